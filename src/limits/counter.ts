@@ -1,0 +1,30 @@
+import type { Rule } from "./rule.ts";
+
+export interface Usage {
+  limit: number;
+  used: number;
+  held: number;
+  remaining: number;
+}
+
+/** One limit's arithmetic. Time only moves in `advance`; every other method speaks of that instant. */
+export interface Counter {
+  readonly rule: Rule;
+  /** Lets time pass under the present rule. An earlier `now` changes nothing. */
+  advance(now: number): void;
+  /** Adopts new numbers and keeps what is used. */
+  retune(rule: Rule): void;
+  usage(): Usage;
+  /** How long until `amount` fits: 0 if it fits now, `NEVER` if no short wait helps. */
+  waitMs(amount: number): number;
+  /** When usage is back to nothing, if no more is taken; `NEVER` if time does not clear it. */
+  clearsAt(): number;
+  /** Adds to what was taken at `takenAt`, past the limit if need be. Negative amounts give back. */
+  add(takenAt: number, used: number, held: number): void;
+  /** Whether `at` lies in a calendar period that is over. */
+  isPast?(at: number): boolean;
+  /** Sets usage outright. */
+  reset(used: number): void;
+  /** The state as JSON data, which the class's constructor takes back. */
+  save(): unknown;
+}

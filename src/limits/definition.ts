@@ -1,0 +1,63 @@
+import { isRate, type LimitType, type Period } from "./rule.ts";
+
+export type Per = "account" | "key" | "ip" | "team" | "platform";
+
+/** Whole amounts, by unit. */
+export type Cost = Record<string, number>;
+
+/** What a plan or an override may change. */
+export interface Numbers {
+  limit?: number;
+  windowMs?: number;
+  burst?: number;
+}
+
+export interface PenaltyTerms {
+  after: number;
+  withinMs: number;
+  blockMs: number;
+  maxBlockMs: number;
+}
+
+/** A limit as the policy defines it. Commands carry these, so that objects need no policy. */
+export interface Definition extends Numbers {
+  name: string;
+  type: LimitType;
+  per: Per;
+  unit: string;
+  limit: number;
+  period?: Period;
+  timeZone?: string;
+  ttlMs?: number;
+  countRejected?: boolean;
+  /** The statuses on which the request stays counted. */
+  countOn?: (number | string)[];
+  penalty?: PenaltyTerms;
+  shadow?: boolean;
+  plans?: Record<string, Numbers>;
+}
+
+/** Some of a policy's limits. Version 0 is unordered: such limits always apply as sent. */
+export interface Limits {
+  version: number;
+  definitions: Definition[];
+}
+
+export interface HoldTerms {
+  kind: string;
+  ttlMs: number;
+  onExpiry: "charge" | "refund";
+}
+
+export function costsMoney({ type, unit }: Pick<Definition, "type" | "unit">): boolean {
+  return type === "spend" || type === "balance" || unit === "money";
+}
+
+/** Whether a request's actual cost replaces its estimate. Rate limits keep their requests, and slots their size. */
+export function followsCost({ type, unit }: Pick<Definition, "type" | "unit">): boolean {
+  return type !== "concurrency" && !(isRate(type) && unit === "requests");
+}
+
+export function isShared(per: Per): boolean {
+  return per === "team" || per === "platform";
+}

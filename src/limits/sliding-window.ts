@@ -1,0 +1,124 @@
+import type { Counter, Usage } from "./counter.ts";
+import { Log, type Pages, type SavedLog } from "./log.ts";
+import { NEVER, type Rule } from "./rule.ts";
+
+type Entry = readonly [at: number, amount: number];
+
+export interface SavedWindow {
+  now: number;
+  total: number;
+  refused: number;
+  log: SavedLog<Entry>;
+}
+
+/** An exact log. An entry leaves at exactly `windowMs` of age; those of one millisecond are merged. */
+export class SlidingWindow implements Counter {
+  rule: Rule;
+  readonly #log: Log<Entry>;
+  #now: number;
+  #total: number;
+  /** How much of the total only refusals have pushed past the limit. */
+  #refused: number;
+
+  constructor(rule: Rule, pages: Pages, saved?: SavedWindow) {
+    this.rule = rule;
+    this.#log = new Log(pages, saved?.log);
+    this.#now = saved?.now ?? 0;
+    this.#total = saved?.total ?? 0;
+    this.#refused = saved?.refused ?? 0;
+  }
+
+  advance(now: number): void {
+    this.#now = Math.max(this.#now, now);
+    while (this.#log.size > 0 && this.#leavesAt(this.#log.start) <= this.#now) this.#dropOldest();
+  }
+
+  retune(rule: Rule): void {
+    this.rule = rule;
+    this.#refused = Math.min(this.#refused, Math.max(0, this.#total - rule.limit));
+  }
+
+  usage(): Usage {
+    const { limit } = this.rule;
+    return { limit, used: this.#total - this.#refused, held: 0, remaining: Math.max(0, limit - this.#total) };
+  }
+
+  waitMs(amount: number): number {
+    const mayStay = this.rule.limit - amount;
+    if (this.#total <= mayStay) return 0;
+    if (mayStay < 0) return NEVER;
+    // Walk in from the nearer end, so that a limit cut far below its usage stays cheap to refuse.
+    const log = this.#log;
+    let index: number;
+    if (this.#total - mayStay <= mayStay) {
+      index = log.start;
+      for (let left = this.#total - log.at(index)[1]; left > mayStay; left -= log.at(index)[1]) index++;
+    } else {
+      index = log.end - 1;
+      for (let newer = log.at(index)[1]; newer <= mayStay; newer += log.at(index)[1]) index--;
+    }
+    return this.#leavesAt(index) - this.#now;
+  }
+
+  clearsAt(): number {
+    return this.#total > 0 ? this.#leavesAt(this.#log.end - 1) : this.#now;
+  }
+
+  add(takenAt: number, amount: number): void {
+    const index = this.#find(takenAt);
+    if (index !== undefined) {
+      const before = this.#log.at(index)[1];
+      const after = Math.max(0, before + amount);
+      this.#log.set(index, [takenAt, after]);
+      this.#total += after - before;
+      this.#refused = Math.max(0, this.#refused - Math.max(0, before - after));
+    } else if (amount > 0 && takenAt !== this.#now) {
+      // The request outlasted its entry. What it cost on top must still count.
+      this.add(this.#now, amount);
+    } else if (amount > 0) {
+      this.#log.push([takenAt, amount]);
+      this.#total += amount;
+    }
+  }
+
+  /** Logs a refused request, and forgets old entries that can no longer change an answer. */
+  addRefused(amount: number): void {
+    const counted = Math.min(amount, this.rule.limit);
+    this.add(this.#now, counted);
+    this.#refused += Math.min(counted, Math.max(0, this.#total - this.rule.limit));
+    while (this.#log.size > 0 && this.#log.at(this.#log.start)[1] <= this.#refused) this.#dropOldest();
+  }
+
+  reset(used: number): void {
+    while (this.#log.size > 0) this.#dropOldest();
+    this.add(this.#now, used);
+  }
+
+  save(): SavedWindow {
+    return { now: this.#now, total: this.#total, refused: this.#refused, log: this.#log.save() };
+  }
+
+  #leavesAt(index: number): number {
+    return this.#log.at(index)[0] + (this.rule.windowMs as number);
+  }
+
+  #dropOldest(): void {
+    const amount = this.#log.at(this.#log.start)[1];
+    this.#total -= amount;
+    this.#refused = Math.max(0, this.#refused - amount);
+    this.#log.shift();
+  }
+
+  #find(at: number): number | undefined {
+    let high = this.#log.end - 1;
+    let low = at === this.#now ? Math.max(high, this.#log.start) : this.#log.start;
+    while (low <= high) {
+      const middle = Math.floor((low + high) / 2);
+      const found = this.#log.at(middle)[0];
+      if (found === at) return middle;
+      if (found < at) low = middle + 1;
+      else high = middle - 1;
+    }
+    return undefined;
+  }
+}

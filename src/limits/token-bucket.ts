@@ -1,0 +1,143 @@
+import type { Counter, Usage } from "./counter.ts";
+import { NEVER, type Rule } from "./rule.ts";
+
+/** The lowest level reached from just before `at` until now. */
+type Trough = [at: number, level: bigint];
+
+export interface SavedBucket {
+  now: number;
+  level: string;
+  troughs: [at: number, level: string][];
+}
+
+const MAX_TROUGHS = 16;
+/** Takes seen before a bucket counts as busy enough to be stored ahead of its use. */
+const BUSY_TAKES = 16;
+/** The most refill that a crash can forfeit. */
+const LEAD_MS = 1000n;
+/** A level stored ahead drains within this, before an idle object loses its memory at 10 s. */
+const LEAD_HORIZON_MS = 9000n;
+
+const divideUp = (a: bigint, b: bigint): bigint => (a + b - 1n) / b;
+const least = (a: bigint, b: bigint): bigint => (a < b ? a : b);
+const minus = (a: bigint, b: bigint): bigint => (a > b ? a - b : 0n);
+
+/**
+ * Keeps the level of what is used, which drains as tokens refill. One token is `windowMs` of level
+ * and one millisecond drains `limit`, so nothing is ever rounded.
+ */
+export class TokenBucket implements Counter {
+  rule: Rule;
+  #now: number;
+  #level: bigint;
+  /** The level that storage would give back now. */
+  #storedLevel: bigint;
+  #troughs: Trough[];
+  #takes = 0;
+
+  constructor(rule: Rule, saved?: SavedBucket) {
+    this.rule = rule;
+    this.#now = saved?.now ?? 0;
+    this.#level = this.#storedLevel = BigInt(saved?.level ?? 0);
+    this.#troughs = saved?.troughs.map(([at, level]) => [at, BigInt(level)]) ?? [];
+  }
+
+  advance(now: number): void {
+    if (now <= this.#now) return;
+    const drained = BigInt(now - this.#now) * this.#rate;
+    this.#now = now;
+    this.#level = minus(this.#level, drained);
+    this.#storedLevel = minus(this.#storedLevel, drained);
+    this.#markTrough(now, this.#level);
+  }
+
+  retune(rule: Rule): void {
+    const [from, to] = [this.#token, BigInt(rule.windowMs as number)];
+    this.#level = divideUp(this.#level * to, from);
+    this.#troughs = this.#troughs.map(([at, level]) => [at, (level * to) / from]);
+    this.rule = rule;
+  }
+
+  usage(): Usage {
+    const used = Number(divideUp(this.#level, this.#token));
+    return { limit: this.rule.limit, used, held: 0, remaining: Math.max(0, this.#burst - used) };
+  }
+
+  waitMs(amount: number): number {
+    if (amount > this.#burst) return NEVER;
+    return this.#drainMs(this.#level - BigInt(this.#burst - amount) * this.#token);
+  }
+
+  clearsAt(): number {
+    return Math.min(NEVER, this.#now + this.#drainMs(this.#level));
+  }
+
+  add(takenAt: number, amount: number): void {
+    if (amount >= 0) this.#level += BigInt(amount) * this.#token;
+    else this.#giveBack(takenAt, BigInt(-amount) * this.#token);
+  }
+
+  reset(used: number): void {
+    this.#level = BigInt(used) * this.#token;
+    this.#troughs = [[this.#now, 0n]];
+  }
+
+  /** Notes a take that no response can give back, and tells whether storage already covers it. */
+  coversTake(): boolean {
+    this.#takes++;
+    return this.#level <= this.#storedLevel;
+  }
+
+  /** A busy bucket saves a level above the true one, so that its next takes need no write. */
+  save(): SavedBucket {
+    const lead = least(LEAD_MS * this.#rate, (BigInt(this.#burst) * this.#token) / 10n);
+    const ahead = this.#takes >= BUSY_TAKES && this.#level + lead <= LEAD_HORIZON_MS * this.#rate;
+    this.#storedLevel = ahead ? this.#level + lead : this.#level;
+    // Troughs after this write go unrecorded, so one who loads it may give nothing earlier back.
+    const troughs: Trough[] = ahead ? [[this.#now + 1, 0n]] : this.#troughs;
+    return {
+      now: this.#now,
+      level: String(this.#storedLevel),
+      troughs: troughs.map(([at, level]) => [at, String(level)]),
+    };
+  }
+
+  get #token(): bigint {
+    return BigInt(this.rule.windowMs as number);
+  }
+
+  get #rate(): bigint {
+    return BigInt(this.rule.limit);
+  }
+
+  get #burst(): number {
+    return this.rule.burst ?? this.rule.limit;
+  }
+
+  #drainMs(level: bigint): number {
+    if (level <= 0n) return 0;
+    return this.rule.limit === 0 ? NEVER : Math.min(NEVER, Number(divideUp(level, this.#rate)));
+  }
+
+  /**
+   * Had the tokens never been taken, part of the refill since would have overflowed. Only as much as
+   * the level stayed above comes back; any more would allow a burst larger than `burst`.
+   */
+  #giveBack(takenAt: number, amount: bigint): void {
+    const first = this.#troughs.findIndex(([at]) => at > takenAt);
+    const later = first < 0 ? [] : this.#troughs.splice(first);
+    const back = least(least(amount, this.#level), later[0]?.[1] ?? amount);
+    this.#level -= back;
+    for (const [at, level] of later) this.#markTrough(at, level - back);
+  }
+
+  #markTrough(at: number, level: bigint): void {
+    const troughs = this.#troughs;
+    while (troughs.length > 0 && (troughs.at(-1) as Trough)[1] >= level) troughs.pop();
+    troughs.push([at, level]);
+    if (troughs.length <= MAX_TROUGHS) return;
+    // Merging the two oldest at the lower level can only make a refund smaller.
+    const [, oldest] = troughs.shift() as Trough;
+    (troughs[0] as Trough)[1] = oldest;
+  }
+}
