@@ -1,0 +1,116 @@
+import type { Counter } from "../limits/counter.ts";
+import { followsCost } from "../limits/definition.ts";
+import type { Penalty } from "../limits/penalty.ts";
+import { isRate, NEVER } from "../limits/rule.ts";
+import { SlidingWindow } from "../limits/sliding-window.ts";
+import { TokenBucket } from "../limits/token-bucket.ts";
+import type { Book } from "./book.ts";
+import type { Refused, Standing } from "./decision.ts";
+import type { Line } from "./line.ts";
+import type { InForce } from "./rules.ts";
+import type { Scope } from "./scope.ts";
+
+/** One line of a request, held against its counter in this object. */
+export interface Check {
+  limit: InForce;
+  line: Line;
+  scope: Scope;
+  counter: Counter;
+  penalty: Penalty | undefined;
+  over: boolean;
+}
+
+export function check(book: Book, limit: InForce, line: Line, key?: string): Check {
+  const scope = book.scope(line.per === "key" ? key : undefined);
+  const counter = scope.counter(line.name, limit.rule, book.now);
+  const penalty = limit.definition.penalty && scope.penalty(line.name);
+  const over = counter.waitMs(line.amount) > 0 || (penalty !== undefined && penalty.waitMs(book.now) > 0);
+  return { limit, line, scope, counter, penalty, over };
+}
+
+export function refuses({ over, limit }: Check): boolean {
+  return over && !limit.definition.shadow;
+}
+
+/** A shadow rate limit counts as it would if enforced, or it would run up a debt that nobody owes. */
+function isUncounted({ over, line, limit }: Check): boolean {
+  return over && limit.definition.shadow === true && isRate(line.type);
+}
+
+/** Whether no response can give this line back. */
+export function isFinal({ line, limit }: Check): boolean {
+  return isRate(line.type) && !followsCost(line) && !limit.definition.countOn;
+}
+
+/** Takes every line that counts, and returns those. */
+export function take(book: Book, checks: Check[]): Line[] {
+  const lines: Line[] = [];
+  for (const checked of checks) {
+    const { line, scope, counter } = checked;
+    if (isUncounted(checked)) {
+      noteRefusal(book, checked);
+      continue;
+    }
+    counter.add(book.now, line.held ? 0 : line.amount, line.held ? line.amount : 0);
+    lines.push(line);
+    // A key's counters can fall out of memory at any time, so they are always written.
+    const ahead = scope === book.own && isFinal(checked) && counter instanceof TokenBucket;
+    if (!(ahead && counter.coversTake())) scope.changed = true;
+  }
+  return lines;
+}
+
+/** Records a refusal where the limit asks for it, and tells whether that changed anything. */
+export function noteRefusal(book: Book, { limit, line, scope, counter, penalty, over }: Check): boolean {
+  const { countRejected, penalty: terms } = limit.definition;
+  const logged = countRejected === true && counter instanceof SlidingWindow;
+  if (logged) counter.addRefused(line.amount);
+  const struck = over && terms !== undefined && penalty?.strike(book.now, terms) === true;
+  if (logged || struck) scope.changed = true;
+  return logged || struck;
+}
+
+export function standing(book: Book, checked: Check): Standing {
+  const { limit, line, counter, penalty, over } = checked;
+  const { name, type, per, unit, amount } = line;
+  const { limit: ceiling, used, held, remaining } = counter.usage();
+  const blockMs = penalty?.waitMs(book.now) ?? 0;
+  const result: Standing = {
+    name,
+    type,
+    per,
+    unit,
+    source: limit.source,
+    limit: ceiling,
+    used,
+    held,
+    remaining: blockMs > 0 ? 0 : remaining,
+    cost: amount,
+    waitMs: Math.max(blockMs, counter.waitMs(amount)),
+  };
+  if (isRate(type)) {
+    const resetMs = counter.waitMs(result.remaining + 1);
+    result.windowMs = limit.rule.windowMs;
+    result.resetMs = Math.max(blockMs, resetMs === NEVER ? 0 : resetMs);
+  }
+  if (limit.rule.period) result.period = limit.rule.period;
+  if (over) result.over = true;
+  if (blockMs > 0) result.blocked = true;
+  if (limit.definition.shadow) result.shadow = true;
+  if (isUncounted(checked)) result.uncounted = true;
+  return result;
+}
+
+/** Speaks of the limit that refuses for longest; of equals, the first. At least one must be over. */
+export function refusal(limits: Standing[]): Refused {
+  const enforced = limits.filter((limit) => !limit.shadow);
+  const by = enforced.filter((limit) => limit.over).reduce((a, b) => (b.waitMs > a.waitMs ? b : a));
+  const rateWaits = enforced.filter((limit) => isRate(limit.type)).map((limit) => limit.waitMs);
+  return { outcome: "refused", limits, by: by.name, waitMs: Math.max(by.waitMs, ...rateWaits) };
+}
+
+/** The refusal that an id has had already, told again with nothing recorded. */
+export function repeatedRefusal(book: Book, checks: Check[], by: string): Refused | undefined {
+  if (!checks.some(({ line }) => line.name === by)) return undefined;
+  return refusal(checks.map((checked) => standing(book, { ...checked, over: checked.line.name === by })));
+}

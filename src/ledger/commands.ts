@@ -1,0 +1,203 @@
+import type { Usage } from "../limits/counter.ts";
+import type { Cost, Definition, HoldTerms, Limits, Numbers, Per } from "../limits/definition.ts";
+import type { Barred, Decision, Source, Standing, Unavailable } from "./decision.ts";
+import type { Line } from "./line.ts";
+
+/** Goes up when a command changes its meaning. An object refuses a higher number than its own. */
+export const PROTOCOL = 1;
+
+/** The name of the object that counts for an account, an address, a team or the platform. */
+export function objectName(per: Per, id = ""): string {
+  return per === "platform" ? per : `${per}:${id}`;
+}
+
+export interface Override extends Numbers {
+  until?: number;
+}
+export type Overrides = Record<string, Override>;
+/** Merged by limit name; null removes one. */
+export type OverridesPatch = Record<string, Override | null>;
+
+export interface Caller {
+  account: string;
+  key?: string;
+  /** If present, the key must be this account's, and the stored key gives the team. */
+  sha256?: string;
+  plan?: string;
+  team?: string;
+}
+
+export interface Admit {
+  op: "admit";
+  id: string;
+  limits: Limits;
+  cost: Cost;
+  /** Absent at an address's object, and at the platform's for a public route. */
+  caller?: Caller;
+  hold?: HoldTerms;
+}
+
+/** All that the Worker has learnt of a request since its admission. */
+export interface Progress {
+  cost: Cost;
+  /** Limits that do not count this request. */
+  uncounted: string[];
+  /** Whether a hold stays open, and under which id. Absent while the origin has not answered. */
+  hold?: { open: boolean; id?: string };
+  /** The response is over, and its slots are free. */
+  ended?: boolean;
+}
+
+/** Step `step` of a request. It brings its admission along, since most requests have no row. */
+export interface Update {
+  op: "update";
+  admission: Admit;
+  at: number;
+  step: number;
+  before: Progress;
+  after: Progress;
+}
+
+export type HoldName = { kind: string; id: string };
+
+export interface Settle {
+  op: "settle";
+  target: HoldName | { requestId: string };
+  /** Units left out keep their estimate. */
+  cost: Cost;
+  /** How long to wait for a hold whose id is not known yet. */
+  waitMs: number;
+}
+
+/** An account asks a team's or the platform's object to take its share of a request. */
+export interface Reserve {
+  op: "reserve";
+  id: string;
+  lines: Line[];
+  keepUntil: number;
+}
+
+/** An account tells a shared object how a request stands now. The highest version wins. */
+export interface Mirror {
+  op: "mirror";
+  id: string;
+  account: string;
+  version: number;
+  at: number;
+  lines: Line[];
+  keepUntil: number;
+}
+
+export interface TeamTerms {
+  revision: number;
+  overrides: Overrides;
+}
+
+export interface Key {
+  id: string;
+  sha256: string;
+  createdAt: number;
+  team?: string;
+  overrides: Overrides;
+  revoked?: boolean;
+}
+
+export interface Profile {
+  plan?: string;
+  suspended?: boolean;
+  billingDay?: number;
+  overrides: Overrides;
+  /** Counts changes, so that copies of a team's overrides can be put in order. */
+  revision: number;
+}
+
+export interface ProfilePatch {
+  plan?: string | null;
+  suspended?: boolean;
+  billingDay?: number | null;
+  overrides?: OverridesPatch;
+}
+
+export interface AddKey {
+  op: "addKey";
+  account: string;
+  key: Pick<Key, "id" | "sha256" | "team" | "overrides">;
+  limits: Limits;
+  /** Applied only with the account's first key, so that an import can be run again. */
+  first?: ProfilePatch & { used?: Record<string, number> };
+}
+
+export interface ChangeKey {
+  op: "changeKey";
+  account: string;
+  id: string;
+  limits: Limits;
+  team?: string | null;
+  overrides?: OverridesPatch;
+  revoked?: true;
+}
+
+/** A limit as an operator or a customer sees it. */
+export interface Meter extends Usage, Pick<Definition, "name" | "type" | "per" | "unit" | "period" | "shadow"> {
+  source: Source;
+  windowMs?: number;
+  burst?: number;
+  resetsAt?: number;
+  blockedUntil?: number;
+}
+
+export interface Hold {
+  requestId: string;
+  kind: string;
+  id?: string;
+  key?: string;
+  cost: Cost;
+  createdAt: number;
+  expiresAt: number;
+}
+
+export interface Page<Item> {
+  items: Item[];
+  next?: string;
+}
+
+export type Done<Value = object> = { outcome: "done" } & Value;
+/** A command that was understood and is wrong. It changed nothing. */
+export type Rejected = { outcome: "rejected"; reason: "missing" | "conflict" | "invalid"; message: string };
+
+type View = Done<{ profile: Profile; meters: Meter[] }>;
+type Paged = { after?: string; limit: number };
+export type KeyView = Key & { meters: Meter[] };
+
+/** Each command, with its result. */
+interface Operations {
+  admit: [Admit, Decision];
+  update: [Update, Done];
+  renew: [{ op: "renew"; id: string }, Done];
+  cancel: [{ op: "cancel"; id: string }, Done];
+  settle: [Settle, Done<{ status: "settled" | "waiting" | "repeated" }> | Rejected];
+  reserve: [Reserve, Decision];
+  mirror: [Mirror, Done<{ over?: Standing[] }>];
+  join: [{ op: "join"; account: string }, Done<TeamTerms>];
+  members: [{ op: "members" } & Paged, Done<Page<string>>];
+  learn: [{ op: "learn"; team: string; terms: TeamTerms }, Done];
+  addKey: [AddKey, Done<{ key: Key; created: boolean; first: boolean }> | Rejected];
+  changeKey: [ChangeKey, Done<{ key: KeyView }> | Rejected];
+  keys: [{ op: "keys"; limits: Limits } & Paged, Done<Page<KeyView>>];
+  configure: [{ op: "configure"; limits: Limits; patch: ProfilePatch }, Done<{ profile: Profile }>];
+  view: [{ op: "view"; limits: Limits }, View];
+  /** The key is checked, and its own limits are shown too. */
+  viewOwn: [{ op: "viewOwn"; limits: Limits; caller: Caller }, View | Barred];
+  reset: [{ op: "reset"; limits: Limits; used: Record<string, number>; key?: string }, Done];
+  deposit: [
+    { op: "deposit"; limits: Limits; id: string; name: string; amount: number },
+    Done<{ repeated: boolean; meter: Meter }> | Rejected,
+  ];
+  holds: [{ op: "holds" } & Paged, Done<Page<Hold>>];
+  erase: [{ op: "erase" }, Done];
+  ping: [{ op: "ping" }, Done];
+}
+
+export type Op = keyof Operations;
+export type Command<Name extends Op = Op> = Operations[Name][0];
+export type Result<Name extends Op = Op> = Operations[Name][1] | Unavailable;

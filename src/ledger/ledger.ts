@@ -1,0 +1,151 @@
+import { LIMIT_TYPES, NEVER } from "../limits/rule.ts";
+import { Account } from "./account.ts";
+import { Admission, type Detour, join } from "./admission.ts";
+import { Book } from "./book.ts";
+import type { Admit, Command, Done, Page, Result } from "./commands.ts";
+import { type Decision, unavailable } from "./decision.ts";
+import { sweep } from "./due.ts";
+import { type Message, Outbox } from "./outbox.ts";
+import { RECENT_MS } from "./recent.ts";
+import { type Changes, type Store, under } from "./rows.ts";
+import { Settlement } from "./settlement.ts";
+import { Shares } from "./shares.ts";
+import { type Ticket, Tickets } from "./tickets.ts";
+
+const DONE: Done = { outcome: "done" };
+const REDELIVERY_MS = 5000;
+
+/**
+ * The state machine of one account, address, team or platform. It has no clock and writes nothing:
+ * call `advance`, `execute` commands, then store what `save` returns before acting on any result.
+ */
+export class Ledger {
+  readonly outbox: Outbox;
+  readonly #book: Book;
+  readonly #tickets: Tickets;
+  readonly #admission: Admission;
+  readonly #settlement: Settlement;
+  readonly #shares: Shares;
+  readonly #account: Account;
+
+  constructor(store: Store) {
+    this.#book = new Book(store);
+    this.outbox = new Outbox(this.#book);
+    this.#tickets = new Tickets(this.#book, this.outbox);
+    this.#admission = new Admission(this.#book, this.#tickets, this.outbox);
+    this.#settlement = new Settlement(this.#book, this.#tickets);
+    this.#shares = new Shares(this.#book, this.#tickets);
+    this.#account = new Account(this.#book);
+  }
+
+  /** Moves the clock, never backwards, and expires what is due. So no answer depends on an alarm. */
+  advance(now: number): void {
+    const book = this.#book;
+    book.head.now = Math.max(book.now, now);
+    if (book.head.nextDue > book.now) return;
+    sweep(book, (row, due) => {
+      if (row.startsWith("ticket/")) this.#tickets.expire(book.rows.get<Ticket>(row) as Ticket, book.now);
+      else for (const key of [row, due]) book.rows.delete(key);
+    });
+  }
+
+  execute(command: Command): Result | Detour {
+    const book = this.#book;
+    if ("limits" in command && command.limits.definitions.some(({ type }) => !LIMIT_TYPES.includes(type))) {
+      return unavailable("this object does not know one of the limits' types");
+    }
+    switch (command.op) {
+      case "admit":
+        return this.#admission.admit(command);
+      case "update":
+        this.#settlement.update(command);
+        return DONE;
+      case "renew":
+        this.#settlement.renew(command.id);
+        return DONE;
+      case "cancel":
+        this.#settlement.cancel(command.id);
+        return DONE;
+      case "settle":
+        return this.#settlement.settle(command);
+      case "reserve":
+        return this.#shares.reserve(command);
+      case "mirror":
+        return this.#shares.mirror(command);
+      case "join":
+        return this.#shares.join(command.account);
+      case "members":
+        return this.#shares.members(command.after, command.limit);
+      case "learn":
+        if (command.terms.revision > (book.team(command.team)?.revision ?? -1))
+          book.putTeam(command.team, command.terms);
+        return DONE;
+      case "addKey":
+        return this.#join(command.account, command.key.team) ?? this.#account.addKey(command);
+      case "changeKey":
+        return this.#join(command.account, command.team) ?? this.#account.changeKey(command);
+      case "keys":
+        return this.#account.keys(command);
+      case "configure":
+        return this.#account.configure(command);
+      case "view":
+        return this.#account.view(command);
+      case "viewOwn":
+        return this.#account.viewOwn(command);
+      case "reset":
+        return this.#account.reset(command);
+      case "deposit":
+        return this.#account.deposit(command);
+      case "holds":
+        return { ...DONE, ...this.#tickets.holds(command.after, command.limit) };
+      case "erase":
+        // Slots and holds close first, so that shared objects are told. The object then clears its rows.
+        for (const [, ticket] of book.head.sharing ? book.rows.list<Ticket>(under("ticket/")) : []) {
+          this.#tickets.expire(ticket, NEVER);
+        }
+        return DONE;
+      case "ping":
+        return DONE;
+      default:
+        return unavailable(`this object does not know the command ${(command as Command).op}`);
+    }
+  }
+
+  /** Finishes an admission that `execute` sent to shared objects. */
+  conclude(command: Admit, answers: Decision[]): Decision {
+    return this.#admission.conclude(command, answers);
+  }
+
+  get owing(): boolean {
+    return this.#book.head.owing === true;
+  }
+
+  /** Messages to deliver. The cancel of a reservation that is still under way is not one yet. */
+  undelivered(after: string | undefined, limit: number): Page<Message> {
+    const { items, next } = this.outbox.page(after, limit);
+    return { items: items.filter(({ command }) => !this.#admission.isReserving(command.id)), next };
+  }
+
+  /** When the object should wake with no call, or `NEVER`. */
+  wakeAt(): number {
+    const { now, nextDue, owing, sharing } = this.#book.head;
+    // Waking only tidies up, unless another object is waiting to hear, so expiries share an alarm.
+    const stepMs = sharing ? 1000 : 60_000;
+    const due = nextDue === NEVER ? NEVER : Math.ceil(nextDue / stepMs) * stepMs;
+    return owing ? Math.min(due, now + REDELIVERY_MS) : due;
+  }
+
+  /** When forgetting the whole object changes no answer, if nothing more happens and `nextDue` is past. */
+  forgettableAt(): number {
+    const { own, recent, head } = this.#book;
+    return head.nextDue === NEVER ? Math.max(own.clearsAt(), recent.newestAt + RECENT_MS) : NEVER;
+  }
+
+  save(): Changes {
+    return this.#book.save();
+  }
+
+  #join(account: string, team: string | null | undefined): Detour | undefined {
+    return typeof team === "string" && !this.#book.team(team) ? join(team, account) : undefined;
+  }
+}

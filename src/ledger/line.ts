@@ -1,0 +1,43 @@
+import { type Cost, type Definition, followsCost, type Per } from "../limits/definition.ts";
+import { isBilled, isRate, type LimitType } from "../limits/rule.ts";
+import type { InForce } from "./rules.ts";
+
+/** What one request has taken from one limit. */
+export interface Line {
+  name: string;
+  type: LimitType;
+  per: Per;
+  unit: string;
+  amount: number;
+  held?: boolean;
+  /** A slot is free at `until`, unless it is renewed for another `ttlMs`. */
+  slot?: { until: number; ttlMs: number };
+  /** Set if the counter is in a team's or the platform's object, which has no policy to look in. */
+  shared?: InForce;
+}
+
+export function lineOf(definition: Definition, cost: Cost, holding: boolean, now: number): Line {
+  const { name, type, per, unit, ttlMs } = definition;
+  const line: Line = { name, type, per, unit, amount: cost[unit] ?? 0 };
+  if (holding && !isRate(type) && type !== "concurrency") line.held = true;
+  else if (ttlMs !== undefined) line.slot = { until: now + ttlMs, ttlMs };
+  return line;
+}
+
+/** The lines at another cost. */
+export function atCost(lines: Line[], cost: Cost): Line[] {
+  return lines.map((line) => {
+    const amount = cost[line.unit];
+    return amount === undefined || line.slot || !followsCost(line) ? line : { ...line, amount };
+  });
+}
+
+/** The lines once their hold is closed: credits and money are charged, and the rest is freed. */
+export function withoutHold(lines: Line[]): Line[] {
+  return lines.filter((line) => !line.held || isBilled(line.type)).map(({ held: _, ...line }) => line);
+}
+
+/** The lines once all that can be given back is. They stay, so that a late settlement can charge them. */
+export function refunded(lines: Line[]): Line[] {
+  return withoutHold(atCost(lines, Object.fromEntries(lines.map((line) => [line.unit, 0]))));
+}

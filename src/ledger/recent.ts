@@ -1,0 +1,54 @@
+import { Log, NO_PAGES, type Pages, type SavedLog } from "../limits/log.ts";
+import type { LimitType } from "../limits/rule.ts";
+
+/** Longer than any Worker keeps repeating or cancelling a command. */
+export const RECENT_MS = 60_000;
+/** Bounds memory under a flood. Past it, the oldest ids are forgotten early. */
+const MAX_RECENT = 50_000;
+
+export type Taken = [name: string, type: LimitType, amount: number, key?: string];
+
+/** What became of an id: what it took, the limit that refused it, or null once nothing is left to do. */
+export type Receipt = readonly [id: string, at: number, fate: Taken[] | string | null];
+
+/** The ids seen lately, so that a repeated command counts once and a cancel finds its admission. */
+export class Recent {
+  readonly #byId = new Map<string, Receipt>();
+  readonly #stored: Log<Receipt>;
+  readonly #unstored = new Log<Receipt>(NO_PAGES);
+
+  constructor(pages: Pages, saved?: SavedLog<Receipt>) {
+    this.#stored = new Log(pages, saved);
+    for (let index = this.#stored.start; index < this.#stored.end; index++) {
+      const receipt = this.#stored.at(index);
+      this.#byId.set(receipt[0], receipt);
+    }
+  }
+
+  /** When the newest stored receipt was made. */
+  get newestAt(): number {
+    return this.#stored.size > 0 ? this.#stored.at(this.#stored.end - 1)[1] : 0;
+  }
+
+  get(id: string): Receipt | undefined {
+    return this.#byId.get(id);
+  }
+
+  /** A receipt is only worth storing beside a change that is stored too. */
+  add(receipt: Receipt, stored: boolean): void {
+    const log = stored ? this.#stored : this.#unstored;
+    log.push(receipt);
+    this.#byId.set(receipt[0], receipt);
+    while (log.size > MAX_RECENT || log.at(log.start)[1] + RECENT_MS <= receipt[1]) {
+      const [id, at, fate] = log.at(log.start);
+      const latest = this.#byId.get(id);
+      // A cancel replaces its admission's receipt, and must outlive it.
+      if (latest?.[1] === at && (latest[2] === null) === (fate === null)) this.#byId.delete(id);
+      log.shift();
+    }
+  }
+
+  save(): SavedLog<Receipt> {
+    return this.#stored.save();
+  }
+}

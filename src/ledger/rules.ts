@@ -1,0 +1,52 @@
+import { type Definition, isShared, type Numbers } from "../limits/definition.ts";
+import { type Rule, UNLIMITED } from "../limits/rule.ts";
+import type { Override, Overrides, OverridesPatch, Profile } from "./commands.ts";
+import type { Source } from "./decision.ts";
+
+export interface InForce {
+  definition: Definition;
+  rule: Rule;
+  source: Source;
+}
+
+/** `nearest` holds the overrides of the key or team that the limit is counted for. */
+export function inForce(
+  definition: Definition,
+  profile: Profile,
+  nearest: Overrides | undefined,
+  now: number,
+): InForce {
+  const { name, type, per, limit, windowMs, burst, period, timeZone, plans } = definition;
+  const rule: Rule = { type, limit, windowMs, burst, period, timeZone };
+  const result: InForce = { definition, rule, source: "policy" };
+  if (period === "month" && !isShared(per)) rule.billingDay = profile.billingDay;
+  if (per === "platform") return result;
+  if (plans && profile.plan !== undefined && Object.hasOwn(plans, profile.plan)) {
+    apply(result, plans[profile.plan] as Numbers, "plan", now);
+  }
+  // In a team's own object there is no nearer layer: the profile is the team's.
+  apply(result, profile.overrides[name], per === "team" && !nearest ? "team" : "account", now);
+  if (per === "key" || per === "team") apply(result, nearest?.[name], per, now);
+  return result;
+}
+
+function apply(result: InForce, override: Override | undefined, source: Source, now: number): void {
+  if (!override || (override.until !== undefined && override.until <= now)) return;
+  const { rule } = result;
+  rule.limit = override.limit ?? rule.limit;
+  rule.windowMs = override.windowMs ?? rule.windowMs;
+  // An inherited burst would go on refusing for a limit that was lifted.
+  rule.burst = override.burst ?? (rule.limit === UNLIMITED ? undefined : rule.burst);
+  if (override.until !== undefined) rule.until = Math.min(override.until, rule.until ?? override.until);
+  result.source = source;
+}
+
+/** Whether the limit can refuse at all. */
+export function isEnforced({ definition, rule }: InForce): boolean {
+  return !definition.shadow && (rule.limit !== UNLIMITED || rule.burst !== undefined);
+}
+
+export function mergeOverrides(overrides: Overrides, patch: OverridesPatch = {}): Overrides {
+  const merged = Object.entries({ ...overrides, ...patch });
+  return Object.fromEntries(merged.filter((entry): entry is [string, Override] => entry[1] !== null));
+}

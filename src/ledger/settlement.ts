@@ -1,0 +1,159 @@
+import { type Cost, isShared } from "../limits/definition.ts";
+import { isBilled, isRate } from "../limits/rule.ts";
+import type { Book } from "./book.ts";
+import type { Progress, Rejected, Result, Settle, Update } from "./commands.ts";
+import { OTHERS_DUE, schedule } from "./due.ts";
+import { atCost, type Line, lineOf, refunded, withoutHold } from "./line.ts";
+import { keepUntil, nameRow, recount, type Ticket, type Tickets } from "./tickets.ts";
+
+/** A hold's name leads to its request, or to a settlement that came before the name was known. */
+type Name = { requestId: string } | { waiting: Cost; due: string };
+
+/** Everything that changes a request after its admission. */
+export class Settlement {
+  readonly #book: Book;
+  readonly #tickets: Tickets;
+
+  constructor(book: Book, tickets: Tickets) {
+    this.#book = book;
+    this.#tickets = tickets;
+  }
+
+  update(command: Update): void {
+    const book = this.#book;
+    const { admission, step, after } = command;
+    const stepId = (number: number): string => `${admission.id}/${number}`;
+    if (book.recent.get(stepId(step))) return;
+    const ticket = this.#tickets.get(admission.id);
+    if (!ticket) {
+      book.remember(stepId(step), null);
+      this.#updateWithoutTicket(command);
+    } else if (step > ticket.step) {
+      // This step holds all before it, which must not apply again once the ticket is gone.
+      while (ticket.step < step) book.remember(stepId(++ticket.step), null);
+      this.#updateTicket(ticket, after);
+    }
+  }
+
+  renew(id: string): void {
+    const { now } = this.#book;
+    const ticket = this.#tickets.get(id);
+    if (!ticket?.lines.some((line) => line.slot)) return;
+    const lines = ticket.lines.map((line) =>
+      line.slot ? { ...line, slot: { ...line.slot, until: now + line.slot.ttlMs } } : line,
+    );
+    ticket.keepUntil = Math.max(ticket.keepUntil, keepUntil(lines, ticket.hold, now));
+    this.#tickets.amend(ticket, lines);
+  }
+
+  /** Undoes an admission whose answer the Worker never saw, or blocks one that has yet to arrive. */
+  cancel(id: string): void {
+    const book = this.#book;
+    const [, at = 0, fate] = book.recent.get(id) ?? [];
+    if (fate === null || typeof fate === "string") return;
+    const ticket = this.#tickets.get(id);
+    if (ticket) this.#tickets.amend({ ...ticket, hold: undefined, keepUntil: 0 }, []);
+    else {
+      // Slots and holds without a ticket have expired, and are free already.
+      for (const [name, type, amount, key] of fate?.filter(([, type]) => isRate(type) || isBilled(type)) ?? []) {
+        const line: Line = { name, type, amount, per: key === undefined ? "account" : "key", unit: "" };
+        recount(book, { at, key, lines: [line] }, []);
+      }
+    }
+    book.remember(id, null);
+  }
+
+  settle({ target, cost, waitMs }: Settle): Result<"settle"> {
+    const { rows, now } = this.#book;
+    let requestId: string;
+    if ("requestId" in target) requestId = target.requestId;
+    else {
+      const row = nameRow(target);
+      const name = rows.get<Name>(row);
+      if (!name && waitMs === 0)
+        return {
+          outcome: "rejected",
+          reason: "missing",
+          message: `There is no hold of kind ${target.kind} with that id, and no route makes one`,
+        };
+      if (!name) {
+        rows.put(row, { waiting: cost, due: schedule(this.#book, OTHERS_DUE, now + waitMs, row) } satisfies Name);
+        return { outcome: "done", status: "waiting" };
+      }
+      if ("waiting" in name) return conflict(name.waiting, cost) ?? { outcome: "done", status: "waiting" };
+      requestId = name.requestId;
+    }
+    const ticket = this.#tickets.get(requestId);
+    if (!ticket) {
+      const message = `No request ${requestId} can be settled: it cost no money and held nothing, or it is too old`;
+      return { outcome: "rejected", reason: "missing", message };
+    }
+    if (ticket.settled) return conflict(ticket.settled, cost) ?? { outcome: "done", status: "repeated" };
+    this.#tickets.amend(ticket, settled(ticket, ticket.lines, cost));
+    return { outcome: "done", status: "settled" };
+  }
+
+  #updateWithoutTicket({ admission, at, before, after }: Update): void {
+    const { limits, cost, caller } = admission;
+    const lines = limits.definitions
+      .filter(({ type }) => isRate(type) || isBilled(type))
+      .filter(({ per }) => !(caller && isShared(per)) && (per !== "key" || caller?.key !== undefined))
+      .map((definition) => lineOf(definition, cost, false, at));
+    const counted = (progress: Progress): Line[] => atCost(stillCounted(lines, progress), progress.cost);
+    recount(this.#book, { at, key: caller?.key, lines: counted(before) }, counted(after));
+  }
+
+  #updateTicket(ticket: Ticket, progress: Progress): void {
+    const { now } = this.#book;
+    const { hold } = ticket;
+    let lines = stillCounted(ticket.lines, progress).filter((line) => !(progress.ended && line.slot));
+    // A hold that expired before the origin answered is charged anew only by an answer.
+    const learnt = !hold || hold.open || (progress.hold !== undefined && !hold.answered);
+    if (!ticket.settled && learnt) lines = atCost(lines, progress.cost);
+    if (hold && progress.hold) {
+      if (hold.open && !progress.hold.open) {
+        hold.open = false;
+        lines = withoutHold(lines);
+        ticket.keepUntil = keepUntil(lines, undefined, now);
+      } else if (hold.open && !hold.answered) {
+        hold.expiresAt = now + hold.ttlMs;
+        ticket.keepUntil = keepUntil(lines, hold, now);
+      }
+      hold.answered = progress.hold.open;
+      if (progress.hold.id !== undefined && hold.id === undefined) lines = this.#name(ticket, lines, progress.hold.id);
+    } else if (!hold) ticket.keepUntil = keepUntil(lines, undefined, now);
+    this.#tickets.amend(ticket, lines);
+  }
+
+  #name(ticket: Ticket, lines: Line[], id: string): Line[] {
+    const { rows, now } = this.#book;
+    const hold = ticket.hold as NonNullable<Ticket["hold"]>;
+    const row = nameRow({ kind: hold.kind, id });
+    const name = rows.get<Name>(row);
+    if (name && "requestId" in name) {
+      // The origin answered a retry with work that is held, or paid for, already.
+      if (ticket.settled) return lines;
+      ticket.keepUntil = keepUntil(lines, undefined, now);
+      return settled(ticket, refunded(lines), {});
+    }
+    hold.id = id;
+    rows.put(row, { requestId: ticket.id } satisfies Name);
+    if (name) rows.delete(name.due);
+    return name && !ticket.settled ? settled(ticket, lines, name.waiting) : lines;
+  }
+}
+
+function stillCounted(lines: Line[], { uncounted }: Progress): Line[] {
+  return lines.filter((line) => !uncounted.includes(line.name));
+}
+
+function settled(ticket: Ticket, lines: Line[], cost: Cost): Line[] {
+  ticket.settled = cost;
+  if (ticket.hold) ticket.hold.open = false;
+  return withoutHold(atCost(lines, cost));
+}
+
+function conflict(first: Cost, second: Cost): Rejected | undefined {
+  if (Object.keys({ ...first, ...second }).every((unit) => first[unit] === second[unit])) return undefined;
+  return { outcome: "rejected", reason: "conflict", message: `Already settled, at ${JSON.stringify(first)}` };
+}

@@ -1,0 +1,79 @@
+import type { Book } from "./book.ts";
+import { type Check, check, noteRefusal, refusal, refuses, repeatedRefusal, standing, take } from "./checks.ts";
+import type { Mirror, Reserve, Result } from "./commands.ts";
+import { type Decision, unavailable } from "./decision.ts";
+import type { Line } from "./line.ts";
+import { under } from "./rows.ts";
+import type { InForce } from "./rules.ts";
+import type { Tickets } from "./tickets.ts";
+
+/** A team's or the platform's side of a shared limit. The account owns each request; this follows it. */
+export class Shares {
+  readonly #book: Book;
+  readonly #tickets: Tickets;
+
+  constructor(book: Book, tickets: Tickets) {
+    this.#book = book;
+    this.#tickets = tickets;
+  }
+
+  reserve({ id, lines, keepUntil }: Reserve): Decision {
+    const book = this.#book;
+    const checks = this.#checks(lines);
+    const ticket = this.#tickets.get(id);
+    if (ticket && ticket.version > 0) return unavailable("the reservation was cancelled");
+    if (ticket) {
+      const limits = checks.map((checked) => standing(book, { ...checked, over: false }));
+      return { outcome: "admitted", at: ticket.at, limits };
+    }
+    const fate = book.recent.get(id)?.[2];
+    const repeated = typeof fate === "string" ? repeatedRefusal(book, checks, fate) : undefined;
+    if (repeated) return repeated;
+    if (checks.some(refuses)) {
+      const recorded = checks.map((checked) => noteRefusal(book, checked)).includes(true);
+      const decision = refusal(checks.map((checked) => standing(book, checked)));
+      book.recent.add([id, book.now, decision.by], recorded);
+      return decision;
+    }
+    this.#tickets.open({ id, at: book.now, lines: take(book, checks), version: 0, step: 0, keepUntil }, []);
+    return { outcome: "admitted", at: book.now, limits: checks.map((checked) => standing(book, checked)) };
+  }
+
+  mirror({ id, version, at, lines, keepUntil }: Mirror): Result<"mirror"> {
+    const book = this.#book;
+    const ticket = this.#tickets.get(id);
+    if (ticket && version > ticket.version) {
+      const counted = lines.filter(({ name }) => ticket.lines.some((line) => line.name === name));
+      const changed = { ...ticket, version, keepUntil: Math.max(ticket.keepUntil, keepUntil) };
+      this.#tickets.amend(changed, counted.map(asOwn));
+    }
+    // With no ticket and its time past, this may be a repeat of what was counted and forgotten.
+    if (ticket || keepUntil <= book.now) return { outcome: "done" };
+    // The first word of a request that was not reserved. One from a period that is over counts for nothing.
+    const checks = this.#checks(lines).filter(({ counter }) => !counter.isPast?.(at));
+    this.#tickets.open({ id, at: book.now, lines: take(book, checks), version, step: 0, keepUntil }, []);
+    const over = checks.filter((checked) => checked.over && checked.limit.definition.shadow);
+    return { outcome: "done", over: over.map((checked) => standing(book, checked)) };
+  }
+
+  /** Notes that an account has a key in this team, so that a change of overrides can reach it. */
+  join(account: string): Result<"join"> {
+    const { rows, head } = this.#book;
+    if (!rows.get(`member/${account}`)) rows.put(`member/${account}`, account);
+    return { outcome: "done", revision: head.profile.revision, overrides: head.profile.overrides };
+  }
+
+  members(after: string | undefined, limit: number): Result<"members"> {
+    const items = this.#book.rows.list<string>(under("member/", after, limit)).map(([, account]) => account);
+    return { outcome: "done", items, next: items.length === limit ? items.at(-1) : undefined };
+  }
+
+  #checks(lines: Line[]): Check[] {
+    return lines.map((line) => check(this.#book, line.shared as InForce, asOwn(line)));
+  }
+}
+
+/** The account decides when a slot ends, so none has a time here. */
+function asOwn({ shared: _, slot, ...line }: Line): Line {
+  return slot ? { ...line, held: true } : line;
+}
