@@ -1,0 +1,123 @@
+import { costsMoney, type Definition, type Numbers } from "../limits/definition.ts";
+import { type LimitType, MAX_AMOUNT } from "../limits/rule.ts";
+import type { Pattern } from "./paths.ts";
+import type { Limit, Policy, Price, Route, Sum } from "./policy.ts";
+import type { Amount, LimitSettings, NumberSettings, RouteSettings, Settings } from "./schema.ts";
+
+const DEFAULT_UNITS: Partial<Record<LimitType, string>> = { quota: "credits", spend: "money", balance: "money" };
+const SLOT_TTL_MS = 60_000;
+const MAX_BLOCK_MS = 3_600_000;
+
+type TopLevel = Omit<Settings, "limits" | "plans" | "routes">;
+
+/** A policy with its top-level defaults, and no limits or routes yet. */
+export function buildPolicy(settings: TopLevel, document: unknown, version: number): Policy {
+  return {
+    version,
+    document,
+    dialect: settings.dialect ?? "standard",
+    limiterTimeoutMs: settings.limiter_timeout ?? 2000,
+    originTimeoutMs: settings.origin_timeout ?? 300_000,
+    maxBody: settings.max_body ?? 8 * 2 ** 20,
+    shadow: settings.shadow ?? false,
+    corsOrigins: settings.cors?.origins,
+    identity: {
+      headers: (settings.identity?.headers ?? ["X-API-Key", "Authorization", "x-goog-api-key"]).map((name) =>
+        name.toLowerCase(),
+      ),
+      query: settings.identity?.query,
+    },
+    limits: new Map(),
+    plans: [],
+    routes: [],
+  };
+}
+
+export function buildLimit(name: string, settings: LimitSettings, top: TopLevel): Limit {
+  const { type } = settings;
+  const definition: Definition = {
+    name,
+    type,
+    per: settings.per ?? (type === "capacity" ? "platform" : "account"),
+    unit: settings.unit ?? DEFAULT_UNITS[type] ?? "requests",
+    limit: "limit" in settings ? settings.limit : 0,
+    shadow: settings.shadow || undefined,
+  };
+  if ("window" in settings) {
+    const { penalty } = settings;
+    definition.windowMs = settings.window;
+    definition.countOn = settings.count_on;
+    definition.penalty = penalty && {
+      after: penalty.after,
+      withinMs: penalty.within,
+      blockMs: penalty.block,
+      maxBlockMs: penalty.max_block ?? Math.max(penalty.block, MAX_BLOCK_MS),
+    };
+  }
+  if ("burst" in settings) definition.burst = settings.burst;
+  if ("count_rejected" in settings) definition.countRejected = settings.count_rejected;
+  if ("period" in settings) Object.assign(definition, { period: settings.period, timeZone: settings.time_zone });
+  if (settings.type === "concurrency") definition.ttlMs = settings.ttl ?? SLOT_TTL_MS;
+  if (type === "capacity") definition.ttlMs = SLOT_TTL_MS;
+  return { definition, onFailure: settings.on_failure ?? top.on_failure ?? "deny", message: settings.message };
+}
+
+export function buildNumbers({ limit, window, burst }: NumberSettings): Numbers {
+  return { limit, windowMs: window, burst };
+}
+
+function buildPrices(cost: Record<string, Amount | { estimate?: Amount; actual?: Amount }> = {}): Price[] {
+  const sum = (amount: Amount | undefined): Sum | undefined => (amount === undefined ? undefined : [amount].flat());
+  return Object.entries(cost).map(([unit, price]) =>
+    typeof price === "object" && ("estimate" in price || "actual" in price)
+      ? { unit, estimate: sum(price.estimate), actual: sum(price.actual) }
+      : { unit, estimate: sum(price as Amount) },
+  );
+}
+
+export function buildRoute(
+  index: number,
+  settings: RouteSettings,
+  patterns: Pattern[],
+  limits: Limit[],
+  policy: Policy,
+  top: TopLevel,
+): Route {
+  const definitions = limits.map(({ definition }) => definition);
+  const defaults = definitions
+    .filter(({ unit }) => unit === "requests" || unit === "credits")
+    .map(({ unit }) => [unit, 1]);
+  const prices = buildPrices({ ...Object.fromEntries(defaults), ...settings.cost });
+  const fixed = prices.map(
+    ({ unit, estimate = [] }) =>
+      [unit, estimate.reduce<number>((a, b) => a + (typeof b === "number" ? b : Infinity), 0)] as const,
+  );
+  const methods = settings.methods?.map((method) => method.toUpperCase());
+  const moneyUnits = [...new Set(definitions.filter(costsMoney).map(({ unit }) => unit))];
+  const enforced = limits.filter(({ definition }) => !definition.shadow);
+  const { hold, release } = settings;
+  return {
+    index,
+    label: `${methods?.join(",") ?? "*"} ${settings.paths.join(" ")}`,
+    patterns,
+    methods: methods?.includes("GET") ? [...methods, "HEAD"] : methods,
+    dialect: settings.dialect ?? policy.dialect,
+    originTimeoutMs: settings.origin_timeout ?? policy.originTimeoutMs,
+    public: settings.public ?? false,
+    when: settings.when,
+    limits,
+    addressLimits: { version: policy.version, definitions: definitions.filter(({ per }) => per === "ip") },
+    mainLimits: { version: policy.version, definitions: definitions.filter(({ per }) => per !== "ip") },
+    prices,
+    fixedCost: fixed.every(([, amount]) => amount <= MAX_AMOUNT) ? Object.fromEntries(fixed) : undefined,
+    moneyUnits,
+    failsOpen:
+      moneyUnits.length === 0 &&
+      !settings.respond &&
+      (enforced.length > 0 ? enforced.every(({ onFailure }) => onFailure === "allow") : top.on_failure === "allow"),
+    refundOn: settings.refund_on ?? [307, 308, "4xx", "5xx"],
+    hold: hold && { kind: hold.kind, id: hold.id, ttlMs: hold.ttl, onExpiry: hold.on_expiry ?? "charge" },
+    release: release && { kind: release.kind, id: release.id, prices: buildPrices(release.cost) },
+    respond: settings.respond,
+  };
+}

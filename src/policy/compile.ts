@@ -1,0 +1,97 @@
+import type * as z from "zod/mini";
+import { buildLimit, buildNumbers, buildPolicy, buildRoute } from "./build.ts";
+import { compilePattern, type Pattern } from "./paths.ts";
+import type { Limit, Policy } from "./policy.ts";
+import { type Place, PolicyError, type Problem, problem, problemsOf } from "./problems.ts";
+import { limitSchema, numbersSchema, policySchema, routeSchema } from "./schema.ts";
+import { eclipsedBy, limitProblems, numbersFault, routeProblems } from "./sense.ts";
+
+const MAX_ENTRIES = { limits: 200, plans: 200, routes: 1000 } as const;
+
+type Table = Record<string, unknown>;
+
+const tableOf = (data: unknown): Table => (typeof data === "object" && data !== null ? (data as Table) : {});
+const listOf = (data: unknown): unknown[] => (Array.isArray(data) ? data : []);
+
+/** Checks a policy and prepares it for use. Throws a `PolicyError` that lists every problem. */
+export function compilePolicy(document: unknown, version = 0): Policy {
+  const raw = tableOf(document);
+  for (const [field, most] of Object.entries(MAX_ENTRIES)) {
+    if (Object.keys(tableOf(raw[field])).length > most)
+      throw new PolicyError([problem([field], `has more than ${most} entries`)]);
+  }
+  const parsed = policySchema.safeParse(document, { reportInput: true });
+  const problems = problemsOf(parsed.error?.issues ?? []);
+  const top = parsed.data ?? {};
+  const policy = buildPolicy(top, document, version);
+
+  // Each part is read again alone, so that a mistake in one does not hide those in the others.
+  const rawLimits = tableOf(raw.limits);
+  const known = (name: unknown, place: Place): Limit | undefined => {
+    if (typeof name === "string" && !Object.hasOwn(rawLimits, name))
+      problems.push(problem(place, `there is no limit named ${JSON.stringify(name)}`));
+    return policy.limits.get(name as string);
+  };
+  for (const [name, data] of Object.entries(rawLimits)) {
+    const settings = readable(limitSchema, data);
+    if (!settings) continue;
+    const limit = buildLimit(name, settings, top);
+    policy.limits.set(name, limit);
+    problems.push(...limitProblems(limit.definition));
+  }
+  for (const [plan, limits] of Object.entries(tableOf(raw.plans))) {
+    policy.plans.push(plan);
+    for (const [name, data] of Object.entries(tableOf(limits))) {
+      const definition = known(name, ["plans", plan, name])?.definition;
+      const settings = readable(numbersSchema, data);
+      if (!definition || !settings) continue;
+      const numbers = buildNumbers(settings);
+      const fault = numbersFault(definition, numbers);
+      if (fault) problems.push(problem(["plans", plan, name], fault));
+      definition.plans = { ...definition.plans, [plan]: numbers };
+    }
+  }
+  for (const [index, data] of listOf(raw.routes).entries()) {
+    const names = listOf(tableOf(data).limits);
+    const limits = [...new Set(names)].flatMap(
+      (name) => known(name, ["routes", index, "limits", names.indexOf(name)]) ?? [],
+    );
+    if (new Set(names).size < names.length) problems.push(problem(["routes", index, "limits"], "names a limit twice"));
+    const settings = readable(routeSchema, data);
+    const patterns = settings && compilePatterns(settings.paths, index, problems);
+    if (!settings || !patterns) continue;
+    const route = buildRoute(index, settings, patterns, limits, policy, top);
+    problems.push(...routeProblems(route, limits.length === names.length));
+    const takers = eclipsedBy(route, policy.routes).map((taker) => `routes[${taker.index}]`);
+    if (takers.length > 0)
+      problems.push(problem(["routes", index], `is unreachable: all its requests go to ${takers.join(", ")}`));
+    policy.routes.push(route);
+  }
+  if (problems.length > 0) throw new PolicyError(problems);
+  return policy;
+}
+
+/** The part's settings, if nothing but unknown keys of its own is wrong with it. */
+function readable<Schema extends z.ZodMiniType>(schema: Schema, data: unknown): z.output<Schema> | undefined {
+  const parsed = schema.safeParse(data);
+  if (parsed.success) return parsed.data;
+  const unknown = parsed.error.issues.flatMap((issue) =>
+    issue.code === "unrecognized_keys" && issue.path.length === 0 ? issue.keys : [],
+  );
+  // Without a misspelt key, a route could seem to take more requests than its author meant.
+  if (unknown.length === 0 || (schema as z.ZodMiniType) === routeSchema) return undefined;
+  return schema.safeParse(Object.fromEntries(Object.entries(tableOf(data)).filter(([key]) => !unknown.includes(key))))
+    .data;
+}
+
+function compilePatterns(paths: string[], route: number, problems: Problem[]): Pattern[] | undefined {
+  const patterns = paths.flatMap((path, index) => {
+    try {
+      return compilePattern(path);
+    } catch (error) {
+      problems.push(problem(["routes", route, "paths", index], (error as SyntaxError).message));
+      return [];
+    }
+  });
+  return patterns.length === paths.length ? patterns : undefined;
+}

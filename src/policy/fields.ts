@@ -1,0 +1,126 @@
+import * as z from "zod/mini";
+import { MAX_AMOUNT, UNLIMITED } from "../limits/rule.ts";
+
+const MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+const BYTES: Record<string, number> = {
+  B: 1,
+  KB: 1e3,
+  MB: 1e6,
+  GB: 1e9,
+  TB: 1e12,
+  KiB: 2 ** 10,
+  MiB: 2 ** 20,
+  GiB: 2 ** 30,
+  TiB: 2 ** 40,
+};
+const LONGEST = "3660d";
+
+function shown(input: unknown): string {
+  const text = typeof input === "bigint" ? String(input) : JSON.stringify(input);
+  return text.length > 60 ? `${text.slice(0, 57)}...` : text;
+}
+
+/** An error message that says what was expected, and what was there. */
+export function expecting(what: string): { error: (issue: { input?: unknown }) => string } {
+  return {
+    error: ({ input }) => (input === undefined ? `is missing: give ${what}` : `must be ${what}, not ${shown(input)}`),
+  };
+}
+
+function scaled(text: string, scales: Record<string, number>): number {
+  const [, digits, unit = ""] = /^(\d+)(\D+)$/.exec(text) ?? [];
+  return Number(digits) * (scales[unit] ?? Number.NaN);
+}
+
+/** A whole number and a unit, between two such. */
+function measure(scales: Record<string, number>, least: string, most: string, what: string) {
+  const inRange = (text: string): boolean => {
+    const value = scaled(text, scales);
+    return value >= scaled(least, scales) && value <= scaled(most, scales);
+  };
+  const text = z
+    .string(expecting(what))
+    .check(
+      z.regex(new RegExp(`^\\d+(${Object.keys(scales).join("|")})$`), { ...expecting(what), abort: true }),
+      z.refine(inRange, expecting(`from ${least} to ${most}`)),
+    );
+  return z.pipe(
+    text,
+    z.transform((value: string) => scaled(value, scales)),
+  );
+}
+
+export function whole(least: number, most: number = MAX_AMOUNT) {
+  const error = expecting(
+    most === MAX_AMOUNT && least >= 0
+      ? `a whole number of ${least} or more, with at most 15 digits`
+      : `a whole number from ${least} to ${most}`,
+  );
+  return z.int({ ...error, abort: true }).check(z.minimum(least, error), z.maximum(most, error));
+}
+
+/** In milliseconds. */
+export function duration(least = "1ms", most = LONGEST) {
+  return measure(MS, least, most, 'a duration such as "500ms", "10s", "1m", "2h" or "1d"');
+}
+
+/** In bytes. */
+export function size(most = "900TiB") {
+  const what = 'a whole number, or a size such as "5MB" or "1GiB"';
+  return z.union(
+    [whole(0, scaled(most, BYTES)), measure(BYTES, "0B", most, what)],
+    expecting(`${what}, up to ${most}`),
+  );
+}
+
+export const ceiling = z.union(
+  [
+    whole(0),
+    size(),
+    z.pipe(
+      z.literal("unlimited"),
+      z.transform(() => UNLIMITED),
+    ),
+  ],
+  expecting('a whole number of 0 or more, a size such as "1GiB", or "unlimited"'),
+);
+
+const NAME_RULE = "a name: a letter, then up to 63 letters, digits, - or _";
+
+/** Names become object keys, header values and parts of row keys. */
+export const name = z.string(expecting(NAME_RULE)).check(
+  z.regex(/^[A-Za-z][\w-]{0,63}$/, expecting(NAME_RULE)),
+  z.refine((text) => !(text in Object.prototype), expecting("a name that JavaScript does not reserve")),
+);
+
+/** The text that `duration` reads as `ms`, in the largest unit that fits. */
+export function durationText(ms: number): string {
+  const [unit, scale] = Object.entries(MS).findLast(([, scale]) => ms % scale === 0) as [string, number];
+  return `${ms / scale}${unit}`;
+}
+
+export function oneOf<const Values extends readonly [string, ...string[]]>(values: Values) {
+  return z.enum(values, expecting(`one of ${values.join(", ")}`));
+}
+
+export function table<Shape extends z.core.$ZodLooseShape>(shape: Shape) {
+  const keys = Object.keys(shape).join(", ");
+  return z.strictObject(shape, {
+    error: (issue) =>
+      issue.code === "unrecognized_keys"
+        ? `is not a known key; the keys here are ${keys}`
+        : expecting("a table of keys and values").error(issue),
+  });
+}
+
+export function list<Item extends z.ZodMiniType>(item: Item, least = 0) {
+  return z.array(item, expecting("a list")).check(z.minLength(least, "must not be empty"));
+}
+
+export function byName<Item extends z.ZodMiniType>(item: Item) {
+  return z.record(name, item, expecting("a table of keys and values"));
+}
+
+export function matching(pattern: RegExp, what: string) {
+  return z.string(expecting(what)).check(z.regex(pattern, expecting(what)));
+}

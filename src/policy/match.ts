@@ -1,0 +1,54 @@
+import { capture, type Pattern, readings } from "./paths.ts";
+import type { Policy, Route } from "./policy.ts";
+
+export interface Candidate {
+  route: Route;
+  params: Map<string, string>;
+}
+
+export type Match =
+  | { outcome: "none" }
+  /** Origins could read the path as different routes. */
+  | { outcome: "ambiguous" }
+  /** The request goes to the first candidate whose `when` holds, or that has none. */
+  | { outcome: "matched"; candidates: [Candidate, ...Candidate[]] };
+
+interface Found extends Candidate {
+  pattern: Pattern;
+  reading: string;
+}
+
+/** `path` is as the client spelt it, with no query. */
+export function matchRoute({ routes }: Policy, method: string, path: string): Match {
+  const { usual, literal, rivals } = readings(path);
+  let first = find(routes, method, usual);
+  const other = literal === undefined ? undefined : find(routes, method, literal);
+  if (other && other.route.index < (first?.route.index ?? Infinity)) first = other;
+  if (rivals.some((rival) => find(routes, method, rival)?.route !== first?.route)) return { outcome: "ambiguous" };
+  if (!first) return { outcome: "none" };
+
+  const { shape } = first.pattern;
+  const candidates: [Candidate, ...Candidate[]] = [first];
+  for (let index = first.route.index + 1; index < routes.length && candidates.at(-1)?.route.when; index++) {
+    const route = routes[index] as Route;
+    const pattern = takes(route, method) ? route.patterns.find((each) => each.shape === shape) : undefined;
+    const params = pattern && capture(pattern, first.reading);
+    if (params) candidates.push({ route, params });
+  }
+  return { outcome: "matched", candidates };
+}
+
+function takes({ methods }: Route, method: string): boolean {
+  return !methods || methods.includes(method.toUpperCase());
+}
+
+function find(routes: Route[], method: string, reading: string): Found | undefined {
+  for (const route of routes) {
+    if (!takes(route, method)) continue;
+    for (const pattern of route.patterns) {
+      const params = capture(pattern, reading);
+      if (params) return { route, params, pattern, reading };
+    }
+  }
+  return undefined;
+}

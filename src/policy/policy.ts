@@ -1,0 +1,72 @@
+import type { Cost, Definition, HoldTerms, Limits } from "../limits/definition.ts";
+import type { Pattern } from "./paths.ts";
+import type { Dialect, Statuses, Term, Value } from "./schema.ts";
+
+/** Summed, and rounded up once. */
+export type Sum = (number | Term)[];
+
+/** What a request costs in one unit: read from the request, from the response, or both. */
+export interface Price {
+  unit: string;
+  estimate?: Sum;
+  actual?: Sum;
+}
+
+export interface Limit {
+  definition: Definition;
+  onFailure: "deny" | "allow";
+  message?: string;
+}
+
+export interface Route {
+  index: number;
+  /** For people: its methods and paths. */
+  label: string;
+  patterns: Pattern[];
+  /** Undefined for all. */
+  methods?: string[];
+  dialect: Dialect;
+  originTimeoutMs: number;
+  public: boolean;
+  when?: Value & { in: (string | number | boolean)[] };
+  limits: Limit[];
+  /** The limits that the address's object decides, and those that the account's or the platform's does. */
+  addressLimits: Limits;
+  mainLimits: Limits;
+  prices: Price[];
+  /** The estimate, if nothing in the request can change it. */
+  fixedCost?: Cost;
+  moneyUnits: string[];
+  /** Whether a request may pass while the limiter is down. */
+  failsOpen: boolean;
+  refundOn: Statuses;
+  hold?: HoldTerms & { id: Value };
+  release?: { kind: string; id: Value; prices: Price[] };
+  respond?: "credits";
+}
+
+/** A checked policy, with every default filled in. */
+export interface Policy {
+  version: number;
+  /** As it was written. */
+  document: unknown;
+  dialect: Dialect;
+  limiterTimeoutMs: number;
+  originTimeoutMs: number;
+  maxBody: number;
+  shadow: boolean;
+  corsOrigins?: string[];
+  identity: { headers: string[]; query?: string };
+  limits: Map<string, Limit>;
+  plans: string[];
+  routes: Route[];
+}
+
+export function hasStatus(statuses: Statuses, status: number): boolean {
+  return statuses.includes(status) || statuses.includes(`${Math.floor(status / 100)}xx`);
+}
+
+/** The values in some sums. */
+export function termsOf(sums: (Sum | undefined)[]): Term[] {
+  return sums.flatMap((sum) => sum?.filter((term) => typeof term !== "number") ?? []);
+}

@@ -1,0 +1,147 @@
+import * as z from "zod/mini";
+import { isTimeZone } from "../limits/calendar.ts";
+import { LIMIT_TYPES } from "../limits/rule.ts";
+import { byName, ceiling, duration, expecting, list, matching, name, oneOf, size, table, whole } from "./fields.ts";
+
+export const DIALECTS = ["simple", "coded", "standard", "openai"] as const;
+
+const flag = z.optional(z.boolean(expecting("true or false")));
+const text = matching(/\S/, "some text");
+const token = matching(/^[\w!#$%&'*+.^`|~-]+$/, "a header name");
+const dialect = z.optional(oneOf(DIALECTS));
+const onFailure = z.optional(oneOf(["deny", "allow"]));
+const originTimeout = z.optional(duration("1ms", "1d"));
+const STATUS = 'a status such as 404, or a class such as "4xx"';
+const statuses = list(z.union([whole(100, 599), matching(/^[1-5]xx$/, STATUS)], expecting(STATUS)));
+
+const common = {
+  per: z.optional(oneOf(["account", "key", "ip", "team", "platform"])),
+  unit: z.optional(name),
+  on_failure: onFailure,
+  shadow: flag,
+  message: z.optional(text),
+};
+const rate = {
+  ...common,
+  limit: ceiling,
+  window: duration(),
+  count_on: z.optional(statuses.check(z.minLength(1, "must not be empty"))),
+  penalty: z.optional(
+    table({ after: whole(1, 100_000), within: duration(), block: duration(), max_block: z.optional(duration()) }),
+  ),
+};
+const TIME_ZONE = 'a time zone such as "Europe/Madrid"';
+const periodic = {
+  ...common,
+  limit: ceiling,
+  period: oneOf(["day", "month", "total"]),
+  time_zone: z.optional(z.string(expecting(TIME_ZONE)).check(z.refine(isTimeZone, expecting(TIME_ZONE)))),
+};
+
+export const limitSchema = z.discriminatedUnion(
+  "type",
+  [
+    table({ type: z.literal("sliding-window"), ...rate, count_rejected: flag }),
+    table({ type: z.literal("token-bucket"), ...rate, burst: z.optional(size()) }),
+    table({ type: z.literal("quota"), ...periodic }),
+    table({ type: z.literal("spend"), ...periodic }),
+    table({ type: z.literal("balance"), ...common }),
+    table({ type: z.literal("concurrency"), ...common, limit: ceiling, ttl: z.optional(duration("1s", "1d")) }),
+    table({ type: z.literal("pending"), ...common, limit: ceiling }),
+    table({ type: z.literal("capacity"), ...common, limit: ceiling }),
+  ],
+  { error: ({ input }) => expecting(`one of ${LIMIT_TYPES.join(", ")}`).error({ input: Object(input).type }) },
+);
+
+export const numbers = { limit: z.optional(ceiling), window: z.optional(duration()), burst: z.optional(size()) };
+export const numbersSchema = table(numbers);
+
+const SOURCES = ["header", "query", "param", "json", "body"] as const;
+const sources = {
+  header: z.optional(token),
+  query: z.optional(text),
+  param: z.optional(text),
+  json: z.optional(matching(/^(\/([^~/]|~[01])*)*$/, 'a JSON pointer such as "/usage/total_tokens"')),
+  body: z.optional(z.literal("bytes", expecting('"bytes"'))),
+};
+const oneSource = z.refine<Partial<Record<(typeof SOURCES)[number], unknown>>>(
+  (value) => SOURCES.filter((source) => value[source] !== undefined).length === 1,
+  `needs exactly one of ${SOURCES.join(", ")}`,
+);
+const scalar = z.union([z.string(), z.number(), z.boolean()], expecting("text, a number, true or false"));
+const value = table({ ...sources, default: z.optional(scalar) }).check(oneSource);
+const term = table({
+  ...sources,
+  default: z.optional(whole(0)),
+  times: z.optional(whole(0)),
+  divide: z.optional(whole(1)),
+}).check(oneSource);
+const AMOUNT = 'a whole number, a value such as { json = "/n" }, or a list of those';
+const amount = z.union([whole(0), term, list(z.union([whole(0), term], expecting(AMOUNT)), 1)], expecting(AMOUNT));
+const price = z.union(
+  [amount, table({ estimate: amount, actual: z.optional(amount) })],
+  expecting(`${AMOUNT}, or { estimate, actual }`),
+);
+const releasePrice = z.union([amount, table({ actual: amount })], expecting(`${AMOUNT}, or { actual }`));
+
+export const routeSchema = table({
+  paths: list(matching(/^[/*]/, 'a path such as "/v1/*"'), 1),
+  methods: z.optional(list(matching(/^[A-Za-z-]+$/, 'a method such as "GET"'), 1)),
+  limits: list(name),
+  dialect,
+  origin_timeout: originTimeout,
+  public: flag,
+  when: z.optional(table({ ...sources, default: z.optional(scalar), in: list(scalar, 1) }).check(oneSource)),
+  cost: z.optional(byName(price)),
+  refund_on: z.optional(statuses),
+  hold: z.optional(
+    table({ kind: name, id: value, ttl: duration(), on_expiry: z.optional(oneOf(["charge", "refund"])) }),
+  ),
+  release: z.optional(table({ kind: name, id: value, cost: z.optional(byName(releasePrice)) })),
+  respond: z.optional(oneOf(["credits"])),
+});
+
+export const policySchema = table({
+  $schema: z.optional(z.string()),
+  dialect,
+  on_failure: onFailure,
+  limiter_timeout: z.optional(duration("1ms", "20s")),
+  origin_timeout: originTimeout,
+  max_body: z.optional(size("32MiB")),
+  shadow: flag,
+  cors: z.optional(
+    table({
+      origins: list(
+        matching(/^(\*|[a-z][a-z\d+.-]*:\/\/[^/\sA-Z*]+)$/, 'an origin such as "https://app.example.com", or "*"'),
+        1,
+      ),
+    }),
+  ),
+  identity: z.optional(table({ headers: z.optional(list(token)), query: z.optional(text) })),
+  limits: z.optional(byName(limitSchema)),
+  plans: z.optional(byName(byName(numbersSchema))),
+  routes: list(routeSchema, 1),
+});
+
+export type Dialect = (typeof DIALECTS)[number];
+export type Statuses = z.output<typeof statuses>;
+export type Value = z.output<typeof value>;
+export type Term = z.output<typeof term>;
+export type Amount = z.output<typeof amount>;
+export type LimitSettings = z.output<typeof limitSchema>;
+export type NumberSettings = z.output<typeof numbersSchema>;
+export type RouteSettings = z.output<typeof routeSchema>;
+export type Settings = z.output<typeof policySchema>;
+
+type Frozen<Data> = Data extends object ? { readonly [Key in keyof Data]: Frozen<Data[Key]> } : Data;
+
+/** A policy as an object. Routes and plans may only name the limits that `limits` has. */
+export type PolicyDocument<Name extends string = string> = Frozen<
+  Omit<z.input<typeof policySchema>, "limits" | "plans" | "routes">
+> & {
+  readonly limits?: { readonly [Key in Name]: Frozen<z.input<typeof limitSchema>> };
+  readonly plans?: Readonly<Record<string, { readonly [Key in NoInfer<Name>]?: z.input<typeof numbersSchema> }>>;
+  readonly routes: readonly (Frozen<Omit<z.input<typeof routeSchema>, "limits">> & {
+    readonly limits: readonly NoInfer<Name>[];
+  })[];
+};

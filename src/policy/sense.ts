@@ -1,0 +1,108 @@
+import type { Definition, Numbers } from "../limits/definition.ts";
+import { isRate } from "../limits/rule.ts";
+import type { Pattern } from "./paths.ts";
+import { type Route, termsOf } from "./policy.ts";
+import { type Place, type Problem, problem } from "./problems.ts";
+import type { Value } from "./schema.ts";
+
+// The rules that a schema cannot state: whether the parts of a policy make sense together.
+
+export function limitProblems({ name, type, per, penalty }: Definition): Problem[] {
+  const wrong = (field: string, message: string): Problem[] => [problem(["limits", name, field], message)];
+  if (type === "balance" && per !== "account") return wrong("per", "must be account: deposits go to accounts");
+  if (type === "capacity" && per !== "platform" && per !== "team")
+    return wrong("per", "must be platform or team; use a concurrency limit for less");
+  if (type === "pending" && per === "ip") return wrong("per", "cannot be ip: holds belong to accounts");
+  if (penalty && penalty.maxBlockMs < penalty.blockMs)
+    return wrong("penalty", "has a max_block shorter than its block");
+  return [];
+}
+
+/** Why a plan or an override cannot give a limit these numbers. */
+export function numbersFault({ type, per }: Definition, { windowMs, burst }: Numbers): string | undefined {
+  if (per === "ip" || per === "platform") return `is counted per ${per}, so only the policy sets its numbers`;
+  if (type === "balance") return "is a balance, which only deposits change";
+  if (windowMs !== undefined && !isRate(type)) return `is a ${type} limit, which has no window`;
+  if (burst !== undefined && type !== "token-bucket") return `is a ${type} limit, which has no burst`;
+  return undefined;
+}
+
+/** `allKnown` is false if the route names a limit that could not be read. */
+export function routeProblems(route: Route, allKnown: boolean): Problem[] {
+  const problems: Problem[] = [];
+  const wrong = (place: Place, message: string): void =>
+    void problems.push(problem(["routes", route.index, ...place], message));
+  const definitions = route.limits.map(({ definition }) => definition);
+  for (const { name, type, per, unit } of definitions) {
+    if (route.public && per !== "ip" && per !== "platform")
+      wrong(["limits"], `"${name}" is counted per ${per}, and a public route has no ${per}`);
+    if (type === "pending" && !route.hold) wrong(["limits"], `"${name}" counts open holds, and the route has no hold`);
+    if (!route.prices.some((price) => price.unit === unit))
+      wrong(["cost"], `gives no cost in ${unit}, which "${name}" counts`);
+  }
+  for (const { unit } of allKnown ? route.prices : []) {
+    if (!definitions.some((definition) => definition.unit === unit))
+      wrong(["cost", unit], `no limit of the route counts ${unit}`);
+  }
+  for (const field of ["hold", "release", "respond"] as const) {
+    if (route.public && route[field]) wrong([field], "needs an account, and the route is public");
+  }
+  if (route.respond && route.hold) wrong(["hold"], "needs an answer from the origin, and the route has respond");
+  if (
+    route.respond &&
+    allKnown &&
+    !definitions.some(({ type, per }) => type === "quota" && (per === "account" || per === "key"))
+  ) {
+    wrong(["respond"], "needs a quota of the account or key among the route's limits");
+  }
+
+  const prices = [...route.prices, ...(route.release?.prices ?? [])];
+  const fromRequest: (Value | undefined)[] = [
+    route.when,
+    route.release?.id,
+    ...termsOf(prices.map(({ estimate }) => estimate)),
+  ];
+  for (const { param } of fromRequest.filter((value) => value !== undefined)) {
+    const lacking = route.patterns.find(({ params }) => param !== undefined && !params.includes(param));
+    if (lacking) wrong(["paths"], `"${lacking.text}" has no parameter :${param}`);
+  }
+  const fromResponse: (Value | undefined)[] = [route.hold?.id, ...termsOf(prices.map(({ actual }) => actual))];
+  if (fromResponse.some((value) => (value?.query ?? value?.param) !== undefined)) {
+    wrong([], "reads a query or param from a response: hold.id and actual take header, json or body");
+  }
+  if (route.hold && (route.hold.id.default !== undefined || route.hold.id.body)) {
+    wrong(["hold", "id"], "takes no default or body: holds that share an id count as one, and the rest are refunded");
+  }
+  return problems;
+}
+
+/** The earlier routes that leave nothing to this one, or none. */
+export function eclipsedBy(route: Route, earlier: Route[]): Route[] {
+  const condition = ({ when }: Route): string => JSON.stringify({ ...when, in: undefined });
+  const takers = new Set<Route>();
+  for (const pattern of route.patterns) {
+    const covering = earlier.filter((other) => covers(other, pattern));
+    // No route lists "*", so only one that takes every method takes it.
+    for (const method of route.methods ?? ["*"]) {
+      const rivals = covering.filter(({ methods }) => !methods || methods.includes(method));
+      const samePath = ({ patterns }: Route): boolean => patterns.some(({ shape }) => shape === pattern.shape);
+      const takesAll = (other: Route): boolean =>
+        !other.when ||
+        (condition(other) === condition(route) &&
+          route.when?.in.every((listed) => other.when?.in.includes(listed)) === true);
+      // After a `when` on this very path, only routes with the same path come into it.
+      const [first] = rivals;
+      const taker = first && samePath(first) ? rivals.filter(samePath).find(takesAll) : first;
+      if (!taker) return [];
+      takers.add(taker);
+    }
+  }
+  return [...takers];
+}
+
+function covers({ patterns }: Route, { shape, samples }: Pattern): boolean {
+  return (
+    patterns.some((pattern) => pattern.shape === shape) ||
+    samples.every((sample) => patterns.some(({ expression }) => expression.test(sample)))
+  );
+}
