@@ -1,0 +1,81 @@
+import type { Admit, Progress } from "../ledger/commands.ts";
+import type { Admitted } from "../ledger/decision.ts";
+import { type Cost, followsCost } from "../limits/definition.ts";
+import type { LimiterClient } from "./client.ts";
+
+/** Something learnt about an admitted request. What is left out stays as it was. */
+export interface News {
+  cost?: Cost;
+  uncounted?: string[];
+  hold?: Progress["hold"];
+  ended?: boolean;
+}
+
+/** One object's admission of a request, followed to its end. It calls the object only when that changes something. */
+export class Charge {
+  readonly #client: LimiterClient;
+  readonly #object: string;
+  readonly #admission: Admit;
+  readonly #at: number;
+  readonly #timeoutMs: number;
+  #progress: Progress;
+  #step = 0;
+  #renewal: ReturnType<typeof setInterval> | undefined;
+
+  constructor(client: LimiterClient, object: string, admission: Admit, { at, limits }: Admitted, timeoutMs: number) {
+    this.#client = client;
+    this.#object = object;
+    this.#admission = admission;
+    this.#at = at;
+    this.#timeoutMs = timeoutMs;
+    this.#progress = {
+      cost: admission.cost,
+      uncounted: limits.filter((limit) => limit.uncounted).map(({ name }) => name),
+    };
+    // With a hold, capacity lasts as long as the hold does.
+    const ttls = admission.limits.definitions.flatMap(({ type, ttlMs }) =>
+      admission.hold && type === "capacity" ? [] : (ttlMs ?? []),
+    );
+    if (ttls.length === 0) return;
+    // Three times in a slot's life, so that one lost renewal does not free it.
+    this.#renewal = setInterval(
+      () => void client.ask(object, { op: "renew", id: admission.id }, timeoutMs),
+      Math.min(...ttls) / 3,
+    );
+  }
+
+  get hasSlot(): boolean {
+    return this.#renewal !== undefined;
+  }
+
+  /** Never rejects. */
+  async report(news: News): Promise<void> {
+    const admission = this.#admission;
+    const before = this.#progress;
+    const { definitions } = admission.limits;
+    const uncounted =
+      news.uncounted?.filter(
+        (name) => !before.uncounted.includes(name) && definitions.some((limit) => limit.name === name),
+      ) ?? [];
+    const after: Progress = {
+      cost: { ...before.cost, ...news.cost },
+      uncounted: before.uncounted.concat(uncounted),
+      hold: admission.hold && (news.hold ?? before.hold),
+      ended: before.ended || (news.ended && this.hasSlot) || undefined,
+    };
+    if (after.ended) {
+      clearInterval(this.#renewal);
+      this.#renewal = undefined;
+    }
+    const repriced = definitions.some(
+      (limit) => followsCost(limit) && after.cost[limit.unit] !== before.cost[limit.unit],
+    );
+    if (!repriced && uncounted.length === 0 && after.hold === before.hold && after.ended === before.ended) return;
+    this.#progress = after;
+    await this.#client.tell(
+      this.#object,
+      { op: "update", admission, at: this.#at, step: ++this.#step, before, after },
+      this.#timeoutMs,
+    );
+  }
+}

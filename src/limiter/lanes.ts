@@ -1,0 +1,128 @@
+import { type Unavailable, unavailable } from "../ledger/decision.ts";
+
+const MAX_BATCH = 256;
+const MAX_WAITING = 4096;
+const LEAD = Symbol("lead");
+
+export type WaitUntil = (work: Promise<unknown>) => void;
+
+/** Sends a batch to one object. It is made, and called, within one request. */
+export type Send<Command, Result> = (commands: Command[]) => Promise<Result[]>;
+
+/** A command that never left the isolate needs no cancelling. */
+export type Unsent = Unavailable & { unsent?: true };
+
+interface Entry<Command, Result> {
+  command: Command;
+  sent: boolean;
+  /** Past its deadline. It is dropped if it is still waiting. */
+  late: boolean;
+  wake(news: Result | Unsent | typeof LEAD): void;
+}
+
+interface Lane<Command, Result> {
+  waiting: Entry<Command, Result>[];
+  /** The request whose turn it is to send. */
+  leader: Entry<Command, Result>;
+  /** After this the leader is taken for dead, and the next request to come leads. */
+  staleAt: number;
+}
+
+/**
+ * Group commit. While a call to an object is in flight, the isolate queues that object's next
+ * commands. When it ends, the first in the queue sends them all, so no request sends two batches.
+ */
+export class Lanes<Command, Result> {
+  readonly #lanes = new Map<string, Lane<Command, Result>>();
+  readonly #waitUntil: WaitUntil;
+
+  constructor(waitUntil: WaitUntil) {
+    this.#waitUntil = waitUntil;
+  }
+
+  /** Never rejects, and gives up after `timeoutMs`. */
+  send(object: string, command: Command, timeoutMs: number, send: Send<Command, Result>): Promise<Result | Unsent> {
+    const result = this.#queue(object, command, timeoutMs, send);
+    // A request whose client has left must still take its turn, or those behind it would stall.
+    this.#waitUntil(result);
+    return result;
+  }
+
+  async #queue(
+    object: string,
+    command: Command,
+    timeoutMs: number,
+    send: Send<Command, Result>,
+  ): Promise<Result | Unsent> {
+    const entry: Entry<Command, Result> = { command, sent: false, late: false, wake: () => {} };
+    const news = (): Promise<Result | Unsent | typeof LEAD> =>
+      new Promise((resolve) => {
+        entry.wake = resolve;
+      });
+    const tooLate = (): Unsent => ({
+      ...unavailable("the object did not answer in time"),
+      unsent: entry.sent ? undefined : true,
+    });
+    let lane = this.#lanes.get(object);
+    const queued = lane !== undefined && Date.now() < lane.staleAt;
+    if (queued && (lane as Lane<Command, Result>).waiting.length >= MAX_WAITING) {
+      return { ...unavailable("too many commands are waiting for the object"), overloaded: true, unsent: true };
+    }
+    if (!lane) {
+      lane = { waiting: [], leader: entry, staleAt: 0 };
+      this.#lanes.set(object, lane);
+    }
+    // The timer also keeps the runtime from taking a request that only waits for another as hung.
+    const timer = setTimeout(() => {
+      entry.late = true;
+      entry.wake(tooLate());
+    }, timeoutMs);
+    try {
+      if (queued) {
+        lane.waiting.push(entry);
+        const first = await news();
+        if (first !== LEAD) return first;
+      }
+      if (entry.late) {
+        this.#handOver(object, lane, entry);
+        return tooLate();
+      }
+      const answer = news();
+      this.#waitUntil(this.#lead(object, lane, entry, timeoutMs, send));
+      return (await answer) as Result | Unsent;
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  async #lead(
+    object: string,
+    lane: Lane<Command, Result>,
+    leader: Entry<Command, Result>,
+    timeoutMs: number,
+    send: Send<Command, Result>,
+  ): Promise<void> {
+    lane.leader = leader;
+    lane.staleAt = Date.now() + timeoutMs;
+    const batch = [leader, ...lane.waiting.splice(0, MAX_BATCH - 1).filter(({ late }) => !late)];
+    for (const entry of batch) entry.sent = true;
+    let results: (Result | Unavailable)[];
+    try {
+      results = await send(batch.map(({ command }) => command));
+    } catch (error) {
+      results = batch.map(() => unavailable(error));
+    }
+    this.#handOver(object, lane, leader);
+    for (const [index, entry] of batch.entries()) entry.wake(results[index] as Result);
+  }
+
+  #handOver(object: string, lane: Lane<Command, Result>, from: Entry<Command, Result>): void {
+    if (lane.leader !== from) return;
+    let next = lane.waiting.shift();
+    while (next?.late) next = lane.waiting.shift();
+    if (next) {
+      lane.leader = next;
+      next.wake(LEAD);
+    } else if (this.#lanes.get(object) === lane) this.#lanes.delete(object);
+  }
+}

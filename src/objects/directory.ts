@@ -1,0 +1,102 @@
+import { DurableObject } from "cloudflare:workers";
+import { checkFormat, FORMAT } from "../ledger/book.ts";
+import { PROTOCOL } from "../ledger/commands.ts";
+import { unavailable } from "../ledger/decision.ts";
+import { Rows, under } from "../ledger/rows.ts";
+import type { DirectoryCommand, DirectoryResult, KeyOwner, ListedAccount, PolicyChoice } from "./directory-commands.ts";
+import type { Runner } from "./limiter.ts";
+import { sqliteStorage } from "./storage.ts";
+
+type KeyRow = KeyOwner & { revoked?: boolean };
+
+// Encoded, so that no account's rows lie under another's prefix.
+const ownedBy = (account: string): string => `owned/${encodeURIComponent(account)}/`;
+
+/** The one Durable Object that owns key hashes, the list of accounts and the pushed policy. */
+export class Directory extends DurableObject implements Runner {
+  async run(protocol: number, batch: string): Promise<string> {
+    const storage = sqliteStorage(this.ctx.storage);
+    const results = (JSON.parse(batch) as DirectoryCommand[]).map((command) => {
+      try {
+        if (protocol > PROTOCOL) return unavailable(`this object speaks protocol ${PROTOCOL}, not ${protocol}`);
+        const rows = new Rows(storage);
+        const head = rows.get<{ format: number }>("head");
+        checkFormat(head?.format ?? FORMAT);
+        const result = execute(rows, command);
+        if (rows.changed && !head) rows.put("head", { format: FORMAT });
+        storage.write(rows.takeChanges());
+        return result;
+      } catch (error) {
+        return unavailable(error);
+      }
+    });
+    return JSON.stringify(results);
+  }
+}
+
+function execute(rows: Rows, command: DirectoryCommand): DirectoryResult {
+  switch (command.op) {
+    case "lookup": {
+      const row = rows.get<KeyRow>(`key/${command.sha256}`);
+      return { outcome: "done", owner: row && { account: row.account, key: row.key }, revoked: row?.revoked };
+    }
+    case "claim":
+      return claim(rows, command);
+    case "unclaim":
+      rows.delete(`key/${command.sha256}`);
+      rows.delete(ownedBy(command.account) + command.sha256);
+      return { outcome: "done" };
+    case "revoke": {
+      // The row stays, so that importing the key again cannot bring it back.
+      const row = rows.get<KeyRow>(`key/${command.sha256}`);
+      if (row && !row.revoked) rows.put(`key/${command.sha256}`, { ...row, revoked: true });
+      return { outcome: "done" };
+    }
+    case "account":
+      return { outcome: "done", account: rows.get<ListedAccount>(`account/${command.id}`) };
+    case "accounts": {
+      const { prefix = "", after, limit } = command;
+      const range = under("account/", after, limit);
+      if (after === undefined) range.start += prefix;
+      const listed = rows.list<ListedAccount>(range).map(([, account]) => account);
+      const items = listed.filter(({ id }) => id.startsWith(prefix));
+      return { outcome: "done", items, next: items.length === limit ? items.at(-1)?.id : undefined };
+    }
+    case "forget": {
+      const owned = rows.list<string>(under(ownedBy(command.id), undefined, command.limit));
+      for (const [row, sha256] of owned) for (const key of [row, `key/${sha256}`]) rows.delete(key);
+      const more = owned.length === command.limit;
+      if (!more) rows.delete(`account/${command.id}`);
+      return { outcome: "done", hashes: owned.map(([, sha256]) => sha256), more };
+    }
+    case "policy":
+      return { outcome: "done", choice: choosePolicy(rows, command) };
+    default:
+      return unavailable(`this object does not know the command ${(command as DirectoryCommand).op}`);
+  }
+}
+
+function claim(rows: Rows, { sha256, owner, region }: DirectoryCommand<"claim">): DirectoryResult<"claim"> {
+  const known = rows.get<KeyRow>(`key/${sha256}`);
+  if (known && known.account !== owner.account) {
+    return { outcome: "rejected", reason: "conflict", message: "That key belongs to another account" };
+  }
+  let account = rows.get<ListedAccount>(`account/${owner.account}`);
+  if (!account) {
+    account = { id: owner.account, createdAt: Date.now(), region };
+    rows.put(`account/${owner.account}`, account);
+  }
+  if (!known) {
+    rows.put(`key/${sha256}`, owner);
+    rows.put(ownedBy(owner.account) + sha256, sha256);
+  }
+  return { outcome: "done", owner: known ?? owner, account };
+}
+
+function choosePolicy(rows: Rows, { fileHash, push }: DirectoryCommand<"policy">): PolicyChoice {
+  const known = rows.get<PolicyChoice>("policy");
+  if (known?.fileHash === fileHash && push === undefined) return known;
+  const choice: PolicyChoice = { version: (known?.version ?? 0) + 1, fileHash, document: push };
+  rows.put("policy", choice);
+  return choice;
+}

@@ -1,0 +1,62 @@
+import { DurableObject } from "cloudflare:workers";
+import { type Command, objectName, PROTOCOL, type Result } from "../ledger/commands.ts";
+import { unavailable } from "../ledger/decision.ts";
+import { NEVER } from "../limits/rule.ts";
+import { log } from "../log/log.ts";
+import { Host } from "./host.ts";
+import { sqliteStorage } from "./storage.ts";
+
+/** The one method of both objects. Commands and results travel as JSON text, which is cheaper to carry. */
+export interface Runner {
+  run(protocol: number, commands: string, budgetMs: number): Promise<string>;
+}
+
+/** What Esclusa needs of a Durable Object binding. */
+export interface Namespace {
+  getByName(name: string, options?: { locationHint?: DurableObjectLocationHint }): unknown;
+}
+
+/**
+ * The Durable Object that counts for one account, address or team, or for the platform.
+ *
+ * @example
+ * export { Limiter } from "esclusa";
+ */
+export class Limiter extends DurableObject<{ LIMITER: Namespace }> implements Runner {
+  readonly #host: Host;
+
+  constructor(ctx: DurableObjectState, env: { LIMITER: Namespace }) {
+    super(ctx, env);
+    const host = new Host({
+      storage: sqliteStorage(ctx.storage),
+      now: () => Date.now(),
+      call: async (object, commands) => {
+        const peer = env.LIMITER.getByName(object) as Runner;
+        return JSON.parse(await peer.run(PROTOCOL, JSON.stringify(commands), 0)) as Result[];
+      },
+      setAlarm: (at) => void ctx.storage.setAlarm(at),
+      forgettable: ctx.id.name?.startsWith(objectName("ip")) === true,
+      onShadowRefusal: ({ id, account }, { name, used, limit, source }) =>
+        log.write({ event: "shadow_refusal", request_id: id, account, limit: name, used, max: limit, source }, (work) =>
+          ctx.waitUntil(work),
+        ),
+    });
+    this.#host = host;
+    void ctx.blockConcurrencyWhile(async () => {
+      host.alarmAt = (await ctx.storage.getAlarm()) ?? NEVER;
+    });
+  }
+
+  async run(protocol: number, batch: string, budgetMs: number): Promise<string> {
+    const commands = JSON.parse(batch) as Command[];
+    const results =
+      protocol > PROTOCOL
+        ? commands.map(() => unavailable(`this object speaks protocol ${PROTOCOL}, not ${protocol}`))
+        : await this.#host.run(commands, budgetMs);
+    return JSON.stringify(results);
+  }
+
+  override alarm(): Promise<void> {
+    return this.#host.alarm();
+  }
+}
