@@ -1,0 +1,78 @@
+import type { Standing } from "../ledger/decision.ts";
+import type { Dialect } from "../policy/schema.ts";
+import { creditsOf, type Verdict, type Wording, wordingOf } from "./verdict.ts";
+
+const PROBLEM_TYPES = "https://iana.org/assignments/http-problem-types#";
+const TITLES: Record<number, string> = {
+  400: "Bad Request",
+  401: "Unauthorized",
+  402: "Payment Required",
+  403: "Forbidden",
+  404: "Not Found",
+  413: "Content Too Large",
+  429: "Too Many Requests",
+  502: "Bad Gateway",
+  503: "Service Unavailable",
+  504: "Gateway Timeout",
+};
+
+/** Esclusa's own answer to a request that it does not pass on. */
+export function answer(verdict: Verdict, dialect: Dialect, requestId: string): Response {
+  const wording = wordingOf(verdict);
+  const { status, retryAfterS } = wording;
+  const headers = ownHeaders(dialect === "standard" ? "application/problem+json" : "application/json");
+  if (retryAfterS !== undefined && (dialect !== "simple" || verdict.outcome === "unavailable"))
+    headers["Retry-After"] = String(retryAfterS);
+  if (dialect === "openai" && retryAfterS === undefined && verdict.outcome !== "upstream")
+    headers["x-should-retry"] = "false";
+  if (status === 401) headers["WWW-Authenticate"] = "Bearer";
+  return new Response(JSON.stringify(bodyOf(verdict, wording, dialect, requestId)), { status, headers });
+}
+
+/** The answer of a route with `respond = "credits"`. */
+export function creditsAnswer(quota: Standing): Response {
+  return new Response(JSON.stringify({ success: true, credits: creditsOf(quota) }), {
+    headers: ownHeaders("application/json"),
+  });
+}
+
+function ownHeaders(type: string): Record<string, string> {
+  return { "Content-Type": type, "Cache-Control": "no-store" };
+}
+
+function bodyOf(verdict: Verdict, wording: Wording, dialect: Dialect, requestId: string): object {
+  const { status, reason, sentence, credits } = wording;
+  switch (dialect) {
+    case "simple":
+      return { success: false, error: sentence, credits };
+    case "coded":
+      return { code: wording.code ?? status, msg: wording.codedSentence ?? sentence, request_id: requestId, credits };
+    case "openai":
+      return { error: { message: sentence, type: openaiType(wording), code: reason } };
+    case "standard": {
+      const by = verdict.outcome === "refused" ? verdict.by : undefined;
+      const problem = by && problemType(status, by);
+      return {
+        type: problem ? PROBLEM_TYPES + problem : "about:blank",
+        title: TITLES[status],
+        status,
+        detail: sentence,
+        code: reason,
+        "violated-policies": by && [by.name],
+        request_id: requestId,
+        credits,
+      };
+    }
+  }
+}
+
+function problemType(status: number, { blocked }: Standing): string | undefined {
+  if (status === 429) return blocked ? "abnormal-usage-detected" : "quota-exceeded";
+  return status === 503 ? "temporary-reduced-capacity" : undefined;
+}
+
+function openaiType({ status, credits }: Wording): string {
+  if (status === 402 || credits) return "insufficient_quota";
+  if (status === 429) return "rate_limit_error";
+  return status >= 500 ? "server_error" : "invalid_request_error";
+}

@@ -1,0 +1,30 @@
+import { sha256 } from "hono/utils/crypto";
+
+export const MAX_KEY_LENGTH = 1024;
+
+export function bearer(authorization: string | null | undefined): string | undefined {
+  return /^bearer +(.+)$/i.exec(authorization ?? "")?.[1];
+}
+
+/** The first credential that is present. `headers` are in lower case. */
+export function credentialOf(
+  request: Request,
+  { headers, query }: { headers: string[]; query?: string },
+): string | undefined {
+  for (const name of headers) {
+    const value = request.headers.get(name);
+    const credential = name === "authorization" ? bearer(value) : value;
+    if (credential) return credential;
+  }
+  return (query !== undefined && new URL(request.url).searchParams.get(query)) || undefined;
+}
+
+export async function hashOf(text: string): Promise<string> {
+  return (await sha256(text)) as string;
+}
+
+/** 192 random bits, behind a prefix that a secret scanner can look for. */
+export function newKey(): string {
+  const bytes = crypto.getRandomValues(new Uint8Array(24));
+  return `esk_${Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("")}`;
+}

@@ -1,0 +1,61 @@
+import { waitUntil } from "cloudflare:workers";
+import { LRUCache } from "lru-cache";
+import type { Caller } from "../ledger/commands.ts";
+import type { Unavailable } from "../ledger/decision.ts";
+import type { AskDirectory, KeyOwner } from "../objects/directory-commands.ts";
+import type { Cache } from "./cache.ts";
+import { hashOf, MAX_KEY_LENGTH } from "./credential.ts";
+
+const MAX_CACHED_KEYS = 10_000;
+const KV_TTL_S = 24 * 3600;
+
+export type Identity = { outcome: "known"; caller: Caller } | { outcome: "unauthorized" } | Unavailable;
+
+const cacheKey = (sha256: string): string => `key/${sha256}`;
+
+/**
+ * Finds whose a key is: in the isolate, then in KV, then in the directory. A stale answer does no harm,
+ * since the account's object checks the key again. A miss is never kept, so a new key works at once.
+ */
+export class Keys {
+  readonly #known = new LRUCache<string, Identity>({ max: MAX_CACHED_KEYS });
+  readonly #directory: AskDirectory;
+  readonly #cache: Cache;
+
+  constructor(directory: AskDirectory, cache: Cache) {
+    this.#directory = directory;
+    this.#cache = cache;
+  }
+
+  /** With `fresh`, the caches are passed over and put right. */
+  identify(credential: string | undefined, timeoutMs: number, fresh = false): Identity | Promise<Identity> {
+    if (credential === undefined || credential.length > MAX_KEY_LENGTH) return { outcome: "unauthorized" };
+    return (fresh ? undefined : this.#known.get(credential)) ?? this.#lookUp(credential, timeoutMs, fresh);
+  }
+
+  /** Drops revoked keys from the caches that this isolate can reach. */
+  async forget(hashes: string[]): Promise<void> {
+    const gone = new Set<string | undefined>(hashes);
+    for (const [credential, identity] of [...this.#known]) {
+      if (identity.outcome === "known" && gone.has(identity.caller.sha256)) this.#known.delete(credential);
+    }
+    await Promise.all(hashes.map((sha256) => this.#cache.delete(cacheKey(sha256))));
+  }
+
+  async #lookUp(credential: string, timeoutMs: number, fresh: boolean): Promise<Identity> {
+    this.#known.delete(credential);
+    const sha256 = await hashOf(credential);
+    let owner = fresh ? undefined : await this.#cache.get<KeyOwner>(cacheKey(sha256));
+    if (!owner) {
+      const found = await this.#directory({ op: "lookup", sha256 }, timeoutMs);
+      if (found.outcome !== "done") return found;
+      owner = found.revoked ? undefined : found.owner;
+      if (owner) waitUntil(this.#cache.put(cacheKey(sha256), owner, KV_TTL_S));
+      else if (fresh) waitUntil(this.#cache.delete(cacheKey(sha256)));
+    }
+    if (!owner) return { outcome: "unauthorized" };
+    const identity: Identity = { outcome: "known", caller: { account: owner.account, key: owner.key, sha256 } };
+    this.#known.set(credential, identity);
+    return identity;
+  }
+}

@@ -1,0 +1,104 @@
+import { isId } from "../identity/ids.ts";
+import type { HoldName } from "../ledger/commands.ts";
+import type { Cost } from "../limits/definition.ts";
+import type { Candidate } from "../policy/match.ts";
+import { type Price, type Route, termsOf } from "../policy/policy.ts";
+import type { Value } from "../policy/schema.ts";
+import { BodyMeter } from "./body.ts";
+import { describe, read, readsBody, type Source, total, Unreadable } from "./values.ts";
+
+/** What a request asks for. */
+export interface Order {
+  route: Route;
+  cost: Cost;
+  /** The hold that it closes, and that hold's cost as far as the request gives it. */
+  release?: { target: HoldName; cost: Cost };
+}
+
+/** The order, if nothing needs reading. */
+export function fixedOrder({ route }: Candidate): Order | undefined {
+  return route.fixedCost && !route.when && !route.release ? { route, cost: route.fixedCost } : undefined;
+}
+
+/** Picks the route and prices the request. Throws `Unreadable`. `copyBody` leaves the request's own body unread. */
+export async function readOrder(
+  request: Request,
+  candidates: Candidate[],
+  maxBody: number,
+  copyBody: () => Promise<ReadableStream | null>,
+): Promise<Order> {
+  let body: BodyMeter | undefined;
+  const length = request.headers.get("content-length");
+  const prepare = async (values: Value[], { route }: Candidate): Promise<void> => {
+    // HTTP holds a body to its declared length, so a size needs no reading.
+    if (body || !values.some((value) => value.json !== undefined || (readsBody(value) && length === null))) return;
+    const tooLarge = new Unreadable(`The body is larger than ${maxBody} bytes`, 413);
+    if (Number(length) > maxBody) throw tooLarge;
+    body = new BodyMeter([{ json: "" }], maxBody, false);
+    const copy = await copyBody();
+    if (!copy || (await body.readAhead(copy, route.originTimeoutMs))) return;
+    throw body.overflowed ? tooLarge : new Unreadable("The body could not be read to its end");
+  };
+  const sourceOf =
+    ({ params }: Candidate): Source =>
+    (value) => {
+      if (value.header !== undefined) return request.headers.get(value.header);
+      if (value.param !== undefined) return params.get(value.param);
+      if (value.json !== undefined) return body?.json(value.json, refuseOtherCase);
+      if (value.body !== undefined) return body?.bytes ?? Number(length);
+      const given = new URL(request.url).searchParams.getAll(value.query as string);
+      if (new Set(given).size > 1) throw new Unreadable(`${describe(value)} is given more than once`);
+      return given[0];
+    };
+
+  for (const candidate of candidates) {
+    const { route } = candidate;
+    const { when, release, prices } = route;
+    const source = sourceOf(candidate);
+    if (when) {
+      await prepare([when], candidate);
+      const found = source(when) ?? when.default;
+      if (typeof found === "object" || found === undefined || !when.in.map(String).includes(String(found))) continue;
+    }
+    const estimates = [...prices, ...(release?.prices ?? [])].map(({ estimate }) => estimate);
+    await prepare([...termsOf(estimates), ...(release ? [release.id] : [])], candidate);
+    return {
+      route,
+      cost: route.fixedCost ?? estimate(prices, source),
+      release: release && {
+        target: { kind: release.kind, id: readId(release.id, source) },
+        cost: estimate(release.prices, source),
+      },
+    };
+  }
+  throw new Unreadable(
+    `${describe((candidates[0] as Candidate).route.when as Value)} is missing, or is not one that this path takes`,
+  );
+}
+
+export function readId(value: Value, source: Source): string {
+  const found = read(value, source);
+  // Past 2^53 two ids could read as one number.
+  const id = Number.isSafeInteger(found) ? String(found) : found;
+  if (!isId(id)) throw new Unreadable(`${describe(value)} is not an id`);
+  return id;
+}
+
+function estimate(prices: Price[], source: Source): Cost {
+  const entries = prices.flatMap(({ unit, estimate: sum }) => {
+    if (!sum) return [];
+    // A client must not be able to ask for work at no cost.
+    const least = termsOf([sum]).length > 0 ? 1 : 0;
+    return [[unit, Math.max(least, total(sum, unit, source))]];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** Some origins match JSON keys in any case, and would act on a value other than the one priced. */
+function refuseOtherCase(object: object, key: string): void {
+  const folded = (text: string): string => text.toLowerCase().toUpperCase();
+  const wanted = folded(key);
+  if (Object.keys(object).some((other) => other !== key && other.length === key.length && folded(other) === wanted)) {
+    throw new Unreadable(`The body spells the key ${key} in another letter case`);
+  }
+}

@@ -1,0 +1,30 @@
+const EXPOSED =
+  "Retry-After, X-Request-Id, X-RateLimit-Limit, X-RateLimit-Remaining, RateLimit, RateLimit-Policy, x-should-retry";
+
+/** The method that a preflight asks about; null for any other request. */
+export function preflightMethod({ method, headers }: Request): string | null {
+  return method === "OPTIONS" && headers.has("origin") ? headers.get("access-control-request-method") : null;
+}
+
+/** Grants what was asked. Without the origin that `setCorsHeaders` adds, a browser takes it as a no. */
+export function preflightAnswer(request: Request, method: string): Response {
+  return new Response(null, {
+    status: 204,
+    headers: {
+      "Access-Control-Allow-Methods": method,
+      "Access-Control-Allow-Headers": request.headers.get("access-control-request-headers") ?? "",
+      "Access-Control-Max-Age": "7200",
+      "Cache-Control": "no-store",
+    },
+  });
+}
+
+/** Lets a page of a listed origin read the response and its limit headers. */
+export function setCorsHeaders(headers: Headers, request: Request, origins: string[]): void {
+  const origin = request.headers.get("origin");
+  headers.append("Vary", "Origin");
+  if (origin === null || !(origins.includes(origin) || origins.includes("*"))) return;
+  // Never the page's own origin for "*": with the API's cookies, that would let any site act as its user.
+  headers.set("Access-Control-Allow-Origin", origins.includes(origin) ? origin : "*");
+  headers.append("Access-Control-Expose-Headers", EXPOSED);
+}

@@ -1,0 +1,161 @@
+import { waitUntil } from "cloudflare:workers";
+import type { Context } from "hono";
+import { objectName, type Progress } from "../ledger/commands.ts";
+import { limiterOf } from "../limiter/bindings.ts";
+import type { News } from "../limiter/charge.ts";
+import { BodyMeter, isEventStream } from "../meter/body.ts";
+import { type Order, readId } from "../meter/request.ts";
+import { tapBody, tapSocket, type Watcher } from "../meter/tap.ts";
+import { readsBody, type Source, Unreadable } from "../meter/values.ts";
+import { type Price, termsOf } from "../policy/policy.ts";
+import type { Value } from "../policy/schema.ts";
+import { actualCost, type Ending, holdStaysOpen, priceByStatus, succeeded } from "./pricing.ts";
+import type { Visit } from "./visit.ts";
+
+/** How long a release waits for a hold whose id is still on its way to the object. */
+const RELEASE_WAIT_MS = 60_000;
+
+/**
+ * Follows an admitted request from the origin's answer to the end of its body. Refunds and holds are
+ * stored before the headers leave; slots and costs in the body, before the body ends.
+ */
+export class Follower {
+  readonly #c: Context;
+  readonly #visit: Visit;
+  readonly #order: Order;
+  readonly #response: Response;
+  readonly #ending: Ending;
+  #unread: Price[] = [];
+  #holdId: Value | undefined;
+  #release: Order["release"];
+  #body: BodyMeter | undefined;
+
+  constructor(c: Context, visit: Visit, response: Response) {
+    this.#c = c;
+    this.#visit = visit;
+    this.#order = visit.order as Order;
+    this.#response = response;
+    // Once the client has left, an error says nothing about the work.
+    this.#ending = { status: response.status, departed: c.req.raw.signal.aborted && response.status >= 499 };
+  }
+
+  /** Resolves to the response to send. */
+  async follow(): Promise<Response> {
+    const [visit, response, ending] = [this.#visit, this.#response, this.#ending];
+    const { route, release } = this.#order;
+    const { cost, unread } = priceByStatus(route, ending);
+    const news: News = {
+      cost: { ...cost, ...visit.declared },
+      uncounted: ending.departed ? [] : visit.uncountedOn(ending.status),
+    };
+    visit.answered = true;
+    this.#unread = unread.filter(({ unit }) => visit.declared[unit] === undefined);
+    if (route.hold) news.hold = { open: holdStaysOpen(route, ending) };
+    if (succeeded(ending)) [this.#holdId, this.#release] = [news.hold?.open ? route.hold?.id : undefined, release];
+
+    const early = [
+      this.#holdId ?? [],
+      termsOf(this.#release ? (route.release?.prices.map(({ actual }) => actual) ?? []) : []),
+    ].flat();
+    const values = [...early, ...termsOf(this.#unread.map(({ actual }) => actual))].filter(readsBody);
+    const hasBody = response.body !== null && this.#c.req.method !== "HEAD";
+    const streaming = isEventStream(response.headers);
+    if (values.length > 0) this.#body = new BodyMeter(values, visit.policy.maxBody, streaming);
+    let reading = hasBody && values.length > 0;
+    if (reading && !streaming && early.some(readsBody)) {
+      const whole = await this.#body?.readAhead(response.clone().body as ReadableStream, route.originTimeoutMs);
+      if (whole) reading = false;
+      else this.#body = new BodyMeter(values, visit.policy.maxBody, false);
+    }
+
+    const open =
+      (hasBody || Boolean(response.webSocket)) && (reading || visit.charges.some((charge) => charge.hasSlot));
+    if (!reading) await this.#conclude(true, { ...news, ended: !open });
+    else
+      await Promise.all([
+        visit.report({ ...news, hold: (early.some(readsBody) ? undefined : this.#namedHold()) ?? news.hold }),
+        early.some(readsBody) || this.#sendRelease(),
+      ]);
+    return open ? this.#tap(reading) : response;
+  }
+
+  #tap(reading: boolean): Response {
+    const [visit, response] = [this.#visit, this.#response];
+    const over = Promise.withResolvers<void>();
+    // So that the end is still reported when the client has left.
+    waitUntil(over.promise);
+    const watcher: Watcher = {
+      signal: this.#c.req.raw.signal,
+      silenceMs: visit.charges.some((charge) => charge.hasSlot) ? this.#order.route.originTimeoutMs : undefined,
+      onChunk: (chunk) => reading && this.#body?.feed(chunk),
+      onEnd: (whole) =>
+        (reading ? this.#conclude(whole, { ended: true }) : visit.report({ ended: true })).finally(over.resolve),
+    };
+    if (response.webSocket) {
+      return new Response(null, {
+        status: 101,
+        headers: response.headers,
+        webSocket: tapSocket(response.webSocket, watcher),
+      });
+    }
+    const tapped = new Response(tapBody(response.body as ReadableStream, watcher), response);
+    tapped.headers.delete("content-length");
+    // The runtime has decoded these, and encoding them again would hold events back.
+    if (isEventStream(tapped.headers) && /^(gzip|br)$/.test(tapped.headers.get("content-encoding") ?? "")) {
+      tapped.headers.delete("content-encoding");
+    }
+    return tapped;
+  }
+
+  /** Reports all that the response had to say. */
+  async #conclude(whole: boolean, news: News): Promise<void> {
+    const visit = this.#visit;
+    if (whole) this.#body?.end();
+    const cut = !whole || (this.#body?.overflowed ?? false);
+    const actual = actualCost(this.#unread, this.#source, this.#onFault, cut ? this.#order.cost : undefined);
+    await Promise.all([
+      visit.report({
+        ...news,
+        cost: { ...news.cost, ...actual, ...visit.declared },
+        hold: this.#namedHold() ?? news.hold,
+      }),
+      this.#sendRelease(whole),
+    ]);
+  }
+
+  /** The open hold under its id, the first time that this is asked. */
+  #namedHold(): Progress["hold"] {
+    const value = this.#holdId;
+    this.#holdId = undefined;
+    try {
+      return value && { open: true, id: readId(value, this.#source) };
+    } catch (error) {
+      if (!(error instanceof Unreadable)) throw error;
+      this.#onFault(error.message);
+      return undefined;
+    }
+  }
+
+  async #sendRelease(whole = true): Promise<void> {
+    const release = this.#release;
+    this.#release = undefined;
+    if (!release) return;
+    const { account, policy } = this.#visit;
+    const actual = whole ? actualCost(this.#order.route.release?.prices ?? [], this.#source, this.#onFault) : {};
+    const cost = { ...release.cost, ...actual };
+    await limiterOf(this.#c.env).tell(
+      objectName("account", account),
+      { op: "settle", target: release.target, cost, waitMs: RELEASE_WAIT_MS },
+      policy.limiterTimeoutMs,
+    );
+  }
+
+  readonly #source: Source = ({ header, json }) => {
+    if (header !== undefined) return this.#response.headers.get(header);
+    return json === undefined ? this.#body?.bytes : this.#body?.json(json);
+  };
+
+  readonly #onFault = (cause: string): void => {
+    this.#visit.log({ event: "error", error: "a value could not be read from the response", cause });
+  };
+}

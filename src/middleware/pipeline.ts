@@ -1,0 +1,129 @@
+import { waitUntil } from "cloudflare:workers";
+import type { Context, Next } from "hono";
+import { answer, creditsAnswer } from "../dialects/answer.ts";
+import { setLimitHeaders } from "../dialects/limit-headers.ts";
+import type { Verdict } from "../dialects/verdict.ts";
+import type { Standing } from "../ledger/decision.ts";
+import { parseCostHeader } from "../meter/values.ts";
+import { type Match, matchRoute } from "../policy/match.ts";
+import type { Policy, Route } from "../policy/policy.ts";
+import { admit, canChange, type Identify } from "./admit.ts";
+import { preflightAnswer, preflightMethod, setCorsHeaders } from "./cors.ts";
+import { Follower } from "./follow.ts";
+import { type Passage, Visit } from "./visit.ts";
+
+declare module "hono" {
+  interface ContextVariableMap {
+    esclusa: Passage;
+  }
+}
+
+/** Where the gateway and the middleware differ. */
+export interface Gate {
+  identify: Identify;
+  /** The path that the next handler will act on. */
+  path(c: Context): string;
+  unmatched: "pass" | "refuse";
+}
+
+const AMBIGUOUS: Verdict = {
+  outcome: "unreadable",
+  status: 400,
+  cause: "The path can be read as two different routes",
+};
+
+/** request → match route → address limits → identify → admit → next handler → settle */
+export function pipeline(c: Context, next: Next, policy: Policy, gate: Gate): Promise<void> {
+  const asked = policy.corsOrigins && !policy.shadow ? preflightMethod(c.req.raw) : null;
+  const match = matchRoute(policy, asked ?? c.req.method, gate.path(c));
+  if (match.outcome === "none" && gate.unmatched === "pass") return next();
+  const visit = new Visit(policy);
+  c.set("esclusa", visit);
+  if (asked !== null) return Promise.resolve(send(c, visit, preflightAnswer(c.req.raw, asked)));
+  const work = pass(c, next, visit, match, gate);
+  // A client that leaves would otherwise take the rest of this with it, and leave its slot or hold unsettled.
+  if (match.outcome === "matched" && match.candidates.some(({ route }) => needsFollowing(route)))
+    waitUntil(work.catch(() => {}));
+  return work;
+}
+
+function needsFollowing({ hold, release, addressLimits, mainLimits }: Route): boolean {
+  return hold !== undefined || release !== undefined || canChange(mainLimits) || canChange(addressLimits);
+}
+
+async function pass(c: Context, next: Next, visit: Visit, match: Match, gate: Gate): Promise<void> {
+  const { shadow } = visit.policy;
+  const { signal } = c.req.raw;
+  const leave = (): void => waitUntil(visit.report({ ended: true }));
+  try {
+    const verdict =
+      match.outcome === "matched"
+        ? await admit(c, visit, match.candidates, gate.identify)
+        : match.outcome === "none"
+          ? ({ outcome: "no-route" } as const)
+          : AMBIGUOUS;
+    if (verdict) {
+      const refusal = answer(verdict, visit.dialect, visit.requestId);
+      visit.logVerdict(shadow ? "shadow_refusal" : "refusal", verdict, refusal.status);
+      // Only the address can have been charged, and it stays so.
+      if (visit.charges.length > 0) await visit.report({ uncounted: visit.uncountedOn(refusal.status), ended: true });
+      if (!shadow) return send(c, visit, refusal);
+      visit.outcome = "shadow-refused";
+      await next();
+      return send(c, visit, c.res);
+    }
+
+    const route = visit.route as Route;
+    const hasSlot = visit.charges.some((charge) => charge.hasSlot);
+    if (hasSlot && signal.aborted) leave();
+    else if (hasSlot) signal.addEventListener("abort", leave);
+    const ownAnswer = route.respond && !shadow ? credits(visit) : undefined;
+    if (!ownAnswer) await next();
+    if (hasSlot) signal.removeEventListener("abort", leave);
+    const response = ownAnswer ?? c.res;
+    if (!needsFollowing(route)) return send(c, visit, response);
+    const header = response.headers.get("esclusa-cost");
+    if (header !== null) {
+      const onFault = (cause: string): void => visit.log({ event: "error", error: "Esclusa-Cost is wrong", cause });
+      visit.declared = { ...parseCostHeader(header, onFault), ...visit.declared };
+    }
+    send(c, visit, await new Follower(c, visit, response).follow());
+  } catch (error) {
+    // The app's error handler has yet to answer, so this is charged as a 500 would be.
+    if (visit.order && !visit.answered) await new Follower(c, visit, new Response(null, { status: 500 })).follow();
+    else await visit.report({ ended: true });
+    throw error;
+  }
+}
+
+function credits({ limits }: Visit): Response {
+  const quotas = limits.filter(({ type, per }) => type === "quota" && (per === "account" || per === "key"));
+  return creditsAnswer(quotas.find(({ unit }) => unit === "credits") ?? (quotas[0] as Standing));
+}
+
+function send(c: Context, visit: Visit, response: Response): void {
+  let sent = response;
+  try {
+    setHeaders(sent, c.req.raw, visit);
+  } catch {
+    // Those of `fetch` and `Response.redirect` cannot be changed.
+    sent = new Response(response.body, response);
+    setHeaders(sent, c.req.raw, visit);
+  }
+  if (c.finalized && c.res === sent) return;
+  // Hono copies the headers of a response that is replaced. Before any, they are other middleware's, and should stay.
+  if (c.finalized) c.res = undefined;
+  c.res = sent;
+}
+
+function setHeaders(
+  { headers, status }: Response,
+  request: Request,
+  { policy, requestId, dialect, limits }: Visit,
+): void {
+  if (headers.has("esclusa-cost")) headers.delete("esclusa-cost");
+  if (policy.shadow) return;
+  headers.set("X-Request-Id", requestId);
+  setLimitHeaders(headers, status, dialect, limits);
+  if (policy.corsOrigins) setCorsHeaders(headers, request, policy.corsOrigins);
+}

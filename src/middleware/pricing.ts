@@ -1,0 +1,51 @@
+import type { Cost } from "../limits/definition.ts";
+import { type Source, total, Unreadable } from "../meter/values.ts";
+import { hasStatus, type Price, type Route } from "../policy/policy.ts";
+
+/** How a request ended, as far as its status tells. */
+export interface Ending {
+  status: number;
+  /** The client left before the origin answered. */
+  departed: boolean;
+}
+
+export function succeeded({ status }: Ending): boolean {
+  return status >= 200 && status < 300;
+}
+
+/** The costs that a status settles, and the prices that are left to read from the response. */
+export function priceByStatus(route: Route, { status, departed }: Ending): { cost: Cost; unread: Price[] } {
+  const cost: Cost = {};
+  const unread: Price[] = [];
+  for (const price of departed ? [] : route.prices) {
+    // The work may still be running.
+    if (status === 504 && route.moneyUnits.includes(price.unit)) continue;
+    if (status === 502 || hasStatus(route.refundOn, status)) cost[price.unit] = 0;
+    else if (price.actual) unread.push(price);
+  }
+  return { cost, unread };
+}
+
+export function holdStaysOpen(route: Route, ending: Ending): boolean {
+  if (ending.departed || (ending.status === 504 && route.moneyUnits.length > 0)) return true;
+  return succeeded(ending) && !hasStatus(route.refundOn, ending.status);
+}
+
+/**
+ * The actual costs that a response gives; one that cannot be read is left out. With `estimate`, the
+ * response was cut short, and costs what had been read by then, but no less than that.
+ */
+export function actualCost(prices: Price[], source: Source, onFault: (cause: string) => void, estimate?: Cost): Cost {
+  const cost: Cost = {};
+  for (const { unit, actual } of prices) {
+    if (!actual) continue;
+    try {
+      const amount = total(actual, unit, estimate ? (value) => source(value) ?? 0 : source);
+      cost[unit] = Math.max(amount, estimate?.[unit] ?? 0);
+    } catch (error) {
+      if (!(error instanceof Unreadable)) throw error;
+      if (!estimate) onFault(error.message);
+    }
+  }
+  return cost;
+}

@@ -1,0 +1,118 @@
+import { waitUntil } from "cloudflare:workers";
+import type { Verdict } from "../dialects/verdict.ts";
+import type { Caller } from "../ledger/commands.ts";
+import type { Standing } from "../ledger/decision.ts";
+import type { Charge, News } from "../limiter/charge.ts";
+import type { Cost } from "../limits/definition.ts";
+import { MAX_AMOUNT, UNLIMITED } from "../limits/rule.ts";
+import { type LogLine, log } from "../log/log.ts";
+import type { Order } from "../meter/request.ts";
+import { hasStatus, type Policy, type Route } from "../policy/policy.ts";
+import type { Dialect } from "../policy/schema.ts";
+
+/** What a handler finds in `c.get("esclusa")`. */
+export interface Passage {
+  readonly requestId: string;
+  /** `failed-open` passed while the limiter was down; `shadow-refused` passed only because the policy is in shadow. */
+  readonly outcome: "admitted" | "failed-open" | "shadow-refused";
+  /** Undefined on a public route. */
+  readonly account: string | undefined;
+  /** The key's id. */
+  readonly key: string | undefined;
+  /** How each limit stands, this request's estimate included. */
+  readonly limits: readonly Standing[];
+  /**
+   * Replaces the estimate, by unit. Once the response is on its way, as from within a stream,
+   * await it before the stream ends.
+   *
+   * @example
+   * c.get("esclusa").setCost({ credits: 0 });
+   */
+  setCost(cost: Cost): Promise<void>;
+}
+
+export function newRequestId(): string {
+  return `req_${crypto.randomUUID().replaceAll("-", "")}`;
+}
+
+/** One request's way through the middleware. */
+export class Visit implements Passage {
+  readonly requestId: string = newRequestId();
+  readonly policy: Policy;
+  outcome: Passage["outcome"] = "admitted";
+  limits: Standing[] = [];
+  route: Route | undefined;
+  order: Order | undefined;
+  caller: Caller | undefined;
+  readonly charges: Charge[] = [];
+  /** The cost as the handler or the origin's header gave it. */
+  declared: Cost = {};
+  /** The response's status has been charged for, so a later cost goes straight to the limiter. */
+  answered = false;
+
+  constructor(policy: Policy) {
+    this.policy = policy;
+  }
+
+  get account(): string | undefined {
+    return this.caller?.account;
+  }
+
+  get key(): string | undefined {
+    return this.caller?.key;
+  }
+
+  get dialect(): Dialect {
+    return this.route?.dialect ?? this.policy.dialect;
+  }
+
+  setCost = (cost: Cost): Promise<void> => {
+    for (const [unit, amount] of Object.entries(cost)) {
+      if (!Number.isInteger(amount) || amount < 0 || amount > MAX_AMOUNT) {
+        throw new RangeError(`The cost in ${unit} must be a whole number from 0 to ${MAX_AMOUNT}, not ${amount}`);
+      }
+      if (![...this.policy.limits.values()].some(({ definition }) => definition.unit === unit)) {
+        throw new RangeError(`No limit of the policy counts ${unit}`);
+      }
+    }
+    this.declared = { ...this.declared, ...cost };
+    return this.answered ? this.report({ cost }) : Promise.resolve();
+  };
+
+  async report(news: News): Promise<void> {
+    await Promise.all(this.charges.map((charge) => charge.report(news)));
+  }
+
+  /** The limits whose `count_on` leaves this status out. */
+  uncountedOn(status: number): string[] {
+    return (this.route?.limits ?? []).flatMap(({ definition: { name, countOn } }) =>
+      countOn && !hasStatus(countOn, status) ? name : [],
+    );
+  }
+
+  logVerdict(event: LogLine["event"], verdict: Verdict, status?: number): void {
+    const by = verdict.outcome === "refused" ? verdict.by : undefined;
+    this.log({
+      event,
+      status,
+      reason: verdict.outcome,
+      cause: "cause" in verdict ? verdict.cause : undefined,
+      limit: by?.name,
+      used: by?.used,
+      held: by?.held,
+      cost: by?.cost,
+      max: by?.limit === UNLIMITED ? "unlimited" : by?.limit,
+      source: by?.source,
+      blocked: by?.blocked,
+    });
+  }
+
+  /** The line names the route and never the URL, which may hold a key. */
+  log({ event, ...fields }: LogLine): void {
+    const { requestId, account, key, route, policy } = this;
+    log.write(
+      { event, request_id: requestId, account, key, route: route?.label, ...fields, policy_version: policy.version },
+      waitUntil,
+    );
+  }
+}
