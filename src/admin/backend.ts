@@ -1,0 +1,70 @@
+import type { Keys } from "../identity/keys.ts";
+import type { Command, Op, Rejected, Result } from "../ledger/commands.ts";
+import type { Unavailable } from "../ledger/decision.ts";
+import type { LimiterClient } from "../limiter/client.ts";
+import type { Limits, Per } from "../limits/definition.ts";
+import type { AskDirectory, DirectoryCommand, DirectoryOp, DirectoryResult } from "../objects/directory-commands.ts";
+import type { Policy } from "../policy/policy.ts";
+import { AdminError } from "./error.ts";
+
+const TIMEOUT_MS = 10_000;
+const STATUS = { missing: 404, conflict: 409, invalid: 400 } as const;
+
+export interface CurrentPolicy {
+  policy: Policy;
+  source: "file" | "pushed";
+}
+
+export interface PolicyKeeper {
+  push(document: unknown): Promise<CurrentPolicy | Unavailable>;
+}
+
+/** What only the gateway has. An app that mounts the middleware keeps its own accounts, keys and policy. */
+export interface GatewayParts {
+  directory: AskDirectory;
+  keys: Keys;
+  policies: PolicyKeeper;
+  source: CurrentPolicy["source"];
+}
+
+type Succeeded<Outcome> = Exclude<Outcome, Unavailable | Rejected>;
+
+/** Turns a command's failure into an `AdminError`. */
+export function succeeded<Outcome extends object>(result: Outcome): Succeeded<Outcome> {
+  const failure = result as Unavailable | Rejected;
+  if (failure.outcome === "unavailable") throw new AdminError(503, `Try again: ${failure.cause}`);
+  if (failure.outcome === "rejected") throw new AdminError(STATUS[failure.reason], failure.message);
+  return result as Succeeded<Outcome>;
+}
+
+/** What the admin operations work on, for the length of one request. */
+export class Backend {
+  readonly policy: Policy;
+  readonly gateway: GatewayParts | undefined;
+  readonly #limiter: LimiterClient;
+
+  constructor(limiter: LimiterClient, policy: Policy, gateway?: GatewayParts) {
+    this.#limiter = limiter;
+    this.policy = policy;
+    this.gateway = gateway;
+  }
+
+  limits(...pers: Per[]): Limits {
+    const definitions = [...this.policy.limits.values()].map(({ definition }) => definition);
+    return { version: this.policy.version, definitions: definitions.filter(({ per }) => pers.includes(per)) };
+  }
+
+  async ask<Name extends Op>(
+    object: string,
+    command: Command<Name> & { op: Name },
+    region?: DurableObjectLocationHint,
+  ): Promise<Succeeded<Result<Name>>> {
+    return succeeded<Result<Name>>(await this.#limiter.ask<Name>(object, command, TIMEOUT_MS, region));
+  }
+
+  async askDirectory<Name extends DirectoryOp>(
+    command: DirectoryCommand<Name> & { op: Name },
+  ): Promise<Succeeded<DirectoryResult<Name>>> {
+    return succeeded(await (this.gateway as GatewayParts).directory<Name>(command, TIMEOUT_MS));
+  }
+}

@@ -1,0 +1,179 @@
+import type * as z from "zod/mini";
+import { policySchema } from "../policy/schema.ts";
+import type { PolicyFormat } from "../policy/text.ts";
+import { eraseAccount, getAccount, listAccounts, resetAccount, updateAccount } from "./accounts.ts";
+import type { Backend } from "./backend.ts";
+import * as inputs from "./inputs.ts";
+import { addKey, listKeys, revokeKey, updateKey } from "./keys.ts";
+import { deposit, listHolds, settle } from "./money.ts";
+import { getPolicy, putPolicy } from "./policy.ts";
+import { eraseAddress, getAddress, getPlatform, getTeam, updateTeam } from "./shared.ts";
+import * as views from "./views.ts";
+
+/** The path's parameters, and the body or query. Each operation checks its own input. */
+export interface Call {
+  id: string;
+  keyId: string;
+  ip: string;
+  input: never;
+}
+
+export interface Endpoint {
+  method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+  path: string;
+  summary: string;
+  body?: z.ZodMiniType;
+  query?: z.ZodMiniObject;
+  answer: z.ZodMiniType;
+  /** A `created: true` in the result makes the status 201. */
+  run(backend: Backend, call: Call): object | Promise<object>;
+  creates?: true;
+  /** It needs the directory, which an app with the middleware does not have. */
+  gatewayOnly?: true;
+  /** `SETTLE_TOKEN` opens it too. */
+  settles?: true;
+  /** The input is the body's text and format. */
+  takesPolicy?: true;
+}
+
+/** The admin API. Its routes and its OpenAPI document are both made from this. */
+export const ENDPOINTS: Endpoint[] = [
+  {
+    method: "GET",
+    path: "/accounts",
+    summary: "List accounts, or find one by a key's hash",
+    query: inputs.accountSearch,
+    answer: views.accounts,
+    gatewayOnly: true,
+    run: (backend, { input }) => listAccounts(backend, input),
+  },
+  {
+    method: "GET",
+    path: "/accounts/:id",
+    summary: "Show an account's plan, keys, overrides and usage",
+    answer: views.account,
+    run: (backend, { id }) => getAccount(backend, id),
+  },
+  {
+    method: "PATCH",
+    path: "/accounts/:id",
+    summary: "Change an account's plan, suspension, billing day or overrides",
+    body: inputs.accountPatch,
+    answer: views.account,
+    run: (backend, { id, input }) => updateAccount(backend, id, input),
+  },
+  {
+    method: "DELETE",
+    path: "/accounts/:id",
+    summary: "Erase an account, with its keys, usage and funds",
+    answer: views.erased,
+    run: (backend, { id }) => eraseAccount(backend, id),
+  },
+  {
+    method: "POST",
+    path: "/accounts/:id/reset",
+    summary: "Set limits' usage, to 0 unless told otherwise",
+    body: inputs.reset,
+    answer: views.account,
+    run: (backend, { id, input }) => resetAccount(backend, id, input),
+  },
+  {
+    method: "GET",
+    path: "/accounts/:id/keys",
+    summary: "List an account's keys",
+    query: inputs.page,
+    answer: views.keys,
+    run: (backend, { id, input }) => listKeys(backend, id, input),
+  },
+  {
+    method: "POST",
+    path: "/accounts/:id/keys",
+    summary: "Make or import a key, and its account if that is new",
+    body: inputs.newKey,
+    answer: views.madeKey,
+    creates: true,
+    gatewayOnly: true,
+    run: (backend, { id, input }) => addKey(backend, id, input),
+  },
+  {
+    method: "PATCH",
+    path: "/accounts/:id/keys/:keyId",
+    summary: "Change a key's team or overrides",
+    body: inputs.keyPatch,
+    answer: views.key,
+    run: (backend, { id, keyId, input }) => updateKey(backend, id, keyId, input),
+  },
+  {
+    method: "DELETE",
+    path: "/accounts/:id/keys/:keyId",
+    summary: "Revoke a key for good",
+    answer: views.key,
+    run: (backend, { id, keyId }) => revokeKey(backend, id, keyId),
+  },
+  {
+    method: "POST",
+    path: "/accounts/:id/deposits",
+    summary: "Add funds, or extra credits for this period, once for each id",
+    body: inputs.deposit,
+    answer: views.deposit,
+    run: (backend, { id, input }) => deposit(backend, id, input),
+  },
+  {
+    method: "GET",
+    path: "/accounts/:id/holds",
+    summary: "List open holds, the soonest to expire first",
+    query: inputs.page,
+    answer: views.holds,
+    run: (backend, { id, input }) => listHolds(backend, id, input),
+  },
+  {
+    method: "POST",
+    path: "/accounts/:id/settlements",
+    summary: "Give a hold or a paid request its final cost, once",
+    body: inputs.settlement,
+    answer: views.settlement,
+    settles: true,
+    run: (backend, { id, input }) => settle(backend, id, input),
+  },
+  {
+    method: "GET",
+    path: "/teams/:id",
+    summary: "Show a team's usage and overrides",
+    answer: views.team,
+    run: (backend, { id }) => getTeam(backend, id),
+  },
+  {
+    method: "PATCH",
+    path: "/teams/:id",
+    summary: "Change a team's overrides",
+    body: inputs.teamPatch,
+    answer: views.team,
+    run: (backend, { id, input }) => updateTeam(backend, id, input),
+  },
+  { method: "GET", path: "/platform", summary: "Show the platform's usage", answer: views.metered, run: getPlatform },
+  {
+    method: "GET",
+    path: "/addresses/:ip",
+    summary: "Show an address's usage and any block",
+    answer: views.address,
+    run: (backend, { ip }) => getAddress(backend, ip),
+  },
+  {
+    method: "DELETE",
+    path: "/addresses/:ip",
+    summary: "Unblock an address and forget its usage",
+    answer: views.erased,
+    run: (backend, { ip }) => eraseAddress(backend, ip),
+  },
+  { method: "GET", path: "/policy", summary: "Show the policy in force", answer: views.policy, run: getPolicy },
+  {
+    method: "PUT",
+    path: "/policy",
+    summary: "Replace the policy, with no deploy",
+    body: policySchema,
+    answer: views.policy,
+    gatewayOnly: true,
+    takesPolicy: true,
+    run: (backend, { input }) => putPolicy(backend, ...(input as [string, PolicyFormat])),
+  },
+];

@@ -1,0 +1,25 @@
+import type * as z from "zod/mini";
+import { type Problem, problemsOf, problemText } from "../policy/problems.ts";
+
+/** An operation that was not carried out. After a 503 it may have been, and is safe to repeat. */
+export class AdminError extends Error {
+  override name = "AdminError";
+  readonly status: 400 | 401 | 403 | 404 | 409 | 413 | 415 | 503;
+  readonly problems: Problem[] | undefined;
+
+  constructor(status: AdminError["status"], message: string, problems?: Problem[]) {
+    super(message);
+    this.status = status;
+    this.problems = problems;
+  }
+}
+
+export function invalid(problems: Problem[]): AdminError {
+  return new AdminError(400, problems.map(problemText).join("; "), problems);
+}
+
+export function parse<Schema extends z.ZodMiniType>(schema: Schema, input: unknown, name?: string): z.output<Schema> {
+  const parsed = schema.safeParse(input, { reportInput: true });
+  if (!parsed.success) throw invalid(problemsOf(parsed.error.issues, name ? [name] : []));
+  return parsed.data;
+}

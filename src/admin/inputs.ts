@@ -1,0 +1,106 @@
+import * as z from "zod/mini";
+import { MAX_KEY_LENGTH } from "../identity/credential.ts";
+import { ID_RULE, isId } from "../identity/ids.ts";
+import { MAX_AMOUNT } from "../limits/rule.ts";
+import { byName, expecting, list, matching, name, oneOf, table, whole } from "../policy/fields.ts";
+import { numbers } from "../policy/schema.ts";
+
+export const REGIONS = [
+  "wnam",
+  "enam",
+  "sam",
+  "weur",
+  "eeur",
+  "apac",
+  "apac-ne",
+  "apac-se",
+  "oc",
+  "afr",
+  "me",
+] as const;
+
+export const id = z.string(expecting(ID_RULE)).check(z.refine(isId, expecting(ID_RULE)));
+
+const INSTANT = 'a time such as "2027-01-31T00:00:00Z", or milliseconds since 1970';
+const instant = z.union(
+  [z.pipe(z.iso.datetime({ offset: true, ...expecting(INSTANT) }), z.transform(Date.parse)), whole(1e12, 1e14)],
+  expecting(INSTANT),
+);
+const override = table({ ...numbers, until: z.optional(instant) }).check(
+  z.refine(({ limit, window, burst }) => (limit ?? window ?? burst) !== undefined, "needs a limit, window or burst"),
+);
+const overrides = z.optional(byName(z.nullable(override)));
+// These never repeat what was sent, which may be a live key.
+const key = z
+  .string("must be text")
+  .check(
+    z.regex(
+      new RegExp(`^[!-~]{1,${MAX_KEY_LENGTH}}$`),
+      `must be 1 to ${MAX_KEY_LENGTH} visible ASCII characters, with no spaces`,
+    ),
+  );
+const sha256 = z
+  .string("must be text")
+  .check(z.regex(/^[\da-fA-F]{64}$/, "must be 64 hexadecimal digits"), z.toLowerCase());
+const plan = z.optional(z.nullable(name));
+const billingDay = z.optional(z.nullable(whole(1, 31)));
+const used = byName(whole(0));
+const paging = {
+  after: z.optional(matching(/^.{1,400}$/, "the `next` of the page before")),
+  limit: z.optional(
+    z.pipe(
+      z.transform((given: number | string) => (given === "" ? given : Number(given))),
+      whole(1, 1000),
+    ),
+  ),
+};
+
+export const newKey = table({
+  id: z.optional(id),
+  key: z.optional(key),
+  sha256: z.optional(sha256),
+  team: z.optional(id),
+  overrides,
+  region: z.optional(oneOf(REGIONS)),
+  account: z.optional(table({ plan, billing_day: billingDay, used: z.optional(used) })),
+});
+export const keyPatch = table({ team: z.optional(z.nullable(id)), overrides });
+export const accountPatch = table({
+  plan,
+  suspended: z.optional(z.boolean(expecting("true or false"))),
+  billing_day: billingDay,
+  overrides,
+});
+export const teamPatch = table({ overrides });
+export const reset = table({
+  limits: z.optional(z.union([list(name), used], expecting("a list of limit names, or their usage by name"))),
+  key: z.optional(id),
+});
+export const deposit = table({ id, amount: whole(-MAX_AMOUNT), limit: z.optional(name) });
+export const settlement = table({
+  kind: z.optional(name),
+  id: z.optional(id),
+  request_id: z.optional(id),
+  cost: used,
+}).check(
+  z.refine(
+    (given) =>
+      given.request_id === undefined
+        ? given.kind !== undefined && given.id !== undefined
+        : (given.kind ?? given.id) === undefined,
+    "give either kind and id, or request_id",
+  ),
+);
+export const page = table(paging);
+export const accountSearch = table({ ...paging, prefix: z.optional(z.string()), sha256: z.optional(sha256) });
+
+export type OverridesInput = z.output<typeof overrides>;
+export type NewKey = z.input<typeof newKey>;
+export type KeyPatch = z.input<typeof keyPatch>;
+export type AccountPatch = z.input<typeof accountPatch>;
+export type TeamPatch = z.input<typeof teamPatch>;
+export type Reset = z.input<typeof reset>;
+export type Deposit = z.input<typeof deposit>;
+export type Settlement = z.input<typeof settlement>;
+export type PageQuery = z.input<typeof page>;
+export type AccountSearch = z.input<typeof accountSearch>;

@@ -1,0 +1,48 @@
+import type { Settle } from "../ledger/commands.ts";
+import { isBilled } from "../limits/rule.ts";
+import { accountObject, PAGE_SIZE } from "./accounts.ts";
+import type { Backend } from "./backend.ts";
+import { parse } from "./error.ts";
+import * as inputs from "./inputs.ts";
+import { limitNamed, refuse } from "./names.ts";
+import * as views from "./views.ts";
+
+/** Longer than the longest `origin_timeout`, by when a hold has its id or never will. */
+const SETTLEMENT_WAIT_MS = 25 * 3_600_000;
+
+export async function deposit(backend: Backend, account: string, input: inputs.Deposit): Promise<views.Deposit> {
+  const { id, amount, limit } = parse(inputs.deposit, input);
+  const limits = backend.limits("account");
+  const balances = limits.definitions.filter(({ type }) => type === "balance");
+  if (limit === undefined && balances.length !== 1)
+    refuse(["limit"], `is needed, since the policy has ${balances.length} balances`);
+  const { name, type } = limitNamed(backend.policy, limit ?? (balances[0]?.name as string), ["account"], ["limit"]);
+  if (!isBilled(type)) refuse(["limit"], `${name} is a ${type} limit; deposits go to a balance, quota or spend limit`);
+  const { repeated, meter } = await backend.ask(await accountObject(backend, account), {
+    op: "deposit",
+    limits,
+    id,
+    name,
+    amount,
+  });
+  return { id, repeated, ...views.showMeters([meter]) };
+}
+
+export async function listHolds(backend: Backend, account: string, input: inputs.PageQuery = {}): Promise<views.Holds> {
+  const { after, limit = PAGE_SIZE } = parse(inputs.page, input);
+  const { items, next } = await backend.ask(await accountObject(backend, account), { op: "holds", after, limit });
+  return { holds: items.map(views.showHold), next };
+}
+
+export async function settle(backend: Backend, account: string, input: inputs.Settlement): Promise<views.Settlement> {
+  const { kind, id, request_id: requestId, cost } = parse(inputs.settlement, input);
+  const { limits, routes } = backend.policy;
+  const units = new Set([...limits.values()].map(({ definition }) => definition.unit));
+  for (const unit of Object.keys(cost))
+    if (!units.has(unit)) refuse(["cost", unit], `no limit counts ${unit}; the units are ${[...units].join(", ")}`);
+  // A kind that no route holds any more can still be settled, but nothing is worth waiting for.
+  const waitMs = routes.some(({ hold }) => hold?.kind === kind) ? SETTLEMENT_WAIT_MS : 0;
+  const target: Settle["target"] = requestId === undefined ? { kind: kind as string, id: id as string } : { requestId };
+  const { status } = await backend.ask(await accountObject(backend, account), { op: "settle", target, cost, waitMs });
+  return { status };
+}

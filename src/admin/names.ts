@@ -1,0 +1,51 @@
+import type { OverridesPatch } from "../ledger/commands.ts";
+import type { Definition, Per } from "../limits/definition.ts";
+import { buildNumbers } from "../policy/build.ts";
+import type { Policy } from "../policy/policy.ts";
+import { type Place, problem } from "../policy/problems.ts";
+import { numbersFault } from "../policy/sense.ts";
+import { invalid } from "./error.ts";
+import type { OverridesInput } from "./inputs.ts";
+
+// Holds the names in an operator's input against the policy in force.
+
+export function refuse(place: Place, message: string): never {
+  throw invalid([problem(place, message)]);
+}
+
+export function limitNamed(policy: Policy, name: string, pers: Per[], place: Place): Definition {
+  const definition = policy.limits.get(name)?.definition;
+  if (!definition)
+    refuse(place, `the policy has no limit named ${name}; it has ${[...policy.limits.keys()].join(", ")}`);
+  if (!pers.includes(definition.per))
+    refuse(place, `${name} is counted per ${definition.per}, and this takes limits per ${pers.join(" or ")}`);
+  return definition;
+}
+
+export function checkPlan({ plans }: Policy, plan: string | null | undefined, place: Place): void {
+  if (typeof plan !== "string" || plans.includes(plan)) return;
+  refuse(place, `the policy has no plan named ${plan}; it has ${plans.join(", ") || "none"}`);
+}
+
+export function checkOverrides(policy: Policy, overrides: OverridesInput, pers: Per[]): OverridesPatch {
+  const entries = Object.entries(overrides ?? {}).map(([name, given]) => {
+    const definition = limitNamed(policy, name, pers, ["overrides", name]);
+    if (given === null) return [name, null];
+    const numbers = buildNumbers(given);
+    const fault = numbersFault(definition, numbers);
+    return fault ? refuse(["overrides", name], fault) : [name, { ...numbers, until: given.until }];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** Slots and holds are facts, and a balance is moved by deposits, so none of those can be set. */
+export function isResettable({ windowMs, period }: Definition): boolean {
+  return windowMs !== undefined || period !== undefined;
+}
+
+export function checkUsage(policy: Policy, used: Record<string, number>, per: Per, place: Place): void {
+  for (const name of Object.keys(used)) {
+    const definition = limitNamed(policy, name, [per], [...place, name]);
+    if (!isResettable(definition)) refuse([...place, name], `is a ${definition.type} limit, whose usage cannot be set`);
+  }
+}

@@ -1,0 +1,93 @@
+import { type Context, type Env, Hono } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import { timingSafeEqual } from "hono/utils/buffer";
+import { bearer } from "../identity/credential.ts";
+import { isDeeper, MAX_POLICY_BYTES } from "../policy/text.ts";
+import type { Backend } from "./backend.ts";
+import { type Call, ENDPOINTS, type Endpoint } from "./endpoints.ts";
+import { AdminError } from "./error.ts";
+
+const MAX_BODY_BYTES = 64 * 1024;
+const MAX_DEPTH = 8;
+
+export interface Tokens {
+  admin: string | undefined;
+  settle?: string | undefined;
+}
+
+export interface RouteOptions<E extends Env> {
+  gateway: boolean;
+  tokens(c: Context<E>): Tokens;
+  backend(c: Context<E>): Backend | Promise<Backend>;
+}
+
+/** An unset or empty token matches nothing. */
+export async function isToken(given: string | undefined, token: string | undefined): Promise<boolean> {
+  return Boolean(given && token) && (await timingSafeEqual(token as string, given as string));
+}
+
+/** The admin operations as JSON routes. */
+export function adminRoutes<E extends Env>(options: RouteOptions<E>): Hono<E> {
+  const app = new Hono<E>().onError(errorAnswer);
+  for (const endpoint of ENDPOINTS) {
+    if (endpoint.gatewayOnly && !options.gateway) continue;
+    const maxSize = endpoint.takesPolicy ? MAX_POLICY_BYTES : MAX_BODY_BYTES;
+    app.on(
+      endpoint.method,
+      endpoint.path,
+      async (c, next) => {
+        c.header("Cache-Control", "no-store");
+        await authorize(c, options.tokens(c as Context), endpoint);
+        await next();
+      },
+      bodyLimit({
+        maxSize,
+        onError: (c) => errorAnswer(new AdminError(413, `The body is larger than ${maxSize} bytes`), c),
+      }),
+      async (c) => {
+        const call = { ...c.req.param(), input: await inputOf(c, endpoint) } as Call;
+        const { created, ...answer } = (await endpoint.run(await options.backend(c as Context), call)) as {
+          created?: boolean;
+        };
+        return c.json(answer, created ? 201 : 200);
+      },
+    );
+  }
+  return app;
+}
+
+export function errorAnswer(error: Error, c: Context): Response {
+  if (!(error instanceof AdminError)) throw error;
+  const { status, message, problems } = error;
+  if (status === 401) c.header("WWW-Authenticate", "Bearer");
+  if (status === 503) c.header("Retry-After", "1");
+  return c.json({ error: message, problems }, status, { "Cache-Control": "no-store" });
+}
+
+async function authorize(c: Context, { admin, settle }: Tokens, { settles }: Endpoint): Promise<void> {
+  const given = bearer(c.req.header("authorization"));
+  if ((await isToken(given, admin)) || (settles && (await isToken(given, settle)))) return;
+  throw new AdminError(
+    401,
+    admin ? "Send the admin token as `Authorization: Bearer`" : "The admin API is closed, since no admin token is set",
+  );
+}
+
+async function inputOf(c: Context, { body, query, takesPolicy }: Endpoint): Promise<unknown> {
+  if (!body) return query && c.req.query();
+  const text = await c.req.text();
+  if (takesPolicy) {
+    const format = /json|toml/i.exec(c.req.header("content-type") ?? "")?.[0].toLowerCase();
+    if (!format) throw new AdminError(415, "Send the policy with Content-Type application/toml or application/json");
+    return [text, format];
+  }
+  let input: unknown;
+  try {
+    input = JSON.parse(text || "{}");
+  } catch {
+    // The parser's own message quotes the body, which may hold a key.
+    throw new AdminError(400, "The body is not valid JSON");
+  }
+  if (isDeeper(input, MAX_DEPTH)) throw new AdminError(400, `The body is nested more than ${MAX_DEPTH} deep`);
+  return input;
+}

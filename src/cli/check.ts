@@ -1,0 +1,25 @@
+import { Command } from "commander";
+import { PolicyError, problemText } from "../policy/problems.ts";
+import { loadPolicy } from "./policy-file.ts";
+
+export const check: Command = new Command("check")
+  .description("check a policy, and list every problem with its place")
+  .argument("[policy]", "a TOML or JSON file", "policy.toml")
+  .option("--json", "print the result as JSON")
+  .action(async (path: string, { json }: { json?: boolean }) => {
+    try {
+      const { limits, plans, routes } = await loadPolicy(path);
+      const counts = { limits: limits.size, plans: plans.length, routes: routes.length };
+      const summary = Object.entries(counts).map(
+        ([what, count]) => `${count} ${count === 1 ? what.slice(0, -1) : what}`,
+      );
+      console.log(
+        json ? JSON.stringify({ valid: true, ...counts, problems: [] }) : `${path} is valid: ${summary.join(", ")}`,
+      );
+    } catch (error) {
+      if (!(error instanceof PolicyError)) throw error;
+      process.exitCode = 1;
+      if (json) console.log(JSON.stringify({ valid: false, problems: error.problems }));
+      else for (const problem of error.problems) console.error(`${path}: ${problemText(problem)}`);
+    }
+  });

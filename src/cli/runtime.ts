@@ -1,0 +1,85 @@
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { Miniflare, type MiniflareOptions } from "miniflare";
+import { stringify } from "smol-toml";
+
+/** Keep this equal to the one in wrangler.toml. */
+export const COMPATIBILITY_DATE = "2026-12-01";
+export const WORKER_NAME = "esclusa";
+
+type WorkerOptions = MiniflareOptions["workers"][number];
+export type Bindings = NonNullable<WorkerOptions["config"]["env"]>;
+
+export interface RuntimeOptions {
+  /** The policy as data. */
+  policy: unknown;
+  /** Those that are undefined are left unset. */
+  variables: Record<string, string | undefined>;
+  port: number;
+  /** Without it, state lasts as long as the runtime does. */
+  stateDirectory?: string;
+  onLog(line: string): void;
+}
+
+/** The deployed Worker with the bindings of wrangler.toml, as Miniflare wants it described. */
+export async function gatewayWorker({
+  policy,
+  variables,
+  port,
+}: Pick<RuntimeOptions, "policy" | "variables" | "port">): Promise<WorkerOptions> {
+  const object = (exportName: string) => ({ type: "durable-object", worker: WORKER_NAME, exportName }) as const;
+  const sqlite = { type: "durable-object", storage: "sqlite" } as const;
+  const texts = Object.entries(variables).flatMap(([name, value]) =>
+    value === undefined ? [] : [[name, { type: "text", value }]],
+  );
+  return {
+    config: {
+      name: WORKER_NAME,
+      compatibilityDate: COMPATIBILITY_DATE,
+      manifest: {
+        mainModule: "worker.js",
+        modules: {
+          "worker.js": {
+            type: "esm",
+            contents: await readFile(join(import.meta.dirname, "../../dist/worker.js"), "utf8"),
+          },
+          "policy.toml": { type: "text", contents: stringify(policy) },
+        },
+      },
+      env: {
+        LIMITER: object("Limiter"),
+        DIRECTORY: object("Directory"),
+        CACHE: { type: "kv", id: "cache" },
+        ...Object.fromEntries(texts),
+      },
+      exports: { Limiter: sqlite, Directory: sqlite },
+    },
+    // Miniflare's own front door would resolve `..` and compress bodies, which no client of a deployed gateway sees.
+    dev: {
+      unsafeDirectSockets: [{ host: "127.0.0.1", port }],
+      unsafeRegisterWorker: false,
+      stripCfConnectingIp: false,
+    },
+  };
+}
+
+/** Starts workerd, with no network look-ups of its own. The first worker is the one served. */
+export async function startRuntime(
+  workers: WorkerOptions[],
+  { stateDirectory, onLog }: Pick<RuntimeOptions, "stateDirectory" | "onLog">,
+): Promise<{ miniflare: Miniflare; url: string }> {
+  const miniflare = new Miniflare({
+    cf: false,
+    host: "127.0.0.1",
+    port: 0,
+    resourcePersistencePath: stateDirectory,
+    handleStructuredLogs: ({ message }) => onLog(message),
+    workers,
+  });
+  try {
+    return { miniflare, url: (await miniflare.unsafeGetDirectURL(workers[0]?.config.name)).origin };
+  } catch (error) {
+    await miniflare.dispose().catch(() => {});
+    throw error;
+  }
+}

@@ -1,0 +1,106 @@
+import { randomBytes } from "node:crypto";
+import { existsSync } from "node:fs";
+import type { AddressInfo } from "node:net";
+import { resolve } from "node:path";
+import { Command, InvalidArgumentError } from "commander";
+import { matchRoute } from "../policy/match.ts";
+import type { Policy } from "../policy/policy.ts";
+import { startDemoApi } from "./demo-api.ts";
+import { loadPolicy } from "./policy-file.ts";
+
+const DEMO_FUNDS = 10_000;
+
+interface Options {
+  policy?: string;
+  origin?: string;
+  port: number;
+  state: string;
+  json?: boolean;
+}
+
+export const serve: Command = new Command("serve")
+  .description("run the gateway on this machine, in front of an API or of a demo")
+  .option("--policy <file>", "a TOML or JSON policy (default: ./policy.toml, or else the built-in one)")
+  .option("--origin <url>", "the API to protect (default: a demo API, with a demo key)", parseOrigin)
+  .option("--port <number>", "the port on 127.0.0.1; 0 takes a free one", parsePort, 8787)
+  .option("--state <directory>", "where keys and usage are kept", ".esclusa")
+  .option("--json", "print the address and credentials as one line of JSON")
+  .addHelpText(
+    "after",
+    "\nADMIN_TOKEN, SETTLE_TOKEN and ORIGIN_SECRET come from the environment.\nWith no ADMIN_TOKEN, one is made and printed.",
+  )
+  .action(run);
+
+async function run(options: Options): Promise<void> {
+  const builtIn = resolve(import.meta.dirname, "../../policy.toml");
+  const policy = await loadPolicy(options.policy ?? (existsSync("policy.toml") ? "policy.toml" : builtIn));
+  // Loaded here, since Miniflare would slow the start of every other command.
+  const { gatewayWorker, startRuntime } = await import("./runtime.ts");
+  const demo = options.origin === undefined ? (await startDemoApi()).unref() : undefined;
+  const origin = options.origin ?? `http://127.0.0.1:${(demo?.address() as AddressInfo | undefined)?.port}`;
+  const { ADMIN_TOKEN, SETTLE_TOKEN, ORIGIN_SECRET } = process.env;
+  const madeToken = ADMIN_TOKEN ? undefined : randomBytes(24).toString("hex");
+  const adminToken = madeToken ?? (ADMIN_TOKEN as string);
+
+  const variables = { ORIGIN: origin, ADMIN_TOKEN: adminToken, SETTLE_TOKEN, ORIGIN_SECRET };
+  const worker = await gatewayWorker({ policy: policy.document, variables, port: options.port });
+  const { url } = await startRuntime([worker], { stateDirectory: resolve(options.state), onLog: console.log }).catch(
+    (error: Error) => {
+      throw /already in use/i.test(error.message)
+        ? new Error(`Port ${options.port} is in use; choose another with --port`)
+        : error;
+    },
+  );
+  const key = demo && (await makeDemoKey(url, adminToken));
+
+  if (options.json) return console.log(JSON.stringify({ url, origin, admin_token: madeToken, key }));
+  console.log(`Esclusa is listening on ${url}, in front of ${demo ? "a demo API" : origin}`);
+  console.log(`Console:     ${url}/_esclusa/console`);
+  if (madeToken) console.log(`Admin token: ${madeToken}`);
+  if (key) console.log(`Demo key:    ${key}\n\n  ${demoCall(policy, url, key)}\n`);
+  else
+    console.log(
+      `\nMake a key with:\n\n  curl -X POST -H "Authorization: Bearer ${madeToken ?? "$ADMIN_TOKEN"}" ${url}/_esclusa/accounts/acme/keys\n`,
+    );
+}
+
+async function makeDemoKey(url: string, token: string): Promise<string> {
+  const post = (path: string, body: object): Promise<Response> =>
+    fetch(`${url}/_esclusa/accounts/demo/${path}`, {
+      method: "POST",
+      headers: { Authorization: `Bearer ${token}` },
+      body: JSON.stringify(body),
+    });
+  const made = await post("keys", {});
+  if (!made.ok) throw new Error(`The demo key could not be made: ${await made.text()}`);
+  // Refused if the policy has no balance, and then none is needed.
+  await post("deposits", { id: "demo", amount: DEMO_FUNDS });
+  return ((await made.json()) as { key: string }).key;
+}
+
+/** A call that the policy has a route for. */
+function demoCall(policy: Policy, url: string, key: string): string {
+  const { routes, identity } = policy;
+  const plain = routes.find(({ fixedCost, when }) => fixedCost && !when) ?? routes[0];
+  const hello = matchRoute(policy, "GET", "/hello").outcome === "matched";
+  const method = hello ? "GET" : (plain?.methods?.[0] ?? "GET");
+  const path = hello ? "/hello" : plain?.patterns[0]?.text.replace(/:[^/]+|\*/g, "1");
+  const [header] = identity.headers;
+  const credential =
+    header === "authorization"
+      ? `Authorization: Bearer ${key}`
+      : `${header === "x-api-key" ? "X-API-Key" : header}: ${key}`;
+  const rest = header ? `-H "${credential}" ${url}${path}` : `"${url}${path}?${identity.query}=${key}"`;
+  return `curl ${method === "GET" ? "" : `-X ${method} `}${rest}`;
+}
+
+function parseOrigin(text: string): string {
+  if (!/^https?:$/.test(URL.parse(text)?.protocol ?? ""))
+    throw new InvalidArgumentError("Give a URL such as http://127.0.0.1:3000.");
+  return text;
+}
+
+function parsePort(text: string): number {
+  if (!/^\d+$/.test(text) || Number(text) > 65_535) throw new InvalidArgumentError("Give a number from 0 to 65535.");
+  return Number(text);
+}

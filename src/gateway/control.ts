@@ -1,0 +1,68 @@
+import { type Context, Hono } from "hono";
+import { Backend, type CurrentPolicy, succeeded } from "../admin/backend.ts";
+import { AdminError } from "../admin/error.ts";
+import { viewOwn } from "../admin/keys.ts";
+import { openApiDocument } from "../admin/openapi.ts";
+import { adminRoutes, errorAnswer } from "../admin/routes.ts";
+import { credentialOf } from "../identity/credential.ts";
+import type { Unavailable } from "../ledger/decision.ts";
+import { limiterOf } from "../limiter/bindings.ts";
+import { newRequestId } from "../middleware/visit.ts";
+import type { GatewayEnv, Services } from "./env.ts";
+
+type Env = { Bindings: GatewayEnv & { services: Services } };
+
+const STATUS_TIMEOUT_MS = 2000;
+
+function backendOf({ env }: Context<Env>, current: CurrentPolicy | Unavailable): Backend {
+  const { policy, source } = succeeded(current);
+  return new Backend(limiterOf(env), policy, { ...env.services, source });
+}
+
+/** An operator's call is held against the newest policy, which may have been pushed a moment ago. */
+const operatorBackend = async (c: Context<Env>): Promise<Backend> =>
+  backendOf(c, await c.env.services.policies.check());
+const customerBackend = async (c: Context<Env>): Promise<Backend> =>
+  backendOf(c, await c.env.services.policies.current());
+
+let openApi: object | undefined;
+
+/** Everything under `/_esclusa`. */
+export const control: Hono<Env> = new Hono<Env>()
+  .basePath("/_esclusa")
+  .use(async (c, next) => {
+    await next();
+    c.header("X-Request-Id", newRequestId());
+    c.header("Cache-Control", "no-store");
+  })
+  .get("/status", async (c) => {
+    const [current, ping] = await Promise.all([
+      c.env.services.policies.probe(),
+      limiterOf(c.env).ask("status", { op: "ping" }, STATUS_TIMEOUT_MS),
+    ]);
+    const up = "policy" in current && ping.outcome === "done";
+    return up ? c.json({ status: "ok", policy_version: current.policy.version }) : c.json({ status: "down" }, 503);
+  })
+  .get("/me", async (c) => {
+    const backend = await customerBackend(c);
+    return c.json(await viewOwn(backend, credentialOf(c.req.raw, backend.policy.identity)));
+  })
+  .get("/openapi.json", (c) => {
+    openApi ??= openApiDocument();
+    return c.json(openApi);
+  })
+  .route(
+    "/",
+    adminRoutes<Env>({
+      gateway: true,
+      tokens: ({ env }) => ({ admin: env.ADMIN_TOKEN, settle: env.SETTLE_TOKEN }),
+      backend: operatorBackend,
+    }),
+  )
+  .notFound((c) =>
+    errorAnswer(
+      new AdminError(404, `There is no ${c.req.method} call at this path; /_esclusa/openapi.json lists them`),
+      c,
+    ),
+  )
+  .onError(errorAnswer);

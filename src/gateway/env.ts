@@ -1,0 +1,22 @@
+import type { Keys } from "../identity/keys.ts";
+import type { AskDirectory } from "../objects/directory-commands.ts";
+import type { Namespace } from "../objects/limiter.ts";
+import type { Policies } from "./policies.ts";
+
+/** The gateway's bindings. docs/deployment.md describes each. */
+export interface GatewayEnv {
+  LIMITER: Namespace;
+  DIRECTORY: Namespace;
+  CACHE?: KVNamespace;
+  ORIGIN?: string | Fetcher;
+  ORIGIN_SECRET?: string;
+  ADMIN_TOKEN?: string;
+  SETTLE_TOKEN?: string;
+}
+
+/** What an isolate keeps from one request to the next. */
+export interface Services {
+  directory: AskDirectory;
+  keys: Keys;
+  policies: Policies;
+}

@@ -1,0 +1,58 @@
+import { waitUntil } from "cloudflare:workers";
+import { type Context, Hono } from "hono";
+import { answer } from "../dialects/answer.ts";
+import { Cache } from "../identity/cache.ts";
+import { credentialOf } from "../identity/credential.ts";
+import { Keys } from "../identity/keys.ts";
+import { directoryOf } from "../limiter/bindings.ts";
+import { log } from "../log/log.ts";
+import { type Gate, pipeline } from "../middleware/pipeline.ts";
+import { newRequestId } from "../middleware/visit.ts";
+import { withoutDotSegments } from "../policy/paths.ts";
+import type { GatewayEnv, Services } from "./env.ts";
+import { Policies } from "./policies.ts";
+import { proxy } from "./proxy.ts";
+
+type Env = { Bindings: GatewayEnv };
+
+const OWN_PATH = /^\/_esclusa(\/|$)/;
+
+/** The deployed Worker: the middleware, a proxy behind it, and the admin API beside it. */
+export function createGateway(policyToml: string): Hono<Env> {
+  let services: Services | undefined;
+  const servicesOf = ({ env }: Context<Env>): Services => {
+    if (!services) {
+      const [directory, cache] = [directoryOf(env), new Cache(env.CACHE)];
+      services = { directory, keys: new Keys(directory, cache), policies: new Policies(policyToml, directory, cache) };
+    }
+    return services;
+  };
+  const gate: Gate = {
+    identify: (c, policy, fresh) =>
+      servicesOf(c).keys.identify(credentialOf(c.req.raw, policy.identity), policy.limiterTimeoutMs, fresh),
+    path: (c) => withoutDotSegments(c.req.url).pathname,
+    unmatched: "refuse",
+  };
+
+  return new Hono<Env>()
+    .use(async (c, next) => {
+      if (OWN_PATH.test(c.req.path)) {
+        // Loaded on first use, so that an isolate that only proxies never runs this code.
+        const { control } = await import("./control.ts");
+        return control.fetch(c.req.raw, { ...c.env, services: servicesOf(c) }, c.executionCtx);
+      }
+      const current = await servicesOf(c).policies.current();
+      return "policy" in current ? pipeline(c, next, current.policy, gate) : closed(current.cause);
+    })
+    .all("*", proxy)
+    .onError((error) => closed(String(error)));
+}
+
+/** With no policy there is no dialect to go by, and no route that could allow anything. */
+function closed(cause: string): Response {
+  const requestId = newRequestId();
+  log.write({ event: "refusal", request_id: requestId, status: 429, reason: "unavailable", cause }, waitUntil);
+  const response = answer({ outcome: "unavailable", cause }, "standard", requestId);
+  response.headers.set("X-Request-Id", requestId);
+  return response;
+}

@@ -1,0 +1,124 @@
+import { waitUntil } from "cloudflare:workers";
+import type { CurrentPolicy, PolicyKeeper } from "../admin/backend.ts";
+import type { Cache } from "../identity/cache.ts";
+import { hashOf } from "../identity/credential.ts";
+import { type Unavailable, unavailable } from "../ledger/decision.ts";
+import { log } from "../log/log.ts";
+import type { AskDirectory, PolicyChoice } from "../objects/directory-commands.ts";
+import { compilePolicy } from "../policy/compile.ts";
+import { parsePolicy } from "../policy/text.ts";
+
+/** After this the policy is checked behind a request, and after the longer one, ahead of it. */
+const CHECK_AFTER_MS = 15_000;
+const STALE_AFTER_MS = 50_000;
+const TIMEOUT_MS = 2000;
+const PUSH_TIMEOUT_MS = 10_000;
+
+/** The policy in force, as one isolate knows it: the deployed file, or one pushed since that deploy. */
+export class Policies implements PolicyKeeper {
+  readonly #text: string;
+  readonly #directory: AskDirectory;
+  readonly #cache: Cache;
+  #file: { document: unknown; hash: string } | undefined;
+  #known: CurrentPolicy | Unavailable | undefined;
+  #version = 0;
+  #confirmed = false;
+  #checkAt = 0;
+  #staleAt = 0;
+
+  constructor(text: string, directory: AskDirectory, cache: Cache) {
+    this.#text = text;
+    this.#directory = directory;
+    this.#cache = cache;
+  }
+
+  /** While the directory is down, the policy last read stays in force. With none, nothing passes. */
+  current(): CurrentPolicy | Unavailable | Promise<CurrentPolicy | Unavailable> {
+    const now = Date.now();
+    if (!this.#known) return this.#start();
+    if (now >= this.#staleAt) return this.check();
+    if (now >= this.#checkAt) waitUntil(this.check());
+    return this.#known;
+  }
+
+  /** Asks the directory now. */
+  async check(): Promise<CurrentPolicy | Unavailable> {
+    this.#checkAt = Date.now() + CHECK_AFTER_MS;
+    const result = await this.probe();
+    // Set after a failure too, so that an outage does not hold up every request.
+    this.#staleAt = Date.now() + STALE_AFTER_MS;
+    return "policy" in result ? result : (this.#known ?? result);
+  }
+
+  /** Throws a `PolicyError` for an invalid document, and changes nothing. */
+  push(document: unknown): Promise<CurrentPolicy | Unavailable> {
+    compilePolicy(document);
+    return this.#ask(document, PUSH_TIMEOUT_MS);
+  }
+
+  /** As `check`, but it fails if the directory does. */
+  probe(): Promise<CurrentPolicy | Unavailable> {
+    return this.#ask(undefined, TIMEOUT_MS);
+  }
+
+  /** A new isolate starts from KV, so that its first request need not travel to the directory. */
+  async #start(): Promise<CurrentPolicy | Unavailable> {
+    const [file, cached] = await Promise.all([this.#readFile(), this.#cache.get<PolicyChoice>("policy")]);
+    if ("outcome" in file) return file;
+    if (this.#confirmed || cached?.fileHash !== file.hash) return this.check();
+    this.#staleAt = Date.now() + STALE_AFTER_MS;
+    const adopted = this.#adopt(cached);
+    waitUntil(this.check());
+    return adopted;
+  }
+
+  async #ask(push: unknown, timeoutMs: number): Promise<CurrentPolicy | Unavailable> {
+    const file = await this.#readFile();
+    if ("outcome" in file) return file;
+    const result = await this.#directory({ op: "policy", fileHash: file.hash, push }, timeoutMs);
+    if (result.outcome !== "done") return result;
+    const { choice } = result;
+    // KV can outlive its directory, so a version from there may be higher and still wrong.
+    if (!this.#confirmed && choice.version !== this.#version) this.#version = 0;
+    this.#confirmed = true;
+    if (choice.version > this.#version) {
+      const copied = this.#cache.put("policy", choice);
+      if (push === undefined) waitUntil(copied);
+      else await copied;
+    }
+    return this.#adopt(choice);
+  }
+
+  #adopt({ version, document }: PolicyChoice): CurrentPolicy | Unavailable {
+    if (this.#known && version <= this.#version) return this.#known;
+    this.#version = version;
+    try {
+      this.#known = {
+        policy: compilePolicy(document ?? this.#file?.document, version),
+        source: document === undefined ? "file" : "pushed",
+      };
+    } catch (error) {
+      this.#known = unreadable(error);
+    }
+    return this.#known;
+  }
+
+  async #readFile(): Promise<{ document: unknown; hash: string } | Unavailable> {
+    try {
+      if (!this.#file) {
+        const document = parsePolicy(this.#text, "toml");
+        // Of the data, so that a new comment is not a new policy.
+        this.#file = { document, hash: await hashOf(JSON.stringify(document)) };
+      }
+      return this.#file;
+    } catch (error) {
+      return unreadable(error);
+    }
+  }
+}
+
+function unreadable(error: unknown): Unavailable {
+  const result = unavailable(error);
+  log.write({ event: "error", error: "the policy cannot be read", cause: result.cause }, waitUntil);
+  return result;
+}
