@@ -1,0 +1,133 @@
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { compilePolicy } from "../../src/policy/compile.ts";
+import { parsePolicy } from "../../src/policy/text.ts";
+import { esclusa, scratch } from "../support/command.ts";
+
+const rate = { type: "sliding-window", limit: 1, window: "1s" };
+const hold = { kind: "job", id: { json: "/id" }, ttl: "1m" };
+const withLimit = (limit, route) => ({ limits: { a: limit }, routes: [{ paths: ["/*"], limits: ["a"], ...route }] });
+const withRoutes = (...routes) => ({ routes: routes.map((route) => ({ limits: [], ...route })) });
+
+function problems(document) {
+  try {
+    compilePolicy(document);
+    return [];
+  } catch (error) {
+    return error.problems.map(({ place, message }) => `${place}: ${message}`);
+  }
+}
+
+test.each([
+  [null, /^: must be a table/],
+  [{}, /^routes: is missing/],
+  [{ ...withLimit(rate), dialekt: "coded" }, /^dialekt: is not a known key/],
+  [withLimit({ ...rate, type: "fixed" }), /^limits.a.type: must be one of sliding-window.*not "fixed"/],
+  [withLimit({ ...rate, window: "1M" }), /^limits.a.window: must be a duration/],
+  [withLimit({ ...rate, window: 60 }), /^limits.a.window: must be a duration/],
+  [withLimit({ ...rate, window: "0s" }), /^limits.a.window: must be from 1ms/],
+  [withLimit({ ...rate, limit: 1.5 }), /^limits.a.limit: must be a whole number/],
+  [withLimit({ ...rate, limit: -1 }), /^limits.a.limit: must be a whole number/],
+  [withLimit({ ...rate, burst: 3 }), /^limits.a.burst: is not a known key/],
+  [
+    withLimit({ type: "quota", limit: 1, period: "day", time_zone: "Mars/Base" }),
+    /^limits.a.time_zone: must be a time zone/,
+  ],
+  [withLimit({ ...rate, unit: "tokens" }), /^routes\[0\].cost: gives no cost in tokens/],
+  [withLimit(rate, { cost: { credit: 5 } }), /^routes\[0\].cost.credit: no limit of the route counts credit/],
+  [
+    withLimit(rate, { cost: { requests: { jsno: "/n", json: "/n" } } }),
+    /^routes\[0\].cost.requests.jsno: is not a known key/,
+  ],
+  [withLimit(rate, { cost: { requests: { json: "n" } } }), /^routes\[0\].cost.requests.json: must be a JSON pointer/],
+  [withLimit(rate, { cost: { requests: { param: "n" } } }), /has no parameter :n/],
+  [
+    withLimit(rate, { cost: { requests: { estimate: 1, actual: { query: "n" } } } }),
+    /reads a query or param from a response/,
+  ],
+  [withLimit(rate, { limits: ["b"] }), /^routes\[0\].limits\[0\]: there is no limit named "b"/],
+  [withLimit(rate, { limits: ["a", "a"] }), /names a limit twice/],
+  [withLimit(rate, { public: true }), /"a" is counted per account, and a public route has no account/],
+  [withLimit({ type: "pending", limit: 1 }), /counts open holds, and the route has no hold/],
+  [withLimit(rate, { hold: { ...hold, id: { json: "/id", default: "x" } } }), /^routes\[0\].hold.id: takes no default/],
+  [withLimit(rate, { respond: "credits" }), /needs a quota/],
+  [{ ...withLimit(rate), plans: { pro: { b: { limit: 2 } } } }, /^plans.pro.b: there is no limit named "b"/],
+  [{ ...withLimit(rate), plans: { pro: { a: { burst: 2 } } } }, /^plans.pro.a: .*has no burst/],
+  [{ limits: { constructor: rate }, ...withRoutes({ paths: ["/"] }) }, /^limits.constructor: must be a name that/],
+  [withRoutes({ paths: ["/a/:id{[}"] }), /^routes\[0\].paths\[0\]: Invalid regular expression/],
+  [withRoutes({ paths: ["/a?b=1"] }), /can never match/],
+  [
+    withRoutes({ paths: ["/*"] }, { paths: ["/a"] }),
+    /^routes\[1\]: is unreachable: all its requests go to routes\[0\]/,
+  ],
+  [withRoutes({ paths: ["/a/:x"] }, { paths: ["/A/:y{[0-9]+}/"], methods: ["GET"] }), /is unreachable/],
+  [withRoutes({ paths: ["/a"], methods: ["GET"] }, { paths: ["/a"], methods: ["HEAD"] }), /is unreachable/],
+  [withRoutes({ paths: ["/a/*"], when: { query: "m", in: ["x"] } }, { paths: ["/a/b"] }), /is unreachable/],
+  [
+    withRoutes(
+      { paths: ["/a"], when: { query: "m", in: ["x", "y"] } },
+      { paths: ["/a"], when: { query: "m", in: ["y"] } },
+    ),
+    /is unreachable/,
+  ],
+])("mistake %# is named with its place: %j", (document, expected) => {
+  expect(problems(document)).toEqual([expect.stringMatching(expected)]);
+});
+
+test.each([
+  [{ paths: ["/a"], methods: ["GET"] }, { paths: ["/a"] }],
+  [{ paths: ["/a/:x"] }, { paths: ["/a/*"] }],
+  [{ paths: ["/a/:x{[0-9]+}"] }, { paths: ["/a/:x"] }],
+  [{ paths: ["/a"], when: { query: "m", in: ["x"] } }, { paths: ["/*"] }, { paths: ["/a"] }],
+])("a route with requests left to it is reachable: %j %j", (...routes) => {
+  expect(problems(withRoutes(...routes))).toEqual([]);
+});
+
+test("a syntax error names its line, and input past the limits is refused", () => {
+  expect(() => parsePolicy('a = 1\nb = "\n', "toml")).toThrow(/line 2, column/);
+  expect(() => parsePolicy("{", "json")).toThrow(/not valid JSON/);
+  expect(() => parsePolicy("[".repeat(100) + "]".repeat(100), "json")).toThrow(/nested more than 16/);
+  expect(() => parsePolicy("#".repeat(300_000), "toml")).toThrow(/larger than/);
+});
+
+test("esclusa check reports every problem at once, and fails", async () => {
+  const path = join(await scratch(), "policy.toml");
+  const lines = [
+    'dialect = "plain"',
+    "[limits.a]",
+    'type = "token-bucket"',
+    "limit = 5",
+    'windw = "1s"',
+    "[limits.b]",
+    'type = "balance"',
+    "[[routes]]",
+    'paths = ["/*"]',
+    'limits = ["a", "b", "c"]',
+    "[[routes]]",
+    'paths = ["/x"]',
+    "limits = []",
+  ];
+  await writeFile(path, `\uFEFF${lines.join("\r\n")}`);
+  const { code, stdout } = await esclusa(["check", path, "--json"]);
+  expect(code).toBe(1);
+  expect(JSON.parse(stdout).problems.map(({ place }) => place)).toEqual([
+    "dialect",
+    "limits.a.window",
+    "limits.a.windw",
+    "routes[0].limits[2]",
+    "routes[0].cost",
+    "routes[1]",
+  ]);
+  expect((await esclusa(["check", path])).stderr.trim().split("\n")).toHaveLength(6);
+});
+
+test("esclusa check takes the default policy, and JSON", async () => {
+  expect(await esclusa(["check", "policy.toml"])).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining("is valid"),
+  });
+  const path = join(await scratch(), "policy.json");
+  await writeFile(path, JSON.stringify(withLimit(rate)));
+  expect((await esclusa(["check", path])).stdout).toContain("1 limit, 0 plans, 1 route");
+});

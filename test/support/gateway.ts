@@ -1,0 +1,97 @@
+import { mkdtemp, readFile, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { parse } from "smol-toml";
+import { afterAll, afterEach, beforeAll, onTestFinished } from "vitest";
+import { bundleWorker } from "../../scripts/bundle.ts";
+import { gatewayWorker, startRuntime, WORKER_NAME } from "../../src/cli/runtime.ts";
+import { ADMIN_TOKEN, clientOf } from "./http.ts";
+import { obedient, startOrigin } from "./origin.ts";
+
+/** In the future, so that an alarm set by a test's clock does not go off by the real one. */
+export const T0 = Date.UTC(2100, 0, 10);
+
+export const defaultPolicy = await readFile("policy.toml", "utf8");
+
+/**
+ * The real Worker on workerd, with a real origin behind it. `entry` runs another Worker in its place,
+ * and `adjust` may change the description of the Worker, or return further Workers.
+ */
+export async function startGateway(policy, { variables, entry = "test/support/gateway-worker.ts", adjust } = {}) {
+  const directory = await mkdtemp(join(tmpdir(), "esclusa-"));
+  await bundleWorker(entry, join(directory, "worker.js"));
+  const origin = await startOrigin();
+  let runtime;
+  const probe = async (...args) => {
+    const { status, body, text } = await gateway.call("/__probe", { body: args });
+    if (status !== 200) throw new Error(text);
+    return body;
+  };
+  const gateway = {
+    ...clientOf(() => runtime.url),
+    origin,
+    lines: [],
+    get url() {
+      return runtime.url;
+    },
+    get miniflare() {
+      return runtime.miniflare;
+    },
+    logs: (fields = {}) =>
+      gateway.lines
+        .filter((line) => line.startsWith("{"))
+        .map((line) => JSON.parse(line))
+        .filter((line) => Object.entries(fields).every(([field, value]) => line[field] === value)),
+    /** Stops the clock at this instant; with none, lets it run again. */
+    clock: (at) => probe("clock", at),
+    faults: (...faults) => probe("faults", faults),
+    counts: (object) => probe("counts", object),
+    object: (object, method, ...args) => probe("call", object, method, ...args),
+    evict: (name) =>
+      runtime.miniflare.unsafeEvictDurableObject(WORKER_NAME, name === "directory" ? "Directory" : "Limiter", { name }),
+    /** Starts again on the same state, as a deploy of this policy would. */
+    async restart(deployed = policy) {
+      await runtime?.miniflare.dispose();
+      const worker = await gatewayWorker({
+        policy: typeof deployed === "string" ? parse(deployed) : deployed,
+        variables: { ORIGIN: origin.url, ADMIN_TOKEN, ...variables },
+        port: 0,
+      });
+      worker.config.manifest.modules["worker.js"].contents = await readFile(join(directory, "worker.js"), "utf8");
+      const others = adjust?.(worker) ?? [];
+      runtime = await startRuntime([worker, ...others], {
+        stateDirectory: join(directory, "state"),
+        onLog: (line) => gateway.lines.push(line),
+      });
+    },
+    async close() {
+      await runtime.miniflare.dispose();
+      origin.close();
+      await rm(directory, { recursive: true });
+    },
+  };
+  await gateway.restart();
+  return gateway;
+}
+
+/** A gateway for this test alone. */
+export async function ownGateway(policy, options) {
+  const gateway = await startGateway(policy, options);
+  onTestFinished(() => gateway.close());
+  return gateway;
+}
+
+/** A gateway for the tests of a file or group. Its clock, faults and origin are put back after each. */
+export function sharedGateway(policy, options) {
+  const gateway = {};
+  beforeAll(async () => {
+    Object.setPrototypeOf(gateway, await startGateway(policy, options));
+  });
+  afterEach(async () => {
+    gateway.origin.handler = obedient;
+    await gateway.faults();
+    await gateway.clock();
+  });
+  afterAll(() => gateway.close());
+  return gateway;
+}

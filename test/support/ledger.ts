@@ -1,0 +1,40 @@
+import { Ledger } from "../../src/ledger/ledger.ts";
+import { MemoryStore } from "../../src/ledger/memory-store.ts";
+import { compilePolicy } from "../../src/policy/compile.ts";
+
+/** The production ledger over rows in memory, for one account with these limits. */
+export function ledgerOf(limits, plans) {
+  const policy = compilePolicy({ limits, plans, routes: [{ paths: ["/"], limits: [] }] });
+  const all = { version: 0, definitions: [...policy.limits.values()].map(({ definition }) => definition) };
+  const store = new MemoryStore();
+  let ledger = new Ledger(store);
+  let requests = 0;
+  const account = {
+    store,
+    limits: all,
+    rowsWritten: 0,
+    run(at, command) {
+      ledger.advance(at);
+      const result = ledger.execute({ limits: all, ...command });
+      const changes = ledger.save();
+      account.rowsWritten += changes.size;
+      store.write(changes);
+      return result;
+    },
+    admission: (cost, more) => ({
+      op: "admit",
+      id: `req_${++requests}`,
+      limits: all,
+      cost: { requests: 1, credits: 1, ...cost },
+      caller: { account: "a" },
+      ...more,
+    }),
+    admit: (at, cost, more) => account.run(at, account.admission(cost, more)),
+    meters: (at) => Object.fromEntries(account.run(at, { op: "view" }).meters.map((meter) => [meter.name, meter])),
+    /** Loses memory, as an eviction or a crash does. */
+    restart() {
+      ledger = new Ledger(store);
+    },
+  };
+  return account;
+}

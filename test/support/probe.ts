@@ -1,0 +1,112 @@
+// Runs in workerd, around the real Worker and objects. It adds a clock that a test can set, faults
+// between a Worker and an object, and counts of calls and rows.
+import { Directory as RealDirectory } from "../../src/objects/directory.ts";
+import { Limiter as RealLimiter } from "../../src/objects/limiter.ts";
+
+const realNow = Date.now;
+let clock: number | undefined;
+Date.now = () => clock ?? realNow();
+
+let faults = [];
+const counts = new Map();
+const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+function count(object, what) {
+  const counted = counts.get(object) ?? { calls: 0, rows: 0 };
+  counted[what]++;
+  counts.set(object, counted);
+}
+
+function takeFault(object, batch) {
+  const ops = JSON.parse(batch).map(({ op }) => op);
+  const fault = faults.find(
+    (each) => object.startsWith(each.object) && (!each.op || ops.includes(each.op)) && each.times !== 0,
+  );
+  if (fault?.times) fault.times--;
+  return fault;
+}
+
+function probed(Real) {
+  return class extends Real {
+    #failWrites = false;
+
+    constructor(ctx, env) {
+      for (const [target, method] of [
+        [ctx.storage.kv, "put"],
+        [ctx.storage.kv, "delete"],
+        [ctx.storage, "setAlarm"],
+      ]) {
+        const real = target[method].bind(target);
+        target[method] = (...args) => {
+          if (method === "put" && this.#failWrites) throw new Error("the disk is full");
+          count(ctx.id.name, "rows");
+          return real(...args);
+        };
+      }
+      super(ctx, env);
+    }
+
+    async run(protocol, batch, budgetMs) {
+      count(this.ctx.id.name, "calls");
+      const { kind, ms, retryable, overloaded } = takeFault(this.ctx.id.name, batch) ?? {};
+      const error = Object.assign(new Error(`injected: ${kind}`), { retryable, overloaded });
+      if (kind === "throw") throw error;
+      if (kind === "late-call") await sleep(ms);
+      this.#failWrites = kind === "failed-write";
+      const results = await super.run(protocol, batch, budgetMs);
+      this.#failWrites = false;
+      if (kind === "lost-reply") throw error;
+      if (kind === "crash") this.ctx.abort("injected: crash");
+      if (kind === "late-reply") await sleep(ms);
+      return results;
+    }
+
+    async dump() {
+      return { rows: Object.fromEntries(this.ctx.storage.kv.list()), alarm: await this.ctx.storage.getAlarm() };
+    }
+
+    load(rows) {
+      for (const [key, value] of Object.entries(rows)) this.ctx.storage.kv.put(key, value);
+    }
+
+    wake() {
+      return this.alarm();
+    }
+
+    /** Runs each command at its own time, with no trip to the test between them. */
+    async timeline(steps) {
+      const results = [];
+      for (const [at, command] of steps) {
+        clock = at;
+        results.push(JSON.parse(await super.run(1, JSON.stringify([command]), 1000))[0]);
+      }
+      return results;
+    }
+  };
+}
+
+export class Limiter extends probed(RealLimiter) {}
+export class Directory extends probed(RealDirectory) {}
+
+const stub = (env, object) => (object === "directory" ? env.DIRECTORY : env.LIMITER).getByName(object);
+
+const actions = {
+  clock: (_env, at) => {
+    clock = at ?? undefined;
+  },
+  faults: (_env, given) => {
+    faults = given;
+  },
+  counts: (_env, object) => counts.get(object) ?? { calls: 0, rows: 0 },
+  call: (env, object, method, ...args) => stub(env, object)[method](...args),
+};
+
+export function withProbe(app) {
+  return {
+    async fetch(request, env, ctx) {
+      if (!request.url.endsWith("/__probe")) return app.fetch(request, env, ctx);
+      const [action, ...args] = await request.json();
+      return Response.json((await actions[action](env, ...args)) ?? null);
+    },
+  };
+}

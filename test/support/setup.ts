@@ -1,0 +1,3 @@
+import { bundleGateway } from "../../scripts/bundle.ts";
+
+export default bundleGateway;
