@@ -130,8 +130,8 @@ test("with no ORIGIN, the answer is 502 and the log says why", async () => {
   await expect.poll(() => lost.logs({ event: "error" })[0]?.cause).toContain("ORIGIN is not set");
 });
 
-test("the origin can be a service binding", async () => {
-  const contents = `export default { fetch: async (request) => Response.json([request.headers.get("esclusa-account"), new URL(request.url).pathname, await request.text()]) }`;
+test("the origin can be a service binding, which is asked for a readable body where one is metered", async () => {
+  const contents = `export default { fetch: async (request) => Response.json([request.headers.get("esclusa-account"), new URL(request.url).pathname, await request.text(), request.headers.get("accept-encoding")]) }`;
   const adjust = (worker) => {
     worker.config.env.ORIGIN = { type: "worker", worker: "api" };
     return [
@@ -144,7 +144,11 @@ test("the origin can be a service binding", async () => {
       },
     ];
   };
-  const bound = await ownGateway(policy, { adjust });
+  const metered =
+    '{ paths = ["/metered"], limits = ["rate"], hold = { kind = "a", id = { json = "/0" }, ttl = "1m" } }';
+  const bound = await ownGateway(policy.replace("routes = [", `routes = [${metered},`), { adjust });
   const { id, key } = await bound.account();
-  expect((await bound.call("/a/b", { key, body: "hello" })).body).toEqual([id, "/a/b", "hello"]);
+  const options = { key, body: "hello", headers: { "Accept-Encoding": "zstd" } };
+  expect((await bound.call("/a/b", options)).body).toEqual([id, "/a/b", "hello", "zstd"]);
+  expect((await bound.call("/metered", options)).body).toEqual([id, "/metered", "hello", "identity"]);
 });

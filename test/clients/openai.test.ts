@@ -1,0 +1,110 @@
+import { once } from "node:events";
+import { readFile } from "node:fs/promises";
+import { constants, createGzip } from "node:zlib";
+import OpenAI from "openai";
+import { beforeEach, expect, test } from "vitest";
+import { sharedGateway } from "../support/gateway.ts";
+import { json } from "../support/origin.ts";
+
+const gateway = sharedGateway(await readFile("examples/llm.toml", "utf8"));
+const usage = { prompt_tokens: 11, completion_tokens: 7, total_tokens: 18 };
+const event = (data) => `data: ${JSON.stringify(data)}\r\n\r\n`;
+const word = (content) => event({ choices: [{ index: 0, delta: { content } }], usage: null });
+const ask = { model: "large", max_tokens: 100, messages: [{ role: "user", content: "Hello" }] };
+
+beforeEach(() => {
+  gateway.origin.handler = (_, response) => json(response, { choices: [{ message: { content: "Hi" } }], usage });
+});
+
+function clientOf(apiKey) {
+  const statuses = [];
+  const counting = async (...args) => {
+    const response = await fetch(...args);
+    statuses.push(response.status);
+    return response;
+  };
+  return { statuses, chat: new OpenAI({ apiKey, baseURL: `${gateway.url}/v1`, fetch: counting }).chat.completions };
+}
+
+/** Has the origin start an event stream, which the test then writes. */
+function streaming(gzip) {
+  const { promise, resolve } = Promise.withResolvers();
+  gateway.origin.handler = (_, response) => {
+    response.writeHead(200, { "Content-Type": "text/event-stream", ...(gzip && { "Content-Encoding": "gzip" }) });
+    const output = gzip ? createGzip({ flush: constants.Z_SYNC_FLUSH }) : response;
+    if (gzip) output.pipe(response);
+    output.write(word("Hel"));
+    resolve(output);
+  };
+  return promise;
+}
+
+test.each([false, true])(
+  "a streamed completion arrives event by event, and is billed its exact tokens (gzip: %s)",
+  async (gzip) => {
+    await gateway.clock(Date.now());
+    const account = await gateway.account({ funds: 10_000 });
+    const upstream = streaming(gzip);
+    let content = "";
+    for await (const chunk of await clientOf(account.key).chat.create({ ...ask, stream: true })) {
+      content += chunk.choices[0]?.delta.content ?? "";
+      // The origin says no more until the client has seen the first event.
+      if (content !== "Hel") continue;
+      const rest = Buffer.from(`${word("ló")}${event({ choices: [], usage })}data: [DONE]\r\n\r\n`);
+      for (const byte of rest) (await upstream).write(Buffer.of(byte));
+      (await upstream).end();
+    }
+    expect(content).toBe("Helló");
+    expect([(await account.usage("balance")).used, (await account.usage("tokens")).used]).toEqual([
+      11 * 3 + 7 * 15,
+      18,
+    ]);
+  },
+);
+
+test("each model has its own prices, summed and rounded up once; an unknown model is 400", async () => {
+  const account = await gateway.account({ funds: 10_000 });
+  const { chat } = clientOf(account.key);
+  await chat.create({ ...ask, model: "small" });
+  await expect(chat.create({ ...ask, model: "free" })).rejects.toBeInstanceOf(OpenAI.BadRequestError);
+  expect((await account.usage("balance")).used).toBe(Math.ceil(11 * 0.15 + 7 * 0.6));
+});
+
+test("the client waits out a rate refusal", async () => {
+  const { key, path } = await gateway.account({ funds: 10_000 });
+  await gateway.must("PATCH", path, { overrides: { requests: { limit: 1, window: "2s" } } });
+  const { chat, statuses } = clientOf(key);
+  await chat.create(ask);
+  await chat.create(ask);
+  expect(statuses).toEqual([200, 429, 200]);
+});
+
+test("an empty balance, or a request too large ever to fit, shows its message and is not retried", async () => {
+  const { chat, statuses } = clientOf((await gateway.account()).key);
+  await expect(chat.create(ask)).rejects.toMatchObject({
+    message: "402 Insufficient balance",
+    type: "insufficient_quota",
+    code: "insufficient_balance",
+  });
+  await expect(chat.create({ ...ask, max_tokens: 300_000 })).rejects.toMatchObject({
+    status: 429,
+    code: "cost_exceeds_limit",
+  });
+  expect(statuses).toEqual([402, 429]);
+});
+
+test.each([
+  [{ prompt_tokens: 1, completion_tokens: 1 }, (estimate) => estimate],
+  [{ prompt_tokens: 1000 }, () => 3000],
+])("a stream cut short after %j costs the greater of that and the estimate", async (soFar, expected) => {
+  const account = await gateway.account({ funds: 10_000 });
+  const upstream = streaming(false);
+  const client = gateway.open("/v1/chat/completions", { key: account.key, body: ask });
+  const response = await client.response;
+  await once(response, "data");
+  (await upstream).write(event({ usage: soFar }));
+  await once(response, "data");
+  client.leave();
+  await expect.poll(async () => (await account.usage("streams")).used).toBe(0);
+  expect((await account.usage("balance")).used).toBe(expected(JSON.stringify(ask).length + 1500));
+});
