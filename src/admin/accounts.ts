@@ -1,4 +1,4 @@
-import { objectName } from "../ledger/commands.ts";
+import { objectName, planOf } from "../ledger/commands.ts";
 import type { Backend } from "./backend.ts";
 import { AdminError, parse } from "./error.ts";
 import * as inputs from "./inputs.ts";
@@ -24,7 +24,7 @@ async function show(backend: Backend, id: string, object: string): Promise<views
   ]);
   return {
     id,
-    plan: profile.plan ?? null,
+    plan: planOf(profile) ?? null,
     suspended: profile.suspended ?? false,
     billing_day: profile.billingDay ?? 1,
     keys: keys.items.map(views.showKey),

@@ -54,6 +54,7 @@ export class Account {
     const book = this.#book;
     const old = book.head.profile;
     const profile = {
+      appPlan: old.appPlan,
       plan: patch.plan === undefined ? old.plan : (patch.plan ?? undefined),
       suspended: patch.suspended ?? old.suspended,
       billingDay: patch.billingDay === undefined ? old.billingDay : (patch.billingDay ?? undefined),

@@ -123,8 +123,8 @@ export class Admission {
     const key = caller && authorize(book, caller);
     if (key && "outcome" in key) return key;
     const team = caller?.sha256 === undefined ? caller?.team : key?.team;
-    if (caller?.plan !== undefined && caller.plan !== book.head.profile.plan) {
-      book.change({ profile: { ...book.head.profile, plan: caller.plan } });
+    if (caller && caller.plan !== book.head.profile.appPlan) {
+      book.change({ profile: { ...book.head.profile, appPlan: caller.plan } });
     }
     const draft: Draft = { key: caller?.key, team, checks: [], shares: [] };
     for (const definition of book.definitions(limits, true)) {

@@ -104,11 +104,17 @@ export interface Key {
 
 export interface Profile {
   plan?: string;
+  /** The plan that the app named with its last request. It beats the stored one. */
+  appPlan?: string;
   suspended?: boolean;
   billingDay?: number;
   overrides: Overrides;
   /** Counts changes, so that copies of a team's overrides can be put in order. */
   revision: number;
+}
+
+export function planOf({ appPlan, plan }: Profile): string | undefined {
+  return appPlan ?? plan;
 }
 
 export interface ProfilePatch {

@@ -1,6 +1,6 @@
 import { type Definition, isShared, type Numbers } from "../limits/definition.ts";
 import { type Rule, UNLIMITED } from "../limits/rule.ts";
-import type { Override, Overrides, OverridesPatch, Profile } from "./commands.ts";
+import { type Override, type Overrides, type OverridesPatch, type Profile, planOf } from "./commands.ts";
 import type { Source } from "./decision.ts";
 
 export interface InForce {
@@ -21,9 +21,8 @@ export function inForce(
   const result: InForce = { definition, rule, source: "policy" };
   if (period === "month" && !isShared(per)) rule.billingDay = profile.billingDay;
   if (per === "platform") return result;
-  if (plans && profile.plan !== undefined && Object.hasOwn(plans, profile.plan)) {
-    apply(result, plans[profile.plan] as Numbers, "plan", now);
-  }
+  const plan = planOf(profile);
+  if (plans && plan !== undefined && Object.hasOwn(plans, plan)) apply(result, plans[plan] as Numbers, "plan", now);
   // In a team's own object there is no nearer layer: the profile is the team's.
   apply(result, profile.overrides[name], per === "team" && !nearest ? "team" : "account", now);
   if (per === "key" || per === "team") apply(result, nearest?.[name], per, now);
