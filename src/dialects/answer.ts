@@ -16,8 +16,11 @@ const TITLES: Record<number, string> = {
   504: "Gateway Timeout",
 };
 
+/** The makings of a response. */
+export type Answer = [body: string | null, init: { status: number; headers: Record<string, string> }];
+
 /** Esclusa's own answer to a request that it does not pass on. */
-export function answer(verdict: Verdict, dialect: Dialect, requestId: string): Response {
+export function answer(verdict: Verdict, dialect: Dialect, requestId: string): Answer {
   const wording = wordingOf(verdict);
   const { status, retryAfterS } = wording;
   const headers = ownHeaders(dialect === "standard" ? "application/problem+json" : "application/json");
@@ -26,14 +29,15 @@ export function answer(verdict: Verdict, dialect: Dialect, requestId: string): R
   if (dialect === "openai" && retryAfterS === undefined && verdict.outcome !== "upstream")
     headers["x-should-retry"] = "false";
   if (status === 401) headers["WWW-Authenticate"] = "Bearer";
-  return new Response(JSON.stringify(bodyOf(verdict, wording, dialect, requestId)), { status, headers });
+  return [JSON.stringify(bodyOf(verdict, wording, dialect, requestId)), { status, headers }];
 }
 
 /** The answer of a route with `respond = "credits"`. */
-export function creditsAnswer(quota: Standing): Response {
-  return new Response(JSON.stringify({ success: true, credits: creditsOf(quota) }), {
-    headers: ownHeaders("application/json"),
-  });
+export function creditsAnswer(quota: Standing): Answer {
+  return [
+    JSON.stringify({ success: true, credits: creditsOf(quota) }),
+    { status: 200, headers: ownHeaders("application/json") },
+  ];
 }
 
 function ownHeaders(type: string): Record<string, string> {

@@ -52,7 +52,7 @@ export function createGateway(policyToml: string): Hono<Env> {
 function closed(cause: string): Response {
   const requestId = newRequestId();
   log.write({ event: "refusal", request_id: requestId, status: 429, reason: "unavailable", cause }, waitUntil);
-  const response = answer({ outcome: "unavailable", cause }, "standard", requestId);
+  const response = new Response(...answer({ outcome: "unavailable", cause }, "standard", requestId));
   response.headers.set("X-Request-Id", requestId);
   return response;
 }

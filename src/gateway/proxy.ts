@@ -46,7 +46,7 @@ export async function proxy(c: Context<{ Bindings: GatewayEnv }>): Promise<Respo
       status,
       cause: status === 502 ? withoutUrls(String(error)) : undefined,
     });
-    return answer({ outcome: "upstream", status }, visit.dialect, visit.requestId);
+    return new Response(...answer({ outcome: "upstream", status }, visit.dialect, visit.requestId));
   } finally {
     clearTimeout(timer);
     signal.removeEventListener("abort", abort);

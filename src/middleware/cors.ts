@@ -1,3 +1,5 @@
+import type { Answer } from "../dialects/answer.ts";
+
 const EXPOSED =
   "Retry-After, X-Request-Id, X-RateLimit-Limit, X-RateLimit-Remaining, RateLimit, RateLimit-Policy, x-should-retry";
 
@@ -7,16 +9,19 @@ export function preflightMethod({ method, headers }: Request): string | null {
 }
 
 /** Grants what was asked. Without the origin that `setCorsHeaders` adds, a browser takes it as a no. */
-export function preflightAnswer(request: Request, method: string): Response {
-  return new Response(null, {
-    status: 204,
-    headers: {
-      "Access-Control-Allow-Methods": method,
-      "Access-Control-Allow-Headers": request.headers.get("access-control-request-headers") ?? "",
-      "Access-Control-Max-Age": "7200",
-      "Cache-Control": "no-store",
+export function preflightAnswer(request: Request, method: string): Answer {
+  return [
+    null,
+    {
+      status: 204,
+      headers: {
+        "Access-Control-Allow-Methods": method,
+        "Access-Control-Allow-Headers": request.headers.get("access-control-request-headers") ?? "",
+        "Access-Control-Max-Age": "7200",
+        "Cache-Control": "no-store",
+      },
     },
-  });
+  ];
 }
 
 /** Lets a page of a listed origin read the response and its limit headers. */

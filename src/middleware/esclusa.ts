@@ -35,7 +35,7 @@ export interface EsclusaOptions<Name extends string = string, E extends Env = En
  * }));
  */
 // biome-ignore lint/suspicious/noExplicitAny: as in Hono's own middleware, so that any app's variables can be read.
-export function esclusa<const Name extends string, E extends Env = any>(
+export function esclusa<const Name extends string = never, E extends Env = any>(
   options: EsclusaOptions<Name, E>,
 ): MiddlewareHandler<E> {
   const policy = compilePolicy(options.policy);

@@ -1,6 +1,7 @@
 import { waitUntil } from "cloudflare:workers";
 import type { Context, Next } from "hono";
-import { answer, creditsAnswer } from "../dialects/answer.ts";
+import type { StatusCode } from "hono/utils/http-status";
+import { type Answer, answer, creditsAnswer } from "../dialects/answer.ts";
 import { setLimitHeaders } from "../dialects/limit-headers.ts";
 import type { Verdict } from "../dialects/verdict.ts";
 import type { Standing } from "../ledger/decision.ts";
@@ -39,7 +40,7 @@ export function pipeline(c: Context, next: Next, policy: Policy, gate: Gate): Pr
   if (match.outcome === "none" && gate.unmatched === "pass") return next();
   const visit = new Visit(policy);
   c.set("esclusa", visit);
-  if (asked !== null) return Promise.resolve(send(c, visit, preflightAnswer(c.req.raw, asked)));
+  if (asked !== null) return Promise.resolve(send(c, visit, respond(c, preflightAnswer(c.req.raw, asked))));
   const work = pass(c, next, visit, match, gate);
   // A client that leaves would otherwise take the rest of this with it, and leave its slot or hold unsettled.
   if (match.outcome === "matched" && match.candidates.some(({ route }) => needsFollowing(route)))
@@ -64,10 +65,11 @@ async function pass(c: Context, next: Next, visit: Visit, match: Match, gate: Ga
           : AMBIGUOUS;
     if (verdict) {
       const refusal = answer(verdict, visit.dialect, visit.requestId);
-      visit.logVerdict(shadow ? "shadow_refusal" : "refusal", verdict, refusal.status);
+      const [, { status }] = refusal;
+      visit.logVerdict(shadow ? "shadow_refusal" : "refusal", verdict, status);
       // Only the address can have been charged, and it stays so.
-      if (visit.charges.length > 0) await visit.report({ uncounted: visit.uncountedOn(refusal.status), ended: true });
-      if (!shadow) return send(c, visit, refusal);
+      if (visit.charges.length > 0) await visit.report({ uncounted: visit.uncountedOn(status), ended: true });
+      if (!shadow) return send(c, visit, respond(c, refusal));
       visit.outcome = "shadow-refused";
       await next();
       return send(c, visit, c.res);
@@ -77,7 +79,7 @@ async function pass(c: Context, next: Next, visit: Visit, match: Match, gate: Ga
     const hasSlot = visit.charges.some((charge) => charge.hasSlot);
     if (hasSlot && signal.aborted) leave();
     else if (hasSlot) signal.addEventListener("abort", leave);
-    const ownAnswer = route.respond && !shadow ? credits(visit) : undefined;
+    const ownAnswer = route.respond && !shadow ? respond(c, credits(visit)) : undefined;
     if (!ownAnswer) await next();
     if (hasSlot) signal.removeEventListener("abort", leave);
     const response = ownAnswer ?? c.res;
@@ -96,9 +98,14 @@ async function pass(c: Context, next: Next, visit: Visit, match: Match, gate: Ga
   }
 }
 
-function credits({ limits }: Visit): Response {
+function credits({ limits }: Visit): Answer {
   const quotas = limits.filter(({ type, per }) => type === "quota" && (per === "account" || per === "key"));
   return creditsAnswer(quotas.find(({ unit }) => unit === "credits") ?? (quotas[0] as Standing));
+}
+
+/** Through Hono, so that the headers of earlier middleware stay. */
+function respond(c: Context, [body, { status, headers }]: Answer): Response {
+  return c.newResponse(body, status as StatusCode, headers);
 }
 
 function send(c: Context, visit: Visit, response: Response): void {
@@ -111,8 +118,8 @@ function send(c: Context, visit: Visit, response: Response): void {
     setHeaders(sent, c.req.raw, visit);
   }
   if (c.finalized && c.res === sent) return;
-  // Hono copies the headers of a response that is replaced. Before any, they are other middleware's, and should stay.
-  if (c.finalized) c.res = undefined;
+  // Hono copies the headers of a response that is replaced, which would bring back any that were removed.
+  c.res = undefined;
   c.res = sent;
 }
 
