@@ -4,4 +4,4 @@ export { type AccountIdentity, type EsclusaOptions, esclusa } from "./middleware
 export type { Passage } from "./middleware/visit.ts";
 export { Limiter } from "./objects/limiter.ts";
 export { PolicyError, type Problem } from "./policy/problems.ts";
-export type { PolicyDocument } from "./policy/schema.ts";
+export { definePolicy, type PolicyDocument } from "./policy/schema.ts";

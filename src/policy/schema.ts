@@ -145,3 +145,16 @@ export type PolicyDocument<Name extends string = string> = Frozen<
     readonly limits: readonly NoInfer<Name>[];
   })[];
 };
+
+/**
+ * Types a policy that is written apart from its use, to be shared with `esclusa/admin`.
+ *
+ * @example
+ * const policy = definePolicy({
+ *   limits: { credits: { type: "quota", limit: 1000, period: "month" } },
+ *   routes: [{ paths: ["/*"], limits: ["credits"] }],
+ * });
+ */
+export function definePolicy<const Name extends string = never>(policy: PolicyDocument<Name>): PolicyDocument<Name> {
+  return policy;
+}

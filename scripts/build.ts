@@ -1,0 +1,15 @@
+import { execSync } from "node:child_process";
+import { chmod, rm, writeFile } from "node:fs/promises";
+import * as z from "zod/mini";
+import { policySchema } from "../src/policy/schema.ts";
+import { bundleGateway } from "./bundle.ts";
+
+await rm("dist", { recursive: true, force: true });
+// Checking types is `npm run typecheck`'s job, and must not stop an install.
+execSync("tsc --noCheck", { stdio: "inherit" });
+// The package has the gateway and its console as one bundle, which `esclusa serve` runs.
+for (const layer of ["gateway", "console"]) await rm(`dist/${layer}`, { recursive: true, force: true });
+await bundleGateway();
+await chmod("dist/cli/bin.js", 0o755);
+const schema = z.toJSONSchema(policySchema, { io: "input", target: "draft-7", reused: "ref" });
+await writeFile("dist/policy.schema.json", JSON.stringify({ title: "Esclusa policy", ...schema }, null, 2));
