@@ -1,0 +1,67 @@
+import type { Rate } from "./options.ts";
+
+/** One attempt on its way. */
+export interface Send {
+  /** Its place among all that were sent, from 1. */
+  readonly number: number;
+  readonly at: number;
+}
+
+/** A limiter has seen a request this soon, however long the origin then takes. */
+const REACH_MS = 1000;
+/** Enough to keep to a learnt limit of this size. */
+const KEPT = 4096;
+
+/**
+ * What the server's sliding window holds of this client, refused attempts included. The server logs an attempt
+ * between its sending and its answer, so dating it by the answer errs on the safe side.
+ */
+export class History {
+  sent = 0;
+  readonly #unanswered = new Set<Send>();
+  readonly #seenAt: number[] = [];
+  readonly #reachMs: number;
+  readonly #kept: number;
+
+  constructor(rate: Rate | undefined) {
+    // A slow origin must not take most of a short window.
+    this.#reachMs = Math.min(REACH_MS, (rate?.windowMs ?? Infinity) / 2);
+    this.#kept = Math.max(KEPT, rate?.limit ?? 0);
+  }
+
+  get unanswered(): number {
+    return this.#unanswered.size;
+  }
+
+  /** When the oldest unanswered attempt will count as seen. */
+  get nextSeenAt(): number {
+    const [oldest] = this.#unanswered;
+    return oldest ? oldest.at + this.#reachMs : Infinity;
+  }
+
+  /** Stops awaiting old attempts: the origin is slow, or the Worker's request that made them has ended. */
+  advance(now: number): void {
+    for (const send of this.#unanswered) {
+      if (send.at + this.#reachMs > now) return;
+      this.close(send, send.at + this.#reachMs);
+    }
+  }
+
+  open(now: number): Send {
+    const send = { number: ++this.sent, at: now };
+    this.#unanswered.add(send);
+    return send;
+  }
+
+  close(send: Send, now: number): void {
+    if (!this.#unanswered.delete(send)) return;
+    this.#seenAt.push(now);
+    if (this.#seenAt.length >= 2 * this.#kept) this.#seenAt.splice(0, this.#kept);
+  }
+
+  /** The earliest that one more attempt could fit this rate. */
+  fitsAt({ limit, windowMs }: Rate): number {
+    const maySee = limit - this.unanswered;
+    return maySee > 0 ? (this.#seenAt.at(-maySee) ?? -Infinity) + windowMs : this.nextSeenAt;
+  }
+}

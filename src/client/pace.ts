@@ -1,0 +1,108 @@
+import { exhaustedMsOf, rateOf, remainingOf } from "./hints.ts";
+import { History, type Send } from "./history.ts";
+import type { Rate, Settings } from "./options.ts";
+import type { Refusal } from "./refusal.ts";
+import { backoffMs, spreadMs } from "./waits.ts";
+
+/** A learnt rate is dropped after this many windows, so that a raised limit is noticed. */
+const TRUSTED_WINDOWS = 10;
+const MAX_LEARNT_RATES = 4;
+
+/** When the next attempt may go to one origin, by all that its answers have said. Time is an argument. */
+export class Pace {
+  /** Refusals in a row. Those of attempts that were on their way together count once. */
+  strikes = 0;
+  readonly #settings: Settings;
+  readonly #history: History;
+  #learnt: (Rate & { until: number })[] = [];
+  #heldUntil = -Infinity;
+  #refusedSince = 0;
+  /** How many attempts may await their answer at once. */
+  #room = Infinity;
+  /** How many had been sent at the last strike and the last change of room. Their answers are older news. */
+  #sentAtStrike = 0;
+  #sentAtRoom = 0;
+
+  constructor(settings: Settings) {
+    this.#settings = settings;
+    this.#history = new History(settings.rate);
+  }
+
+  /** An attempt that may go now, or else the time at which to ask again. */
+  take(now: number): Send | number {
+    const history = this.#history;
+    history.advance(now);
+    if (this.#learnt.some(({ until }) => until <= now)) {
+      this.#learnt = this.#learnt.filter(({ until }) => until > now);
+      // Or every call that the rate held back would go at once.
+      this.#setRoom(1);
+    }
+    const { rate } = this.#settings;
+    const readyAt = Math.max(
+      this.#heldUntil,
+      history.unanswered < this.#room ? now : history.nextSeenAt,
+      rate ? history.fitsAt(rate) : now,
+      ...this.#learnt.map((learnt) => history.fitsAt(learnt)),
+    );
+    return readyAt > now ? readyAt : history.open(now);
+  }
+
+  /** The attempt got no answer. */
+  lost(send: Send, now: number): void {
+    this.#history.advance(now);
+    this.#history.close(send, now);
+  }
+
+  /** The attempt got an answer that asks for no wait. */
+  passed(send: Send, headers: Headers, now: number): void {
+    this.lost(send, now);
+    const remaining = remainingOf(headers);
+    if (send.number > this.#sentAtStrike) {
+      this.strikes = 0;
+      if (remaining === undefined) this.#room++;
+    }
+    if (remaining !== undefined && (remaining < this.#room || send.number > this.#sentAtRoom)) this.#setRoom(remaining);
+    const exhaustedMs = exhaustedMsOf(headers);
+    if (exhaustedMs <= this.#settings.maxWaitMs) this.#heldUntil = Math.max(this.#heldUntil, now + exhaustedMs);
+  }
+
+  /** Holds every caller back, then lets one go first. False if the wait is too long to be worth it. */
+  refused(send: Send, { retryAfterMs, sentence }: Refusal, now: number): boolean {
+    this.lost(send, now);
+    const isNews = send.number > this.#sentAtStrike;
+    if (isNews) {
+      if (this.strikes++ === 0) this.#refusedSince = now;
+      this.#sentAtStrike = this.#history.sent;
+    }
+    this.#setRoom(1);
+    const rate = retryAfterMs === undefined ? this.#learn(sentence, now) : undefined;
+    const waitMs = retryAfterMs ?? (isNews ? this.#backoffMs(rate) : 0);
+    const refusedMs = this.strikes > 0 ? now - this.#refusedSince : 0;
+    if (refusedMs + waitMs > this.#settings.maxWaitMs) return false;
+    this.#heldUntil = Math.max(this.#heldUntil, now + (retryAfterMs === undefined ? waitMs : spreadMs(waitMs)));
+    return true;
+  }
+
+  #setRoom(room: number): void {
+    this.#room = Math.max(1, room);
+    this.#sentAtRoom = this.#history.sent;
+  }
+
+  #learn(sentence: string, now: number): Rate | undefined {
+    const rate = rateOf(sentence);
+    if (!rate || rate.windowMs > this.#settings.maxWaitMs) return undefined;
+    const others = this.#learnt.filter(({ windowMs }) => windowMs !== rate.windowMs);
+    this.#learnt = [...others, { ...rate, until: now + TRUSTED_WINDOWS * rate.windowMs }].slice(-MAX_LEARNT_RATES);
+    return rate;
+  }
+
+  /**
+   * Another client may have filled the window, which the history cannot show. So the five waits of six
+   * attempts, 31 steps in all, are stretched to outlast it. No one wait need be longer than it.
+   */
+  #backoffMs(rate: Rate | undefined): number {
+    const { baseDelayMs } = this.#settings;
+    if (!rate) return backoffMs(this.strikes, baseDelayMs);
+    return Math.min(rate.windowMs, backoffMs(this.strikes, Math.max(baseDelayMs, rate.windowMs / 30)));
+  }
+}

@@ -1,0 +1,83 @@
+import { type Fields, fieldsOf, peekJson } from "./body.ts";
+import { retryAfterMsOf } from "./hints.ts";
+
+/** `rate` takes in concurrency and an unavailable limiter. `final` is one that no wait cures, of unknown cause. */
+export type Kind = "rate" | "capacity" | "quota" | "pending" | "money" | "cost" | "final";
+
+export interface Credits {
+  used: number;
+  limit: number | "unlimited";
+  remaining: number | "unlimited";
+}
+
+/** An answer that says the request was not carried out, which makes any request safe to send again. */
+export interface Refusal {
+  kind: Kind;
+  /** Whether waiting may help. */
+  curable: boolean;
+  sentence: string;
+  retryAfterMs: number | undefined;
+  credits: Credits | undefined;
+}
+
+/** The `code` of the `standard` and `openai` dialects, with its status, and the `coded` dialect's own numbers. */
+const KINDS: Record<string, Kind> = {
+  "429 rate_limit_exceeded": "rate",
+  "429 concurrency_limit_exceeded": "rate",
+  "429 limiter_unavailable": "rate",
+  "429 cost_exceeds_limit": "cost",
+  "429 insufficient_quota": "quota",
+  "429 too_many_pending": "pending",
+  "402 insufficient_balance": "money",
+  "402 spend_limit_reached": "money",
+  "402 40201": "money",
+  "402 40202": "money",
+  "503 no_capacity": "capacity",
+  "503 50301": "capacity",
+};
+
+/** Reads a refusal in any dialect. Undefined for an ordinary response of the API. */
+export async function refusalOf(response: Response): Promise<Refusal | undefined> {
+  const { status, headers } = response;
+  if (status !== 429 && status !== 402 && status !== 503) return undefined;
+  const body = await peekJson(response);
+  const nested = fieldsOf(body.error);
+  const sentence = [body.error, body.msg, body.detail, nested?.message].find((each) => typeof each === "string") ?? "";
+  const credits = creditsOf(body);
+  const retryAfterMs = retryAfterMsOf(headers);
+  const isFinal =
+    headers.get("x-should-retry") === "false" || (retryAfterMs === undefined && sendsRetryAfter(headers, body));
+
+  let kind = KINDS[`${status} ${nested?.code ?? body.code}`];
+  if (status === 429) kind ??= credits ? "quota" : kindOf429(sentence, isFinal, retryAfterMs);
+  else if (body.success === false && (isOwn(headers) || sentence === "No execution capacity"))
+    kind ??= status === 402 ? "money" : "capacity";
+  if (!kind) return undefined;
+  return { kind, curable: !isFinal && (kind === "rate" || kind === "capacity"), sentence, retryAfterMs, credits };
+}
+
+/** A policy's `message` can replace any sentence, so the sentence decides only what the structure leaves open. */
+function kindOf429(sentence: string, isFinal: boolean, retryAfterMs: number | undefined): Kind {
+  if (!isFinal && retryAfterMs !== undefined) return "rate";
+  if (sentence.startsWith("Too many pending uploads")) return "pending";
+  if (sentence.startsWith("This request costs")) return "cost";
+  return isFinal ? "final" : "rate";
+}
+
+function creditsOf(body: Fields): Credits | undefined {
+  const credits = fieldsOf(body.credits);
+  return credits && "limit" in credits ? (credits as unknown as Credits) : undefined;
+}
+
+/** Whether the headers are those that Esclusa gives its own answers. */
+function isOwn(headers: Headers): boolean {
+  return headers.get("cache-control") === "no-store" && (headers.get("x-request-id") ?? "").startsWith("req_");
+}
+
+/** Whether this is Esclusa in a dialect that sends `Retry-After` whenever waiting can help. */
+function sendsRetryAfter(headers: Headers, body: Fields): boolean {
+  if (typeof body.request_id === "string") return body.request_id === headers.get("x-request-id");
+  // The answer to HEAD has no body to tell the dialect by.
+  const isNotSimple = headers.has("x-ratelimit-limit") || headers.get("content-type") === "application/problem+json";
+  return Object.keys(body).length === 0 && isOwn(headers) && isNotSimple;
+}
