@@ -8,17 +8,21 @@ export const COMPATIBILITY_DATE = "2026-12-01";
 export const WORKER_NAME = "esclusa";
 
 type WorkerOptions = MiniflareOptions["workers"][number];
-export type Bindings = NonNullable<WorkerOptions["config"]["env"]>;
 
-export interface RuntimeOptions {
+export interface GatewayOptions {
   /** The policy as data. */
   policy: unknown;
   /** Those that are undefined are left unset. */
   variables: Record<string, string | undefined>;
   port: number;
-  /** Without it, state lasts as long as the runtime does. */
-  stateDirectory?: string;
+  /** A bundle to run in place of the gateway's. */
+  script?: string;
+}
+
+export interface RuntimeOptions {
+  stateDirectory: string;
   onLog(line: string): void;
+  inspectorPort?: number;
 }
 
 /** The deployed Worker with the bindings of wrangler.toml, as Miniflare wants it described. */
@@ -26,7 +30,8 @@ export async function gatewayWorker({
   policy,
   variables,
   port,
-}: Pick<RuntimeOptions, "policy" | "variables" | "port">): Promise<WorkerOptions> {
+  script = join(import.meta.dirname, "../../dist/worker.js"),
+}: GatewayOptions): Promise<WorkerOptions> {
   const object = (exportName: string) => ({ type: "durable-object", worker: WORKER_NAME, exportName }) as const;
   const sqlite = { type: "durable-object", storage: "sqlite" } as const;
   const texts = Object.entries(variables).flatMap(([name, value]) =>
@@ -41,7 +46,7 @@ export async function gatewayWorker({
         modules: {
           "worker.js": {
             type: "esm",
-            contents: await readFile(join(import.meta.dirname, "../../dist/worker.js"), "utf8"),
+            contents: await readFile(script, "utf8"),
           },
           "policy.toml": { type: "text", contents: stringify(policy) },
         },
@@ -66,12 +71,13 @@ export async function gatewayWorker({
 /** Starts workerd, with no network look-ups of its own. The first worker is the one served. */
 export async function startRuntime(
   workers: WorkerOptions[],
-  { stateDirectory, onLog }: Pick<RuntimeOptions, "stateDirectory" | "onLog">,
+  { stateDirectory, onLog, inspectorPort }: RuntimeOptions,
 ): Promise<{ miniflare: Miniflare; url: string }> {
   const miniflare = new Miniflare({
     cf: false,
     host: "127.0.0.1",
     port: 0,
+    inspectorPort,
     resourcePersistencePath: stateDirectory,
     handleStructuredLogs: ({ message }) => onLog(message),
     workers,

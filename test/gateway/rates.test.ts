@@ -224,7 +224,7 @@ describe("a policy with each kind of rate limit", () => {
     expect(await gateway.statuses(3, "/guarded", from("192.0.2.9", "wrong"))).toEqual([401, 401, 429]);
     expect((await gateway.object("ip:192.0.2.9", "dump")).alarm).toBe(T0 + 60_000);
     await gateway.clock(T0 + 60_000);
-    await gateway.object("ip:192.0.2.9", "wake");
+    await gateway.object("ip:192.0.2.9", "wakeIfDue");
     expect(await gateway.object("ip:192.0.2.9", "dump")).toEqual({ rows: {}, alarm: null });
   });
 

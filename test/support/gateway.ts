@@ -56,8 +56,8 @@ export async function startGateway(policy, { variables, entry = "test/support/ga
         policy: typeof deployed === "string" ? parse(deployed) : deployed,
         variables: { ORIGIN: origin.url, ADMIN_TOKEN, ...variables },
         port: 0,
+        script: join(directory, "worker.js"),
       });
-      worker.config.manifest.modules["worker.js"].contents = await readFile(join(directory, "worker.js"), "utf8");
       const others = adjust?.(worker) ?? [];
       runtime = await startRuntime([worker, ...others], {
         stateDirectory: join(directory, "state"),

@@ -69,8 +69,12 @@ function probed(Real) {
       for (const [key, value] of Object.entries(rows)) this.ctx.storage.kv.put(key, value);
     }
 
-    wake() {
-      return this.alarm();
+    /** Runs the alarm if the test's clock has reached it. */
+    async wakeIfDue() {
+      if (((await this.ctx.storage.getAlarm()) ?? Infinity) > Date.now()) return;
+      count(this.ctx.id.name, "calls");
+      await this.ctx.storage.deleteAlarm();
+      await this.alarm();
     }
 
     /** Runs each command at its own time, with no trip to the test between them. */

@@ -1,0 +1,24 @@
+import { cpus } from "node:os";
+import { parseArgs } from "node:util";
+import { cost } from "./cost.ts";
+import { memory } from "./memory.ts";
+import { profile } from "./profile.ts";
+import { scale } from "./scale.ts";
+import { gateway, middleware } from "./speed.ts";
+
+const PARTS = { middleware, gateway, cost, scale, memory, profile };
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { rounds: { type: "string", default: "5" }, seconds: { type: "string", default: "2" } },
+});
+const options = { rounds: Number(values.rounds), seconds: Number(values.seconds) };
+const chosen = positionals.length > 0 ? positionals : ["middleware", "gateway", "cost", "scale"];
+if (!chosen.every((name) => Object.hasOwn(PARTS, name)) || !(options.rounds >= 1 && options.seconds > 0)) {
+  console.error(`Usage: npm run bench -- [${Object.keys(PARTS).join("] [")}] [--rounds N] [--seconds N]`);
+  process.exit(1);
+}
+console.log(
+  `Local workerd on ${cpus().length} ${process.arch} cores; ${options.rounds} rounds of ${options.seconds} s after a warm-up.`,
+);
+for (const name of chosen) await PARTS[name](options);

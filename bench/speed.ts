@@ -1,0 +1,85 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { load, median, names, printTable } from "./load.ts";
+import { GATEWAY, startWorker } from "./worker.ts";
+
+/** Runs the contenders in turn, in an order that rotates. Each ratio is to the first, within a round. */
+async function compare(title, contenders, { rounds, seconds, keys, connections = 64, flood = false }) {
+  const run = ([, { url }, path], time) => load({ url, path, keys, connections, seconds: time });
+  for (const contender of contenders) await run(contender, seconds);
+  const results = contenders.map(() => []);
+  for (let round = 0; round < rounds; round++) {
+    for (const offset of contenders.keys()) {
+      const index = (offset + round) % contenders.length;
+      const result = await run(contenders[index], seconds);
+      const { 200: admitted = 0, 429: refused = 0 } = result.statuses;
+      const asMeant =
+        admitted === result.requests || (flood && admitted + refused === result.requests && admitted < refused / 20);
+      if (!asMeant) throw new Error(`${contenders[index][0]} answered ${JSON.stringify(result.statuses)}`);
+      results[index].push(result);
+    }
+  }
+  const rows = results.map((runs, index) => {
+    const of = (field) => median(runs.map((run) => run[field]));
+    const ratios = runs.map(({ perSecond }, round) => perSecond / results[0][round].perSecond);
+    const range = `${Math.min(...ratios).toFixed(2)} to ${Math.max(...ratios).toFixed(2)}`;
+    return {
+      "": contenders[index][0],
+      "Requests/s": Math.round(of("perSecond")),
+      Ratio: index === 0 ? "1" : `${median(ratios).toFixed(2)} (${range})`,
+      "p50 ms": of("p50").toFixed(2),
+      "p99 ms": of("p99").toFixed(2),
+    };
+  });
+  printTable(title, rows);
+}
+
+export async function middleware(options) {
+  await using esclusa = await startWorker("bench/workers/esclusa.ts");
+  await using peer = await startWorker("bench/workers/peer.ts");
+  await using baselines = await startWorker("bench/workers/baselines.ts");
+  const peerOpen = ["Peer", peer, "/open"];
+  const bucket = ["Esclusa, token bucket", esclusa, "/bucket"];
+  const credits = ["Esclusa, sliding window and credits", esclusa, "/credits"];
+  const call = ["One empty object call", baselines, "/call"];
+  const bare = ["Bare Hono", baselines, "/bare"];
+  const paid = ["Esclusa, bucket, slot and money", esclusa, "/paid"];
+  await compare("One hot account, all admitted", [peerOpen, bucket, credits, paid, call, bare], {
+    ...options,
+    keys: ["hot"],
+  });
+  await compare(
+    "A flood, nearly all refused",
+    [
+      ["Peer", peer, "/flood"],
+      ["Esclusa, token bucket", esclusa, "/flood"],
+    ],
+    { ...options, keys: ["flood"], flood: true },
+  );
+  await compare("One request at a time", [peerOpen, bucket, credits, call], {
+    ...options,
+    keys: ["serial"],
+    connections: 1,
+  });
+  await compare(
+    "500 accounts evenly",
+    [peerOpen, bucket, credits, ["Esclusa, one finite platform limit", esclusa, "/shared"], call],
+    { ...options, keys: names("even", 500) },
+  );
+}
+
+export async function gateway(options) {
+  await using server = createServer((_, response) => response.end("ok"));
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const origin = `http://127.0.0.1:${server.address().port}`;
+  await using whole = await startWorker(GATEWAY, { origin });
+  await using baselines = await startWorker("bench/workers/baselines.ts", { origin });
+  const keys = names("key", 10);
+  for (const key of keys) await whole.must("POST", "/accounts/hot/keys", { key });
+  const contenders = [
+    ["Bare proxy", baselines, "/proxy"],
+    ["Gateway, token bucket", whole, "/bucket"],
+    ["Gateway, sliding window and credits", whole, "/credits"],
+  ];
+  await compare("The whole gateway: one hot account, ten keys, an HTTP origin", contenders, { ...options, keys });
+}

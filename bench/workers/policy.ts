@@ -1,0 +1,21 @@
+const route = (name, ...limits) => ({ paths: [`/${name}`], limits });
+
+export const policy = {
+  dialect: "coded",
+  limits: {
+    bucket: { type: "token-bucket", limit: 10_000_000, window: "10s" },
+    window: { type: "sliding-window", limit: 10_000_000, window: "60s" },
+    credits: { type: "quota", limit: 1_000_000_000, period: "month" },
+    trickle: { type: "token-bucket", limit: 60, window: "60s" },
+    slots: { type: "concurrency", limit: 1000 },
+    spend: { type: "spend", limit: 1_000_000_000, period: "month" },
+    shared: { type: "spend", per: "platform", limit: 1_000_000_000, period: "day" },
+  },
+  routes: [
+    route("bucket", "bucket"),
+    route("credits", "window", "credits"),
+    route("flood", "trickle"),
+    { ...route("paid", "bucket", "slots", "spend"), cost: { money: 1 } },
+    { ...route("shared", "shared"), cost: { money: 1 } },
+  ],
+};
