@@ -19,11 +19,13 @@ export class Call {
     const { body, headers, ...rest } = init ?? {};
     // A copy of a request holds its whole body in memory. A Blob, which may be a file, can be read again instead.
     const blob = body instanceof Blob ? body : undefined;
-    this.request = new Request(input, body instanceof ReadableStream ? { ...init, body: this.#measured(body) } : init);
+    // Workers often pass a Request as `init`, and spreading one gives nothing.
+    const isStream = body instanceof ReadableStream && !(init instanceof Request);
+    this.request = new Request(input, isStream ? { ...init, body: this.#measured(body) } : init);
     this.isIdempotent = IDEMPOTENT.includes(this.request.method) || this.request.headers.has("idempotency-key");
     this.#settings = settings;
     // Copies lose a runtime's own options, and in Node their link to the signal, so both go with each attempt.
-    const signal = rest.signal === undefined && input instanceof Request ? input.signal : rest.signal;
+    const signal = init?.signal === undefined && input instanceof Request ? input.signal : init?.signal;
     this.#init = { ...rest, signal, body: blob };
   }
 

@@ -3,18 +3,25 @@ import type { Pace } from "./pace.ts";
 import { unlessAborted } from "./waits.ts";
 
 const HEARTBEAT_MS = 1000;
+const SILENT_MS = 2 * HEARTBEAT_MS;
+
+interface Waiter {
+  beatAt: number;
+  isServed: boolean;
+  grant(send: Send): void;
+}
 
 /**
  * The calls that wait for their turn at one origin.
  *
  * In a Worker they belong to different requests. One may end unannounced, and its timers with it, and one
  * that has no timer of its own is killed as hung. So each waiter keeps a heartbeat that serves the whole
- * queue, no one clears another's timer, and a turn given to the dead costs only that turn.
+ * queue, no one clears another's timer, and a waiter whose heartbeat has stopped is dropped.
  */
 export class Queue {
   readonly pace: Pace;
-  readonly #first = new Set<(send: Send) => void>();
-  readonly #rest = new Set<(send: Send) => void>();
+  readonly #first = new Set<Waiter>();
+  readonly #rest = new Set<Waiter>();
   #alarmAt = -Infinity;
 
   constructor(pace: Pace) {
@@ -28,19 +35,25 @@ export class Queue {
   async turn(signal: AbortSignal, goesFirst: boolean): Promise<Send> {
     signal.throwIfAborted();
     const line = goesFirst ? this.#first : this.#rest;
-    let grant = (_send: Send): void => {};
+    const waiter: Waiter = { beatAt: 0, isServed: false, grant() {} };
     const granted = new Promise<Send>((resolve) => {
-      grant = resolve;
+      waiter.grant = resolve;
     });
-    line.add(grant);
-    this.serve();
-    if (!line.has(grant)) return granted;
-    const heartbeat = setInterval(() => this.serve(), HEARTBEAT_MS);
+    // One that was only slow, as in a background tab, joins the line again.
+    const beat = (): void => {
+      if (waiter.isServed) return;
+      waiter.beatAt = performance.now();
+      line.add(waiter);
+      this.serve();
+    };
+    beat();
+    if (waiter.isServed) return granted;
+    const heartbeat = setInterval(beat, HEARTBEAT_MS);
     try {
       return await unlessAborted(granted, signal);
     } finally {
       clearInterval(heartbeat);
-      line.delete(grant);
+      line.delete(waiter);
     }
   }
 
@@ -48,14 +61,19 @@ export class Queue {
   serve(): void {
     const now = performance.now();
     for (const line of [this.#first, this.#rest]) {
-      for (const grant of line) {
+      for (const waiter of line) {
+        if (now - waiter.beatAt > SILENT_MS) {
+          line.delete(waiter);
+          continue;
+        }
         const turn = this.pace.take(now);
         if (typeof turn === "number") {
           this.#wakeAt(turn, now);
           return;
         }
-        line.delete(grant);
-        grant(turn);
+        line.delete(waiter);
+        waiter.isServed = true;
+        waiter.grant(turn);
       }
     }
   }
