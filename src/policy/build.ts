@@ -1,6 +1,6 @@
 import { costsMoney, type Definition, type Numbers } from "../limits/definition.ts";
 import { type LimitType, MAX_AMOUNT } from "../limits/rule.ts";
-import type { Pattern } from "./paths.ts";
+import type { Pattern } from "./pattern.ts";
 import type { Limit, Policy, Price, Route, Sum } from "./policy.ts";
 import type { Amount, LimitSettings, NumberSettings, RouteSettings, Settings } from "./schema.ts";
 

@@ -1,6 +1,6 @@
 import type * as z from "zod/mini";
 import { buildLimit, buildNumbers, buildPolicy, buildRoute } from "./build.ts";
-import { compilePattern, type Pattern } from "./paths.ts";
+import { compilePattern, type Pattern } from "./pattern.ts";
 import type { Limit, Policy } from "./policy.ts";
 import { type Place, PolicyError, type Problem, problem, problemsOf } from "./problems.ts";
 import { limitSchema, numbersSchema, policySchema, routeSchema } from "./schema.ts";

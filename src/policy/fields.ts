@@ -16,7 +16,7 @@ const BYTES: Record<string, number> = {
 const LONGEST = "3660d";
 
 function shown(input: unknown): string {
-  const text = typeof input === "bigint" ? String(input) : JSON.stringify(input);
+  const text = JSON.stringify(input, (_, part) => (typeof part === "bigint" ? `${part}n` : part)) ?? typeof input;
   return text.length > 60 ? `${text.slice(0, 57)}...` : text;
 }
 

@@ -1,4 +1,5 @@
-import { capture, type Pattern, readings } from "./paths.ts";
+import { readings } from "./paths.ts";
+import { capture, type Pattern } from "./pattern.ts";
 import type { Policy, Route } from "./policy.ts";
 
 export interface Candidate {
@@ -20,11 +21,14 @@ interface Found extends Candidate {
 
 /** `path` is as the client spelt it, with no query. */
 export function matchRoute({ routes }: Policy, method: string, path: string): Match {
-  const { usual, literal, rivals } = readings(path);
-  let first = find(routes, method, usual);
-  const other = literal === undefined ? undefined : find(routes, method, literal);
-  if (other && other.route.index < (first?.route.index ?? Infinity)) first = other;
-  if (rivals.some((rival) => find(routes, method, rival)?.route !== first?.route)) return { outcome: "ambiguous" };
+  const read = readings(path);
+  if (!read) return { outcome: "ambiguous" };
+  let first: Found | undefined;
+  for (const [index, reading] of read.paths.entries()) {
+    const found = find(routes, method, reading);
+    if (read.disputed && index > 0 && found?.route !== first?.route) return { outcome: "ambiguous" };
+    if (found && found.route.index < (first?.route.index ?? Infinity)) first = found;
+  }
   if (!first) return { outcome: "none" };
 
   const { shape } = first.pattern;

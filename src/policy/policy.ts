@@ -1,5 +1,5 @@
 import type { Cost, Definition, HoldTerms, Limits } from "../limits/definition.ts";
-import type { Pattern } from "./paths.ts";
+import type { Pattern } from "./pattern.ts";
 import type { Dialect, Statuses, Term, Value } from "./schema.ts";
 
 /** Summed, and rounded up once. */

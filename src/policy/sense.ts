@@ -1,6 +1,6 @@
 import type { Definition, Numbers } from "../limits/definition.ts";
 import { isRate } from "../limits/rule.ts";
-import type { Pattern } from "./paths.ts";
+import type { Pattern } from "./pattern.ts";
 import { type Route, termsOf } from "./policy.ts";
 import { type Place, type Problem, problem } from "./problems.ts";
 import type { Value } from "./schema.ts";

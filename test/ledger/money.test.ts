@@ -14,7 +14,7 @@ const action = fc.oneof(
   fc.record({ op: fc.constant("wait"), ms: fc.nat(3000) }),
 );
 
-test("over admits, refunds, expiries, repeats and restarts, deposits equal remaining + held + spent", () => {
+test("over admits, refunds, expiries, repeats and restarts, deposits equal remaining + held + spent", async () => {
   const property = fc.property(fc.array(action, { maxLength: 80, size: "max" }), (actions) => {
     const account = ledgerOf({ balance: { type: "balance" } });
     // The model: each request is held or spent, at some amount.
@@ -70,7 +70,7 @@ test("over admits, refunds, expiries, repeats and restarts, deposits equal remai
       });
     }
   });
-  fc.assert(property, { seed: 20261231, numRuns: 500 });
+  await fc.assert(property, { seed: 20261231, numRuns: 500 });
 });
 
 test("with thousands of open holds, a decision reads and writes the same rows as with ten, and no row is large", () => {

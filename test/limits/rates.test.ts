@@ -70,9 +70,9 @@ function holdToModel(settings, model, timeline) {
 }
 
 describe("held to a naive model: never over, never wrongly refused, and true to the advertised time", () => {
-  test("sliding window", () => {
+  test("sliding window", async () => {
     const limit = fc.oneof(fc.nat(12), fc.integer({ min: 300, max: 500 }));
-    fc.assert(
+    await fc.assert(
       fc.property(
         limit,
         fc.oneof(fc.integer({ min: 1, max: 3000 }), fc.constant(40_000)),
@@ -87,8 +87,8 @@ describe("held to a naive model: never over, never wrongly refused, and true to 
     );
   });
 
-  test("token bucket", () => {
-    fc.assert(
+  test("token bucket", async () => {
+    await fc.assert(
       fc.property(
         fc.nat(12),
         fc.integer({ min: 1, max: 3000 }),
@@ -106,8 +106,8 @@ describe("held to a naive model: never over, never wrongly refused, and true to 
     );
   });
 
-  test("a refund leaves a bucket as if the request had never come", () => {
-    fc.assert(
+  test("a refund leaves a bucket as if the request had never come", async () => {
+    await fc.assert(
       fc.property(steps(12), fc.nat(), (timeline, pick) => {
         const settings = { rate: { type: "token-bucket", limit: 7, window: "1s", burst: 30, unit: "tokens" } };
         const [account, twin] = [ledgerOf(settings), ledgerOf(settings)];

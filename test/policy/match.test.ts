@@ -39,7 +39,9 @@ test.each([
   ["/api/usage%5C", "ambiguous"],
   ["/files/a%2Fraw", "ambiguous"],
   ["/api/../other", "ambiguous"],
-  ["/files/..;", "/files/:id"],
+  ["/files/..;", "ambiguous"],
+  ["/api/%2F../usage", "ambiguous"],
+  ["/api/a%2F..%2Fb", "/api/*"],
   ["/other", "none"],
 ])("%s gives %s", (path, expected) => {
   expect(matched(policy, path)).toBe(expected);
