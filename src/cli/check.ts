@@ -1,5 +1,6 @@
 import { Command } from "commander";
 import { PolicyError, problemText } from "../policy/problems.ts";
+import { printErrors, printJson } from "./output.ts";
 import { loadPolicy } from "./policy-file.ts";
 
 export const check: Command = new Command("check")
@@ -19,7 +20,7 @@ export const check: Command = new Command("check")
     } catch (error) {
       if (!(error instanceof PolicyError)) throw error;
       process.exitCode = 1;
-      if (json) console.log(JSON.stringify({ valid: false, problems: error.problems }));
-      else for (const problem of error.problems) console.error(`${path}: ${problemText(problem)}`);
+      if (json) printJson({ valid: false, problems: error.problems });
+      else printErrors(error.problems.map((problem) => `${path}: ${problemText(problem)}`));
     }
   });

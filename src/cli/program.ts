@@ -1,18 +1,27 @@
 import { Command } from "commander";
+import { accounts } from "./accounts.ts";
 import { check } from "./check.ts";
+import { explain } from "./explain.ts";
+import { keys } from "./keys.ts";
+import { printErrors, printJson } from "./output.ts";
+import { policy } from "./policy.ts";
 import { serve } from "./serve.ts";
+import { addresses, platform, teams } from "./shared.ts";
 
 export async function main(version: string): Promise<void> {
   const program = new Command("esclusa")
     .description("An exact rate limiter for APIs, on Cloudflare Workers")
     .version(version);
-  for (const command of [serve, check]) program.addCommand(command);
+  for (const command of [serve, check, explain, keys, accounts, teams, platform, addresses, policy])
+    program.addCommand(command);
+  // A reader such as `head` may leave before the output ends.
+  process.stdout.on("error", () => {});
   try {
     await program.parseAsync();
   } catch (error) {
     const { message } = error as Error;
-    if (process.argv.includes("--json")) console.log(JSON.stringify({ error: message }));
-    else console.error(`esclusa: ${message}`);
+    if (process.argv.includes("--json")) printJson({ error: message });
+    else printErrors(`esclusa: ${message}`.split("\n"));
     // A runtime or a server that had started would keep the process alive.
     process.exit(1);
   }

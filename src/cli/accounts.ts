@@ -1,0 +1,102 @@
+import { text } from "node:stream/consumers";
+import { Command, Option } from "commander";
+import type { Account, Accounts } from "../admin/views.ts";
+import { hashOf } from "../identity/credential.ts";
+import { path } from "./admin-client.ts";
+import { amount, changes, integer, type OverrideOptions, orNull, overridesOf, withOverrides } from "./arguments.ts";
+import { addMoneyCommands } from "./money.ts";
+import { columns } from "./output.ts";
+import { remote } from "./remote.ts";
+import { showAccount } from "./views.ts";
+
+interface UpdateOptions extends OverrideOptions {
+  plan?: string | false;
+  suspend?: true;
+  resume?: true;
+  billingDay?: number;
+}
+
+export const accounts: Command = new Command("accounts").description("see and change accounts, their usage and funds");
+
+remote(
+  accounts.command("list").description("list accounts by id").option("--prefix <text>", "only ids that start so"),
+  async (client, { prefix }: { prefix?: string }) => {
+    const all = await client.list<Accounts["accounts"][number]>("/accounts", "accounts", prefix ? { prefix } : {});
+    const rows = all.map(({ id, created_at, region }) => [id, created_at, region ?? ""]);
+    return { data: { accounts: all }, lines: columns([["Account", "Made", "Region"], ...rows]) };
+  },
+);
+
+remote(
+  accounts
+    .command("find")
+    .description("find the account that a key belongs to")
+    .argument("<key>", "the key, or - to read it from standard input; only its hash is sent")
+    .option("--sha256", "the argument is the key's hash"),
+  async (client, options: { sha256?: true }, given: string) => {
+    const key = (given === "-" ? await text(process.stdin) : given).trim();
+    const sha256 = options.sha256 ? key : await hashOf(key);
+    const [found] = (await client.call<Accounts>("GET", path`/accounts?sha256=${sha256}`)).accounts;
+    if (!found) throw new Error("No account has that key in use");
+    return { data: found, lines: [`Account ${found.id}, key ${found.key}`] };
+  },
+);
+
+remote(
+  accounts.command("show <account>").description("show an account's plan, overrides, usage and keys"),
+  async (client, _, id: string) => showAccount(await client.call<Account>("GET", path`/accounts/${id}`)),
+);
+
+remote(
+  withOverrides(
+    accounts
+      .command("update <account>")
+      .description("change an account's plan, suspension, billing day or overrides")
+      .option("--plan <name>", "put it on a plan")
+      .option("--no-plan", "take it off its plan")
+      .addOption(new Option("--suspend", "refuse all its requests").conflicts("resume"))
+      .option("--resume", "end a suspension")
+      .option("--billing-day <day>", "the day on which its month starts, from 1 to 31", integer),
+  ),
+  async (client, options: UpdateOptions, id: string) => {
+    const body = changes({
+      plan: orNull(options.plan),
+      suspended: options.resume ? false : options.suspend,
+      billing_day: options.billingDay,
+      overrides: overridesOf(options),
+    });
+    return showAccount(await client.call<Account>("PATCH", path`/accounts/${id}`, body));
+  },
+);
+
+remote(
+  accounts
+    .command("reset <account>")
+    .description("set usage, and lift blocks")
+    .argument("[limits...]", "NAME for 0, or NAME=USED (default: every rate limit, quota and spend limit)")
+    .option("--key <key-id>", "reset that key's limits, and not the account's"),
+  async (client, { key }: { key?: string }, id: string, names: string[]) => {
+    const used = names.map((given) => {
+      const [name, value = "0"] = given.split(/=(.*)/);
+      return [name, amount(value)];
+    });
+    const body = { key, limits: names.length > 0 ? Object.fromEntries(used) : undefined };
+    return showAccount(await client.call<Account>("POST", path`/accounts/${id}/reset`, body));
+  },
+);
+
+addMoneyCommands(accounts);
+
+remote(
+  accounts
+    .command("erase <account>")
+    .description("erase an account for good, with its keys, usage and funds")
+    .option("--confirm <account>", "the account's id again"),
+  async (client, { confirm }: { confirm?: string }, id: string) => {
+    if (confirm !== id)
+      throw new Error(
+        `Erasing ${id} removes its keys, usage and funds for good. To go on, repeat its id after --confirm`,
+      );
+    return { data: await client.call("DELETE", path`/accounts/${id}`), lines: [`Erased ${id}`] };
+  },
+);

@@ -1,0 +1,61 @@
+/** Controls, and the marks that reorder or break a line. */
+const UNPRINTABLE = /[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu;
+const PROGRESS_MS = { terminal: 100, file: 2000 };
+
+export type Cell = string | number;
+
+/** Text that cannot drive a terminal. Inside a JSON string it keeps its meaning. */
+export function printable(text: string): string {
+  return text.replace(UNPRINTABLE, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
+export function print(lines: string[]): void {
+  if (lines.length > 0) console.log(lines.map(printable).join("\n"));
+}
+
+export function printErrors(lines: string[]): void {
+  if (lines.length > 0) console.error(lines.map(printable).join("\n"));
+}
+
+export function printJson(data: unknown): void {
+  print([JSON.stringify(data)]);
+}
+
+export function figure(cell: Cell): string {
+  return typeof cell === "number" ? cell.toLocaleString("en-US") : cell;
+}
+
+export function counted(count: number, noun: string): string {
+  return `${figure(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/** Aligned lines. A column with a number in it is set to the right. */
+export function columns(rows: Cell[][]): string[] {
+  const texts = rows.map((row) => row.map((cell) => printable(figure(cell))));
+  const layout = (rows[0] ?? []).map((_, index) => ({
+    width: texts.reduce((most, row) => Math.max(most, row[index]?.length ?? 0), 0),
+    right: rows.some((row) => typeof row[index] === "number"),
+  }));
+  return texts.map((row) =>
+    layout
+      .map(({ width, right }, index) => (row[index] ?? "")[right ? "padStart" : "padEnd"](width))
+      .join("  ")
+      .trimEnd(),
+  );
+}
+
+/** Progress on stderr: one line that is rewritten on a terminal, and a line now and then elsewhere. */
+export class Progress {
+  #shownAt = performance.now();
+
+  show(text: string): void {
+    const { isTTY } = process.stderr;
+    if (performance.now() - this.#shownAt < PROGRESS_MS[isTTY ? "terminal" : "file"]) return;
+    this.#shownAt = performance.now();
+    process.stderr.write(isTTY ? `\r${text}\x1b[K` : `${text}\n`);
+  }
+
+  clear(): void {
+    if (process.stderr.isTTY) process.stderr.write("\r\x1b[K");
+  }
+}

@@ -1,0 +1,40 @@
+import { expect, test } from "vitest";
+import { esclusa } from "../support/command.ts";
+
+const explain = async (...args) => JSON.parse((await esclusa(["explain", ...args, "--json"])).stdout);
+
+test("it names the route, with its limits, cost, dialect and failure mode", async () => {
+  const { stdout, code } = await esclusa(["explain", "post", "/api/v1/jobs/createTask?x=1"]);
+  expect(code).toBe(0);
+  for (const part of [
+    /routes\[3\]/,
+    /1,000 requests in 10s/,
+    /money: 100/,
+    /Dialect +coded/,
+    /deny: 429/,
+    /task, for 1h/,
+  ])
+    expect(stdout).toMatch(part);
+});
+
+test("dot segments are resolved first, as at the gateway", async () => {
+  expect(await explain("GET", "/x/..;a/api/v1/usage")).toMatchObject({ path: "/api/v1/usage", routes: [{ index: 0 }] });
+  expect(await explain("GET", "/api%2Fv1/usage")).toMatchObject({ outcome: "ambiguous" });
+  expect(await explain("GET", "/_esclusa/status")).toMatchObject({ outcome: "gateway" });
+});
+
+test("it lists each `when` candidate, with a plan's numbers", async () => {
+  const llm = ["--policy", "examples/llm.toml"];
+  const { routes } = await explain("POST", "/v1/chat/completions", ...llm, "--plan", "scale");
+  expect(routes.map(({ when }) => when.in)).toEqual([["large"], ["small"]]);
+  expect(routes[0].limits[0]).toMatchObject({ name: "requests", limit: 5000, window: "1m", source: "plan" });
+  expect(await explain("GET", "/other", ...llm)).toMatchObject({ outcome: "none", routes: [] });
+});
+
+test.each([
+  [["GET", "/", "--plan", "gold"], "no plan named gold"],
+  [["/", "GET"], "a method and then a path"],
+  [["GET", "/", "--policy", "nowhere.toml"], "no policy file nowhere.toml"],
+])("%j fails with its cause", async (args, cause) => {
+  expect(await esclusa(["explain", ...args])).toMatchObject({ code: 1, stderr: expect.stringContaining(cause) });
+});

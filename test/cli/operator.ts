@@ -1,0 +1,37 @@
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { esclusa, scratch } from "../support/command.ts";
+import { ADMIN_TOKEN } from "../support/http.ts";
+
+export const POLICY = `
+[limits]
+requests = { type = "sliding-window", limit = 60, window = "1m" }
+monthly = { type = "quota", limit = 20000, period = "month" }
+balance = { type = "balance" }
+key-daily = { type = "spend", per = "key", period = "day", limit = "unlimited" }
+team-daily = { type = "spend", per = "team", period = "day", limit = "unlimited" }
+workers = { type = "capacity", limit = 9 }
+address = { type = "token-bucket", per = "ip", limit = 1000, window = "1d" }
+[plans.pro]
+requests = { limit = 600 }
+[[routes]]
+paths = ["/jobs"]
+limits = ["balance", "key-daily", "team-daily", "workers"]
+cost = { money = 100 }
+hold = { kind = "job", id = { header = "x-job" }, ttl = "1h" }
+[[routes]]
+paths = ["/*"]
+limits = ["requests", "monthly", "address"]
+`;
+
+/** The command line, pointed at a gateway. `json` gives what a command prints under --json. */
+export function operatorOf(gateway) {
+  const run = (...args) => esclusa(args, { env: { ESCLUSA_URL: gateway.url, ADMIN_TOKEN } });
+  return { run, json: async (...args) => JSON.parse((await run(...args, "--json")).stdout) };
+}
+
+export async function fileOf(contents, name = "file.csv") {
+  const path = join(await scratch(), name);
+  await writeFile(path, contents);
+  return path;
+}
