@@ -1,12 +1,15 @@
+import { waitUntil } from "cloudflare:workers";
 import { type Context, Hono } from "hono";
 import { Backend, type CurrentPolicy, succeeded } from "../admin/backend.ts";
 import { AdminError } from "../admin/error.ts";
 import { viewOwn } from "../admin/keys.ts";
 import { openApiDocument } from "../admin/openapi.ts";
 import { adminRoutes, errorAnswer } from "../admin/routes.ts";
+import { consoleRoutes } from "../console/app.tsx";
 import { credentialOf } from "../identity/credential.ts";
 import type { Unavailable } from "../ledger/decision.ts";
 import { limiterOf } from "../limiter/bindings.ts";
+import { log } from "../log/log.ts";
 import { newRequestId } from "../middleware/visit.ts";
 import type { GatewayEnv, Services } from "./env.ts";
 
@@ -51,6 +54,19 @@ export const control: Hono<Env> = new Hono<Env>()
     openApi ??= openApiDocument();
     return c.json(openApi);
   })
+  .route(
+    "/console",
+    consoleRoutes<Env>({
+      adminToken: ({ env }) => env.ADMIN_TOKEN,
+      // An id derives from its namespace's own key, and this one is never used or shown. Sealing customers'
+      // cookies with the admin token would let any of them test guesses at it offline.
+      secret: ({ env }) =>
+        (env.DIRECTORY as unknown as DurableObjectNamespace).idFromName("console sessions").toString(),
+      customerBackend,
+      operatorBackend,
+      report: (error) => log.write({ event: "error", error: "a console page failed", cause: String(error) }, waitUntil),
+    }),
+  )
   .route(
     "/",
     adminRoutes<Env>({

@@ -1,0 +1,9 @@
+export const ROOT = "/_esclusa/console";
+
+export type Query = Record<string, string | undefined>;
+
+/** Ids go in the query, where any text keeps its meaning: in a path, slashes and dots would not. */
+export function link(path: string, query: Query = {}): string {
+  const given = Object.entries(query).filter((entry): entry is [string, string] => entry[1] !== undefined);
+  return ROOT + path + (given.length > 0 ? `?${new URLSearchParams(given)}` : "");
+}

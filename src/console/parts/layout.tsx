@@ -1,0 +1,107 @@
+import type { Context } from "hono";
+import { html, raw } from "hono/html";
+import type { Child, FC, PropsWithChildren } from "hono/jsx";
+import type { ContentfulStatusCode } from "hono/utils/http-status";
+import { link } from "../links.ts";
+import type { Role } from "../session.ts";
+import { BASE_STYLE } from "../style/base.ts";
+import { CONTROL_STYLE } from "../style/controls.ts";
+import { DATA_STYLE } from "../style/data.ts";
+
+const STYLE = raw(BASE_STYLE + CONTROL_STYLE + DATA_STYLE);
+
+/** Water, stepping down through a lock. */
+const MARK = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 28 28" aria-hidden="true"><rect width="28" height="28" rx="7" fill="#0b6b7c"/><g fill="none" stroke-width="2.2" stroke-linecap="round" stroke-linejoin="round"><path d="M6 9h8v5h8" stroke="#fff"/><path d="M6 19.5q2-2 4 0t4 0 4 0 4 0" stroke="#8fdbe6"/></g></svg>`;
+
+/** With no icon of its own, a browser would ask the API for one. */
+const ICON = `data:image/svg+xml,${encodeURIComponent(MARK)}`;
+
+const TABS = { Accounts: "/operator", Platform: "/operator/platform", Policy: "/operator/policy" };
+
+/** Answers with a page. Its head is left open, for `Layout` to add the title. */
+export function render(c: Context, page: Child, status: ContentfulStatusCode = 200): Response | Promise<Response> {
+  return c.html(
+    html`<!doctype html><html lang="en"><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1"><meta name="robots" content="noindex">
+<link rel="icon" href="${ICON}"><style nonce="${c.get("secureHeadersNonce")}">${STYLE}</style>${page}</html>`,
+    status,
+  );
+}
+
+interface LayoutProps {
+  title: string;
+  signedIn?: Role;
+  tab?: keyof typeof TABS;
+  narrow?: boolean;
+}
+
+export const Layout: FC<PropsWithChildren<LayoutProps>> = ({ title, signedIn, tab, narrow, children }) => (
+  <>
+    {html`<title>${title} · Esclusa</title></head>`}
+    <body>
+      <a class="skip" href="#main">
+        Skip to content
+      </a>
+      <header class="top">
+        <div>
+          <a class="brand" href={link(signedIn === "operator" ? "/operator" : "")}>
+            {raw(MARK)}Esclusa
+          </a>
+          {signedIn === "operator" && (
+            <nav aria-label="Console">
+              {Object.entries(TABS).map(([name, path]) => (
+                <a href={link(path)} aria-current={name === tab ? "page" : undefined}>
+                  {name}
+                </a>
+              ))}
+            </nav>
+          )}
+          {signedIn && (
+            <form method="post" action={link(signedIn === "operator" ? "/operator/sign-out" : "/sign-out")}>
+              <button type="submit" class="button">
+                Sign out
+              </button>
+            </form>
+          )}
+        </div>
+      </header>
+      <main id="main" class={narrow ? "narrow" : undefined}>
+        {children}
+      </main>
+    </body>
+  </>
+);
+
+interface HeadingProps {
+  above?: Child;
+  title: string;
+  facts?: Record<string, Child>;
+}
+
+/** Its children are the page's actions. */
+export const Heading: FC<PropsWithChildren<HeadingProps>> = ({ above, title, facts, children }) => (
+  <div class="heading">
+    <div>
+      {above && <p class="above">{above}</p>}
+      <h1>{title}</h1>
+      {facts && (
+        <dl class="facts">
+          {Object.entries(facts).map(([name, value]) => (
+            <div>
+              <dt>{name}</dt>
+              <dd>{value}</dd>
+            </div>
+          ))}
+        </dl>
+      )}
+    </div>
+    {children}
+  </div>
+);
+
+export const Section: FC<PropsWithChildren<{ title: string; id?: string }>> = ({ title, id, children }) => (
+  <section id={id} aria-label={title}>
+    <h2>{title}</h2>
+    {children}
+  </section>
+);

@@ -1,0 +1,117 @@
+import type { FC } from "hono/jsx";
+import { link } from "../links.ts";
+import { type Reading, resetOf, stateOf, termsOf } from "../reading.ts";
+import type { Subject } from "../subject.ts";
+import { amountText, dateText } from "../wording.ts";
+import { Section } from "./layout.tsx";
+import { Badge } from "./notice.tsx";
+
+/** In percent of the bar, so that a little usage of a large limit still shows. */
+const LEAST_WIDTH = 0.75;
+
+const GROUPS: Record<string, Reading["type"][]> = {
+  Budgets: ["quota", "spend", "balance"],
+  Rates: ["sliding-window", "token-bucket"],
+  "Work in progress": ["concurrency", "pending", "capacity"],
+};
+
+/** Drawn in SVG, since the content security policy allows no `style` attribute. */
+const Bar: FC<{ reading: Reading }> = ({ reading: { name, capacity, used, held, unit } }) => {
+  if (capacity === "unlimited") return <div class="bar endless" />;
+  const taken = used + held;
+  const width = (amount: number): string =>
+    `${amount === 0 ? 0 : Math.max(LEAST_WIDTH, (100 * amount) / Math.max(capacity, taken)).toFixed(2)}%`;
+  return (
+    // biome-ignore lint/a11y/useSemanticElements: a <meter> cannot show used and held apart.
+    <div
+      class="bar"
+      role="meter"
+      aria-label={name}
+      aria-valuemin={0}
+      aria-valuemax={Math.max(0, capacity)}
+      aria-valuenow={Math.max(0, Math.min(capacity, taken))}
+      aria-valuetext={`${amountText(used, unit)} used and ${amountText(held, unit)} held, of ${amountText(capacity, unit)}`}
+    >
+      <svg aria-hidden="true">
+        <rect class="held" height="100%" width={width(taken)} />
+        <rect class="used" height="100%" width={width(used)} />
+      </svg>
+    </div>
+  );
+};
+
+/** With a `subject`, it links to the form that changes that subject's limit. */
+export const Meter: FC<{ reading: Reading; subject?: Subject }> = ({ reading, subject }) => {
+  const { name, type, unit, capacity, used, held, remaining, source, shadow } = reading;
+  const state = stateOf(reading);
+  const resetsAt = reading.blocked_until ?? reading.resets_at;
+  const [figure, caption] =
+    remaining === "unlimited" ? [used, "used"] : remaining < 0 ? [-remaining, "owed"] : [remaining, "left"];
+  const figures = {
+    Used: used,
+    Held: held,
+    [type === "balance" ? "Deposited" : "Capacity"]: capacity,
+  };
+  return (
+    <article class={`panel meter ${state?.tone ?? ""}`} aria-label={name}>
+      <header>
+        <h3>{name}</h3>
+        {source !== "policy" && <Badge>{source === "plan" ? "Plan" : "Override"}</Badge>}
+        {shadow && <Badge>Shadow</Badge>}
+        {state && <Badge tone={state.tone}>{state.label}</Badge>}
+      </header>
+      <p class="terms">{termsOf(reading)}</p>
+      <p class="figure">
+        <strong>{amountText(figure, unit)}</strong> {caption}
+      </p>
+      <Bar reading={reading} />
+      <dl>
+        {Object.entries(figures).map(([label, amount]) => (
+          <div class={label.toLowerCase()}>
+            <dt>{label}</dt>
+            <dd>{amountText(amount, unit)}</dd>
+          </div>
+        ))}
+      </dl>
+      <footer>
+        <span>
+          {resetOf(reading)}
+          {resetsAt && reading.period && (
+            <>
+              , <time datetime={resetsAt}>{dateText(resetsAt)}</time>
+            </>
+          )}
+        </span>
+        {subject && type !== "balance" && (
+          <a href={link("/operator/limit", { ...subject, name })} aria-label={`Change ${name}`}>
+            Change
+          </a>
+        )}
+      </footer>
+    </article>
+  );
+};
+
+export const MeterSection: FC<{ title: string; readings: Reading[]; subject?: Subject }> = ({
+  title,
+  readings,
+  subject,
+}) =>
+  readings.length === 0 ? null : (
+    <Section title={title}>
+      <div class="meters">
+        {readings.map((reading) => (
+          <Meter reading={reading} subject={subject} />
+        ))}
+      </div>
+    </Section>
+  );
+
+export const Meters: FC<{ readings: Reading[]; subject?: Subject; empty: string }> = ({ readings, subject, empty }) => (
+  <>
+    {readings.length === 0 && <p class="panel empty">{empty}</p>}
+    {Object.entries(GROUPS).map(([title, types]) => (
+      <MeterSection title={title} readings={readings.filter(({ type }) => types.includes(type))} subject={subject} />
+    ))}
+  </>
+);

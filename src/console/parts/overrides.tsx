@@ -1,0 +1,30 @@
+import type { FC } from "hono/jsx";
+import { link } from "../links.ts";
+import type { Standing, Subject } from "../subject.ts";
+import { dateText, numbersText } from "../wording.ts";
+import { Hidden } from "./fields.tsx";
+import { Section } from "./layout.tsx";
+import { Table } from "./table.tsx";
+
+export const Overrides: FC<{ subject: Subject; standing: Standing }> = ({
+  subject,
+  standing: { overrides, details },
+}) =>
+  Object.keys(overrides).length === 0 ? null : (
+    <Section title="Overrides">
+      <Table
+        columns={["Limit", "Set to", "Until", ""]}
+        rows={Object.entries(overrides).map(([name, override]) => [
+          <strong>{name}</strong>,
+          numbersText(override, details[name]?.unit),
+          override.until ? dateText(override.until) : "No end",
+          <form method="post" action={link("/operator/remove-override")}>
+            <Hidden fields={{ ...subject, name }} />
+            <button type="submit" class="link" aria-label={`Remove the override of ${name}`}>
+              Remove
+            </button>
+          </form>,
+        ])}
+      />
+    </Section>
+  );

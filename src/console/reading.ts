@@ -1,0 +1,62 @@
+import type { Metered } from "../admin/views.ts";
+import { amountText, numbersText, waitText } from "./wording.ts";
+
+type Usage = Metered["limits"][string];
+type Detail = Metered["details"][string];
+
+const NEARLY_FULL = 0.8;
+
+export interface State {
+  label: string;
+  tone: "warning" | "danger";
+}
+
+/** One limit's usage, as a person reads it. */
+export interface Reading extends Usage, Detail {
+  name: string;
+  /** What can be taken at once: a bucket's burst, a balance's deposits, and otherwise the limit. */
+  capacity: number | "unlimited";
+}
+
+export function readingsOf({ limits, details }: Metered): Reading[] {
+  return Object.entries(limits).map(([name, usage]) => {
+    const detail = details[name] as Detail;
+    const capacity = detail.burst ?? usage.limit;
+    // A bucket that refills without limit still has its burst.
+    const remaining =
+      usage.remaining === "unlimited" && capacity !== "unlimited"
+        ? Math.max(0, capacity - usage.used)
+        : usage.remaining;
+    return { name, ...usage, ...detail, capacity, remaining };
+  });
+}
+
+export function stateOf({ type, capacity, used, held, remaining, blocked_until }: Reading): State | undefined {
+  const danger = (label: string): State => ({ label, tone: "danger" });
+  if (blocked_until) return danger("Blocked");
+  if (capacity === "unlimited" || remaining === "unlimited") return undefined;
+  if (used + held > capacity) return danger(type === "balance" ? "Overdrawn" : "Over the limit");
+  if (remaining === 0) return danger(type === "balance" ? "No funds" : capacity === 0 ? "Switched off" : "Used up");
+  return capacity - remaining >= capacity * NEARLY_FULL ? { label: "Running low", tone: "warning" } : undefined;
+}
+
+export function termsOf(reading: Reading): string {
+  const { type, limit, unit, period, window } = reading;
+  if (type === "balance") return unit === "money" ? "Prepaid funds" : `Prepaid ${unit}`;
+  if (limit === "unlimited") return numbersText(reading, unit);
+  const amount = amountText(limit, unit);
+  const counted = unit === "money" ? `Spend up to ${amount}` : unit === "bytes" ? amount : `${amount} ${unit}`;
+  const terms = numbersText({ ...reading, limit: counted }, unit);
+  if (window ?? period) return terms;
+  return `${terms} ${type === "pending" ? "pending at once" : "at once"}`;
+}
+
+/** When the limit has room again. */
+export function resetOf({ type, resets_at, blocked_until, period, window, used }: Reading): string {
+  if (blocked_until) return `Block ends ${waitText(blocked_until)}`;
+  if (resets_at) return `${type === "token-bucket" ? "Full again" : "Resets"} ${waitText(resets_at)}`;
+  if (window) return used === 0 ? "Nothing to reset" : "Does not refill";
+  if (period) return "Never resets";
+  if (type === "balance") return "Topped up by deposits";
+  return type === "pending" ? "Frees as holds close" : "Frees as work ends";
+}

@@ -1,0 +1,45 @@
+import { getAccount, updateAccount } from "../admin/accounts.ts";
+import type { Backend } from "../admin/backend.ts";
+import type { KeyPatch } from "../admin/inputs.ts";
+import { updateKey } from "../admin/keys.ts";
+import { getTeam, updateTeam } from "../admin/shared.ts";
+import type { Key, Team } from "../admin/views.ts";
+import { link, type Query } from "./links.ts";
+
+/** Whose limits a page is about: an account's, one of its keys', or a team's. */
+export type Subject = { account: string; key?: string } | { team: string };
+
+/** What all three have. */
+export type Standing = Omit<Team, "id">;
+
+export function subjectOf({ account = "", key, team }: Query): Subject {
+  return team === undefined ? { account, key } : { team };
+}
+
+export function subjectLink(subject: Subject, query?: Query): string {
+  const page = "team" in subject ? "team" : subject.key === undefined ? "account" : "key";
+  return link(`/operator/${page}`, { ...subject, ...query });
+}
+
+export function subjectName(subject: Subject): string {
+  return "team" in subject ? subject.team : (subject.key ?? subject.account);
+}
+
+/** An empty patch writes nothing, and answers with the key. */
+export function getKey(backend: Backend, account: string, key: string): Promise<Key> {
+  return updateKey(backend, account, key, {});
+}
+
+export function getStanding(backend: Backend, subject: Subject): Promise<Standing> {
+  if ("team" in subject) return getTeam(backend, subject.team);
+  const { account, key } = subject;
+  return key === undefined ? getAccount(backend, account) : getKey(backend, account, key);
+}
+
+export function setOverrides(backend: Backend, subject: Subject, overrides: KeyPatch["overrides"]): Promise<Standing> {
+  if ("team" in subject) return updateTeam(backend, subject.team, { overrides });
+  const { account, key } = subject;
+  return key === undefined
+    ? updateAccount(backend, account, { overrides })
+    : updateKey(backend, account, key, { overrides });
+}

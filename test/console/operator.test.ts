@@ -1,0 +1,145 @@
+import { createHash } from "node:crypto";
+import { beforeEach, expect, test } from "vitest";
+import { defaultPolicy, ownGateway, sharedGateway } from "../support/gateway.ts";
+import { customerOf, meterOf, operatorOf, ROOT } from "./visitor.ts";
+
+const gateway = sharedGateway(defaultPolicy);
+let operator;
+beforeEach(async () => {
+  operator = await operatorOf(gateway);
+});
+
+const follow = (answer) => operator.get(answer.headers.location);
+const find = (text) => operator.post("/operator", { text });
+const more = ({ text }, list) =>
+  operator.get(new RegExp(`href="([^"#]*)[^"]*">More ${list}`).exec(text)[1].replaceAll("&amp;", "&"));
+
+test("an account is found by its id, its start, a key or a key's hash", async () => {
+  const { key } = await gateway.must("POST", "/accounts/find-one/keys", { id: "main" });
+  await gateway.must("POST", "/accounts/find-two/keys");
+  const hash = createHash("sha256").update(key).digest("hex");
+  expect((await find(" find-one ")).headers.location).toBe(`${ROOT}/operator/account?account=find-one`);
+  expect((await follow(await find("find-"))).words).toMatch(/find-one .* find-two/);
+  for (const text of [key, hash, hash.toUpperCase()])
+    expect((await find(text)).headers.location).toBe(`${ROOT}/operator/key?account=find-one&key=main`);
+});
+
+test("a search that finds nothing does not repeat what may be a key", async () => {
+  const { status, headers, text, words } = await find("esk_mistyped");
+  expect([status, headers.location]).toEqual([404, undefined]);
+  expect(words).toContain("No account id starts with that");
+  expect(text).not.toContain("esk_mistyped");
+});
+
+test("ids with markup and slashes stay text on every page", async () => {
+  const id = `a/../"><b id='x'>&amp;?#%2F+ñ</title>`;
+  const { key } = await gateway.must("POST", `/accounts/${encodeURIComponent(id)}/keys`, { id, team: id });
+  const pages = [
+    await follow(await find(id)),
+    await follow(await find(key)),
+    await operator.get("/operator", { prefix: id }),
+    await operator.get("/operator/team", { team: id }),
+    await operator.get("/operator/revoke", { account: id, key: id }),
+    await operator.get("/operator/limit", { account: id, name: "read" }),
+    await (await customerOf(gateway, key)).get(""),
+    await operator.get("/operator/account", { account: `no ${id}` }),
+  ];
+  expect(pages.map(({ status }) => status)).toEqual([200, 200, 200, 200, 200, 200, 200, 404]);
+  for (const { text } of pages) {
+    expect(text).toContain("&gt;&lt;b id=");
+    expect(text).not.toContain("<b id");
+  }
+});
+
+test("a raised limit is in force at once, and removing the override puts the old one back", async () => {
+  const { id: account, key, path } = await gateway.account();
+  const inForce = async () => (await gateway.call("/v1/models", { key })).headers["x-ratelimit-limit"];
+  const fields = { account, name: "read", limit: "5,000", window: "", until: "2200-01-01T09:30" };
+  const page = await follow(await operator.post("/operator/limit", fields));
+  expect(page.words).toMatch(/override is saved.* read 5,000 1 Jan 2200, 09:30 UTC/);
+  expect((await gateway.must("GET", path)).overrides).toEqual({
+    read: { limit: 5000, until: "2200-01-01T09:30:00.000Z" },
+  });
+  expect(await inForce()).toBe("5000");
+  expect((await operator.get("/operator/limit", { account, name: "read" })).text).toContain('value="2200-01-01T09:30"');
+  await operator.post("/operator/remove-override", { account, name: "read" });
+  expect(await inForce()).toBe("1000");
+});
+
+test("a key's, a team's and a size's limits can be changed too", async () => {
+  const { id: account, keyId } = await gateway.account({ team: "blue" });
+  for (const [fields, terms] of [
+    [{ account, key: keyId, name: "key-daily", limit: "700" }, "Spend up to 700 per day"],
+    [{ team: "blue", name: "team-daily", limit: "900" }, "Spend up to 900 per day"],
+    [{ account, name: "pending-bytes", limit: "5GiB" }, "5 GiB pending"],
+    [{ account, name: "credits", limit: "unlimited" }, "Unlimited"],
+  ])
+    expect(meterOf(await follow(await operator.post("/operator/limit", fields)), fields.name)).toContain(terms);
+  expect((await operator.get("/operator/account", { account })).words).toContain("key-daily: 0 of 700");
+});
+
+test("a bad override changes nothing, and says why", async () => {
+  const { id: account, path } = await gateway.account();
+  for (const [fields, cause] of [
+    [{ limit: "1,5" }, "must be a whole number"],
+    [{ limit: "-1" }, "must be a whole number"],
+    [{}, "needs a limit"],
+    [{ limit: "5", until: "soon" }, "must be a time"],
+    [{ name: "balance", limit: "5" }, "only deposits change"],
+    [{ name: "nothing", limit: "5" }, "no limit named nothing"],
+  ]) {
+    const answer = await operator.post("/operator/limit", { account, name: "read", ...fields });
+    expect(answer).toMatchObject({ status: 400, words: expect.stringContaining(cause) });
+  }
+  const past = await operator.post("/operator/limit", { account, name: "read", limit: "5", until: "2020-01-01T00:00" });
+  expect((await follow(past)).words).toContain("already passed");
+  expect((await gateway.must("GET", path)).overrides).toEqual({});
+});
+
+test("a key is revoked only once that is confirmed", async () => {
+  const { id: account, key, keyId } = await gateway.account();
+  expect((await operator.get("/operator/revoke", { account, key: keyId })).words).toContain("cannot be undone");
+  expect((await gateway.call("/anything", { key })).status).toBe(200);
+  expect((await follow(await operator.post("/operator/revoke", { account, key: keyId }))).words).toContain("Revoked");
+  expect((await gateway.call("/anything", { key })).status).toBe(401);
+});
+
+test("accounts, keys and holds come in pages that miss nothing", async () => {
+  const { id: account, key, path } = await gateway.account({ funds: 10_000 });
+  for (let index = 10; index < 40; index++) {
+    await gateway.must("POST", `/accounts/paged-${index}/keys`);
+    await gateway.must("POST", `${path}/keys`, { id: `extra-${index}` });
+    const headers = { "x-body": JSON.stringify({ data: { taskId: `job-${index}` } }) };
+    await gateway.call("/api/v1/jobs/createTask", { key, method: "POST", headers });
+  }
+  const page = await operator.get("/operator/account", { account });
+  for (const [first, list, pattern] of [
+    [await operator.get("/operator", { prefix: "paged-" }), "accounts", /paged-\d+/g],
+    [page, "keys", /extra-\d+/g],
+    [page, "holds", /job-\d+/g],
+  ]) {
+    const pages = [first, await more(first, list)].map(({ words }) => words.match(pattern));
+    expect([pages[0].length, pages[1].length, new Set(pages.flat()).size]).toEqual([25, 5, 30]);
+  }
+  expect(meterOf(await operator.get("/operator/platform"), "platform-daily")).toContain("Held 3,000");
+});
+
+test("the policy page shows the one in force, and accounts warn of shadow", async () => {
+  const own = await ownGateway(defaultPolicy);
+  const { id: account } = await own.account();
+  const visitor = await operatorOf(own);
+  expect((await visitor.get("/operator/policy")).words).toMatch(
+    /Enforcing .* deployed file .* workers capacity platform/,
+  );
+  const pushed = {
+    shadow: true,
+    limits: { calls: { type: "token-bucket", limit: 9, window: "1s" } },
+    plans: { pro: { calls: { burst: 90 } } },
+    routes: [{ paths: ["/*"], limits: ["calls"] }],
+  };
+  await own.must("PUT", "/policy", pushed, { "Content-Type": "application/json" });
+  expect((await visitor.get("/operator/policy")).words).toMatch(
+    /Shadow .* Pushed .* 9 per second .* pro calls: burst 90/,
+  );
+  expect((await visitor.get("/operator/account", { account })).words).toContain("The policy is in shadow");
+});
