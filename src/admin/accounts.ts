@@ -61,8 +61,7 @@ export async function resetAccount(backend: Backend, id: string, input: inputs.R
   const used = Array.isArray(named) ? Object.fromEntries(named.map((name) => [name, 0])) : named;
   checkUsage(backend.policy, used, per, ["limits"]);
   const object = await accountObject(backend, id);
-  if (key !== undefined && backend.gateway)
-    await backend.ask(object, { op: "changeKey", account: id, id: key, limits });
+  if (key !== undefined && backend.gateway) await backend.ask(object, { op: "key", id: key, limits });
   await backend.ask(object, { op: "reset", limits, used, key });
   return show(backend, id, object);
 }

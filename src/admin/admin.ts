@@ -5,7 +5,7 @@ import type { Policy } from "../policy/policy.ts";
 import type { PolicyDocument } from "../policy/schema.ts";
 import { eraseAccount, getAccount, resetAccount, updateAccount } from "./accounts.ts";
 import { Backend } from "./backend.ts";
-import { listKeys, revokeKey, updateKey } from "./keys.ts";
+import { getKey, listKeys, revokeKey, updateKey } from "./keys.ts";
 import { deposit, listHolds, settle } from "./money.ts";
 import { adminRoutes } from "./routes.ts";
 import { eraseAddress, getAddress, getPlatform, getTeam, updateTeam } from "./shared.ts";
@@ -21,6 +21,7 @@ const OPERATIONS = {
   listHolds,
   settle,
   listKeys,
+  getKey,
   updateKey,
   revokeKey,
   getTeam,

@@ -4,7 +4,7 @@ import type { PolicyFormat } from "../policy/text.ts";
 import { eraseAccount, getAccount, listAccounts, resetAccount, updateAccount } from "./accounts.ts";
 import type { Backend } from "./backend.ts";
 import * as inputs from "./inputs.ts";
-import { addKey, listKeys, revokeKey, updateKey } from "./keys.ts";
+import { addKey, getKey, listKeys, revokeKey, updateKey } from "./keys.ts";
 import { deposit, listHolds, settle } from "./money.ts";
 import { getPolicy, putPolicy } from "./policy.ts";
 import { eraseAddress, getAddress, getPlatform, getTeam, updateTeam } from "./shared.ts";
@@ -94,6 +94,13 @@ export const ENDPOINTS: Endpoint[] = [
     creates: true,
     gatewayOnly: true,
     run: (backend, { id, input }) => addKey(backend, id, input),
+  },
+  {
+    method: "GET",
+    path: "/accounts/:id/keys/:keyId",
+    summary: "Show a key, with its own limits",
+    answer: views.key,
+    run: (backend, { id, keyId }) => getKey(backend, id, keyId),
   },
   {
     method: "PATCH",

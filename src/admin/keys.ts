@@ -64,6 +64,11 @@ export async function listKeys(backend: Backend, account: string, input: inputs.
   return { keys: items.map(views.showKey), next };
 }
 
+export async function getKey(backend: Backend, account: string, id: string): Promise<views.Key> {
+  const command = { op: "key", limits: backend.limits("key"), id: parse(inputs.id, id, "key") } as const;
+  return views.showKey((await backend.ask(await accountObject(backend, account), command)).key);
+}
+
 export async function updateKey(
   backend: Backend,
   account: string,

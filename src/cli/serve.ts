@@ -47,7 +47,9 @@ async function run(options: Options): Promise<void> {
   const { url } = await startRuntime([worker], { stateDirectory: resolve(options.state), onLog: console.log }).catch(
     (error: Error) => {
       throw /already in use/i.test(error.message)
-        ? new Error(`Port ${options.port} is in use; choose another with --port`)
+        ? new Error(
+            `Port ${options.port} is in use. Choose another with --port, or end the workerd that a killed gateway left on it`,
+          )
         : error;
     },
   );

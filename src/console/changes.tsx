@@ -1,13 +1,13 @@
 import { type Context, type Env, Hono } from "hono";
 import type { Backend } from "../admin/backend.ts";
 import { AdminError } from "../admin/error.ts";
-import { revokeKey } from "../admin/keys.ts";
+import { getKey, revokeKey } from "../admin/keys.ts";
 import { amountOf, formOf, instantOf } from "./form.ts";
 import { RevokePage } from "./pages/key.tsx";
 import { LimitPage } from "./pages/limit.tsx";
 import { render } from "./parts/layout.tsx";
 import type { Done } from "./parts/notice.tsx";
-import { getKey, getStanding, type Subject, setOverrides, subjectLink, subjectOf } from "./subject.ts";
+import { getStanding, type Subject, setOverrides, subjectLink, subjectOf } from "./subject.ts";
 
 const finish = (c: Context, subject: Subject, done: Done): Response => c.redirect(subjectLink(subject, { done }), 303);
 

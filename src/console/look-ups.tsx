@@ -1,7 +1,7 @@
 import { type Context, type Env, Hono } from "hono";
 import { getAccount, listAccounts } from "../admin/accounts.ts";
 import type { Backend } from "../admin/backend.ts";
-import { listKeys } from "../admin/keys.ts";
+import { getKey, listKeys } from "../admin/keys.ts";
 import { listHolds } from "../admin/money.ts";
 import { getPolicy } from "../admin/policy.ts";
 import { getPlatform, getTeam } from "../admin/shared.ts";
@@ -14,7 +14,7 @@ import { KeyPage } from "./pages/key.tsx";
 import { PolicyPage } from "./pages/policy.tsx";
 import { PlatformPage, TeamPage } from "./pages/shared.tsx";
 import { render } from "./parts/layout.tsx";
-import { getKey, subjectLink } from "./subject.ts";
+import { subjectLink } from "./subject.ts";
 
 const ROWS = 25;
 

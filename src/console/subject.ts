@@ -1,9 +1,9 @@
 import { getAccount, updateAccount } from "../admin/accounts.ts";
 import type { Backend } from "../admin/backend.ts";
 import type { KeyPatch } from "../admin/inputs.ts";
-import { updateKey } from "../admin/keys.ts";
+import { getKey, updateKey } from "../admin/keys.ts";
 import { getTeam, updateTeam } from "../admin/shared.ts";
-import type { Key, Team } from "../admin/views.ts";
+import type { Team } from "../admin/views.ts";
 import { link, type Query } from "./links.ts";
 
 /** Whose limits a page is about: an account's, one of its keys', or a team's. */
@@ -23,11 +23,6 @@ export function subjectLink(subject: Subject, query?: Query): string {
 
 export function subjectName(subject: Subject): string {
   return "team" in subject ? subject.team : (subject.key ?? subject.account);
-}
-
-/** An empty patch writes nothing, and answers with the key. */
-export function getKey(backend: Backend, account: string, key: string): Promise<Key> {
-  return updateKey(backend, account, key, {});
 }
 
 export function getStanding(backend: Backend, subject: Subject): Promise<Standing> {

@@ -60,8 +60,7 @@ export const control: Hono<Env> = new Hono<Env>()
       adminToken: ({ env }) => env.ADMIN_TOKEN,
       // An id derives from its namespace's own key, and this one is never used or shown. Sealing customers'
       // cookies with the admin token would let any of them test guesses at it offline.
-      secret: ({ env }) =>
-        (env.DIRECTORY as unknown as DurableObjectNamespace).idFromName("console sessions").toString(),
+      secret: ({ env }) => String(env.DIRECTORY.idFromName("console sessions")),
       customerBackend,
       operatorBackend,
       report: (error) => log.write({ event: "error", error: "a console page failed", cause: String(error) }, waitUntil),

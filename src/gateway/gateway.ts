@@ -30,7 +30,8 @@ export function createGateway(policyToml: string): Hono<Env> {
   const gate: Gate = {
     identify: (c, policy, fresh) =>
       servicesOf(c).keys.identify(credentialOf(c.req.raw, policy.identity), policy.limiterTimeoutMs, fresh),
-    path: (c) => withoutDotSegments(c.req.url).pathname,
+    // `OPTIONS *` has no URL.
+    path: (c) => (URL.canParse(c.req.url) ? withoutDotSegments(c.req.url).pathname : "*"),
     unmatched: "refuse",
   };
 

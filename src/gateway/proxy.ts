@@ -28,10 +28,9 @@ export async function proxy(c: Context<{ Bindings: GatewayEnv }>): Promise<Respo
   const stop = new AbortController();
   const abort = (): void => stop.abort();
   const timer = setTimeout(abort, route?.originTimeoutMs ?? policy.originTimeoutMs);
-  // The answer to a hold is still wanted when the client has left: it names the work to settle.
-  if (!route?.hold) signal.addEventListener("abort", abort);
+  // The answer to a hold or a release is still wanted when the client has left: it says what to settle.
+  if (!route?.hold && !route?.release) signal.addEventListener("abort", abort);
   try {
-    if (signal.aborted) return new Response(null, { status: CLIENT_LEFT });
     const answered = await send(c, visit, stop.signal);
     const response = new Response(answered.body, answered);
     // The middleware reads `Esclusa-Cost`, and then removes it.
@@ -55,7 +54,6 @@ export async function proxy(c: Context<{ Bindings: GatewayEnv }>): Promise<Respo
 
 function send(c: Context<{ Bindings: GatewayEnv }>, visit: Visit, signal: AbortSignal): Promise<Response> {
   const { ORIGIN, ORIGIN_SECRET } = c.env;
-  const { method, body } = c.req.raw;
   const url = withoutDotSegments(c.req.url);
   const headers = new Headers(c.req.raw.headers);
   strip(headers, isOurs, headers.get("upgrade")?.toLowerCase() === "websocket");
@@ -68,14 +66,8 @@ function send(c: Context<{ Bindings: GatewayEnv }>, visit: Visit, signal: AbortS
   if (ORIGIN_SECRET) headers.set("Esclusa-Secret", ORIGIN_SECRET);
   // Or a client could ask for a coding that cannot be read here, and be charged only the estimate.
   if (visit.route && metersBody(visit.route)) headers.set("Accept-Encoding", "identity");
-  const init: RequestInit = {
-    method,
-    headers,
-    body: method === "GET" || method === "HEAD" ? null : body,
-    redirect: "manual",
-    signal,
-  };
-  if (typeof ORIGIN === "object") return ORIGIN.fetch(url, init);
+  const init: RequestInit = { headers, redirect: "manual", signal };
+  if (typeof ORIGIN === "object") return ORIGIN.fetch(new Request(url, c.req.raw), init);
 
   const target = URL.parse(ORIGIN ?? "");
   if (!target || !/^https?:$/.test(target.protocol))
@@ -85,7 +77,7 @@ function send(c: Context<{ Bindings: GatewayEnv }>, visit: Visit, signal: AbortS
   target.search = url.search;
   headers.delete("host");
   // Cloudflare's cache would hand one account's answer, and its cost, to another.
-  return fetch(target, { ...init, cf: { cacheTtl: -1 } });
+  return fetch(new Request(target, c.req.raw), { ...init, cf: { cacheTtl: -1 } });
 }
 
 /** Some servers read an underscore in a header's name as a hyphen. */
@@ -93,16 +85,11 @@ function isOurs(name: string): boolean {
   return name.startsWith("esclusa-") || name.startsWith("esclusa_");
 }
 
+/** Headers that `Connection` merely names stay: a client could have one priced, and then dropped. */
 function strip(headers: Headers, unwanted: (name: string) => boolean, upgrading: boolean): void {
-  const listed =
-    headers
-      .get("connection")
-      ?.toLowerCase()
-      .split(",")
-      .map((name) => name.trim()) ?? [];
   for (const name of [...headers.keys()]) {
     if (upgrading && (name === "upgrade" || name === "connection")) continue;
-    if (unwanted(name) || HOP_BY_HOP.includes(name) || listed.includes(name)) headers.delete(name);
+    if (unwanted(name) || HOP_BY_HOP.includes(name)) headers.delete(name);
   }
 }
 

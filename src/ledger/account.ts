@@ -34,15 +34,20 @@ export class Account {
 
   changeKey({ id, limits, team, overrides, revoked }: ChangeKey): Result<"changeKey"> {
     const known = this.#book.key(id);
-    if (!known) return rejected("missing", `The account has no key with the id ${JSON.stringify(id)}`);
+    if (!known) return noKey(id);
     const key: Key = {
       ...known,
       team: team === undefined ? known.team : (team ?? undefined),
       overrides: mergeOverrides(known.overrides, overrides),
       revoked: known.revoked || revoked,
     };
-    if (JSON.stringify(key) !== JSON.stringify(known)) this.#book.putKey(key);
+    this.#book.putKey(key);
     return { outcome: "done", key: this.#keyView(key, limits) };
+  }
+
+  key({ limits, id }: Command<"key">): Result<"key"> {
+    const key = this.#book.key(id);
+    return key ? { outcome: "done", key: this.#keyView(key, limits) } : noKey(id);
   }
 
   keys({ limits, after, limit }: Command<"keys">): Result<"keys"> {
@@ -159,4 +164,8 @@ export class Account {
 
 function rejected(reason: Rejected["reason"], message: string): Rejected {
   return { outcome: "rejected", reason, message };
+}
+
+function noKey(id: string): Rejected {
+  return rejected("missing", `The account has no key with the id ${JSON.stringify(id)}`);
 }

@@ -67,6 +67,8 @@ export interface Settle {
   cost: Cost;
   /** How long to wait for a hold whose id is not known yet. */
   waitMs: number;
+  /** From a route, whose client names the hold. It waits only for one that was admitted before it. */
+  release?: true;
 }
 
 /** An account asks a team's or the platform's object to take its share of a request. */
@@ -189,6 +191,7 @@ interface Operations {
   learn: [{ op: "learn"; team: string; terms: TeamTerms }, Done];
   addKey: [AddKey, Done<{ key: Key; created: boolean; first: boolean }> | Rejected];
   changeKey: [ChangeKey, Done<{ key: KeyView }> | Rejected];
+  key: [{ op: "key"; limits: Limits; id: string }, Done<{ key: KeyView }> | Rejected];
   keys: [{ op: "keys"; limits: Limits } & Paged, Done<Page<KeyView>>];
   configure: [{ op: "configure"; limits: Limits; patch: ProfilePatch }, Done<{ profile: Profile }>];
   view: [{ op: "view"; limits: Limits }, View];

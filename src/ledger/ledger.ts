@@ -84,6 +84,8 @@ export class Ledger {
         return this.#join(command.account, command.key.team) ?? this.#account.addKey(command);
       case "changeKey":
         return this.#join(command.account, command.team) ?? this.#account.changeKey(command);
+      case "key":
+        return this.#account.key(command);
       case "keys":
         return this.#account.keys(command);
       case "configure":

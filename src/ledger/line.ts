@@ -41,3 +41,7 @@ export function withoutHold(lines: Line[]): Line[] {
 export function refunded(lines: Line[]): Line[] {
   return withoutHold(atCost(lines, Object.fromEntries(lines.map((line) => [line.unit, 0]))));
 }
+
+export function costOf(lines: Line[]): Cost {
+  return Object.fromEntries(lines.filter(followsCost).map(({ unit, amount }) => [unit, amount]));
+}

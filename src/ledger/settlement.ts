@@ -1,13 +1,13 @@
 import { type Cost, isShared } from "../limits/definition.ts";
 import { isBilled, isRate } from "../limits/rule.ts";
 import type { Book } from "./book.ts";
-import type { Progress, Rejected, Result, Settle, Update } from "./commands.ts";
+import type { HoldName, Progress, Rejected, Result, Settle, Update } from "./commands.ts";
 import { OTHERS_DUE, schedule } from "./due.ts";
-import { atCost, type Line, lineOf, refunded, withoutHold } from "./line.ts";
+import { atCost, type Line, lineOf, withoutHold } from "./line.ts";
 import { keepUntil, nameRow, recount, type Ticket, type Tickets } from "./tickets.ts";
 
 /** A hold's name leads to its request, or to a settlement that came before the name was known. */
-type Name = { requestId: string } | { waiting: Cost; due: string };
+type Name = { requestId: string } | { waiting: Cost; due: string; releasedAt?: number };
 
 /** Everything that changes a request after its admission. */
 export class Settlement {
@@ -63,26 +63,11 @@ export class Settlement {
     book.remember(id, null);
   }
 
-  settle({ target, cost, waitMs }: Settle): Result<"settle"> {
-    const { rows, now } = this.#book;
-    let requestId: string;
-    if ("requestId" in target) requestId = target.requestId;
-    else {
-      const row = nameRow(target);
-      const name = rows.get<Name>(row);
-      if (!name && waitMs === 0)
-        return {
-          outcome: "rejected",
-          reason: "missing",
-          message: `There is no hold of kind ${target.kind} with that id, and no route makes one`,
-        };
-      if (!name) {
-        rows.put(row, { waiting: cost, due: schedule(this.#book, OTHERS_DUE, now + waitMs, row) } satisfies Name);
-        return { outcome: "done", status: "waiting" };
-      }
-      if ("waiting" in name) return conflict(name.waiting, cost) ?? { outcome: "done", status: "waiting" };
-      requestId = name.requestId;
-    }
+  settle(command: Settle): Result<"settle"> {
+    const { target, cost } = command;
+    const name = "requestId" in target ? target : this.#book.rows.get<Name>(nameRow(target));
+    if (!name || "waiting" in name) return this.#wait(command, name);
+    const { requestId } = name;
     const ticket = this.#tickets.get(requestId);
     if (!ticket) {
       const message = `No request ${requestId} can be settled: it cost no money and held nothing, or it is too old`;
@@ -93,9 +78,27 @@ export class Settlement {
     return { outcome: "done", status: "settled" };
   }
 
+  #wait({ target, cost, waitMs, release }: Settle, earlier?: Extract<Name, { waiting: Cost }>): Result<"settle"> {
+    const { rows, now } = this.#book;
+    const waiting = { outcome: "done", status: "waiting" } as const;
+    if (earlier && earlier.releasedAt === undefined) return conflict(earlier.waiting, cost) ?? waiting;
+    if (waitMs === 0)
+      return {
+        outcome: "rejected",
+        reason: "missing",
+        message: "There is no such hold, and no route makes one of that kind",
+      };
+    if (earlier) rows.delete(earlier.due);
+    const row = nameRow(target as HoldName);
+    const due = schedule(this.#book, OTHERS_DUE, now + waitMs, row);
+    rows.put(row, { waiting: cost, due, releasedAt: release && now } satisfies Name);
+    return waiting;
+  }
+
   #updateWithoutTicket({ admission, at, before, after }: Update): void {
     const { limits, cost, caller } = admission;
-    const lines = limits.definitions
+    const lines = this.#book
+      .definitions(limits, false)
       .filter(({ type }) => isRate(type) || isBilled(type))
       .filter(({ per }) => !(caller && isShared(per)) && (per !== "key" || caller?.key !== undefined))
       .map((definition) => lineOf(definition, cost, false, at));
@@ -107,9 +110,16 @@ export class Settlement {
     const { now } = this.#book;
     const { hold } = ticket;
     let lines = stillCounted(ticket.lines, progress).filter((line) => !(progress.ended && line.slot));
-    // A hold that expired before the origin answered is charged anew only by an answer.
+    if (hold?.lapsed && !hold.answered && progress.hold?.open) {
+      // It ran out before the origin answered. What is billed is held again, for its whole time.
+      lines = lines.map((line) => (isBilled(line.type) ? { ...line, held: true } : line));
+      Object.assign(hold, { open: true, lapsed: undefined });
+    }
     const learnt = !hold || hold.open || (progress.hold !== undefined && !hold.answered);
-    if (!ticket.settled && learnt) lines = atCost(lines, progress.cost);
+    if (!ticket.settled && learnt) {
+      lines = atCost(lines, progress.cost);
+      if (hold) hold.lapsed = undefined;
+    }
     if (hold && progress.hold) {
       if (hold.open && !progress.hold.open) {
         hold.open = false;
@@ -134,12 +144,14 @@ export class Settlement {
       // The origin answered a retry with work that is held, or paid for, already.
       if (ticket.settled) return lines;
       ticket.keepUntil = keepUntil(lines, undefined, now);
-      return settled(ticket, refunded(lines), {});
+      return settled(ticket, lines, Object.fromEntries(lines.map(({ unit }) => [unit, 0])));
     }
     hold.id = id;
     rows.put(row, { requestId: ticket.id } satisfies Name);
     if (name) rows.delete(name.due);
-    return name && !ticket.settled ? settled(ticket, lines, name.waiting) : lines;
+    return name && !ticket.settled && ticket.at < (name.releasedAt ?? Infinity)
+      ? settled(ticket, lines, name.waiting)
+      : lines;
   }
 }
 
@@ -147,10 +159,12 @@ function stillCounted(lines: Line[], { uncounted }: Progress): Line[] {
   return lines.filter((line) => !uncounted.includes(line.name));
 }
 
+/** With no cost, the hold closes at its estimate, and a settlement that knows better may still come. */
 function settled(ticket: Ticket, lines: Line[], cost: Cost): Line[] {
-  ticket.settled = cost;
-  if (ticket.hold) ticket.hold.open = false;
-  return withoutHold(atCost(lines, cost));
+  const { hold } = ticket;
+  if (Object.keys(cost).length > 0) ticket.settled = cost;
+  if (hold) ticket.hold = { ...hold, open: false, lapsed: undefined };
+  return withoutHold(atCost(lines, { ...hold?.lapsed, ...cost }));
 }
 
 function conflict(first: Cost, second: Cost): Rejected | undefined {

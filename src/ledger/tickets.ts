@@ -3,7 +3,7 @@ import { isBilled } from "../limits/rule.ts";
 import type { Book } from "./book.ts";
 import { type Hold, type HoldName, objectName, type Page } from "./commands.ts";
 import { dueKey, HOLDS_DUE, OTHERS_DUE, schedule } from "./due.ts";
-import { type Line, refunded, withoutHold } from "./line.ts";
+import { costOf, type Line, refunded, withoutHold } from "./line.ts";
 import { LATE_MS, type Outbox } from "./outbox.ts";
 import { under } from "./rows.ts";
 import { isEnforced } from "./rules.ts";
@@ -25,8 +25,15 @@ export interface Ticket {
   version: number;
   /** The last update applied. */
   step: number;
-  /** `answered` is set once the origin has accepted the work. */
-  hold?: HoldTerms & { id?: string; open: boolean; expiresAt: number; answered?: boolean };
+  hold?: HoldTerms & {
+    id?: string;
+    open: boolean;
+    expiresAt: number;
+    /** The origin has accepted the work. */
+    answered?: boolean;
+    /** Its estimate, if it ran out and nothing has been heard since. */
+    lapsed?: Cost;
+  };
   /** The cost that a settlement gave. Nothing changes the cost after that. */
   settled?: Cost;
   keepUntil: number;
@@ -115,6 +122,7 @@ export class Tickets {
     let lines = ticket.lines.filter((line) => !line.slot || line.slot.until > now);
     if (hold?.open && hold.expiresAt <= now) {
       hold.open = false;
+      hold.lapsed = costOf(lines);
       lines = hold.onExpiry === "refund" ? refunded(lines) : withoutHold(lines);
     } else if (!hold?.open && ticket.keepUntil <= now) {
       // Only a share whose account fell silent can still be held here.
@@ -129,7 +137,7 @@ export class Tickets {
     const items = rows.map(([, row]): Hold => {
       const { id: requestId, at, key, lines, hold } = this.#book.rows.get<Ticket>(row) as Ticket;
       const { kind, id, expiresAt } = hold as NonNullable<Ticket["hold"]>;
-      const cost = Object.fromEntries(lines.filter((line) => line.held).map((line) => [line.unit, line.amount]));
+      const cost = costOf(lines.filter((line) => line.held));
       return { requestId, kind, id, key, cost, createdAt: at, expiresAt };
     });
     return { items, next: rows.length === limit ? rows.at(-1)?.[0].slice(HOLDS_DUE.length) : undefined };

@@ -7,6 +7,8 @@ export class BodyMeter {
   bytes = 0;
   /** Too much to keep, so JSON values can no longer be read. */
   overflowed = false;
+  /** The last event was the `[DONE]` of a completion, at which clients hang up without waiting for the end. */
+  saidDone = false;
   readonly #maxBytes: number;
   readonly #pointers: string[];
   readonly #decoder = new TextDecoder();
@@ -62,7 +64,7 @@ export class BodyMeter {
     return whole === true;
   }
 
-  json(pointer: string, onStep?: Parameters<typeof atPointer>[2]): unknown {
+  json(pointer: string): unknown {
     if (this.#events) return this.#lastSeen.get(pointer);
     if (this.overflowed) throw new Unreadable(`The body is larger than ${this.#maxBytes} bytes`, 413);
     try {
@@ -70,15 +72,21 @@ export class BodyMeter {
     } catch {
       throw new Unreadable("The body is not valid JSON");
     }
-    return atPointer(this.#parsed.json, pointer, onStep);
+    return atPointer(this.#parsed.json, pointer);
+  }
+
+  /** The JSON text, for checks that a parsed value cannot answer. */
+  get text(): string {
+    return this.#text;
   }
 
   #noteEvent(data: string): void {
+    this.saidDone = data === "[DONE]";
     let json: unknown;
     try {
       json = JSON.parse(data);
     } catch {
-      return; // Such as the `[DONE]` that ends a completion.
+      return;
     }
     for (const pointer of this.#pointers) {
       const found = atPointer(json, pointer);

@@ -5,6 +5,7 @@ import type { Candidate } from "../policy/match.ts";
 import { type Price, type Route, termsOf } from "../policy/policy.ts";
 import type { Value } from "../policy/schema.ts";
 import { BodyMeter } from "./body.ts";
+import { refuseRivalKeys } from "./rival-keys.ts";
 import { describe, read, readsBody, type Source, total, Unreadable } from "./values.ts";
 
 /** What a request asks for. */
@@ -39,12 +40,19 @@ export async function readOrder(
     if (!copy || (await body.readAhead(copy, route.originTimeoutMs))) return;
     throw body.overflowed ? tooLarge : new Unreadable("The body could not be read to its end");
   };
+  const checked = new Set<string>();
+  const readJson = (pointer: string): unknown => {
+    const found = body?.json(pointer);
+    if (!checked.has(pointer)) refuseRivalKeys(body?.text ?? "", pointer);
+    checked.add(pointer);
+    return found;
+  };
   const sourceOf =
     ({ params }: Candidate): Source =>
     (value) => {
       if (value.header !== undefined) return request.headers.get(value.header);
       if (value.param !== undefined) return params.get(value.param);
-      if (value.json !== undefined) return body?.json(value.json, refuseOtherCase);
+      if (value.json !== undefined) return readJson(value.json);
       if (value.body !== undefined) return body?.bytes ?? Number(length);
       const given = new URL(request.url).searchParams.getAll(value.query as string);
       if (new Set(given).size > 1) throw new Unreadable(`${describe(value)} is given more than once`);
@@ -92,13 +100,4 @@ function estimate(prices: Price[], source: Source): Cost {
     return [[unit, Math.max(least, total(sum, unit, source))]];
   });
   return Object.fromEntries(entries);
-}
-
-/** Some origins match JSON keys in any case, and would act on a value other than the one priced. */
-function refuseOtherCase(object: object, key: string): void {
-  const folded = (text: string): string => text.toLowerCase().toUpperCase();
-  const wanted = folded(key);
-  if (Object.keys(object).some((other) => other !== key && other.length === key.length && folded(other) === wanted)) {
-    throw new Unreadable(`The body spells the key ${key} in another letter case`);
-  }
 }

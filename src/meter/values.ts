@@ -33,13 +33,17 @@ export function read(value: Value, source: Source): unknown {
   return found;
 }
 
-/** Follows a JSON pointer. `onStep` sees each object on the way, and the key taken from it. */
-export function atPointer(data: unknown, pointer: string, onStep?: (object: object, key: string) => void): unknown {
+export function pointerKeys(pointer: string): string[] {
+  return pointer
+    .split("/")
+    .slice(1)
+    .map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
+}
+
+export function atPointer(data: unknown, pointer: string): unknown {
   let found = data;
-  for (const step of pointer.split("/").slice(1)) {
-    const key = step.replaceAll("~1", "/").replaceAll("~0", "~");
+  for (const key of pointerKeys(pointer)) {
     if (typeof found !== "object" || found === null || (Array.isArray(found) && key === "length")) return undefined;
-    if (!Array.isArray(found)) onStep?.(found, key);
     found = Object.hasOwn(found, key) ? (found as Record<string, unknown>)[key] : undefined;
   }
   return found;

@@ -31,7 +31,7 @@ export interface EsclusaOptions<Name extends string = string, E extends Env = En
  *     limits: { requests: { type: "sliding-window", limit: 60, window: "1m" } },
  *     routes: [{ paths: ["/api/*"], limits: ["requests"] }],
  *   },
- *   account: (c) => c.get("jwtPayload").sub,
+ *   account: (c) => c.get("user")?.id,
  * }));
  */
 // biome-ignore lint/suspicious/noExplicitAny: as in Hono's own middleware, so that any app's variables can be read.
@@ -44,7 +44,7 @@ export function esclusa<const Name extends string = never, E extends Env = any>(
   const gate: Gate = {
     identify: async (c) => identityOf(await options.account(c)),
     // From the URL, since Hono's own path is half decoded.
-    path: (c) => /^[^/]*\/\/[^/?#]*([^?#]*)/.exec(c.req.url)?.[1] ?? "",
+    path: (c) => /^[^/]*\/\/[^/?#]*([^?#]*)/.exec(c.req.url)?.[1] ?? c.req.url,
     unmatched: "pass",
   };
   return function esclusa(c, next) {

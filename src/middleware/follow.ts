@@ -30,13 +30,13 @@ export class Follower {
   #release: Order["release"];
   #body: BodyMeter | undefined;
 
-  constructor(c: Context, visit: Visit, response: Response) {
+  constructor(c: Context, visit: Visit, response: Response, clientLeft: boolean) {
     this.#c = c;
     this.#visit = visit;
     this.#order = visit.order as Order;
     this.#response = response;
     // Once the client has left, an error says nothing about the work.
-    this.#ending = { status: response.status, departed: c.req.raw.signal.aborted && response.status >= 499 };
+    this.#ending = { status: response.status, departed: clientLeft && response.status >= 499 };
   }
 
   /** Resolves to the response to send. */
@@ -111,7 +111,9 @@ export class Follower {
   async #conclude(whole: boolean, news: News): Promise<void> {
     const visit = this.#visit;
     if (whole) this.#body?.end();
-    const cut = !whole || (this.#body?.overflowed ?? false);
+    const overflowed = this.#body?.overflowed === true;
+    if (overflowed) this.#onFault(`The body is larger than ${visit.policy.maxBody} bytes`);
+    const cut = overflowed || !(whole || this.#body?.saidDone);
     const actual = actualCost(this.#unread, this.#source, this.#onFault, cut ? this.#order.cost : undefined);
     await Promise.all([
       visit.report({
@@ -119,7 +121,7 @@ export class Follower {
         cost: { ...news.cost, ...actual, ...visit.declared },
         hold: this.#namedHold() ?? news.hold,
       }),
-      this.#sendRelease(whole),
+      this.#sendRelease(!cut),
     ]);
   }
 
@@ -145,7 +147,7 @@ export class Follower {
     const cost = { ...release.cost, ...actual };
     await limiterOf(this.#c.env).tell(
       objectName("account", account),
-      { op: "settle", target: release.target, cost, waitMs: RELEASE_WAIT_MS },
+      { op: "settle", target: release.target, cost, waitMs: RELEASE_WAIT_MS, release: true },
       policy.limiterTimeoutMs,
     );
   }

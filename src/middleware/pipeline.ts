@@ -11,13 +11,7 @@ import type { Policy, Route } from "../policy/policy.ts";
 import { admit, canChange, type Identify } from "./admit.ts";
 import { preflightAnswer, preflightMethod, setCorsHeaders } from "./cors.ts";
 import { Follower } from "./follow.ts";
-import { type Passage, Visit } from "./visit.ts";
-
-declare module "hono" {
-  interface ContextVariableMap {
-    esclusa: Passage;
-  }
-}
+import { Visit } from "./visit.ts";
 
 /** Where the gateway and the middleware differ. */
 export interface Gate {
@@ -30,7 +24,7 @@ export interface Gate {
 const AMBIGUOUS: Verdict = {
   outcome: "unreadable",
   status: 400,
-  cause: "The path can be read as two different routes",
+  cause: "The path is ambiguous: spell it without dot segments, parameters or encoded slashes",
 };
 
 /** request → match route → address limits → identify → admit → next handler → settle */
@@ -76,9 +70,13 @@ async function pass(c: Context, next: Next, visit: Visit, match: Match, gate: Ga
     }
 
     const route = visit.route as Route;
+    if (signal.aborted && !shadow && needsFollowing(route)) {
+      // The client left while the limiter decided. No work has begun, so this costs what an unreachable origin does.
+      const unsent = respond(c, answer({ outcome: "upstream", status: 502 }, visit.dialect, visit.requestId));
+      return send(c, visit, await new Follower(c, visit, unsent, false).follow());
+    }
     const hasSlot = visit.charges.some((charge) => charge.hasSlot);
-    if (hasSlot && signal.aborted) leave();
-    else if (hasSlot) signal.addEventListener("abort", leave);
+    if (hasSlot) signal.addEventListener("abort", leave);
     const ownAnswer = route.respond && !shadow ? respond(c, credits(visit)) : undefined;
     if (!ownAnswer) await next();
     if (hasSlot) signal.removeEventListener("abort", leave);
@@ -89,10 +87,11 @@ async function pass(c: Context, next: Next, visit: Visit, match: Match, gate: Ga
       const onFault = (cause: string): void => visit.log({ event: "error", error: "Esclusa-Cost is wrong", cause });
       visit.declared = { ...parseCostHeader(header, onFault), ...visit.declared };
     }
-    send(c, visit, await new Follower(c, visit, response).follow());
+    send(c, visit, await new Follower(c, visit, response, signal.aborted).follow());
   } catch (error) {
     // The app's error handler has yet to answer, so this is charged as a 500 would be.
-    if (visit.order && !visit.answered) await new Follower(c, visit, new Response(null, { status: 500 })).follow();
+    if (visit.order && !visit.answered)
+      await new Follower(c, visit, new Response(null, { status: 500 }), signal.aborted).follow();
     else await visit.report({ ended: true });
     throw error;
   }

@@ -9,27 +9,7 @@ import { type LogLine, log } from "../log/log.ts";
 import type { Order } from "../meter/request.ts";
 import { hasStatus, type Policy, type Route } from "../policy/policy.ts";
 import type { Dialect } from "../policy/schema.ts";
-
-/** What a handler finds in `c.get("esclusa")`. */
-export interface Passage {
-  readonly requestId: string;
-  /** `failed-open` passed while the limiter was down; `shadow-refused` passed only because the policy is in shadow. */
-  readonly outcome: "admitted" | "failed-open" | "shadow-refused";
-  /** Undefined on a public route. */
-  readonly account: string | undefined;
-  /** The key's id. */
-  readonly key: string | undefined;
-  /** How each limit stands, this request's estimate included. */
-  readonly limits: readonly Standing[];
-  /**
-   * Replaces the estimate, by unit. Once the response is on its way, as from within a stream,
-   * await it before the stream ends.
-   *
-   * @example
-   * c.get("esclusa").setCost({ credits: 0 });
-   */
-  setCost(cost: Cost): Promise<void>;
-}
+import type { Passage } from "./passage.ts";
 
 export function newRequestId(): string {
   return `req_${crypto.randomUUID().replaceAll("-", "")}`;

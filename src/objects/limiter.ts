@@ -14,6 +14,7 @@ export interface Runner {
 /** What Esclusa needs of a Durable Object binding. */
 export interface Namespace {
   getByName(name: string, options?: { locationHint?: DurableObjectLocationHint }): unknown;
+  idFromName(name: string): unknown;
 }
 
 /**

@@ -4,7 +4,7 @@ import { compilePattern, type Pattern } from "./pattern.ts";
 import type { Limit, Policy } from "./policy.ts";
 import { type Place, PolicyError, type Problem, problem, problemsOf } from "./problems.ts";
 import { limitSchema, numbersSchema, policySchema, routeSchema } from "./schema.ts";
-import { eclipsedBy, limitProblems, numbersFault, routeProblems } from "./sense.ts";
+import { eclipsedBy, limitProblems, numbersFault, releaseProblems, routeProblems } from "./sense.ts";
 
 const MAX_ENTRIES = { limits: 200, plans: 200, routes: 1000 } as const;
 
@@ -67,6 +67,9 @@ export function compilePolicy(document: unknown, version = 0): Policy {
       problems.push(problem(["routes", index], `is unreachable: all its requests go to ${takers.join(", ")}`));
     policy.routes.push(route);
   }
+  // A route that could not be read may be the one that makes a hold.
+  if (policy.routes.length === listOf(raw.routes).length)
+    problems.push(...policy.routes.flatMap((route) => releaseProblems(route, policy.routes)));
   if (problems.length > 0) throw new PolicyError(problems);
   return policy;
 }

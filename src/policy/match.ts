@@ -23,11 +23,11 @@ interface Found extends Candidate {
 export function matchRoute({ routes }: Policy, method: string, path: string): Match {
   const read = readings(path);
   if (!read) return { outcome: "ambiguous" };
-  let first: Found | undefined;
-  for (const [index, reading] of read.paths.entries()) {
-    const found = find(routes, method, reading);
-    if (read.disputed && index > 0 && found?.route !== first?.route) return { outcome: "ambiguous" };
-    if (found && found.route.index < (first?.route.index ?? Infinity)) first = found;
+  const first = find(routes, method, read.paths[0] as string);
+  const chosen = first?.route.index ?? Infinity;
+  for (let index = 1; index < read.paths.length; index++) {
+    const other = find(routes, method, read.paths[index] as string)?.route.index ?? Infinity;
+    if (index < read.agreed ? other !== chosen : other < chosen) return { outcome: "ambiguous" };
   }
   if (!first) return { outcome: "none" };
 

@@ -1,6 +1,6 @@
 const MAX_READINGS = 64;
-/** Encoded separators, backslashes and `..`: where origins disagree about a path's very segments. */
-const DISPUTED = /%(2f|5c|3b)|\\|\/(\.|%2e){2}([/;]|$)/i;
+/** Encoded separators, backslashes, `/;` and `..`: where origins disagree about a path's very segments. */
+const DISPUTED = /%(2f|5c|3b)|\\|\/;|\/(\.|%2e){2}([/;]|$)/i;
 
 export function decode(text: string): string {
   // Byte by byte where a run is not UTF-8, so that a bad escape cannot shield the good ones beside it.
@@ -20,17 +20,18 @@ export function plain(segment: string): string {
 
 const stripParameters = (path: string): string => path.replace(/;[^/]*/g, "");
 
-function resolveDots(path: string): string {
+/** Undefined if the path climbs above its root, and so out of an origin's base path. */
+function resolveDots(path: string): string | undefined {
   const kept: string[] = [];
   for (const segment of path.split("/").slice(1)) {
-    if (segment === "..") kept.pop();
-    else if (segment !== ".") kept.push(segment);
+    if (segment === ".." && kept.pop() === undefined) return undefined;
+    if (segment !== ".." && segment !== ".") kept.push(segment);
   }
   return `/${kept.join("/")}`;
 }
 
 /** An origin does some of these to a path, in an order of its own. */
-const HABITS: ((path: string) => string)[] = [
+const HABITS: ((path: string) => string | undefined)[] = [
   (path) => path.replace(/%(2f|5c|3b|2e)/gi, (code) => decodeURIComponent(code)),
   (path) => path.replaceAll("\\", "/"),
   (path) => path.replace(/\/+/g, "/"),
@@ -39,29 +40,33 @@ const HABITS: ((path: string) => string)[] = [
 ];
 
 /** The path as patterns see it. The root is the empty string. */
-function reading(path: string): string {
+function reading(path: string, ignored: string[]): string {
   const segments = path.split("/").map(plain);
-  return segments.map((segment) => (segment === "" || segment === "." ? "" : `/${segment}`)).join("");
+  return segments.map((segment) => (ignored.includes(segment) ? "" : `/${segment}`)).join("");
 }
 
 export interface Readings {
   /** The plainest comes first. */
   paths: string[];
-  /** Whether they differ by more than `;` parameters, and so must all lead to one route. */
-  disputed: boolean;
+  /** This many must all lead to one route. The rest keep a `;` parameter or a `.`, and must lead to no earlier one. */
+  agreed: number;
 }
 
-/** The ways in which origins may read a path; undefined if there are too many to try. */
+/** The ways in which origins may read a path; undefined if there are too many to try, or one leaves the root. */
 export function readings(path: string): Readings | undefined {
-  if (!/[%;\\]|\/[/.]/.test(path)) return { paths: [path.endsWith("/") ? path.slice(0, -1) : path], disputed: false };
+  if (!path.startsWith("/")) return undefined;
+  if (!/[%;\\]|\/[/.]/.test(path)) return { paths: [path.endsWith("/") ? path.slice(0, -1) : path], agreed: 1 };
   const spellings = new Set([stripParameters(path), path]);
   const disputed = DISPUTED.test(path);
   // A set's iterator also visits what is added on the way.
   for (const spelling of disputed ? spellings : []) {
-    for (const habit of HABITS) spellings.add(habit(spelling));
-    if (spellings.size > MAX_READINGS) return undefined;
+    for (const habit of HABITS) {
+      const changed = habit(spelling);
+      if (changed === undefined || spellings.add(changed).size > MAX_READINGS) return undefined;
+    }
   }
-  return { paths: [...new Set([...spellings].map(reading))], disputed };
+  const paths = [...spellings].map((spelling) => reading(spelling, ["", "."]));
+  return { paths: [...new Set([...paths, reading(path, [""])])], agreed: disputed ? new Set(paths).size : 1 };
 }
 
 /** A URL with its dot segments resolved, even those behind a `;` parameter. The rest keeps its spelling. */

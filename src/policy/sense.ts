@@ -106,3 +106,12 @@ function covers({ patterns }: Route, { shape, samples }: Pattern): boolean {
     samples.every((sample) => patterns.some(({ expression }) => expression.test(sample)))
   );
 }
+
+export function releaseProblems({ index, release }: Route, routes: Route[]): Problem[] {
+  if (!release) return [];
+  const holders = routes.filter(({ hold }) => hold?.kind === release.kind);
+  if (holders.length === 0) return [problem(["routes", index, "release", "kind"], `no route holds a ${release.kind}`)];
+  return release.prices
+    .filter(({ unit }) => !holders.some(({ prices }) => prices.some((price) => price.unit === unit)))
+    .map(({ unit }) => problem(["routes", index, "release", "cost", unit], `a ${release.kind} has no cost in ${unit}`));
+}

@@ -55,6 +55,7 @@ test.each([false, true])(
       (await upstream).end();
     }
     expect(content).toBe("Helló");
+    await expect.poll(async () => (await account.usage("streams")).used).toBe(0);
     expect([(await account.usage("balance")).used, (await account.usage("tokens")).used]).toEqual([
       11 * 3 + 7 * 15,
       18,
@@ -107,4 +108,16 @@ test.each([
   client.leave();
   await expect.poll(async () => (await account.usage("streams")).used).toBe(0);
   expect((await account.usage("balance")).used).toBe(expected(JSON.stringify(ask).length + 1500));
+});
+
+test("a client that hangs up at [DONE] is billed its exact tokens", async () => {
+  const account = await gateway.account({ funds: 10_000 });
+  const upstream = streaming(false);
+  const client = gateway.open("/v1/chat/completions", { key: account.key, body: ask });
+  const response = await client.response;
+  await once(response, "data");
+  (await upstream).write(`${event({ usage })}data: [DONE]\n\n`);
+  await once(response, "data");
+  client.leave();
+  await expect.poll(async () => (await account.usage("balance")).used).toBe(11 * 3 + 7 * 15);
 });

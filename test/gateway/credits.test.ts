@@ -117,6 +117,7 @@ describe("calendars and costs", () => {
 
   test.each([
     ["/json", { body: { n: 7 } }, 7],
+    ["/json", { body: { a: [{ n: 1, N: 2 }, '"n":'], n: 5, b: { n: 3 } } }, 5],
     ["/json", { body: { n: 0 } }, 1],
     ["/sum/1?b=1", {}, 2],
     ["/sum/2?b=1", { headers: { "x-c": "10" } }, 13],
@@ -144,6 +145,7 @@ describe("calendars and costs", () => {
     ["/json", { n: 1e21 }, 400, "too large"],
     ["/json", { n: [1] }, 400, "must be a whole number"],
     ["/json", { n: 1, N: 90 }, 400, "another letter case"],
+    ["/json", '{"a":{"n":1},"n":90,"b":"\\"","\\u006e":1}', 400, "the key n twice"],
     ["/json", "n=1", 400, "not valid JSON"],
     ["/json", { n: 1, padding: "x".repeat(1000) }, 413, "larger than 1000 bytes"],
     ["/sum/1?b=1&b=90", {}, 400, "more than once"],

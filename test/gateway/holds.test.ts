@@ -232,3 +232,46 @@ test("SETTLE_TOKEN opens settlements and nothing else; wrong input names its cau
   ]).toEqual([404, 200]);
   expect((await gateway.admin("POST", "/accounts/misspelt/deposits", { id: "x", amount: 1 })).status).toBe(404);
 });
+
+test("a release with no readable cost leaves room for a settlement; one after a refunded expiry charges the estimate", async () => {
+  await gateway.clock(T0);
+  const account = await gateway.account({ funds: 100 });
+  const { key, path } = account;
+  for (const id of ["prompt", "late"]) await gateway.call("/trial", { key, headers: { "x-id": id } });
+  gateway.origin.handler = (_, response) => json(response, {});
+  await gateway.call("/trial/prompt/done", { key });
+  await gateway.must("POST", `${path}/settlements`, { kind: "trial", id: "prompt", cost: { money: 4 } });
+  await gateway.clock(T0 + MINUTE);
+  await gateway.call("/trial/late/done", { key });
+  expect(await funds(account)).toEqual({ used: 34, held: 0, remaining: 66 });
+});
+
+test("a release does not close a hold that is made after it", async () => {
+  const { key, usage } = await gateway.account();
+  await gateway.call("/api/v1/files/next/commit", { key, method: "POST" });
+  await upload(key, 1, { "x-id": "next" });
+  expect((await usage("pending-uploads")).held).toBe(1);
+});
+
+test("a client that leaves during a release does not escape it", async () => {
+  const account = await gateway.account({ funds: 100 });
+  await gateway.call("/trial", { key: account.key, headers: { "x-id": "j" } });
+  gateway.origin.handler = (...args) => {
+    client.leave();
+    setTimeout(issuing, 200, ...args);
+  };
+  const client = gateway.open("/trial/j/done", { key: account.key });
+  await expect.poll(() => funds(account)).toEqual({ used: 12, held: 0, remaining: 88 });
+});
+
+test("a client that leaves before the origin is called pays nothing", async () => {
+  const account = await gateway.account({ funds: 100 });
+  await gateway.faults({ object: account.object, op: "admit", kind: "late-reply", ms: 1000 });
+  const client = gateway.open("/trial", { key: account.key });
+  await expect
+    .poll(async () => (await gateway.object(account.object, "dump")).rows.head, { interval: 10 })
+    .toContain('"held":30');
+  client.leave();
+  await expect.poll(() => funds(account)).toEqual({ used: 0, held: 0, remaining: 100 });
+  expect(gateway.origin.callsBy(account.id)).toEqual([]);
+});

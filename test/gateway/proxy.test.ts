@@ -27,8 +27,7 @@ test("the origin gets the request as it was sent, with who is calling and no Esc
     "Esclusa-Secret": "guess",
     "Esclusa-Other": "1",
     Esclusa_Key: "1",
-    Connection: "x-hop",
-    "X-Hop": "1",
+    "Proxy-Authorization": "Basic eA==",
   };
   const answer = await gateway.call("//Other.example/a%2Cb;c=1/?q=%20+&q=2", {
     key,
@@ -49,7 +48,7 @@ test("the origin gets the request as it was sent, with who is calling and no Esc
     host: new URL(gateway.origin.url).host,
   });
   expect(
-    Object.fromEntries(Object.entries(seen.headers).filter(([name]) => /^(esclusa|x-hop|cache-control)/.test(name))),
+    Object.fromEntries(Object.entries(seen.headers).filter(([name]) => /^(esclusa|proxy|cache-control)/.test(name))),
   ).toEqual({
     "esclusa-account": account.id,
     "esclusa-key": account.keyId,
@@ -81,6 +80,21 @@ test("redirects, cookies and compressed bytes pass; Esclusa headers and the orig
     "x-ratelimit-limit": "1000",
   });
   expect(Object.keys(headers).filter((name) => name.startsWith("esclusa"))).toEqual([]);
+});
+
+test("a GET keeps its body, and `OPTIONS *` is a bad request", async () => {
+  await gateway.call("/", { key, method: "GET", body: "query", headers: { "Content-Length": 5 } });
+  expect(String(gateway.origin.calls.at(-1).body)).toBe("query");
+  expect((await gateway.call("*", { key, method: "OPTIONS" })).status).toBe(400);
+});
+
+test("no path climbs out of the origin's base path", async () => {
+  const based = await ownGateway(policy, { variables: { ORIGIN: `${gateway.origin.url}/v1/` } });
+  const { key } = await based.account();
+  const statuses = [];
+  for (const path of ["/..%2fadmin", "/%2e%2e%2fv1%2fslow", "/..%3b/admin", "/../admin"])
+    statuses.push((await based.call(path, { key })).status);
+  expect([statuses, gateway.origin.calls.at(-1).url]).toEqual([[400, 400, 400, 200], "/v1/admin"]);
 });
 
 test("HEAD stays HEAD and keeps its length", async () => {

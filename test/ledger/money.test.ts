@@ -46,7 +46,11 @@ test("over admits, refunds, expiries, repeats and restarts, deposits equal remai
         send({ op: "update", admission, at, step: 1, before, after: { cost: { money }, uncounted: [], hold } });
         request.heard = true;
         if (!request.final)
-          Object.assign(request, { amount: money, held: request.held && !step.refund, expiresAt: now + TTL_MS });
+          Object.assign(request, {
+            amount: money,
+            held: Boolean(admission.hold) && !step.refund,
+            expiresAt: now + TTL_MS,
+          });
       } else if (op === "cancel" && request && !request.heard && now - request.at < 30_000) {
         send({ op, id: request.admission.id });
         Object.assign(request, { amount: 0, held: false, heard: true, final: true });

@@ -51,6 +51,11 @@ test.each([
   [withLimit(rate, { public: true }), /"a" is counted per account, and a public route has no account/],
   [withLimit({ type: "pending", limit: 1 }), /counts open holds, and the route has no hold/],
   [withLimit(rate, { hold: { ...hold, id: { json: "/id", default: "x" } } }), /^routes\[0\].hold.id: takes no default/],
+  [withLimit(rate, { hold, release: { kind: "jbo", id: { query: "id" } } }), /release.kind: no route holds a jbo/],
+  [
+    withLimit(rate, { hold, release: { kind: "job", id: { query: "id" }, cost: { mony: 5 } } }),
+    /release.cost.mony: a job has no cost/,
+  ],
   [withLimit(rate, { respond: "credits" }), /needs a quota/],
   [{ ...withLimit(rate), plans: { pro: { b: { limit: 2 } } } }, /^plans.pro.b: there is no limit named "b"/],
   [{ ...withLimit(rate), plans: { pro: { a: { burst: 2 } } } }, /^plans.pro.a: .*has no burst/],

@@ -33,7 +33,10 @@ test.each([
   ["/api/a%2Fb", "/api/*"],
   ["/api/%zz%ff", "/api/*"],
   ["/api", "/api/*"],
-  ["/files/;x", "/files/:id"],
+  ["/files/;x", "ambiguous"],
+  ["/files/./raw", "/files/:id"],
+  ["/files/.", "ambiguous"],
+  ["/..%2fbase/other", "ambiguous"],
   ["/api%2Fusage", "ambiguous"],
   ["/api/x%2f..%2fusage", "ambiguous"],
   ["/api/usage%5C", "ambiguous"],
@@ -49,6 +52,10 @@ test.each([
 
 test("captured values keep their case, and are decoded once", () => {
   expect(matchRoute(policy, "GET", "/FILES/Ab%20%2541/raw").candidates[0].params.get("id")).toBe("Ab %41");
+});
+
+test("a parameter cannot lead a path to an earlier route", () => {
+  expect(matched(policyOf("/:file{.+\\.png}", "/paid"), "/paid;.png")).toBe("ambiguous");
 });
 
 test("GET includes HEAD", () => {

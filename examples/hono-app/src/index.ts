@@ -1,7 +1,7 @@
 import { definePolicy, esclusa } from "esclusa";
 import { adminApp } from "esclusa/admin";
-import { Hono } from "hono";
-import { jwt } from "hono/jwt";
+import { type Context, Hono } from "hono";
+import { type JwtVariables, jwt } from "hono/jwt";
 
 export { Limiter } from "esclusa";
 
@@ -16,7 +16,9 @@ const policy = definePolicy({
 
 const CANALS = ["Castilla", "Kiel", "Midi", "Panama", "Suez"];
 
-const app = new Hono<{ Bindings: { JWT_SECRET: string } }>();
+type Env = { Bindings: { JWT_SECRET: string }; Variables: JwtVariables<{ sub: string; plan?: string }> };
+
+const app = new Hono<Env>();
 
 app.route("/_esclusa", adminApp({ policy }));
 app.use("/api/*", (c, next) => jwt({ secret: c.env.JWT_SECRET, alg: "HS256" })(c, next));
@@ -24,7 +26,7 @@ app.use(
   "/api/*",
   esclusa({
     policy,
-    account: (c) => {
+    account: (c: Context<Env>) => {
       const { sub, plan } = c.get("jwtPayload");
       return { id: sub, plan };
     },

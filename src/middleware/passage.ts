@@ -1,0 +1,32 @@
+// TypeScript loses an addition made through "hono" if one of Hono 5's own middleware adds to the map
+// later, unless one of those came first. This one is the smallest.
+/// <reference types="hono/secure-headers" preserve="true" />
+import type { Standing } from "../ledger/decision.ts";
+import type { Cost } from "../limits/definition.ts";
+
+declare module "hono" {
+  interface ContextVariableMap {
+    esclusa: Passage;
+  }
+}
+
+/** What a handler finds in `c.get("esclusa")`. */
+export interface Passage {
+  readonly requestId: string;
+  /** `failed-open` passed while the limiter was down; `shadow-refused` passed only because the policy is in shadow. */
+  readonly outcome: "admitted" | "failed-open" | "shadow-refused";
+  /** Undefined on a public route. */
+  readonly account: string | undefined;
+  /** The key's id. */
+  readonly key: string | undefined;
+  /** How each limit stands, this request's estimate included. */
+  readonly limits: readonly Standing[];
+  /**
+   * Replaces the estimate, by unit. Once the response is on its way, as from within a stream,
+   * await it before the stream ends.
+   *
+   * @example
+   * c.get("esclusa").setCost({ credits: 0 });
+   */
+  setCost(cost: Cost): Promise<void>;
+}
