@@ -1,0 +1,88 @@
+const bug = (name, file, right, wrong) => ({ name, file, right, wrong });
+
+/** Mistakes that someone could make, each as one edit of a file under `src`. */
+export const BUGS = [
+  bug(
+    "a window admits one too many",
+    "limits/sliding-window.ts",
+    "this.#total <= mayStay)",
+    "this.#total <= mayStay + 1)",
+  ),
+  bug("an entry leaves a window 1 ms late", "limits/sliding-window.ts", "start) <= this.#now)", "start) < this.#now)"),
+  bug(
+    "a window's wait is 1 ms short",
+    "limits/sliding-window.ts",
+    "(index) - this.#now;",
+    "(index) - this.#now - 1 || 1;",
+  ),
+  bug("held money leaves room", "limits/tally.ts", "this.#state.used - this.#state.held)", "this.#state.used)"),
+  bug("a refund lands in the next period", "limits/tally.ts", "if (this.isPast(takenAt)) return;", ""),
+  bug("a bucket refunds what has refilled", "limits/token-bucket.ts", "later[0]?.[1] ?? amount", "amount"),
+  bug(
+    "a busy bucket's takes are not stored",
+    "limits/token-bucket.ts",
+    "this.#level <= this.#storedLevel",
+    "this.#takes > BUSY_TAKES",
+  ),
+  bug("a key's usage is not stored", "ledger/book.ts", "if (scope.changed) this.rows.put(row, scope.save());", ""),
+  bug("an old policy brings old numbers back", "ledger/book.ts", "knownVersion > version && fits", "false"),
+  bug("new numbers wipe usage", "ledger/scope.ts", "counter.retune(rule);", "counter.retune(rule); counter.reset(0);"),
+  bug("the clock runs backwards", "ledger/ledger.ts", "Math.max(book.now, now)", "now"),
+  bug("no alarm sends the outbox again", "ledger/ledger.ts", "owing ? Math.min(due, now + REDELIVERY_MS) : due", "due"),
+  bug("ids are forgotten after 5 s", "ledger/recent.ts", "RECENT_MS = 60_000", "RECENT_MS = 5000"),
+  bug("a deposit counts again", "ledger/account.ts", "if (!known) {", "{"),
+  bug("an update counts again", "ledger/settlement.ts", "if (book.recent.get(stepId(step))) return;", ""),
+  bug(
+    "a second settlement counts",
+    "ledger/settlement.ts",
+    "if (ticket.settled) return conflict",
+    "if (false) return conflict",
+  ),
+  bug(
+    "an early cancel blocks nothing",
+    "ledger/settlement.ts",
+    "book.remember(id, null);",
+    "if (fate) book.remember(id, null);",
+  ),
+  bug(
+    "a refusal keeps its reservation",
+    "ledger/admission.ts",
+    'answer === undefined || answer.outcome === "refused"',
+    "true",
+  ),
+  bug(
+    "a reservation leaves before its cancel is stored",
+    "ledger/admission.ts",
+    "this.#oweCancel(command, object, reserve, false);",
+    ";",
+  ),
+  bug(
+    "own limits are not checked after a reservation",
+    "ledger/admission.ts",
+    '"refused" || draft.checks.some(refuses)',
+    '"refused"',
+  ),
+  bug("an older mirror beats a newer", "ledger/shares.ts", "version > ticket.version", "version !== ticket.version"),
+  bug("a delivery drops a newer message", "ledger/outbox.ts", "?.command.version === command.version", ""),
+  bug(
+    "memory outlives a failed write",
+    "objects/host.ts",
+    "this.#ledger = undefined;\n      throw error;",
+    "throw error;",
+  ),
+  bug(
+    "a Worker that gives up does not cancel",
+    "limiter/client.ts",
+    'if (decision.outcome !== "admitted") {',
+    "if (false) {",
+  ),
+  bug("a Worker tries for 3 s only", "limiter/client.ts", "KEEP_TRYING_MS = 25_000", "KEEP_TRYING_MS = 3000"),
+  bug("a sent command passes for unsent", "limiter/lanes.ts", "entry.sent ? undefined : true", "true"),
+  bug("a slot is not renewed in time", "limiter/charge.ts", "Math.min(...ttls) / 3", "Math.min(...ttls) * 3"),
+  bug(
+    "a refusal is repeated past its wait",
+    "limiter/certain-refusals.ts",
+    "Math.min(LONGEST_MS, refusal.certainMs)",
+    "LONGEST_MS",
+  ),
+];

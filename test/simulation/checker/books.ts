@@ -1,0 +1,97 @@
+import { isRate, meterFor, UNLIMITED } from "./meters.ts";
+
+const NEVER = UNLIMITED;
+
+/** What any object should hold, and the checks of a decision against it. A line is `{ meter, amount }`. */
+export class Books {
+  /** The object's time: its clock, but never less than it has been, or after a restart than was stored. */
+  now = 0;
+  restarts = 0;
+  meters = new Map();
+  #storedAt = 0;
+
+  constructor(name, verdict) {
+    this.name = name;
+    this.verdict = verdict;
+  }
+
+  step({ clock, loaded, wrote, entries }) {
+    const before = this.now;
+    this.now = Math.max(clock, loaded ? this.#storedAt : before);
+    if (loaded) {
+      this.restarts++;
+      for (const meter of this.meters.values()) meter.restart(this.now, this.#storedAt, Math.max(0, before - this.now));
+    }
+    if (wrote) this.#storedAt = this.now;
+    this.expire?.();
+    for (const { command, result } of entries) {
+      this.verdict.about = command;
+      this.verdict.expect(result.outcome !== "threw", "closed: no command throws", () => result.cause);
+      this[command.op]?.(command, result);
+    }
+  }
+
+  meter(definition, limit, key) {
+    const id = definition.per === "key" ? `${definition.name}/${key}` : definition.name;
+    if (!this.meters.has(id)) this.meters.set(id, meterFor(definition));
+    const meter = this.meters.get(id);
+    meter.retune(limit, this.now);
+    return meter;
+  }
+
+  /** Before the request is counted: it is admitted if and only if every line fits. */
+  checkDecision(lines, { outcome, limits, at }) {
+    const { expect } = this.verdict;
+    for (const { meter, amount } of lines) {
+      const { name } = meter.definition;
+      const { maybe, surely } = meter.fits(amount, this.now);
+      const detail = () =>
+        `${name}: ${amount} on ${JSON.stringify(meter.usage(this.now))} of ${meter.ceiling(this.now)}`;
+      if (outcome === "admitted") expect(maybe, "exact: no limit admits more than it allows", detail);
+      else if (limits.find((limit) => limit.name === name)?.over)
+        expect(!surely, "exact: what fits is admitted", detail);
+    }
+    if (outcome === "admitted")
+      expect(at === this.now, "changes: the clock never runs backwards", () => [at, this.now]);
+    else
+      expect(
+        limits.some(({ over }) => over),
+        "exact: what fits is admitted",
+        () => limits,
+      );
+  }
+
+  /** What the object says of a limit is what the history adds up to. */
+  checkShown(meter, shown, check) {
+    const { expect } = this.verdict;
+    const { low, high, held } = meter.usage(this.now);
+    const limit = isRate(meter.definition) ? meter.limit : meter.ceiling(this.now);
+    const detail = () => ({ expected: { limit, low, high, held }, shown });
+    expect(shown?.limit === limit, "changes: the newest numbers and every deposit apply", detail);
+    expect(shown.used >= low && shown.used <= high && shown.held === held, check, detail);
+    if (!this.verdict.faulty && low === high)
+      expect(shown.used === low, "exact: with no fault, usage is equal", detail);
+  }
+
+  /** After the refusal is counted: its wait is long enough for every rate limit, and no longer than they need. */
+  checkWait(lines, { waitMs, limits }) {
+    const { expect } = this.verdict;
+    const own = (limit) => lines.find(({ meter }) => meter.definition.name === limit.name)?.meter;
+    // A shared object's waits were checked there.
+    const theirs = limits.filter((limit) => !own(limit) && (limit.over || isRate(limit)));
+    const theirWait = Math.max(0, ...theirs.map((limit) => limit.waitMs));
+    const over = limits.filter((limit) => limit.over && own(limit));
+    const isSlot = ({ type }) => type === "concurrency" || type === "capacity";
+    const hopeless =
+      theirWait === NEVER ||
+      over.some((limit) => limit.cost > own(limit).ceiling(this.now) || !(isRate(limit) || isSlot(limit)));
+    const detail = () => ({ waitMs, limits });
+    expect(hopeless === (waitMs === NEVER), "honest: a wait is named if and only if one can help", detail);
+    if (hopeless) return;
+    const rates = lines.filter(({ meter }) => isRate(meter.definition));
+    const enough = rates.every(({ meter, amount }) => meter.fits(amount, this.now + waitMs).maybe);
+    expect(enough && waitMs >= theirWait, "honest: the wait is long enough", detail);
+    const needed = rates.some(({ meter, amount }) => !meter.fits(amount, this.now + waitMs - 1).surely);
+    expect(needed || waitMs <= Math.max(1, theirWait), "honest: the wait is no longer than needed", detail);
+  }
+}

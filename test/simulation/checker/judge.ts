@@ -1,0 +1,48 @@
+import { AccountBooks } from "./account.ts";
+import { Quiet } from "./quiet.ts";
+import { SharedBooks } from "./shared.ts";
+import { Workers } from "./workers.ts";
+
+class Violation extends Error {}
+
+/**
+ * Reads a history in order and stops at the first thing wrong with it. Nothing in this folder imports
+ * from `src`. Each check's name begins with its invariant; `checks` counts how often each was made.
+ */
+export function judge(history) {
+  const checks = new Map();
+  const verdict = {
+    books: new Map(),
+    /** Whether any fault has struck so far. */
+    faulty: false,
+    /** The command that is being checked. */
+    about: undefined,
+    expect(holds, check, evidence) {
+      checks.set(check, (checks.get(check) ?? 0) + 1);
+      if (!holds) throw Object.assign(new Violation(JSON.stringify(evidence())), { check });
+    },
+  };
+  const readers = [new Workers(verdict), new Quiet(verdict)];
+  for (const [index, event] of history.entries()) {
+    // A step whose write failed, or was never confirmed, did not happen.
+    if (event.undone) continue;
+    verdict.faulty ||= event.type === "fault";
+    verdict.about = event.command;
+    try {
+      if (event.type === "step") booksOf(event.object, verdict).step(event);
+      for (const reader of readers) reader[event.type]?.(event);
+    } catch (error) {
+      const check = error instanceof Violation ? error.check : "closed: every result has the expected shape";
+      const subject = [event.object ?? event.type, verdict.about?.op, verdict.about?.id].filter(Boolean).join(" ");
+      const detail = `At event ${index} (${subject}): ${error instanceof Violation ? error.message : error.stack}`;
+      return { checks, violation: { check, detail } };
+    }
+  }
+  return { checks };
+}
+
+function booksOf(name, verdict) {
+  const Books = name.startsWith("account:") ? AccountBooks : SharedBooks;
+  if (!verdict.books.has(name)) verdict.books.set(name, new Books(name, verdict));
+  return verdict.books.get(name);
+}

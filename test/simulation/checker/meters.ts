@@ -1,0 +1,189 @@
+const DAY_MS = 86_400_000;
+const IDLE_MS = 10_000;
+/** A bucket may be stored ahead of its use after this many takes, and remembers about as many for refunds. */
+const BUSY_TAKES = 15;
+
+export const UNLIMITED = Number.MAX_SAFE_INTEGER;
+export const isRate = ({ type }) => type === "sliding-window" || type === "token-bucket";
+export const isBilled = ({ type }) => type === "quota" || type === "spend" || type === "balance";
+
+/** A number that all instants of one period have in common, and that grows from period to period. */
+export function periodOf(at, { period }, billingDay = 1) {
+  if (period === "day") return Math.floor(at / DAY_MS);
+  if (period !== "month") return 0;
+  const date = new Date(at);
+  const [year, month] = [date.getUTCFullYear(), date.getUTCMonth()];
+  const days = new Date(Date.UTC(year, month + 1, 0)).getUTCDate();
+  return year * 12 + month - (date.getUTCDate() < Math.min(billingDay, days) ? 1 : 0);
+}
+
+/**
+ * Each meter keeps every request that it has seen, and adds them up again for each question.
+ * `usage` gives a range, which is one number unless the design allows the object some slack.
+ */
+class Meter {
+  takes = new Map();
+
+  constructor(definition) {
+    this.definition = definition;
+  }
+
+  retune(limit) {
+    this.limit = limit;
+  }
+
+  restart() {}
+
+  ceiling() {
+    return this.limit;
+  }
+
+  /** Whether `amount` may fit, and whether it is sure to. */
+  fits(amount, now) {
+    const { low, high, held } = this.usage(now);
+    const room = this.ceiling(now) - held - amount;
+    return { maybe: low <= room, surely: high <= room };
+  }
+}
+
+class Total extends Meter {
+  deposits = [];
+  billingDay;
+
+  set(id, now, amount, held) {
+    const period = this.takes.get(id)?.period ?? this.#period(now);
+    this.takes.set(id, { period, amount, held });
+  }
+
+  deposit(now, amount) {
+    this.deposits.push({ period: this.#period(now), amount });
+  }
+
+  ceiling(now) {
+    const period = this.#period(now);
+    const paid = this.deposits.reduce((sum, deposit) => sum + (deposit.period === period ? deposit.amount : 0), 0);
+    if (this.definition.type === "balance") return paid;
+    return this.limit === UNLIMITED ? UNLIMITED : Math.max(0, this.limit + paid);
+  }
+
+  usage(now) {
+    const period = this.#period(now);
+    let [used, held] = [0, 0];
+    for (const take of this.takes.values()) {
+      if (take.period !== period) continue;
+      if (take.held) held += take.amount;
+      else used += take.amount;
+    }
+    return { low: used, high: used, held };
+  }
+
+  #period(at) {
+    return periodOf(at, this.definition, this.billingDay);
+  }
+}
+
+class Window extends Meter {
+  #log = [];
+  #refundedAt = -Infinity;
+
+  set(id, now, amount) {
+    const take = this.takes.get(id);
+    if (!take) {
+      this.#log.push({ at: now, amount });
+      this.takes.set(id, { amount, entry: this.#log.at(-1) });
+      return;
+    }
+    if (amount < take.amount) this.#refundedAt = now;
+    if (this.#holds(take.entry.at, now)) take.entry.amount = amount;
+    else if (amount > take.amount) this.#log.push({ at: now, amount: amount - take.amount });
+    take.amount = amount;
+  }
+
+  countRefusal(now, amount) {
+    this.#log.push({ at: now, amount, refused: true });
+  }
+
+  usage(now) {
+    let [admitted, all] = [0, 0];
+    for (const { at, amount, refused } of this.#log) {
+      if (!this.#holds(at, now)) continue;
+      all += amount;
+      if (!refused) admitted += amount;
+    }
+    if (!this.definition.countRejected) return { low: all, high: all, held: 0 };
+    // Its memory is bounded by the limit, so a refund may find older entries forgotten.
+    const low = this.#holds(this.#refundedAt, now) ? admitted : all;
+    return { low: Math.min(low, this.limit), high: Math.min(all, this.limit), held: 0 };
+  }
+
+  #holds(at, now) {
+    return now - at < this.definition.windowMs;
+  }
+}
+
+/** Replays its whole past, with refunded tokens never taken. A token is `windowMs` parts, so nothing is rounded. */
+class Bucket extends Meter {
+  #events = [];
+
+  retune(limit, now) {
+    if (limit !== this.limit) this.#add(now, 0, 0);
+    this.limit = limit;
+  }
+
+  set(id, now, amount) {
+    const take = this.takes.get(id) ?? { amount: 0, events: [] };
+    this.takes.set(id, take);
+    const parts = (amount - take.amount) * this.definition.windowMs;
+    take.amount = amount;
+    if (parts > 0) take.events.push(this.#add(now, parts, parts));
+    if (parts >= 0) return;
+    const since = this.#events.slice(this.#events.indexOf(take.events[0]));
+    const remembered = take.events.length === 1 && since.length < BUSY_TAKES && !since.some(({ crash }) => crash);
+    if (remembered) take.events[0].high += parts;
+    let back = -parts;
+    for (const event of take.events.toReversed()) {
+      const part = Math.min(back, event.low);
+      event.low -= part;
+      back -= part;
+    }
+  }
+
+  /** A crash may forfeit what was stored ahead: a second's refill, and at most a tenth of the burst. */
+  restart(now, storedAt, backMs) {
+    if (this.takes.size < BUSY_TAKES || (now - storedAt >= IDLE_MS && backMs === 0)) return;
+    const lead = Math.min(1000 * this.limit, (this.ceiling() * this.definition.windowMs) / 10);
+    this.#add(now + backMs, 0, lead + backMs * this.limit).crash = true;
+  }
+
+  ceiling() {
+    return this.definition.burst ?? this.limit;
+  }
+
+  usage(now) {
+    let [low, high, time] = [0, 0, 0];
+    const drain = (until, rate) => {
+      const parts = Math.max(0, until - time) * rate;
+      low = Math.max(0, low - parts);
+      high = Math.max(0, high - parts);
+      time = Math.max(time, until);
+    };
+    for (const event of this.#events) {
+      drain(event.at, event.rate);
+      low += event.low;
+      high += event.high;
+    }
+    drain(now, this.limit);
+    const { windowMs } = this.definition;
+    return { low: Math.ceil(low / windowMs), high: Math.ceil(high / windowMs), held: 0 };
+  }
+
+  /** `rate` is the refill that led up to the event. */
+  #add(at, low, high) {
+    this.#events.push({ at, low, high, rate: this.limit ?? 0 });
+    return this.#events.at(-1);
+  }
+}
+
+export function meterFor(definition) {
+  return new ({ "sliding-window": Window, "token-bucket": Bucket }[definition.type] ?? Total)(definition);
+}

@@ -1,0 +1,32 @@
+/** Which numbers are in force for an account: by policy version, plan and overrides. */
+export class Terms {
+  profile = { overrides: {} };
+  keys = new Map();
+  #team = { revision: -1, overrides: {} };
+  #newest = new Map();
+
+  configure({ overrides, ...patch }) {
+    this.profile = { ...this.profile, ...patch, overrides: { ...this.profile.overrides, ...overrides } };
+  }
+
+  learn(terms) {
+    if (terms.revision > this.#team.revision) this.#team = terms;
+  }
+
+  /** A request teaches the account its definitions. An admin call only uses them. */
+  definitions({ version, definitions }, teaches) {
+    return definitions.map((definition) => {
+      const known = this.#newest.get(definition.name);
+      if (known?.version >= version) return known.definition;
+      if (teaches) this.#newest.set(definition.name, { version, definition });
+      return definition;
+    });
+  }
+
+  limit({ name, per, limit, plans }, key, now) {
+    if (per === "platform") return limit;
+    const nearest = { key: this.keys.get(key), team: this.#team }[per];
+    const layers = [nearest?.overrides[name], this.profile.overrides[name], plans?.[this.profile.plan]];
+    return layers.find((layer) => layer && !(layer.until <= now))?.limit ?? limit;
+  }
+}

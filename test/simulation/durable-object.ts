@@ -1,0 +1,73 @@
+import { MemoryStore } from "../../src/ledger/memory-store.ts";
+import { Instance } from "./instance.ts";
+
+const LATEST_ALARM_MS = 60_000;
+const ALARM_RETRIES = 6;
+const FIRST_RETRY_MS = 2000;
+
+/** What outlasts an instance: the rows, the alarm and the machine's clock. */
+export class DurableObject {
+  name;
+  store = new MemoryStore();
+  alarmAt;
+  /** How far this object's clock has stepped back. */
+  behindMs = 0;
+  /** Calls fail until then. */
+  downUntil = 0;
+  #world;
+  #instance;
+  /** Counts the alarms set, so that one which was replaced does not ring. */
+  #alarms = 0;
+
+  constructor(world, name) {
+    this.#world = world;
+    this.name = name;
+  }
+
+  get now() {
+    return this.#world.scheduler.now - this.behindMs;
+  }
+
+  /** Takes and gives JSON text, as the real object does. */
+  run(text, budgetMs) {
+    const commands = JSON.parse(text);
+    this.#world.operations += commands.length;
+    return this.#awake().handle(async (host) => JSON.stringify(await host.run(commands, budgetMs)));
+  }
+
+  crash() {
+    if (this.#instance?.dead === false) this.#instance.crash();
+  }
+
+  setAlarm(at) {
+    const { scheduler, random } = this.#world;
+    const alarm = ++this.#alarms;
+    this.alarmAt = at;
+    if (at === undefined) return;
+    const lateMs = this.#world.strikes("lateAlarm") ? random.between(1, LATEST_ALARM_MS) : 0;
+    scheduler.after(Math.max(0, at - this.now) + lateMs, () => this.#ring(alarm, 0));
+  }
+
+  async #ring(alarm, retries) {
+    const { scheduler } = this.#world;
+    if (alarm !== this.#alarms) return;
+    if (this.now < this.alarmAt) return void scheduler.after(this.alarmAt - this.now, () => this.#ring(alarm, retries));
+    try {
+      await this.#awake().handle((host) => host.alarm());
+    } catch {
+      if (retries < ALARM_RETRIES) {
+        return void scheduler.after(FIRST_RETRY_MS * 2 ** retries, () => this.#ring(alarm, retries + 1));
+      }
+    }
+    if (alarm === this.#alarms) this.alarmAt = undefined;
+  }
+
+  #awake() {
+    if (this.#instance?.dead === false && this.#instance.idle) {
+      this.#world.count("evict");
+      this.#instance.crash();
+    }
+    if (!this.#instance || this.#instance.dead) this.#instance = new Instance(this.#world, this);
+    return this.#instance;
+  }
+}

@@ -1,0 +1,129 @@
+import { Host } from "../../src/objects/host.ts";
+
+const IDLE_MS = 10_000;
+
+/** One life of an object in memory: the production host, behind an output gate, until it crashes or is evicted. */
+export class Instance {
+  host;
+  /** The step under way, as the history has it. */
+  step;
+  dead = false;
+  #world;
+  #object;
+  #ledger;
+  #activeAt;
+  /** The calls and alarms that are running, each by the way to fail it. */
+  #running = new Set();
+  /** What a crash would undo, and the messages that wait until it no longer can. */
+  #unconfirmed;
+
+  constructor(world, object) {
+    this.#world = world;
+    this.#object = object;
+    this.#activeAt = world.scheduler.now;
+    this.host = new Host({
+      storage: {
+        get: (key) => this.#store.get(key),
+        list: (range) => this.#store.list(range),
+        write: (changes) => this.#write(changes),
+        clear: () => this.#store.clear(),
+      },
+      now: () => {
+        this.#checkAlive();
+        this.#activeAt = world.scheduler.now;
+        world.active = this;
+        return object.now;
+      },
+      call: (peer, commands) =>
+        new Promise((resolve) => this.#gate(() => resolve(world.network.call(peer, commands, 0)))),
+      setAlarm: (at) => {
+        this.#checkAlive();
+        this.#transaction();
+        object.setAlarm(at);
+      },
+      forgettable: false,
+      onShadowRefusal: () => {},
+    });
+    this.host.alarmAt = object.alarmAt ?? Number.MAX_SAFE_INTEGER;
+  }
+
+  get idle() {
+    return this.#running.size === 0 && this.#world.scheduler.now - this.#activeAt >= IDLE_MS;
+  }
+
+  /** Gives the outcome of `work` once the gate is open, or fails if the instance dies first. */
+  handle(work) {
+    return new Promise((resolve, reject) => {
+      this.#running.add(reject);
+      const leave = (settle) => (value) =>
+        this.#gate(() => {
+          this.#running.delete(reject);
+          settle(value);
+        });
+      work(this.host).then(leave(resolve), leave(reject));
+    });
+  }
+
+  beginStep(ledger, clock) {
+    const loaded = ledger !== this.#ledger;
+    this.#ledger = ledger;
+    this.step = this.#world.record({ type: "step", object: this.#object.name, clock, loaded, entries: [] });
+    this.#unconfirmed?.steps.push(this.step);
+  }
+
+  crash() {
+    this.dead = true;
+    if (this.#unconfirmed) {
+      const { steps, undo, alarmAt } = this.#unconfirmed;
+      for (const step of steps) step.undone = true;
+      this.#object.store.write(undo);
+      if (alarmAt !== this.#object.alarmAt) this.#object.setAlarm(alarmAt);
+    }
+    for (const fail of this.#running) fail(Object.assign(new Error("the object was reset"), { retryable: true }));
+  }
+
+  get #store() {
+    this.#checkAlive();
+    return this.#object.store;
+  }
+
+  #checkAlive() {
+    if (this.dead) throw new Error("this instance has been replaced");
+  }
+
+  #write(changes) {
+    const store = this.#store;
+    if (this.#world.strikes("failWrite")) {
+      this.step.undone = true;
+      throw new Error("the write failed");
+    }
+    const { undo, steps } = this.#transaction();
+    for (const key of changes.keys()) if (!undo.has(key)) undo.set(key, store.get(key));
+    steps.push(this.step);
+    this.step.wrote = true;
+    store.write(changes);
+  }
+
+  #transaction() {
+    if (!this.#unconfirmed) {
+      this.#unconfirmed = { undo: new Map(), steps: [], held: [], alarmAt: this.#object.alarmAt };
+      this.#world.scheduler.after(this.#world.latency(), () => this.#confirm());
+    }
+    return this.#unconfirmed;
+  }
+
+  #confirm() {
+    if (this.dead) return;
+    if (this.#world.strikes("crashBeforeWrite")) return this.crash();
+    const { held } = this.#unconfirmed;
+    this.#unconfirmed = undefined;
+    if (this.#world.strikes("crashAfterWrite")) return this.crash();
+    for (const send of held) send();
+  }
+
+  #gate(send) {
+    if (this.dead) return;
+    if (this.#unconfirmed) this.#unconfirmed.held.push(send);
+    else send();
+  }
+}

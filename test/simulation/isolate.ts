@@ -1,0 +1,98 @@
+import { Charge } from "../../src/limiter/charge.ts";
+import { LimiterClient } from "../../src/limiter/client.ts";
+
+const TIMEOUT_MS = 2000;
+const BUDGET_SHARE = 0.75;
+const RELEASE_WAIT_MS = 60_000;
+
+/** A Worker's isolate: the production client, and requests that use it as the middleware does. */
+export class Isolate {
+  policy;
+  #world;
+  #id;
+  #client;
+  #dead = false;
+
+  constructor(world, id, policy) {
+    this.#world = world;
+    this.#id = id;
+    this.policy = policy;
+    this.#client = new LimiterClient({
+      send: (object, commands, timeoutMs) =>
+        this.#dead ? new Promise(() => {}) : world.network.call(object, commands, timeoutMs * BUDGET_SHARE),
+      waitUntil: () => {},
+      onLost: (object, command) => this.#record({ type: "gaveUp", object, command }),
+    });
+  }
+
+  /** Its requests run on, to clear their timers, but nobody hears of them again. */
+  kill() {
+    this.#record({ type: "died" });
+    this.#dead = true;
+  }
+
+  /** One try, as an admin call makes. */
+  async ask(object, command) {
+    const result = await this.#client.ask(object, command, TIMEOUT_MS);
+    this.#record({ type: "answer", object, command, result });
+    return this.#dead ? { outcome: "unavailable" } : result;
+  }
+
+  /** A request from start to end. `onWork` hears of work that the origin may bill later. */
+  async serve(id, caller, routeIndex, { onWork, onDecision }) {
+    const { random, scheduler } = this.#world;
+    const { name, limits, hold, cost = this.#amounts(1) } = this.policy.routes[routeIndex];
+    const object = `account:${caller.account}`;
+    const command = { op: "admit", id, limits, cost, caller, hold };
+    const sentAt = scheduler.now;
+    const decision = await this.#client.admit(object, command, TIMEOUT_MS);
+    this.#record({ type: "decision", object, route: name, command, decision, sentAt, timeoutMs: TIMEOUT_MS });
+    onDecision?.(decision);
+    if (decision.outcome !== "admitted" || this.#dead) return;
+
+    const charge = new Charge(this.#client, object, command, decision, TIMEOUT_MS);
+    const reports = this.#origin(command);
+    if (hold || limits.definitions.some(({ unit }) => unit === "money")) {
+      onWork({ object, requestId: id, kind: hold?.kind, id: reports.at(-1).hold?.id });
+    }
+    for (const news of reports) {
+      await scheduler.sleep(random.between(0, random.pick([0, 40, 40, 600, 3000, 11_000])));
+      await charge.report(news);
+      this.#record({ type: "reported", object, id, news });
+    }
+  }
+
+  /** A route with `release`. */
+  async release(object, target, cost) {
+    const command = { op: "settle", target, cost, waitMs: RELEASE_WAIT_MS, release: true };
+    await this.#client.tell(object, command, TIMEOUT_MS);
+    this.#record({ type: "released", object, command });
+  }
+
+  /** What the Worker learns with the response's headers, and then at the end of its body. */
+  #origin({ id, limits, hold, cost }) {
+    const { random } = this.#world;
+    const failed = random.chance(0.25);
+    const [headers, body] = [{}, { ended: true }];
+    if (!failed) headers.uncounted = limits.definitions.filter(({ countOn }) => countOn).map(({ name }) => name);
+    if (hold) headers.hold = { open: !failed };
+    // Few names are shared, as when the origin answers a retry with the work that it has already.
+    if (hold && !failed)
+      body.hold = { open: true, id: random.chance(0.15) ? `job${random.between(1, 3)}` : `job-${id}` };
+    if (cost.money !== undefined) {
+      if (failed) headers.cost = { credits: 0, money: 0, tokens: 0 };
+      else if (random.chance(0.6)) random.pick([headers, body]).cost = this.#amounts(0);
+    }
+    return random.chance(0.4) ? [{ ...headers, ...body }] : [headers, body];
+  }
+
+  #amounts(least) {
+    const { random } = this.#world;
+    const [credits, money, tokens] = [5, 60, 70].map((most) => random.between(least, most));
+    return { requests: 1, credits, money, tokens };
+  }
+
+  #record(event) {
+    if (!this.#dead) this.#world.record({ ...event, isolate: this.#id });
+  }
+}

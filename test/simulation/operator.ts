@@ -1,0 +1,110 @@
+import { ACCOUNTS, UNLIMITED } from "./scenario.ts";
+
+const SETTLEMENT_WAIT_MS = 25 * 3_600_000;
+const CROWD = ACCOUNTS.filter(({ id }) => id !== "lone");
+
+/** The admin calls: opening accounts, changing them, paying in, settling and looking. */
+export class Operator {
+  #world;
+  #anyIsolate;
+
+  constructor(world, anyIsolate) {
+    this.#world = world;
+    this.#anyIsolate = anyIsolate;
+  }
+
+  async open() {
+    const { account: limits, team, platform } = this.#anyIsolate().policy;
+    await this.#insist("team:red", { op: "configure", limits: team, patch: {} });
+    await this.#insist("platform", { op: "configure", limits: platform, patch: {} });
+    for (const { id: account, keys, billingDay } of ACCOUNTS) {
+      const object = `account:${account}`;
+      for (const key of keys) {
+        const overrides = key.id === "b2" ? { keyCredits: { limit: 9 } } : {};
+        await this.#insist(object, { op: "addKey", account, key: { ...key, sha256: key.id, overrides }, limits });
+      }
+      await this.#insist(object, { op: "configure", limits, patch: { billingDay } });
+      await this.#insist(object, { op: "deposit", limits, id: "opening", name: "balance", amount: 500 });
+    }
+  }
+
+  /** One call of any kind. */
+  act() {
+    const { random, scheduler } = this.#world;
+    const object = `account:${random.pick(CROWD).id}`;
+    const limits = this.#anyIsolate().policy.account;
+    const configure = (patch) => this.#insist(object, { op: "configure", limits, patch });
+    const override = (name, low, high, until) =>
+      configure({ overrides: { [name]: random.chance(0.3) ? null : { limit: random.between(low, high), until } } });
+    const deposit = (name, amounts) =>
+      // Ids come round again, as those of a payment webhook do.
+      this.#insist(object, {
+        op: "deposit",
+        limits,
+        id: `d${random.between(1, 12)}`,
+        name,
+        amount: random.pick(amounts),
+      });
+    return random.pick([
+      () => deposit("balance", [300, 300, 300, -100]),
+      () => deposit("balance", [300]),
+      () => deposit("credits", [15, -10]),
+      () => configure({ plan: random.pick(["pro", null]) }),
+      () => configure({ suspended: true }).then(() => configure({ suspended: false })),
+      () => override(random.pick(["window", "slots", "bucket", "keyWindow"]), 1, 12),
+      () => override("credits", 0, 120, scheduler.now + random.between(1, 20_000)),
+      () => this.#changeTeam(),
+      () => this.#insist(object, { op: "view", limits }),
+    ])();
+  }
+
+  /** Bills a request, perhaps before its hold has a name, after it has expired, or twice. */
+  async settle({ object, requestId, kind, id }) {
+    const { random, scheduler } = this.#world;
+    let cost = { money: random.between(0, 90) };
+    for (let left = random.pick([0, 1, 1, 2]); left > 0; left--) {
+      await scheduler.sleep(random.between(0, random.pick([50, 3000, 20_000])));
+      const target = id !== undefined && random.chance(0.7) ? { kind, id } : { requestId };
+      if (target.kind && random.chance(0.3)) await this.#anyIsolate().release(object, target, random.pick([cost, {}]));
+      else await this.#insist(object, { op: "settle", target, cost, waitMs: SETTLEMENT_WAIT_MS });
+      if (random.chance(0.3)) cost = { money: random.between(0, 90), credits: 2 };
+    }
+  }
+
+  /** Shared objects come first, so that they show what accounts told them without being woken by a call. */
+  async audit() {
+    const { account: limits, team, platform } = this.#anyIsolate().policy;
+    await this.#insist("team:red", { op: "view", limits: team });
+    await this.#insist("platform", { op: "view", limits: platform });
+    for (const { id } of ACCOUNTS) {
+      await this.#insist(`account:${id}`, { op: "view", limits });
+      await this.#insist(`account:${id}`, { op: "keys", limits, limit: 10 });
+      await this.#insist(`account:${id}`, { op: "holds", limit: 10 });
+    }
+  }
+
+  async #changeTeam() {
+    const { random } = this.#world;
+    const [name, limit] = random.pick([
+      ["teamSpend", random.between(200, 2000)],
+      ["teamSlots", random.between(1, 6)],
+      ["teamCredits", random.between(10, 100)],
+    ]);
+    const patch = { overrides: { [name]: random.pick([{ limit }, { limit: UNLIMITED }, null]) } };
+    const { profile } = await this.#insist("team:red", {
+      op: "configure",
+      limits: this.#anyIsolate().policy.team,
+      patch,
+    });
+    const terms = { revision: profile.revision, overrides: profile.overrides };
+    await Promise.all(["ana", "ben"].map((id) => this.#insist(`account:${id}`, { op: "learn", team: "red", terms })));
+  }
+
+  async #insist(object, command) {
+    for (;;) {
+      const result = await this.#anyIsolate().ask(object, command);
+      if (result.outcome !== "unavailable") return result;
+      await this.#world.scheduler.sleep(this.#world.random.between(100, 3000));
+    }
+  }
+}

@@ -1,0 +1,125 @@
+export const UNLIMITED = Number.MAX_SAFE_INTEGER;
+
+/** The chance of each fault, at each occasion for it, in a mild history. */
+export const FAULTS = {
+  loseCall: 0.01,
+  loseReply: 0.01,
+  repeat: 0.03,
+  delay: 0.02,
+  crashBeforeWrite: 0.004,
+  crashAfterWrite: 0.004,
+  failWrite: 0.005,
+  lateAlarm: 0.1,
+  outage: 0.01,
+  killWorker: 0.02,
+  stepClockBack: 0.03,
+};
+
+/** Midnights that end a month: for most accounts, or for one whose billing day is the 31st. */
+const MIDNIGHTS = ["2027-01-01", "2027-02-01", "2027-02-28", "2028-02-29", "2028-03-01", "2027-04-30"];
+
+export const ACCOUNTS = [
+  { id: "ana", keys: [{ id: "a1", team: "red" }, { id: "a2" }] },
+  {
+    id: "ben",
+    keys: [
+      { id: "b1", team: "red" },
+      { id: "b2", team: "red" },
+    ],
+    billingDay: 31,
+  },
+  { id: "cruz", keys: [{ id: "c1" }] },
+  { id: "lone", keys: [{ id: "l1" }] },
+];
+
+/** Routes with `fixed` have one cost object, which is what lets an isolate repeat a refusal. */
+const ROUTES = [
+  { name: "ping", limits: ["bucket"], fixed: true },
+  { name: "read", limits: ["window", "keyWindow", "bucket"], fixed: true },
+  { name: "strict", limits: ["strict", "window"], fixed: true },
+  { name: "login", limits: ["failures"], fixed: true },
+  { name: "search", limits: ["window", "credits", "keyCredits", "tokenWindow"] },
+  { name: "stream", limits: ["slots", "credits", "tokenBucket"] },
+  { name: "chat", limits: ["slots", "balance", "spend", "tokenBucket", "teamSlots", "teamSpend", "allSpend"] },
+  { name: "team", limits: ["strict", "credits", "teamWindow", "teamCredits", "allBucket"] },
+  { name: "counted", limits: ["keyCredits", "allCredits"] },
+  { name: "upload", limits: ["pending", "balance", "credits", "slots"], onExpiry: "refund" },
+  { name: "job", limits: ["balance", "spend", "teamSpend", "teamPending", "capacity", "allSpend"], onExpiry: "charge" },
+  { name: "render", limits: ["window", "capacity"] },
+];
+
+/** Small numbers, drawn anew for each version, so that every limit is met and versions differ both ways. */
+function definitions(random) {
+  const limit = (name, type, per, unit, [low, high], more) => ({
+    name,
+    type,
+    per,
+    unit,
+    limit: random.between(low, high),
+    ...more,
+  });
+  const sometimesUnlimited = (range) => (random.chance(0.3) ? [UNLIMITED, UNLIMITED] : range);
+  return [
+    limit("window", "sliding-window", "account", "requests", [4, 14], {
+      windowMs: 15_000,
+      plans: { pro: { limit: 20 } },
+    }),
+    limit("keyWindow", "sliding-window", "key", "requests", [2, 6], { windowMs: 1000 }),
+    limit("strict", "sliding-window", "account", "requests", [6, 6], { windowMs: 3000, countRejected: true }),
+    limit("failures", "sliding-window", "account", "requests", [2, 5], { windowMs: 12_000, countOn: ["4xx"] }),
+    limit("tokenWindow", "sliding-window", "account", "tokens", [60, 200], { windowMs: 2000 }),
+    limit("bucket", "token-bucket", "account", "requests", [5, 12], { windowMs: 1000, burst: 20 }),
+    limit("tokenBucket", "token-bucket", "account", "tokens", [80, 250], { windowMs: 20_000 }),
+    limit("credits", "quota", "account", "credits", [20, 90], { period: "month", plans: { pro: { limit: 150 } } }),
+    limit("keyCredits", "quota", "key", "credits", [15, 60], { period: "day" }),
+    limit("spend", "spend", "account", "money", [200, 900], { period: "month" }),
+    limit("balance", "balance", "account", "money", [0, 0]),
+    limit("slots", "concurrency", "account", "requests", [2, 6], { ttlMs: 6000 }),
+    limit("pending", "pending", "account", "requests", [2, 5]),
+    limit("teamWindow", "sliding-window", "team", "requests", [3, 9], { windowMs: 5000 }),
+    limit("teamCredits", "quota", "team", "credits", sometimesUnlimited([20, 80]), { period: "month" }),
+    limit("teamSpend", "spend", "team", "money", sometimesUnlimited([300, 1500]), { period: "total" }),
+    limit("teamSlots", "concurrency", "team", "requests", sometimesUnlimited([2, 5]), { ttlMs: 6000 }),
+    limit("teamPending", "pending", "team", "requests", sometimesUnlimited([2, 6])),
+    limit("capacity", "capacity", "platform", "requests", [3, 9], { ttlMs: 9000 }),
+    limit("allBucket", "token-bucket", "platform", "requests", [4, 10], { windowMs: 4000 }),
+    limit("allSpend", "spend", "platform", "money", [UNLIMITED, UNLIMITED], { period: "total" }),
+    limit("allCredits", "quota", "platform", "credits", [UNLIMITED, UNLIMITED], { period: "month" }),
+  ];
+}
+
+function policy(version, random) {
+  const all = definitions(random);
+  const limits = (keep) => ({ version, definitions: all.filter(keep) });
+  return {
+    account: limits(({ per }) => per === "account" || per === "key"),
+    team: limits(({ per }) => per === "team"),
+    platform: limits(({ per }) => per === "platform"),
+    routes: ROUTES.map(({ name, limits: names, fixed, onExpiry }) => ({
+      name,
+      limits: limits((definition) => names.includes(definition.name)),
+      cost: fixed && { requests: 1 },
+      hold: onExpiry && { kind: name, ttlMs: 8000, onExpiry },
+    })),
+  };
+}
+
+/**
+ * What a seed stands for. One in four has no fault. The others have about half of the kinds each,
+ * since a fault that is always there hides the states that only its absence leads to.
+ */
+export function scenario(seed, random) {
+  const harshness = seed % 4 === 0 ? 0 : random.pick([1, 3, 8]);
+  const faults = Object.entries(FAULTS).map(([name, chance]) => [name, random.chance(0.5) ? chance * harshness : 0]);
+  const routes = ROUTES.map((_, index) => index);
+  const favourites = Array.from({ length: 12 }, () => random.pick(routes.slice(random.between(0, 6))));
+  return {
+    faults: Object.fromEntries(faults.filter(([, chance]) => chance > 0)),
+    start: Date.parse(random.pick(MIDNIGHTS)) - random.between(5000, 60_000),
+    policies: [policy(1, random), policy(2, random)],
+    routes: random.chance(0.5) ? favourites.slice(0, 3) : routes.concat(favourites),
+    isolates: random.between(1, 4),
+    requests: random.between(100, 400),
+    latencyMs: random.pick([0, 3, 25]),
+  };
+}

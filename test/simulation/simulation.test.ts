@@ -1,0 +1,59 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { beforeAll, expect, test } from "vitest";
+import { FAULTS } from "./scenario.ts";
+import { simulate } from "./simulate.ts";
+
+const SEEDS = 100;
+
+const INVARIANTS = {
+  exact: "no limit, own or shared, admits more than it allows, and what fits is admitted",
+  "all or nothing": "a refused or cancelled request spends nothing",
+  durable: "what was acknowledged outlasts crashes, failed writes and eviction",
+  once: "a repeated admission, reservation, deposit or settlement counts once",
+  "no leaks": "every slot, hold and reservation ends, and shared totals equal the accounts'",
+  closed: "every request has a decision by its deadline",
+  honest: "a refusal's wait is long enough, and no longer",
+  changes: "new policies, plans and overrides apply to what is used, and time never runs backwards",
+  isolated: "only a finite shared limit puts a shared object on a request's path",
+};
+
+const runs = [];
+const invariantOf = (check) => check.split(":")[0];
+
+beforeAll(async () => {
+  for (let seed = 0; seed < SEEDS; seed++) {
+    const { history: _, ...run } = await simulate(seed);
+    runs.push(run);
+    // A history never yields to real I/O, which the test runner needs.
+    await new Promise(setImmediate);
+  }
+}, 180_000);
+
+test.each(Object.entries(INVARIANTS))("%s: %s", (invariant) => {
+  const failures = runs.filter(({ failure }) => failure && invariantOf(failure.check) === invariant);
+  expect(failures.map(({ failure }) => failure.report).join("\n")).toBe("");
+  expect(runs.some(({ checks }) => [...checks.keys()].map(invariantOf).includes(invariant))).toBe(true);
+});
+
+test("every check belongs to an invariant", () => {
+  const names = runs.flatMap(({ checks, failure }) => [...checks.keys(), failure?.check ?? []].flat());
+  expect(new Set(names.map(invariantOf))).toEqual(new Set(Object.keys(INVARIANTS)));
+});
+
+test("the seeds meet every kind of fault, and some meet none", () => {
+  const met = new Set(runs.flatMap(({ counts }) => Object.keys(counts)));
+  expect(met).toEqual(new Set([...Object.keys(FAULTS), "evict"]));
+  expect(runs.some(({ counts }) => Object.keys(FAULTS).every((fault) => !counts[fault]))).toBe(true);
+});
+
+test("a seed gives the same history every time", async () => {
+  const [first, second] = [await simulate(7), await simulate(7)];
+  expect(JSON.stringify(second.history) === JSON.stringify(first.history)).toBe(true);
+});
+
+test("the checker imports only itself", () => {
+  const folder = new URL("checker/", import.meta.url);
+  for (const file of readdirSync(folder)) {
+    expect(readFileSync(new URL(file, folder), "utf8")).not.toMatch(/from "(?!\.\/)/);
+  }
+});

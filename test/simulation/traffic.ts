@@ -1,0 +1,105 @@
+import { Isolate } from "./isolate.ts";
+import { Operator } from "./operator.ts";
+import { ACCOUNTS } from "./scenario.ts";
+
+const CALLERS = ACCOUNTS.flatMap(({ id, keys }) => keys.map((key) => ({ account: id, key: key.id, sha256: key.id })));
+const LONE = CALLERS.pop();
+/** Longer than a Worker's tries, a hold, an alarm's retries and a late alarm together. */
+const QUIET_MS = 300_000;
+/** Past the last day for a late settlement. */
+const FORGOTTEN_MS = 31 * 86_400_000;
+
+/** The plot of one history: accounts are opened, traffic meets faults, all goes quiet, and the books are read. */
+export class Traffic {
+  #world;
+  #isolates = [];
+  #operator;
+  #started = 0;
+  #requests = 0;
+  #underWay = [];
+
+  constructor(world) {
+    this.#world = world;
+    this.#operator = new Operator(world, () => world.random.pick(this.#isolates));
+    for (let index = 0; index < world.scenario.isolates; index++) this.#startIsolate(index, world.scenario.policies[0]);
+  }
+
+  async play() {
+    const world = this.#world;
+    const { random, scheduler, scenario } = world;
+    await this.#operator.open();
+    world.stormy = true;
+    this.#underWay.push(this.#loneClient());
+    while (this.#requests < scenario.requests) {
+      await this.#burst();
+      if (random.chance(0.35)) this.#underWay.push(this.#operator.act());
+      if (random.chance(0.06)) random.pick(this.#isolates).policy = scenario.policies[1];
+      this.#mishaps();
+      await scheduler.sleep(random.chance(0.04) ? random.between(10_000, 25_000) : random.between(0, 900));
+    }
+    await scheduler.sleep(random.between(0, 20_000));
+    world.stormy = false;
+    while (this.#underWay.length > 0) await this.#underWay.pop();
+
+    await scheduler.sleep(QUIET_MS);
+    world.record({ type: "quiet" });
+    await this.#operator.audit();
+    await scheduler.sleep(FORGOTTEN_MS);
+    for (const [object, { store }] of world.objects) {
+      world.record({ type: "rows", object, keys: store.list({ start: "", end: "~" }).map(([key]) => key) });
+    }
+  }
+
+  /** Requests at once, or nearly: mostly of one caller on one route, so that they contend. */
+  async #burst() {
+    const { random, scheduler, scenario } = this.#world;
+    const [caller, route] = [random.pick(CALLERS), random.pick(scenario.routes)];
+    const size = route === 0 ? random.between(5, 45) : random.pick([1, 1, 2, 4, 9]);
+    const gapMs = random.pick([0, 5, 60]);
+    for (let sent = 0; sent < size; sent++) {
+      const other = random.chance(0.2);
+      this.#underWay.push(this.#request(other ? random.pick(CALLERS) : caller, route));
+      if (gapMs > 0) await scheduler.sleep(random.between(0, gapMs));
+    }
+  }
+
+  /** Calls one at a time, and waits just as long as a refusal says. */
+  async #loneClient() {
+    const { random, scheduler } = this.#world;
+    const route = random.between(1, 2);
+    for (let sent = 0; sent < 15; sent++) {
+      const decision = await new Promise((resolve) => this.#underWay.push(this.#request(LONE, route, resolve)));
+      if (decision.outcome !== "refused") continue;
+      await scheduler.sleep(decision.waitMs);
+      this.#world.record({ type: "waited", object: `account:${LONE.account}` });
+    }
+  }
+
+  #request(caller, route, onDecision) {
+    const onWork = (work) => this.#underWay.push(this.#operator.settle(work));
+    const isolate = this.#world.random.pick(this.#isolates);
+    return isolate.serve(`r${++this.#requests}`, caller, route, { onWork, onDecision });
+  }
+
+  #mishaps() {
+    const world = this.#world;
+    const { random, scheduler, scenario } = world;
+    const object = random.pick([...world.objects.values()]);
+    if (world.strikes("outage")) object.downUntil = scheduler.now + random.between(500, 35_000);
+    if (world.strikes("killWorker")) {
+      const index = random.between(0, this.#isolates.length - 1);
+      this.#isolates[index].kill();
+      this.#startIsolate(index, random.pick(scenario.policies));
+    }
+    if (world.strikes("stepClockBack")) {
+      const clock = random.chance(0.2) ? scheduler : object;
+      clock.behindMs += random.between(1, 3000);
+      // A step back comes with a move to another machine, most of the time.
+      if (clock === object && random.chance(0.6)) object.crash();
+    }
+  }
+
+  #startIsolate(index, policy) {
+    this.#isolates[index] = new Isolate(this.#world, ++this.#started, policy);
+  }
+}
