@@ -4,7 +4,7 @@ import type { LimitType } from "../limits/rule.ts";
 /** Longer than any Worker keeps repeating or cancelling a command. */
 export const RECENT_MS = 60_000;
 /** Bounds memory under a flood. Past it, the oldest ids are forgotten early. */
-const MAX_RECENT = 50_000;
+const MAX_RECENT = 25_000;
 
 export type Taken = [name: string, type: LimitType, amount: number, key?: string];
 

@@ -3,6 +3,9 @@ import type { Admitted } from "../ledger/decision.ts";
 import { type Cost, followsCost } from "../limits/definition.ts";
 import type { LimiterClient } from "./client.ts";
 
+/** So that one lost renewal does not free a slot. */
+const RENEWALS_PER_TTL = 3;
+
 /** Something learnt about an admitted request. What is left out stays as it was. */
 export interface News {
   cost?: Cost;
@@ -20,6 +23,7 @@ export class Charge {
   readonly #timeoutMs: number;
   #progress: Progress;
   #step = 0;
+  #hasSlot = false;
   #renewal: ReturnType<typeof setInterval> | undefined;
 
   constructor(client: LimiterClient, object: string, admission: Admit, { at, limits }: Admitted, timeoutMs: number) {
@@ -37,15 +41,19 @@ export class Charge {
       admission.hold && type === "capacity" ? [] : (ttlMs ?? []),
     );
     if (ttls.length === 0) return;
-    // Three times in a slot's life, so that one lost renewal does not free it.
-    this.#renewal = setInterval(
-      () => void client.ask(object, { op: "renew", id: admission.id }, timeoutMs),
-      Math.min(...ttls) / 3,
-    );
+    this.#hasSlot = true;
+    let failures = 0;
+    const renew = async (): Promise<void> => {
+      const { outcome } = await client.ask(object, { op: "renew", id: admission.id }, timeoutMs);
+      failures = outcome === "done" ? 0 : failures + 1;
+      // The slot is gone by then. A request out of subrequests would go on failing the batches that it leads.
+      if (failures > RENEWALS_PER_TTL) clearInterval(this.#renewal);
+    };
+    this.#renewal = setInterval(renew, Math.min(...ttls) / RENEWALS_PER_TTL);
   }
 
   get hasSlot(): boolean {
-    return this.#renewal !== undefined;
+    return this.#hasSlot;
   }
 
   /** Never rejects. */
@@ -65,7 +73,7 @@ export class Charge {
     };
     if (after.ended) {
       clearInterval(this.#renewal);
-      this.#renewal = undefined;
+      this.#hasSlot = false;
     }
     const repriced = definitions.some(
       (limit) => followsCost(limit) && after.cost[limit.unit] !== before.cost[limit.unit],

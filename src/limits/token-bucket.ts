@@ -11,8 +11,9 @@ export interface SavedBucket {
 }
 
 const MAX_TROUGHS = 16;
-/** Takes seen before a bucket counts as busy enough to be stored ahead of its use. */
-const BUSY_TAKES = 16;
+/** Storing ahead pays only for a bucket that is taken from again, and whose lead covers several takes. */
+const BUSY_TAKES = 2;
+const LEAST_LEAD_TOKENS = 8n;
 /** The most refill that a crash can forfeit. */
 const LEAD_MS = 1000n;
 /** A level stored ahead drains within this, before an idle object loses its memory at 10 s. */
@@ -91,7 +92,8 @@ export class TokenBucket implements Counter {
   /** A busy bucket saves a level above the true one, so that its next takes need no write. */
   save(): SavedBucket {
     const lead = least(LEAD_MS * this.#rate, (BigInt(this.#burst) * this.#token) / 10n);
-    const ahead = this.#takes >= BUSY_TAKES && this.#level + lead <= LEAD_HORIZON_MS * this.#rate;
+    const pays = this.#takes >= BUSY_TAKES && lead >= LEAST_LEAD_TOKENS * this.#token;
+    const ahead = pays && this.#level + lead <= LEAD_HORIZON_MS * this.#rate;
     this.#storedLevel = ahead ? this.#level + lead : this.#level;
     // Troughs after this write go unrecorded, so one who loads it may give nothing earlier back.
     const troughs: Trough[] = ahead ? [[this.#now + 1, 0n]] : this.#troughs;

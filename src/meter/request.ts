@@ -5,7 +5,7 @@ import type { Candidate } from "../policy/match.ts";
 import { type Price, type Route, termsOf } from "../policy/policy.ts";
 import type { Value } from "../policy/schema.ts";
 import { BodyMeter } from "./body.ts";
-import { refuseRivalKeys } from "./rival-keys.ts";
+import { refuseManyParts, refuseRivalKeys } from "./json-text.ts";
 import { describe, read, readsBody, type Source, total, Unreadable } from "./values.ts";
 
 /** What a request asks for. */
@@ -42,6 +42,7 @@ export async function readOrder(
   };
   const checked = new Set<string>();
   const readJson = (pointer: string): unknown => {
+    if (checked.size === 0) refuseManyParts(body?.text ?? "");
     const found = body?.json(pointer);
     if (!checked.has(pointer)) refuseRivalKeys(body?.text ?? "", pointer);
     checked.add(pointer);

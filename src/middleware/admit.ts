@@ -29,25 +29,20 @@ export async function admit(
   identify: Identify,
 ): Promise<Verdict | undefined> {
   visit.route = candidates[0].route;
+  visit.order = fixedOrder(candidates[0]);
+  // A stranger's body is read only if something that comes before the key depends on it.
+  const readFirst =
+    !visit.order && candidates.some(({ route }) => route.public || route.addressLimits.definitions.length > 0);
   // Told only after the address has paid and the key is checked, or bad bodies would let keys be guessed for free.
-  let unreadable: Verdict | undefined;
-  try {
-    visit.order =
-      fixedOrder(candidates[0]) ?? (await readOrder(c.req.raw, candidates, visit.policy.maxBody, () => copyBody(c)));
-    visit.route = visit.order.route;
-  } catch (error) {
-    if (!(error instanceof Unreadable)) throw error;
-    unreadable = { outcome: "unreadable", status: error.status, cause: error.message };
-  }
-  const { route } = visit;
-  if (route.addressLimits.definitions.length > 0) {
-    const decision = await ask(c, visit, objectName("ip", addressOf(c.req.raw)), route.addressLimits);
-    const verdict = judge(visit, decision);
+  let unreadable = readFirst ? await read(c, visit, candidates) : undefined;
+  const { addressLimits, mainLimits } = visit.route;
+  if (addressLimits.definitions.length > 0) {
+    const verdict = judge(visit, await ask(c, visit, objectName("ip", addressOf(c.req.raw)), addressLimits));
     if (verdict) return verdict;
   }
-  if (route.public) {
-    if (unreadable || route.mainLimits.definitions.length === 0) return unreadable;
-    return judge(visit, await ask(c, visit, objectName("platform"), route.mainLimits));
+  if (visit.route.public) {
+    if (unreadable || mainLimits.definitions.length === 0) return unreadable;
+    return judge(visit, await ask(c, visit, objectName("platform"), mainLimits));
   }
 
   for (let fresh = false; ; fresh = true) {
@@ -55,12 +50,25 @@ export async function admit(
     if (identity.outcome !== "known") return fresh ? { outcome: "unauthorized" } : identity;
     const { caller } = identity;
     visit.caller = caller;
+    if (!visit.order) unreadable ??= await read(c, visit, candidates);
     if (unreadable) return unreadable;
-    const decision = await ask(c, visit, objectName("account", caller.account), route.mainLimits, caller);
+    const decision = await ask(c, visit, objectName("account", caller.account), visit.route.mainLimits, caller);
     if (decision.outcome === "suspended") suspended.set(caller.account, true);
     else if (decision.outcome !== "unavailable") suspended.delete(caller.account);
     // The key may have been erased, and imported for another account, since it was cached.
     if (decision.outcome !== "unauthorized" || fresh) return judge(visit, decision);
+  }
+}
+
+/** Gives the visit its route and order, or says why it cannot. */
+async function read(c: Context, visit: Visit, candidates: Candidate[]): Promise<Verdict | undefined> {
+  try {
+    visit.order = await readOrder(c.req.raw, candidates, visit.policy.maxBody, () => copyBody(c));
+    visit.route = visit.order.route;
+    return undefined;
+  } catch (error) {
+    if (!(error instanceof Unreadable)) throw error;
+    return { outcome: "unreadable", status: error.status, cause: error.message };
   }
 }
 

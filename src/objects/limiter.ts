@@ -6,6 +6,9 @@ import { log } from "../log/log.ts";
 import { Host } from "./host.ts";
 import { sqliteStorage } from "./storage.ts";
 
+/** A very slow bucket could clear later than the runtime's clock can count. */
+const LATEST_ALARM = Date.UTC(2180, 0);
+
 /** The one method of both objects. Commands and results travel as JSON text, which is cheaper to carry. */
 export interface Runner {
   run(protocol: number, commands: string, budgetMs: number): Promise<string>;
@@ -35,7 +38,7 @@ export class Limiter extends DurableObject<{ LIMITER: Namespace }> implements Ru
         const peer = env.LIMITER.getByName(object) as Runner;
         return JSON.parse(await peer.run(PROTOCOL, JSON.stringify(commands), 0)) as Result[];
       },
-      setAlarm: (at) => void ctx.storage.setAlarm(at),
+      setAlarm: (at) => void ctx.storage.setAlarm(Math.min(at, LATEST_ALARM)),
       forgettable: ctx.id.name?.startsWith(objectName("ip")) === true,
       onShadowRefusal: ({ id, account }, { name, used, limit, source }) =>
         log.write({ event: "shadow_refusal", request_id: id, account, limit: name, used, max: limit, source }, (work) =>

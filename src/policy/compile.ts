@@ -6,7 +6,9 @@ import { type Place, PolicyError, type Problem, problem, problemsOf } from "./pr
 import { limitSchema, numbersSchema, policySchema, routeSchema } from "./schema.ts";
 import { eclipsedBy, limitProblems, numbersFault, releaseProblems, routeProblems } from "./sense.ts";
 
-const MAX_ENTRIES = { limits: 200, plans: 200, routes: 1000 } as const;
+const MAX_NAMES = 200;
+/** Every path is compared with every other, and may be tried on each request. */
+const MAX_PATHS = 1000;
 
 type Table = Record<string, unknown>;
 
@@ -16,10 +18,7 @@ const listOf = (data: unknown): unknown[] => (Array.isArray(data) ? data : []);
 /** Checks a policy and prepares it for use. Throws a `PolicyError` that lists every problem. */
 export function compilePolicy(document: unknown, version = 0): Policy {
   const raw = tableOf(document);
-  for (const [field, most] of Object.entries(MAX_ENTRIES)) {
-    if (Object.keys(tableOf(raw[field])).length > most)
-      throw new PolicyError([problem([field], `has more than ${most} entries`)]);
-  }
+  refuseLarge(raw);
   const parsed = policySchema.safeParse(document, { reportInput: true });
   const problems = problemsOf(parsed.error?.issues ?? []);
   const top = parsed.data ?? {};
@@ -72,6 +71,15 @@ export function compilePolicy(document: unknown, version = 0): Policy {
     problems.push(...policy.routes.flatMap((route) => releaseProblems(route, policy.routes)));
   if (problems.length > 0) throw new PolicyError(problems);
   return policy;
+}
+
+function refuseLarge({ limits, plans, routes }: Table): void {
+  const paths = listOf(routes).reduce<number>((sum, route) => sum + (listOf(tableOf(route).paths).length || 1), 0);
+  const problems = Object.entries({ limits, plans })
+    .filter(([, table]) => Object.keys(tableOf(table)).length > MAX_NAMES)
+    .map(([field]) => problem([field], `has more than ${MAX_NAMES} entries`));
+  if (paths > MAX_PATHS) problems.push(problem(["routes"], `has more than ${MAX_PATHS} paths in all`));
+  if (problems.length > 0) throw new PolicyError(problems);
 }
 
 /** The part's settings, if nothing but unknown keys of its own is wrong with it. */
