@@ -7,7 +7,7 @@ export const MAX_LINE_LENGTH = 65_536;
 export const HEAD_LINES = 50;
 /** A file with a longer line is no text file, and may never end. */
 const HOPELESS_LENGTH = 2 ** 26;
-const LINE_END = /\r*\n|\r/;
+const LINE_END = /\r{0,2}\n|\r/;
 
 export interface Line {
   number: number;

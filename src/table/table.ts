@@ -85,10 +85,11 @@ export class Table {
     }
     open.push(line);
     const row = line.text.includes('"') ? this.#split(open.map(({ text }) => text).join("\n")) : undefined;
+    const tooWide = row !== undefined && row.cells.length > this.header.cells.length;
     if (row?.state === "whole") {
       this.#open = [];
       this.#add(rows, open[0] as Line, row.cells);
-    } else if (row?.state === "broken" || line.cut || open.length > MAX_ROW_LINES) this.#giveUp(rows);
+    } else if (row?.state === "broken" || tooWide || line.cut || open.length > MAX_ROW_LINES) this.#giveUp(rows);
   }
 
   #giveUp(rows: Row[]): void {
