@@ -1,0 +1,78 @@
+import { writeFile } from "node:fs/promises";
+import { resolve } from "node:path";
+import { Command, Option } from "commander";
+import { page } from "../replay/page.ts";
+import { type NamedPolicy, type ReplayOptions, replay as replayLog } from "../replay/replay.ts";
+import type { Report } from "../replay/report.ts";
+import * as tables from "../replay/tables.ts";
+import { pairs, thousandsOption } from "./arguments.ts";
+import { columns, counted, figure, Progress, print, printJson } from "./output.ts";
+import { checkPlan, loadPolicy } from "./policy-file.ts";
+
+const ACCOUNTS_SHOWN = 10;
+
+interface Options extends ReplayOptions {
+  policy: string;
+  compare?: string;
+  html?: string;
+  json?: boolean;
+}
+
+export const replay: Command = new Command("replay")
+  .description("show whom a policy would have refused, from a log")
+  .argument("<log>", "an Apache or nginx access log, CSV, TSV or JSON lines, gzipped or not")
+  .option("--policy <file>", "a TOML or JSON policy", "policy.toml")
+  .option("--compare <file>", "another policy, to set beside it")
+  .option("--plan <name>", "put every account on this plan")
+  .option("--html <file>", "also write a report with charts")
+  .option("--json", "print the result as JSON")
+  .optionsGroup("Columns, where their names are not the usual ones:")
+  .option("--time <column>", "when the request came")
+  .option("--account <column>", "who sent it (with none, all are one account)")
+  .option("--method <column>", "its method (with none, GET)")
+  .option("--path <column>", "its path or URL (with none, /)")
+  .option("--status <column>", "the response's status (with none, 200)")
+  .option("--ip <column>", "for limits per address")
+  .option("--key <column>", "for limits per key")
+  .option("--team <column>", "for limits per team")
+  .option("--cost <unit=columns>", "as in tokens=In+Out, or 'money=In*3+Out*15/100'; repeatable", pairs)
+  .addOption(new Option("--date-order <order>", "how to read a date such as 01/02/2027").choices(["dmy", "mdy"]))
+  .addOption(thousandsOption())
+  .action(run);
+
+async function run(log: string, options: Options): Promise<void> {
+  const { html, compare } = options;
+  if (html && [log, options.policy, compare].some((input) => input && resolve(input) === resolve(html)))
+    throw new Error(`--html would overwrite ${html}; give another file`);
+  const load = async (name: string): Promise<NamedPolicy> => {
+    const policy = await loadPolicy(name);
+    checkPlan(policy, options.plan);
+    return { name, policy };
+  };
+  const progress = new Progress();
+  const report = await replayLog(log, [await load(options.policy), compare ? await load(compare) : undefined], {
+    ...options,
+    onProgress: (task, share) => progress.show(`${task}: ${Math.floor(share * 100)}%`),
+  }).finally(() => progress.clear());
+  if (html) await writeFile(html, await page(report));
+  if (options.json) printJson(report);
+  else print([...reportLines(report), ...(html ? ["", `Wrote ${html}`] : [])]);
+}
+
+function reportLines(report: Report): string[] {
+  const { rows, more } = tables.accountRows(report, ACCOUNTS_SHOWN);
+  const change = tables.changeSentence(report);
+  const limited = tables.policiesOf(report).filter(({ limits }) => limits.length > 0);
+  return [
+    `${tables.logSentence(report)}; ${counted(report.skipped, "line")} skipped`,
+    "",
+    ...columns(tables.totalRows(report)),
+    ...(change ? [change] : []),
+    ...limited.flatMap((each) => ["", ...(change ? [`Under ${each.policy}`] : []), ...columns(tables.limitRows(each))]),
+    ...(limited.length > 0 ? [tables.SMALLEST_MEANS] : []),
+    ...(rows.length > 1 ? ["", ...columns(rows)] : []),
+    ...(more > 0 ? [`And ${figure(more)} more, which --json lists.`] : []),
+    "",
+    ...tables.notes(report).map((note) => `- ${note}`),
+  ];
+}

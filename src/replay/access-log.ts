@@ -1,0 +1,61 @@
+import type { Line } from "../table/lines.ts";
+import { type Entry, FIELDS, type Format, isRequest, NO_REQUEST, NO_STATUS, NO_TIME, type Reading } from "./entry.ts";
+
+/** The common and combined formats, after Apache's `vhost:port` if that is there. Nothing past the status is needed. */
+const START = /^\s*(?:[^\s:]+:\d+ (?=\S+ \S+ \S+ \[))?([^\s,]+),?\s[^[]{0,300}\[(\d\d[^\]]{8,40})\]\s+"/;
+const REQUEST = /(\S+)\s([^\s"\\]*(?:\\.[^\s"\\]*)*)(?:[^"\\]*(?:\\.[^"\\]*)*"\s+([1-5]\d\d)\b)?/y;
+
+export function isAccessLog({ text }: Line): boolean {
+  return START.test(text);
+}
+
+/** Apache's and nginx's access logs. The client's address is the account. */
+export function accessLog({ options, times, skipped, doubts }: Reading): Format {
+  const given = [...FIELDS, "cost" as const].find((field) => options[field] !== undefined);
+  if (given) throw new Error(`--${given} names a column, and an access log has none`);
+
+  const entryOf = ({ number: line, text }: Line): Entry | string => {
+    const start = START.exec(text);
+    if (!start) return "it is not a line of an access log";
+    const at = times.read(start[2] as string);
+    if (at === undefined) return NO_TIME;
+    REQUEST.lastIndex = start[0].length;
+    const [, method = "", target = "", status] = REQUEST.exec(text) ?? [];
+    // `OPTIONS *` is a request too, for no path.
+    const path = target === "*" ? "/" : target;
+    if (!isRequest(method, path)) return NO_REQUEST;
+    if (status === undefined) doubts.add(NO_STATUS, line);
+    const ip = start[1] as string;
+    return {
+      line,
+      at,
+      method,
+      target: path,
+      account: ip,
+      ip,
+      status: status === undefined ? undefined : Number(status),
+    };
+  };
+
+  return {
+    name: "access log",
+    columns: {
+      time: "time",
+      account: "client address",
+      ip: "client address",
+      method: "request",
+      path: "request",
+      status: "status",
+    },
+    units: [],
+    entries(lines) {
+      const entries: Entry[] = [];
+      for (const line of lines) {
+        const entry = entryOf(line);
+        if (typeof entry !== "string") entries.push(entry);
+        else if (line.text.trim() !== "") skipped.add(entry, line.number);
+      }
+      return entries;
+    },
+  };
+}

@@ -1,0 +1,119 @@
+import { nextBoundary } from "../limits/calendar.ts";
+import type { Definition } from "../limits/definition.ts";
+import { NO_PAGES } from "../limits/log.ts";
+import { isRate, MAX_AMOUNT, NEVER, UNLIMITED } from "../limits/rule.ts";
+import { SlidingWindow } from "../limits/sliding-window.ts";
+import { TokenBucket } from "../limits/token-bucket.ts";
+import type { Orders } from "./orders.ts";
+import { groups } from "./series.ts";
+import { leftIn, reaches } from "./terms.ts";
+import type { Traffic } from "./traffic.ts";
+
+/** What was asked of a limit, had no request been refused. */
+export interface Demand {
+  /** The most in one window or period, with the request that reached it. */
+  peak: number;
+  peakRequest: number;
+  /** The least `limit` that refuses nothing. Undefined if a bucket's `burst` refuses whatever its limit is. */
+  smallest: number | undefined;
+}
+
+/** One scope's requests, side by side in memory, since a search goes over them many times. */
+interface Asked {
+  count: number;
+  times: Float64Array;
+  estimates: Float64Array;
+  finals: Float64Array;
+  periodEnds: Float64Array;
+}
+
+/** `requests` are in time order, and some must reach the limit. */
+export function demandOn(definition: Definition, traffic: Traffic, orders: Orders, requests: Uint32Array): Demand {
+  const reaching = requests.filter(reaches(definition, orders, traffic));
+  const periodEnds = periodEndsOf(definition, traffic, reaching);
+  const column = (): Float64Array => new Float64Array(reaching.length);
+  const asked: Asked = { count: 0, times: column(), estimates: column(), finals: column(), periodEnds: column() };
+  const demand: Demand = { peak: 0, peakRequest: reaching[0] as number, smallest: 0 };
+  const scopes = traffic.scopes(definition.per);
+  for (const group of groups(reaching, scopes.names.length, (request) => scopes.at(request))) {
+    asked.count = group.length;
+    group.forEach((request, index) => {
+      asked.times[index] = traffic.times.at(request);
+      asked.estimates[index] = orders.estimate(request, definition.unit);
+      asked.finals[index] = leftIn(definition, orders, request);
+      asked.periodEnds[index] = periodEnds?.[request] ?? NEVER;
+    });
+    const { needed, peak, peakIndex } = climb(definition, asked);
+    if (peak > demand.peak) [demand.peak, demand.peakRequest] = [peak, group[peakIndex] as number];
+    if (demand.smallest === undefined) continue;
+    demand.smallest =
+      definition.type === "token-bucket"
+        ? smallestBucket(definition, asked, demand.smallest, peak)
+        : Math.max(demand.smallest, needed);
+  }
+  return demand;
+}
+
+/** By request. One calendar serves all accounts, and working it out is slow. */
+function periodEndsOf(definition: Definition, { times }: Traffic, requests: Uint32Array): Float64Array | undefined {
+  if (!definition.period) return undefined;
+  const ends = new Float64Array(times.length);
+  let end = 0;
+  for (const request of requests) {
+    if (times.at(request) >= end) end = nextBoundary(times.at(request), definition);
+    ends[request] = end;
+  }
+  return ends;
+}
+
+/** The most that an admission needed, and the most that was used: an actual cost can pass its estimate. */
+function climb({ type, windowMs }: Definition, asked: Asked): { needed: number; peak: number; peakIndex: number } {
+  const window = isRate(type) ? new SlidingWindow({ type, windowMs, limit: UNLIMITED }, NO_PAGES) : undefined;
+  const most = { needed: 0, peak: 0, peakIndex: 0 };
+  let used = 0;
+  for (let index = 0; index < asked.count; index++) {
+    const at = asked.times[index] as number;
+    const estimate = asked.estimates[index] as number;
+    const final = asked.finals[index] as number;
+    if (window) {
+      window.advance(at);
+      used = window.usage().used;
+      window.add(at, final);
+    } else if (asked.periodEnds[index] !== asked.periodEnds[index - 1]) used = 0;
+    most.needed = Math.max(most.needed, used + estimate);
+    const reached = used + Math.max(estimate, final);
+    if (reached > most.peak) [most.peak, most.peakIndex] = [reached, index];
+    used += final;
+  }
+  return most;
+}
+
+/** A bucket's limit is its refill too, so no one pass gives it: it is searched for, from `least` up. */
+function smallestBucket(
+  { type, windowMs, burst }: Definition,
+  asked: Asked,
+  least: number,
+  peak: number,
+): number | undefined {
+  const fits = (limit: number): boolean => {
+    const bucket = new TokenBucket({ type, windowMs, burst, limit });
+    for (let index = 0; index < asked.count; index++) {
+      const at = asked.times[index] as number;
+      bucket.advance(at);
+      if (bucket.waitMs(asked.estimates[index] as number) > 0) return false;
+      bucket.add(at, asked.finals[index] as number);
+    }
+    return true;
+  };
+  // A bucket whose limit and burst are a window's peak refuses nothing.
+  if ((burst === undefined && peak <= least) || fits(least)) return least;
+  if (burst !== undefined && !fits(MAX_AMOUNT)) return undefined;
+  let [low, high] = [least, Math.max(peak, least + 1)];
+  while (burst !== undefined && !fits(high)) [low, high] = [high, high * 2];
+  while (high - low > 1) {
+    const middle = Math.floor((low + high) / 2);
+    if (fits(middle)) high = middle;
+    else low = middle;
+  }
+  return high;
+}

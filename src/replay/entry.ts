@@ -1,0 +1,63 @@
+import type { Thousands } from "../table/cells.ts";
+import type { Line } from "../table/lines.ts";
+import type { Findings } from "./findings.ts";
+import type { DateOrder, TimeReader } from "./time.ts";
+
+/** The fields that a log may have. */
+export const FIELDS = ["time", "account", "method", "path", "status", "ip", "key", "team"] as const;
+export type Field = (typeof FIELDS)[number];
+
+/** How to read a log. A field's value is the name of its column. */
+export interface LogOptions extends Partial<Record<Field, string>> {
+  /** By unit: columns to add up, as in `In*3+Out*15/100`. */
+  cost?: Record<string, string>;
+  thousands?: Thousands;
+  dateOrder?: DateOrder;
+}
+
+/** One request of a log. */
+export interface Entry {
+  line: number;
+  at: number;
+  method: string;
+  /** A path or a whole URL, with its query. */
+  target: string;
+  account: string;
+  status?: number;
+  ip?: string;
+  key?: string;
+  team?: string;
+  /** In the order of the format's `units`. */
+  costs?: (number | undefined)[];
+}
+
+/** What all formats work with. */
+export interface Reading {
+  options: LogOptions;
+  /** The units that the policies count. */
+  units: string[];
+  times: TimeReader;
+  skipped: Findings;
+  /** Lines that count, with a fault that may change the figures. */
+  doubts: Findings;
+}
+
+export interface Format {
+  name: "access log" | "table" | "JSON lines";
+  /** Where each field and cost that the log has comes from. */
+  columns: Partial<Record<string, string>>;
+  /** The units whose cost the log has. */
+  units: string[];
+  /** `last` is set for the file's end, which may complete no line. */
+  entries(lines: Line[], last: boolean): Entry[];
+}
+
+export const NO_TIME = "the time cannot be read as a date with a time of day, or as Unix time";
+export const NO_REQUEST = "the request cannot be read as a method and a path or URL";
+export const NO_STATUS = "The status cannot be read, and is taken as 200";
+
+export function isRequest(method: string, target: string): boolean {
+  return (
+    /^[A-Za-z-]{1,32}$/.test(method) && (target.startsWith("/") || (/^https?:/i.test(target) && URL.canParse(target)))
+  );
+}

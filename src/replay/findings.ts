@@ -1,0 +1,29 @@
+const LINES_KEPT = 100;
+
+export interface Finding {
+  message: string;
+  count: number;
+  /** The first hundred. */
+  lines: number[];
+}
+
+/** Counts what is amiss in a log, by kind, with the first lines where it is. */
+export class Findings {
+  readonly #byMessage = new Map<string, Finding>();
+
+  add(message: string, line: number): void {
+    const finding = this.#byMessage.get(message) ?? { message, count: 0, lines: [] };
+    this.#byMessage.set(message, finding);
+    if (finding.count++ < LINES_KEPT) finding.lines.push(line);
+  }
+
+  list(): Finding[] {
+    return [...this.#byMessage.values()];
+  }
+}
+
+/** Such as "the time cannot be read (3 lines: 7, 12, 40)". */
+export function findingText({ message, count, lines }: Finding): string {
+  const first = lines.slice(0, 5).join(", ");
+  return `${message} (${count === 1 ? "line" : `${count.toLocaleString("en-US")} lines:`} ${first}${count > 5 ? ", ..." : ""})`;
+}

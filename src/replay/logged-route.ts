@@ -1,0 +1,41 @@
+import { readsBody } from "../meter/values.ts";
+import { type Route, type Sum, termsOf } from "../policy/policy.ts";
+import type { Value } from "../policy/schema.ts";
+
+/** A route as far as a log can tell: it has a request's path and query, but no headers or bodies. */
+export interface LoggedRoute {
+  route: Route;
+  /** The route with nothing left to read but the path and the query. */
+  readable: Route;
+  /** Its `when` reads something that a log does not have. */
+  blind: boolean;
+  /** The units whose estimate does. */
+  guessed: string[];
+  /** Its estimate depends on the path or the query. */
+  varies: boolean;
+}
+
+function isHidden(value: Value): boolean {
+  return readsBody(value) || value.header !== undefined;
+}
+
+/** A hidden value becomes a header that is absent, so that the pricing rules take its default. */
+function withDefaults(sum: Sum): Sum {
+  return sum.map((term) =>
+    typeof term === "number" || !isHidden(term)
+      ? term
+      : { header: "absent", default: term.default ?? 0, times: term.times, divide: term.divide },
+  );
+}
+
+export function loggedRoute(route: Route): LoggedRoute {
+  const blind = route.when !== undefined && isHidden(route.when);
+  const prices = route.prices.map((price) => ({ ...price, estimate: price.estimate && withDefaults(price.estimate) }));
+  return {
+    route,
+    readable: { ...route, prices, when: blind ? undefined : route.when, release: undefined },
+    blind,
+    guessed: route.prices.filter(({ estimate }) => termsOf([estimate]).some(isHidden)).map(({ unit }) => unit),
+    varies: termsOf(prices.map(({ estimate }) => estimate)).some((term) => !isHidden(term)),
+  };
+}

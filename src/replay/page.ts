@@ -1,0 +1,107 @@
+import { basename } from "node:path";
+import { html, raw } from "hono/html";
+import { durationText } from "../policy/fields.ts";
+import { chart, type Markup } from "./chart.ts";
+import type { PolicyReport, Report } from "./report.ts";
+import {
+  accountRows,
+  changeSentence,
+  figure,
+  limitRows,
+  logSentence,
+  notes,
+  percent,
+  policiesOf,
+  type Rows,
+  SMALLEST_MEANS,
+  totalRows,
+} from "./tables.ts";
+
+const ACCOUNTS_SHOWN = 50;
+const STYLE = `
+:root { color-scheme: light dark; --ink: light-dark(#1b2430, #e6e9ee); --soft: light-dark(#566170, #9ba6b5);
+  --rule: light-dark(#dfe3e9, #2d3541); --card: light-dark(#f4f6f9, #1b212a);
+  --admitted: light-dark(#6f9fcb, #4f82b3); --refused: light-dark(#c8461b, #f5834f); }
+body { font: 15px/1.5 system-ui, sans-serif; color: var(--ink); background: light-dark(#fff, #12161c);
+  max-width: 62rem; margin: 0 auto; padding: 1.5rem 1rem 3rem; }
+h1 { font-size: 1.6rem; margin: 0; } h2 { font-size: 1.15rem; margin: 2.2rem 0 .5rem; }
+h1, h2, li { overflow-wrap: anywhere; } p { margin: .4rem 0; color: var(--soft); } ul { padding-left: 1.2rem; } a { color: inherit; }
+.tiles { display: grid; grid-template-columns: repeat(auto-fit, minmax(9rem, 1fr)); gap: .75rem; margin: 1.25rem 0 0; }
+.tiles div { background: var(--card); border-radius: 8px; padding: .7rem 1rem; }
+dt { color: var(--soft); } dd { margin: 0; font-size: 1.6rem; font-weight: 600; }
+.scroll { overflow-x: auto; } svg { display: block; min-width: 40rem; }
+line { stroke: var(--rule); } text { fill: var(--soft); font-size: 12px; }
+.admitted { fill: var(--admitted); background: var(--admitted); } .refused { fill: var(--refused); background: var(--refused); }
+i { display: inline-block; width: .7em; height: .7em; margin: 0 .35em 0 1em; border-radius: 2px; }
+table { border-collapse: collapse; width: 100%; margin: 1rem 0 .5rem; font-variant-numeric: tabular-nums; }
+th, td { text-align: left; padding: .35rem .75rem; border-bottom: 1px solid var(--rule); white-space: nowrap; unicode-bidi: isolate; }
+th { color: var(--soft); font-weight: 500; } .number { text-align: right; } .number + .text { padding-left: 2rem; }`;
+
+/** One HTML file that loads nothing and runs nothing. */
+export async function page(report: Report): Promise<string> {
+  const { rows, more } = accountRows(report, ACCOUNTS_SHOWN);
+  const title = `Replay of ${basename(report.log)}`;
+  const markup = await html`<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>${title}</title>
+<style>${raw(STYLE)}</style>
+<main>
+<h1>${title}</h1>
+<p>${logSentence(report)}. <a href="#notes">What the log cannot tell</a> is at the end.</p>
+${report.compare ? html`${table(totalRows(report))}<p>${changeSentence(report)}</p>` : tiles(report)}
+${policiesOf(report).map((policy) => section(policy, report))}
+<h2>Refused accounts</h2>
+${rows.length > 1 ? table(rows) : html`<p>None.</p>`}
+${more > 0 ? html`<p>And ${figure(more)} more, which --json lists.</p>` : ""}
+<h2 id="notes">How the log was read, and what it cannot tell</h2>
+<ul>${notes(report).map((note) => html`<li>${note}</li>`)}</ul>
+</main>
+</html>
+`;
+  return markup.toString();
+}
+
+function tiles({
+  admitted,
+  refused,
+  requests,
+  refused_accounts,
+  accounts,
+  skipped,
+  no_route,
+  bad_request,
+}: Report): Markup {
+  const facts = [
+    ["Admitted", figure(admitted)],
+    [`Refused, ${percent(refused, requests)}`, figure(refused)],
+    ["Accounts refused", `${figure(refused_accounts.length)} of ${figure(accounts)}`],
+    ["Lines skipped", figure(skipped)],
+  ];
+  return html`<dl class="tiles">${facts.map(([name, value]) => html`<div><dt>${name}</dt><dd>${value}</dd></div>`)}</dl>
+${no_route + bad_request > 0 ? html`<p>Of the refused, ${figure(no_route)} have no route (404) and ${figure(bad_request)} are bad requests (400).</p>` : ""}`;
+}
+
+function section(policy: PolicyReport, report: Report): Markup {
+  const { timeline } = policy;
+  const step = durationText(timeline.step_ms);
+  // Two policies share a scale, so that they can be compared by eye.
+  const mostRefused = Math.max(...policiesOf(report).flatMap((each) => each.timeline.refused));
+  return html`<h2>Under ${policy.policy}</h2>
+<p>Requests per ${step}, UTC<i class="admitted"></i>admitted<i class="refused"></i>refused</p>
+${chart(timeline, { admitted: true, most: Math.max(...timeline.requests), height: 230 })}
+${policy.refused > 0 ? html`<p>Refusals per ${step}</p>${chart(timeline, { admitted: false, most: mostRefused, height: 130 })}` : ""}
+${policy.limits.length > 0 ? html`${table(limitRows(policy))}<p>${SMALLEST_MEANS}</p>` : html`<p>No request reached a limit.</p>`}`;
+}
+
+function table([header = [], ...rows]: Rows): Markup {
+  const kinds = header.map((_, index) => (rows.some((row) => typeof row[index] === "number") ? "number" : "text"));
+  const cells = (row: Rows[number]): Markup[] =>
+    row.map((cell, index) => html`<td class="${kinds[index]}">${typeof cell === "number" ? figure(cell) : cell}</td>`);
+  return html`<div class="scroll"><table>
+<tr>${header.map((name, index) => html`<th class="${kinds[index]}">${name}</th>`)}</tr>
+${rows.map((row) => html`<tr>${cells(row)}</tr>`)}
+</table></div>`;
+}

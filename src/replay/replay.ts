@@ -1,0 +1,138 @@
+import type { Policy } from "../policy/policy.ts";
+import { assumptions, type LogFacts } from "./assumptions.ts";
+import { demandOn } from "./demand.ts";
+import type { LogOptions, Reading } from "./entry.ts";
+import { Findings, findingText } from "./findings.ts";
+import { Judge } from "./judge.ts";
+import { openLog } from "./log-file.ts";
+import { Orders } from "./orders.ts";
+import type { PolicyReport, Report } from "./report.ts";
+import { type Causes, iso, limitReport, refusedAccounts, refusedBy, timeline } from "./summary.ts";
+import { countsOpen, limitsUnder, reaches } from "./terms.ts";
+import { TimeReader } from "./time.ts";
+import { Traffic } from "./traffic.ts";
+
+export interface NamedPolicy {
+  name: string;
+  policy: Policy;
+}
+
+export interface ReplayOptions extends LogOptions {
+  /** The plan of every account. */
+  plan?: string;
+  onProgress?(task: string, share: number): void;
+}
+
+/** A log, read and sorted. */
+interface Log extends LogFacts {
+  traffic: Traffic;
+  /** In time order. */
+  requests: Uint32Array;
+  from: number;
+  to: number;
+}
+
+/** Whom a policy would have refused, and with a second policy, how the two differ. */
+export async function replay(
+  path: string,
+  policies: [NamedPolicy, NamedPolicy?],
+  options: ReplayOptions = {},
+): Promise<Report> {
+  const named = policies.filter((each) => each !== undefined);
+  const definitions = named.flatMap(({ policy }) => [...policy.limits.values()].map(({ definition }) => definition));
+  const reading: Reading = {
+    options,
+    units: [...new Set(definitions.map(({ unit }) => unit))],
+    times: new TimeReader(options.dateOrder),
+    skipped: new Findings(),
+    doubts: new Findings(),
+  };
+  const { format, batches } = await openLog(path, reading, (share) => options.onProgress?.("Reading", share));
+  const traffic = new Traffic(
+    definitions.map(({ per }) => per),
+    format.units,
+  );
+  const orders = named.map(({ policy }) => new Orders(policy, traffic));
+  for await (const entries of batches) {
+    for (const entry of entries) traffic.add(entry);
+    for (const each of orders) await each.add(entries);
+  }
+  const skipped = reading.skipped.list();
+  if (traffic.times.length === 0)
+    throw new Error([`${path} has no request to replay`, ...skipped.map(findingText)].join(": "));
+
+  const requests = traffic.inTimeOrder();
+  const timeOf = (position: number): number => traffic.times.at(requests.at(position) as number);
+  const grainMs = [60_000, 1000].find((ms) => requests.every((request) => traffic.times.at(request) % ms === 0)) ?? 1;
+  const log: Log = {
+    format,
+    zoneless: reading.times.zoneless,
+    grainMs,
+    traffic,
+    requests,
+    from: timeOf(0),
+    to: timeOf(-1),
+  };
+  const [first, second] = named.map(({ name }, index) => tryPolicy(name, orders[index] as Orders, log, options)) as [
+    Trial,
+    Trial?,
+  ];
+  return {
+    log: path,
+    format: format.name,
+    columns: format.columns,
+    requests: requests.length,
+    accounts: traffic.accounts.names.length,
+    from: iso(log.from),
+    to: iso(log.to),
+    skipped: skipped.reduce((sum, { count }) => sum + count, 0),
+    skipped_lines: skipped,
+    doubtful_lines: reading.doubts.list(),
+    ...first.report,
+    compare: second && {
+      ...second.report,
+      newly_refused: onlyIn(second.causes, first.causes),
+      newly_admitted: onlyIn(first.causes, second.causes),
+    },
+  };
+}
+
+interface Trial {
+  report: PolicyReport;
+  causes: Causes;
+}
+
+function tryPolicy(name: string, orders: Orders, log: Log, { plan, onProgress }: ReplayOptions): Trial {
+  const { traffic, requests } = log;
+  const all = limitsUnder(orders.policy, plan);
+  const judge = new Judge(traffic, orders, all, requests);
+  const causes = judge.run((share) => onProgress?.("Replaying", share));
+  const accounts = refusedAccounts(traffic, causes);
+  const refused = accounts.reduce((sum, account) => sum + account.refused, 0);
+  const reached = all.filter((definition) => requests.some(reaches(definition, orders, traffic)));
+  const limits = reached.map((definition, index) => {
+    onProgress?.("Sizing limits", index / reached.length);
+    const demand = countsOpen(definition) ? undefined : demandOn(definition, traffic, orders, requests);
+    const shadowed = definition.shadow ? (judge.shadowed.get(definition.name) ?? 0) : undefined;
+    return { ...limitReport(definition, demand, accounts, traffic), shadow_refused: shadowed };
+  });
+  const report: PolicyReport = {
+    policy: name,
+    admitted: requests.length - refused,
+    refused,
+    no_route: refusedBy(accounts, "no route"),
+    bad_request: refusedBy(accounts, "bad request"),
+    limits,
+    refused_accounts: accounts,
+    timeline: timeline(traffic, causes, log.from, log.to),
+    assumptions: assumptions(log, orders, reached, plan),
+  };
+  return { report, causes };
+}
+
+function onlyIn(these: Causes, others: Causes): number {
+  return these.reduce(
+    (count, cause, request) => count + Number(cause !== undefined && others[request] === undefined),
+    0,
+  );
+}

@@ -1,0 +1,69 @@
+import type { Definition } from "../limits/definition.ts";
+import type { Format } from "./entry.ts";
+import type { Finding } from "./findings.ts";
+
+// What a replay finds. `--json` prints it as it is.
+
+export interface LimitReport extends Pick<Definition, "name" | "type" | "per" | "unit" | "period" | "burst"> {
+  limit: number | "unlimited" | null;
+  window?: string;
+  /** False where a log cannot tell what the limit would have done. */
+  judged: boolean;
+  /** The refusals that name it. */
+  refused: number;
+  accounts_refused: number;
+  /** For a shadow limit: the requests that it would have refused. */
+  shadow_refused?: number;
+  /** The most that was asked in one window or period, by whom, and when. */
+  peak: number | null;
+  peak_by?: string;
+  peak_at?: string;
+  smallest_limit: number | null;
+}
+
+export interface AccountReport {
+  account: string;
+  requests: number;
+  refused: number;
+  /** By limit, "no route" and "bad request". */
+  by: Record<string, number>;
+}
+
+/** Counts for each step of time. */
+export interface Timeline {
+  start: string;
+  step_ms: number;
+  requests: number[];
+  refused: number[];
+}
+
+export interface PolicyReport {
+  policy: string;
+  admitted: number;
+  /** With those that have no route, and bad requests. */
+  refused: number;
+  no_route: number;
+  bad_request: number;
+  /** Those that a request reached. */
+  limits: LimitReport[];
+  /** The most refused first. */
+  refused_accounts: AccountReport[];
+  timeline: Timeline;
+  /** What the log cannot tell about this policy, and what was done about it. */
+  assumptions: string[];
+}
+
+export interface Report extends PolicyReport {
+  log: string;
+  format: Format["name"];
+  columns: Format["columns"];
+  requests: number;
+  accounts: number;
+  from: string;
+  to: string;
+  skipped: number;
+  skipped_lines: Finding[];
+  /** Lines that count, with a fault that may change the figures. */
+  doubtful_lines: Finding[];
+  compare?: PolicyReport & { newly_refused: number; newly_admitted: number };
+}

@@ -1,0 +1,78 @@
+import type { Definition } from "../limits/definition.ts";
+import { UNLIMITED } from "../limits/rule.ts";
+import { durationText } from "../policy/fields.ts";
+import type { Demand } from "./demand.ts";
+import type { AccountReport, LimitReport, Timeline } from "./report.ts";
+import { isJudged } from "./terms.ts";
+import type { Traffic } from "./traffic.ts";
+
+/** For each request, what refused it. */
+export type Causes = (string | undefined)[];
+
+const MAX_STEPS = 150;
+const DAY_S = 86_400;
+const STEPS_S = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200, DAY_S];
+
+export const iso = (at: number): string => new Date(at).toISOString();
+
+export function refusedAccounts({ accounts }: Traffic, causes: Causes): AccountReport[] {
+  const requests = new Uint32Array(accounts.names.length);
+  const reports = new Map<number, AccountReport>();
+  causes.forEach((cause, request) => {
+    const number = accounts.at(request);
+    (requests[number] as number)++;
+    if (cause === undefined) return;
+    const report = reports.get(number) ?? { account: accounts.nameAt(request), requests: 0, refused: 0, by: {} };
+    reports.set(number, report);
+    report.refused++;
+    report.by[cause] = (report.by[cause] ?? 0) + 1;
+  });
+  for (const [number, report] of reports) report.requests = requests[number] as number;
+  return [...reports.values()].sort((a, b) => b.refused - a.refused || (a.account < b.account ? -1 : 1));
+}
+
+export function refusedBy(accounts: AccountReport[], cause: string): number {
+  return accounts.reduce((sum, { by }) => sum + (by[cause] ?? 0), 0);
+}
+
+export function limitReport(
+  definition: Definition,
+  demand: Demand | undefined,
+  accounts: AccountReport[],
+  traffic: Traffic,
+): LimitReport {
+  const { name, type, per, unit, limit, windowMs, period, burst } = definition;
+  // A key's column may hold the keys themselves, so its account stands for it.
+  const holders = traffic.scopes(per === "key" ? "account" : per);
+  return {
+    name,
+    type,
+    per,
+    unit,
+    limit: type === "balance" ? null : limit === UNLIMITED ? "unlimited" : limit,
+    window: windowMs === undefined ? undefined : durationText(windowMs),
+    period,
+    burst,
+    judged: isJudged(definition),
+    refused: refusedBy(accounts, name),
+    accounts_refused: accounts.filter(({ by }) => by[name]).length,
+    peak: demand?.peak ?? null,
+    peak_by: (demand && holders.nameAt(demand.peakRequest)) || undefined,
+    peak_at: demand && iso(traffic.times.at(demand.peakRequest)),
+    smallest_limit: isJudged(definition) ? (demand?.smallest ?? null) : null,
+  };
+}
+
+export function timeline({ times }: Traffic, causes: Causes, from: number, to: number): Timeline {
+  const leastS = (to - from) / 1000 / MAX_STEPS;
+  const stepMs = 1000 * (STEPS_S.find((step) => step >= leastS) ?? Math.ceil(leastS / DAY_S) * DAY_S);
+  const start = from - (from % stepMs);
+  const requests = new Array<number>(Math.floor((to - start) / stepMs) + 1).fill(0);
+  const refused = [...requests];
+  causes.forEach((cause, request) => {
+    const step = Math.floor((times.at(request) - start) / stepMs);
+    (requests[step] as number)++;
+    if (cause !== undefined) (refused[step] as number)++;
+  });
+  return { start: iso(start), step_ms: stepMs, requests, refused };
+}

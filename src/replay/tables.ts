@@ -1,0 +1,110 @@
+import { findingText } from "./findings.ts";
+import type { LimitReport, PolicyReport, Report } from "./report.ts";
+
+// A report's words and tables, which the terminal and the page share. A table's first row is its header.
+
+export type Rows = (string | number)[][];
+
+export const SMALLEST_MEANS =
+  "Peak is the most that was asked in one window or period, refused requests included. Smallest is the least limit that would have refused nobody.";
+
+export const figure = (number: number): string => number.toLocaleString("en-US");
+const moment = (time: string): string => time.slice(0, 19).replace("T", " ");
+
+/** Never 0% or 100% unless it is so. */
+export function percent(part: number, whole: number): string {
+  const share = (100 * part) / whole;
+  return part > 0 && share < 0.1 ? "<0.1%" : part < whole && share > 99.9 ? ">99.9%" : `${Number(share.toFixed(1))}%`;
+}
+
+export function policiesOf(report: Report): PolicyReport[] {
+  return report.compare ? [report, report.compare] : [report];
+}
+
+export function logSentence({ requests, accounts, from, to }: Report): string {
+  const plural = (count: number, noun: string): string => `${figure(count)} ${noun}${count === 1 ? "" : "s"}`;
+  return `${plural(requests, "request")} from ${plural(accounts, "account")}, ${moment(from)} to ${moment(to)} UTC`;
+}
+
+export function totalRows(report: Report): Rows {
+  const policies = policiesOf(report);
+  const row = (label: string, value: (policy: PolicyReport) => number): Rows[number] => [label, ...policies.map(value)];
+  const parts = [
+    row("  with no route (404)", (each) => each.no_route),
+    row("  as bad requests (400)", (each) => each.bad_request),
+  ];
+  return [
+    ["", ...policies.map(({ policy }) => policy)],
+    row("Admitted", ({ admitted }) => admitted),
+    row("Refused", ({ refused }) => refused),
+    ...parts.filter((part) => part.slice(1).some(Boolean)),
+    ["Share refused", ...policies.map(({ refused }) => percent(refused, report.requests))],
+    row("Accounts refused", (each) => each.refused_accounts.length),
+  ];
+}
+
+export function changeSentence({ compare }: Report): string | undefined {
+  return (
+    compare &&
+    `${compare.policy} refuses ${figure(compare.newly_refused)} that the first policy admits, and admits ${figure(compare.newly_admitted)} that it refuses.`
+  );
+}
+
+export function limitRows({ limits }: PolicyReport): Rows {
+  const rows = limits.map((limit) => [
+    limit.name,
+    allowance(limit),
+    limit.shadow_refused !== undefined
+      ? `${figure(limit.shadow_refused)} in shadow`
+      : limit.judged || limit.refused > 0
+        ? limit.refused
+        : "not judged",
+    limit.peak ?? "-",
+    limit.smallest_limit ?? (limit.judged ? "raise burst" : "-"),
+    [limit.peak_at && moment(limit.peak_at), limit.peak_by].filter(Boolean).join(" by "),
+  ]);
+  return [["Limit", "Allows", "Refused", "Peak", "Smallest", "Peak at"], ...rows];
+}
+
+function allowance({ limit, unit, window, period, burst, per }: LimitReport): string {
+  const amount = limit === null ? "deposited" : typeof limit === "number" ? figure(limit) : limit;
+  const span = window ?? period;
+  return `${amount} ${unit}${span ? `/${span}` : ""}${burst === undefined ? "" : `, burst ${figure(burst)}`}${per === "account" ? "" : `, per ${per}`}`;
+}
+
+/** The accounts that any policy refused most. */
+export function accountRows(report: Report, most: number): { rows: Rows; more: number } {
+  const policies = policiesOf(report);
+  const byName = policies.map((each) => new Map(each.refused_accounts.map((account) => [account.account, account])));
+  const all = policies.flatMap((each) => each.refused_accounts).sort((a, b) => b.refused - a.refused);
+  const names = [...new Set(all.map(({ account }) => account))];
+  const rows = names.slice(0, most).map((name) => {
+    const found = byName.map((accounts) => accounts.get(name));
+    const causes = new Set(found.flatMap((account) => Object.keys(account?.by ?? {})));
+    return [
+      name.length > 80 ? `${name.slice(0, 77)}...` : name || (report.columns.account ? "(none)" : "(all)"),
+      found.find(Boolean)?.requests as number,
+      ...found.map((account) => account?.refused ?? 0),
+      [...causes].join(", "),
+    ];
+  });
+  const refused = report.compare ? policies.map(({ policy }) => `Refused: ${policy}`) : ["Refused"];
+  return { rows: [["Account", "Requests", ...refused, "By"], ...rows], more: names.length - rows.length };
+}
+
+export function notes(report: Report): string[] {
+  const policies = policiesOf(report);
+  const assumed = policies.flatMap(({ policy, assumptions }) =>
+    assumptions.map((text) =>
+      policies.every((each) => each.assumptions.includes(text)) ? text : `Under ${policy}: ${text}`,
+    ),
+  );
+  const read = Object.entries(report.columns).flatMap(([field, column]) => (column ? `${field} from ${column}` : []));
+  return [
+    ...report.skipped_lines.map((finding) => `Skipped, since ${findingText(finding)}.`),
+    ...report.doubtful_lines.map((finding) => `${findingText(finding)}.`),
+    report.format === "access log" ? "Each client address is an account." : `Read ${read.join(", ")}.`,
+    ...new Set(assumed),
+    "Every key is taken as valid, and clients as in the log: none slows down or retries when it is refused.",
+  ];
+}

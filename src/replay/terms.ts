@@ -1,0 +1,43 @@
+import { inForce } from "../ledger/rules.ts";
+import { type Definition, followsCost } from "../limits/definition.ts";
+import { isBilled, isRate } from "../limits/rule.ts";
+import { hasStatus, type Policy } from "../policy/policy.ts";
+import type { Orders } from "./orders.ts";
+import type { Traffic } from "./traffic.ts";
+
+/** A policy's limits, with a plan's numbers in place. */
+export function limitsUnder({ limits }: Policy, plan: string | undefined): Definition[] {
+  return [...limits.values()].map(({ definition }) => {
+    const { limit, windowMs, burst } = inForce(definition, { plan, overrides: {}, revision: 0 }, undefined, 0).rule;
+    return { ...definition, limit, windowMs, burst, plans: undefined };
+  });
+}
+
+/** Whether it counts open requests and holds, whose ends a log does not show. */
+export function countsOpen({ type }: Definition): boolean {
+  return !isRate(type) && !isBilled(type);
+}
+
+/** Whether a log holds all that decides it. */
+export function isJudged(definition: Definition): boolean {
+  return !countsOpen(definition) && definition.type !== "balance";
+}
+
+/** A test of whether a request comes before a limit. */
+export function reaches({ name, per }: Definition, orders: Orders, traffic: Traffic): (request: number) => boolean {
+  const onRoute = orders.policy.routes.map(({ limits }) => limits.some(({ definition }) => definition.name === name));
+  return (request) => {
+    const { route, rejected } = orders.at(request);
+    return onRoute[route?.index ?? -1] === true && (!rejected || per === "ip") && traffic.isCounted(request, per);
+  };
+}
+
+export function countsOn({ countOn }: Definition, status: number): boolean {
+  return !countOn || hasStatus(countOn, status);
+}
+
+/** What an admitted request leaves in a limit once it is over. */
+export function leftIn(definition: Definition, orders: Orders, request: number): number {
+  if (!countsOn(definition, orders.at(request).status)) return 0;
+  return followsCost(definition) ? orders.final(request, definition.unit) : orders.estimate(request, definition.unit);
+}

@@ -1,0 +1,74 @@
+import { Ambiguous } from "../table/cells.ts";
+
+export type DateOrder = "dmy" | "mdy";
+
+const MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+/** Seconds, milliseconds, microseconds or nanoseconds, told apart by their length. */
+const UNIX = /^(\d{9,10})(?:[.,](\d+)|(\d{3})(?:\d{3}){0,2}(?:\.\d+)?)?$/;
+const CLOCK =
+  /^(.{6,32}?)(?:T|:|,?\s+)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*([AP]M)?\s*(Z|UTC|GMT)?\s*(?:([+-])(\d\d):?(\d\d)?)?$/i;
+const YEAR_FIRST = /^(\d{4})[-/.](\d\d?)[-/.](\d\d?)$/;
+const YEAR_LAST = /^(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)$/;
+const NAMED = /^(?:[a-z]+, )?(?:(\d\d?)[-/ ]([a-z]{3,9})|([a-z]{3,9}) (\d\d?),?)[-/ ](\d{4}|\d\d)$/i;
+
+/** Reads a log's times as milliseconds, cutting off what is finer. */
+export class TimeReader {
+  /** Some time had no zone, and was read as UTC. */
+  zoneless = false;
+  readonly #order: DateOrder | undefined;
+  #date = "";
+  #midnight: number | undefined;
+
+  constructor(order: DateOrder | undefined) {
+    this.#order = order;
+  }
+
+  /** Undefined if the text is no time. Throws `Ambiguous` for the likes of 01/02/2024. */
+  read(text: string): number | undefined {
+    const unix = UNIX.exec(text);
+    if (unix) return Number(unix[1]) * 1000 + milliseconds(unix[2] ?? unix[3]);
+    const found = text.length <= 64 && CLOCK.exec(text);
+    if (!found) return undefined;
+    const [, date = "", hour, minute, second = "0", fraction, half, utc, sign, zoneHours = "0", zoneMinutes = "0"] =
+      found;
+    if (date !== this.#date) [this.#midnight, this.#date] = [this.#readDate(date), date];
+    if (this.#midnight === undefined) return undefined;
+    if (Number(hour) > (half ? 12 : 23) || Number(minute) > 59 || Number(second) > 60) return undefined;
+    if (!utc && !sign) this.zoneless = true;
+    const hours = half ? (Number(hour) % 12) + (half.toUpperCase() === "PM" ? 12 : 0) : Number(hour);
+    const offset = (sign === "-" ? -1 : 1) * (Number(zoneHours) * 60 + Number(zoneMinutes));
+    return (
+      this.#midnight + ((hours * 60 + Number(minute) - offset) * 60 + Number(second)) * 1000 + milliseconds(fraction)
+    );
+  }
+
+  #readDate(text: string): number | undefined {
+    const iso = YEAR_FIRST.exec(text);
+    if (iso) return midnight(Number(iso[1]), Number(iso[2]), Number(iso[3]));
+    const named = NAMED.exec(text);
+    if (named) {
+      const month = MONTHS.indexOf((named[2] ?? named[3] ?? "").slice(0, 3).toLowerCase()) + 1;
+      return midnight(Number(named[5]), month, Number(named[1] ?? named[4]));
+    }
+    const [, a, mark, b, year] = YEAR_LAST.exec(text) ?? [];
+    if (year === undefined) return undefined;
+    const dmy = midnight(Number(year), Number(b), Number(a));
+    const mdy = midnight(Number(year), Number(a), Number(b));
+    // Nobody writes the month first with points.
+    const order = this.#order ?? (mark === "." ? "dmy" : undefined);
+    if (order) return order === "dmy" ? dmy : mdy;
+    if (dmy === undefined || mdy === undefined || dmy === mdy) return dmy ?? mdy;
+    throw new Ambiguous("could have the day or the month first. Add --date-order dmy or --date-order mdy");
+  }
+}
+
+function milliseconds(fraction: string | undefined): number {
+  return fraction === undefined ? 0 : Number(fraction.slice(0, 3).padEnd(3, "0"));
+}
+
+function midnight(year: number, month: number, day: number): number | undefined {
+  const date = new Date(Date.UTC(year < 100 ? 2000 + year : year, month - 1, day));
+  // The ledger's clock starts in 1970, and an earlier date stands for one that is missing.
+  const real = date.getUTCMonth() === month - 1 && date.getUTCDate() === day && date.getUTCFullYear() > 1970;
+  return real ? date.getTime() : undefined;
+}

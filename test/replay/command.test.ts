@@ -1,0 +1,52 @@
+import { readFile } from "node:fs/promises";
+import { expect, test } from "vitest";
+import { fileOf } from "../cli/operator.ts";
+import { esclusa } from "../support/command.ts";
+import { csvOf, policyOf, T, TWO_A_MINUTE } from "./logs.ts";
+
+const NAME = "<img src=x>\x1b[2J";
+
+async function command() {
+  const rows = [0, 1, 2, 3, "soon"].map((step) => ({ at: step === "soon" ? step : T + step, who: NAME }));
+  const log = await fileOf(csvOf(rows));
+  const policy = await fileOf(JSON.stringify(TWO_A_MINUTE), "two.json");
+  return ["replay", log, "--policy", policy, "--time", "at", "--account", "who"];
+}
+
+test("--json prints the counts, and --compare sets a second policy beside them", async () => {
+  const three = policyOf({ rate: { type: "sliding-window", limit: 3, window: "1m" } });
+  const { stdout } = await esclusa([
+    ...(await command()),
+    "--compare",
+    await fileOf(JSON.stringify(three), "3.json"),
+    "--json",
+  ]);
+  expect(JSON.parse(stdout)).toMatchObject({
+    requests: 4,
+    admitted: 2,
+    refused: 2,
+    skipped: 1,
+    compare: { refused: 1, newly_admitted: 1, newly_refused: 0 },
+  });
+});
+
+test("in the terminal and on the page, a log's text stays text", async () => {
+  const file = await fileOf("", "report.html");
+  const { stdout } = await esclusa([...(await command()), "--html", file]);
+  expect(stdout).toMatch(/rate +2 requests\/1m +2 +4 +4/);
+  expect(stdout).toMatch(/<img src=x>\\u001b\[2J +4 +2 +rate/);
+  expect(stdout).toMatch(/the time cannot be read.*\(line 6\)/);
+  expect(stdout).not.toContain("\x1b");
+  const page = await readFile(file, "utf8");
+  expect(page).toContain("&lt;img src=x&gt;");
+  expect(page).toContain("4 requests, 2 refused");
+  expect(page).not.toMatch(/<img|<script|<link|https?:/);
+});
+
+test("the report never overwrites the log", async () => {
+  const args = await command();
+  expect(await esclusa([...args, "--html", args[1]])).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("overwrite"),
+  });
+});
