@@ -15,7 +15,7 @@ import {
 import { type Admit, type Caller, type Key, objectName, type Reserve } from "./commands.ts";
 import { type Barred, type Decision, type Refused, type Standing, unavailable } from "./decision.ts";
 import { type Line, lineOf } from "./line.ts";
-import { LATE_MS, type Outbox } from "./outbox.ts";
+import { LATE_MS, type Outbox, WITHDRAWN } from "./outbox.ts";
 import type { Taken } from "./recent.ts";
 import { inForce, isEnforced } from "./rules.ts";
 import { keepUntil, sharedObject, type Ticket, type Tickets } from "./tickets.ts";
@@ -205,7 +205,7 @@ export class Admission {
     const account = caller?.account ?? "";
     this.#outbox.put(
       object,
-      { op: "mirror", id, account, version: 1, at: this.#book.now, lines: [], keepUntil },
+      { op: "mirror", id, account, version: WITHDRAWN, at: this.#book.now, lines: [], keepUntil },
       urgent,
     );
   }
@@ -223,7 +223,7 @@ export class Admission {
         key,
         team,
         lines,
-        version: 0,
+        version: WITHDRAWN + 1,
         step: 0,
         keepUntil: this.#keepUntil(command, lines),
         hold: this.#hold(command),

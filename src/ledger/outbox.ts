@@ -5,6 +5,9 @@ import { under } from "./rows.ts";
 /** A shared object keeps a request this much longer than its account, for messages that are late. */
 export const LATE_MS = 3_600_000;
 
+/** The version that withdraws a reservation. Those of an admitted request are higher. */
+export const WITHDRAWN = 1;
+
 export interface Message {
   row: string;
   object: string;

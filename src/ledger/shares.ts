@@ -3,6 +3,7 @@ import { type Check, check, noteRefusal, refusal, refuses, repeatedRefusal, stan
 import type { Mirror, Reserve, Result } from "./commands.ts";
 import { type Decision, unavailable } from "./decision.ts";
 import type { Line } from "./line.ts";
+import { WITHDRAWN } from "./outbox.ts";
 import { under } from "./rows.ts";
 import type { InForce } from "./rules.ts";
 import type { Tickets } from "./tickets.ts";
@@ -41,7 +42,10 @@ export class Shares {
 
   mirror({ id, version, at, lines, keepUntil }: Mirror): Result<"mirror"> {
     const book = this.#book;
-    const ticket = this.#tickets.get(id);
+    const known = this.#tickets.get(id);
+    // If the limit was lifted after one try's reservation was withdrawn, the next try is admitted without one.
+    const withdrawn = known?.version === WITHDRAWN && known.lines.length === 0;
+    const ticket = withdrawn && version > WITHDRAWN ? undefined : known;
     if (ticket && version > ticket.version) {
       const counted = lines.filter(({ name }) => ticket.lines.some((line) => line.name === name));
       const changed = { ...ticket, version, keepUntil: Math.max(ticket.keepUntil, keepUntil) };
@@ -51,7 +55,10 @@ export class Shares {
     if (ticket || keepUntil <= book.now) return { outcome: "done" };
     // The first word of a request that was not reserved. One from a period that is over counts for nothing.
     const checks = this.#checks(lines).filter(({ counter }) => !counter.isPast?.(at));
-    this.#tickets.open({ id, at: book.now, lines: take(book, checks), version, step: 0, keepUntil }, []);
+    this.#tickets.open(
+      { id, at: book.now, lines: take(book, checks), version, step: 0, keepUntil, due: known?.due },
+      [],
+    );
     const over = checks.filter((checked) => checked.over && checked.limit.definition.shadow);
     return { outcome: "done", over: over.map((checked) => standing(book, checked)) };
   }
