@@ -2,7 +2,7 @@ import { inForce } from "../ledger/rules.ts";
 import { UNLIMITED } from "../limits/rule.ts";
 import { durationText } from "../policy/fields.ts";
 import { type Candidate, matchRoute } from "../policy/match.ts";
-import { withoutDotSegments } from "../policy/paths.ts";
+import { isOwnPath, withoutDotSegments } from "../policy/paths.ts";
 import type { Limit, Policy, Price, Route } from "../policy/policy.ts";
 
 const text = (ms: number | undefined): string | undefined => (ms === undefined ? undefined : durationText(ms));
@@ -34,7 +34,7 @@ export type ExplainedLimit = ReturnType<typeof explainLimit>;
 export function explainRequest(policy: Policy, method: string, target: string, plan?: string): Explanation {
   const path = withoutDotSegments(target.startsWith("/") ? `http://gateway${target}` : target).pathname;
   const request = { method: method.toUpperCase(), path, plan, shadow: policy.shadow };
-  if (/^\/_esclusa(\/|$)/.test(path)) return { ...request, outcome: "gateway", routes: [] };
+  if (isOwnPath(path)) return { ...request, outcome: "gateway", routes: [] };
   const match = matchRoute(policy, method, path);
   const routes = match.outcome === "matched" ? match.candidates.map((each) => explainRoute(each, plan)) : [];
   return { ...request, outcome: match.outcome, routes };

@@ -1,5 +1,6 @@
 import { writeFile } from "node:fs/promises";
 import { resolve } from "node:path";
+import { setFlagsFromString } from "node:v8";
 import { Command, Option } from "commander";
 import { page } from "../replay/page.ts";
 import { type NamedPolicy, type ReplayOptions, replay as replayLog } from "../replay/replay.ts";
@@ -49,6 +50,8 @@ async function run(log: string, options: Options): Promise<void> {
     checkPlan(policy, options.plan);
     return { name, policy };
   };
+  // With memory to spare, V8 lets garbage grow to several times what is live.
+  setFlagsFromString("--heap-growing-percent=25");
   const progress = new Progress();
   const report = await replayLog(log, [await load(options.policy), compare ? await load(compare) : undefined], {
     ...options,

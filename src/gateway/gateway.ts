@@ -8,14 +8,12 @@ import { directoryOf } from "../limiter/bindings.ts";
 import { log } from "../log/log.ts";
 import { type Gate, pipeline } from "../middleware/pipeline.ts";
 import { newRequestId } from "../middleware/visit.ts";
-import { withoutDotSegments } from "../policy/paths.ts";
+import { isOwnPath, withoutDotSegments } from "../policy/paths.ts";
 import type { GatewayEnv, Services } from "./env.ts";
 import { Policies } from "./policies.ts";
 import { proxy } from "./proxy.ts";
 
 type Env = { Bindings: GatewayEnv };
-
-const OWN_PATH = /^\/_esclusa(\/|$)/;
 
 /** The deployed Worker: the middleware, a proxy behind it, and the admin API beside it. */
 export function createGateway(policyToml: string): Hono<Env> {
@@ -37,7 +35,7 @@ export function createGateway(policyToml: string): Hono<Env> {
 
   return new Hono<Env>()
     .use(async (c, next) => {
-      if (OWN_PATH.test(c.req.path)) {
+      if (isOwnPath(c.req.path)) {
         // Loaded on first use, so that an isolate that only proxies never runs this code.
         const { control } = await import("./control.ts");
         return control.fetch(c.req.raw, { ...c.env, services: servicesOf(c) }, c.executionCtx);

@@ -7,7 +7,7 @@ import type { Cost } from "../limits/definition.ts";
 import { MAX_AMOUNT, UNLIMITED } from "../limits/rule.ts";
 import { type LogLine, log } from "../log/log.ts";
 import type { Order } from "../meter/request.ts";
-import { hasStatus, type Policy, type Route } from "../policy/policy.ts";
+import { countsOn, type Policy, type Route } from "../policy/policy.ts";
 import type { Dialect } from "../policy/schema.ts";
 import type { Passage } from "./passage.ts";
 
@@ -65,8 +65,8 @@ export class Visit implements Passage {
 
   /** The limits whose `count_on` leaves this status out. */
   uncountedOn(status: number): string[] {
-    return (this.route?.limits ?? []).flatMap(({ definition: { name, countOn } }) =>
-      countOn && !hasStatus(countOn, status) ? name : [],
+    return (this.route?.limits ?? []).flatMap(({ definition }) =>
+      countsOn(definition, status) ? [] : definition.name,
     );
   }
 

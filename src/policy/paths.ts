@@ -75,3 +75,8 @@ export function withoutDotSegments(href: string): URL {
   if (url.pathname.includes(";")) url.pathname = url.pathname.replace(/\/((?:\.|%2e){1,2});[^/]*/gi, "/$1");
   return url;
 }
+
+/** Whether the gateway answers a path itself, whatever the policy's routes say. */
+export function isOwnPath(path: string): boolean {
+  return /^\/_esclusa(\/|$)/.test(path);
+}

@@ -66,6 +66,11 @@ export function hasStatus(statuses: Statuses, status: number): boolean {
   return statuses.includes(status) || statuses.includes(`${Math.floor(status / 100)}xx`);
 }
 
+/** Whether a request that ends in this status stays counted. */
+export function countsOn({ countOn }: Definition, status: number): boolean {
+  return !countOn || hasStatus(countOn, status);
+}
+
 /** The values in some sums. */
 export function termsOf(sums: (Sum | undefined)[]): Term[] {
   return sums.flatMap((sum) => sum?.filter((term) => typeof term !== "number") ?? []);

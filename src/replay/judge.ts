@@ -3,11 +3,11 @@ import type { Admit } from "../ledger/commands.ts";
 import type { Admitted, Refused, Standing } from "../ledger/decision.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { type Cost, type Definition, followsCost, type Per } from "../limits/definition.ts";
+import { countsOn } from "../policy/policy.ts";
 import { Ledgers } from "./ledgers.ts";
 import type { Orders } from "./orders.ts";
 import { groups } from "./series.ts";
 import { type Stage, type StageLimit, stagesOf } from "./stages.ts";
-import { countsOn } from "./terms.ts";
 import type { Traffic } from "./traffic.ts";
 
 /** One object's admission of a request. */

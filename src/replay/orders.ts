@@ -3,7 +3,7 @@ import { readOrder } from "../meter/request.ts";
 import { Unreadable } from "../meter/values.ts";
 import { actualCost, priceByStatus } from "../middleware/pricing.ts";
 import { type Candidate, matchRoute } from "../policy/match.ts";
-import { withoutDotSegments } from "../policy/paths.ts";
+import { isOwnPath, withoutDotSegments } from "../policy/paths.ts";
 import { type Policy, type Route, termsOf } from "../policy/policy.ts";
 import type { Entry } from "./entry.ts";
 import { type LoggedRoute, loggedRoute } from "./logged-route.ts";
@@ -45,7 +45,7 @@ export class Orders {
   async add(entries: Entry[]): Promise<void> {
     for (const { method, target, status = 200 } of entries) {
       const path = pathOf(target);
-      const match = /^\/_esclusa(\/|$)/.test(path) ? undefined : matchRoute(this.policy, method, path);
+      const match = isOwnPath(path) ? undefined : matchRoute(this.policy, method, path);
       if (match?.outcome !== "matched") {
         const rejected = match && (match.outcome === "none" ? "no route" : "bad request");
         this.#push(rejected ?? "", () => ({ rejected, status, estimate: {}, settled: {}, estimated: [] }));

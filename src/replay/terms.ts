@@ -1,7 +1,7 @@
 import { inForce } from "../ledger/rules.ts";
 import { type Definition, followsCost } from "../limits/definition.ts";
 import { isBilled, isRate } from "../limits/rule.ts";
-import { hasStatus, type Policy } from "../policy/policy.ts";
+import { countsOn, type Policy } from "../policy/policy.ts";
 import type { Orders } from "./orders.ts";
 import type { Traffic } from "./traffic.ts";
 
@@ -30,10 +30,6 @@ export function reaches({ name, per }: Definition, orders: Orders, traffic: Traf
     const { route, rejected } = orders.at(request);
     return onRoute[route?.index ?? -1] === true && (!rejected || per === "ip") && traffic.isCounted(request, per);
   };
-}
-
-export function countsOn({ countOn }: Definition, status: number): boolean {
-  return !countOn || hasStatus(countOn, status);
 }
 
 /** What an admitted request leaves in a limit once it is over. */
