@@ -45,7 +45,9 @@ export async function updateAccount(backend: Backend, id: string, input: inputs.
     plan,
     suspended,
     billingDay,
-    overrides: checkOverrides(backend.policy, overrides, ["account", "key", "team"]),
+    overrides: await checkOverrides(backend.policy, overrides, ["account", "key", "team"], () =>
+      getAccount(backend, id),
+    ),
   };
   const object = await accountObject(backend, id);
   await backend.ask(object, { op: "configure", limits: backend.limits("account"), patch });
@@ -70,7 +72,8 @@ export async function resetAccount(backend: Backend, id: string, input: inputs.R
 export async function eraseAccount(backend: Backend, id: string): Promise<views.Erased> {
   const object = await accountObject(backend, id);
   await backend.ask(object, { op: "configure", limits: backend.limits(), patch: { suspended: true } });
-  await backend.ask(object, { op: "erase" });
+  const { teams } = await backend.ask(object, { op: "erase" });
+  await Promise.all(teams.map((team) => backend.ask(objectName("team", team), { op: "leave", account: id })));
   for (let more = backend.gateway !== undefined; more; ) {
     const forgotten = await backend.askDirectory({ op: "forget", id, limit: KEYS_PER_ERASURE });
     // Each is a subrequest. A key left in KV is refused by the account's object all the same.

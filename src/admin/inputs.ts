@@ -46,7 +46,7 @@ const plan = z.optional(z.nullable(name));
 const billingDay = z.optional(z.nullable(whole(1, 31)));
 const used = byName(whole(0));
 const paging = {
-  after: z.optional(matching(/^.{1,400}$/, "the `next` of the page before")),
+  after: z.optional(matching(/^.{1,400}$/s, "the `next` of the page before")),
   limit: z.optional(
     z.pipe(
       z.transform((given: number | string) => (given === "" ? given : Number(given))),

@@ -15,7 +15,7 @@ export async function addKey(
 ): Promise<views.MadeKey & { created: boolean }> {
   parse(inputs.id, account, "account");
   const given = parse(inputs.newKey, input);
-  const patch = checkOverrides(backend.policy, given.overrides, ["key"]);
+  const patch = await checkOverrides(backend.policy, given.overrides, ["key"]);
   const overrides = Object.fromEntries(
     Object.entries(patch).flatMap(([name, override]) => (override ? [[name, override]] : [])),
   );
@@ -77,7 +77,10 @@ export async function updateKey(
 ): Promise<views.Key> {
   const { team, overrides } = parse(inputs.keyPatch, input);
   if (team !== undefined && !backend.gateway) refuse(["team"], "comes from the middleware's `account` function");
-  return change(backend, account, id, { team, overrides: checkOverrides(backend.policy, overrides, ["key"]) });
+  return change(backend, account, id, {
+    team,
+    overrides: await checkOverrides(backend.policy, overrides, ["key"], () => getKey(backend, account, id)),
+  });
 }
 
 export function revokeKey(backend: Backend, account: string, id: string): Promise<views.Key> {

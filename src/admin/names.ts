@@ -27,15 +27,27 @@ export function checkPlan({ plans }: Policy, plan: string | null | undefined, pl
   refuse(place, `the policy has no plan named ${plan}; it has ${plans.join(", ") || "none"}`);
 }
 
-export function checkOverrides(policy: Policy, overrides: OverridesInput, pers: Per[]): OverridesPatch {
-  const entries = Object.entries(overrides ?? {}).map(([name, given]) => {
+/** An override that is `stored` can be removed even if its limit has left the policy. */
+export async function checkOverrides(
+  policy: Policy,
+  overrides: OverridesInput,
+  pers: Per[],
+  stored?: () => Promise<{ overrides: object }>,
+): Promise<OverridesPatch> {
+  const patch: OverridesPatch = {};
+  for (const [name, given] of Object.entries(overrides ?? {})) {
+    patch[name] = null;
+    if (given === null && stored && name in (await stored()).overrides) continue;
     const definition = limitNamed(policy, name, pers, ["overrides", name]);
-    if (given === null) return [name, null];
+    if (given === null) continue;
     const numbers = buildNumbers(given);
-    const fault = numbersFault(definition, numbers);
-    return fault ? refuse(["overrides", name], fault) : [name, { ...numbers, until: given.until }];
-  });
-  return Object.fromEntries(entries);
+    const fault = numbersFault(definition, numbers, !pers.includes("account"));
+    if (fault) refuse(["overrides", name], fault);
+    // It would end at once, and take the override before it along.
+    if ((given.until ?? Infinity) <= Date.now()) refuse(["overrides", name, "until"], "is in the past");
+    patch[name] = { ...numbers, until: given.until };
+  }
+  return patch;
 }
 
 /** Slots and holds are facts, and a balance is moved by deposits, so none of those can be set. */

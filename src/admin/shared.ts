@@ -16,7 +16,11 @@ export async function getTeam(backend: Backend, id: string): Promise<views.Team>
 /** Each account keeps a copy of its team's overrides, so that an unlimited team is never on a request's path. */
 export async function updateTeam(backend: Backend, id: string, input: inputs.TeamPatch): Promise<views.Team> {
   const object = objectName("team", parse(inputs.id, id, "team"));
-  const patch = { overrides: checkOverrides(backend.policy, parse(inputs.teamPatch, input).overrides, ["team"]) };
+  const patch = {
+    overrides: await checkOverrides(backend.policy, parse(inputs.teamPatch, input).overrides, ["team"], () =>
+      getTeam(backend, id),
+    ),
+  };
   const { revision, overrides } = (
     await backend.ask(object, { op: "configure", limits: backend.limits("team"), patch })
   ).profile;

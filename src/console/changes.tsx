@@ -28,8 +28,8 @@ export function changeRoutes<E extends Env>(backendOf: (c: Context<E>) => Promis
       const subject = subjectOf(form);
       try {
         const override = { limit: amountOf(limit), window, burst: amountOf(burst), until: instantOf(until) };
-        const { overrides } = await setOverrides(backend, subject, { [name]: override });
-        return finish(c, subject, name in overrides ? "saved" : "lapsed");
+        await setOverrides(backend, subject, { [name]: override });
+        return finish(c, subject, "saved");
       } catch (error) {
         if (!(error instanceof AdminError && error.status === 400)) throw error;
         const standing = await getStanding(backend, subject);

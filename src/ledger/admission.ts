@@ -201,25 +201,26 @@ export class Admission {
     return { outcome: "reserve", reservations };
   }
 
-  #oweCancel({ id, caller }: Admit, object: string, { keepUntil }: Reserve, urgent: boolean): void {
-    const account = caller?.account ?? "";
+  #oweCancel({ id }: Admit, object: string, { keepUntil }: Reserve, urgent: boolean): void {
     this.#outbox.put(
       object,
-      { op: "mirror", id, account, version: WITHDRAWN, at: this.#book.now, lines: [], keepUntil },
+      { op: "mirror", id, version: WITHDRAWN, at: this.#book.now, lines: [], keepUntil },
       urgent,
     );
   }
 
   #take(command: Admit, { key, team, checks, shares }: Draft, theirs: Standing[], reserved: string[]): Decision {
     const book = this.#book;
-    const { id, caller } = command;
+    const { id, caller, limits } = command;
     const own = take(book, checks);
     const lines = own.concat(shares);
     if (needsTicket(command, lines)) {
       const ticket: Ticket = {
         id,
         at: book.now,
-        account: caller?.account,
+        about: shares.some(({ shared }) => shared?.definition.shadow)
+          ? { account: caller?.account, key, route: limits.route, policy_version: limits.version }
+          : undefined,
         key,
         team,
         lines,

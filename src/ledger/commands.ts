@@ -83,7 +83,8 @@ export interface Reserve {
 export interface Mirror {
   op: "mirror";
   id: string;
-  account: string;
+  /** For the log, if a shadow limit there would have refused it. */
+  about?: { account?: string; key?: string; route?: string; policy_version: number };
   version: number;
   at: number;
   lines: Line[];
@@ -187,6 +188,7 @@ interface Operations {
   reserve: [Reserve, Decision];
   mirror: [Mirror, Done<{ over?: Standing[] }>];
   join: [{ op: "join"; account: string }, Done<TeamTerms>];
+  leave: [{ op: "leave"; account: string }, Done];
   members: [{ op: "members" } & Paged, Done<Page<string>>];
   learn: [{ op: "learn"; team: string; terms: TeamTerms }, Done];
   addKey: [AddKey, Done<{ key: Key; created: boolean; first: boolean }> | Rejected];
@@ -203,7 +205,8 @@ interface Operations {
     Done<{ repeated: boolean; meter: Meter }> | Rejected,
   ];
   holds: [{ op: "holds" } & Paged, Done<Page<Hold>>];
-  erase: [{ op: "erase" }, Done];
+  /** Gives the teams that list the account, which must be told to drop it. */
+  erase: [{ op: "erase" }, Done<{ teams: string[] }>];
   ping: [{ op: "ping" }, Done];
 }
 

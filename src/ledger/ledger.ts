@@ -74,6 +74,8 @@ export class Ledger {
         return this.#shares.mirror(command);
       case "join":
         return this.#shares.join(command.account);
+      case "leave":
+        return this.#shares.leave(command.account);
       case "members":
         return this.#shares.members(command.after, command.limit);
       case "learn":
@@ -105,7 +107,7 @@ export class Ledger {
         for (const [, ticket] of book.head.sharing ? book.rows.list<Ticket>(under("ticket/")) : []) {
           this.#tickets.expire(ticket, NEVER);
         }
-        return DONE;
+        return { ...DONE, teams: book.rows.list(under("team/")).map(([row]) => row.slice("team/".length)) };
       case "ping":
         return DONE;
       default:

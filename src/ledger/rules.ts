@@ -1,4 +1,4 @@
-import { type Definition, isShared, type Numbers } from "../limits/definition.ts";
+import { type Definition, isShared, type Numbers, variesByAccount } from "../limits/definition.ts";
 import { type Rule, UNLIMITED } from "../limits/rule.ts";
 import { type Override, type Overrides, type OverridesPatch, type Profile, planOf } from "./commands.ts";
 import type { Source } from "./decision.ts";
@@ -20,11 +20,14 @@ export function inForce(
   const rule: Rule = { type, limit, windowMs, burst, period, timeZone };
   const result: InForce = { definition, rule, source: "policy" };
   if (period === "month" && !isShared(per)) rule.billingDay = profile.billingDay;
-  if (per === "platform") return result;
-  const plan = planOf(profile);
-  if (plans && plan !== undefined && Object.hasOwn(plans, plan)) apply(result, plans[plan] as Numbers, "plan", now);
-  // In a team's own object there is no nearer layer: the profile is the team's.
-  apply(result, profile.overrides[name], per === "team" && !nearest ? "team" : "account", now);
+  if (per === "team" && !nearest) {
+    // This is the team's own object, so the profile is the team's.
+    apply(result, profile.overrides[name], "team", now);
+  } else if (variesByAccount(definition)) {
+    const plan = planOf(profile);
+    if (plans && plan !== undefined && Object.hasOwn(plans, plan)) apply(result, plans[plan] as Numbers, "plan", now);
+    apply(result, profile.overrides[name], "account", now);
+  }
   if (per === "key" || per === "team") apply(result, nearest?.[name], per, now);
   return result;
 }

@@ -55,12 +55,14 @@ export class Shares {
     if (ticket || keepUntil <= book.now) return { outcome: "done" };
     // The first word of a request that was not reserved. One from a period that is over counts for nothing.
     const checks = this.#checks(lines).filter(({ counter }) => !counter.isPast?.(at));
+    const over = checks
+      .filter((checked) => checked.over && checked.limit.definition.shadow)
+      .map((checked) => standing(book, checked));
     this.#tickets.open(
       { id, at: book.now, lines: take(book, checks), version, step: 0, keepUntil, due: known?.due },
       [],
     );
-    const over = checks.filter((checked) => checked.over && checked.limit.definition.shadow);
-    return { outcome: "done", over: over.map((checked) => standing(book, checked)) };
+    return { outcome: "done", over };
   }
 
   /** Notes that an account has a key in this team, so that a change of overrides can reach it. */
@@ -68,6 +70,11 @@ export class Shares {
     const { rows, head } = this.#book;
     if (!rows.get(`member/${account}`)) rows.put(`member/${account}`, account);
     return { outcome: "done", revision: head.profile.revision, overrides: head.profile.overrides };
+  }
+
+  leave(account: string): Result<"leave"> {
+    this.#book.rows.delete(`member/${account}`);
+    return { outcome: "done" };
   }
 
   members(after: string | undefined, limit: number): Result<"members"> {

@@ -1,7 +1,8 @@
 import { type Cost, costsMoney, type HoldTerms } from "../limits/definition.ts";
 import { isBilled } from "../limits/rule.ts";
+import { Tally } from "../limits/tally.ts";
 import type { Book } from "./book.ts";
-import { type Hold, type HoldName, objectName, type Page } from "./commands.ts";
+import { type Hold, type HoldName, type Mirror, objectName, type Page } from "./commands.ts";
 import { dueKey, HOLDS_DUE, OTHERS_DUE, schedule } from "./due.ts";
 import { costOf, type Line, refunded, withoutHold } from "./line.ts";
 import { LATE_MS, type Outbox } from "./outbox.ts";
@@ -15,7 +16,7 @@ const LATE_SETTLEMENT_MS = 30 * 24 * HOUR_MS;
 export interface Ticket {
   id: string;
   at: number;
-  account?: string;
+  about?: Mirror["about"];
   key?: string;
   team?: string;
   lines: Line[];
@@ -58,7 +59,7 @@ export function sharedObject(line: Line, team: string | undefined): string | und
 }
 
 /** Moves the counters of this object from one set of a request's lines to another. */
-export function recount(book: Book, ticket: Pick<Ticket, "at" | "key" | "lines">, after: Line[]): void {
+export function recount(book: Book, ticket: Pick<Ticket, "at" | "key" | "lines" | "hold">, after: Line[]): void {
   for (const old of ticket.lines) {
     if (old.shared) continue;
     const next = after.find((line) => line.name === old.name);
@@ -66,7 +67,10 @@ export function recount(book: Book, ticket: Pick<Ticket, "at" | "key" | "lines">
     const held = (next?.held ? next.amount : 0) - (old.held ? old.amount : 0);
     if (used === 0 && held === 0) continue;
     const scope = book.scope(old.per === "key" ? ticket.key : undefined);
-    scope.find(old.name, old.type, book.now)?.add(ticket.at, used, held);
+    const counter = scope.find(old.name, old.type, book.now);
+    // A reset has wiped this charge, so its refund would come out of later ones. A hold is charged later.
+    if (used < 0 && !ticket.hold && counter instanceof Tally && !counter.includes(ticket.at)) continue;
+    counter?.add(ticket.at, used, held);
     scope.changed = true;
   }
 }
@@ -143,10 +147,10 @@ export class Tickets {
     return { items, next: rows.length === limit ? rows.at(-1)?.[0].slice(HOLDS_DUE.length) : undefined };
   }
 
-  #mirror({ id, account = "", version, at, team, lines, keepUntil }: Ticket, object: string, urgent: boolean): void {
+  #mirror({ id, about, version, at, team, lines, keepUntil }: Ticket, object: string, urgent: boolean): void {
     const theirs = lines.filter((line) => sharedObject(line, team) === object);
     const until = Math.max(keepUntil, this.#book.now) + LATE_MS;
-    this.#outbox.put(object, { op: "mirror", id, account, version, at, lines: theirs, keepUntil: until }, urgent);
+    this.#outbox.put(object, { op: "mirror", id, about, version, at, lines: theirs, keepUntil: until }, urgent);
   }
 
   #store(ticket: Ticket): void {

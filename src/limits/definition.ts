@@ -40,6 +40,8 @@ export interface Definition extends Numbers {
 /** Some of a policy's limits. Version 0 is unordered: such limits always apply as sent. */
 export interface Limits {
   version: number;
+  /** The route that has them, for log lines. */
+  route?: string;
   definitions: Definition[];
 }
 
@@ -56,6 +58,14 @@ export function costsMoney({ type, unit }: Pick<Definition, "type" | "unit">): b
 /** Whether a request's actual cost replaces its estimate. Rate limits keep their requests, and slots their size. */
 export function followsCost({ type, unit }: Pick<Definition, "type" | "unit">): boolean {
   return type !== "concurrency" && !(isRate(type) && unit === "requests");
+}
+
+/**
+ * Whether a plan or an account's override may change its numbers. A team's rate has one window and
+ * one refill, which accounts with numbers of their own would wipe for each other.
+ */
+export function variesByAccount({ type, per }: Pick<Definition, "type" | "per">): boolean {
+  return per === "account" || per === "key" || (per === "team" && !isRate(type));
 }
 
 export function isShared(per: Per): boolean {

@@ -8,6 +8,8 @@ export interface SavedTally {
   deposited: number;
   /** What was taken before this belongs to an earlier period. */
   start: number;
+  /** When usage was last set outright, or first counted. Charges before it are no part of `used`. */
+  since?: number;
   /** Absent until the first instant is known. */
   end?: number;
 }
@@ -30,6 +32,7 @@ export class Tally implements Counter {
     this.#now = Math.max(this.#now, now);
     const { end } = this.#state;
     if (end !== undefined && end <= this.#now) this.#state = { used: 0, held: 0, deposited: 0, start: end };
+    this.#state.since ??= this.#now;
     this.#state.end ??= this.#boundary();
   }
 
@@ -68,6 +71,11 @@ export class Tally implements Counter {
     return at < this.#state.start;
   }
 
+  /** Whether a charge made at `at` is still part of `used`. */
+  includes(at: number): boolean {
+    return at >= (this.#state.since ?? 0);
+  }
+
   add(takenAt: number, used: number, held: number): void {
     const state = this.#state;
     if (this.isPast(takenAt)) return;
@@ -84,6 +92,7 @@ export class Tally implements Counter {
 
   reset(used: number): void {
     this.#state.used = used;
+    this.#state.since = this.#now;
   }
 
   save(): SavedTally {

@@ -1,10 +1,10 @@
 import { waitUntil } from "cloudflare:workers";
 import type { Verdict } from "../dialects/verdict.ts";
 import type { Caller } from "../ledger/commands.ts";
-import type { Standing } from "../ledger/decision.ts";
+import { logFields, type Standing } from "../ledger/decision.ts";
 import type { Charge, News } from "../limiter/charge.ts";
 import type { Cost } from "../limits/definition.ts";
-import { MAX_AMOUNT, UNLIMITED } from "../limits/rule.ts";
+import { MAX_AMOUNT } from "../limits/rule.ts";
 import { type LogLine, log } from "../log/log.ts";
 import type { Order } from "../meter/request.ts";
 import { countsOn, type Policy, type Route } from "../policy/policy.ts";
@@ -71,19 +71,12 @@ export class Visit implements Passage {
   }
 
   logVerdict(event: LogLine["event"], verdict: Verdict, status?: number): void {
-    const by = verdict.outcome === "refused" ? verdict.by : undefined;
     this.log({
       event,
       status,
       reason: verdict.outcome,
       cause: "cause" in verdict ? verdict.cause : undefined,
-      limit: by?.name,
-      used: by?.used,
-      held: by?.held,
-      cost: by?.cost,
-      max: by?.limit === UNLIMITED ? "unlimited" : by?.limit,
-      source: by?.source,
-      blocked: by?.blocked,
+      ...(verdict.outcome === "refused" && logFields(verdict.by)),
     });
   }
 

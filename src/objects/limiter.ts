@@ -1,6 +1,6 @@
 import { DurableObject } from "cloudflare:workers";
 import { type Command, objectName, PROTOCOL, type Result } from "../ledger/commands.ts";
-import { unavailable } from "../ledger/decision.ts";
+import { logFields, unavailable } from "../ledger/decision.ts";
 import { NEVER } from "../limits/rule.ts";
 import { log } from "../log/log.ts";
 import { Host } from "./host.ts";
@@ -40,8 +40,8 @@ export class Limiter extends DurableObject<{ LIMITER: Namespace }> implements Ru
       },
       setAlarm: (at) => void ctx.storage.setAlarm(Math.min(at, LATEST_ALARM)),
       forgettable: ctx.id.name?.startsWith(objectName("ip")) === true,
-      onShadowRefusal: ({ id, account }, { name, used, limit, source }) =>
-        log.write({ event: "shadow_refusal", request_id: id, account, limit: name, used, max: limit, source }, (work) =>
+      onShadowRefusal: ({ id, about }, by) =>
+        log.write({ event: "shadow_refusal", request_id: id, ...about, reason: "refused", ...logFields(by) }, (work) =>
           ctx.waitUntil(work),
         ),
     });

@@ -95,10 +95,11 @@ export function buildRoute(
   const methods = settings.methods?.map((method) => method.toUpperCase());
   const moneyUnits = [...new Set(definitions.filter(costsMoney).map(({ unit }) => unit))];
   const enforced = limits.filter(({ definition }) => !definition.shadow);
+  const label = `${methods?.join(",") ?? "*"} ${settings.paths.join(" ")}`;
   const { hold, release } = settings;
   return {
     index,
-    label: `${methods?.join(",") ?? "*"} ${settings.paths.join(" ")}`,
+    label,
     patterns,
     methods: methods?.includes("GET") ? [...methods, "HEAD"] : methods,
     dialect: settings.dialect ?? policy.dialect,
@@ -107,7 +108,7 @@ export function buildRoute(
     when: settings.when,
     limits,
     addressLimits: { version: policy.version, definitions: definitions.filter(({ per }) => per === "ip") },
-    mainLimits: { version: policy.version, definitions: definitions.filter(({ per }) => per !== "ip") },
+    mainLimits: { version: policy.version, route: label, definitions: definitions.filter(({ per }) => per !== "ip") },
     prices,
     fixedCost: fixed.every(([, amount]) => amount <= MAX_AMOUNT) ? Object.fromEntries(fixed) : undefined,
     moneyUnits,

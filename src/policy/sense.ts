@@ -1,4 +1,4 @@
-import type { Definition, Numbers } from "../limits/definition.ts";
+import { type Definition, type Numbers, variesByAccount } from "../limits/definition.ts";
 import { isRate } from "../limits/rule.ts";
 import type { Pattern } from "./pattern.ts";
 import { type Route, termsOf } from "./policy.ts";
@@ -19,8 +19,14 @@ export function limitProblems({ name, type, per, penalty }: Definition): Problem
 }
 
 /** Why a plan or an override cannot give a limit these numbers. */
-export function numbersFault({ type, per }: Definition, { windowMs, burst }: Numbers): string | undefined {
+export function numbersFault(
+  { type, per }: Definition,
+  { windowMs, burst }: Numbers,
+  byTeam = false,
+): string | undefined {
   if (per === "ip" || per === "platform") return `is counted per ${per}, so only the policy sets its numbers`;
+  if (!byTeam && !variesByAccount({ type, per }))
+    return "is a team's rate, so only the policy and that team's override set its numbers";
   if (type === "balance") return "is a balance, which only deposits change";
   if (windowMs !== undefined && !isRate(type)) return `is a ${type} limit, which has no window`;
   if (burst !== undefined && type !== "token-bucket") return `is a ${type} limit, which has no burst`;

@@ -85,14 +85,13 @@ test("a bad override changes nothing, and says why", async () => {
     [{ limit: "-1" }, "must be a whole number"],
     [{}, "needs a limit"],
     [{ limit: "5", until: "soon" }, "must be a time"],
+    [{ limit: "5", until: "2020-01-01T00:00" }, "is in the past"],
     [{ name: "balance", limit: "5" }, "only deposits change"],
     [{ name: "nothing", limit: "5" }, "no limit named nothing"],
   ]) {
     const answer = await operator.post("/operator/limit", { account, name: "read", ...fields });
     expect(answer).toMatchObject({ status: 400, words: expect.stringContaining(cause) });
   }
-  const past = await operator.post("/operator/limit", { account, name: "read", limit: "5", until: "2020-01-01T00:00" });
-  expect((await follow(past)).words).toContain("already passed");
   expect((await gateway.must("GET", path)).overrides).toEqual({});
 });
 

@@ -57,6 +57,8 @@ describe("accounts", () => {
     [{ overrides: { raet: { limit: 1 } } }, /no limit named raet/],
     [{ overrides: { credits: { window: "1s" } } }, /has no window/],
     [{ overrides: { rate: { limit: 1, until: 1_800_000_000 } } }, /until: must be/],
+    [{ overrides: { rate: { limit: 1, until: "2020-01-01T00:00:00Z" } } }, /until: is in the past/],
+    [{ overrides: { raet: null } }, /no limit named raet/],
     [{ billing_day: 32 }, /from 1 to 31/],
   ])("%j is 400 and changes nothing", async (patch, cause) => {
     const { path } = await gateway.account();
@@ -91,14 +93,25 @@ describe("accounts", () => {
     ]);
   });
 
+  test("a refund for a charge that a reset has wiped takes nothing from later usage", async () => {
+    const { key, path, usage } = await gateway.account();
+    gateway.origin.handler = async (_, response) => {
+      await gateway.must("POST", `${path}/reset`, { limits: { credits: 3 } });
+      response.writeHead(500).end();
+    };
+    await gateway.call("/api", { key });
+    expect((await usage("credits")).used).toBe(3);
+  });
+
   test("erasing leaves nothing, and frees the key for another account", async () => {
-    const { id, key, path, object } = await gateway.account();
+    const { id, key, path, object } = await gateway.account({ team: "red" });
     await gateway.call("/api", { key });
     await gateway.must("DELETE", path);
     expect([await gateway.statuses(1, "/api", { key }), (await gateway.admin("GET", path)).status]).toEqual([
       [401],
       404,
     ]);
+    await gateway.must("PATCH", "/teams/red", {});
     expect((await gateway.object(object, "dump")).rows).toEqual({});
     expect(JSON.stringify(await gateway.object("directory", "dump"))).not.toContain(`${id}"`);
     await gateway.must("POST", "/accounts/heir/keys", { key });
@@ -185,6 +198,14 @@ describe("the policy", () => {
     expect(await standing()).toBe("16/20 file 3");
     await gateway.restart(policyWith(2));
     expect(await standing()).toBe("0/2 file 4");
+  });
+
+  test("the override of a limit that has left it can still be removed", async () => {
+    const gateway = await ownGateway(policyWith(2));
+    const { path } = await gateway.account();
+    await gateway.must("PATCH", path, { overrides: { watched: { limit: 9 } } });
+    await gateway.must("PUT", "/policy", policyWith(2).replaceAll("watched", "other"), TOML);
+    expect((await gateway.must("PATCH", path, { overrides: { watched: null } })).overrides).toEqual({});
   });
 
   test("another isolate has the new numbers at once, and the new routes within a minute", async () => {

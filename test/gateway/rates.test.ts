@@ -89,6 +89,7 @@ describe("the default policy", () => {
           status: 429,
           reason: "refused",
           limit: "usage",
+          per: "account",
           used: 30,
           held: 0,
           cost: 1,

@@ -135,8 +135,16 @@ test("an unlimited shared limit is off the request's path, and is told afterward
 
 test("a shared limit in shadow refuses nothing, and logs what it would have", async () => {
   const watching = await ownGateway(policyWith(2, ", shadow = true"));
-  const { id, key } = await watching.account({ funds: 100 });
+  const { id, key, keyId } = await watching.account({ funds: 100 });
   expect(await watching.statuses(5, "/paid", { key })).not.toContain(402);
   await expect.poll(() => watching.logs({ event: "shadow_refusal", account: id, limit: "platform" })).toHaveLength(3);
+  expect(watching.logs({ event: "shadow_refusal" })[0]).toMatchObject({
+    key: keyId,
+    route: "* /paid",
+    per: "platform",
+    used: 2,
+    max: 2,
+    policy_version: 1,
+  });
   expect((await platform(watching)).used).toBe(5);
 });

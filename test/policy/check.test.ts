@@ -56,6 +56,7 @@ test.each([
     withLimit(rate, { hold, release: { kind: "job", id: { query: "id" }, cost: { mony: 5 } } }),
     /release.cost.mony: a job has no cost/,
   ],
+  [{ ...withLimit({ ...rate, per: "team" }), plans: { pro: { a: { limit: 2 } } } }, /^plans.pro.a: is a team's rate/],
   [withLimit(rate, { respond: "credits" }), /needs a quota/],
   [{ ...withLimit(rate), plans: { pro: { b: { limit: 2 } } } }, /^plans.pro.b: there is no limit named "b"/],
   [{ ...withLimit(rate), plans: { pro: { a: { burst: 2 } } } }, /^plans.pro.a: .*has no burst/],

@@ -4,7 +4,6 @@ type Tone = "good" | "warning" | "danger";
 
 const DONE = {
   saved: ["good", "The override is saved, and holds within a second."],
-  lapsed: ["warning", "That end time has already passed, so the limit has no override."],
   removed: ["good", "The override is removed."],
   revoked: ["good", "The key is revoked."],
 } as const;
