@@ -78,7 +78,7 @@ export const BUGS = [
   ),
   bug("a Worker tries for 3 s only", "limiter/client.ts", "KEEP_TRYING_MS = 25_000", "KEEP_TRYING_MS = 3000"),
   bug("a sent command passes for unsent", "limiter/lanes.ts", "entry.sent ? undefined : true", "true"),
-  bug("a slot is not renewed in time", "limiter/charge.ts", "Math.min(...ttls) / 3", "Math.min(...ttls) * 3"),
+  bug("a slot is not renewed in time", "limiter/charge.ts", "/ RENEWALS_PER_TTL", "* RENEWALS_PER_TTL"),
   bug(
     "a refusal is repeated past its wait",
     "limiter/certain-refusals.ts",

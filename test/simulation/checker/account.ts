@@ -200,6 +200,8 @@ export class AccountBooks extends Books {
     const forgotten =
       known.restarts < this.restarts && own.every(({ definition }) => definition.type === "token-bucket");
     if (forgotten && result.at !== known.at) return false;
+    // Within one millisecond, a second take and a remembered one have the same answer.
+    if (forgotten && known.at === this.now) for (const { meter, amount } of own) meter.mayHaveTaken(this.now, amount);
     const same = result.outcome === "admitted" && result.at === known.at && !known.cancelled;
     this.verdict.expect(same, "once: a repeated admission has the same answer", () => result);
     return true;

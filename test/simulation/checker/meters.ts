@@ -148,11 +148,15 @@ class Bucket extends Meter {
     }
   }
 
+  mayHaveTaken(now, amount) {
+    this.#add(now, 0, amount * this.definition.windowMs);
+  }
+
   /** A crash may forfeit what was stored ahead: a second's refill, and at most a tenth of the burst. */
   restart(now, storedAt, backMs) {
     if (this.takes.size < BUSY_TAKES || (now - storedAt >= IDLE_MS && backMs === 0)) return;
     const lead = Math.min(1000 * this.limit, (this.ceiling() * this.definition.windowMs) / 10);
-    this.#add(now + backMs, 0, lead + backMs * this.limit).crash = true;
+    this.#add(now, 0, lead + backMs * this.limit).crash = true;
   }
 
   ceiling() {
