@@ -1,5 +1,6 @@
 import { waitUntil } from "cloudflare:workers";
 import { PROTOCOL, type Result } from "../ledger/commands.ts";
+import { packBatch } from "../ledger/wire.ts";
 import { log } from "../log/log.ts";
 import type { AskDirectory, DirectoryCommand, DirectoryResult } from "../objects/directory-commands.ts";
 import type { Namespace, Runner } from "../objects/limiter.ts";
@@ -36,12 +37,12 @@ export { ${className} } from "esclusa";`,
 async function run<Results>(
   namespace: Namespace,
   object: string,
-  commands: unknown[],
+  commands: object[],
   budgetMs: number,
   region?: DurableObjectLocationHint,
 ): Promise<Results> {
   const stub = namespace.getByName(object, region && { locationHint: region }) as Runner;
-  return JSON.parse(await stub.run(PROTOCOL, JSON.stringify(commands), budgetMs)) as Results;
+  return JSON.parse(await stub.run(PROTOCOL, packBatch(commands), budgetMs)) as Results;
 }
 
 /** The isolate's client for `env.LIMITER`. */

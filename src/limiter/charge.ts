@@ -1,7 +1,7 @@
-import type { Admit, Progress } from "../ledger/commands.ts";
+import type { Admit, Progress, Update } from "../ledger/commands.ts";
 import type { Admitted } from "../ledger/decision.ts";
 import { type Cost, followsCost } from "../limits/definition.ts";
-import type { LimiterClient } from "./client.ts";
+import type { LimiterClient, Told } from "./client.ts";
 
 /** So that one lost renewal does not free a slot. */
 const RENEWALS_PER_TTL = 3;
@@ -23,6 +23,7 @@ export class Charge {
   readonly #timeoutMs: number;
   #progress: Progress;
   #step = 0;
+  #repricing: Promise<Told> | undefined;
   #hasSlot = false;
   #renewal: ReturnType<typeof setInterval> | undefined;
 
@@ -80,10 +81,11 @@ export class Charge {
     );
     if (!repriced && uncounted.length === 0 && after.hold === before.hold && after.ended === before.ended) return;
     this.#progress = after;
-    await this.#client.tell(
-      this.#object,
-      { op: "update", admission, at: this.#at, step: ++this.#step, before, after },
-      this.#timeoutMs,
-    );
+    const update: Update = { op: "update", admission, at: this.#at, step: ++this.#step, before, after };
+    // New costs must arrive in order: a refund ahead of the charge that it undoes would stop at zero.
+    const earlier = repriced ? this.#repricing : undefined;
+    const told = this.#client.tell(this.#object, update, this.#timeoutMs, earlier);
+    if (repriced) this.#repricing = told;
+    await told;
   }
 }

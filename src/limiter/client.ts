@@ -11,6 +11,11 @@ const LONGEST_PAUSE_MS = 4000;
 /** Commands that put an admission right, and so are tried until they are stored. */
 export type MustStore = Command<"update" | "cancel" | "settle">;
 
+export interface Told {
+  /** Set if the command is not stored yet. It resolves when it is, or is given up. */
+  retries?: Promise<void>;
+}
+
 export interface Transport {
   send(object: string, commands: Command[], timeoutMs: number, region?: DurableObjectLocationHint): Promise<Result[]>;
   waitUntil: WaitUntil;
@@ -59,11 +64,16 @@ export class LimiterClient {
     return decision;
   }
 
-  /** Resolves once the command is stored or its first try has failed. Later tries go on behind the response. */
-  async tell(object: string, command: MustStore, timeoutMs: number): Promise<void> {
-    const { outcome } = await this.ask(object, command, timeoutMs);
-    if (outcome === "unavailable")
-      this.#transport.waitUntil(this.#keepTrying(object, command, timeoutMs, FIRST_PAUSE_MS));
+  /**
+   * Resolves once the command is stored or its first try has failed. Later tries go on behind the
+   * response. It is not sent until those of an `earlier` command are over.
+   */
+  async tell(object: string, command: MustStore, timeoutMs: number, earlier?: Promise<Told>): Promise<Told> {
+    const ahead = earlier && (await earlier).retries;
+    if (!ahead && (await this.ask(object, command, timeoutMs)).outcome !== "unavailable") return {};
+    const retries = Promise.resolve(ahead).then(() => this.#keepTrying(object, command, timeoutMs, FIRST_PAUSE_MS));
+    this.#transport.waitUntil(retries);
+    return { retries };
   }
 
   async #keepTrying(object: string, command: MustStore, timeoutMs: number, firstPauseMs: number): Promise<void> {

@@ -2,6 +2,8 @@ import { type Unavailable, unavailable } from "../ledger/decision.ts";
 
 const MAX_BATCH = 256;
 const MAX_WAITING = 4096;
+/** For this long after a batch of several, more are taken to be on their way. */
+const CROWD_MS = 10;
 const LEAD = Symbol("lead");
 
 export type WaitUntil = (work: Promise<unknown>) => void;
@@ -35,6 +37,7 @@ interface Lane<Command, Result> {
 export class Lanes<Command, Result> {
   readonly #lanes = new Map<string, Lane<Command, Result>>();
   readonly #waitUntil: WaitUntil;
+  #crowd = { object: "", until: 0 };
 
   constructor(waitUntil: WaitUntil) {
     this.#waitUntil = waitUntil;
@@ -83,12 +86,17 @@ export class Lanes<Command, Result> {
         const first = await news();
         if (first !== LEAD) return first;
       }
+      lane.leader = entry;
+      lane.staleAt = Date.now() + timeoutMs;
+      // In a crowd, one turn of the event loop lets the requests that have arrived join this batch.
+      if (queued || (object === this.#crowd.object && Date.now() < this.#crowd.until))
+        await new Promise((resolve) => setTimeout(resolve, 0));
       if (entry.late) {
         this.#handOver(object, lane, entry);
         return tooLate();
       }
       const answer = news();
-      this.#waitUntil(this.#lead(object, lane, entry, timeoutMs, send));
+      this.#waitUntil(this.#lead(object, lane, entry, send));
       return (await answer) as Result | Unsent;
     } finally {
       clearTimeout(timer);
@@ -99,11 +107,8 @@ export class Lanes<Command, Result> {
     object: string,
     lane: Lane<Command, Result>,
     leader: Entry<Command, Result>,
-    timeoutMs: number,
     send: Send<Command, Result>,
   ): Promise<void> {
-    lane.leader = leader;
-    lane.staleAt = Date.now() + timeoutMs;
     const batch = [leader, ...lane.waiting.splice(0, MAX_BATCH - 1).filter(({ late }) => !late)];
     for (const entry of batch) entry.sent = true;
     let results: (Result | Unavailable)[];
@@ -112,6 +117,7 @@ export class Lanes<Command, Result> {
     } catch (error) {
       results = batch.map(() => unavailable(error));
     }
+    if (batch.length > 1) this.#crowd = { object, until: Date.now() + CROWD_MS };
     this.#handOver(object, lane, leader);
     for (const [index, entry] of batch.entries()) entry.wake(results[index] as Result);
   }

@@ -1,6 +1,7 @@
 import { DurableObject } from "cloudflare:workers";
 import { type Command, objectName, PROTOCOL, type Result } from "../ledger/commands.ts";
 import { logFields, unavailable } from "../ledger/decision.ts";
+import { unpackBatch } from "../ledger/wire.ts";
 import { NEVER } from "../limits/rule.ts";
 import { log } from "../log/log.ts";
 import { Host } from "./host.ts";
@@ -52,7 +53,7 @@ export class Limiter extends DurableObject<{ LIMITER: Namespace }> implements Ru
   }
 
   async run(protocol: number, batch: string, budgetMs: number): Promise<string> {
-    const commands = JSON.parse(batch) as Command[];
+    const commands = unpackBatch<Command>(batch);
     const results =
       protocol > PROTOCOL
         ? commands.map(() => unavailable(`this object speaks protocol ${PROTOCOL}, not ${protocol}`))

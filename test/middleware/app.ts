@@ -18,6 +18,7 @@ const policy = definePolicy({
   plans: { pro: { rate: { limit: 30 } } },
   routes: [
     { paths: ["/api/priced"], limits: ["credits"], cost: { credits: { json: "/n" } } },
+    { paths: ["/api/twice"], limits: ["credits"] },
     { paths: ["/api/keyed"], limits: ["keyed"] },
     { paths: ["/api/team"], limits: ["team"] },
     { paths: ["/api/*"], limits: ["rate", "credits", "slot"] },
@@ -50,6 +51,13 @@ const app = new Hono()
       await output.write("text");
       await output.sleep(50);
       await c.get("esclusa").setCost({ credits: 9 });
+    }),
+  )
+  .get("/api/twice", (c) =>
+    stream(c, async (output) => {
+      await output.write("text");
+      await output.sleep(50);
+      for (const credits of [9, 0]) await c.get("esclusa").setCost({ credits });
     }),
   )
   .post("/api/priced", async (c) => c.json(await c.req.json()))

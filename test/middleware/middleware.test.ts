@@ -57,6 +57,13 @@ test.each(["", "?read-first=1"])("the handler can still read a body that the pol
   expect(await credits(`c${query.length}`)).toBe(6);
 });
 
+test("a later cost does not overtake one that is being tried again", async () => {
+  await app.faults({ object: "account:twice", op: "update", kind: "throw", times: 1 });
+  await app.call("/api/twice", as("twice"));
+  await expect.poll(async () => (await app.object("account:twice", "dump")).rows.head).toMatch(/\/1".*\/2"/);
+  expect(await credits("twice")).toBe(0);
+});
+
 test("the app's plan holds for as long as the app names it", async () => {
   const ceiling = async (plan) => (await app.call("/api/a", as({ id: "d", plan }))).headers["x-ratelimit-limit"];
   expect([
