@@ -10,7 +10,7 @@ import { AdminError } from "./error.ts";
 const MAX_BODY_BYTES = 64 * 1024;
 const MAX_DEPTH = 8;
 
-export interface Tokens {
+interface Tokens {
   admin: string | undefined;
   settle?: string | undefined;
 }

@@ -36,7 +36,7 @@ export interface Terms {
 }
 
 /** A cell is wrong. The message follows the field's name and value. */
-export class Wrong extends Error {}
+class Wrong extends Error {}
 
 const NO = /^(false|no|n|f|0)$/i;
 const OUT_OF_USE = "marks a key that is out of use, and importing it would make it work. Remove the row";

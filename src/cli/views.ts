@@ -22,7 +22,7 @@ export function meterLines({ limits, details }: Metered): string[] {
   return rows.length > 0 ? columns([["Limit", "Allows", "", "Used", "Held", "Left", ""], ...rows]) : ["No limits"];
 }
 
-export function overrideTexts(overrides: Key["overrides"]): string[] {
+function overrideTexts(overrides: Key["overrides"]): string[] {
   return Object.entries(overrides).map(([name, fields]) => {
     const given = Object.entries(fields).map(([field, value]) => `${field} ${figure(value)}`);
     return `${name}: ${given.join(", ")}`;

@@ -113,7 +113,7 @@ function refusalWording(by: Standing): Wording {
 }
 
 /** A window in words, to follow "per": `minute`, or `10 seconds`. */
-export function spanText(ms: number): string {
+function spanText(ms: number): string {
   const [name, size] = SPANS.find(([, size]) => ms % size === 0) as [string, number];
   return ms === size ? name : `${ms / size} ${name}s`;
 }

@@ -3,7 +3,7 @@ import { answer } from "../dialects/answer.ts";
 import { readsBody } from "../meter/values.ts";
 import type { Visit } from "../middleware/visit.ts";
 import { withoutDotSegments } from "../policy/paths.ts";
-import { type Route, termsOf } from "../policy/policy.ts";
+import { actualTerms, type Route } from "../policy/policy.ts";
 import type { GatewayEnv } from "./env.ts";
 
 const HOP_BY_HOP = [
@@ -94,8 +94,7 @@ function strip(headers: Headers, unwanted: (name: string) => boolean, upgrading:
 }
 
 function metersBody({ prices, hold, release }: Route): boolean {
-  const actuals = [...prices, ...(release?.prices ?? [])].map(({ actual }) => actual);
-  return (hold !== undefined && readsBody(hold.id)) || termsOf(actuals).some(readsBody);
+  return [hold?.id ?? [], actualTerms(prices.concat(release?.prices ?? []))].flat().some(readsBody);
 }
 
 /** Percent-encodes what a header cannot carry, so that `decodeURIComponent` gives any id back. */

@@ -1,9 +1,9 @@
 import type { Definition, Limits } from "../limits/definition.ts";
 import { isRate, NEVER } from "../limits/rule.ts";
 import { Tally } from "../limits/tally.ts";
-import { authorize } from "./admission.ts";
 import type { Book } from "./book.ts";
 import type { AddKey, ChangeKey, Command, Key, KeyView, Meter, Rejected, Result } from "./commands.ts";
+import { authorize } from "./draft.ts";
 import { under } from "./rows.ts";
 import { inForce, mergeOverrides } from "./rules.ts";
 

@@ -61,7 +61,7 @@ export function take(book: Book, checks: Check[]): Line[] {
 }
 
 /** Records a refusal where the limit asks for it, and tells whether that changed anything. */
-export function noteRefusal(book: Book, { limit, line, scope, counter, penalty, over }: Check): boolean {
+function noteRefusal(book: Book, { limit, line, scope, counter, penalty, over }: Check): boolean {
   const { countRejected, penalty: terms } = limit.definition;
   const logged = countRejected === true && counter instanceof SlidingWindow;
   if (logged) counter.addRefused(line.amount);
@@ -102,11 +102,17 @@ export function standing(book: Book, checked: Check): Standing {
 }
 
 /** Speaks of the limit that refuses for longest; of equals, the first. At least one must be over. */
-export function refusal(limits: Standing[]): Refused {
+function refusal(limits: Standing[]): Refused {
   const enforced = limits.filter((limit) => !limit.shadow);
   const by = enforced.filter((limit) => limit.over).reduce((a, b) => (b.waitMs > a.waitMs ? b : a));
   const rateWaits = enforced.filter((limit) => isRate(limit.type)).map((limit) => limit.waitMs);
   return { outcome: "refused", limits, by: by.name, waitMs: Math.max(by.waitMs, ...rateWaits) };
+}
+
+/** Refuses a request. `theirs` are the standings of the shared objects that were asked. */
+export function refuse(book: Book, checks: Check[], theirs: Standing[]): { decision: Refused; recorded: boolean } {
+  const recorded = checks.map((checked) => noteRefusal(book, checked)).includes(true);
+  return { decision: refusal(checks.map((checked) => standing(book, checked)).concat(theirs)), recorded };
 }
 
 /** The refusal that an id has had already, told again with nothing recorded. */

@@ -120,7 +120,7 @@ export function planOf({ appPlan, plan }: Profile): string | undefined {
   return appPlan ?? plan;
 }
 
-export interface ProfilePatch {
+interface ProfilePatch {
   plan?: string | null;
   suspended?: boolean;
   billingDay?: number | null;

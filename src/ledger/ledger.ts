@@ -1,12 +1,14 @@
 import { LIMIT_TYPES, NEVER } from "../limits/rule.ts";
 import { Account } from "./account.ts";
-import { Admission, type Detour, join } from "./admission.ts";
+import { Admission, type Detour } from "./admission.ts";
 import { Book } from "./book.ts";
 import type { Admit, Command, Done, Page, Result } from "./commands.ts";
 import { type Decision, unavailable } from "./decision.ts";
+import { join } from "./draft.ts";
 import { sweep } from "./due.ts";
 import { type Message, Outbox } from "./outbox.ts";
 import { RECENT_MS } from "./recent.ts";
+import { Reservations } from "./reservations.ts";
 import { type Changes, type Store, under } from "./rows.ts";
 import { Settlement } from "./settlement.ts";
 import { Shares } from "./shares.ts";
@@ -23,6 +25,7 @@ export class Ledger {
   readonly outbox: Outbox;
   readonly #book: Book;
   readonly #tickets: Tickets;
+  readonly #reservations: Reservations;
   readonly #admission: Admission;
   readonly #settlement: Settlement;
   readonly #shares: Shares;
@@ -32,7 +35,8 @@ export class Ledger {
     this.#book = new Book(store);
     this.outbox = new Outbox(this.#book);
     this.#tickets = new Tickets(this.#book, this.outbox);
-    this.#admission = new Admission(this.#book, this.#tickets, this.outbox);
+    this.#reservations = new Reservations(this.#book, this.outbox);
+    this.#admission = new Admission(this.#book, this.#tickets, this.#reservations);
     this.#settlement = new Settlement(this.#book, this.#tickets);
     this.#shares = new Shares(this.#book, this.#tickets);
     this.#account = new Account(this.#book);
@@ -127,7 +131,7 @@ export class Ledger {
   /** Messages to deliver. The cancel of a reservation that is still under way is not one yet. */
   undelivered(after: string | undefined, limit: number): Page<Message> {
     const { items, next } = this.outbox.page(after, limit);
-    return { items: items.filter(({ command }) => !this.#admission.isReserving(command.id)), next };
+    return { items: items.filter(({ command }) => !this.#reservations.has(command.id)), next };
   }
 
   /** When the object should wake with no call, or `NEVER`. */

@@ -1,6 +1,6 @@
 import { type Cost, type Definition, followsCost, type Per } from "../limits/definition.ts";
 import { isBilled, isRate, type LimitType } from "../limits/rule.ts";
-import type { InForce } from "./rules.ts";
+import { type InForce, isEnforced } from "./rules.ts";
 
 /** What one request has taken from one limit. */
 export interface Line {
@@ -22,6 +22,10 @@ export function lineOf(definition: Definition, cost: Cost, holding: boolean, now
   if (holding && !isRate(type) && type !== "concurrency") line.held = true;
   else if (ttlMs !== undefined) line.slot = { until: now + ttlMs, ttlMs };
   return line;
+}
+
+export function isEnforcedShare({ shared }: Line): boolean {
+  return shared !== undefined && isEnforced(shared);
 }
 
 /** The lines at another cost. */

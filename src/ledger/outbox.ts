@@ -54,6 +54,7 @@ export class Outbox {
 
   /** Forgets a message that has arrived, unless a newer one has taken its row. */
   delivered({ row, command }: Message): void {
+    if (this.#urgent.get(row)?.command.version === command.version) this.#urgent.delete(row);
     if (this.#book.rows.get<Message>(row)?.command.version === command.version) this.#book.rows.delete(row);
   }
 }

@@ -1,5 +1,5 @@
 import type { Book } from "./book.ts";
-import { type Check, check, noteRefusal, refusal, refuses, repeatedRefusal, standing, take } from "./checks.ts";
+import { type Check, check, refuse, refuses, repeatedRefusal, standing, take } from "./checks.ts";
 import type { Mirror, Reserve, Result } from "./commands.ts";
 import { type Decision, unavailable } from "./decision.ts";
 import type { Line } from "./line.ts";
@@ -31,8 +31,7 @@ export class Shares {
     const repeated = typeof fate === "string" ? repeatedRefusal(book, checks, fate) : undefined;
     if (repeated) return repeated;
     if (checks.some(refuses)) {
-      const recorded = checks.map((checked) => noteRefusal(book, checked)).includes(true);
-      const decision = refusal(checks.map((checked) => standing(book, checked)));
+      const { decision, recorded } = refuse(book, checks, []);
       book.recent.add([id, book.now, decision.by], recorded);
       return decision;
     }

@@ -4,10 +4,9 @@ import { Tally } from "../limits/tally.ts";
 import type { Book } from "./book.ts";
 import { type Hold, type HoldName, type Mirror, objectName, type Page } from "./commands.ts";
 import { dueKey, HOLDS_DUE, OTHERS_DUE, schedule } from "./due.ts";
-import { costOf, type Line, refunded, withoutHold } from "./line.ts";
+import { costOf, isEnforcedShare, type Line, refunded, withoutHold } from "./line.ts";
 import { LATE_MS, type Outbox } from "./outbox.ts";
 import { under } from "./rows.ts";
-import { isEnforced } from "./rules.ts";
 
 const HOUR_MS = 3_600_000;
 const LATE_SETTLEMENT_MS = 30 * 24 * HOUR_MS;
@@ -96,13 +95,10 @@ export class Tickets {
     if (objects.length > 0) {
       ticket.shares = objects.map((object) => [
         object,
-        lines.some((line) => sharedObject(line, ticket.team) === object && line.shared && isEnforced(line.shared)),
+        lines.some((line) => sharedObject(line, ticket.team) === object && isEnforcedShare(line)),
       ]);
     }
-    for (const object of objects) {
-      if (reserved.includes(object)) this.#outbox.drop(object, ticket.id);
-      else this.#mirror(ticket, object, false);
-    }
+    for (const object of objects) if (!reserved.includes(object)) this.#mirror(ticket, object, false);
     this.#store(ticket);
   }
 

@@ -7,7 +7,7 @@ import { BodyMeter, isEventStream } from "../meter/body.ts";
 import { type Order, readId } from "../meter/request.ts";
 import { tapBody, tapSocket, type Watcher } from "../meter/tap.ts";
 import { readsBody, type Source, Unreadable } from "../meter/values.ts";
-import { type Price, termsOf } from "../policy/policy.ts";
+import { actualTerms, type Price } from "../policy/policy.ts";
 import type { Value } from "../policy/schema.ts";
 import { actualCost, type Ending, holdStaysOpen, priceByStatus, succeeded } from "./pricing.ts";
 import type { Visit } from "./visit.ts";
@@ -41,42 +41,47 @@ export class Follower {
 
   /** Resolves to the response to send. */
   async follow(): Promise<Response> {
-    const [visit, response, ending] = [this.#visit, this.#response, this.#ending];
+    const [visit, response] = [this.#visit, this.#response];
+    const news = this.#readStatus();
+    const releasePrices = this.#release ? (this.#order.route.release?.prices ?? []) : [];
+    const holdValues = [this.#holdId ?? [], actualTerms(releasePrices)].flat().filter(readsBody);
+    const values = holdValues.concat(actualTerms(this.#unread).filter(readsBody));
+    const hasBody = response.body !== null && this.#c.req.method !== "HEAD";
+    const reading = values.length > 0 && (await this.#startReading(values, hasBody, holdValues.length > 0));
+    const open = reading || ((hasBody || Boolean(response.webSocket)) && visit.hasSlot);
+
+    if (!reading) await this.#conclude(true, { ...news, ended: !open });
+    else if (holdValues.length > 0) await visit.report(news);
+    else await Promise.all([visit.report({ ...news, hold: this.#namedHold() ?? news.hold }), this.#sendRelease()]);
+    return open ? this.#tap(reading) : response;
+  }
+
+  /** What the status alone settles. It notes what is left to read from the response. */
+  #readStatus(): News {
+    const [visit, ending] = [this.#visit, this.#ending];
     const { route, release } = this.#order;
     const { cost, unread } = priceByStatus(route, ending);
-    const news: News = {
-      cost: { ...cost, ...visit.declared },
-      uncounted: ending.departed ? [] : visit.uncountedOn(ending.status),
-    };
+    const hold = route.hold && { open: holdStaysOpen(route, ending) };
     visit.answered = true;
     this.#unread = unread.filter(({ unit }) => visit.declared[unit] === undefined);
-    if (route.hold) news.hold = { open: holdStaysOpen(route, ending) };
-    if (succeeded(ending)) [this.#holdId, this.#release] = [news.hold?.open ? route.hold?.id : undefined, release];
+    if (succeeded(ending)) [this.#holdId, this.#release] = [hold?.open ? route.hold?.id : undefined, release];
+    return {
+      cost: { ...cost, ...visit.declared },
+      hold,
+      uncounted: ending.departed ? [] : visit.uncountedOn(ending.status),
+    };
+  }
 
-    const early = [
-      this.#holdId ?? [],
-      termsOf(this.#release ? (route.release?.prices.map(({ actual }) => actual) ?? []) : []),
-    ].flat();
-    const values = [...early, ...termsOf(this.#unread.map(({ actual }) => actual))].filter(readsBody);
-    const hasBody = response.body !== null && this.#c.req.method !== "HEAD";
-    const streaming = isEventStream(response.headers);
-    if (values.length > 0) this.#body = new BodyMeter(values, visit.policy.maxBody, streaming);
-    let reading = hasBody && values.length > 0;
-    if (reading && !streaming && early.some(readsBody)) {
-      const whole = await this.#body?.readAhead(response.clone().body as ReadableStream, route.originTimeoutMs);
-      if (whole) reading = false;
-      else this.#body = new BodyMeter(values, visit.policy.maxBody, false);
-    }
-
-    const open =
-      (hasBody || Boolean(response.webSocket)) && (reading || visit.charges.some((charge) => charge.hasSlot));
-    if (!reading) await this.#conclude(true, { ...news, ended: !open });
-    else
-      await Promise.all([
-        visit.report({ ...news, hold: (early.some(readsBody) ? undefined : this.#namedHold()) ?? news.hold }),
-        early.some(readsBody) || this.#sendRelease(),
-      ]);
-    return open ? this.#tap(reading) : response;
+  /** Tells whether the body must be read as it passes. A hold's values are read ahead, unless that would delay events. */
+  async #startReading(values: Value[], hasBody: boolean, forHold: boolean): Promise<boolean> {
+    const streaming = isEventStream(this.#response.headers);
+    const meter = (): BodyMeter => new BodyMeter(values, this.#visit.policy.maxBody, streaming);
+    this.#body = meter();
+    if (!hasBody || !forHold || streaming) return hasBody;
+    const copy = this.#response.clone().body as ReadableStream;
+    if (await this.#body.readAhead(copy, this.#order.route.originTimeoutMs)) return false;
+    this.#body = meter();
+    return true;
   }
 
   #tap(reading: boolean): Response {
@@ -86,7 +91,7 @@ export class Follower {
     waitUntil(over.promise);
     const watcher: Watcher = {
       signal: this.#c.req.raw.signal,
-      silenceMs: visit.charges.some((charge) => charge.hasSlot) ? this.#order.route.originTimeoutMs : undefined,
+      silenceMs: visit.hasSlot ? this.#order.route.originTimeoutMs : undefined,
       onChunk: (chunk) => reading && this.#body?.feed(chunk),
       onEnd: (whole) =>
         (reading ? this.#conclude(whole, { ended: true }) : visit.report({ ended: true })).finally(over.resolve),

@@ -75,7 +75,7 @@ async function pass(c: Context, next: Next, visit: Visit, match: Match, gate: Ga
       const unsent = respond(c, answer({ outcome: "upstream", status: 502 }, visit.dialect, visit.requestId));
       return send(c, visit, await new Follower(c, visit, unsent, false).follow());
     }
-    const hasSlot = visit.charges.some((charge) => charge.hasSlot);
+    const { hasSlot } = visit;
     if (hasSlot) signal.addEventListener("abort", leave);
     const ownAnswer = route.respond && !shadow ? respond(c, credits(visit)) : undefined;
     if (!ownAnswer) await next();

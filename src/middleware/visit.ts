@@ -42,6 +42,10 @@ export class Visit implements Passage {
     return this.caller?.key;
   }
 
+  get hasSlot(): boolean {
+    return this.charges.some((charge) => charge.hasSlot);
+  }
+
   get dialect(): Dialect {
     return this.route?.dialect ?? this.policy.dialect;
   }

@@ -1,14 +1,12 @@
 import type { Detour } from "../ledger/admission.ts";
-import type { Admit, Command, Mirror, Result } from "../ledger/commands.ts";
-import { type Decision, type Standing, unavailable } from "../ledger/decision.ts";
+import type { Admit, Command, Result } from "../ledger/commands.ts";
+import { type Decision, unavailable } from "../ledger/decision.ts";
 import { Ledger } from "../ledger/ledger.ts";
-import type { Message } from "../ledger/outbox.ts";
+import type { Reserving } from "../ledger/reservations.ts";
 import { NEVER } from "../limits/rule.ts";
+import { Courier, type OnShadowRefusal } from "./courier.ts";
 import { type Call, Peers } from "./peers.ts";
 import type { Storage } from "./storage.ts";
-
-const MESSAGES_PER_CALL = 200;
-const DELIVERY_TIMEOUT_MS = 4000;
 
 /** All that a host needs of the runtime, so that a simulation can be its world too. */
 export interface World {
@@ -18,8 +16,7 @@ export interface World {
   setAlarm(at: number): void;
   /** Whether the object deletes itself once it holds nothing that matters. */
   forgettable: boolean;
-  /** A shared shadow limit, told of a request afterwards, would have refused it. */
-  onShadowRefusal(request: Mirror, limit: Standing): void;
+  onShadowRefusal: OnShadowRefusal;
 }
 
 function isDetour(result: Result | Detour): result is Detour {
@@ -32,15 +29,14 @@ export class Host {
   alarmAt: number = NEVER;
   readonly #world: World;
   readonly #peers: Peers;
+  readonly #courier: Courier;
   #ledger: Ledger | undefined;
   readonly #reservations = new Set<Promise<unknown>>();
-  #delivery: Promise<void> | undefined;
-  /** A delivery failed. The next try is the alarm's, so that traffic does not hammer a peer. */
-  #backingOff = false;
 
   constructor(world: World) {
     this.#world = world;
     this.#peers = new Peers(world.call);
+    this.#courier = new Courier((work) => this.#step(work), this.#peers, world.onShadowRefusal);
   }
 
   /** Runs commands that fail separately. Calls to shared objects get `budgetMs` in all. */
@@ -54,23 +50,23 @@ export class Host {
           commands.map((command, index) => this.#finish(command, first[index] as Result, deadline).catch(unavailable)),
         );
     if (this.#ledger?.owing) {
-      await this.#deliver(this.#ledger.outbox.takeUrgent(), deadline - this.#world.now()).catch(() => false);
-      if (!this.#backingOff) void this.#deliverAll();
+      await this.#courier.deliver(this.#ledger.outbox.takeUrgent(), deadline - this.#world.now());
+      if (!this.#courier.backingOff) void this.#courier.deliverAll();
     }
     return results;
   }
 
   async alarm(): Promise<void> {
     this.alarmAt = NEVER;
-    this.#backingOff = false;
+    this.#courier.backingOff = false;
     this.#step(() => {});
-    await this.#deliverAll();
+    await this.#courier.deliverAll();
     const forget = this.#step((ledger) => this.#world.forgettable && ledger.forgettableAt() <= this.#world.now());
     if (forget) await this.#clear();
     else this.#setAlarm(this.#ledger as Ledger);
   }
 
-  /** Works on the ledger with no `await`, and stores the outcome. Any failure discards memory. */
+  /** Any failure discards memory, which may be ahead of storage. */
   #step<Value>(work: (ledger: Ledger) => Value): Value {
     try {
       this.#ledger ??= new Ledger(this.#world.storage);
@@ -115,17 +111,13 @@ export class Host {
       result = this.#step((ledger) => ledger.execute(command));
     }
     if (command.op !== "erase" || result.outcome !== "done") return result;
-    await this.#deliverAll();
+    await this.#courier.deliverAll();
     if (this.#step((ledger) => ledger.owing)) return unavailable("a shared object has yet to hear of the erasure");
     await this.#clear();
     return result;
   }
 
-  #reserve(
-    command: Admit,
-    { reservations }: Extract<Detour, { outcome: "reserve" }>,
-    left: () => number,
-  ): Promise<Decision> {
+  #reserve(command: Admit, { reservations }: Reserving, left: () => number): Promise<Decision> {
     const asker = this.#ledger;
     const ask = async (): Promise<Decision> => {
       const answers: Decision[] = [];
@@ -143,49 +135,6 @@ export class Host {
       .finally(() => this.#reservations.delete(decision));
     this.#reservations.add(decision);
     return decision;
-  }
-
-  /** Empties the outbox, or backs off. It never rejects. */
-  #deliverAll(): Promise<void> {
-    const pass = async (): Promise<void> => {
-      let after: string | undefined;
-      let progressed = false;
-      for (;;) {
-        const { items, next } = this.#step((ledger) => ledger.undelivered(after, MESSAGES_PER_CALL));
-        if (!(await this.#deliver(items, DELIVERY_TIMEOUT_MS))) this.#backingOff = true;
-        progressed ||= items.length > 0;
-        after = next;
-        if (after !== undefined) continue;
-        // More may have been added meanwhile.
-        if (this.#backingOff || !progressed) return;
-        progressed = false;
-      }
-    };
-    this.#delivery ??= pass()
-      .catch(() => {
-        this.#backingOff = true;
-      })
-      .finally(() => {
-        this.#delivery = undefined;
-      });
-    return this.#delivery;
-  }
-
-  /** Tells whether every message arrived. */
-  async #deliver(messages: Message[], timeoutMs: number): Promise<boolean> {
-    if (messages.length === 0) return true;
-    const results = await Promise.all(
-      messages.map(({ object, command }) => this.#peers.ask(object, command, timeoutMs)),
-    );
-    this.#step((ledger) => {
-      for (const [index, message] of messages.entries()) {
-        const result = results[index];
-        if (result?.outcome !== "done") continue;
-        ledger.outbox.delivered(message);
-        for (const limit of result.over ?? []) this.#world.onShadowRefusal(message.command, limit);
-      }
-    });
-    return results.every(({ outcome }) => outcome === "done");
   }
 
   /** Setting an alarm is billed as a row, so one that comes too early is left to find that out. */

@@ -75,3 +75,8 @@ export function countsOn({ countOn }: Definition, status: number): boolean {
 export function termsOf(sums: (Sum | undefined)[]): Term[] {
   return sums.flatMap((sum) => sum?.filter((term) => typeof term !== "number") ?? []);
 }
+
+/** The values that these prices read from a response. */
+export function actualTerms(prices: Price[]): Term[] {
+  return termsOf(prices.map(({ actual }) => actual));
+}

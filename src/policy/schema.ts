@@ -3,7 +3,7 @@ import { isTimeZone } from "../limits/calendar.ts";
 import { LIMIT_TYPES } from "../limits/rule.ts";
 import { byName, ceiling, duration, expecting, list, matching, name, oneOf, size, table, whole } from "./fields.ts";
 
-export const DIALECTS = ["simple", "coded", "standard", "openai"] as const;
+const DIALECTS = ["simple", "coded", "standard", "openai"] as const;
 
 const flag = z.optional(z.boolean(expecting("true or false")));
 const text = matching(/\S/, "some text");

@@ -1,7 +1,7 @@
 import { type Definition, type Numbers, variesByAccount } from "../limits/definition.ts";
 import { isRate } from "../limits/rule.ts";
 import type { Pattern } from "./pattern.ts";
-import { type Route, termsOf } from "./policy.ts";
+import { actualTerms, type Route, termsOf } from "./policy.ts";
 import { type Place, type Problem, problem } from "./problems.ts";
 import type { Value } from "./schema.ts";
 
@@ -72,7 +72,7 @@ export function routeProblems(route: Route, allKnown: boolean): Problem[] {
     const lacking = route.patterns.find(({ params }) => param !== undefined && !params.includes(param));
     if (lacking) wrong(["paths"], `"${lacking.text}" has no parameter :${param}`);
   }
-  const fromResponse: (Value | undefined)[] = [route.hold?.id, ...termsOf(prices.map(({ actual }) => actual))];
+  const fromResponse: (Value | undefined)[] = [route.hold?.id, ...actualTerms(prices)];
   if (fromResponse.some((value) => (value?.query ?? value?.param) !== undefined)) {
     wrong([], "reads a query or param from a response: hold.id and actual take header, json or body");
   }

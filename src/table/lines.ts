@@ -2,7 +2,7 @@ import { open } from "node:fs/promises";
 import { pipeline, type Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
 
-export const MAX_LINE_LENGTH = 65_536;
+const MAX_LINE_LENGTH = 65_536;
 /** How many lines the first batch has at least, so that it shows the file's format. */
 export const HEAD_LINES = 50;
 /** A file with a longer line is no text file, and may never end. */

@@ -3,7 +3,7 @@ import { ADMIN_TOKEN } from "../support/http.ts";
 export const ROOT = "/_esclusa/console";
 
 /** A page's words, without its markup. */
-export const wordsOf = (html) =>
+const wordsOf = (html) =>
   html
     .replace(/<style.*<\/style>/s, "")
     .replace(/<[^>]*>/g, " ")

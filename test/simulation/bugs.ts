@@ -46,14 +46,14 @@ export const BUGS = [
   ),
   bug(
     "a refusal keeps its reservation",
-    "ledger/admission.ts",
-    'answer === undefined || answer.outcome === "refused"',
+    "ledger/reservations.ts",
+    'decision.outcome === "admitted" || outcome === "refused"',
     "true",
   ),
   bug(
     "a reservation leaves before its cancel is stored",
-    "ledger/admission.ts",
-    "this.#oweCancel(command, object, reserve, false);",
+    "ledger/reservations.ts",
+    "this.#oweCancel(reservation, false);",
     ";",
   ),
   bug(
@@ -63,7 +63,12 @@ export const BUGS = [
     '"refused"',
   ),
   bug("an older mirror beats a newer", "ledger/shares.ts", "version > ticket.version", "version !== ticket.version"),
-  bug("a delivery drops a newer message", "ledger/outbox.ts", "?.command.version === command.version", ""),
+  bug(
+    "a delivery drops a newer message",
+    "ledger/outbox.ts",
+    "Message>(row)?.command.version === command.version",
+    "Message>(row)",
+  ),
   bug(
     "memory outlives a failed write",
     "objects/host.ts",

@@ -14,7 +14,7 @@ const FLAGS = [
 ];
 
 /** Headless Chromium, from the `CHROMIUM` variable or the PATH. */
-export function launchBrowser() {
+function launchBrowser() {
   const directories = (process.env.PATH ?? "").split(delimiter);
   const executablePath =
     process.env.CHROMIUM || NAMES.flatMap((name) => directories.map((each) => join(each, name))).find(existsSync);

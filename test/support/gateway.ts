@@ -17,7 +17,7 @@ export const defaultPolicy = await readFile("policy.toml", "utf8");
  * The real Worker on workerd, with a real origin behind it. `entry` runs another Worker in its place,
  * and `adjust` may change the description of the Worker, or return further Workers.
  */
-export async function startGateway(policy, { variables, entry = "test/support/gateway-worker.ts", adjust } = {}) {
+async function startGateway(policy, { variables, entry = "test/support/gateway-worker.ts", adjust } = {}) {
   const directory = await mkdtemp(join(tmpdir(), "esclusa-"));
   await bundleWorker(entry, join(directory, "worker.js"));
   const origin = await startOrigin();
