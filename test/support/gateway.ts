@@ -15,9 +15,13 @@ export const defaultPolicy = await readFile("policy.toml", "utf8");
 
 /**
  * The real Worker on workerd, with a real origin behind it. `entry` runs another Worker in its place,
- * and `adjust` may change the description of the Worker, or return further Workers.
+ * and `adjust` may change the description of the Worker, or return further Workers. `state` is a
+ * directory of stored state to start from.
  */
-async function startGateway(policy, { variables, entry = "test/support/gateway-worker.ts", adjust } = {}) {
+export async function startGateway(
+  policy,
+  { variables, state, entry = "test/support/gateway-worker.ts", adjust } = {},
+) {
   const directory = await mkdtemp(join(tmpdir(), "esclusa-"));
   await bundleWorker(entry, join(directory, "worker.js"));
   const origin = await startOrigin();
@@ -30,6 +34,7 @@ async function startGateway(policy, { variables, entry = "test/support/gateway-w
   const gateway = {
     ...clientOf(() => runtime.url),
     origin,
+    stateDirectory: state ?? join(directory, "state"),
     lines: [],
     get url() {
       return runtime.url;
@@ -60,7 +65,7 @@ async function startGateway(policy, { variables, entry = "test/support/gateway-w
       });
       const others = adjust?.(worker) ?? [];
       runtime = await startRuntime([worker, ...others], {
-        stateDirectory: join(directory, "state"),
+        stateDirectory: gateway.stateDirectory,
         onLog: (line) => gateway.lines.push(line),
       });
     },

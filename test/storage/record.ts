@@ -1,0 +1,58 @@
+// Records a fixture of the present format: node test/storage/record.ts
+import { execFileSync } from "node:child_process";
+import { writeFile } from "node:fs/promises";
+import { FORMAT } from "../../src/ledger/book.ts";
+import { startGateway, T0 } from "../support/gateway.ts";
+import { DEPLOYED, PUSHED, viewsOf } from "./scene.ts";
+
+const gateway = await startGateway(DEPLOYED);
+const { must, call } = gateway;
+const key = "live-key";
+await gateway.clock(T0);
+await must("PUT", "/policy", PUSHED, { "Content-Type": "application/toml" });
+await must("PATCH", "/teams/red", { overrides: { team: { limit: 450 } } });
+const account = { plan: "pro", billing_day: 15, used: { credits: 40 } };
+await must("POST", "/accounts/acme/keys", {
+  id: "live",
+  key,
+  team: "red",
+  region: "weur",
+  overrides: { "key-daily": { limit: 900 } },
+  account,
+});
+await must("POST", "/accounts/acme/keys", { id: "old", key: "old-key" });
+await must("DELETE", "/accounts/acme/keys/old");
+await must("PATCH", "/accounts/acme", { overrides: { bucket: { limit: 2000, until: T0 + 86_400_000 } } });
+await must("POST", "/accounts/acme/deposits", { id: "invoice-1", amount: 1000 });
+await must("POST", "/accounts/closed/keys", { key: "closed-key" });
+await must("PATCH", "/accounts/closed", { suspended: true });
+for (let ms = 1; ms <= 300; ms++) {
+  await gateway.clock(T0 + ms);
+  await call("/api", { key });
+}
+// A slot whose release is lost, and a platform that has yet to hear of the tasks.
+await gateway.faults({ object: "account:", op: "update", kind: "throw" });
+await call("/stream", { key });
+await gateway.statuses(3, "/login", { headers: { "CF-Connecting-IP": "192.0.2.1" } });
+await gateway.restart();
+await gateway.clock(T0 + 300);
+await gateway.faults({ object: "platform", op: "mirror", kind: "throw" });
+for (const id of ["open", "settled"]) await call("/task", { key, headers: { "x-body": JSON.stringify({ id }) } });
+for (const id of ["settled", "early"])
+  await must("POST", "/accounts/acme/settlements", { kind: "task", id, cost: { money: 30 } });
+await must("GET", "/platform");
+
+const name = `test/storage/format-${FORMAT}`;
+await writeFile(`${name}.json`, JSON.stringify(await viewsOf(gateway), null, 2), { flag: "wx" });
+await gateway.miniflare.dispose();
+execFileSync("tar", [
+  "-czf",
+  `${name}.tar.gz`,
+  "--owner=0",
+  "--group=0",
+  "--numeric-owner",
+  "-C",
+  gateway.stateDirectory,
+  "do",
+]);
+gateway.origin.close();
