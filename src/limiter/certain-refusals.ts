@@ -14,8 +14,7 @@ interface Kept {
   until: number;
 }
 
-const idOf = (object: string, { caller, limits }: Admit): string =>
-  `${object}\n${caller?.key}\n${limits.definitions.map(({ name }) => name)}`;
+const idOf = (object: string, { caller, limits }: Admit): string => `${object}\n${caller?.key}\n${limits.route}`;
 
 /** Refusals that an isolate can repeat by itself, since the object could only say the same. */
 export class CertainRefusals {

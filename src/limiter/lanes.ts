@@ -96,7 +96,9 @@ export class Lanes<Command, Result> {
         return tooLate();
       }
       const answer = news();
-      this.#waitUntil(this.#lead(object, lane, entry, send));
+      const led = this.#lead(object, lane, entry, send);
+      // After a wait in the queue, its own deadline comes before those of its batch.
+      if (queued) this.#waitUntil(led);
       return (await answer) as Result | Unsent;
     } finally {
       clearTimeout(timer);

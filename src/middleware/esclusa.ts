@@ -42,7 +42,10 @@ export function esclusa<const Name extends string = never, E extends Env = any>(
   if (typeof options.account !== "function")
     throw new TypeError("esclusa() needs `account`: a function that returns the caller's account id");
   const gate: Gate = {
-    identify: async (c) => identityOf(await options.account(c)),
+    identify: (c) => {
+      const found = options.account(c);
+      return typeof found === "string" ? identityOf(found) : Promise.resolve(found).then(identityOf);
+    },
     // From the URL, since Hono's own path is half decoded.
     path: (c) => /^[^/]*\/\/[^/?#]*([^?#]*)/.exec(c.req.url)?.[1] ?? c.req.url,
     unmatched: "pass",

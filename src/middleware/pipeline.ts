@@ -21,11 +21,14 @@ export interface Gate {
   unmatched: "pass" | "refuse";
 }
 
-const AMBIGUOUS: Verdict = {
-  outcome: "unreadable",
-  status: 400,
-  cause: "The path is ambiguous: spell it without dot segments, parameters or encoded slashes",
-};
+const UNMATCHED = {
+  none: { outcome: "no-route" },
+  ambiguous: {
+    outcome: "unreadable",
+    status: 400,
+    cause: "The path is ambiguous: spell it without dot segments, parameters or encoded slashes",
+  },
+} satisfies Record<string, Verdict>;
 
 /** request → match route → address limits → identify → admit → next handler → settle */
 export function pipeline(c: Context, next: Next, policy: Policy, gate: Gate): Promise<void> {
@@ -47,54 +50,51 @@ function needsFollowing({ hold, release, addressLimits, mainLimits }: Route): bo
 }
 
 async function pass(c: Context, next: Next, visit: Visit, match: Match, gate: Gate): Promise<void> {
-  const { shadow } = visit.policy;
-  const { signal } = c.req.raw;
-  const leave = (): void => waitUntil(visit.report({ ended: true }));
   try {
     const verdict =
-      match.outcome === "matched"
-        ? await admit(c, visit, match.candidates, gate.identify)
-        : match.outcome === "none"
-          ? ({ outcome: "no-route" } as const)
-          : AMBIGUOUS;
+      match.outcome === "matched" ? await admit(c, visit, match.candidates, gate.identify) : UNMATCHED[match.outcome];
     if (verdict) {
       const refusal = answer(verdict, visit.dialect, visit.requestId);
       const [, { status }] = refusal;
+      const { shadow } = visit.policy;
       visit.logVerdict(shadow ? "shadow_refusal" : "refusal", verdict, status);
       // Only the address can have been charged, and it stays so.
       if (visit.charges.length > 0) await visit.report({ uncounted: visit.uncountedOn(status), ended: true });
       if (!shadow) return send(c, visit, respond(c, refusal));
       visit.outcome = "shadow-refused";
-      await next();
-      return send(c, visit, c.res);
-    }
-
-    const route = visit.route as Route;
-    if (signal.aborted && !shadow && needsFollowing(route)) {
-      // The client left while the limiter decided. No work has begun, so this costs what an unreachable origin does.
-      const unsent = respond(c, answer({ outcome: "upstream", status: 502 }, visit.dialect, visit.requestId));
-      return send(c, visit, await new Follower(c, visit, unsent, false).follow());
-    }
-    const { hasSlot } = visit;
-    if (hasSlot) signal.addEventListener("abort", leave);
-    const ownAnswer = route.respond && !shadow ? respond(c, credits(visit)) : undefined;
-    if (!ownAnswer) await next();
-    if (hasSlot) signal.removeEventListener("abort", leave);
-    const response = ownAnswer ?? c.res;
-    if (!needsFollowing(route)) return send(c, visit, response);
-    const header = response.headers.get("esclusa-cost");
-    if (header !== null) {
-      const onFault = (cause: string): void => visit.log({ event: "error", error: "Esclusa-Cost is wrong", cause });
-      visit.declared = { ...parseCostHeader(header, onFault), ...visit.declared };
-    }
-    send(c, visit, await new Follower(c, visit, response, signal.aborted).follow());
+    } else if (needsFollowing(visit.route as Route)) return send(c, visit, await serve(c, next, visit));
+    await next();
+    send(c, visit, c.res);
   } catch (error) {
     // The app's error handler has yet to answer, so this is charged as a 500 would be.
-    if (visit.order && !visit.answered)
-      await new Follower(c, visit, new Response(null, { status: 500 }), signal.aborted).follow();
+    const failed = new Response(null, { status: 500 });
+    if (visit.order && !visit.answered) await new Follower(c, visit, failed, c.req.raw.signal.aborted).follow();
     else await visit.report({ ended: true });
     throw error;
   }
+}
+
+/** Gets the answer to an admitted request whose cost may still change, and charges by it. */
+async function serve(c: Context, next: Next, visit: Visit): Promise<Response> {
+  const { signal } = c.req.raw;
+  const { shadow } = visit.policy;
+  if (signal.aborted && !shadow) {
+    // The client left while the limiter decided. No work has begun, so this costs what an unreachable origin does.
+    const unsent = respond(c, answer({ outcome: "upstream", status: 502 }, visit.dialect, visit.requestId));
+    return new Follower(c, visit, unsent, false).follow();
+  }
+  if (visit.route?.respond && !shadow) return new Follower(c, visit, respond(c, credits(visit)), false).follow();
+
+  const leave = visit.hasSlot ? () => waitUntil(visit.report({ ended: true })) : undefined;
+  if (leave) signal.addEventListener("abort", leave);
+  await next();
+  if (leave) signal.removeEventListener("abort", leave);
+  const header = c.res.headers.get("esclusa-cost");
+  if (header !== null) {
+    const onFault = (cause: string): void => visit.log({ event: "error", error: "Esclusa-Cost is wrong", cause });
+    visit.declared = { ...parseCostHeader(header, onFault), ...visit.declared };
+  }
+  return new Follower(c, visit, c.res, signal.aborted).follow();
 }
 
 function credits({ limits }: Visit): Answer {
@@ -104,7 +104,10 @@ function credits({ limits }: Visit): Answer {
 
 /** Through Hono, so that the headers of earlier middleware stay. */
 function respond(c: Context, [body, { status, headers }]: Answer): Response {
-  return c.newResponse(body, status as StatusCode, headers);
+  const response = c.newResponse(body, status as StatusCode);
+  const own = response.headers;
+  for (const name in headers) own.set(name, headers[name] as string);
+  return response;
 }
 
 function send(c: Context, visit: Visit, response: Response): void {

@@ -107,7 +107,11 @@ export function buildRoute(
     public: settings.public ?? false,
     when: settings.when,
     limits,
-    addressLimits: { version: policy.version, definitions: definitions.filter(({ per }) => per === "ip") },
+    addressLimits: {
+      version: policy.version,
+      route: label,
+      definitions: definitions.filter(({ per }) => per === "ip"),
+    },
     mainLimits: { version: policy.version, route: label, definitions: definitions.filter(({ per }) => per !== "ip") },
     prices,
     fixedCost: fixed.every(([, amount]) => amount <= MAX_AMOUNT) ? Object.fromEntries(fixed) : undefined,
