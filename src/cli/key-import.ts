@@ -7,7 +7,7 @@ import { KeyFile, type KeyRow, type LineProblem, type Settings } from "./key-fil
 import { counted, figure, Progress, printErrors } from "./output.ts";
 import type { Outcome } from "./remote.ts";
 
-const PARALLEL_CALLS = 16;
+const PARALLEL_CALLS = 64;
 const ACCOUNTS_NAMED = 5;
 
 interface Options {

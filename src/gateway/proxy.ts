@@ -76,7 +76,8 @@ function send(c: Context<{ Bindings: GatewayEnv }>, visit: Visit, signal: AbortS
   target.pathname = target.pathname.replace(/\/$/, "") + url.pathname;
   target.search = url.search;
   headers.delete("host");
-  // Cloudflare's cache would hand one account's answer, and its cost, to another.
+  // Cloudflare's cache would hand one account's answer, and its cost, to another. This is what
+  // `cache: "no-store"` sets, without the request headers that would stop an origin from answering 304.
   return fetch(new Request(target, c.req.raw), { ...init, cf: { cacheTtl: -1 } });
 }
 
