@@ -1,12 +1,13 @@
 import { waitUntil } from "cloudflare:workers";
-import { LRUCache } from "lru-cache";
+import QuickLRU from "quick-lru";
 import type { Caller } from "../ledger/commands.ts";
 import type { Unavailable } from "../ledger/decision.ts";
 import type { AskDirectory, KeyOwner } from "../objects/directory-commands.ts";
 import type { Cache } from "./cache.ts";
 import { hashOf, MAX_KEY_LENGTH } from "./credential.ts";
 
-const MAX_CACHED_KEYS = 10_000;
+/** The cache keeps up to twice this. */
+const MAX_CACHED_KEYS = 5000;
 const KV_TTL_S = 24 * 3600;
 
 export type Identity = { outcome: "known"; caller: Caller } | { outcome: "unauthorized" } | Unavailable;
@@ -18,7 +19,7 @@ const cacheKey = (sha256: string): string => `key/${sha256}`;
  * since the account's object checks the key again. A miss is never kept, so a new key works at once.
  */
 export class Keys {
-  readonly #known = new LRUCache<string, Identity>({ max: MAX_CACHED_KEYS });
+  readonly #known = new QuickLRU<string, Identity>({ maxSize: MAX_CACHED_KEYS });
   readonly #directory: AskDirectory;
   readonly #cache: Cache;
 

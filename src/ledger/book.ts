@@ -1,4 +1,4 @@
-import { LRUCache } from "lru-cache";
+import QuickLRU from "quick-lru";
 import type { Definition, Limits } from "../limits/definition.ts";
 import type { SavedLog } from "../limits/log.ts";
 import { NEVER } from "../limits/rule.ts";
@@ -45,7 +45,7 @@ export class Book {
   #newest: Newest | undefined;
   /** Key scopes in use since the last save. They must not fall out of memory before it. */
   readonly #openScopes = new Map<string, Scope>();
-  #cache: LRUCache<string, object> | undefined;
+  readonly #cache = new QuickLRU<string, object>({ maxSize: MAX_CACHED });
 
   constructor(store: Store) {
     this.rows = new Rows(store);
@@ -120,7 +120,7 @@ export class Book {
   save(): Changes {
     for (const [row, scope] of this.#openScopes) {
       if (scope.changed) this.rows.put(row, scope.save());
-      this.#cache?.set(row, scope);
+      this.#cache.set(row, scope);
     }
     this.#openScopes.clear();
     if (this.own.changed || this.rows.changed) {
@@ -131,8 +131,6 @@ export class Book {
   }
 
   #cached<Value extends object>(row: string, load: () => Value | undefined): Value | undefined {
-    // Bounded by size and made on demand: with `max`, it would take all its room in every object.
-    this.#cache ??= new LRUCache({ maxSize: MAX_CACHED, sizeCalculation: () => 1 });
     const cached = this.#cache.get(row) as Value | undefined;
     if (cached) return cached;
     const value = load();
@@ -142,6 +140,6 @@ export class Book {
 
   #put(row: string, value: object): void {
     this.rows.put(row, value);
-    this.#cache?.delete(row);
+    this.#cache.delete(row);
   }
 }

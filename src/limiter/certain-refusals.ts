@@ -1,4 +1,4 @@
-import { LRUCache } from "lru-cache";
+import QuickLRU from "quick-lru";
 import type { Admit } from "../ledger/commands.ts";
 import type { Refused } from "../ledger/decision.ts";
 import { NEVER } from "../limits/rule.ts";
@@ -18,7 +18,7 @@ const idOf = (object: string, { caller, limits }: Admit): string => `${object}\n
 
 /** Refusals that an isolate can repeat by itself, since the object could only say the same. */
 export class CertainRefusals {
-  readonly #kept = new LRUCache<string, Kept>({ max: MAX_CALLERS });
+  readonly #kept = new QuickLRU<string, Kept>({ maxSize: MAX_CALLERS });
   #lastUntil = 0;
 
   /** Certainty is counted from the sending and the wait from the answer, so both err on the safe side. */

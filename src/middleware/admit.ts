@@ -1,5 +1,5 @@
 import type { Context } from "hono";
-import { LRUCache } from "lru-cache";
+import QuickLRU from "quick-lru";
 import type { Verdict } from "../dialects/verdict.ts";
 import { addressOf } from "../identity/address.ts";
 import type { Identity } from "../identity/keys.ts";
@@ -19,7 +19,7 @@ import type { Visit } from "./visit.ts";
 export type Identify = (c: Context, policy: Policy, fresh: boolean) => Identity | Promise<Identity>;
 
 /** Accounts last seen suspended, which an outage must not let back in. */
-const suspended = new LRUCache<string, true>({ max: 1000 });
+const suspended = new QuickLRU<string, true>({ maxSize: 1000 });
 
 /** Takes a matched request through its limits. Returns why it may not pass, if it may not. */
 export async function admit(
