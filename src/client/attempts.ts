@@ -31,6 +31,7 @@ export async function attempt(call: Call, queue: Queue, settings: Settings): Pro
 
     if (refusal?.curable && pace.refused(send, refusal, performance.now()) && call.canRepeat) {
       discard(response);
+      if (pace.waitsOnItself(refusal)) call.excused++;
       // A refused call keeps its place. But while refusals go on, callers take turns to spend an attempt on asking.
       goesFirst = pace.strikes <= 1;
       continue;

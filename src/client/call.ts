@@ -11,6 +11,8 @@ export class Call {
   /** Whether it may be sent again when the origin may already have acted on it. */
   readonly isIdempotent: boolean;
   attempts = 0;
+  /** Attempts that do not count towards the most allowed. */
+  excused = 0;
   readonly #settings: Settings;
   readonly #init: RequestInit;
   #keepsBody = true;
@@ -30,7 +32,7 @@ export class Call {
   }
 
   get canRepeat(): boolean {
-    return this.#keepsBody && this.attempts < this.#settings.attempts;
+    return this.#keepsBody && this.attempts - this.excused < this.#settings.attempts;
   }
 
   send(): Promise<Response> {

@@ -9,6 +9,8 @@ export interface Send {
 
 /** A limiter has seen a request this soon, however long the origin then takes. */
 const REACH_MS = 1000;
+/** A slow attempt is forgotten after this, since the Worker's request that made it may have ended. */
+const SLOWEST_MS = 300_000;
 /** Enough to keep to a learnt limit of this size. */
 const KEPT = 4096;
 
@@ -19,6 +21,8 @@ const KEPT = 4096;
 export class History {
   sent = 0;
   readonly #unanswered = new Set<Send>();
+  /** Seen by the server, and still with no answer. */
+  readonly #slow = new Set<Send>();
   readonly #seenAt: number[] = [];
   readonly #reachMs: number;
   readonly #kept: number;
@@ -33,6 +37,10 @@ export class History {
     return this.#unanswered.size;
   }
 
+  get hasSlow(): boolean {
+    return this.#slow.size > 0;
+  }
+
   /** When the oldest unanswered attempt will count as seen. */
   get nextSeenAt(): number {
     const [oldest] = this.#unanswered;
@@ -41,9 +49,14 @@ export class History {
 
   /** Stops awaiting old attempts: the origin is slow, or the Worker's request that made them has ended. */
   advance(now: number): void {
+    for (const send of this.#slow) {
+      if (send.at + SLOWEST_MS > now) break;
+      this.#slow.delete(send);
+    }
     for (const send of this.#unanswered) {
       if (send.at + this.#reachMs > now) return;
       this.close(send, send.at + this.#reachMs);
+      this.#slow.add(send);
     }
   }
 
@@ -54,6 +67,7 @@ export class History {
   }
 
   close(send: Send, now: number): void {
+    this.#slow.delete(send);
     if (!this.#unanswered.delete(send)) return;
     this.#seenAt.push(now);
     if (this.#seenAt.length >= 2 * this.#kept) this.#seenAt.splice(0, this.#kept);

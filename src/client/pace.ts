@@ -66,9 +66,19 @@ export class Pace {
     if (exhaustedMs <= this.#settings.maxWaitMs) this.#heldUntil = Math.max(this.#heldUntil, now + exhaustedMs);
   }
 
+  /**
+   * Whether this client's own slow calls may be what a refusal waits for, as under a concurrency limit.
+   * Such a refusal says nothing against the call, and neither spends its attempts nor lengthens the back-off.
+   */
+  waitsOnItself({ sentence }: Refusal): boolean {
+    return this.#history.hasSlow && rateOf(sentence) === undefined;
+  }
+
   /** Holds every caller back, then lets one go first. False if the wait is too long to be worth it. */
-  refused(send: Send, { retryAfterMs, sentence }: Refusal, now: number): boolean {
+  refused(send: Send, refusal: Refusal, now: number): boolean {
+    const { retryAfterMs, sentence } = refusal;
     this.lost(send, now);
+    if (this.waitsOnItself(refusal)) this.strikes = 0;
     const isNews = send.number > this.#sentAtStrike;
     if (isNews) {
       if (this.strikes++ === 0) this.#refusedSince = now;

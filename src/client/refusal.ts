@@ -36,6 +36,8 @@ const KINDS: Record<string, Kind> = {
   "503 50301": "capacity",
 };
 
+const SIMPLE_SENTENCE = /^(No execution capacity$|Insufficient balance$|Spend limit reached)/;
+
 /** Reads a refusal in any dialect. Undefined for an ordinary response of the API. */
 export async function refusalOf(response: Response): Promise<Refusal | undefined> {
   const { status, headers } = response;
@@ -46,11 +48,12 @@ export async function refusalOf(response: Response): Promise<Refusal | undefined
   const credits = creditsOf(body);
   const retryAfterMs = retryAfterMsOf(headers);
   const isFinal =
-    headers.get("x-should-retry") === "false" || (retryAfterMs === undefined && sendsRetryAfter(headers, body));
+    headers.get("x-should-retry") === "false" || (retryAfterMs === undefined && sendsRetryAfter(response, body));
 
   let kind = KINDS[`${status} ${nested?.code ?? body.code}`];
   if (status === 429) kind ??= credits ? "quota" : kindOf429(sentence, isFinal, retryAfterMs);
-  else if (body.success === false && (isOwn(headers) || sentence === "No execution capacity"))
+  // An origin's own failure may have done the work, so this goes only by what no origin says by accident.
+  else if (body.success === false && (headers.has("x-should-retry") || SIMPLE_SENTENCE.test(sentence)))
     kind ??= status === 402 ? "money" : "capacity";
   if (!kind) return undefined;
   return { kind, curable: !isFinal && (kind === "rate" || kind === "capacity"), sentence, retryAfterMs, credits };
@@ -75,9 +78,9 @@ function isOwn(headers: Headers): boolean {
 }
 
 /** Whether this is Esclusa in a dialect that sends `Retry-After` whenever waiting can help. */
-function sendsRetryAfter(headers: Headers, body: Fields): boolean {
+function sendsRetryAfter({ headers, body: stream }: Response, body: Fields): boolean {
   if (typeof body.request_id === "string") return body.request_id === headers.get("x-request-id");
   // The answer to HEAD has no body to tell the dialect by.
   const isNotSimple = headers.has("x-ratelimit-limit") || headers.get("content-type") === "application/problem+json";
-  return Object.keys(body).length === 0 && isOwn(headers) && isNotSimple;
+  return stream === null && isOwn(headers) && isNotSimple;
 }

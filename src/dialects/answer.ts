@@ -26,10 +26,11 @@ export function answer(verdict: Verdict, dialect: Dialect, requestId: string): A
   const headers = ownHeaders(dialect === "standard" ? "application/problem+json" : "application/json");
   if (retryAfterS !== undefined && (dialect !== "simple" || verdict.outcome === "unavailable"))
     headers["Retry-After"] = String(retryAfterS);
-  // In `simple`, a policy's own message hides the one sign that waiting cannot help.
-  const saysSo =
-    dialect === "openai" || (dialect === "simple" && "message" in verdict && verdict.message !== undefined);
-  if (saysSo && retryAfterS === undefined && verdict.outcome !== "upstream") headers["x-should-retry"] = "false";
+  // In `simple`, a policy's own message hides the only sign that this is a refusal, and of which kind.
+  if (dialect === "simple" && verdict.outcome === "refused" && verdict.message !== undefined)
+    headers["x-should-retry"] = String(retryAfterS !== undefined);
+  if (dialect === "openai" && retryAfterS === undefined && verdict.outcome !== "upstream")
+    headers["x-should-retry"] = "false";
   if (status === 401) headers["WWW-Authenticate"] = "Bearer";
   return [JSON.stringify(bodyOf(verdict, wording, dialect, requestId)), { status, headers }];
 }

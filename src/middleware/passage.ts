@@ -13,8 +13,11 @@ declare module "hono" {
 /** What a handler finds in `c.get("esclusa")`. */
 export interface Passage {
   readonly requestId: string;
-  /** `failed-open` passed while the limiter was down; `shadow-refused` passed only because the policy is in shadow. */
-  readonly outcome: "admitted" | "failed-open" | "shadow-refused";
+  /**
+   * `failed-open` passed while the limiter was down, and `shadow-refused` only because the policy is in
+   * shadow. An `unmatched` request has no route in the policy, and so no id and no cost.
+   */
+  readonly outcome: "admitted" | "failed-open" | "shadow-refused" | "unmatched";
   /** Undefined on a public route. */
   readonly account: string | undefined;
   /** The key's id. */
@@ -30,3 +33,12 @@ export interface Passage {
    */
   setCost(cost: Cost): Promise<void>;
 }
+
+export const NO_ROUTE: Passage = {
+  requestId: "",
+  outcome: "unmatched",
+  account: undefined,
+  key: undefined,
+  limits: [],
+  setCost: async () => {},
+};

@@ -11,6 +11,7 @@ import type { Policy, Route } from "../policy/policy.ts";
 import { admit, canChange, type Identify } from "./admit.ts";
 import { preflightAnswer, preflightMethod, setCorsHeaders } from "./cors.ts";
 import { Follower } from "./follow.ts";
+import { NO_ROUTE } from "./passage.ts";
 import { Visit } from "./visit.ts";
 
 /** Where the gateway and the middleware differ. */
@@ -34,7 +35,11 @@ const UNMATCHED = {
 export function pipeline(c: Context, next: Next, policy: Policy, gate: Gate): Promise<void> {
   const asked = policy.corsOrigins && !policy.shadow ? preflightMethod(c.req.raw) : null;
   const match = matchRoute(policy, asked ?? c.req.method, gate.path(c));
-  if (match.outcome === "none" && gate.unmatched === "pass") return next();
+  if (match.outcome === "none" && gate.unmatched === "pass") {
+    // Another of these middlewares may have matched it.
+    if (!c.get("esclusa")) c.set("esclusa", NO_ROUTE);
+    return next();
+  }
   const visit = new Visit(policy);
   c.set("esclusa", visit);
   if (asked !== null) return Promise.resolve(send(c, visit, respond(c, preflightAnswer(c.req.raw, asked))));

@@ -1,8 +1,12 @@
+import { addressGroup } from "../identity/address.ts";
 import type { Line } from "../table/lines.ts";
 import { type Entry, FIELDS, type Format, isRequest, NO_REQUEST, NO_STATUS, NO_TIME, type Reading } from "./entry.ts";
 
-/** The common and combined formats, after Apache's `vhost:port` if that is there. Nothing past the status is needed. */
-const START = /^\s*(?:[^\s:]+:\d+ (?=\S+ \S+ \S+ \[))?([^\s,]+),?\s[^[]{0,300}\[(\d\d[^\]]{8,40})\]\s+"/;
+/** The common and combined formats, after whatever a virtual host, syslog or a container puts before them. */
+const START = /^([^"]{1,500}?)\[(\d\d[^\]]{8,40})\]\s+"/;
+const ADDRESS = /(?<=^|\s)(?:\d{1,3}(?:\.\d{1,3}){3}|[\da-f]{0,4}:[\da-f]{0,4}:[\da-f:.]*)(?=,?\s)/gi;
+/** The client, the identity and the user, as those formats end before the time. */
+const LAST_THREE = /(?<=^|\s)([^\s,]+),?\s+\S+\s+\S+\s+$/;
 const REQUEST = /(\S+)\s([^\s"\\]*(?:\\.[^\s"\\]*)*)(?:[^"\\]*(?:\\.[^"\\]*)*"\s+([1-5]\d\d)\b)?/y;
 
 export function isAccessLog({ text }: Line): boolean {
@@ -25,7 +29,10 @@ export function accessLog({ options, times, skipped, doubts }: Reading): Format 
     const path = target === "*" ? "/" : target;
     if (!isRequest(method, path)) return NO_REQUEST;
     if (status === undefined) doubts.add(NO_STATUS, line);
-    const ip = start[1] as string;
+    const before = start[1] as string;
+    const address = clientOf(before);
+    const ip = address ?? LAST_THREE.exec(before)?.[1] ?? before.trim();
+    if (address === undefined) doubts.add("The client is not an IP address, and is taken as an account's name", line);
     return {
       line,
       at,
@@ -58,4 +65,9 @@ export function accessLog({ options, times, skipped, doubts }: Reading): Format 
       return entries;
     },
   };
+}
+
+/** The first address, as in a list of forwarders. A time of day in a prefix looks like one, and is not. */
+function clientOf(before: string): string | undefined {
+  return before.match(ADDRESS)?.find((word) => !word.includes(":") || addressGroup(word) !== undefined);
 }

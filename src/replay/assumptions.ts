@@ -67,6 +67,7 @@ export function assumptions(log: LogFacts, orders: Orders, limits: Definition[],
       .map((unit) => unknownCost(unit, routes)),
     routes.some(({ route }) => route.hold) &&
       "Held credits and money are charged at once; later releases, settlements and expiries are not seen.",
+    policy.corsOrigins && "Every OPTIONS request is taken for a CORS preflight, which costs nothing.",
     policy.shadow && "The policy is in shadow, and is replayed as if it were enforced.",
     policy.plans.length > 0 &&
       (plan === undefined

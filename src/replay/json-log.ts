@@ -43,6 +43,8 @@ export function jsonLog(head: Line[], reading: Reading): Format {
 
 function textOf(value: unknown, name: string, line: string): string {
   if (typeof value !== "number") return typeof value === "string" ? value.trim() : "";
+  // A number in JSON has no thousands, and this keeps 1.234 from looking as if it had.
+  if (!Number.isInteger(value)) return value.toFixed(6);
   // Nanoseconds and long ids have more digits than a number keeps.
   const start = value > Number.MAX_SAFE_INTEGER ? line.indexOf(`"${name}"`) : -1;
   if (start < 0) return String(value);

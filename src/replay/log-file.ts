@@ -18,11 +18,10 @@ export async function openLog(path: string, reading: Reading, onRead: (share: nu
     throw new Error(head.length < HEAD_LINES ? `${path} is empty` : `${path} starts with ${HEAD_LINES} empty lines`);
   if (/^\s*\[\s*(\{|$)/.test((written[0] as Line).text))
     throw new Error(`${path} is a JSON array. Write one object a line, as \`jq -c '.[]'\` does`);
-  const format = written.some(isJsonLine)
-    ? jsonLog(head, reading)
-    : written.some(isAccessLog)
-      ? accessLog(reading)
-      : tableLog(head, reading);
+  // A container's log may have a few lines of another kind among its requests.
+  const json = written.filter(isJsonLine).length;
+  const access = written.filter((line) => !isJsonLine(line) && isAccessLog(line)).length;
+  const format = access > json ? accessLog(reading) : json > 0 ? jsonLog(head, reading) : tableLog(head, reading);
 
   async function* batches(): AsyncGenerator<Entry[]> {
     yield format.entries(head, false);

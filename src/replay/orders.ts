@@ -45,7 +45,9 @@ export class Orders {
   async add(entries: Entry[]): Promise<void> {
     for (const { method, target, status = 200 } of entries) {
       const path = pathOf(target);
-      const match = isOwnPath(path) ? undefined : matchRoute(this.policy, method, path);
+      // Most are preflights, which the gateway answers for nothing.
+      const isPreflight = method === "OPTIONS" && this.policy.corsOrigins !== undefined;
+      const match = isPreflight || isOwnPath(path) ? undefined : matchRoute(this.policy, method, path);
       if (match?.outcome !== "matched") {
         const rejected = match && (match.outcome === "none" ? "no route" : "bad request");
         this.#push(rejected ?? "", () => ({ rejected, status, estimate: {}, settled: {}, estimated: [] }));

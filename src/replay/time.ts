@@ -6,7 +6,7 @@ const MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "
 /** Seconds, milliseconds, microseconds or nanoseconds, told apart by their length. */
 const UNIX = /^(\d{9,10})(?:[.,](\d+)|(\d{3})(?:\d{3}){0,2}(?:\.\d+)?)?$/;
 const CLOCK =
-  /^(.{6,32}?)(?:T|:|,?\s+)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*([AP]M)?\s*(Z|UTC|GMT)?\s*(?:([+-])(\d\d):?(\d\d)?)?$/i;
+  /^(.{6,32}?)(?:T|:|,?\s+)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*([AP]M)?\s*(Z|UTC|GMT)?\s*(?:([+-])(\d\d):?(\d\d)?(?: [A-Z]{3,5})?)?$/i;
 const YEAR_FIRST = /^(\d{4})[-/.](\d\d?)[-/.](\d\d?)$/;
 const YEAR_LAST = /^(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)$/;
 const NAMED = /^(?:[a-z]+, )?(?:(\d\d?)[-/ ]([a-z]{3,9})|([a-z]{3,9}) (\d\d?),?)[-/ ](\d{4}|\d\d)$/i;
@@ -16,6 +16,8 @@ export class TimeReader {
   /** Some time had no zone, and was read as UTC. */
   zoneless = false;
   readonly #order: DateOrder | undefined;
+  /** The order that the first date with only one reading had. */
+  #seenOrder: DateOrder | undefined;
   #date = "";
   #midnight: number | undefined;
 
@@ -57,7 +59,11 @@ export class TimeReader {
     // Nobody writes the month first with points.
     const order = this.#order ?? (mark === "." ? "dmy" : undefined);
     if (order) return order === "dmy" ? dmy : mdy;
-    if (dmy === undefined || mdy === undefined || dmy === mdy) return dmy ?? mdy;
+    if (dmy === mdy) return dmy;
+    const only = dmy === undefined ? "mdy" : mdy === undefined ? "dmy" : undefined;
+    this.#seenOrder ??= only;
+    if (only && only === this.#seenOrder) return dmy ?? mdy;
+    if (only) throw new Ambiguous("has the day and the month in another order than an earlier line");
     throw new Ambiguous("could have the day or the month first. Add --date-order dmy or --date-order mdy");
   }
 }

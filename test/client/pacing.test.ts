@@ -15,10 +15,11 @@ const gateway = sharedGateway({
     worded: { type: "sliding-window", limit: 10, window: "1s", count_rejected: true, message: "Easy, now" },
     bucket: { type: "token-bucket", limit: 20, window: "1s", burst: 10 },
     slots: { type: "concurrency", limit: 4 },
+    slot: { type: "concurrency", limit: 1 },
     hourly: { type: "sliding-window", limit: 1, window: "1h" },
   },
   routes: DIALECTS.flatMap((dialect) =>
-    ["minute", "small", "worded", "bucket", "slots", "hourly"].map((name) => ({
+    ["minute", "small", "worded", "bucket", "slots", "slot", "hourly"].map((name) => ({
       paths: [`/${dialect}/${name}`],
       dialect,
       limits: [name],
@@ -122,3 +123,13 @@ test.each([{ attempts: 0 }, { baseDelayMs: Number.NaN }, { maxWaitMs: -1 }, { ra
   "%o is refused when the client is made",
   (options) => expect(() => createFetch(options)).toThrow(/must be a whole number/),
 );
+
+test("calls that wait for the client's own slow ones do not run out of attempts", async () => {
+  const { call } = await callerOf(gateway, { attempts: 3 });
+  let delayMs = 4500;
+  gateway.origin.handler = (_, response) => {
+    setTimeout(() => response.end(), delayMs);
+    delayMs = 0;
+  };
+  expect(await race(2, () => call("/coded/slot"))).toEqual({ 200: 2 });
+});

@@ -68,20 +68,28 @@ describe.each(DIALECTS)("in %s", (dialect) => {
     expect(error.credits).toEqual(hasCredits ? { used: 0, limit: 0, remaining: 0 } : undefined);
   });
 
-  // In `simple`, only the sentence tells pending uploads and a cost from a rate.
   test.each([
     ["quota", QuotaError],
     ["balance", PaymentError],
-    ...(dialect === "simple"
-      ? []
-      : [
-          ["pending", dialect === "coded" ? RefusalError : PendingError],
-          ["tokens", dialect === "coded" ? RefusalError : CostError],
-        ]),
+    ["pending", ["simple", "coded"].includes(dialect) ? RefusalError : PendingError],
+    ["tokens", ["simple", "coded"].includes(dialect) ? RefusalError : CostError],
   ])("a policy's message does not get %s retried", async (limit, type) => {
     const { call, statuses } = await callerOf(gateway);
     const error = await failure(call(`/${dialect}/${limit}-worded?tokens=11`));
     expect([error.constructor, error.message, statuses.length]).toEqual([type, message, 1]);
+  });
+
+  test("the origin's own 503 is no refusal, so a POST is not sent again; its own 429 is tried again", async () => {
+    const { call, arrived } = await callerOf(gateway, { baseDelayMs: 1, attempts: 2 });
+    const headers = { "Cache-Control": "no-store", "Content-Type": "application/json" };
+    gateway.origin.handler = (_, response) =>
+      response.writeHead(503, headers).end('{"success":false,"error":"Timed out"}');
+    expect([(await call(`/${dialect}/tokens?tokens=1`, { method: "POST" })).status, arrived().length]).toEqual([
+      503, 1,
+    ]);
+    gateway.origin.handler = (_, response) => response.writeHead(429, headers).end("slow down");
+    const error = await failure(call(`/${dialect}/rate`));
+    expect([error.constructor, error.attempts]).toEqual([RateLimitError, 2]);
   });
 
   test("401, 403 and 404 are returned after one attempt", async () => {

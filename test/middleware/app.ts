@@ -66,7 +66,7 @@ const app = new Hono()
     if (c.req.query("cost")) passage.setCost({ credits: Number(c.req.query("cost")) });
     return c.json({ account: passage.account, outcome: passage.outcome, remaining: passage.limits[0]?.remaining });
   })
-  .get("/free", (c) => c.text("free"))
+  .get("/free", (c) => c.text(c.get("esclusa").outcome))
   .onError((error, c) => c.text(error.message, error.status ?? 500));
 
 export default withProbe(app);

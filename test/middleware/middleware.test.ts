@@ -19,7 +19,7 @@ const credits = async (account) => (await app.must("GET", `/accounts/${account}`
 
 test("an unmatched route passes on untouched; no account is 401; a handler sees the decision", async () => {
   const free = await app.call("/free");
-  expect([free.text, free.headers["x-request-id"]]).toEqual(["free", undefined]);
+  expect([free.text, free.headers["x-request-id"]]).toEqual(["unmatched", undefined]);
   expect(await app.call("/api/a")).toMatchObject({
     status: 401,
     headers: { "x-earlier": "kept" },

@@ -12,6 +12,14 @@ const logpush = (time) =>
 test.each([
   ["access log", [2, 0, 1].map((second) => access(second)).join("\n")],
   ["with a virtual host", [2, 0, 1].map((second) => `example.com:443 ${access(second)}`).join("\r\n")],
+  ...["nginx-1  | ", "www.example.com ", "Mar 15 10:00:00 web nginx[12]: "].map((prefix) => [
+    prefix,
+    [2, 0, 1].map((second) => prefix + access(second)).join("\n"),
+  ]),
+  [
+    "Go's times",
+    `time,account\n${[2, 0, 1].map((second) => `2024-03-15 10:00:0${second} +0000 UTC,192.0.2.1`).join("\n")}`,
+  ],
   ["gzipped", gzipSync([2, 0, 1].map((second) => access(second)).join("\n"))],
   ["Logpush", [logpush('"2024-03-15T10:00:02Z"'), logpush(T / 1000), logpush(`${T + 1000}999999`)].join("\n")],
   ["TSV", `time\taccount\n${[2, 0, 1].map((second) => `${T + second * 1000}\t192.0.2.1`).join("\n")}`],
@@ -87,6 +95,7 @@ const TOKENS = policyOf({ t: { type: "quota", unit: "tokens", limit: 9, period: 
 
 test.each([
   ["time\n01/02/2024 10:00", {}, /Line 2: time "01\/02\/2024 10:00".*--date-order/],
+  ["time\n13/02/2027 10:00\n02/13/2027 10:00", {}, /Line 3: .*another order/],
   [`time;tokens\n${T};1.234`, {}, /Line 2: tokens "1.234".*--thousands/],
   [`time,account\n${T},1.2E+15`, {}, /Line 2: account "1.2E\+15" was rounded/],
   [`when,who\n${T},a`, {}, /--time. The log has "when", "who"/],
@@ -111,4 +120,14 @@ test("options settle what is ambiguous", async () => {
     doubtful_lines: [{ lines: [3] }],
   });
   expect((await replayed(`time,who\n${T},a\n${T},b`, TWO_A_MINUTE, { account: "who" })).accounts).toBe(2);
+});
+
+test("a stray line of JSON does not change a log's format, and preflights cost nothing", async () => {
+  const preflight = access(0, '"OPTIONS /a HTTP/1.1" 204 0');
+  const log = ['{"level":"info","time":"2024-03-15T10:00:00Z"}', preflight, preflight, access(1), access(2)].join("\n");
+  expect(await replayed(log, { ...TWO_A_MINUTE, cors: { origins: ["*"] } })).toMatchObject({
+    requests: 4,
+    refused: 0,
+    skipped: 1,
+  });
 });
