@@ -31,10 +31,11 @@ export async function cost({ seconds }) {
 
   const routes = [
     ["Token bucket", "/bucket"],
+    ["A bucket of 20 a second", "/small", "Steady"],
     ["Sliding window and credits", "/credits"],
     ["Bucket, slot and money", "/paid"],
     ["One finite platform limit", "/shared"],
-    ["A flood on an empty bucket", "/flood"],
+    ["A flood on an empty bucket", "/flood", "Hot"],
   ];
   const accounts = [
     ["Hot", hot],
@@ -42,8 +43,8 @@ export async function cost({ seconds }) {
     ["Quiet", paced(60_000, 200)],
   ];
   let from = START;
-  for (const [limits, path] of routes) {
-    for (const [account, send] of path === "/flood" ? accounts.slice(0, 1) : accounts) {
+  for (const [limits, path, only] of routes) {
+    for (const [account, send] of accounts.filter(([name]) => name === (only ?? name))) {
       const key = account + path;
       const counted = async () => {
         const [own, shared] = [

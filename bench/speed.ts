@@ -4,17 +4,26 @@ import { load, median, names, printTable } from "./load.ts";
 import { GATEWAY, startWorker } from "./worker.ts";
 
 /** Runs the contenders in turn, in an order that rotates. Each ratio is to the first, within a round. */
-async function compare(title, contenders, { rounds, seconds, keys, connections = 64, flood = false }) {
-  const run = ([, { url }, path], time) => load({ url, path, keys, connections, seconds: time });
+async function compare(
+  title,
+  contenders,
+  { rounds, seconds, keys, connections = 64, flood = false, sharedKeys = false },
+) {
+  // Each has accounts of its own, so that none keeps another's objects awake.
+  const keysOf = (path) => (sharedKeys ? keys : keys.map((key) => key + path));
+  const run = ([, { url }, path], time) => load({ url, path, keys: keysOf(path), connections, seconds: time });
   for (const contender of contenders) await run(contender, seconds);
   const results = contenders.map(() => []);
   for (let round = 0; round < rounds; round++) {
     for (const offset of contenders.keys()) {
       const index = (offset + round) % contenders.length;
+      // Its objects may have hibernated while the others ran.
+      await run(contenders[index], Math.max(0.2, keys.length / 600));
       const result = await run(contenders[index], seconds);
       const { 200: admitted = 0, 429: refused = 0 } = result.statuses;
-      const asMeant =
-        admitted === result.requests || (flood && admitted + refused === result.requests && admitted < refused / 20);
+      const asMeant = flood
+        ? admitted + refused === result.requests && admitted < refused / 20
+        : admitted === result.requests;
       if (!asMeant) throw new Error(`${contenders[index][0]} answered ${JSON.stringify(result.statuses)}`);
       results[index].push(result);
     }
@@ -81,5 +90,9 @@ export async function gateway(options) {
     ["Gateway, token bucket", whole, "/bucket"],
     ["Gateway, sliding window and credits", whole, "/credits"],
   ];
-  await compare("The whole gateway: one hot account, ten keys, an HTTP origin", contenders, { ...options, keys });
+  await compare("The whole gateway: one hot account, ten keys, an HTTP origin", contenders, {
+    ...options,
+    keys,
+    sharedKeys: true,
+  });
 }

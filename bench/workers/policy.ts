@@ -6,6 +6,7 @@ export const policy = {
     bucket: { type: "token-bucket", limit: 10_000_000, window: "10s" },
     window: { type: "sliding-window", limit: 10_000_000, window: "60s" },
     credits: { type: "quota", limit: 1_000_000_000, period: "month" },
+    small: { type: "token-bucket", limit: 20, window: "1s" },
     trickle: { type: "token-bucket", limit: 60, window: "60s" },
     slots: { type: "concurrency", limit: 1000 },
     spend: { type: "spend", limit: 1_000_000_000, period: "month" },
@@ -13,6 +14,7 @@ export const policy = {
   },
   routes: [
     route("bucket", "bucket"),
+    route("small", "small"),
     route("credits", "window", "credits"),
     route("flood", "trickle"),
     { ...route("paid", "bucket", "slots", "spend"), cost: { money: 1 } },

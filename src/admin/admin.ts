@@ -79,7 +79,6 @@ export interface AdminAppOptions<E extends Env> {
 export function adminApp<E extends Env = Env>({ policy, token }: AdminAppOptions<E>): Hono<E> {
   const checked = policyOf(policy);
   return adminRoutes<E>({
-    gateway: false,
     backend: (c) => new Backend(limiterOf(c.env), checked),
     tokens: (c) => {
       const { ADMIN_TOKEN, SETTLE_TOKEN } = (c.env ?? {}) as Record<string, string | undefined>;

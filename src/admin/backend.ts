@@ -23,7 +23,6 @@ export interface PolicyKeeper {
 export interface GatewayParts {
   directory: AskDirectory;
   keys: Keys;
-  policies: PolicyKeeper;
   source: CurrentPolicy["source"];
 }
 

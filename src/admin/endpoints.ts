@@ -1,12 +1,11 @@
 import type * as z from "zod/mini";
 import { policySchema } from "../policy/schema.ts";
-import type { PolicyFormat } from "../policy/text.ts";
 import { eraseAccount, getAccount, listAccounts, resetAccount, updateAccount } from "./accounts.ts";
 import type { Backend } from "./backend.ts";
 import * as inputs from "./inputs.ts";
 import { addKey, getKey, listKeys, revokeKey, updateKey } from "./keys.ts";
 import { deposit, listHolds, settle } from "./money.ts";
-import { getPolicy, putPolicy } from "./policy.ts";
+import { getPolicy } from "./policy.ts";
 import { eraseAddress, getAddress, getPlatform, getTeam, updateTeam } from "./shared.ts";
 import * as views from "./views.ts";
 
@@ -25,15 +24,16 @@ export interface Endpoint {
   body?: z.ZodMiniType;
   query?: z.ZodMiniObject;
   answer: z.ZodMiniType;
-  /** A `created: true` in the result makes the status 201. */
-  run(backend: Backend, call: Call): object | Promise<object>;
+  /**
+   * A `created: true` in the result makes the status 201. Only pushing a policy has none: it must work while
+   * the one in force cannot be read, when there is no backend.
+   */
+  run?(backend: Backend, call: Call): object | Promise<object>;
   creates?: true;
   /** It needs the directory, which an app with the middleware does not have. */
   gatewayOnly?: true;
   /** `SETTLE_TOKEN` opens it too. */
   settles?: true;
-  /** The input is the body's text and format. */
-  takesPolicy?: true;
 }
 
 /** The admin API. Its routes and its OpenAPI document are both made from this. */
@@ -180,7 +180,5 @@ export const ENDPOINTS: Endpoint[] = [
     body: policySchema,
     answer: views.policy,
     gatewayOnly: true,
-    takesPolicy: true,
-    run: (backend, { input }) => putPolicy(backend, ...(input as [string, PolicyFormat])),
   },
 ];

@@ -1,8 +1,9 @@
 import * as z from "zod/mini";
+import { policySchema } from "../policy/schema.ts";
 import { ENDPOINTS, type Endpoint } from "./endpoints.ts";
 import * as views from "./views.ts";
 
-type Described = Omit<Endpoint, "run"> & { security?: object[] };
+type Described = Endpoint & { security?: object[] };
 
 const OPEN_ENDPOINTS: Described[] = [
   {
@@ -20,18 +21,7 @@ function jsonSchema(schema: z.core.$ZodType, io: "input" | "output"): object {
   return converted;
 }
 
-function operation({
-  method,
-  path,
-  summary,
-  body,
-  query,
-  answer,
-  creates,
-  settles,
-  takesPolicy,
-  security,
-}: Described): object {
+function operation({ method, path, summary, body, query, answer, creates, settles, security }: Described): object {
   const json = (schema: z.ZodMiniType, io: "input" | "output") => ({
     "application/json": { schema: jsonSchema(schema, io) },
   });
@@ -55,7 +45,10 @@ function operation({
       })),
     ],
     requestBody: body && {
-      content: { ...json(body, "input"), ...(takesPolicy && { "application/toml": { schema: { type: "string" } } }) },
+      content: {
+        ...json(body, "input"),
+        ...(body === policySchema && { "application/toml": { schema: { type: "string" } } }),
+      },
     },
     responses: {
       200: success(creates ? "It was there already" : "Done"),

@@ -2,10 +2,11 @@ import { type Context, type Env, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { timingSafeEqual } from "hono/utils/buffer";
 import { bearer } from "../identity/credential.ts";
-import { isDeeper, MAX_POLICY_BYTES } from "../policy/text.ts";
-import type { Backend } from "./backend.ts";
+import { isDeeper, MAX_POLICY_BYTES, type PolicyFormat } from "../policy/text.ts";
+import type { Backend, PolicyKeeper } from "./backend.ts";
 import { type Call, ENDPOINTS, type Endpoint } from "./endpoints.ts";
 import { AdminError } from "./error.ts";
+import { putPolicy } from "./policy.ts";
 
 const MAX_BODY_BYTES = 64 * 1024;
 const MAX_DEPTH = 8;
@@ -16,7 +17,8 @@ interface Tokens {
 }
 
 export interface RouteOptions<E extends Env> {
-  gateway: boolean;
+  /** Only the gateway has one. */
+  policies?(c: Context<E>): PolicyKeeper;
   tokens(c: Context<E>): Tokens;
   backend(c: Context<E>): Backend | Promise<Backend>;
 }
@@ -30,8 +32,8 @@ export async function isToken(given: string | undefined, token: string | undefin
 export function adminRoutes<E extends Env>(options: RouteOptions<E>): Hono<E> {
   const app = new Hono<E>().onError(errorAnswer);
   for (const endpoint of ENDPOINTS) {
-    if (endpoint.gatewayOnly && !options.gateway) continue;
-    const maxSize = endpoint.takesPolicy ? MAX_POLICY_BYTES : MAX_BODY_BYTES;
+    if (endpoint.gatewayOnly && !options.policies) continue;
+    const maxSize = endpoint.run ? MAX_BODY_BYTES : MAX_POLICY_BYTES;
     app.on(
       endpoint.method,
       endpoint.path,
@@ -45,6 +47,10 @@ export function adminRoutes<E extends Env>(options: RouteOptions<E>): Hono<E> {
         onError: (c) => errorAnswer(new AdminError(413, `The body is larger than ${maxSize} bytes`), c),
       }),
       async (c) => {
+        if (!endpoint.run)
+          return c.json(
+            await putPolicy(options.policies?.(c as Context) as PolicyKeeper, await c.req.text(), formatOf(c)),
+          );
         const call = { ...c.req.param(), input: await inputOf(c, endpoint) } as Call;
         const { created, ...answer } = (await endpoint.run(await options.backend(c as Context), call)) as {
           created?: boolean;
@@ -73,14 +79,15 @@ async function authorize(c: Context, { admin, settle }: Tokens, { settles }: End
   );
 }
 
-async function inputOf(c: Context, { body, query, takesPolicy }: Endpoint): Promise<unknown> {
+function formatOf(c: Context): PolicyFormat {
+  const format = /json|toml/i.exec(c.req.header("content-type") ?? "")?.[0].toLowerCase();
+  if (!format) throw new AdminError(415, "Send the policy with Content-Type application/toml or application/json");
+  return format as PolicyFormat;
+}
+
+async function inputOf(c: Context, { body, query }: Endpoint): Promise<unknown> {
   if (!body) return query && c.req.query();
   const text = await c.req.text();
-  if (takesPolicy) {
-    const format = /json|toml/i.exec(c.req.header("content-type") ?? "")?.[0].toLowerCase();
-    if (!format) throw new AdminError(415, "Send the policy with Content-Type application/toml or application/json");
-    return [text, format];
-  }
   let input: unknown;
   try {
     input = JSON.parse(text || "{}");

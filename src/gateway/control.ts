@@ -69,7 +69,7 @@ export const control: Hono<Env> = new Hono<Env>()
   .route(
     "/",
     adminRoutes<Env>({
-      gateway: true,
+      policies: ({ env }) => env.services.policies,
       tokens: ({ env }) => ({ admin: env.ADMIN_TOKEN, settle: env.SETTLE_TOKEN }),
       backend: operatorBackend,
     }),

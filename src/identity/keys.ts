@@ -8,6 +8,7 @@ import { hashOf, MAX_KEY_LENGTH } from "./credential.ts";
 
 /** The cache keeps up to twice this. */
 const MAX_CACHED_KEYS = 5000;
+const KV_STALE_MS = 60_000;
 const KV_TTL_S = 24 * 3600;
 
 export type Identity = { outcome: "known"; caller: Caller } | { outcome: "unauthorized" } | Unavailable;
@@ -20,6 +21,8 @@ const cacheKey = (sha256: string): string => `key/${sha256}`;
  */
 export class Keys {
   readonly #known = new QuickLRU<string, Identity>({ maxSize: MAX_CACHED_KEYS });
+  /** Hashes that were deleted from KV, which may go on giving them for a minute. */
+  readonly #deleted = new QuickLRU<string, true>({ maxSize: MAX_CACHED_KEYS, maxAge: KV_STALE_MS });
   readonly #directory: AskDirectory;
   readonly #cache: Cache;
 
@@ -40,19 +43,24 @@ export class Keys {
     for (const [credential, identity] of [...this.#known]) {
       if (identity.outcome === "known" && gone.has(identity.caller.sha256)) this.#known.delete(credential);
     }
-    await Promise.all(hashes.map((sha256) => this.#cache.delete(cacheKey(sha256))));
+    await Promise.all(hashes.map((sha256) => this.#delete(sha256)));
+  }
+
+  #delete(sha256: string): Promise<void> {
+    this.#deleted.set(sha256, true);
+    return this.#cache.delete(cacheKey(sha256));
   }
 
   async #lookUp(credential: string, timeoutMs: number, fresh: boolean): Promise<Identity> {
-    this.#known.delete(credential);
+    const stale = this.#known.delete(credential);
     const sha256 = await hashOf(credential);
-    let owner = fresh ? undefined : await this.#cache.get<KeyOwner>(cacheKey(sha256));
+    let owner = fresh || this.#deleted.has(sha256) ? undefined : await this.#cache.get<KeyOwner>(cacheKey(sha256));
     if (!owner) {
       const found = await this.#directory({ op: "lookup", sha256 }, timeoutMs);
       if (found.outcome !== "done") return found;
       owner = found.revoked ? undefined : found.owner;
       if (owner) waitUntil(this.#cache.put(cacheKey(sha256), owner, KV_TTL_S));
-      else if (fresh) waitUntil(this.#cache.delete(cacheKey(sha256)));
+      else if (stale) waitUntil(this.#delete(sha256));
     }
     if (!owner) return { outcome: "unauthorized" };
     const identity: Identity = { outcome: "known", caller: { account: owner.account, key: owner.key, sha256 } };

@@ -1,10 +1,22 @@
 import type { Usage } from "../limits/counter.ts";
-import type { Cost, Definition, HoldTerms, Limits, Numbers, Per } from "../limits/definition.ts";
+import {
+  type Cost,
+  type Definition,
+  type HoldTerms,
+  isShared,
+  type Limits,
+  type Numbers,
+  type Per,
+} from "../limits/definition.ts";
 import type { Barred, Decision, Source, Standing, Unavailable } from "./decision.ts";
 import type { Line } from "./line.ts";
 
 /** Goes up when a command changes its meaning. An object refuses a higher number than its own. */
 export const PROTOCOL = 1;
+
+export function checkProtocol(protocol: number): void {
+  if (protocol > PROTOCOL) throw new Error(`this object speaks protocol ${PROTOCOL}, not ${protocol}`);
+}
 
 /** The name of the object that counts for an account, an address, a team or the platform. */
 export function objectName(per: Per, id = ""): string {
@@ -213,3 +225,9 @@ interface Operations {
 export type Op = keyof Operations;
 export type Command<Name extends Op = Op> = Operations[Name][0];
 export type Result<Name extends Op = Op> = Operations[Name][1] | Unavailable;
+
+/** Whether an account's answer could have to wait for a team or the platform. */
+export function mayWaitOnShared(command: Command): boolean {
+  const admission = command.op === "update" ? command.admission : command;
+  return admission.op !== "admit" || admission.limits.definitions.some(({ per }) => isShared(per));
+}

@@ -91,17 +91,14 @@ export class Lanes<Command, Result> {
       // In a crowd, one turn of the event loop lets the requests that have arrived join this batch.
       if (queued || (object === this.#crowd.object && Date.now() < this.#crowd.until))
         await new Promise((resolve) => setTimeout(resolve, 0));
-      if (entry.late) {
-        this.#handOver(object, lane, entry);
-        return tooLate();
-      }
+      if (entry.late) return tooLate();
       const answer = news();
-      const led = this.#lead(object, lane, entry, send);
-      // After a wait in the queue, its own deadline comes before those of its batch.
-      if (queued) this.#waitUntil(led);
+      this.#waitUntil(this.#lead(object, lane, entry, send));
       return (await answer) as Result | Unsent;
     } finally {
       clearTimeout(timer);
+      // A leader past its deadline gives up its turn, whether or not its call ever ends.
+      if (entry.late) this.#handOver(object, lane, entry);
     }
   }
 

@@ -1,6 +1,6 @@
 import { DurableObject } from "cloudflare:workers";
 import { checkFormat, FORMAT } from "../ledger/book.ts";
-import { PROTOCOL } from "../ledger/commands.ts";
+import { checkProtocol } from "../ledger/commands.ts";
 import { unavailable } from "../ledger/decision.ts";
 import { Rows, under } from "../ledger/rows.ts";
 import type { DirectoryCommand, DirectoryResult, KeyOwner, ListedAccount, PolicyChoice } from "./directory-commands.ts";
@@ -8,6 +8,10 @@ import type { Runner } from "./limiter.ts";
 import { sqliteStorage } from "./storage.ts";
 
 type KeyRow = KeyOwner & { revoked?: boolean };
+
+type PolicyRow = PolicyChoice & { formerHash?: string; aside?: PolicyChoice & { until: number } };
+
+const ASIDE_MS = 3_600_000;
 
 // Encoded, so that no account's rows lie under another's prefix.
 const ownedBy = (account: string): string => `owned/${encodeURIComponent(account)}/`;
@@ -18,7 +22,7 @@ export class Directory extends DurableObject implements Runner {
     const storage = sqliteStorage(this.ctx.storage);
     const results = (JSON.parse(batch) as DirectoryCommand[]).map((command) => {
       try {
-        if (protocol > PROTOCOL) return unavailable(`this object speaks protocol ${PROTOCOL}, not ${protocol}`);
+        checkProtocol(protocol);
         const rows = new Rows(storage);
         const head = rows.get<{ format: number }>("head");
         checkFormat(head?.format ?? FORMAT);
@@ -93,10 +97,18 @@ function claim(rows: Rows, { sha256, owner, region }: DirectoryCommand<"claim">)
   return { outcome: "done", owner: known ?? owner, account };
 }
 
+/**
+ * While a deploy spreads, isolates with the file before it still call. A push outlives those: it is
+ * set aside when that file comes back, and ends only with a file that is new, or after an hour.
+ */
 function choosePolicy(rows: Rows, { fileHash, push }: DirectoryCommand<"policy">): PolicyChoice {
-  const known = rows.get<PolicyChoice>("policy");
-  if (known?.fileHash === fileHash && push === undefined) return known;
-  const choice: PolicyChoice = { version: (known?.version ?? 0) + 1, fileHash, document: push };
-  rows.put("policy", choice);
+  const { formerHash, aside, ...known } = rows.get<PolicyRow>("policy") ?? { version: 0, fileHash: "" };
+  const changed = known.fileHash !== fileHash;
+  if (!changed && push === undefined) return known;
+  const restored = aside?.fileHash === fileHash && Date.now() < aside.until ? aside.document : undefined;
+  const choice: PolicyChoice = { version: known.version + 1, fileHash, document: push ?? restored };
+  const row: PolicyRow = { ...choice, formerHash: changed ? known.fileHash : formerHash };
+  if (fileHash === formerHash && push === undefined) row.aside = { ...known, until: Date.now() + ASIDE_MS };
+  rows.put("policy", row);
   return choice;
 }

@@ -1,5 +1,5 @@
 import type { Detour } from "../ledger/admission.ts";
-import type { Admit, Command, Result } from "../ledger/commands.ts";
+import { type Admit, type Command, mayWaitOnShared, type Result } from "../ledger/commands.ts";
 import { type Decision, unavailable } from "../ledger/decision.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import type { Reserving } from "../ledger/reservations.ts";
@@ -50,7 +50,10 @@ export class Host {
           commands.map((command, index) => this.#finish(command, first[index] as Result, deadline).catch(unavailable)),
         );
     if (this.#ledger?.owing) {
-      await this.#courier.deliver(this.#ledger.outbox.takeUrgent(), deadline - this.#world.now());
+      const waits = commands.some(
+        (command, index) => results[index]?.outcome !== "unavailable" && mayWaitOnShared(command),
+      );
+      if (waits) await this.#courier.deliver(this.#ledger.outbox.takeUrgent(), deadline - this.#world.now());
       if (!this.#courier.backingOff) void this.#courier.deliverAll();
     }
     return results;

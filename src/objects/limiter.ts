@@ -1,6 +1,6 @@
 import { DurableObject } from "cloudflare:workers";
-import { type Command, objectName, PROTOCOL, type Result } from "../ledger/commands.ts";
-import { logFields, unavailable } from "../ledger/decision.ts";
+import { type Command, checkProtocol, objectName, PROTOCOL, type Result } from "../ledger/commands.ts";
+import { logFields } from "../ledger/decision.ts";
 import { unpackBatch } from "../ledger/wire.ts";
 import { NEVER } from "../limits/rule.ts";
 import { log } from "../log/log.ts";
@@ -53,12 +53,8 @@ export class Limiter extends DurableObject<{ LIMITER: Namespace }> implements Ru
   }
 
   async run(protocol: number, batch: string, budgetMs: number): Promise<string> {
-    const commands = unpackBatch<Command>(batch);
-    const results =
-      protocol > PROTOCOL
-        ? commands.map(() => unavailable(`this object speaks protocol ${PROTOCOL}, not ${protocol}`))
-        : await this.#host.run(commands, budgetMs);
-    return JSON.stringify(results);
+    checkProtocol(protocol);
+    return JSON.stringify(await this.#host.run(unpackBatch<Command>(batch), budgetMs));
   }
 
   override alarm(): Promise<void> {

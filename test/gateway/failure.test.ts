@@ -165,5 +165,5 @@ test("an object refuses a command that it cannot understand, and runs the rest o
       )
     ).match(/(?<=outcome\\?":\\?")\w+/g);
   expect(await outcomes(1)).toEqual(["unavailable", "unavailable", "unavailable", "done"]);
-  expect(await outcomes(2)).toEqual(Array(4).fill("unavailable"));
+  await expect(outcomes(2)).rejects.toThrow("speaks protocol 1, not 2");
 });

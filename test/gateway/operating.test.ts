@@ -208,6 +208,25 @@ describe("the policy", () => {
     expect((await gateway.must("PATCH", path, { overrides: { watched: null } })).overrides).toEqual({});
   });
 
+  test("a push outlives a call from an isolate of the deploy before", async () => {
+    const gateway = await ownGateway(policyWith(2));
+    await gateway.must("GET", "/policy");
+    const { fileHash } = JSON.parse((await gateway.object("directory", "dump")).rows.policy);
+    await gateway.restart(policyWith(20));
+    await gateway.must("PUT", "/policy", policyWith(5), TOML);
+    await gateway.object("directory", "run", 1, JSON.stringify([{ op: "policy", fileHash }]));
+    expect(await gateway.must("GET", "/policy")).toMatchObject({
+      source: "pushed",
+      policy: { limits: { rate: { limit: 5 } } },
+    });
+  });
+
+  test("one that cannot be read can be mended by a push", async () => {
+    const gateway = await ownGateway('routes = [{ paths = ["/*"], limits = ["missing"] }]');
+    await gateway.must("PUT", "/policy", policyWith(5), TOML);
+    expect(await gateway.statuses(1, "/api", { key: (await gateway.account()).key })).toEqual([200]);
+  });
+
   test("another isolate has the new numbers at once, and the new routes within a minute", async () => {
     const adjust = (worker) => [{ ...worker, config: { ...worker.config, name: "second" } }];
     const gateway = await ownGateway(policyWith(5), { adjust });

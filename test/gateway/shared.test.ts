@@ -7,6 +7,7 @@ const policyWith = (cap, more = "") => `
   routes = [
     { paths = ["/paid"], limits = ["balance", "team", "platform"], cost = { money = 1 } },
     { paths = ["/job"], limits = ["workers"], hold = { kind = "job", id = { json = "/id" }, ttl = "2s" } },
+    { paths = ["/own"], limits = ["balance"], cost = { money = 1 } },
     { paths = ["/off"], limits = ["off"] },
     { paths = ["/public"], limits = ["visitors"], public = true },
   ]
@@ -23,7 +24,7 @@ const many = (target, count, options) => Promise.all(Array.from({ length: count 
 const platform = async (target, name = "platform") => (await target.must("GET", "/platform")).limits[name];
 
 test("20 accounts racing for a platform cap of 100 get exactly 100, and pay for no more", async () => {
-  const capped = await ownGateway(policyWith(100));
+  const capped = await ownGateway(`limiter_timeout = "20s"${policyWith(100)}`);
   const accounts = [...(await many(capped, 10, { funds: 1000 })), ...(await many(capped, 10, { funds: 2 }))];
   expect(await race(400, (index) => capped.call("/paid", { key: accounts[index % 20].key }))).toEqual({
     200: 100,
@@ -147,4 +148,16 @@ test("a shared limit in shadow refuses nothing, and logs what it would have", as
     policy_version: 1,
   });
   expect((await platform(watching)).used).toBe(5);
+});
+
+test("a platform that hangs holds up no request that has no share in it", async () => {
+  const { key } = await gateway.account({ funds: 100 });
+  await gateway.faults({ object: "platform", op: "reserve", kind: "late-call", ms: 3000 });
+  let waiting = true;
+  const shared = race(2, () => gateway.call("/paid", { key })).finally(() => {
+    waiting = false;
+  });
+  await gateway.counts("platform");
+  expect([await gateway.statuses(5, "/own", { key }), waiting]).toEqual([Array(5).fill(200), true]);
+  expect(await shared).toEqual({ 429: 2 });
 });

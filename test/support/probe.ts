@@ -110,7 +110,11 @@ export function withProbe(app) {
     async fetch(request, env, ctx) {
       if (!request.url.endsWith("/__probe")) return app.fetch(request, env, ctx);
       const [action, ...args] = await request.json();
-      return Response.json((await actions[action](env, ...args)) ?? null);
+      try {
+        return Response.json((await actions[action](env, ...args)) ?? null);
+      } catch (error) {
+        return new Response(error.message, { status: 500 });
+      }
     },
   };
 }
