@@ -32,6 +32,7 @@ export const serve: Command = new Command("serve")
   .action(run);
 
 async function run(options: Options): Promise<void> {
+  if (process.env.npm_lifecycle_event) endWithParent();
   const builtIn = resolve(import.meta.dirname, "../../policy.toml");
   const policy = await loadPolicy(options.policy ?? (existsSync("policy.toml") ? "policy.toml" : builtIn));
   // Loaded here, since Miniflare would slow the start of every other command.
@@ -64,6 +65,12 @@ async function run(options: Options): Promise<void> {
     console.log(
       `\nMake a key with:\n\n  curl -X POST -H "Authorization: Bearer ${madeToken ?? "$ADMIN_TOKEN"}" ${url}/_esclusa/accounts/acme/keys\n`,
     );
+}
+
+/** npm passes a signal only to the shell that it started, which would leave this holding the port. */
+function endWithParent(): void {
+  const parent = process.ppid;
+  setInterval(() => process.ppid === parent || process.exit(1), 200).unref();
 }
 
 async function makeDemoKey(url: string, token: string): Promise<string> {
