@@ -11,7 +11,8 @@ const MAX_CACHED_KEYS = 5000;
 const KV_STALE_MS = 60_000;
 const KV_TTL_S = 24 * 3600;
 
-export type Identity = { outcome: "known"; caller: Caller } | { outcome: "unauthorized" } | Unavailable;
+type Known = { outcome: "known"; caller: Caller };
+export type Identity = Known | { outcome: "unauthorized" } | Unavailable;
 
 const cacheKey = (sha256: string): string => `key/${sha256}`;
 
@@ -20,7 +21,7 @@ const cacheKey = (sha256: string): string => `key/${sha256}`;
  * since the account's object checks the key again. A miss is never kept, so a new key works at once.
  */
 export class Keys {
-  readonly #known = new QuickLRU<string, Identity>({ maxSize: MAX_CACHED_KEYS });
+  readonly #known = new QuickLRU<string, Known>({ maxSize: MAX_CACHED_KEYS });
   /** Hashes that were deleted from KV, which may go on giving them for a minute. */
   readonly #deleted = new QuickLRU<string, true>({ maxSize: MAX_CACHED_KEYS, maxAge: KV_STALE_MS });
   readonly #directory: AskDirectory;
@@ -41,7 +42,7 @@ export class Keys {
   async forget(hashes: string[]): Promise<void> {
     const gone = new Set<string | undefined>(hashes);
     for (const [credential, identity] of [...this.#known]) {
-      if (identity.outcome === "known" && gone.has(identity.caller.sha256)) this.#known.delete(credential);
+      if (gone.has(identity.caller.sha256)) this.#known.delete(credential);
     }
     await Promise.all(hashes.map((sha256) => this.#delete(sha256)));
   }
@@ -52,18 +53,21 @@ export class Keys {
   }
 
   async #lookUp(credential: string, timeoutMs: number, fresh: boolean): Promise<Identity> {
-    const stale = this.#known.delete(credential);
+    const before = this.#known.get(credential);
+    this.#known.delete(credential);
     const sha256 = await hashOf(credential);
     let owner = fresh || this.#deleted.has(sha256) ? undefined : await this.#cache.get<KeyOwner>(cacheKey(sha256));
     if (!owner) {
       const found = await this.#directory({ op: "lookup", sha256 }, timeoutMs);
       if (found.outcome !== "done") return found;
       owner = found.revoked ? undefined : found.owner;
-      if (owner) waitUntil(this.#cache.put(cacheKey(sha256), owner, KV_TTL_S));
-      else if (stale) waitUntil(this.#delete(sha256));
+      // A customer can ask for a fresh look at will, so that writes to KV only if it has proved wrong.
+      if (owner && !fresh) waitUntil(this.#cache.put(cacheKey(sha256), owner, KV_TTL_S));
+      else if (before && (before.caller.account !== owner?.account || before.caller.key !== owner.key))
+        waitUntil(this.#delete(sha256));
     }
     if (!owner) return { outcome: "unauthorized" };
-    const identity: Identity = { outcome: "known", caller: { account: owner.account, key: owner.key, sha256 } };
+    const identity: Known = { outcome: "known", caller: { account: owner.account, key: owner.key, sha256 } };
     this.#known.set(credential, identity);
     return identity;
   }
