@@ -5,6 +5,7 @@ import type { Unavailable } from "../ledger/decision.ts";
 import type { AskDirectory, KeyOwner } from "../objects/directory-commands.ts";
 import type { Cache } from "./cache.ts";
 import { hashOf, MAX_KEY_LENGTH } from "./credential.ts";
+import { isId } from "./ids.ts";
 
 /** The cache keeps up to twice this. */
 const MAX_CACHED_KEYS = 5000;
@@ -57,13 +58,13 @@ export class Keys {
     this.#known.delete(credential);
     const sha256 = await hashOf(credential);
     let owner = fresh || this.#deleted.has(sha256) ? undefined : await this.#cache.get<KeyOwner>(cacheKey(sha256));
-    if (!owner) {
+    if (!isId(owner?.account)) {
       const found = await this.#directory({ op: "lookup", sha256 }, timeoutMs);
       if (found.outcome !== "done") return found;
       owner = found.revoked ? undefined : found.owner;
       // A customer can ask for a fresh look at will, so that writes to KV only if it has proved wrong.
       if (owner && !fresh) waitUntil(this.#cache.put(cacheKey(sha256), owner, KV_TTL_S));
-      else if (before && (before.caller.account !== owner?.account || before.caller.key !== owner.key))
+      else if (before && (!owner || before.caller.account !== owner.account || before.caller.key !== owner.key))
         waitUntil(this.#delete(sha256));
     }
     if (!owner) return { outcome: "unauthorized" };

@@ -102,8 +102,11 @@ export class Host {
     let result = first;
     while (isDetour(result)) {
       if (result.outcome === "reserve") return this.#reserve(command as Admit, result, left);
-      if (result.outcome === "wait") await Promise.race(this.#reservations.size > 0 ? this.#reservations : [undefined]);
-      else {
+      if (result.outcome === "wait") {
+        // The clock stands still without I/O, so waiting on nothing would never reach the deadline.
+        if (this.#reservations.size === 0) return unavailable("a reservation was lost");
+        await Promise.race(this.#reservations);
+      } else {
         const { team, account, object } = result;
         const terms = await this.#peers.ask(object, { op: "join", account }, left());
         if (terms.outcome !== "done") return terms;
