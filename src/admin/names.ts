@@ -35,9 +35,10 @@ export async function checkOverrides(
   stored?: () => Promise<{ overrides: object }>,
 ): Promise<OverridesPatch> {
   const patch: OverridesPatch = {};
+  const removable = stored && Object.values(overrides ?? {}).includes(null) ? (await stored()).overrides : {};
   for (const [name, given] of Object.entries(overrides ?? {})) {
     patch[name] = null;
-    if (given === null && stored && name in (await stored()).overrides) continue;
+    if (given === null && name in removable) continue;
     const definition = limitNamed(policy, name, pers, ["overrides", name]);
     if (given === null) continue;
     const numbers = buildNumbers(given);

@@ -1,6 +1,6 @@
 import * as z from "zod/mini";
 import type { Hold, KeyView, Meter, Overrides } from "../ledger/commands.ts";
-import { LIMIT_TYPES, UNLIMITED } from "../limits/rule.ts";
+import { LIMIT_TYPES, shownLimit, UNLIMITED } from "../limits/rule.ts";
 import { durationText } from "../policy/fields.ts";
 
 // What the admin API answers, as schemas for its OpenAPI document and as the code that fills them.
@@ -101,7 +101,6 @@ export type Erased = z.infer<typeof erased>;
 export const iso = (at: number): string => new Date(at).toISOString();
 const maybe = <In, Out>(given: In | undefined, convert: (given: In) => Out): Out | undefined =>
   given === undefined ? undefined : convert(given);
-const shownLimit = (limit: number): number | "unlimited" => (limit === UNLIMITED ? "unlimited" : limit);
 
 export function showMeters(list: Meter[]): Metered {
   const shown: Metered = { limits: {}, details: {} };

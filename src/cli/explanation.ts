@@ -1,5 +1,5 @@
-import { inForce } from "../ledger/rules.ts";
-import { UNLIMITED } from "../limits/rule.ts";
+import { underPlan } from "../ledger/rules.ts";
+import { shownLimit } from "../limits/rule.ts";
 import { durationText } from "../policy/fields.ts";
 import { type Candidate, matchRoute } from "../policy/match.ts";
 import { isOwnPath, withoutDotSegments } from "../policy/paths.ts";
@@ -61,13 +61,13 @@ function explainRoute({ route, params }: Candidate, plan: string | undefined): E
 
 function explainLimit({ definition, onFailure }: Limit, plan: string | undefined) {
   const { name, type, per, unit, penalty } = definition;
-  const { rule, source } = inForce(definition, { plan, overrides: {}, revision: 0 }, undefined, 0);
+  const { rule, source } = underPlan(definition, plan);
   return {
     name,
     type,
     per,
     unit,
-    limit: type === "balance" ? undefined : rule.limit === UNLIMITED ? ("unlimited" as const) : rule.limit,
+    limit: type === "balance" ? undefined : shownLimit(rule.limit),
     window: text(rule.windowMs),
     burst: rule.burst,
     period: rule.period,

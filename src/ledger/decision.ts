@@ -1,6 +1,6 @@
 import type { Usage } from "../limits/counter.ts";
 import type { Per } from "../limits/definition.ts";
-import { type LimitType, type Period, UNLIMITED } from "../limits/rule.ts";
+import { type LimitType, type Period, shownLimit } from "../limits/rule.ts";
 
 /** Where a limit's number came from. */
 export type Source = "policy" | "plan" | "account" | "key" | "team";
@@ -66,5 +66,5 @@ export type Decision = Admitted | Refused | Unavailable | Barred;
 
 /** What a log line says of the limit that refused. */
 export function logFields({ name, per, used, held, cost, limit, source, blocked }: Standing): object {
-  return { limit: name, per, used, held, cost, max: limit === UNLIMITED ? "unlimited" : limit, source, blocked };
+  return { limit: name, per, used, held, cost, max: shownLimit(limit), source, blocked };
 }

@@ -32,6 +32,11 @@ export function inForce(
   return result;
 }
 
+/** For an account that has this plan and no overrides. */
+export function underPlan(definition: Definition, plan: string | undefined): InForce {
+  return inForce(definition, { plan, overrides: {}, revision: 0 }, undefined, 0);
+}
+
 function apply(result: InForce, override: Override | undefined, source: Source, now: number): void {
   if (!override || (override.until !== undefined && override.until <= now)) return;
   const { rule } = result;

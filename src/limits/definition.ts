@@ -60,6 +60,11 @@ export function followsCost({ type, unit }: Pick<Definition, "type" | "unit">): 
   return type !== "concurrency" && !(isRate(type) && unit === "requests");
 }
 
+/** Whether anything that happens after admission can matter to it. */
+export function canChange(definition: Definition): boolean {
+  return followsCost(definition) || definition.countOn !== undefined || definition.ttlMs !== undefined;
+}
+
 /**
  * Whether a plan or an account's override may change its numbers. A team's rate has one window and
  * one refill, which accounts with numbers of their own would wipe for each other.

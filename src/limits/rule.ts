@@ -35,6 +35,11 @@ export interface Rule {
   until?: number;
 }
 
+/** A limit as users read it. */
+export function shownLimit(limit: number): number | "unlimited" {
+  return limit === UNLIMITED ? "unlimited" : limit;
+}
+
 export function isRate(type: LimitType): boolean {
   return type === "sliding-window" || type === "token-bucket";
 }

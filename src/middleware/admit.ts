@@ -7,7 +7,7 @@ import { type Admit, type Caller, objectName } from "../ledger/commands.ts";
 import type { Decision, Standing, Unavailable } from "../ledger/decision.ts";
 import { limiterOf } from "../limiter/bindings.ts";
 import { Charge } from "../limiter/charge.ts";
-import { followsCost, type Limits } from "../limits/definition.ts";
+import { canChange, type Limits } from "../limits/definition.ts";
 import { isRate } from "../limits/rule.ts";
 import { fixedOrder, readOrder } from "../meter/request.ts";
 import { Unreadable } from "../meter/values.ts";
@@ -79,15 +79,10 @@ async function ask(c: Context, visit: Visit, object: string, limits: Limits, cal
   if (hold && caller) command.hold = { kind: hold.kind, ttlMs: hold.ttlMs, onExpiry: hold.onExpiry };
   const client = limiterOf(c.env);
   const decision = await client.admit(object, command, policy.limiterTimeoutMs);
-  if (decision.outcome === "admitted" && (command.hold || canChange(limits))) {
+  if (decision.outcome === "admitted" && (command.hold || limits.definitions.some(canChange))) {
     visit.charges.push(new Charge(client, object, command, decision, policy.limiterTimeoutMs));
   }
   return decision;
-}
-
-/** Whether anything that happens after admission can matter to these limits. */
-export function canChange({ definitions }: Limits): boolean {
-  return definitions.some((limit) => followsCost(limit) || limit.countOn || limit.ttlMs);
 }
 
 function judge(visit: Visit, decision: Decision): Verdict | undefined {

@@ -7,8 +7,8 @@ import type { Verdict } from "../dialects/verdict.ts";
 import type { Standing } from "../ledger/decision.ts";
 import { parseCostHeader } from "../meter/values.ts";
 import { type Match, matchRoute } from "../policy/match.ts";
-import type { Policy, Route } from "../policy/policy.ts";
-import { admit, canChange, type Identify } from "./admit.ts";
+import { isCallersQuota, type Policy } from "../policy/policy.ts";
+import { admit, type Identify } from "./admit.ts";
 import { preflightAnswer, preflightMethod, setCorsHeaders } from "./cors.ts";
 import { Follower } from "./follow.ts";
 import { NO_ROUTE } from "./passage.ts";
@@ -45,13 +45,9 @@ export function pipeline(c: Context, next: Next, policy: Policy, gate: Gate): Pr
   if (asked !== null) return Promise.resolve(send(c, visit, respond(c, preflightAnswer(c.req.raw, asked))));
   const work = pass(c, next, visit, match, gate);
   // A client that leaves would otherwise take the rest of this with it, and leave its slot or hold unsettled.
-  if (match.outcome === "matched" && match.candidates.some(({ route }) => needsFollowing(route)))
+  if (match.outcome === "matched" && match.candidates.some(({ route }) => route.followed))
     waitUntil(work.catch(() => {}));
   return work;
-}
-
-function needsFollowing({ hold, release, addressLimits, mainLimits }: Route): boolean {
-  return hold !== undefined || release !== undefined || canChange(mainLimits) || canChange(addressLimits);
 }
 
 async function pass(c: Context, next: Next, visit: Visit, match: Match, gate: Gate): Promise<void> {
@@ -67,7 +63,7 @@ async function pass(c: Context, next: Next, visit: Visit, match: Match, gate: Ga
       if (visit.charges.length > 0) await visit.report({ uncounted: visit.uncountedOn(status), ended: true });
       if (!shadow) return send(c, visit, respond(c, refusal));
       visit.outcome = "shadow-refused";
-    } else if (needsFollowing(visit.route as Route)) return send(c, visit, await serve(c, next, visit));
+    } else if (visit.route?.followed) return send(c, visit, await serve(c, next, visit));
     await next();
     send(c, visit, c.res);
   } catch (error) {
@@ -103,7 +99,7 @@ async function serve(c: Context, next: Next, visit: Visit): Promise<Response> {
 }
 
 function credits({ limits }: Visit): Answer {
-  const quotas = limits.filter(({ type, per }) => type === "quota" && (per === "account" || per === "key"));
+  const quotas = limits.filter(isCallersQuota);
   return creditsAnswer(quotas.find(({ unit }) => unit === "credits") ?? (quotas[0] as Standing));
 }
 

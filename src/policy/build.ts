@@ -1,4 +1,4 @@
-import { costsMoney, type Definition, type Numbers } from "../limits/definition.ts";
+import { canChange, costsMoney, type Definition, type Numbers } from "../limits/definition.ts";
 import { type LimitType, MAX_AMOUNT } from "../limits/rule.ts";
 import type { Pattern } from "./pattern.ts";
 import type { Limit, Policy, Price, Route, Sum } from "./policy.ts";
@@ -116,6 +116,7 @@ export function buildRoute(
     prices,
     fixedCost: fixed.every(([, amount]) => amount <= MAX_AMOUNT) ? Object.fromEntries(fixed) : undefined,
     moneyUnits,
+    followed: hold !== undefined || release !== undefined || definitions.some(canChange),
     failsOpen:
       moneyUnits.length === 0 &&
       !settings.respond &&

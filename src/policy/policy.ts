@@ -37,6 +37,8 @@ export interface Route {
   /** The estimate, if nothing in the request can change it. */
   fixedCost?: Cost;
   moneyUnits: string[];
+  /** Whether a request must be followed past its admission. */
+  followed: boolean;
   /** Whether a request may pass while the limiter is down. */
   failsOpen: boolean;
   refundOn: Statuses;
@@ -64,6 +66,11 @@ export interface Policy {
 
 export function hasStatus(statuses: Statuses, status: number): boolean {
   return statuses.includes(status) || statuses.includes(`${Math.floor(status / 100)}xx`);
+}
+
+/** Whether `respond = "credits"` can speak of this limit. */
+export function isCallersQuota({ type, per }: Pick<Definition, "type" | "per">): boolean {
+  return type === "quota" && (per === "account" || per === "key");
 }
 
 /** Whether a request that ends in this status stays counted. */

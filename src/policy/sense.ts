@@ -1,7 +1,7 @@
 import { type Definition, type Numbers, variesByAccount } from "../limits/definition.ts";
 import { isRate } from "../limits/rule.ts";
 import type { Pattern } from "./pattern.ts";
-import { actualTerms, type Route, termsOf } from "./policy.ts";
+import { actualTerms, isCallersQuota, type Route, termsOf } from "./policy.ts";
 import { type Place, type Problem, problem } from "./problems.ts";
 import type { Value } from "./schema.ts";
 
@@ -54,11 +54,7 @@ export function routeProblems(route: Route, allKnown: boolean): Problem[] {
     if (route.public && route[field]) wrong([field], "needs an account, and the route is public");
   }
   if (route.respond && route.hold) wrong(["hold"], "needs an answer from the origin, and the route has respond");
-  if (
-    route.respond &&
-    allKnown &&
-    !definitions.some(({ type, per }) => type === "quota" && (per === "account" || per === "key"))
-  ) {
+  if (route.respond && allKnown && !definitions.some(isCallersQuota)) {
     wrong(["respond"], "needs a quota of the account or key among the route's limits");
   }
 

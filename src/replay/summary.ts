@@ -1,5 +1,5 @@
 import type { Definition } from "../limits/definition.ts";
-import { UNLIMITED } from "../limits/rule.ts";
+import { shownLimit } from "../limits/rule.ts";
 import { durationText } from "../policy/fields.ts";
 import type { Demand } from "./demand.ts";
 import type { AccountReport, LimitReport, Timeline } from "./report.ts";
@@ -49,7 +49,7 @@ export function limitReport(
     type,
     per,
     unit,
-    limit: type === "balance" ? null : limit === UNLIMITED ? "unlimited" : limit,
+    limit: type === "balance" ? null : shownLimit(limit),
     window: windowMs === undefined ? undefined : durationText(windowMs),
     period,
     burst,

@@ -1,4 +1,4 @@
-import { inForce } from "../ledger/rules.ts";
+import { underPlan } from "../ledger/rules.ts";
 import { type Definition, followsCost } from "../limits/definition.ts";
 import { isBilled, isRate } from "../limits/rule.ts";
 import { countsOn, type Policy } from "../policy/policy.ts";
@@ -8,7 +8,7 @@ import type { Traffic } from "./traffic.ts";
 /** A policy's limits, with a plan's numbers in place. */
 export function limitsUnder({ limits }: Policy, plan: string | undefined): Definition[] {
   return [...limits.values()].map(({ definition }) => {
-    const { limit, windowMs, burst } = inForce(definition, { plan, overrides: {}, revision: 0 }, undefined, 0).rule;
+    const { limit, windowMs, burst } = underPlan(definition, plan).rule;
     return { ...definition, limit, windowMs, burst, plans: undefined };
   });
 }
