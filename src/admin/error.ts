@@ -4,7 +4,7 @@ import { type Problem, problemsOf, problemText } from "../policy/problems.ts";
 /** An operation that was not carried out. After a 503 it may have been, and is safe to repeat. */
 export class AdminError extends Error {
   override name = "AdminError";
-  readonly status: 400 | 401 | 403 | 404 | 409 | 413 | 415 | 503;
+  readonly status: 400 | 401 | 403 | 404 | 409 | 413 | 415 | 429 | 503;
   readonly problems: Problem[] | undefined;
 
   constructor(status: AdminError["status"], message: string, problems?: Problem[]) {

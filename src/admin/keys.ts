@@ -1,4 +1,5 @@
-import { hashOf, newKey } from "../identity/credential.ts";
+import { hashOf, newKey, TOO_MANY_UNKNOWN_KEYS } from "../identity/credential.ts";
+import { lookUpOptions } from "../identity/keys.ts";
 import { type ChangeKey, objectName } from "../ledger/commands.ts";
 import { accountObject, PAGE_SIZE } from "./accounts.ts";
 import { type Backend, type GatewayParts, succeeded } from "./backend.ts";
@@ -45,6 +46,7 @@ export async function addKey(
       },
       claim.account.region,
     );
+    backend.gateway?.keys.add(sha256);
     return { id: added.key.id, key, new_account: first && added.first, created: added.created };
   } catch (error) {
     if (error instanceof AdminError && error.status === 409)
@@ -117,10 +119,16 @@ async function change(
   return views.showKey(key);
 }
 
-/** What a customer may see with a key of theirs. It spends nothing. */
-export async function viewOwn(backend: Backend, credential: string | undefined): Promise<views.Me> {
+/** What a customer may see with a key of theirs, which `request` brought. It spends nothing. */
+export async function viewOwn(
+  backend: Backend,
+  request: Request,
+  credential: string | undefined,
+  fresh = false,
+): Promise<views.Me> {
   const { keys } = backend.gateway as GatewayParts;
-  const identity = succeeded(await keys.identify(credential, backend.policy.limiterTimeoutMs, true));
+  const identity = succeeded(await keys.identify(credential, lookUpOptions(request, backend.policy, fresh)));
+  if (identity.outcome === "throttled" && !fresh) throw new AdminError(429, TOO_MANY_UNKNOWN_KEYS);
   if (identity.outcome !== "known") throw new AdminError(401, "Unauthorized");
   const { caller } = identity;
   const view = await backend.ask(objectName("account", caller.account), {
@@ -128,6 +136,8 @@ export async function viewOwn(backend: Backend, credential: string | undefined):
     limits: backend.limits("account", "key"),
     caller,
   });
+  // The key may have been erased, and imported for another account, since it was cached.
+  if (view.outcome === "unauthorized" && !fresh) return viewOwn(backend, request, credential, true);
   if (view.outcome === "unauthorized") throw new AdminError(401, "Unauthorized");
   if (view.outcome === "suspended") throw new AdminError(403, "Forbidden");
   // A limit in shadow is the operator's business until it is enforced.

@@ -66,7 +66,7 @@ export function errorAnswer(error: Error, c: Context): Response {
   if (!(error instanceof AdminError)) throw error;
   const { status, message, problems } = error;
   if (status === 401) c.header("WWW-Authenticate", "Bearer");
-  if (status === 503) c.header("Retry-After", "1");
+  if (status === 429 || status === 503) c.header("Retry-After", "1");
   return c.json({ error: message, problems }, status, { "Cache-Control": "no-store" });
 }
 

@@ -25,6 +25,8 @@ const KINDS: Record<string, Kind> = {
   "429 rate_limit_exceeded": "rate",
   "429 concurrency_limit_exceeded": "rate",
   "429 limiter_unavailable": "rate",
+  "429 too_many_unknown_keys": "rate",
+  "429 body_budget_exceeded": "rate",
   "429 cost_exceeds_limit": "cost",
   "429 insufficient_quota": "quota",
   "429 too_many_pending": "pending",

@@ -18,7 +18,7 @@ export function customerRoutes<E extends Env>(options: ConsoleOptions<E>): Hono<
 
   async function view(c: Context<E>, key: string | undefined): Promise<Me | 401 | 403> {
     try {
-      return await viewOwn(await options.customerBackend(c), key);
+      return await viewOwn(await options.customerBackend(c), c.req.raw, key);
     } catch (error) {
       if (error instanceof AdminError && (error.status === 401 || error.status === 403)) return error.status;
       throw error;

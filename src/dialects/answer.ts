@@ -24,7 +24,7 @@ export function answer(verdict: Verdict, dialect: Dialect, requestId: string): A
   const wording = wordingOf(verdict);
   const { status, retryAfterS } = wording;
   const headers = ownHeaders(dialect === "standard" ? "application/problem+json" : "application/json");
-  if (retryAfterS !== undefined && (dialect !== "simple" || verdict.outcome === "unavailable"))
+  if (retryAfterS !== undefined && (dialect !== "simple" || verdict.outcome !== "refused"))
     headers["Retry-After"] = String(retryAfterS);
   // In `simple`, a policy's own message hides the only sign that this is a refusal, and of which kind.
   if (dialect === "simple" && verdict.outcome === "refused" && verdict.message !== undefined)

@@ -1,3 +1,4 @@
+import { TOO_MANY_UNKNOWN_KEYS } from "../identity/credential.ts";
 import type { Standing } from "../ledger/decision.ts";
 import { isRate, NEVER, UNLIMITED } from "../limits/rule.ts";
 
@@ -6,7 +7,7 @@ export type Verdict =
   | { outcome: "refused"; by: Standing; waitMs: number; message?: string }
   | { outcome: "unavailable"; cause: string }
   | { outcome: "unreadable"; status: 400 | 413; cause: string }
-  | { outcome: "unauthorized" | "suspended" | "no-route" }
+  | { outcome: "unauthorized" | "throttled" | "suspended" | "no-route" }
   | { outcome: "upstream"; status: 502 | 504 };
 
 export interface Credits {
@@ -62,6 +63,8 @@ export function wordingOf(verdict: Verdict): Wording {
       };
     case "unauthorized":
       return { status: 401, reason: "invalid_api_key", sentence: "Unauthorized" };
+    case "throttled":
+      return { status: 429, reason: "too_many_unknown_keys", sentence: TOO_MANY_UNKNOWN_KEYS, retryAfterS: 1 };
     case "suspended":
       return { status: 403, reason: "account_suspended", sentence: "Forbidden" };
     case "no-route":

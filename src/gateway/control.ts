@@ -15,8 +15,6 @@ import type { GatewayEnv, Services } from "./env.ts";
 
 type Env = { Bindings: GatewayEnv & { services: Services } };
 
-const STATUS_TIMEOUT_MS = 2000;
-
 function backendOf({ env }: Context<Env>, current: CurrentPolicy | Unavailable): Backend {
   const { policy, source } = succeeded(current);
   return new Backend(limiterOf(env), policy, { ...env.services, source });
@@ -39,16 +37,12 @@ export const control: Hono<Env> = new Hono<Env>()
     c.header("Cache-Control", "no-store");
   })
   .get("/status", async (c) => {
-    const [current, ping] = await Promise.all([
-      c.env.services.policies.probe(),
-      limiterOf(c.env).ask("status", { op: "ping" }, STATUS_TIMEOUT_MS),
-    ]);
-    const up = "policy" in current && ping.outcome === "done";
-    return up ? c.json({ status: "ok", policy_version: current.policy.version }) : c.json({ status: "down" }, 503);
+    const status = await c.env.services.health.status();
+    return c.json(status, status.status === "ok" ? 200 : 503);
   })
   .get("/me", async (c) => {
     const backend = await customerBackend(c);
-    return c.json(await viewOwn(backend, credentialOf(c.req.raw, backend.policy.identity)));
+    return c.json(await viewOwn(backend, c.req.raw, credentialOf(c.req.raw, backend.policy.identity)));
   })
   .get("/openapi.json", (c) => {
     openApi ??= openApiDocument();

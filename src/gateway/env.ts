@@ -1,6 +1,7 @@
 import type { Keys } from "../identity/keys.ts";
 import type { AskDirectory } from "../objects/directory-commands.ts";
 import type { Namespace } from "../objects/limiter.ts";
+import type { Health } from "./health.ts";
 import type { Policies } from "./policies.ts";
 
 /** The gateway's bindings. docs/deployment.md describes each. */
@@ -17,6 +18,7 @@ export interface GatewayEnv {
 /** What an isolate keeps from one request to the next. */
 export interface Services {
   directory: AskDirectory;
+  health: Health;
   keys: Keys;
   policies: Policies;
 }

@@ -3,13 +3,14 @@ import { type Context, Hono } from "hono";
 import { answer } from "../dialects/answer.ts";
 import { Cache } from "../identity/cache.ts";
 import { credentialOf } from "../identity/credential.ts";
-import { Keys } from "../identity/keys.ts";
-import { directoryOf } from "../limiter/bindings.ts";
+import { Keys, lookUpOptions } from "../identity/keys.ts";
+import { directoryOf, limiterOf } from "../limiter/bindings.ts";
 import { log } from "../log/log.ts";
 import { type Gate, pipeline } from "../middleware/pipeline.ts";
 import { newRequestId } from "../middleware/visit.ts";
 import { isOwnPath, withoutDotSegments } from "../policy/paths.ts";
 import type { GatewayEnv, Services } from "./env.ts";
+import { Health } from "./health.ts";
 import { Policies } from "./policies.ts";
 import { proxy } from "./proxy.ts";
 
@@ -21,13 +22,19 @@ export function createGateway(policyToml: string): Hono<Env> {
   const servicesOf = ({ env }: Context<Env>): Services => {
     if (!services) {
       const [directory, cache] = [directoryOf(env), new Cache(env.CACHE)];
-      services = { directory, keys: new Keys(directory, cache), policies: new Policies(policyToml, directory, cache) };
+      const policies = new Policies(policyToml, directory, cache);
+      services = {
+        directory,
+        policies,
+        keys: new Keys(directory, cache),
+        health: new Health(policies, limiterOf(env)),
+      };
     }
     return services;
   };
   const gate: Gate = {
     identify: (c, policy, fresh) =>
-      servicesOf(c).keys.identify(credentialOf(c.req.raw, policy.identity), policy.limiterTimeoutMs, fresh),
+      servicesOf(c).keys.identify(credentialOf(c.req.raw, policy.identity), lookUpOptions(c.req.raw, policy, fresh)),
     // `OPTIONS *` has no URL.
     path: (c) => (URL.canParse(c.req.url) ? withoutDotSegments(c.req.url).pathname : "*"),
     unmatched: "refuse",

@@ -1,12 +1,14 @@
 import { waitUntil } from "cloudflare:workers";
 import type { CurrentPolicy, PolicyKeeper } from "../admin/backend.ts";
-import type { Cache } from "../identity/cache.ts";
+import { type Cache, KV_PATIENCE_MS } from "../identity/cache.ts";
 import { hashOf } from "../identity/credential.ts";
 import { type Unavailable, unavailable } from "../ledger/decision.ts";
 import { log } from "../log/log.ts";
-import type { AskDirectory, PolicyChoice } from "../objects/directory-commands.ts";
+import type { AskDirectory } from "../objects/directory-commands.ts";
+import type { PolicyChoice } from "../objects/policy-versions.ts";
 import { compilePolicy } from "../policy/compile.ts";
 import { parsePolicy } from "../policy/text.ts";
+import { within } from "../time/within.ts";
 
 /** After this the policy is checked behind a request, and after the longer one, ahead of it. */
 const CHECK_AFTER_MS = 15_000;
@@ -63,7 +65,10 @@ export class Policies implements PolicyKeeper {
 
   /** A new isolate starts from KV, so that its first request need not travel to the directory. */
   async #start(): Promise<CurrentPolicy | Unavailable> {
-    const [file, cached] = await Promise.all([this.#readFile(), this.#cache.get<PolicyChoice>("policy")]);
+    const [file, cached] = await Promise.all([
+      this.#readFile(),
+      within(KV_PATIENCE_MS, this.#cache.read<PolicyChoice>("policy")),
+    ]);
     if ("outcome" in file) return file;
     if (this.#confirmed || cached?.fileHash !== file.hash) return this.check();
     this.#staleAt = Date.now() + STALE_AFTER_MS;

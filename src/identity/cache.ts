@@ -1,9 +1,10 @@
 import { waitUntil } from "cloudflare:workers";
 import { log } from "../log/log.ts";
 
-const READ_TIMEOUT_MS = 250;
+/** How long a request waits for KV before it asks the directory instead. */
+export const KV_PATIENCE_MS = 250;
 
-/** The KV copy of the directory. It only spares the directory calls, so a fault in it is a miss. */
+/** The KV copy of the directory. It only spares the directory calls, so none of its methods rejects. */
 export class Cache {
   readonly #kv: KVNamespace | undefined;
 
@@ -11,12 +12,9 @@ export class Cache {
     this.#kv = kv;
   }
 
-  async get<Value>(key: string): Promise<Value | undefined> {
-    if (!this.#kv) return undefined;
-    const late = Promise.withResolvers<undefined>();
-    const timer = setTimeout(() => late.resolve(undefined), READ_TIMEOUT_MS);
-    const read = this.#try((kv) => kv.get<Value>(key, "json"));
-    return (await Promise.race([read, late.promise]).finally(() => clearTimeout(timer))) ?? undefined;
+  /** Null if KV has no such entry, and undefined if it cannot say. */
+  read<Value>(key: string): Promise<Value | null | undefined> {
+    return this.#try((kv) => kv.get<Value>(key, "json"));
   }
 
   async put(key: string, value: unknown, expirationTtl?: number): Promise<void> {

@@ -1,6 +1,7 @@
 import { sha256 } from "hono/utils/crypto";
 
 export const MAX_KEY_LENGTH = 1024;
+export const TOO_MANY_UNKNOWN_KEYS = "Too many unknown keys from this address. Retry in a moment.";
 
 export function bearer(authorization: string | null | undefined): string | undefined {
   return /^bearer +(.+)$/i.exec(authorization ?? "")?.[1];

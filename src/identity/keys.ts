@@ -1,11 +1,15 @@
 import { waitUntil } from "cloudflare:workers";
 import QuickLRU from "quick-lru";
 import type { Caller } from "../ledger/commands.ts";
-import type { Unavailable } from "../ledger/decision.ts";
+import { type Unavailable, unavailable } from "../ledger/decision.ts";
 import type { AskDirectory, KeyOwner } from "../objects/directory-commands.ts";
-import type { Cache } from "./cache.ts";
+import { Throttle } from "../time/throttle.ts";
+import { within } from "../time/within.ts";
+import { type AddressRange, addressOf } from "./address.ts";
+import { type Cache, KV_PATIENCE_MS } from "./cache.ts";
 import { hashOf, MAX_KEY_LENGTH } from "./credential.ts";
 import { isId } from "./ids.ts";
+import { KeyFilter } from "./key-filter.ts";
 
 /** The cache keeps up to twice this. */
 const MAX_CACHED_KEYS = 5000;
@@ -13,30 +17,61 @@ const KV_STALE_MS = 60_000;
 const KV_TTL_S = 24 * 3600;
 
 type Known = { outcome: "known"; caller: Caller };
-export type Identity = Known | { outcome: "unauthorized" } | Unavailable;
+/** `throttled` is an unknown key from an address that has tried too many. */
+export type Identity = Known | { outcome: "unauthorized" } | { outcome: "throttled" } | Unavailable;
+
+interface LookUpOptions {
+  /** The caller's address group. It is asked for only if the isolate does not know the key. */
+  address(): string;
+  timeoutMs: number;
+  /** The account's object has disowned the cached answer, so the caches are passed over and put right. */
+  fresh: boolean;
+}
+
+export function lookUpOptions(
+  request: Request,
+  policy: { trustedProxies: AddressRange[]; limiterTimeoutMs: number },
+  fresh: boolean,
+): LookUpOptions {
+  return { address: () => addressOf(request, policy.trustedProxies), timeoutMs: policy.limiterTimeoutMs, fresh };
+}
 
 const cacheKey = (sha256: string): string => `key/${sha256}`;
 
 /**
  * Finds whose a key is: in the isolate, then in KV, then in the directory. A stale answer does no harm,
  * since the account's object checks the key again. A miss is never kept, so a new key works at once.
+ *
+ * Look-ups that find nothing are rationed. Past its ration, an address gets a look-up only for a key
+ * that the filter knows, so a guesser shuts out nobody who shares its address.
  */
 export class Keys {
   readonly #known = new QuickLRU<string, Known>({ maxSize: MAX_CACHED_KEYS });
   /** Hashes that were deleted from KV, which may go on giving them for a minute. */
   readonly #deleted = new QuickLRU<string, true>({ maxSize: MAX_CACHED_KEYS, maxAge: KV_STALE_MS });
+  readonly #underWay = new Map<string, { identity: Promise<Identity>; staleAt: number }>();
+  readonly #missesByAddress = new Throttle({ burst: 20, everyMs: 1000 });
+  readonly #missesInAll = new Throttle({ burst: 200, everyMs: 20 });
+  /** The filter goes on knowing a key that was revoked. */
+  readonly #missesByKey = new Throttle({ burst: 2, everyMs: 1000 });
+  readonly #filter: KeyFilter;
   readonly #directory: AskDirectory;
   readonly #cache: Cache;
 
   constructor(directory: AskDirectory, cache: Cache) {
     this.#directory = directory;
     this.#cache = cache;
+    this.#filter = new KeyFilter(directory);
   }
 
-  /** With `fresh`, the caches are passed over and put right. */
-  identify(credential: string | undefined, timeoutMs: number, fresh = false): Identity | Promise<Identity> {
+  identify(credential: string | undefined, options: LookUpOptions): Identity | Promise<Identity> {
     if (credential === undefined || credential.length > MAX_KEY_LENGTH) return { outcome: "unauthorized" };
-    return (fresh ? undefined : this.#known.get(credential)) ?? this.#lookUp(credential, timeoutMs, fresh);
+    return (options.fresh ? undefined : this.#known.get(credential)) ?? this.#sharedLookUp(credential, options);
+  }
+
+  /** Lets a key that was just made work at once, even from an address that is past its ration. */
+  add(sha256: string): void {
+    this.#filter.add(sha256);
   }
 
   /** Drops revoked keys from the caches that this isolate can reach. */
@@ -53,17 +88,46 @@ export class Keys {
     return this.#cache.delete(cacheKey(sha256));
   }
 
-  async #lookUp(credential: string, timeoutMs: number, fresh: boolean): Promise<Identity> {
+  /** Parallel requests with one key share a look-up. */
+  async #sharedLookUp(credential: string, options: LookUpOptions): Promise<Identity> {
+    const id = `${options.fresh} ${credential}`;
+    const longestMs = 2 * options.timeoutMs + KV_PATIENCE_MS;
+    const ahead = this.#underWay.get(id);
+    // A request that the runtime killed never finishes its look-up.
+    if (ahead && Date.now() < ahead.staleAt) {
+      return (await within(longestMs, ahead.identity)) ?? unavailable("the key's look-up did not end in time");
+    }
+    const identity = this.#rationedLookUp(credential, options).finally(() => this.#underWay.delete(id));
+    this.#underWay.set(id, { identity, staleAt: Date.now() + longestMs });
+    waitUntil(identity);
+    return identity;
+  }
+
+  async #rationedLookUp(credential: string, options: LookUpOptions): Promise<Identity> {
+    const [sha256, address] = [await hashOf(credential), options.address()];
+    const inRation = this.#missesByAddress.waitMs(address) === 0 && this.#missesInAll.take();
+    if (inRation) this.#missesByAddress.take(address);
+    else if (!(await this.#filter.mayHave(sha256, options.timeoutMs)) || !this.#missesByKey.take(sha256)) {
+      return { outcome: "throttled" };
+    }
+    const identity = await this.#lookUp(credential, sha256, options);
+    if (inRation && identity.outcome === "known" && !options.fresh) {
+      this.#missesByAddress.giveBack(address);
+      this.#missesInAll.giveBack();
+    }
+    return identity;
+  }
+
+  async #lookUp(credential: string, sha256: string, { timeoutMs, fresh }: LookUpOptions): Promise<Identity> {
     const before = this.#known.get(credential);
     this.#known.delete(credential);
-    const sha256 = await hashOf(credential);
-    let owner = fresh || this.#deleted.has(sha256) ? undefined : await this.#cache.get<KeyOwner>(cacheKey(sha256));
-    if (!isId(owner?.account)) {
+    const reading = fresh || this.#deleted.has(sha256) ? undefined : this.#cache.read<KeyOwner>(cacheKey(sha256));
+    let owner = reading && (await within(KV_PATIENCE_MS, reading));
+    if (!owner || !isId(owner.account)) {
       const found = await this.#directory({ op: "lookup", sha256 }, timeoutMs);
       if (found.outcome !== "done") return found;
       owner = found.revoked ? undefined : found.owner;
-      // A customer can ask for a fresh look at will, so that writes to KV only if it has proved wrong.
-      if (owner && !fresh) waitUntil(this.#cache.put(cacheKey(sha256), owner, KV_TTL_S));
+      if (owner && reading) waitUntil(this.#copyIfMissing(sha256, owner, reading));
       else if (before && (!owner || before.caller.account !== owner.account || before.caller.key !== owner.key))
         waitUntil(this.#delete(sha256));
     }
@@ -71,5 +135,11 @@ export class Keys {
     const identity: Known = { outcome: "known", caller: { account: owner.account, key: owner.key, sha256 } };
     this.#known.set(credential, identity);
     return identity;
+  }
+
+  /** A write costs ten times a read, so a read that was only slow, or failed, leads to none. */
+  async #copyIfMissing(sha256: string, owner: KeyOwner, reading: Promise<KeyOwner | null | undefined>): Promise<void> {
+    const cached = await reading;
+    if (cached !== undefined && !isId(cached?.account)) await this.#cache.put(cacheKey(sha256), owner, KV_TTL_S);
   }
 }

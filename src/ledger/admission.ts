@@ -2,7 +2,7 @@ import { NEVER } from "../limits/rule.ts";
 import type { Book } from "./book.ts";
 import { type Check, isFinal, refuse, refuses, repeatedRefusal, standing, take } from "./checks.ts";
 import type { Admit } from "./commands.ts";
-import { type Decision, type Refused, type Standing, unavailable } from "./decision.ts";
+import { type Decision, overloaded, type Refused, type Standing, unavailable } from "./decision.ts";
 import { type Draft, draftOf, type Join, needsTicket } from "./draft.ts";
 import { isEnforcedShare } from "./line.ts";
 import { WITHDRAWN } from "./outbox.ts";
@@ -61,9 +61,7 @@ export class Admission {
     const [, at, fate] = receipt;
     if (fate === null) return unavailable("the request was cancelled");
     if (typeof fate === "string") {
-      // As overloaded, so that no failure mode lets it pass.
-      const elsewhere = { ...unavailable("a shared limit has refused this request already"), overloaded: true };
-      return repeatedRefusal(book, draft.checks, fate) ?? elsewhere;
+      return repeatedRefusal(book, draft.checks, fate) ?? overloaded("a shared limit has refused this request already");
     }
     const missed = (name: string): boolean => !fate.some((taken) => taken[0] === name);
     const limits = draft.checks.map((checked) => standing(book, { ...checked, over: missed(checked.line.name) }));

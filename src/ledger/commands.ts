@@ -219,6 +219,7 @@ interface Operations {
   holds: [{ op: "holds" } & Paged, Done<Page<Hold>>];
   /** Gives the teams that list the account, which must be told to drop it. */
   erase: [{ op: "erase" }, Done<{ teams: string[] }>];
+  /** Writes the head row, to show that writes work. */
   ping: [{ op: "ping" }, Done];
 }
 

@@ -60,6 +60,11 @@ export function unavailable(cause: unknown): Unavailable {
   return { outcome: "unavailable", cause: message, overloaded, retryable };
 }
 
+/** A failure that a flood may have caused, which `on_failure = "allow"` therefore never lets pass. */
+export function overloaded(cause: string): Unavailable {
+  return { outcome: "unavailable", cause, overloaded: true };
+}
+
 export type Barred = { outcome: "unauthorized" } | { outcome: "suspended" };
 
 export type Decision = Admitted | Refused | Unavailable | Barred;

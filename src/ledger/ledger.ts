@@ -113,6 +113,7 @@ export class Ledger {
         }
         return { ...DONE, teams: book.rows.list(under("team/")).map(([row]) => row.slice("team/".length)) };
       case "ping":
+        book.change({});
         return DONE;
       default:
         return unavailable(`this object does not know the command ${(command as Command).op}`);

@@ -37,7 +37,10 @@ export async function admit(
   let unreadable = readFirst ? await read(c, visit, candidates) : undefined;
   const { addressLimits, mainLimits } = visit.route;
   if (addressLimits.definitions.length > 0) {
-    const verdict = judge(visit, await ask(c, visit, objectName("ip", addressOf(c.req.raw)), addressLimits));
+    const verdict = judge(
+      visit,
+      await ask(c, visit, objectName("ip", addressOf(c.req.raw, visit.policy.trustedProxies)), addressLimits),
+    );
     if (verdict) return verdict;
   }
   if (visit.route.public) {

@@ -1,5 +1,6 @@
 import type { Done, Page, Rejected } from "../ledger/commands.ts";
 import type { Unavailable } from "../ledger/decision.ts";
+import type { PolicyChoice, PolicyCommand } from "./policy-versions.ts";
 
 /** Whose a key is. The account's object has the last word on whether it still works. */
 export interface KeyOwner {
@@ -13,11 +14,9 @@ export interface ListedAccount {
   region?: DurableObjectLocationHint;
 }
 
-/** Which policy is in force: the pushed `document`, or else the deployed file with this hash. */
-export interface PolicyChoice {
-  version: number;
-  fileHash: string;
-  document?: unknown;
+/** The first 48 bits of a key's hash. */
+export function fingerprintOf(sha256: string): number {
+  return Number.parseInt(sha256.slice(0, 12), 16);
 }
 
 interface Operations {
@@ -32,8 +31,12 @@ interface Operations {
   accounts: [{ op: "accounts"; prefix?: string; after?: string; limit: number }, Done<Page<ListedAccount>>];
   /** Removes some of an account's keys and, with the last of them, the account. */
   forget: [{ op: "forget"; id: string; limit: number }, Done<{ hashes: string[]; more: boolean }>];
-  /** A file other than the last one seen means a deploy, which wins over a pushed policy. */
-  policy: [{ op: "policy"; fileHash: string; push?: unknown }, Done<{ choice: PolicyChoice }>];
+  /** Reads on in a list of every key's fingerprint. An unknown `list` is read from its start. */
+  fingerprints: [
+    { op: "fingerprints"; list?: string; from: number },
+    Done<{ list: string; items: number[]; next: number; more: boolean }>,
+  ];
+  policy: [PolicyCommand, Done<{ choice: PolicyChoice }>];
 }
 
 export type DirectoryOp = keyof Operations;

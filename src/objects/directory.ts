@@ -3,21 +3,21 @@ import { checkFormat, FORMAT } from "../ledger/book.ts";
 import { checkProtocol } from "../ledger/commands.ts";
 import { unavailable } from "../ledger/decision.ts";
 import { Rows, under } from "../ledger/rows.ts";
-import type { DirectoryCommand, DirectoryResult, KeyOwner, ListedAccount, PolicyChoice } from "./directory-commands.ts";
+import type { DirectoryCommand, DirectoryResult, KeyOwner, ListedAccount } from "./directory-commands.ts";
+import { Fingerprints } from "./fingerprints.ts";
 import type { Runner } from "./limiter.ts";
+import { choosePolicy } from "./policy-versions.ts";
 import { sqliteStorage } from "./storage.ts";
 
 type KeyRow = KeyOwner & { revoked?: boolean };
-
-type PolicyRow = PolicyChoice & { formerHash?: string; aside?: PolicyChoice & { until: number } };
-
-const ASIDE_MS = 3_600_000;
 
 // Encoded, so that no account's rows lie under another's prefix.
 const ownedBy = (account: string): string => `owned/${encodeURIComponent(account)}/`;
 
 /** The one Durable Object that owns key hashes, the list of accounts and the pushed policy. */
 export class Directory extends DurableObject implements Runner {
+  readonly #fingerprints = new Fingerprints();
+
   async run(protocol: number, batch: string): Promise<string> {
     const storage = sqliteStorage(this.ctx.storage);
     const results = (JSON.parse(batch) as DirectoryCommand[]).map((command) => {
@@ -26,7 +26,7 @@ export class Directory extends DurableObject implements Runner {
         const rows = new Rows(storage);
         const head = rows.get<{ format: number }>("head");
         checkFormat(head?.format ?? FORMAT);
-        const result = execute(rows, command);
+        const result = execute(rows, this.#fingerprints, command);
         if (rows.changed && !head) rows.put("head", { format: FORMAT });
         storage.write(rows.takeChanges());
         return result;
@@ -38,14 +38,17 @@ export class Directory extends DurableObject implements Runner {
   }
 }
 
-function execute(rows: Rows, command: DirectoryCommand): DirectoryResult {
+function execute(rows: Rows, fingerprints: Fingerprints, command: DirectoryCommand): DirectoryResult {
   switch (command.op) {
     case "lookup": {
       const row = rows.get<KeyRow>(`key/${command.sha256}`);
       return { outcome: "done", owner: row && { account: row.account, key: row.key }, revoked: row?.revoked };
     }
     case "claim":
+      fingerprints.add(command.sha256);
       return claim(rows, command);
+    case "fingerprints":
+      return fingerprints.page(rows, command);
     case "unclaim":
       rows.delete(`key/${command.sha256}`);
       rows.delete(ownedBy(command.account) + command.sha256);
@@ -95,20 +98,4 @@ function claim(rows: Rows, { sha256, owner, region }: DirectoryCommand<"claim">)
     rows.put(ownedBy(owner.account) + sha256, sha256);
   }
   return { outcome: "done", owner: known ?? owner, account };
-}
-
-/**
- * While a deploy spreads, isolates with the file before it still call. A push outlives those: it is
- * set aside when that file comes back, and ends only with a file that is new, or after an hour.
- */
-function choosePolicy(rows: Rows, { fileHash, push }: DirectoryCommand<"policy">): PolicyChoice {
-  const { formerHash, aside, ...known } = rows.get<PolicyRow>("policy") ?? { version: 0, fileHash: "" };
-  const changed = known.fileHash !== fileHash;
-  if (!changed && push === undefined) return known;
-  const restored = aside?.fileHash === fileHash && Date.now() < aside.until ? aside.document : undefined;
-  const choice: PolicyChoice = { version: known.version + 1, fileHash, document: push ?? restored };
-  const row: PolicyRow = { ...choice, formerHash: changed ? known.fileHash : formerHash };
-  if (fileHash === formerHash && push === undefined) row.aside = { ...known, until: Date.now() + ASIDE_MS };
-  rows.put("policy", row);
-  return choice;
 }

@@ -1,6 +1,6 @@
 import type { Detour } from "../ledger/admission.ts";
 import { type Admit, type Command, mayWaitOnShared, type Result } from "../ledger/commands.ts";
-import { type Decision, unavailable } from "../ledger/decision.ts";
+import { type Decision, overloaded, unavailable } from "../ledger/decision.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import type { Reserving } from "../ledger/reservations.ts";
 import { NEVER } from "../limits/rule.ts";
@@ -113,7 +113,7 @@ export class Host {
         const { revision, overrides } = terms;
         this.#step((ledger) => ledger.execute({ op: "learn", team, terms: { revision, overrides } }));
       }
-      if (left() <= 0) return unavailable("a shared object did not answer in time");
+      if (left() <= 0) return overloaded("a shared object did not answer in time");
       result = this.#step((ledger) => ledger.execute(command));
     }
     if (command.op !== "erase" || result.outcome !== "done") return result;

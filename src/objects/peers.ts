@@ -1,5 +1,6 @@
 import type { Command, Op, Result } from "../ledger/commands.ts";
-import { type Unavailable, unavailable } from "../ledger/decision.ts";
+import { overloaded, unavailable } from "../ledger/decision.ts";
+import { within } from "../time/within.ts";
 
 export type Call = (object: string, commands: Command[]) => Promise<Result[]>;
 
@@ -29,9 +30,7 @@ export class Peers {
       this.#batches.set(object, batch);
     }
     const index = batch.commands.push(command) - 1;
-    const late = Promise.withResolvers<Unavailable>();
-    const timer = setTimeout(() => late.resolve(unavailable(`${object} did not answer in time`)), timeoutMs);
     const answer = batch.results.then((results) => results[index] as Result<Name>, unavailable);
-    return Promise.race([answer, late.promise]).finally(() => clearTimeout(timer));
+    return (await within(timeoutMs, answer)) ?? overloaded(`${object} did not answer in time`);
   }
 }

@@ -1,3 +1,4 @@
+import { type AddressRange, parseRange } from "../identity/address.ts";
 import { canChange, costsMoney, type Definition, type Numbers } from "../limits/definition.ts";
 import { type LimitType, MAX_AMOUNT } from "../limits/rule.ts";
 import type { Pattern } from "./pattern.ts";
@@ -27,6 +28,7 @@ export function buildPolicy(settings: TopLevel, document: unknown, version: numb
       ),
       query: settings.identity?.query,
     },
+    trustedProxies: settings.trusted_proxies?.map((text) => parseRange(text) as AddressRange) ?? [],
     limits: new Map(),
     plans: [],
     routes: [],

@@ -1,3 +1,4 @@
+import type { AddressRange } from "../identity/address.ts";
 import type { Cost, Definition, HoldTerms, Limits } from "../limits/definition.ts";
 import type { Pattern } from "./pattern.ts";
 import type { Dialect, Statuses, Term, Value } from "./schema.ts";
@@ -59,6 +60,7 @@ export interface Policy {
   shadow: boolean;
   corsOrigins?: string[];
   identity: { headers: string[]; query?: string };
+  trustedProxies: AddressRange[];
   limits: Map<string, Limit>;
   plans: string[];
   routes: Route[];

@@ -1,4 +1,5 @@
 import * as z from "zod/mini";
+import { parseRange } from "../identity/address.ts";
 import { isTimeZone } from "../limits/calendar.ts";
 import { LIMIT_TYPES } from "../limits/rule.ts";
 import { byName, ceiling, duration, expecting, list, matching, name, oneOf, size, table, whole } from "./fields.ts";
@@ -101,6 +102,11 @@ export const routeSchema = table({
   respond: z.optional(oneOf(["credits"])),
 });
 
+const RANGE = 'an address, or a range such as "198.51.100.0/24"';
+const addressRange = z
+  .string(expecting(RANGE))
+  .check(z.refine((text) => parseRange(text) !== undefined, expecting(RANGE)));
+
 export const policySchema = table({
   $schema: z.optional(z.string()),
   dialect,
@@ -118,6 +124,7 @@ export const policySchema = table({
     }),
   ),
   identity: z.optional(table({ headers: z.optional(list(token)), query: z.optional(text) })),
+  trusted_proxies: z.optional(list(addressRange)),
   limits: z.optional(byName(limitSchema)),
   plans: z.optional(byName(byName(numbersSchema))),
   routes: list(routeSchema, 1),

@@ -1,0 +1,43 @@
+import { waitUntil } from "cloudflare:workers";
+import type { LimiterClient } from "../limiter/client.ts";
+import { Throttle } from "../time/throttle.ts";
+import { within } from "../time/within.ts";
+import type { Policies } from "./policies.ts";
+
+const TIMEOUT_MS = 2000;
+
+type Status = { status: "ok"; policy_version: number } | { status: "down" };
+
+const DOWN: Status = { status: "down" };
+
+/** Whether the gateway can decide requests: the policy can be read, and an object can store a write. */
+export class Health {
+  readonly #policies: Policies;
+  readonly #limiter: LimiterClient;
+  /** Anyone may ask, and each check calls the directory and writes a row. Past this, the last answer is repeated. */
+  readonly #checks = new Throttle({ burst: 20, everyMs: 5000 });
+  #last: Promise<Status> = Promise.resolve(DOWN);
+
+  constructor(policies: Policies, limiter: LimiterClient) {
+    this.#policies = policies;
+    this.#limiter = limiter;
+  }
+
+  async status(): Promise<Status> {
+    if (this.#checks.take()) {
+      this.#last = this.#check();
+      waitUntil(this.#last);
+    }
+    return (await within(2 * TIMEOUT_MS, this.#last)) ?? DOWN;
+  }
+
+  async #check(): Promise<Status> {
+    const [current, ping] = await Promise.all([
+      this.#policies.probe(),
+      this.#limiter.ask("status", { op: "ping" }, TIMEOUT_MS),
+    ]);
+    return "policy" in current && ping.outcome === "done"
+      ? { status: "ok", policy_version: current.policy.version }
+      : DOWN;
+  }
+}

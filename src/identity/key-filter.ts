@@ -1,0 +1,66 @@
+import { waitUntil } from "cloudflare:workers";
+import { type AskDirectory, fingerprintOf } from "../objects/directory-commands.ts";
+import { within } from "../time/within.ts";
+
+/** One MiB. An unknown key passes for a known one 5 times in a million with 100,000 keys, and 2 in 100 with a million. */
+const BITS = 2 ** 23;
+const PROBES = 4;
+const REFRESH_MS = 1000;
+
+/** A Bloom filter of every key in the directory. It is loaded only once someone is guessing keys. */
+export class KeyFilter {
+  readonly #directory: AskDirectory;
+  #bits: Uint8Array | undefined;
+  /** How far the directory's list has been read. */
+  #position: { list?: string; from: number } = { from: 0 };
+  #refresh: Promise<void> = Promise.resolve();
+  #refreshedAt = 0;
+
+  constructor(directory: AskDirectory) {
+    this.#directory = directory;
+  }
+
+  /** False if the key was not in the directory a second ago, or if the directory cannot say. */
+  async mayHave(sha256: string, timeoutMs: number): Promise<boolean> {
+    if (this.#has(sha256)) return true;
+    if (Math.abs(Date.now() - this.#refreshedAt) >= REFRESH_MS) {
+      this.#refresh = this.#readOn(timeoutMs);
+      waitUntil(this.#refresh);
+    }
+    await within(timeoutMs, this.#refresh);
+    return this.#has(sha256);
+  }
+
+  /** Notes a key that this isolate has just made, ahead of the next refresh. */
+  add(sha256: string): void {
+    if (this.#bits) set(this.#bits, fingerprintOf(sha256));
+  }
+
+  #has(sha256: string): boolean {
+    const bits = this.#bits;
+    return bits !== undefined && positions(fingerprintOf(sha256)).every((at) => (bits[at >> 3] as number) & mask(at));
+  }
+
+  async #readOn(timeoutMs: number): Promise<void> {
+    this.#bits ??= new Uint8Array(BITS / 8);
+    for (let more = true; more; ) {
+      this.#refreshedAt = Date.now();
+      const page = await this.#directory({ op: "fingerprints", ...this.#position }, timeoutMs);
+      if (page.outcome !== "done") return;
+      for (const fingerprint of page.items) set(this.#bits, fingerprint);
+      this.#position = { list: page.list, from: page.next };
+      more = page.more;
+    }
+  }
+}
+
+const mask = (position: number): number => 1 << (position & 7);
+
+function positions(fingerprint: number): number[] {
+  const [start, step] = [fingerprint % BITS, Math.floor(fingerprint / BITS) | 1];
+  return Array.from({ length: PROBES }, (_, probe) => (start + probe * step) % BITS);
+}
+
+function set(bits: Uint8Array, fingerprint: number): void {
+  for (const at of positions(fingerprint)) bits[at >> 3] = (bits[at >> 3] as number) | mask(at);
+}
