@@ -49,8 +49,11 @@ export async function refusalOf(response: Response): Promise<Refusal | undefined
   const sentence = [body.error, body.msg, body.detail, nested?.message].find((each) => typeof each === "string") ?? "";
   const credits = creditsOf(body);
   const retryAfterMs = retryAfterMsOf(headers);
+  // With a long `Retry-After`, `x-should-retry: false` is meant for clients that would not wait that long.
   const isFinal =
-    headers.get("x-should-retry") === "false" || (retryAfterMs === undefined && sendsRetryAfter(response, body));
+    retryAfterMs === undefined
+      ? headers.get("x-should-retry") === "false" || sendsRetryAfter(response, body)
+      : headers.get("x-should-retry") === "false" && retryAfterMs <= 60_000;
 
   let kind = KINDS[`${status} ${nested?.code ?? body.code}`];
   if (status === 429) kind ??= credits ? "quota" : kindOf429(sentence, isFinal, retryAfterMs);

@@ -10,6 +10,7 @@ const TITLES: Record<number, string> = {
   403: "Forbidden",
   404: "Not Found",
   413: "Content Too Large",
+  415: "Unsupported Media Type",
   429: "Too Many Requests",
   502: "Bad Gateway",
   503: "Service Unavailable",

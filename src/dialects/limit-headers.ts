@@ -26,3 +26,12 @@ export function setLimitHeaders(headers: Headers, status: number, dialect: Diale
   headers.set("RateLimit-Policy", policies.join(", "));
   headers.set("RateLimit", states.join(", "));
 }
+
+/** OpenAI's clients ignore a longer `Retry-After`, and retry at once. */
+const LONGEST_HEEDED_WAIT_S = 60;
+
+/** Stops OpenAI's clients from retrying too soon, or repeating work that timed out and may still be charged. */
+export function setRetryAdvice(headers: Headers, status: number): void {
+  if (status === 504 || (status >= 400 && Number(headers.get("retry-after")) > LONGEST_HEEDED_WAIT_S))
+    headers.set("x-should-retry", "false");
+}

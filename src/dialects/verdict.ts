@@ -6,7 +6,7 @@ import { isRate, NEVER, UNLIMITED } from "../limits/rule.ts";
 export type Verdict =
   | { outcome: "refused"; by: Standing; waitMs: number; message?: string }
   | { outcome: "unavailable"; cause: string }
-  | { outcome: "unreadable"; status: 400 | 413; cause: string }
+  | { outcome: "unreadable"; status: 400 | 413 | 415 | 429; cause: string }
   | { outcome: "unauthorized" | "throttled" | "suspended" | "no-route" }
   | { outcome: "upstream"; status: 502 | 504 };
 
@@ -32,6 +32,7 @@ export interface Wording {
 
 const TOO_MANY = "Too many requests. Retry in a moment";
 const BUSY = { status: 429, sentence: "Rate limit exceeded. Retry in a moment.", codedSentence: TOO_MANY };
+const UNREADABLE = { 400: "bad_request", 413: "body_too_large", 415: "unsupported_encoding" };
 const SPANS: [name: string, ms: number][] = [
   ["day", 86_400_000],
   ["hour", 3_600_000],
@@ -56,11 +57,9 @@ export function wordingOf(verdict: Verdict): Wording {
     case "unavailable":
       return { ...BUSY, reason: "limiter_unavailable", retryAfterS: 1 };
     case "unreadable":
-      return {
-        status: verdict.status,
-        reason: verdict.status === 413 ? "body_too_large" : "bad_request",
-        sentence: verdict.cause,
-      };
+      return verdict.status === 429
+        ? { ...BUSY, reason: "body_budget_exceeded", retryAfterS: 1 }
+        : { status: verdict.status, reason: UNREADABLE[verdict.status], sentence: verdict.cause };
     case "unauthorized":
       return { status: 401, reason: "invalid_api_key", sentence: "Unauthorized" };
     case "throttled":

@@ -38,6 +38,7 @@ export function createGateway(policyToml: string): Hono<Env> {
     // `OPTIONS *` has no URL.
     path: (c) => (URL.canParse(c.req.url) ? withoutDotSegments(c.req.url).pathname : "*"),
     unmatched: "refuse",
+    verbatim: true,
   };
 
   return new Hono<Env>()

@@ -1,10 +1,12 @@
 import type { Context } from "hono";
 import { answer } from "../dialects/answer.ts";
+import { isFromProxy } from "../identity/address.ts";
 import { readsBody } from "../meter/values.ts";
 import type { Visit } from "../middleware/visit.ts";
 import { withoutDotSegments } from "../policy/paths.ts";
-import { actualTerms, type Route } from "../policy/policy.ts";
+import { actualTerms, type Policy, type Route } from "../policy/policy.ts";
 import type { GatewayEnv } from "./env.ts";
+import { rewriteOriginUrls } from "./origin-urls.ts";
 
 const HOP_BY_HOP = [
   "connection",
@@ -19,6 +21,9 @@ const HOP_BY_HOP = [
 ];
 /** No client sees it. It tells the middleware that the origin never got to answer. */
 const CLIENT_LEFT = 499;
+/** Cloudflare's `fetch` does not throw when the origin fails: it answers with a page and one of these. */
+const CLOUDFLARE_TIMEOUT = 524;
+const CLOUDFLARE_FAILURES = [520, 521, 522, 523, CLOUDFLARE_TIMEOUT, 525, 526, 530];
 
 /** Passes a request that the middleware let through to the origin. */
 export async function proxy(c: Context<{ Bindings: GatewayEnv }>): Promise<Response> {
@@ -31,54 +36,98 @@ export async function proxy(c: Context<{ Bindings: GatewayEnv }>): Promise<Respo
   // The answer to a hold or a release is still wanted when the client has left: it says what to settle.
   if (!route?.hold && !route?.release) signal.addEventListener("abort", abort);
   try {
-    const answered = await send(c, visit, stop.signal);
-    const response = new Response(answered.body, answered);
+    const origin = originOf(c.env);
+    const url = withoutDotSegments(c.req.url);
+    const front = frontOf(c.req.raw, url, policy);
+    const headers = forwardedHeaders(c, visit, front);
+    const answered = await send(origin, url, c.req.raw, headers, stop.signal);
+    if (CLOUDFLARE_FAILURES.includes(answered.status)) {
+      answered.body?.cancel().catch(() => {});
+      return failure(visit, answered.status === CLOUDFLARE_TIMEOUT ? 504 : 502, `Cloudflare's ${answered.status}`);
+    }
+    const { body, status, statusText, webSocket } = answered;
+    const response = new Response(body, {
+      status,
+      statusText,
+      headers: answered.headers,
+      webSocket,
+      encodeBody: "manual",
+    });
     // The middleware reads `Esclusa-Cost`, and then removes it.
-    strip(response.headers, (name) => name !== "esclusa-cost" && isOurs(name), answered.status === 101);
+    strip(response.headers, (name) => name !== "esclusa-cost" && isOurs(name), status === 101);
+    if (origin instanceof URL) rewriteOriginUrls(response.headers, origin, `${front.scheme}://${front.host}`);
     return response;
   } catch (error) {
     if (signal.aborted) return new Response(null, { status: CLIENT_LEFT });
-    const status = stop.signal.aborted ? 504 : 502;
-    visit.log({
-      event: "error",
-      error: status === 504 ? "the origin did not answer in time" : "the origin could not be reached",
-      status,
-      cause: status === 502 ? withoutUrls(String(error)) : undefined,
-    });
-    return new Response(...answer({ outcome: "upstream", status }, visit.dialect, visit.requestId));
+    return stop.signal.aborted ? failure(visit, 504) : failure(visit, 502, withoutUrls(String(error)));
   } finally {
     clearTimeout(timer);
     signal.removeEventListener("abort", abort);
   }
 }
 
-function send(c: Context<{ Bindings: GatewayEnv }>, visit: Visit, signal: AbortSignal): Promise<Response> {
-  const { ORIGIN, ORIGIN_SECRET } = c.env;
-  const url = withoutDotSegments(c.req.url);
+function failure(visit: Visit, status: 502 | 504, cause?: string): Response {
+  const error = status === 504 ? "the origin did not answer in time" : "the origin could not be reached";
+  visit.log({ event: "error", error, status, cause });
+  return new Response(...answer({ outcome: "upstream", status }, visit.dialect, visit.requestId));
+}
+
+function originOf({ ORIGIN }: GatewayEnv): URL | Fetcher {
+  if (typeof ORIGIN === "object") return ORIGIN;
+  const url = URL.parse(ORIGIN ?? "");
+  if (url && /^https?:$/.test(url.protocol)) return url;
+  throw new Error("ORIGIN is not set to an http or https URL, or to a service binding");
+}
+
+/** Where the client sent the request. */
+interface Front {
+  scheme: string;
+  host: string;
+}
+
+function frontOf(request: Request, url: URL, { trustedProxies }: Policy): Front {
+  const own = { scheme: url.protocol.slice(0, -1), host: url.host };
+  if (!isFromProxy(request, trustedProxies)) return own;
+  // In a list, only the last entry is surely the proxy's own.
+  const forwarded = (name: string): string | undefined => request.headers.get(name)?.split(",").at(-1)?.trim();
+  return { scheme: forwarded("x-forwarded-proto") || own.scheme, host: forwarded("x-forwarded-host") || own.host };
+}
+
+function forwardedHeaders(c: Context<{ Bindings: GatewayEnv }>, visit: Visit, front: Front): Headers {
+  const { ORIGIN_SECRET } = c.env;
   const headers = new Headers(c.req.raw.headers);
   strip(headers, isOurs, headers.get("upgrade")?.toLowerCase() === "websocket");
   headers.delete("expect");
-  headers.set("X-Forwarded-Host", url.host);
-  headers.set("X-Forwarded-Proto", url.protocol.slice(0, -1));
+  headers.set("X-Forwarded-Host", front.host);
+  headers.set("X-Forwarded-Proto", front.scheme);
   headers.set("Esclusa-Request-Id", visit.requestId);
   if (visit.account !== undefined) headers.set("Esclusa-Account", headerText(visit.account));
   if (visit.key !== undefined) headers.set("Esclusa-Key", headerText(visit.key));
   if (ORIGIN_SECRET) headers.set("Esclusa-Secret", ORIGIN_SECRET);
   // Or a client could ask for a coding that cannot be read here, and be charged only the estimate.
   if (visit.route && metersBody(visit.route)) headers.set("Accept-Encoding", "identity");
-  const init: RequestInit = { headers, redirect: "manual", signal };
-  if (typeof ORIGIN === "object") return ORIGIN.fetch(new Request(url, c.req.raw), init);
+  return headers;
+}
 
-  const target = URL.parse(ORIGIN ?? "");
-  if (!target || !/^https?:$/.test(target.protocol))
-    throw new Error("ORIGIN is not set to an http or https URL, or to a service binding");
+function send(
+  origin: URL | Fetcher,
+  url: URL,
+  request: Request,
+  headers: Headers,
+  signal: AbortSignal,
+): Promise<Response> {
+  // Left to itself the runtime decodes a response that is read, which fails on a range of a compressed file.
+  const init: RequestInit = { headers, redirect: "manual", signal, encodeResponseBody: "manual" };
+  if (!(origin instanceof URL)) return origin.fetch(new Request(url, request), init);
+
+  const target = new URL(origin);
   // Assigned, since a path that starts with two slashes would name another host in `new URL(path, base)`.
   target.pathname = target.pathname.replace(/\/$/, "") + url.pathname;
   target.search = url.search;
   headers.delete("host");
   // Cloudflare's cache would hand one account's answer, and its cost, to another. This is what
   // `cache: "no-store"` sets, without the request headers that would stop an origin from answering 304.
-  return fetch(new Request(target, c.req.raw), { ...init, cf: { cacheTtl: -1 } });
+  return fetch(new Request(target, request), { ...init, cf: { cacheTtl: -1, cacheLevel: "bypass" } });
 }
 
 /** Some servers read an underscore in a header's name as a hyphen. */

@@ -1,3 +1,4 @@
+import { awaitsStatus } from "../limits/definition.ts";
 import { NEVER } from "../limits/rule.ts";
 import type { Book } from "./book.ts";
 import { type Check, isFinal, refuse, refuses, repeatedRefusal, standing, take } from "./checks.ts";
@@ -84,6 +85,7 @@ export class Admission {
     const book = this.#book;
     const { key, team, hold, checks, shares } = draft;
     const own = take(book, checks);
+    for (const { limit, penalty } of checks) if (awaitsStatus(limit.definition)) penalty?.expect(book.now);
     if (needsTicket(draft)) {
       const lines = own.concat(shares);
       const ticket: Ticket = {

@@ -63,7 +63,8 @@ export function take(book: Book, checks: Check[]): Line[] {
 /** Records a refusal where the limit asks for it, and tells whether that changed anything. */
 function noteRefusal(book: Book, { limit, line, scope, counter, penalty, over }: Check): boolean {
   const { countRejected, penalty: terms } = limit.definition;
-  const logged = countRejected === true && counter instanceof SlidingWindow;
+  // A request that could never fit says nothing of the client's pace, and would fill the whole window.
+  const logged = countRejected === true && counter instanceof SlidingWindow && line.amount <= limit.rule.limit;
   if (logged) counter.addRefused(line.amount);
   const struck = over && terms !== undefined && penalty?.strike(book.now, terms) === true;
   if (logged || struck) scope.changed = true;

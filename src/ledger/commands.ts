@@ -54,6 +54,8 @@ export interface Progress {
   cost: Cost;
   /** Limits that do not count this request. */
   uncounted: string[];
+  /** The status is known, so `uncounted` is complete. Sent only where a penalty waits for it. */
+  hasStatus?: true;
   /** Whether a hold stays open, and under which id. Absent while the origin has not answered. */
   hold?: { open: boolean; id?: string };
   /** The response is over, and its slots are free. */
@@ -193,6 +195,8 @@ export type KeyView = Key & { meters: Meter[] };
 /** Each command, with its result. */
 interface Operations {
   admit: [Admit, Decision];
+  /** Whether a request with no caller would be admitted. It spends and records nothing. */
+  check: [{ op: "check"; limits: Limits; cost: Cost }, Done<{ fits: boolean }>];
   update: [Update, Done];
   renew: [{ op: "renew"; id: string }, Done];
   cancel: [{ op: "cancel"; id: string }, Done];

@@ -38,7 +38,7 @@ export function authorize(book: Book, caller: Caller): Barred | Key | undefined 
   return book.head.profile.suspended ? { outcome: "suspended" } : key;
 }
 
-export function draftOf(book: Book, { limits, cost, caller, hold }: Admit): Draft | Join | Barred {
+export function draftOf(book: Book, { limits, cost, caller, hold }: Omit<Admit, "op" | "id">): Draft | Join | Barred {
   const key = caller && authorize(book, caller);
   if (key && "outcome" in key) return key;
   const team = caller?.sha256 === undefined ? caller?.team : key?.team;

@@ -2,9 +2,10 @@ import { LIMIT_TYPES, NEVER } from "../limits/rule.ts";
 import { Account } from "./account.ts";
 import { Admission, type Detour } from "./admission.ts";
 import { Book } from "./book.ts";
+import { refuses } from "./checks.ts";
 import type { Admit, Command, Done, Page, Result } from "./commands.ts";
 import { type Decision, unavailable } from "./decision.ts";
-import { join } from "./draft.ts";
+import { type Draft, draftOf, join } from "./draft.ts";
 import { sweep } from "./due.ts";
 import { type Message, Outbox } from "./outbox.ts";
 import { RECENT_MS } from "./recent.ts";
@@ -53,6 +54,12 @@ export class Ledger {
     });
   }
 
+  /** Forgets the oldest request ids, past as many as `allowance` gives for their present number. */
+  trimIds(allowance: (ids: number) => number): void {
+    const { recent, now } = this.#book;
+    recent.trim(allowance(recent.size), now);
+  }
+
   execute(command: Command): Result | Detour {
     const book = this.#book;
     if ("limits" in command && command.limits.definitions.some(({ type }) => !LIMIT_TYPES.includes(type))) {
@@ -61,6 +68,8 @@ export class Ledger {
     switch (command.op) {
       case "admit":
         return this.#admission.admit(command);
+      case "check":
+        return { ...DONE, fits: !(draftOf(book, command) as Draft).checks.some(refuses) };
       case "update":
         this.#settlement.update(command);
         return DONE;

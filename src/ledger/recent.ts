@@ -39,7 +39,21 @@ export class Recent {
     const log = stored ? this.#stored : this.#unstored;
     log.push(receipt);
     this.#byId.set(receipt[0], receipt);
-    while (log.size > MAX_RECENT || log.at(log.start)[1] + RECENT_MS <= receipt[1]) {
+    this.#trim(log, MAX_RECENT, receipt[1]);
+  }
+
+  get size(): number {
+    return this.#stored.size + this.#unstored.size;
+  }
+
+  /** Forgets the ids that are too old, and the oldest past `most`. */
+  trim(most: number, now: number): void {
+    this.#trim(this.#stored, most, now);
+    this.#trim(this.#unstored, Math.max(most / 4, most - this.#stored.size), now);
+  }
+
+  #trim(log: Log<Receipt>, most: number, now: number): void {
+    while (log.size > most || (log.size > 0 && log.at(log.start)[1] + RECENT_MS <= now)) {
       const [id, at, fate] = log.at(log.start);
       const latest = this.#byId.get(id);
       // A cancel replaces its admission's receipt, and must outlive it.

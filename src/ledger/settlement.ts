@@ -1,4 +1,4 @@
-import { type Cost, isShared } from "../limits/definition.ts";
+import { awaitsStatus, type Cost, isShared, type PenaltyTerms } from "../limits/definition.ts";
 import { isBilled, isRate } from "../limits/rule.ts";
 import type { Book } from "./book.ts";
 import type { HoldName, Progress, Rejected, Result, Settle, Update } from "./commands.ts";
@@ -24,6 +24,7 @@ export class Settlement {
     const { admission, step, after } = command;
     const stepId = (number: number): string => `${admission.id}/${number}`;
     if (book.recent.get(stepId(step))) return;
+    if (after.hasStatus && !command.before.hasStatus) this.#tellPenalties(command);
     const ticket = this.#tickets.get(admission.id);
     if (!ticket) {
       book.remember(stepId(step), null);
@@ -93,6 +94,16 @@ export class Settlement {
     const due = schedule(this.#book, OTHERS_DUE, now + waitMs, row);
     rows.put(row, { waiting: cost, due, releasedAt: release && now } satisfies Name);
     return waiting;
+  }
+
+  #tellPenalties({ admission: { limits, caller }, at, after }: Update): void {
+    const book = this.#book;
+    for (const { name, per, penalty } of book.definitions(limits, false).filter(awaitsStatus)) {
+      if (caller && isShared(per)) continue;
+      const scope = book.scope(per === "key" ? caller?.key : undefined);
+      scope.penalty(name).decide(book.now, penalty as PenaltyTerms, at, !after.uncounted.includes(name));
+      scope.changed = true;
+    }
   }
 
   #updateWithoutTicket({ admission, at, before, after }: Update): void {

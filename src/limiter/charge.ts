@@ -1,6 +1,6 @@
 import type { Admit, Progress, Update } from "../ledger/commands.ts";
 import type { Admitted } from "../ledger/decision.ts";
-import { type Cost, followsCost } from "../limits/definition.ts";
+import { awaitsStatus, type Cost, followsCost } from "../limits/definition.ts";
 import type { LimiterClient, Told } from "./client.ts";
 
 /** So that one lost renewal does not free a slot. */
@@ -69,6 +69,7 @@ export class Charge {
     const after: Progress = {
       cost: { ...before.cost, ...news.cost },
       uncounted: before.uncounted.concat(uncounted),
+      hasStatus: before.hasStatus || (news.uncounted && definitions.some(awaitsStatus)) || undefined,
       hold: admission.hold && (news.hold ?? before.hold),
       ended: before.ended || (news.ended && this.hasSlot) || undefined,
     };
@@ -79,7 +80,8 @@ export class Charge {
     const repriced = definitions.some(
       (limit) => followsCost(limit) && after.cost[limit.unit] !== before.cost[limit.unit],
     );
-    if (!repriced && uncounted.length === 0 && after.hold === before.hold && after.ended === before.ended) return;
+    const moved = after.hold !== before.hold || after.ended !== before.ended || after.hasStatus !== before.hasStatus;
+    if (!repriced && uncounted.length === 0 && !moved) return;
     this.#progress = after;
     const update: Update = { op: "update", admission, at: this.#at, step: ++this.#step, before, after };
     // New costs must arrive in order: a refund ahead of the charge that it undoes would stop at zero.

@@ -1,5 +1,7 @@
 import { type Admit, type Command, mayWaitOnShared, type Op, type Result } from "../ledger/commands.ts";
 import type { Decision } from "../ledger/decision.ts";
+import { Throttle } from "../time/throttle.ts";
+import { within } from "../time/within.ts";
 import { CertainRefusals } from "./certain-refusals.ts";
 import { Lanes, type Unsent, type WaitUntil } from "./lanes.ts";
 
@@ -30,6 +32,8 @@ export class LimiterClient {
   readonly #transport: Transport;
   readonly #lanes: Lanes<Command, Result>;
   readonly #refusals = new CertainRefusals();
+  /** Each cancel waits in memory while its object fails, so a flood on such an object must not make them without end. */
+  readonly #cancels = new Throttle({ burst: 4096, everyMs: 10 });
 
   constructor(transport: Transport) {
     this.#transport = transport;
@@ -42,12 +46,12 @@ export class LimiterClient {
     command: Command<Name> & { op: Name },
     timeoutMs: number,
     region?: DurableObjectLocationHint,
-  ): Promise<Result<Name> | Unsent> {
+  ): Promise<Result<Name> | Unsent<Result<Name>>> {
     // Two lanes, so that a slow team or platform holds up no request that has no share in it.
     const lane = mayWaitOnShared(command) ? `shared ${object}` : object;
     return this.#lanes.send(lane, command, timeoutMs, (commands) =>
       this.#transport.send(object, commands, timeoutMs, region),
-    ) as Promise<Result<Name> | Unsent>;
+    ) as Promise<Result<Name> | Unsent<Result<Name>>>;
   }
 
   /** Decides a request. If an admission may have happened unseen, it is cancelled. */
@@ -61,11 +65,7 @@ export class LimiterClient {
     if (first.outcome !== "unavailable" || (first as Unsent).unsent) return first;
     const again = first.retryable && !first.overloaded && Date.now() < deadline;
     const decision = again ? await this.ask(object, command, deadline - Date.now()) : first;
-    if (decision.outcome !== "admitted") {
-      const pauseMs = first.overloaded ? OVERLOAD_PAUSE_MS : 0;
-      const cancel = { op: "cancel", id: command.id } as const;
-      this.#transport.waitUntil(this.#keepTrying(object, cancel, timeoutMs, pauseMs, Date.now() + KEEP_TRYING_MS));
-    }
+    if (decision.outcome !== "admitted") this.#transport.waitUntil(this.#cancel(object, command.id, first, timeoutMs));
     return decision;
   }
 
@@ -76,29 +76,47 @@ export class LimiterClient {
   async tell(object: string, command: MustStore, timeoutMs: number, earlier?: Promise<Told>): Promise<Told> {
     const giveUpAt = Date.now() + KEEP_TRYING_MS;
     const ahead = earlier && (await earlier).retries;
-    if (!ahead && (await this.ask(object, command, timeoutMs)).outcome !== "unavailable") return {};
-    const retries = Promise.resolve(ahead).then(() =>
-      this.#keepTrying(object, command, timeoutMs, FIRST_PAUSE_MS, giveUpAt),
-    );
+    const first = ahead ? undefined : await this.ask(object, command, timeoutMs);
+    if (first && first.outcome !== "unavailable") return {};
+    const retries = Promise.resolve(ahead).then(() => this.#keepTrying(object, command, timeoutMs, giveUpAt, first));
     this.#transport.waitUntil(retries);
     return { retries };
   }
 
+  /** An overloaded object is left alone until it has answered, and then needs no cancel for what it refused. */
+  async #cancel(object: string, id: string, failure: Unsent<Result>, timeoutMs: number): Promise<void> {
+    const giveUpAt = Date.now() + KEEP_TRYING_MS;
+    const cancel = { op: "cancel", id } as const;
+    if (!this.#cancels.take(object)) return this.#transport.onLost(object, cancel, "too many cancels are waiting");
+    const answer = failure.overloaded ? await pause(OVERLOAD_PAUSE_MS, failure) : undefined;
+    if (!answer || answer.outcome === "admitted") await this.#keepTrying(object, cancel, timeoutMs, giveUpAt);
+  }
+
+  /** `failure` is that of a try which was made already. */
   async #keepTrying(
     object: string,
     command: MustStore,
     timeoutMs: number,
-    firstPauseMs: number,
     giveUpAt: number,
+    failure?: Unsent<Result>,
   ): Promise<void> {
-    let cause = "there was no time left to try";
-    for (let pauseMs = firstPauseMs; Date.now() < giveUpAt; ) {
-      if (pauseMs > 0) await new Promise((resolve) => setTimeout(resolve, Math.min(pauseMs, giveUpAt - Date.now())));
+    for (let backOffMs = FIRST_PAUSE_MS; Date.now() < giveUpAt; ) {
+      if (failure) {
+        const pauseMs = failure.overloaded ? OVERLOAD_PAUSE_MS : backOffMs;
+        if (await pause(Math.min(pauseMs, giveUpAt - Date.now()), failure)) return;
+        backOffMs = Math.min(LONGEST_PAUSE_MS, backOffMs * 2);
+      }
       const result = await this.ask(object, command, Math.min(timeoutMs, LONGEST_PAUSE_MS));
       if (result.outcome !== "unavailable") return;
-      cause = result.cause;
-      pauseMs = result.overloaded ? OVERLOAD_PAUSE_MS : Math.min(LONGEST_PAUSE_MS, pauseMs * 2 || FIRST_PAUSE_MS);
+      failure = result;
     }
-    this.#transport.onLost(object, command, cause);
+    this.#transport.onLost(object, command, failure?.cause ?? "there was no time left to try");
   }
+}
+
+/** Waits for `pauseMs`, or until a command that failed turns out to have been carried out, and gives that answer. */
+function pause(pauseMs: number, { lateAnswer }: Unsent<Result>): Promise<Result | undefined> {
+  const answered = Promise.withResolvers<Result>();
+  void lateAnswer?.then((answer) => answer.outcome !== "unavailable" && answered.resolve(answer));
+  return within(pauseMs, answered.promise);
 }

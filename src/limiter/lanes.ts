@@ -1,9 +1,12 @@
-import { type Unavailable, unavailable } from "../ledger/decision.ts";
+import QuickLRU from "quick-lru";
+import { overloaded, type Unavailable, unavailable } from "../ledger/decision.ts";
 
 const MAX_BATCH = 256;
 const MAX_WAITING = 4096;
 /** For this long after a batch of several, more are taken to be on their way. */
 const CROWD_MS = 10;
+/** For this long after an answer came late, the object is taken to have a backlog. */
+const BACKLOG_MS = 30_000;
 const LEAD = Symbol("lead");
 
 export type WaitUntil = (work: Promise<unknown>) => void;
@@ -11,15 +14,21 @@ export type WaitUntil = (work: Promise<unknown>) => void;
 /** Sends a batch to one object. It is made, and called, within one request. */
 export type Send<Command, Result> = (commands: Command[]) => Promise<Result[]>;
 
-/** A command that never left the isolate needs no cancelling. */
-export type Unsent = Unavailable & { unsent?: true };
+export interface Unsent<Result = unknown> extends Unavailable {
+  /** The command never left the isolate, so it needs no cancelling. */
+  unsent?: true;
+  /** The answer to a command that missed its deadline, if one ever comes. */
+  lateAnswer?: Promise<Result | Unavailable>;
+}
 
 interface Entry<Command, Result> {
   command: Command;
   sent: boolean;
   /** Past its deadline. It is dropped if it is still waiting. */
   late: boolean;
-  wake(news: Result | Unsent | typeof LEAD): void;
+  /** Another command has waited for the object at the same time. */
+  crowded: boolean;
+  wake(news: Result | Unsent<Result> | typeof LEAD): void;
 }
 
 interface Lane<Command, Result> {
@@ -37,6 +46,7 @@ interface Lane<Command, Result> {
 export class Lanes<Command, Result> {
   readonly #lanes = new Map<string, Lane<Command, Result>>();
   readonly #waitUntil: WaitUntil;
+  readonly #backlogged = new QuickLRU<string, true>({ maxSize: 1000, maxAge: BACKLOG_MS });
   #crowd = { object: "", until: 0 };
 
   constructor(waitUntil: WaitUntil) {
@@ -44,7 +54,12 @@ export class Lanes<Command, Result> {
   }
 
   /** Never rejects, and gives up after `timeoutMs`. */
-  send(object: string, command: Command, timeoutMs: number, send: Send<Command, Result>): Promise<Result | Unsent> {
+  send(
+    object: string,
+    command: Command,
+    timeoutMs: number,
+    send: Send<Command, Result>,
+  ): Promise<Result | Unsent<Result>> {
     const result = this.#queue(object, command, timeoutMs, send);
     // A request whose client has left must still take its turn, or those behind it would stall.
     this.#waitUntil(result);
@@ -56,29 +71,33 @@ export class Lanes<Command, Result> {
     command: Command,
     timeoutMs: number,
     send: Send<Command, Result>,
-  ): Promise<Result | Unsent> {
-    const entry: Entry<Command, Result> = { command, sent: false, late: false, wake: () => {} };
-    const news = (): Promise<Result | Unsent | typeof LEAD> =>
+  ): Promise<Result | Unsent<Result>> {
+    const entry: Entry<Command, Result> = { command, sent: false, late: false, crowded: false, wake: () => {} };
+    const news = (): Promise<Result | Unsent<Result> | typeof LEAD> =>
       new Promise((resolve) => {
         entry.wake = resolve;
       });
-    const tooLate = (): Unsent => ({
+    // One command that gets no answer may have met an outage. Behind a backlog, a timeout is overload.
+    const tooLate = (): Unsent<Result> => ({
       ...unavailable("the object did not answer in time"),
-      unsent: entry.sent ? undefined : true,
+      overloaded: entry.crowded || this.#backlogged.has(object),
+      ...(entry.sent ? { lateAnswer: news() as Promise<Result> } : { unsent: true }),
     });
     let lane = this.#lanes.get(object);
     const queued = lane !== undefined && Date.now() < lane.staleAt;
     if (queued && (lane as Lane<Command, Result>).waiting.length >= MAX_WAITING) {
-      return { ...unavailable("too many commands are waiting for the object"), overloaded: true, unsent: true };
+      return { ...overloaded("too many commands are waiting for the object"), unsent: true };
     }
-    if (!lane) {
+    if (lane) entry.crowded = lane.leader.crowded = true;
+    else {
       lane = { waiting: [], leader: entry, staleAt: 0 };
       this.#lanes.set(object, lane);
     }
     // The timer also keeps the runtime from taking a request that only waits for another as hung.
     const timer = setTimeout(() => {
+      const { wake } = entry;
       entry.late = true;
-      entry.wake(tooLate());
+      wake(tooLate());
     }, timeoutMs);
     try {
       if (queued) {
@@ -94,7 +113,7 @@ export class Lanes<Command, Result> {
       if (entry.late) return tooLate();
       const answer = news();
       this.#waitUntil(this.#lead(object, lane, entry, send));
-      return (await answer) as Result | Unsent;
+      return (await answer) as Result | Unsent<Result>;
     } finally {
       clearTimeout(timer);
       // A leader past its deadline gives up its turn, whether or not its call ever ends.
@@ -113,6 +132,7 @@ export class Lanes<Command, Result> {
     let results: (Result | Unavailable)[];
     try {
       results = await send(batch.map(({ command }) => command));
+      if (leader.late) this.#backlogged.set(object, true);
     } catch (error) {
       results = batch.map(() => unavailable(error));
     }

@@ -76,3 +76,8 @@ export function variesByAccount({ type, per }: Pick<Definition, "type" | "per">)
 export function isShared(per: Per): boolean {
   return per === "team" || per === "platform";
 }
+
+/** Whether its penalty must hear each request's status, to tell real failures from requests that are only in flight. */
+export function awaitsStatus({ countOn, penalty }: Definition): boolean {
+  return countOn !== undefined && penalty !== undefined;
+}

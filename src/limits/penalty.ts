@@ -1,7 +1,13 @@
 import type { PenaltyTerms } from "./definition.ts";
 import { Log, type Pages, type SavedLog } from "./log.ts";
 
+/** A request whose status has not come after this long is taken to have counted. */
+const UNDECIDED_MS = 60_000;
+const MAX_UNDECIDED = 64;
+
 export interface SavedPenalty {
+  undecided?: number[];
+  deferred?: number;
   blockedUntil: number;
   blockMs: number;
   clearsAt: number;
@@ -15,12 +21,18 @@ export class Penalty {
   #blockedUntil: number;
   #blockMs: number;
   readonly #strikes: Log<number>;
+  /** When each request was admitted that `count_on` may yet give back. */
+  #undecided: number[];
+  /** Refusals that met such requests. They become strikes only if none of those is given back. */
+  #deferred: number;
 
   constructor(pages: Pages, saved?: SavedPenalty) {
     this.clearsAt = saved?.clearsAt ?? 0;
     this.#blockedUntil = saved?.blockedUntil ?? 0;
     this.#blockMs = saved?.blockMs ?? 0;
     this.#strikes = new Log(pages, saved?.strikes);
+    this.#undecided = saved?.undecided ?? [];
+    this.#deferred = saved?.deferred ?? 0;
   }
 
   waitMs(now: number): number {
@@ -30,6 +42,35 @@ export class Penalty {
   /** Counts a refusal. One during a block counts for nothing, so the advertised wait stays true. */
   strike(now: number, terms: PenaltyTerms): boolean {
     if (this.waitMs(now) > 0) return false;
+    this.#deferred = Math.min(terms.after, this.#deferred + 1);
+    this.#strikeDeferred(now, terms);
+    return true;
+  }
+
+  /** Notes an admitted request whose status will decide whether it counts. */
+  expect(now: number): void {
+    this.#undecided = [...this.#undecided.slice(1 - MAX_UNDECIDED), now];
+    this.#deferred = 0;
+    this.clearsAt = Math.max(this.clearsAt, now + UNDECIDED_MS);
+  }
+
+  /** Notes the status of the request that was admitted at `admittedAt`. */
+  decide(now: number, terms: PenaltyTerms, admittedAt: number, counted: boolean): void {
+    const index = this.#undecided.indexOf(admittedAt);
+    if (index >= 0) this.#undecided = this.#undecided.toSpliced(index, 1);
+    if (counted) this.#strikeDeferred(now, terms);
+    else this.#deferred = 0;
+  }
+
+  #strikeDeferred(now: number, terms: PenaltyTerms): void {
+    this.#undecided = this.#undecided.filter((at) => now < at + UNDECIDED_MS);
+    while (this.#undecided.length === 0 && this.#deferred > 0) {
+      this.#deferred--;
+      this.#addStrike(now, terms);
+    }
+  }
+
+  #addStrike(now: number, terms: PenaltyTerms): void {
     const strikes = this.#strikes;
     while (strikes.size > 0 && strikes.at(strikes.start) + terms.withinMs <= now) strikes.shift();
     strikes.push(now);
@@ -41,12 +82,11 @@ export class Penalty {
       this.#blockedUntil = now + blockMs;
     }
     this.clearsAt = Math.max(now, this.#blockedUntil) + terms.withinMs;
-    return true;
   }
 
   reset(): void {
     while (this.#strikes.size > 0) this.#strikes.shift();
-    this.clearsAt = this.#blockedUntil = this.#blockMs = 0;
+    this.clearsAt = this.#blockedUntil = this.#blockMs = this.#deferred = 0;
   }
 
   save(): SavedPenalty {
@@ -55,6 +95,8 @@ export class Penalty {
       blockMs: this.#blockMs,
       clearsAt: this.clearsAt,
       strikes: this.#strikes.save(),
+      undecided: this.#undecided,
+      deferred: this.#deferred,
     };
   }
 }

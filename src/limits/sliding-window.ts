@@ -83,9 +83,8 @@ export class SlidingWindow implements Counter {
 
   /** Logs a refused request, and forgets old entries that can no longer change an answer. */
   addRefused(amount: number): void {
-    const counted = Math.min(amount, this.rule.limit);
-    this.add(this.#now, counted);
-    this.#refused += Math.min(counted, Math.max(0, this.#total - this.rule.limit));
+    this.add(this.#now, amount);
+    this.#refused += Math.min(amount, Math.max(0, this.#total - this.rule.limit));
     while (this.#log.size > 0 && this.#log.at(this.#log.start)[1] <= this.#refused) this.#dropOldest();
   }
 

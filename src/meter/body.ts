@@ -1,97 +1,83 @@
-import { createParser, type EventSourceParser } from "eventsource-parser";
-import type { Value } from "../policy/schema.ts";
-import { atPointer, readsBody, Unreadable } from "./values.ts";
+import { EventScanner } from "./event-scanner.ts";
+import { Inflater } from "./inflater.ts";
+import { JsonScanner } from "./json-scanner.ts";
+import { Unreadable } from "./values.ts";
 
-/** Reads the values that a policy wants from a body, as its chunks go by. It keeps at most `maxBytes`. */
+interface BodyTerms {
+  pointers: string[];
+  /** The coding of the chunks that will be fed. */
+  coding?: string;
+  eventStream?: boolean;
+  /** Told how much has been read, after inflating. It throws `Unreadable` to stop the reading. */
+  check?(bytes: number, parts: number): void;
+}
+
+/** Reads the values that a policy wants from a body as its chunks go by, in constant memory. */
 export class BodyMeter {
-  bytes = 0;
-  /** Too much to keep, so JSON values can no longer be read. */
-  overflowed = false;
-  /** The last event was the `[DONE]` of a completion, at which clients hang up without waiting for the end. */
-  saidDone = false;
-  readonly #maxBytes: number;
-  readonly #pointers: string[];
-  readonly #decoder = new TextDecoder();
-  readonly #events: EventSourceParser | undefined;
-  readonly #lastSeen = new Map<string, unknown>();
-  #text = "";
-  #parsed: { json: unknown } | undefined;
+  readonly #terms: BodyTerms;
+  readonly #scanner: JsonScanner | EventScanner;
+  #inflater: Inflater | undefined;
+  #sentBytes = 0;
+  #readBytes = 0;
+  #fault: Unreadable | undefined;
 
-  constructor(values: Value[], maxBytes: number, eventStream: boolean) {
-    this.#maxBytes = maxBytes;
-    this.#pointers = values.filter(readsBody).flatMap(({ json }) => json ?? []);
-    if (!eventStream) return;
-    this.#events = createParser({
-      maxBufferSize: maxBytes,
-      onEvent: ({ data }) => this.#noteEvent(data),
-      onError: ({ type }) => {
-        this.overflowed ||= type === "max-buffer-size-exceeded";
-      },
-    });
+  constructor(terms: BodyTerms) {
+    this.#terms = terms;
+    this.#scanner = terms.eventStream ? new EventScanner(terms.pointers) : new JsonScanner(terms.pointers);
   }
 
-  feed(chunk: Uint8Array): void {
-    this.bytes += chunk.byteLength;
-    if (this.#pointers.length === 0 || this.overflowed) return;
-    if (this.#events) this.#events.feed(this.#decoder.decode(chunk, { stream: true }));
-    else if (this.bytes <= this.#maxBytes) this.#text += this.#decoder.decode(chunk, { stream: true });
-    else [this.overflowed, this.#text] = [true, ""];
+  /** The body's size: as sent, or inflated where its JSON is read. */
+  get bytes(): number {
+    return Math.max(this.#sentBytes, this.#readBytes);
+  }
+
+  get saidDone(): boolean {
+    return this.#scanner instanceof EventScanner && this.#scanner.saidDone;
+  }
+
+  /** Never rejects: a fault is thrown by `json`. Await it before the next chunk. */
+  async feed(chunk: Uint8Array): Promise<void> {
+    const { pointers, coding } = this.#terms;
+    this.#sentBytes += chunk.byteLength;
+    if (pointers.length === 0 || this.#fault) return;
+    try {
+      if (coding === undefined) return this.#scan(chunk);
+      this.#inflater ??= new Inflater(coding, (bytes) => this.#scan(bytes));
+      await this.#inflater.write(chunk);
+    } catch (error) {
+      this.#noteFault(error);
+    }
   }
 
   /** The body has ended as it should. */
-  end(): void {
-    // Some origins leave the blank line off their last event.
-    if (!this.overflowed) this.#events?.feed("\n\n");
+  async end(): Promise<void> {
+    await this.#inflater?.end().catch((error) => this.#noteFault(error));
+    this.#scanner.end();
   }
 
-  /** Reads a copy of the body, up to `maxBytes`, and tells whether that was all of it. */
-  async readAhead(copy: ReadableStream<Uint8Array>, timeoutMs: number): Promise<boolean> {
-    const reader = copy.getReader();
-    const late = Promise.withResolvers<undefined>();
-    const timer = setTimeout(() => late.resolve(undefined), timeoutMs);
-    const readAll = async (): Promise<boolean> => {
-      for (;;) {
-        const { done, value } = await reader.read();
-        if (done) return true;
-        this.feed(value);
-        if (this.bytes > this.#maxBytes) return false;
-      }
-    };
-    const whole = await Promise.race([readAll().catch(() => false), late.promise]);
-    clearTimeout(timer);
-    // Cancelling one copy settles only when the other is done with too.
-    if (!whole) reader.cancel().catch(() => {});
-    return whole === true;
-  }
-
+  /** Throws `Unreadable` if the body could not be read. */
   json(pointer: string): unknown {
-    if (this.#events) return this.#lastSeen.get(pointer);
-    if (this.overflowed) throw new Unreadable(`The body is larger than ${this.#maxBytes} bytes`, 413);
-    try {
-      this.#parsed ??= { json: this.bytes === 0 ? undefined : JSON.parse(this.#text + this.#decoder.decode()) };
-    } catch {
+    const scanner = this.#scanner;
+    if (this.#fault) throw this.#fault;
+    if (scanner instanceof JsonScanner && this.#sentBytes > 0 && !scanner.end())
       throw new Unreadable("The body is not valid JSON");
-    }
-    return atPointer(this.#parsed.json, pointer);
+    return scanner.get(pointer);
   }
 
-  /** The JSON text, for checks that a parsed value cannot answer. */
-  get text(): string {
-    return this.#text;
+  /** A key on the pointer's way that the body has twice, or in another letter case. */
+  rivalledKey(pointer: string): string | undefined {
+    return this.#scanner instanceof JsonScanner ? this.#scanner.rivalledKey(pointer) : undefined;
   }
 
-  #noteEvent(data: string): void {
-    this.saidDone = data === "[DONE]";
-    let json: unknown;
-    try {
-      json = JSON.parse(data);
-    } catch {
-      return;
-    }
-    for (const pointer of this.#pointers) {
-      const found = atPointer(json, pointer);
-      if (found !== undefined && found !== null) this.#lastSeen.set(pointer, found);
-    }
+  #scan(bytes: Uint8Array): void {
+    const scanner = this.#scanner;
+    this.#readBytes += bytes.byteLength;
+    scanner.feed(bytes);
+    this.#terms.check?.(this.#readBytes, scanner instanceof JsonScanner ? scanner.parts : 0);
+  }
+
+  #noteFault(error: unknown): void {
+    this.#fault ??= error instanceof Unreadable ? error : new Unreadable(`The body could not be read: ${error}`);
   }
 }
 

@@ -4,9 +4,8 @@ import type { Cost } from "../limits/definition.ts";
 import type { Candidate } from "../policy/match.ts";
 import { type Price, type Route, termsOf } from "../policy/policy.ts";
 import type { Value } from "../policy/schema.ts";
-import { BodyMeter } from "./body.ts";
-import { refuseManyParts, refuseRivalKeys } from "./json-text.ts";
-import { describe, read, readsBody, type Source, total, Unreadable } from "./values.ts";
+import type { BodyMeter } from "./body.ts";
+import { describe, pointersOf, read, readsBody, type Source, total, Unreadable } from "./values.ts";
 
 /** What a request asks for. */
 export interface Order {
@@ -21,31 +20,35 @@ export function fixedOrder({ route }: Candidate): Order | undefined {
   return route.fixedCost && !route.when && !route.release ? { route, cost: route.fixedCost } : undefined;
 }
 
-/** Picks the route and prices the request. Throws `Unreadable`. `copyBody` leaves the request's own body unread. */
+/** The values that pricing a request for this route reads, once its `when` has held. */
+function pricedValues({ prices, release }: Route): Value[] {
+  const estimates = [...prices, ...(release?.prices ?? [])].map(({ estimate }) => estimate);
+  return [...termsOf(estimates), ...(release ? [release.id] : [])];
+}
+
+/** Every value that `readOrder` may read. */
+export function requestValues(candidates: Candidate[]): Value[] {
+  return candidates.flatMap(({ route }) => [...(route.when ? [route.when] : []), ...pricedValues(route)]);
+}
+
+/** Picks the route and prices the request. Throws `Unreadable`. `meterBody` is called at most once. */
 export async function readOrder(
   request: Request,
   candidates: Candidate[],
-  maxBody: number,
-  copyBody: () => Promise<ReadableStream | null>,
+  meterBody: (pointers: string[]) => Promise<BodyMeter | undefined>,
 ): Promise<Order> {
   let body: BodyMeter | undefined;
   const length = request.headers.get("content-length");
-  const prepare = async (values: Value[], { route }: Candidate): Promise<void> => {
+  const prepare = async (values: Value[]): Promise<void> => {
     // HTTP holds a body to its declared length, so a size needs no reading.
-    if (body || !values.some((value) => value.json !== undefined || (readsBody(value) && length === null))) return;
-    const tooLarge = new Unreadable(`The body is larger than ${maxBody} bytes`, 413);
-    if (Number(length) > maxBody) throw tooLarge;
-    body = new BodyMeter([{ json: "" }], maxBody, false);
-    const copy = await copyBody();
-    if (!copy || (await body.readAhead(copy, route.originTimeoutMs))) return;
-    throw body.overflowed ? tooLarge : new Unreadable("The body could not be read to its end");
+    if (values.some((value) => value.json !== undefined || (readsBody(value) && length === null)))
+      body ??= await meterBody(pointersOf(requestValues(candidates)));
   };
-  const checked = new Set<string>();
   const readJson = (pointer: string): unknown => {
-    if (checked.size === 0) refuseManyParts(body?.text ?? "");
     const found = body?.json(pointer);
-    if (!checked.has(pointer)) refuseRivalKeys(body?.text ?? "", pointer);
-    checked.add(pointer);
+    const key = body?.rivalledKey(pointer);
+    // Origins differ on which such key wins, and could act on a value other than the one priced.
+    if (key !== undefined) throw new Unreadable(`The body has the key ${key} twice, or in another letter case`);
     return found;
   };
   const sourceOf =
@@ -65,12 +68,11 @@ export async function readOrder(
     const { when, release, prices } = route;
     const source = sourceOf(candidate);
     if (when) {
-      await prepare([when], candidate);
+      await prepare([when]);
       const found = source(when) ?? when.default;
       if (typeof found === "object" || found === undefined || !when.in.map(String).includes(String(found))) continue;
     }
-    const estimates = [...prices, ...(release?.prices ?? [])].map(({ estimate }) => estimate);
-    await prepare([...termsOf(estimates), ...(release ? [release.id] : [])], candidate);
+    await prepare(pricedValues(route));
     return {
       route,
       cost: route.fixedCost ?? estimate(prices, source),

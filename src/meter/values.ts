@@ -6,11 +6,11 @@ import type { Value } from "../policy/schema.ts";
 /** A request or a response, as far as it has been read. It throws `Unreadable` if it cannot say. */
 export type Source = (value: Value) => unknown;
 
-/** A value that the policy needs is missing or wrong. The message is fit for the client. */
+/** A value that the policy needs is missing or wrong, or with 429 there is no room to read it now. */
 export class Unreadable extends Error {
-  readonly status: 400 | 413;
+  readonly status: 400 | 413 | 415 | 429;
 
-  constructor(message: string, status: 400 | 413 = 400) {
+  constructor(message: string, status: Unreadable["status"] = 400) {
     super(message);
     this.status = status;
   }
@@ -40,13 +40,8 @@ export function pointerKeys(pointer: string): string[] {
     .map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
 }
 
-export function atPointer(data: unknown, pointer: string): unknown {
-  let found = data;
-  for (const key of pointerKeys(pointer)) {
-    if (typeof found !== "object" || found === null || (Array.isArray(found) && key === "length")) return undefined;
-    found = Object.hasOwn(found, key) ? (found as Record<string, unknown>)[key] : undefined;
-  }
-  return found;
+export function pointersOf(values: Value[]): string[] {
+  return values.flatMap(({ json }) => json ?? []);
 }
 
 function wholeNumber(found: unknown, what: string): number {

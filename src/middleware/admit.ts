@@ -1,18 +1,19 @@
 import type { Context } from "hono";
 import QuickLRU from "quick-lru";
 import type { Verdict } from "../dialects/verdict.ts";
-import { addressOf } from "../identity/address.ts";
 import type { Identity } from "../identity/keys.ts";
 import { type Admit, type Caller, objectName } from "../ledger/commands.ts";
-import type { Decision, Standing, Unavailable } from "../ledger/decision.ts";
+import { type Decision, overloaded, type Standing, type Unavailable } from "../ledger/decision.ts";
 import { limiterOf } from "../limiter/bindings.ts";
 import { Charge } from "../limiter/charge.ts";
 import { canChange, type Limits } from "../limits/definition.ts";
 import { isRate } from "../limits/rule.ts";
-import { fixedOrder, readOrder } from "../meter/request.ts";
-import { Unreadable } from "../meter/values.ts";
+import { fixedOrder, readOrder, requestValues } from "../meter/request.ts";
+import { readsBody, Unreadable } from "../meter/values.ts";
 import type { Candidate } from "../policy/match.ts";
 import type { Policy, Route } from "../policy/policy.ts";
+import { mayCount } from "./new-addresses.ts";
+import { meterRequestBody } from "./request-body.ts";
 import type { Visit } from "./visit.ts";
 
 /** Finds the caller. With `fresh`, the account's object has just disowned the key that was found. */
@@ -21,35 +22,55 @@ export type Identify = (c: Context, policy: Policy, fresh: boolean) => Identity 
 /** Accounts last seen suspended, which an outage must not let back in. */
 const suspended = new QuickLRU<string, true>({ maxSize: 1000 });
 
+type Candidates = [Candidate, ...Candidate[]];
+
 /** Takes a matched request through its limits. Returns why it may not pass, if it may not. */
 export async function admit(
   c: Context,
   visit: Visit,
-  candidates: [Candidate, ...Candidate[]],
+  candidates: Candidates,
   identify: Identify,
 ): Promise<Verdict | undefined> {
   visit.route = candidates[0].route;
   visit.order = fixedOrder(candidates[0]);
-  // A stranger's body is read only if something that comes before the key depends on it.
-  const readFirst =
-    !visit.order && candidates.some(({ route }) => route.public || route.addressLimits.definitions.length > 0);
+  let found: Identity | Promise<Identity> | undefined;
+  const identifyOnce = (): Identity | Promise<Identity> => {
+    found ??= identify(c, visit.policy, false);
+    return found;
+  };
   // Told only after the address has paid and the key is checked, or bad bodies would let keys be guessed for free.
-  let unreadable = readFirst ? await read(c, visit, candidates) : undefined;
-  const { addressLimits, mainLimits } = visit.route;
-  if (addressLimits.definitions.length > 0) {
-    const verdict = judge(
-      visit,
-      await ask(c, visit, objectName("ip", addressOf(c.req.raw, visit.policy.trustedProxies)), addressLimits),
-    );
+  let unreadable: Verdict | undefined;
+  if (candidates.some(({ route }) => route.addressLimits.definitions.length > 0)) {
+    const keyed = candidates.every(({ route }) => !route.public);
+    const callerOf = async (): Promise<Caller | undefined> => {
+      const identity = keyed ? await identifyOnce() : undefined;
+      return identity?.outcome === "known" ? identity.caller : undefined;
+    };
+    if (!(await mayCount(visit.address, async () => (await callerOf())?.account)))
+      return overloaded("too many new addresses are calling");
+    if (!visit.order && !sameForAddress(candidates)) {
+      // The address can pay only once the request is read. One that is sure to be refused is not read.
+      let worthReading = true;
+      if (requestValues(candidates).some(readsBody)) {
+        worthReading = await addressHasRoom(c, visit, candidates);
+        if (worthReading && keyed) visit.caller = await callerOf();
+        worthReading &&= !keyed || visit.caller !== undefined;
+      }
+      unreadable = worthReading ? await read(c, visit, candidates) : overloaded("the address had no room");
+    }
+    const { addressLimits } = visit.route;
+    const object = objectName("ip", visit.address);
+    const verdict = addressLimits.definitions.length > 0 && judge(visit, await ask(c, visit, object, addressLimits));
     if (verdict) return verdict;
   }
+  if (!visit.order && candidates.some(({ route }) => route.public)) unreadable ??= await read(c, visit, candidates);
   if (visit.route.public) {
-    if (unreadable || mainLimits.definitions.length === 0) return unreadable;
-    return judge(visit, await ask(c, visit, objectName("platform"), mainLimits));
+    if (unreadable || visit.route.mainLimits.definitions.length === 0) return unreadable;
+    return judge(visit, await ask(c, visit, objectName("platform"), visit.route.mainLimits));
   }
 
   for (let fresh = false; ; fresh = true) {
-    const identity = await identify(c, visit.policy, fresh);
+    const identity = await (fresh ? identify(c, visit.policy, true) : identifyOnce());
     if (identity.outcome !== "known") return fresh ? { outcome: "unauthorized" } : identity;
     const { caller } = identity;
     visit.caller = caller;
@@ -63,10 +84,28 @@ export async function admit(
   }
 }
 
+/** Whether the address pays the same whichever route the request turns out to take, and whatever it asks for. */
+function sameForAddress(candidates: Candidates): boolean {
+  const terms = candidates.map(({ route }) => route.addressTerms);
+  return terms.every((each) => each !== undefined && each === terms[0]);
+}
+
+/** Whether the cheapest request for any of these routes would fit the address's limits. It spends nothing. */
+async function addressHasRoom(c: Context, visit: Visit, candidates: Candidates): Promise<boolean> {
+  const answers = candidates.map(({ route }) =>
+    limiterOf(c.env).ask(
+      objectName("ip", visit.address),
+      { op: "check", limits: route.addressLimits, cost: route.leastCost },
+      visit.policy.limiterTimeoutMs,
+    ),
+  );
+  return (await Promise.all(answers)).some((answer) => answer.outcome !== "done" || answer.fits);
+}
+
 /** Gives the visit its route and order, or says why it cannot. */
 async function read(c: Context, visit: Visit, candidates: Candidate[]): Promise<Verdict | undefined> {
   try {
-    visit.order = await readOrder(c.req.raw, candidates, visit.policy.maxBody, () => copyBody(c));
+    visit.order = await readOrder(c.req.raw, candidates, (pointers) => meterRequestBody(c, visit, pointers));
     visit.route = visit.order.route;
     return undefined;
   } catch (error) {
@@ -77,8 +116,8 @@ async function read(c: Context, visit: Visit, candidates: Candidate[]): Promise<
 
 async function ask(c: Context, visit: Visit, object: string, limits: Limits, caller?: Caller): Promise<Decision> {
   const { requestId: id, policy, order } = visit;
-  const { hold } = visit.route as Route;
-  const command: Admit = { op: "admit", id, limits, cost: order?.cost ?? { requests: 1 }, caller };
+  const { hold, leastCost } = visit.route as Route;
+  const command: Admit = { op: "admit", id, limits, cost: order?.cost ?? leastCost, caller };
   if (hold && caller) command.hold = { kind: hold.kind, ttlMs: hold.ttlMs, onExpiry: hold.onExpiry };
   const client = limiterOf(c.env);
   const decision = await client.admit(object, command, policy.limiterTimeoutMs);
@@ -112,9 +151,4 @@ function failOpen(visit: Visit, decision: Unavailable): boolean {
   visit.outcome = "failed-open";
   visit.logVerdict("fail_open", decision);
   return true;
-}
-
-/** Hono keeps a body that an earlier middleware has read. */
-async function copyBody(c: Context): Promise<ReadableStream | null> {
-  return c.req.raw.bodyUsed ? new Response(await c.req.arrayBuffer()).body : c.req.raw.clone().body;
 }

@@ -49,6 +49,7 @@ export function esclusa<const Name extends string = never, E extends Env = any>(
     // From the URL, since Hono's own path is half decoded.
     path: (c) => /^[^/]*\/\/[^/?#]*([^?#]*)/.exec(c.req.url)?.[1] ?? c.req.url,
     unmatched: "pass",
+    verbatim: false,
   };
   return function esclusa(c, next) {
     return pipeline(c, next, policy, gate);

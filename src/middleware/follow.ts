@@ -4,9 +4,12 @@ import { objectName, type Progress } from "../ledger/commands.ts";
 import { limiterOf } from "../limiter/bindings.ts";
 import type { News } from "../limiter/charge.ts";
 import { BodyMeter, isEventStream } from "../meter/body.ts";
+import { declaredLength, HeldBody } from "../meter/held-body.ts";
+import { codingOf } from "../meter/inflater.ts";
+import { relaySocket } from "../meter/relay.ts";
 import { type Order, readId } from "../meter/request.ts";
-import { tapBody, tapSocket, type Watcher } from "../meter/tap.ts";
-import { readsBody, type Source, Unreadable } from "../meter/values.ts";
+import { tapBody, type Watcher } from "../meter/tap.ts";
+import { pointersOf, readsBody, type Source, Unreadable } from "../meter/values.ts";
 import { actualTerms, type Price } from "../policy/policy.ts";
 import type { Value } from "../policy/schema.ts";
 import { actualCost, type Ending, holdStaysOpen, priceByStatus, succeeded } from "./pricing.ts";
@@ -14,6 +17,8 @@ import type { Visit } from "./visit.ts";
 
 /** How long a release waits for a hold whose id is still on its way to the object. */
 const RELEASE_WAIT_MS = 60_000;
+/** A response this small fits in the connection's own buffers, so a client cannot make the isolate keep it. */
+const SMALL_RESPONSE_BYTES = 16 * 1024;
 
 /**
  * Follows an admitted request from the origin's answer to the end of its body. Refunds and holds are
@@ -23,7 +28,7 @@ export class Follower {
   readonly #c: Context;
   readonly #visit: Visit;
   readonly #order: Order;
-  readonly #response: Response;
+  #response: Response;
   readonly #ending: Ending;
   #unread: Price[] = [];
   #holdId: Value | undefined;
@@ -53,7 +58,7 @@ export class Follower {
     if (!reading) await this.#conclude(true, { ...news, ended: !open });
     else if (holdValues.length > 0) await visit.report(news);
     else await Promise.all([visit.report({ ...news, hold: this.#namedHold() ?? news.hold }), this.#sendRelease()]);
-    return open ? this.#tap(reading) : response;
+    return open ? this.#tap(reading) : this.#response;
   }
 
   /** What the status alone settles. It notes what is left to read from the response. */
@@ -74,14 +79,24 @@ export class Follower {
 
   /** Tells whether the body must be read as it passes. A hold's values are read ahead, unless that would delay events. */
   async #startReading(values: Value[], hasBody: boolean, forHold: boolean): Promise<boolean> {
-    const streaming = isEventStream(this.#response.headers);
-    const meter = (): BodyMeter => new BodyMeter(values, this.#visit.policy.maxBody, streaming);
-    this.#body = meter();
-    if (!hasBody || !forHold || streaming) return hasBody;
-    const copy = this.#response.clone().body as ReadableStream;
-    if (await this.#body.readAhead(copy, this.#order.route.originTimeoutMs)) return false;
-    this.#body = meter();
-    return true;
+    const [visit, response] = [this.#visit, this.#response];
+    const eventStream = isEventStream(response.headers);
+    const coding = visit.verbatim ? codingOf(response.headers) : undefined;
+    this.#body = new BodyMeter({ pointers: pointersOf(values), coding, eventStream });
+    if (!hasBody || !forHold || eventStream) return hasBody;
+    const held = new HeldBody(response.body as ReadableStream, this.#length, visit.claimTerms);
+    const whole = (await held.read()) === "whole";
+    for (const chunk of whole ? held.chunks : []) await this.#body.feed(chunk);
+    const { signal } = this.#c.req.raw;
+    if (signal.aborted || held.bytes <= SMALL_RESPONSE_BYTES) held.release();
+    else signal.addEventListener("abort", () => held.release());
+    this.#response = new Response(held.stream(), response);
+    return !whole;
+  }
+
+  /** An app's own `Content-Length` may be that of a body which the runtime has since decoded. */
+  get #length(): number | undefined {
+    return this.#visit.verbatim ? declaredLength(this.#response.headers) : undefined;
   }
 
   #tap(reading: boolean): Response {
@@ -92,18 +107,17 @@ export class Follower {
     const watcher: Watcher = {
       signal: this.#c.req.raw.signal,
       silenceMs: visit.hasSlot ? this.#order.route.originTimeoutMs : undefined,
-      onChunk: (chunk) => reading && this.#body?.feed(chunk),
+      onChunk: (chunk) => (reading ? this.#body?.feed(chunk) : undefined),
       onEnd: (whole) =>
         (reading ? this.#conclude(whole, { ended: true }) : visit.report({ ended: true })).finally(over.resolve),
     };
     if (response.webSocket) {
-      return new Response(null, {
-        status: 101,
-        headers: response.headers,
-        webSocket: tapSocket(response.webSocket, watcher),
-      });
+      const abort = (): void => (this.#c.executionCtx as ExecutionContext).abort("A WebSocket was not being read");
+      const webSocket = relaySocket(response.webSocket, watcher, { ...visit.claimTerms, abort });
+      return new Response(null, { status: 101, headers: response.headers, webSocket });
     }
-    const tapped = new Response(tapBody(response.body as ReadableStream, watcher), response);
+    const tapped = new Response(tapBody(response.body as ReadableStream, this.#length, watcher), response);
+    if (visit.verbatim) return tapped;
     tapped.headers.delete("content-length");
     // The runtime has decoded these, and encoding them again would hold events back.
     if (isEventStream(tapped.headers) && /^(gzip|br)$/.test(tapped.headers.get("content-encoding") ?? "")) {
@@ -115,10 +129,8 @@ export class Follower {
   /** Reports all that the response had to say. */
   async #conclude(whole: boolean, news: News): Promise<void> {
     const visit = this.#visit;
-    if (whole) this.#body?.end();
-    const overflowed = this.#body?.overflowed === true;
-    if (overflowed) this.#onFault(`The body is larger than ${visit.policy.maxBody} bytes`);
-    const cut = overflowed || !(whole || this.#body?.saidDone);
+    if (whole) await this.#body?.end();
+    const cut = !(whole || this.#body?.saidDone);
     const actual = actualCost(this.#unread, this.#source, this.#onFault, cut ? this.#order.cost : undefined);
     await Promise.all([
       visit.report({

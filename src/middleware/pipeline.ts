@@ -2,7 +2,7 @@ import { waitUntil } from "cloudflare:workers";
 import type { Context, Next } from "hono";
 import type { StatusCode } from "hono/utils/http-status";
 import { type Answer, answer, creditsAnswer } from "../dialects/answer.ts";
-import { setLimitHeaders } from "../dialects/limit-headers.ts";
+import { setLimitHeaders, setRetryAdvice } from "../dialects/limit-headers.ts";
 import type { Verdict } from "../dialects/verdict.ts";
 import type { Standing } from "../ledger/decision.ts";
 import { parseCostHeader } from "../meter/values.ts";
@@ -20,6 +20,8 @@ export interface Gate {
   /** The path that the next handler will act on. */
   path(c: Context): string;
   unmatched: "pass" | "refuse";
+  /** Whether the next handler gives the origin's own bytes, still in their `Content-Encoding`. */
+  verbatim: boolean;
 }
 
 const UNMATCHED = {
@@ -40,12 +42,15 @@ export function pipeline(c: Context, next: Next, policy: Policy, gate: Gate): Pr
     if (!c.get("esclusa")) c.set("esclusa", NO_ROUTE);
     return next();
   }
-  const visit = new Visit(policy);
+  const visit = new Visit(c.req.raw, policy, gate.verbatim);
   c.set("esclusa", visit);
   if (asked !== null) return Promise.resolve(send(c, visit, respond(c, preflightAnswer(c.req.raw, asked))));
   const work = pass(c, next, visit, match, gate);
-  // A client that leaves would otherwise take the rest of this with it, and leave its slot or hold unsettled.
-  if (match.outcome === "matched" && match.candidates.some(({ route }) => route.followed))
+  // A client that leaves would otherwise take the rest of this with it, and leave its slot, hold or body unreleased.
+  if (
+    match.outcome === "matched" &&
+    match.candidates.some(({ route }) => route.followed || !route.fixedCost || route.when)
+  )
     waitUntil(work.catch(() => {}));
   return work;
 }
@@ -72,6 +77,8 @@ async function pass(c: Context, next: Next, visit: Visit, match: Match, gate: Ga
     if (visit.order && !visit.answered) await new Follower(c, visit, failed, c.req.raw.signal.aborted).follow();
     else await visit.report({ ended: true });
     throw error;
+  } finally {
+    visit.heldBody?.release();
   }
 }
 
@@ -86,10 +93,8 @@ async function serve(c: Context, next: Next, visit: Visit): Promise<Response> {
   }
   if (visit.route?.respond && !shadow) return new Follower(c, visit, respond(c, credits(visit)), false).follow();
 
-  const leave = visit.hasSlot ? () => waitUntil(visit.report({ ended: true })) : undefined;
-  if (leave) signal.addEventListener("abort", leave);
+  // A slot outlasts a client that leaves, for as long as the handler or the origin goes on working.
   await next();
-  if (leave) signal.removeEventListener("abort", leave);
   const header = c.res.headers.get("esclusa-cost");
   if (header !== null) {
     const onFault = (cause: string): void => visit.log({ event: "error", error: "Esclusa-Cost is wrong", cause });
@@ -126,14 +131,19 @@ function send(c: Context, visit: Visit, response: Response): void {
   c.res = sent;
 }
 
-function setHeaders(
-  { headers, status }: Response,
-  request: Request,
-  { policy, requestId, dialect, limits }: Visit,
-): void {
+function setHeaders({ headers, status }: Response, request: Request, visit: Visit): void {
+  const { policy, requestId, dialect, limits } = visit;
   if (headers.has("esclusa-cost")) headers.delete("esclusa-cost");
   if (policy.shadow) return;
   headers.set("X-Request-Id", requestId);
   setLimitHeaders(headers, status, dialect, limits);
+  if (dialect === "openai" || (status === 504 && visit.route?.moneyUnits.length)) setRetryAdvice(headers, status);
+  if (visit.caller) keepPrivate(headers);
   if (policy.corsOrigins) setCorsHeaders(headers, request, policy.corsOrigins);
+}
+
+/** A shared cache keeps answers to `Authorization` apart, but knows nothing of other credentials. */
+function keepPrivate(headers: Headers): void {
+  if (!/(^|,)\s*(public|s-maxage|no-store|private\s*(,|$))/i.test(headers.get("cache-control") ?? ""))
+    headers.append("Cache-Control", "private");
 }

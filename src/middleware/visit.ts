@@ -1,11 +1,14 @@
 import { waitUntil } from "cloudflare:workers";
 import type { Verdict } from "../dialects/verdict.ts";
-import type { Caller } from "../ledger/commands.ts";
+import { addressOf, networkOf } from "../identity/address.ts";
+import { type Caller, objectName } from "../ledger/commands.ts";
 import { logFields, type Standing } from "../ledger/decision.ts";
 import type { Charge, News } from "../limiter/charge.ts";
 import type { Cost } from "../limits/definition.ts";
 import { MAX_AMOUNT } from "../limits/rule.ts";
 import { type LogLine, log } from "../log/log.ts";
+import type { ClaimTerms } from "../meter/budget.ts";
+import type { HeldBody } from "../meter/held-body.ts";
 import type { Order } from "../meter/request.ts";
 import { countsOn, type Policy, type Route } from "../policy/policy.ts";
 import type { Dialect } from "../policy/schema.ts";
@@ -30,8 +33,32 @@ export class Visit implements Passage {
   /** The response's status has been charged for, so a later cost goes straight to the limiter. */
   answered = false;
 
-  constructor(policy: Policy) {
+  /** The request's body, if it had to be read. */
+  heldBody: HeldBody | undefined;
+  /** The next handler's response has the origin's own bytes, still in their `Content-Encoding`. */
+  readonly verbatim: boolean;
+  readonly #request: Request;
+  #address: string | undefined;
+
+  constructor(request: Request, policy: Policy, verbatim: boolean) {
+    this.#request = request;
     this.policy = policy;
+    this.verbatim = verbatim;
+  }
+
+  get address(): string {
+    this.#address ??= addressOf(this.#request, this.policy.trustedProxies);
+    return this.#address;
+  }
+
+  /** Whose share of the isolate the request uses: its account's, or with none its network's. */
+  get holder(): string {
+    return this.account === undefined ? objectName("ip", networkOf(this.address)) : objectName("account", this.account);
+  }
+
+  get claimTerms(): ClaimTerms {
+    const { maxBody, originTimeoutMs } = this.policy;
+    return { holder: this.holder, maxBody, ttlMs: this.route?.originTimeoutMs ?? originTimeoutMs };
   }
 
   get account(): string | undefined {

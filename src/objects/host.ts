@@ -8,6 +8,8 @@ import { Courier, type OnShadowRefusal } from "./courier.ts";
 import { type Call, Peers } from "./peers.ts";
 import type { Storage } from "./storage.ts";
 
+const ALARM_RETRY_MS = 30_000;
+
 /** All that a host needs of the runtime, so that a simulation can be its world too. */
 export interface World {
   storage: Storage;
@@ -17,6 +19,9 @@ export interface World {
   /** Whether the object deletes itself once it holds nothing that matters. */
   forgettable: boolean;
   onShadowRefusal: OnShadowRefusal;
+  onAlarmFailure(error: unknown): void;
+  /** How many request ids the object may keep in memory, given how many it has. */
+  idAllowance?(ids: number): number;
 }
 
 function isDetour(result: Result | Detour): result is Detour {
@@ -59,8 +64,19 @@ export class Host {
     return results;
   }
 
+  /** The runtime drops an alarm that has failed six times, so one that fails sets the next itself. */
   async alarm(): Promise<void> {
     this.alarmAt = NEVER;
+    try {
+      await this.#wake();
+    } catch (error) {
+      this.#world.onAlarmFailure(error);
+      this.alarmAt = this.#world.now() + ALARM_RETRY_MS;
+      this.#world.setAlarm(this.alarmAt);
+    }
+  }
+
+  async #wake(): Promise<void> {
     this.#courier.backingOff = false;
     this.#step(() => {});
     await this.#courier.deliverAll();
@@ -72,15 +88,16 @@ export class Host {
   /** Any failure discards memory, which may be ahead of storage. */
   #step<Value>(work: (ledger: Ledger) => Value): Value {
     try {
+      const loading = !this.#ledger;
       this.#ledger ??= new Ledger(this.#world.storage);
       const ledger = this.#ledger;
       ledger.advance(this.#world.now());
       const value = work(ledger);
+      if (this.#world.idAllowance) ledger.trimIds(this.#world.idAllowance);
       const changes = ledger.save();
-      if (changes.size > 0) {
-        this.#setAlarm(ledger);
-        this.#world.storage.write(changes);
-      }
+      // While no write works, not even a new alarm can be set. So one that was lost is set on loading.
+      if (changes.size > 0 || (loading && this.alarmAt === NEVER && ledger.wakeAt() !== NEVER)) this.#setAlarm(ledger);
+      if (changes.size > 0) this.#world.storage.write(changes);
       return value;
     } catch (error) {
       this.#ledger = undefined;

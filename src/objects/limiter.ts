@@ -3,8 +3,9 @@ import { type Command, checkProtocol, objectName, PROTOCOL, type Result } from "
 import { logFields } from "../ledger/decision.ts";
 import { unpackBatch } from "../ledger/wire.ts";
 import { NEVER } from "../limits/rule.ts";
-import { log } from "../log/log.ts";
+import { type LogLine, log } from "../log/log.ts";
 import { Host } from "./host.ts";
+import { idAllowance } from "./id-budget.ts";
 import { sqliteStorage } from "./storage.ts";
 
 /** A very slow bucket could clear later than the runtime's clock can count. */
@@ -32,6 +33,8 @@ export class Limiter extends DurableObject<{ LIMITER: Namespace }> implements Ru
 
   constructor(ctx: DurableObjectState, env: { LIMITER: Namespace }) {
     super(ctx, env);
+    const name = ctx.id.name ?? String(ctx.id);
+    const report = (line: LogLine): void => log.write(line, (work) => ctx.waitUntil(work));
     const host = new Host({
       storage: sqliteStorage(ctx.storage),
       now: () => Date.now(),
@@ -40,11 +43,12 @@ export class Limiter extends DurableObject<{ LIMITER: Namespace }> implements Ru
         return JSON.parse(await peer.run(PROTOCOL, JSON.stringify(commands), 0)) as Result[];
       },
       setAlarm: (at) => void ctx.storage.setAlarm(Math.min(at, LATEST_ALARM)),
-      forgettable: ctx.id.name?.startsWith(objectName("ip")) === true,
+      forgettable: name.startsWith(objectName("ip")),
       onShadowRefusal: ({ id, about }, by) =>
-        log.write({ event: "shadow_refusal", request_id: id, ...about, reason: "refused", ...logFields(by) }, (work) =>
-          ctx.waitUntil(work),
-        ),
+        report({ event: "shadow_refusal", request_id: id, ...about, reason: "refused", ...logFields(by) }),
+      onAlarmFailure: (error) =>
+        report({ event: "error", error: "an alarm failed", object: name, cause: String(error) }),
+      idAllowance: (ids) => idAllowance(name, ids, Date.now()),
     });
     this.#host = host;
     void ctx.blockConcurrencyWhile(async () => {

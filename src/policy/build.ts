@@ -46,7 +46,8 @@ export function buildLimit(name: string, settings: LimitSettings, top: TopLevel)
     shadow: settings.shadow || undefined,
   };
   if ("window" in settings) {
-    const { penalty } = settings;
+    // A block that was earned in shadow would fall on the caller the moment that the limit is enforced.
+    const penalty = settings.shadow || top.shadow ? undefined : settings.penalty;
     definition.windowMs = settings.window;
     definition.countOn = settings.count_on;
     definition.penalty = penalty && {
@@ -99,6 +100,12 @@ export function buildRoute(
   const enforced = limits.filter(({ definition }) => !definition.shadow);
   const label = `${methods?.join(",") ?? "*"} ${settings.paths.join(" ")}`;
   const { hold, release } = settings;
+  const failsOpen =
+    moneyUnits.length === 0 &&
+    !settings.respond &&
+    (enforced.length > 0 ? enforced.every(({ onFailure }) => onFailure === "allow") : top.on_failure === "allow");
+  const byAddress = definitions.filter(({ per }) => per === "ip");
+  const addressCosts = byAddress.map(({ unit }) => fixed.find(([priced]) => priced === unit)?.[1] ?? 0);
   return {
     index,
     label,
@@ -112,17 +119,18 @@ export function buildRoute(
     addressLimits: {
       version: policy.version,
       route: label,
-      definitions: definitions.filter(({ per }) => per === "ip"),
+      definitions: byAddress,
     },
     mainLimits: { version: policy.version, route: label, definitions: definitions.filter(({ per }) => per !== "ip") },
     prices,
     fixedCost: fixed.every(([, amount]) => amount <= MAX_AMOUNT) ? Object.fromEntries(fixed) : undefined,
+    leastCost: Object.fromEntries(fixed.map(([unit, amount]) => [unit, amount <= MAX_AMOUNT ? amount : 1])),
+    addressTerms: addressCosts.every((amount) => amount <= MAX_AMOUNT)
+      ? JSON.stringify([byAddress.map(({ name }) => name), addressCosts, failsOpen])
+      : undefined,
     moneyUnits,
     followed: hold !== undefined || release !== undefined || definitions.some(canChange),
-    failsOpen:
-      moneyUnits.length === 0 &&
-      !settings.respond &&
-      (enforced.length > 0 ? enforced.every(({ onFailure }) => onFailure === "allow") : top.on_failure === "allow"),
+    failsOpen,
     refundOn: settings.refund_on ?? [307, 308, "4xx", "5xx"],
     hold: hold && { kind: hold.kind, id: hold.id, ttlMs: hold.ttl, onExpiry: hold.on_expiry ?? "charge" },
     release: release && { kind: release.kind, id: release.id, prices: buildPrices(release.cost) },

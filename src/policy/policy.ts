@@ -37,6 +37,10 @@ export interface Route {
   prices: Price[];
   /** The estimate, if nothing in the request can change it. */
   fixedCost?: Cost;
+  /** The estimate of the cheapest request. An address pays it for a request that was not priced. */
+  leastCost: Cost;
+  /** Equal for routes that ask the same of an address. Undefined if that depends on the request. */
+  addressTerms?: string;
   moneyUnits: string[];
   /** Whether a request must be followed past its admission. */
   followed: boolean;

@@ -2,7 +2,7 @@ import { wordingOf } from "../dialects/verdict.ts";
 import type { Admit } from "../ledger/commands.ts";
 import type { Admitted, Refused, Standing } from "../ledger/decision.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import { type Cost, type Definition, followsCost, type Per } from "../limits/definition.ts";
+import { awaitsStatus, type Cost, type Definition, followsCost, type Per } from "../limits/definition.ts";
 import { countsOn } from "../policy/policy.ts";
 import { Ledgers } from "./ledgers.ts";
 import type { Orders } from "./orders.ts";
@@ -137,9 +137,11 @@ function undo(charge: Charge, refusal: Refused, asked: StageLimit[]): void {
 }
 
 function update({ ledger, admission, decision }: Charge, cost: Cost, uncounted: string[]): void {
-  if (uncounted.length === 0 && Object.keys(cost).every((unit) => cost[unit] === admission.cost[unit])) return;
+  const hasStatus = admission.limits.definitions.some(awaitsStatus) || undefined;
+  if (!hasStatus && uncounted.length === 0 && Object.keys(cost).every((unit) => cost[unit] === admission.cost[unit]))
+    return;
   const passed = decision.limits.filter((limit) => limit.uncounted).map(({ name }) => name);
   const before = { cost: admission.cost, uncounted: passed };
-  const after = { cost: { ...admission.cost, ...cost }, uncounted: passed.concat(uncounted) };
+  const after = { cost: { ...admission.cost, ...cost }, uncounted: passed.concat(uncounted), hasStatus };
   ledger.execute({ op: "update", admission, at: decision.at, step: 1, before, after });
 }

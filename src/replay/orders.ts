@@ -96,13 +96,13 @@ export class Orders {
     const request = { url: urlOf(target), headers: NO_HEADERS } as Request;
     const readable = candidates.map(({ route, params }) => ({ route: this.#logged(route).readable, params }));
     try {
-      const order = await readOrder(request, readable, 0, async () => null);
+      const order = await readOrder(request, readable, async () => undefined);
       const { route, guessed } = this.#logged(order.route);
       return priced(route, guessed, order.cost, status);
     } catch (error) {
       if (!(error instanceof Unreadable)) throw error;
       // The address pays for a request all the same.
-      const estimate = { requests: 1 };
+      const estimate = candidates[0].route.leastCost;
       return {
         route: candidates[0].route,
         rejected: "bad request",

@@ -152,18 +152,18 @@ test("an event stream gives its last value, wherever it is split and whatever li
       )
       .map((line) => ({ lines: [line] })),
   );
-  const property = fc.property(
+  const property = fc.asyncProperty(
     fc.array(event),
     fc.constantFrom("\n", "\r\n", "\r"),
     fc.integer({ min: 1, max: 40 }),
     fc.boolean(),
-    (events, newline, size, closed) => {
+    async (events, newline, size, closed) => {
       const stream =
         events.map(({ lines }) => lines.join(newline)).join(newline + newline) + (closed ? newline + newline : "");
       const bytes = Buffer.from(stream);
-      const meter = new BodyMeter([{ json: "/usage/n" }], 1000, true);
-      for (let at = 0; at < bytes.length; at += size) meter.feed(bytes.subarray(at, at + size));
-      meter.end();
+      const meter = new BodyMeter({ pointers: ["/usage/n"], eventStream: true });
+      for (let at = 0; at < bytes.length; at += size) await meter.feed(bytes.subarray(at, at + size));
+      await meter.end();
       expect([meter.json("/usage/n"), meter.bytes]).toEqual([
         events.findLast(({ n }) => n !== undefined)?.n,
         bytes.length,

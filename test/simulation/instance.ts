@@ -43,6 +43,7 @@ export class Instance {
       },
       forgettable: false,
       onShadowRefusal: () => {},
+      onAlarmFailure: () => {},
     });
     this.host.alarmAt = object.alarmAt ?? Number.MAX_SAFE_INTEGER;
   }

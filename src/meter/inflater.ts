@@ -1,0 +1,69 @@
+import { Unreadable } from "./values.ts";
+
+const DECODERS = {
+  gzip: "createGunzip",
+  "x-gzip": "createGunzip",
+  deflate: "createInflate",
+  br: "createBrotliDecompress",
+} as const;
+
+/** A body's `Content-Encoding`, if it has one. */
+export function codingOf(headers: Headers): string | undefined {
+  const coding = headers.get("content-encoding")?.trim().toLowerCase();
+  return coding && coding !== "identity" ? coding : undefined;
+}
+
+/** Throws `Unreadable` for a coding that `Inflater` does not know. */
+export function checkCoding(coding: string): asserts coding is keyof typeof DECODERS {
+  if (Object.hasOwn(DECODERS, coding)) return;
+  const named = JSON.stringify(coding.slice(0, 40));
+  throw new Unreadable(`The body's Content-Encoding ${named} cannot be read; use gzip, deflate, br or none`, 415);
+}
+
+/**
+ * Inflates a body in small pieces. It uses zlib, since the runtime's `DecompressionStream` keeps all
+ * that one chunk inflates to. Its methods reject with `Unreadable`, or with what `onBytes` threw.
+ */
+export class Inflater {
+  readonly #decoder: import("node:stream").Transform;
+  readonly #done: Promise<void>;
+  /** Ends the wait of the present `write`, whose callback a broken decoder never calls. */
+  #fail: (error: unknown) => void = () => {};
+
+  constructor(coding: string, onBytes: (bytes: Uint8Array) => void) {
+    checkCoding(coding);
+    // Asked for by name at run time, so that an app's bundler need not know of Node's modules.
+    const decoder = process.getBuiltinModule("node:zlib")[DECODERS[coding]]();
+    this.#decoder = decoder;
+    this.#done = new Promise((resolve, reject) => {
+      const fail = (error: unknown): void => {
+        decoder.destroy();
+        reject(error);
+        this.#fail(error);
+      };
+      decoder.on("end", resolve);
+      decoder.on("error", () => fail(new Unreadable(`The body is not valid ${coding}`)));
+      decoder.on("data", (bytes: Uint8Array) => {
+        try {
+          onBytes(bytes);
+        } catch (error) {
+          fail(error);
+        }
+      });
+    });
+    this.#done.catch(() => {});
+  }
+
+  write(chunk: Uint8Array): Promise<void> {
+    if (this.#decoder.destroyed) return this.#done;
+    return new Promise((resolve, reject) => {
+      this.#fail = reject;
+      this.#decoder.write(chunk, () => resolve());
+    });
+  }
+
+  end(): Promise<void> {
+    this.#decoder.end();
+    return this.#done;
+  }
+}

@@ -1,0 +1,280 @@
+import { pointerKeys } from "./values.ts";
+
+/** A longer key or value is passed over and not kept. An id of 200 characters fits, however it is escaped. */
+const MAX_TOKEN_BYTES = 4096;
+export const MAX_DEPTH = 200_000;
+
+/** Stands for an object, an array or a very long string: present, but of no use as a value. */
+const OPAQUE = Object.freeze({});
+
+/** A place in a document that some pointer leads to or through. */
+interface Place {
+  key: string;
+  /** By key in one letter case, since a rival key may be spelt in another. */
+  children: Map<string, Place[]>;
+  value?: unknown;
+  seen?: boolean;
+  /** Its key was there twice, or in another letter case. */
+  rivalled?: boolean;
+}
+
+// What the next byte may be.
+const VALUE = 0;
+const VALUE_OR_END = 1;
+const KEY = 2;
+const KEY_OR_END = 3;
+const COLON = 4;
+const COMMA_OR_END = 5;
+const STRING = 6;
+const ESCAPE = 7;
+const HEX = 8;
+const WORD = 9;
+const NUMBER = 10;
+const FAILED = 11;
+
+const code = (character: string): number => character.charCodeAt(0);
+const [QUOTE, BACKSLASH, OPEN_OBJECT, OPEN_ARRAY] = [code('"'), code("\\"), code("{"), code("[")];
+const BYTE_ORDER_MARK = "\xEF\xBB\xBF";
+const WORDS: Record<string, string> = { t: "true", f: "false", n: "null" };
+
+/** JSON's grammar of numbers: for each part of one, the characters that lead on, and to which part. */
+const NUMBER_PARTS: Record<string, number>[] = [
+  { "-": 1, "0": 2, "123456789": 3 },
+  { "0": 2, "123456789": 3 },
+  { ".": 4, eE: 6 },
+  { "0123456789": 3, ".": 4, eE: 6 },
+  { "0123456789": 5 },
+  { "0123456789": 5, eE: 6 },
+  { "+-": 7, "0123456789": 8 },
+  { "0123456789": 8 },
+  { "0123456789": 8 },
+];
+const LAST_NUMBER_PARTS = [2, 3, 5, 8];
+const NEXT_NUMBER_PART = new Uint8Array(NUMBER_PARTS.length * 256);
+for (const [part, steps] of NUMBER_PARTS.entries()) {
+  for (const [characters, next] of Object.entries(steps))
+    for (const character of characters) NEXT_NUMBER_PART[part * 256 + code(character)] = next;
+}
+
+const folded = (text: string): string => text.toLowerCase().toUpperCase();
+
+/**
+ * Checks JSON as its bytes go by, and keeps the values at some pointers and nothing else. Streaming
+ * parsers build each string and key, so one large string would still take its size in memory.
+ */
+export class JsonScanner {
+  /** Strings, objects and arrays so far. */
+  parts = 0;
+  readonly #root: Place = { key: "", children: new Map() };
+  readonly #paths = new Map<string, Place[]>();
+  #state = VALUE;
+  #started = false;
+  /** The byte that opened each open object or array. */
+  #open = new Uint8Array(16);
+  #depth = 0;
+  /** The open objects and arrays that a pointer leads through, with the index of an array's present item. */
+  #levels: { place: Place; index: number }[] = [];
+  /** Where the present value goes, if a pointer wants it. */
+  #target: Place | undefined = this.#root;
+  /** The present key or value, a character for each byte, if it is wanted. */
+  #token: string | undefined;
+  #inKey = false;
+  /** The rest of a word, the hex digits still due, or the part of a number. */
+  #word = "";
+  #count = 0;
+
+  constructor(pointers: string[]) {
+    for (const pointer of pointers) {
+      let place = this.#root;
+      const path = pointerKeys(pointer).map((key) => {
+        const alike = place.children.get(folded(key)) ?? [];
+        place.children.set(folded(key), alike);
+        place = alike.find((each) => each.key === key) ?? { key, children: new Map() };
+        if (!alike.includes(place)) alike.push(place);
+        return place;
+      });
+      this.#paths.set(pointer, path);
+    }
+  }
+
+  feed(bytes: Uint8Array, start = 0, end: number = bytes.length): void {
+    for (let at = start; at < end && this.#state !== FAILED; ) {
+      if (this.#state === STRING) at = this.#readString(bytes, at, end);
+      else if (this.#state === NUMBER) at = this.#readNumber(bytes, at, end);
+      else this.#state = this.#readByte(bytes[at++] as number);
+    }
+  }
+
+  /** Whether what was fed is one whole JSON text. */
+  end(): boolean {
+    if (this.#state === NUMBER) this.#endNumber();
+    return this.#state === COMMA_OR_END && this.#depth === 0;
+  }
+
+  /** Forgets the document, to read another. */
+  reset(): void {
+    [this.#state, this.#depth, this.#levels, this.#target] = [VALUE, 0, [], this.#root];
+    forget(this.#root);
+  }
+
+  get(pointer: string): unknown {
+    return (this.#paths.get(pointer)?.at(-1) ?? this.#root).value;
+  }
+
+  /** A key on the pointer's way that was there twice, or in another letter case. */
+  rivalledKey(pointer: string): string | undefined {
+    return this.#paths.get(pointer)?.find(({ rivalled }) => rivalled)?.key;
+  }
+
+  #readByte(byte: number): number {
+    const state = this.#state;
+    if (state >= ESCAPE) return this.#readWithinToken(byte, String.fromCharCode(byte));
+    if (byte === 0x20 || byte === 0x0a || byte === 0x0d || byte === 0x09) return state;
+    const opener = this.#depth > 0 ? (this.#open[this.#depth - 1] as number) : undefined;
+    // In ASCII, each closing bracket comes two after its opening one.
+    const closes = opener !== undefined && byte === opener + 2;
+    if (closes && (state === COMMA_OR_END || state === KEY_OR_END || state === VALUE_OR_END)) {
+      if (this.#levels.length === this.#depth--) this.#levels.pop();
+      return COMMA_OR_END;
+    }
+    if (state === VALUE || state === VALUE_OR_END) return this.#beginValue(byte, opener);
+    if (state === COLON) return byte === code(":") ? VALUE : FAILED;
+    if (state === COMMA_OR_END) return byte !== code(",") || !opener ? FAILED : opener === OPEN_ARRAY ? VALUE : KEY;
+    if (byte !== QUOTE) return FAILED;
+    this.parts++;
+    this.#inKey = true;
+    this.#token = this.#levels.length === this.#depth ? "" : undefined;
+    return STRING;
+  }
+
+  #beginValue(byte: number, opener: number | undefined): number {
+    const first = !this.#started;
+    this.#started = true;
+    if (opener === OPEN_ARRAY) {
+      const level = this.#levels[this.#depth - 1];
+      this.#target = level && enter(level.place, String(level.index++));
+    }
+    const target = this.#target;
+    this.#inKey = false;
+    this.#token = target && "";
+    if (byte === QUOTE) {
+      this.parts++;
+      return STRING;
+    }
+    if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) return this.#beginLevel(byte, target);
+    const character = String.fromCharCode(byte);
+    this.#keep(character);
+    this.#count = NEXT_NUMBER_PART[byte] as number;
+    if (this.#count > 0) return NUMBER;
+    this.#word = (first && character === BYTE_ORDER_MARK[0] ? BYTE_ORDER_MARK : (WORDS[character] ?? "")).slice(1);
+    return this.#word ? WORD : FAILED;
+  }
+
+  #beginLevel(opener: number, target: Place | undefined): number {
+    this.parts++;
+    if (this.#depth === MAX_DEPTH) return FAILED;
+    if (this.#depth === this.#open.length) {
+      const open = new Uint8Array(this.#depth * 2);
+      open.set(this.#open);
+      this.#open = open;
+    }
+    this.#open[this.#depth++] = opener;
+    if (target) target.value = OPAQUE;
+    if (target?.children.size) this.#levels.push({ place: target, index: 0 });
+    return opener === OPEN_OBJECT ? KEY_OR_END : VALUE_OR_END;
+  }
+
+  #readWithinToken(byte: number, character: string): number {
+    this.#keep(character);
+    if (this.#state === ESCAPE) {
+      this.#count = 4;
+      return character === "u" ? HEX : '"\\/bfnrt'.includes(character) ? STRING : FAILED;
+    }
+    if (this.#state === HEX) return !/[\da-f]/i.test(character) ? FAILED : --this.#count > 0 ? HEX : STRING;
+    if (byte !== code(this.#word)) return FAILED;
+    this.#word = this.#word.slice(1);
+    if (this.#word) return WORD;
+    if (this.#token === BYTE_ORDER_MARK) return VALUE;
+    if (this.#target) this.#target.value = JSON.parse(this.#token as string);
+    return COMMA_OR_END;
+  }
+
+  #readString(bytes: Uint8Array, start: number, end: number): number {
+    let at = start;
+    let byte = 0;
+    for (; at < end; at++) {
+      byte = bytes[at] as number;
+      if (byte === QUOTE || byte === BACKSLASH || byte < 0x20) break;
+    }
+    this.#keepRange(bytes, start, at);
+    if (at === end) return at;
+    if (byte === BACKSLASH) this.#keep("\\");
+    this.#state = byte === QUOTE ? this.#endString() : byte === BACKSLASH ? ESCAPE : FAILED;
+    return at + 1;
+  }
+
+  #endString(): number {
+    const token = this.#token;
+    const text = token === undefined || token.length > MAX_TOKEN_BYTES ? undefined : decode(token);
+    if (this.#inKey) {
+      this.#target = text === undefined ? undefined : enter(this.#levels.at(-1)?.place as Place, text);
+      return COLON;
+    }
+    if (this.#target) this.#target.value = text ?? OPAQUE;
+    return COMMA_OR_END;
+  }
+
+  #readNumber(bytes: Uint8Array, start: number, end: number): number {
+    let at = start;
+    for (; at < end; at++) {
+      const next = NEXT_NUMBER_PART[this.#count * 256 + (bytes[at] as number)] as number;
+      if (next === 0) break;
+      this.#count = next;
+    }
+    this.#keepRange(bytes, start, at);
+    if (at < end) this.#endNumber();
+    return at;
+  }
+
+  #endNumber(): void {
+    // An origin could read a wanted number that is too long to keep as any value at all.
+    const readable = LAST_NUMBER_PARTS.includes(this.#count) && (this.#token?.length ?? 0) <= MAX_TOKEN_BYTES;
+    this.#state = readable ? COMMA_OR_END : FAILED;
+    if (this.#target) this.#target.value = Number(this.#token);
+  }
+
+  #keep(character: string): void {
+    if (this.#token !== undefined && this.#token.length <= MAX_TOKEN_BYTES) this.#token += character;
+  }
+
+  #keepRange(bytes: Uint8Array, start: number, end: number): void {
+    if (this.#token === undefined) return;
+    const last = Math.min(end, start + MAX_TOKEN_BYTES + 1);
+    for (let at = start; at < last; at++) this.#keep(String.fromCharCode(bytes[at] as number));
+  }
+}
+
+/** The child at this key, if a pointer wants it. As in `JSON.parse`, the last of two equal keys wins. */
+function enter(parent: Place, key: string): Place | undefined {
+  let found: Place | undefined;
+  for (const child of parent.children.get(folded(key)) ?? []) {
+    const rivalled = child.rivalled || child.seen || child.key !== key;
+    if (child.key === key) {
+      forget(child);
+      found = child;
+    }
+    Object.assign(child, { rivalled, seen: true });
+  }
+  return found;
+}
+
+function forget(place: Place): void {
+  place.value = place.seen = place.rivalled = undefined;
+  for (const alike of place.children.values()) alike.forEach(forget);
+}
+
+/** A string's text, from the bytes between its quotes. */
+function decode(token: string): string {
+  if (!/[\\\x80-\xff]/.test(token)) return token;
+  return JSON.parse(new TextDecoder().decode(Uint8Array.from(`"${token}"`, code))) as string;
+}

@@ -1,0 +1,86 @@
+import { Claim, type ClaimTerms } from "./budget.ts";
+import { type Watcher, watch } from "./tap.ts";
+
+const POLL_MS = 250;
+const CLAIM_TTL_MS = 10_000;
+/** How long a socket that was cut has to take its close frame. */
+const GRACE_MS = 100;
+const TRY_AGAIN_LATER = 1013;
+
+export interface RelayTerms extends Omit<ClaimTerms, "ttlMs"> {
+  /** Ends the request, and its connections with it. Nothing else frees what a socket has yet to send. */
+  abort(): void;
+}
+
+/**
+ * A socket that relays `origin`, so that its closing can be seen. A Worker cannot stop reading from a
+ * socket, so what the other side has not yet taken counts against the budget, and past it both are cut.
+ */
+export function relaySocket(origin: WebSocket, watcher: Watcher, terms: RelayTerms): WebSocket {
+  const { 0: client, 1: near } = new WebSocketPair();
+  const overflow = Promise.withResolvers<void>();
+  const claim = new Claim({ ...terms, ttlMs: CLAIM_TTL_MS }, () => {
+    relaying = false;
+    overflow.resolve();
+  });
+  let relaying = true;
+  let closing: Promise<void> | undefined;
+  let polling = false;
+
+  const unsent = (): number => origin.bufferedAmount + near.bufferedAmount;
+  const follow = (): void => {
+    claim.resize(Math.min(claim.bytes, unsent()));
+    polling = claim.bytes > 0;
+    if (polling) setTimeout(follow, POLL_MS);
+  };
+  const relay = (to: WebSocket, data: string | ArrayBuffer): void => {
+    if (!relaying) return;
+    relaying = claim.resize(unsent() + (typeof data === "string" ? data.length : data.byteLength));
+    if (relaying) to.send(data);
+    else overflow.resolve();
+    if (!polling) setTimeout(follow, POLL_MS);
+    polling = true;
+  };
+  const close = (code: number, reason: string): Promise<void> => {
+    relaying = false;
+    watching.stop();
+    closing ??= watcher.onEnd(true).then(() => {
+      for (const socket of [origin, near]) closeSocket(socket, code, reason);
+    });
+    return closing;
+  };
+  void overflow.promise.then(async () => {
+    await close(TRY_AGAIN_LATER, "Messages were sent faster than they were read");
+    setTimeout(() => {
+      claim.release();
+      if (unsent() > 0) terms.abort();
+    }, GRACE_MS);
+  });
+
+  const watching = watch(watcher, ({ message }) => void close(1001, message));
+  for (const [from, to] of [
+    [origin, near],
+    [near, origin],
+  ] as const) {
+    from.binaryType = "arraybuffer";
+    // Half open, so that a client's closing is answered only once its slot is free.
+    from.accept({ allowHalfOpen: true });
+    from.addEventListener("message", ({ data }) => {
+      watching.heard();
+      relay(to, data);
+    });
+    from.addEventListener("close", ({ code, reason }) => void close(code, reason));
+    from.addEventListener("error", () => void close(1011, "The connection broke"));
+  }
+  return client;
+}
+
+function closeSocket(socket: WebSocket, code: number, reason: string): void {
+  try {
+    // 1005 and 1006 describe a closing, and may not be sent in one.
+    if (code === 1005) socket.close();
+    else socket.close(code === 1006 ? 1011 : code, reason);
+  } catch {
+    // That side is gone already.
+  }
+}
