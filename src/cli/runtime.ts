@@ -2,12 +2,13 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Miniflare, type MiniflareOptions } from "miniflare";
 import { stringify } from "smol-toml";
+import { fetchDirectly } from "./outbound.ts";
 
 /** Keep this equal to the one in wrangler.toml. */
 export const COMPATIBILITY_DATE = "2026-12-01";
 export const WORKER_NAME = "esclusa";
 
-type WorkerOptions = MiniflareOptions["workers"][number];
+export type WorkerOptions = MiniflareOptions["workers"][number];
 
 export interface GatewayOptions {
   /** The policy as data. */
@@ -63,7 +64,6 @@ export async function gatewayWorker({
     dev: {
       unsafeDirectSockets: [{ host: "127.0.0.1", port }],
       unsafeRegisterWorker: false,
-      stripCfConnectingIp: false,
     },
   };
 }
@@ -73,6 +73,7 @@ export async function startRuntime(
   workers: WorkerOptions[],
   { stateDirectory, onLog, inspectorPort }: RuntimeOptions,
 ): Promise<{ miniflare: Miniflare; url: string }> {
+  fetchDirectly();
   const miniflare = new Miniflare({
     cf: false,
     host: "127.0.0.1",
