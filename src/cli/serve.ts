@@ -7,6 +7,8 @@ import { matchRoute } from "../policy/match.ts";
 import type { Policy } from "../policy/policy.ts";
 import { startDemoApi } from "./demo-api.ts";
 import { loadPolicy } from "./policy-file.ts";
+import { onNpmEnd, onStopSignals } from "./signals.ts";
+import { lockState } from "./state-lock.ts";
 
 const DEMO_FUNDS = 10_000;
 
@@ -15,6 +17,7 @@ interface Options {
   origin?: string;
   port: number;
   state: string;
+  drain: number;
   json?: boolean;
 }
 
@@ -24,6 +27,7 @@ export const serve: Command = new Command("serve")
   .option("--origin <url>", "the API to protect (default: a demo API, with a demo key)", parseOrigin)
   .option("--port <number>", "the port on 127.0.0.1; 0 takes a free one", parsePort, 8787)
   .option("--state <directory>", "where keys and usage are kept", ".esclusa")
+  .option("--drain <seconds>", "how long requests in flight may take once it is told to stop", parseDrain, 30)
   .option("--json", "print the address and credentials as one line of JSON")
   .addHelpText(
     "after",
@@ -32,11 +36,16 @@ export const serve: Command = new Command("serve")
   .action(run);
 
 async function run(options: Options): Promise<void> {
-  if (process.env.npm_lifecycle_event) endWithParent();
+  // Until the gateway listens, there is nothing to drain.
+  let stop: (cause: string) => void = () => process.exit(1);
+  onNpmEnd(() => stop("npm ended"));
   const builtIn = resolve(import.meta.dirname, "../../policy.toml");
   const policy = await loadPolicy(options.policy ?? (existsSync("policy.toml") ? "policy.toml" : builtIn));
+  const stateDirectory = resolve(options.state);
+  lockState(stateDirectory);
   // Loaded here, since Miniflare would slow the start of every other command.
-  const { gatewayWorker, startRuntime } = await import("./runtime.ts");
+  const { gatewayWorker } = await import("./runtime.ts");
+  const { Supervisor } = await import("./supervisor.ts");
   const demo = options.origin === undefined ? (await startDemoApi()).unref() : undefined;
   const origin = options.origin ?? `http://127.0.0.1:${(demo?.address() as AddressInfo | undefined)?.port}`;
   const { ADMIN_TOKEN, SETTLE_TOKEN, ORIGIN_SECRET } = process.env;
@@ -45,15 +54,14 @@ async function run(options: Options): Promise<void> {
 
   const variables = { ORIGIN: origin, ADMIN_TOKEN: adminToken, SETTLE_TOKEN, ORIGIN_SECRET };
   const worker = await gatewayWorker({ policy: policy.document, variables, port: options.port });
-  const { url } = await startRuntime([worker], { stateDirectory: resolve(options.state), onLog: console.log }).catch(
-    (error: Error) => {
-      throw /already in use/i.test(error.message)
-        ? new Error(
-            `Port ${options.port} is in use. Choose another with --port, or end the workerd that a killed gateway left on it`,
-          )
-        : error;
-    },
-  );
+  const supervisor = new Supervisor();
+  const url = await supervisor.start(worker, stateDirectory).catch((error: Error) => {
+    throw /already in use/i.test(error.message)
+      ? new Error(`Port ${options.port} is in use. Choose another with --port`)
+      : error;
+  });
+  stop = (cause) => void supervisor.drain(cause, options.drain);
+  onStopSignals(stop, (signal) => supervisor.cutOff(`a second signal, ${signal}`));
   const key = demo && (await makeDemoKey(url, adminToken));
 
   if (options.json) return console.log(JSON.stringify({ url, origin, admin_token: madeToken, key }));
@@ -65,12 +73,6 @@ async function run(options: Options): Promise<void> {
     console.log(
       `\nMake a key with:\n\n  curl -X POST -H "Authorization: Bearer ${madeToken ?? "$ADMIN_TOKEN"}" ${url}/_esclusa/accounts/acme/keys\n`,
     );
-}
-
-/** npm passes a signal only to the shell that it started, which would leave this holding the port. */
-function endWithParent(): void {
-  const parent = process.ppid;
-  setInterval(() => process.ppid === parent || process.exit(1), 200).unref();
 }
 
 async function makeDemoKey(url: string, token: string): Promise<string> {
@@ -107,6 +109,12 @@ function parseOrigin(text: string): string {
   if (!/^https?:$/.test(URL.parse(text)?.protocol ?? ""))
     throw new InvalidArgumentError("Give a URL such as http://127.0.0.1:3000.");
   return text;
+}
+
+function parseDrain(text: string): number {
+  if (!/^\d+$/.test(text) || Number(text) < 1 || Number(text) > 3600)
+    throw new InvalidArgumentError("Give a number of seconds from 1 to 3600.");
+  return Number(text);
 }
 
 function parsePort(text: string): number {

@@ -1,5 +1,3 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { parse } from "smol-toml";
@@ -28,20 +26,6 @@ test("the 61st call is still refused after the process is killed and started aga
   const second = await serve(args);
   expect((await second.call("/", { key })).status).toBe(429);
   expect(origin.calls).toHaveLength(60);
-});
-
-test("ending npm start ends the gateway", async () => {
-  const args = ["start", "--ignore-scripts", "--silent", "--", "--port", "0", "--json", "--state", await scratch()];
-  const npm = spawn("npm", args, { stdio: ["ignore", "pipe", "inherit"] });
-  const { url } = JSON.parse((await once(npm.stdout, "data"))[0]);
-  const isUp = () =>
-    fetch(`${url}/_esclusa/status`).then(
-      ({ ok }) => ok,
-      () => false,
-    );
-  expect(await isUp()).toBe(true);
-  npm.kill();
-  await expect.poll(isUp).toBe(false);
 });
 
 test("a busy port and a wrong origin are named", async () => {

@@ -26,17 +26,29 @@ export function run(file, args, { env, ...options } = {}) {
 /** Runs the `esclusa` command to its end. */
 export const esclusa = (args, options) => run(process.execPath, [BIN, ...args], options);
 
-/** Runs `esclusa serve` in a process group of its own, so that `kill` ends workerd with it, unwarned. */
-export async function serve(args, { env = { ADMIN_TOKEN }, bin = BIN, ready = /^\{"url"/, cwd } = {}) {
-  const child = spawn(process.execPath, [bin, "serve", "--port", "0", ...args], {
+/** Runs `esclusa serve` in a process group of its own, as a shell would. `kill` ends it and workerd, unwarned. */
+export async function serve(
+  args,
+  { env = { ADMIN_TOKEN }, bin = BIN, command = [process.execPath, bin, "serve"], ready = /^\{"url"/, cwd } = {},
+) {
+  const child = spawn(command[0], [...command.slice(1), "--port", "0", ...args], {
     detached: true,
     cwd,
     env: { ...process.env, ADMIN_TOKEN: "", ...env },
     stdio: ["ignore", "pipe", "inherit"],
   });
-  const closed = once(child, "close");
+  let running = true;
+  const closed = once(child, "close").then(([code, signal]) => {
+    running = false;
+    return code ?? signal;
+  });
   const kill = async () => {
-    if (child.exitCode === null && child.signalCode === null) process.kill(-child.pid, "SIGKILL");
+    try {
+      if (running) process.kill(-child.pid, "SIGKILL");
+    } catch (error) {
+      // The group can be empty a moment before its output closes.
+      if (error.code !== "ESRCH") throw error;
+    }
     await closed;
   };
   onTestFinished(kill);
@@ -46,5 +58,6 @@ export async function serve(args, { env = { ADMIN_TOKEN }, bin = BIN, ready = /^
     closed.then(() => fail(new Error(`esclusa serve ended:\n${lines.join("\n")}`)));
   });
   const [url] = /http:\/\/127\.0\.0\.1:\d+/.exec(lines.join("\n"));
-  return { ...clientOf(() => url), url, lines, kill };
+  const logs = () => lines.filter((line) => line.startsWith('{"event"')).map((line) => JSON.parse(line));
+  return { ...clientOf(() => url), url, lines, logs, kill, closed, pid: child.pid };
 }
