@@ -4,7 +4,14 @@ import { compilePattern, type Pattern } from "./pattern.ts";
 import type { Limit, Policy } from "./policy.ts";
 import { type Place, PolicyError, type Problem, problem, problemsOf } from "./problems.ts";
 import { limitSchema, numbersSchema, policySchema, routeSchema } from "./schema.ts";
-import { eclipsedBy, limitProblems, numbersFault, releaseProblems, routeProblems } from "./sense.ts";
+import {
+  limitProblems,
+  nameProblems,
+  numbersFault,
+  releaseProblems,
+  routeProblems,
+  unreachableProblems,
+} from "./sense.ts";
 
 const MAX_NAMES = 200;
 /** Every path is compared with every other, and may be tried on each request. */
@@ -17,6 +24,18 @@ const listOf = (data: unknown): unknown[] => (Array.isArray(data) ? data : []);
 
 /** Checks a policy and prepares it for use. Throws a `PolicyError` that lists every problem. */
 export function compilePolicy(document: unknown, version = 0): Policy {
+  return compile(document, version, false);
+}
+
+/**
+ * Prepares a policy that was accepted when it was pushed. It skips the checks that a policy can run
+ * without, so that a release with stricter ones does not stop a gateway that is serving.
+ */
+export function compileAccepted(document: unknown, version: number): Policy {
+  return compile(document, version, true);
+}
+
+function compile(document: unknown, version: number, accepted: boolean): Policy {
   const raw = tableOf(document);
   refuseLarge(raw);
   const parsed = policySchema.safeParse(document, { reportInput: true });
@@ -38,6 +57,7 @@ export function compilePolicy(document: unknown, version = 0): Policy {
     policy.limits.set(name, limit);
     problems.push(...limitProblems(limit.definition));
   }
+  if (!accepted) problems.push(...nameProblems(Object.keys(rawLimits)));
   for (const [plan, limits] of Object.entries(tableOf(raw.plans))) {
     policy.plans.push(plan);
     for (const [name, data] of Object.entries(tableOf(limits))) {
@@ -61,9 +81,7 @@ export function compilePolicy(document: unknown, version = 0): Policy {
     if (!settings || !patterns) continue;
     const route = buildRoute(index, settings, patterns, limits, policy, top);
     problems.push(...routeProblems(route, limits.length === names.length));
-    const takers = eclipsedBy(route, policy.routes).map((taker) => `routes[${taker.index}]`);
-    if (takers.length > 0)
-      problems.push(problem(["routes", index], `is unreachable: all its requests go to ${takers.join(", ")}`));
+    if (!accepted) problems.push(...unreachableProblems(route, policy.routes));
     policy.routes.push(route);
   }
   // A route that could not be read may be the one that makes a hold.

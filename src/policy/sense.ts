@@ -1,6 +1,6 @@
 import { type Definition, type Numbers, variesByAccount } from "../limits/definition.ts";
 import { isRate } from "../limits/rule.ts";
-import type { Pattern } from "./pattern.ts";
+import { lengthsCovered, type Pattern } from "./pattern.ts";
 import { actualTerms, isCallersQuota, type Route, termsOf } from "./policy.ts";
 import { type Place, type Problem, problem } from "./problems.ts";
 import type { Value } from "./schema.ts";
@@ -16,6 +16,15 @@ export function limitProblems({ name, type, per, penalty }: Definition): Problem
   if (penalty && penalty.maxBlockMs < penalty.blockMs)
     return wrong("penalty", "has a max_block shorter than its block");
   return [];
+}
+
+/** Limits whose names differ only in case, which a client cannot tell apart in the IETF header fields. */
+export function nameProblems(names: string[]): Problem[] {
+  return names.flatMap((name) => {
+    const first = names.find((other) => other.toLowerCase() === name.toLowerCase());
+    const message = `"${name}" and "${first}" differ only in case, which the RateLimit header fields ignore; rename one`;
+    return first === name ? [] : problem(["limits", name], message);
+  });
 }
 
 /** Why a plan or an override cannot give a limit these numbers. */
@@ -78,19 +87,25 @@ export function routeProblems(route: Route, allKnown: boolean): Problem[] {
   return problems;
 }
 
+/** Reports a route only if it is certain that the earlier ones leave it no request. */
+export function unreachableProblems(route: Route, earlier: Route[]): Problem[] {
+  const takers = eclipsedBy(route, earlier).map(({ index }) => `routes[${index}]`);
+  if (takers.length === 0) return [];
+  return [problem(["routes", route.index], `is unreachable: all its requests go to ${takers.join(", ")}`)];
+}
+
 /** The earlier routes that leave nothing to this one, or none. */
-export function eclipsedBy(route: Route, earlier: Route[]): Route[] {
-  const condition = ({ when }: Route): string => JSON.stringify({ ...when, in: undefined });
+function eclipsedBy(route: Route, earlier: Route[]): Route[] {
   const takers = new Set<Route>();
   for (const pattern of route.patterns) {
     const covering = earlier.filter((other) => covers(other, pattern));
-    // No route lists "*", so only one that takes every method takes it.
-    for (const method of route.methods ?? ["*"]) {
+    // "*" stands for the methods that no earlier route lists. A listed one may come through that route's `when`.
+    for (const method of route.methods ?? new Set(["*", ...covering.flatMap(({ methods }) => methods ?? [])])) {
       const rivals = covering.filter(({ methods }) => !methods || methods.includes(method));
       const samePath = ({ patterns }: Route): boolean => patterns.some(({ shape }) => shape === pattern.shape);
       const takesAll = (other: Route): boolean =>
         !other.when ||
-        (condition(other) === condition(route) &&
+        (condition(other, pattern) === condition(route, pattern) &&
           route.when?.in.every((listed) => other.when?.in.includes(listed)) === true);
       // After a `when` on this very path, only routes with the same path come into it.
       const [first] = rivals;
@@ -102,11 +117,22 @@ export function eclipsedBy(route: Route, earlier: Route[]): Route[] {
   return [...takers];
 }
 
-function covers({ patterns }: Route, { shape, samples }: Pattern): boolean {
-  return (
-    patterns.some((pattern) => pattern.shape === shape) ||
-    samples.every((sample) => patterns.some(({ expression }) => expression.test(sample)))
-  );
+/** What a route's `when` reads on this path. A parameter goes by its position, since routes may name it differently. */
+function condition({ when, patterns }: Route, { shape }: Pattern): string {
+  const params = patterns.find((pattern) => pattern.shape === shape)?.params;
+  return JSON.stringify({ ...when, in: undefined, param: when?.param && params?.lastIndexOf(when.param) });
+}
+
+/** Whether a route's patterns, between them, surely match every path that `narrow` does. */
+function covers({ patterns }: Route, narrow: Pattern): boolean {
+  const ranges = patterns.map((wide) => lengthsCovered(wide, narrow)).sort((a, b) => a.from - b.from);
+  let uncovered = narrow.lengths.from;
+  for (const { from, to } of ranges) {
+    if (from > uncovered) return false;
+    if (to >= narrow.lengths.to) return true;
+    uncovered = Math.max(uncovered, to + 1);
+  }
+  return false;
 }
 
 export function releaseProblems({ index, release }: Route, routes: Route[]): Problem[] {

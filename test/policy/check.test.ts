@@ -61,6 +61,10 @@ test.each([
   [{ ...withLimit(rate), plans: { pro: { b: { limit: 2 } } } }, /^plans.pro.b: there is no limit named "b"/],
   [{ ...withLimit(rate), plans: { pro: { a: { burst: 2 } } } }, /^plans.pro.a: .*has no burst/],
   [{ limits: { constructor: rate }, ...withRoutes({ paths: ["/"] }) }, /^limits.constructor: must be a name that/],
+  [
+    { limits: { Read: rate, write: rate, read: rate }, ...withRoutes({ paths: ["/"] }) },
+    /^limits.read: "read" and "Read" differ only in case/,
+  ],
   [withRoutes({ paths: ["/a/:id{[}"] }), /^routes\[0\].paths\[0\]: Invalid regular expression/],
   [withRoutes({ paths: ["/a?b=1"] }), /can never match/],
   [
@@ -86,6 +90,7 @@ test.each([
   [{ paths: ["/a/:x"] }, { paths: ["/a/*"] }],
   [{ paths: ["/a/:x{[0-9]+}"] }, { paths: ["/a/:x"] }],
   [{ paths: ["/a"], when: { query: "m", in: ["x"] } }, { paths: ["/*"] }, { paths: ["/a"] }],
+  [{ paths: ["/a"], methods: ["GET"], when: { query: "m", in: ["x"] } }, { paths: ["/*"] }, { paths: ["/a"] }],
 ])("a route with requests left to it is reachable: %j %j", (...routes) => {
   expect(problems(withRoutes(...routes))).toEqual([]);
 });
