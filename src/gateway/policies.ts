@@ -5,8 +5,8 @@ import { hashOf } from "../identity/credential.ts";
 import { type Unavailable, unavailable } from "../ledger/decision.ts";
 import { log } from "../log/log.ts";
 import type { AskDirectory } from "../objects/directory-commands.ts";
-import type { PolicyChoice } from "../objects/policy-versions.ts";
-import { compilePolicy } from "../policy/compile.ts";
+import type { PolicyChoice, PolicyCommand } from "../objects/policy-versions.ts";
+import { compileAccepted, compilePolicy } from "../policy/compile.ts";
 import { parsePolicy } from "../policy/text.ts";
 import { within } from "../time/within.ts";
 
@@ -44,9 +44,13 @@ export class Policies implements PolicyKeeper {
   }
 
   /** Asks the directory now. */
-  async check(): Promise<CurrentPolicy | Unavailable> {
+  check(): Promise<CurrentPolicy | Unavailable> {
+    return this.#check();
+  }
+
+  async #check(cachedVersion?: number): Promise<CurrentPolicy | Unavailable> {
     this.#checkAt = Date.now() + CHECK_AFTER_MS;
-    const result = await this.probe();
+    const result = await this.#ask({ cachedVersion }, TIMEOUT_MS);
     // Set after a failure too, so that an outage does not hold up every request.
     this.#staleAt = Date.now() + STALE_AFTER_MS;
     return "policy" in result ? result : (this.#known ?? result);
@@ -55,12 +59,12 @@ export class Policies implements PolicyKeeper {
   /** Throws a `PolicyError` for an invalid document, and changes nothing. */
   push(document: unknown): Promise<CurrentPolicy | Unavailable> {
     compilePolicy(document);
-    return this.#ask(document, PUSH_TIMEOUT_MS);
+    return this.#ask({ push: document }, PUSH_TIMEOUT_MS);
   }
 
   /** As `check`, but it fails if the directory does. */
   probe(): Promise<CurrentPolicy | Unavailable> {
-    return this.#ask(undefined, TIMEOUT_MS);
+    return this.#ask({}, TIMEOUT_MS);
   }
 
   /** A new isolate starts from KV, so that its first request need not travel to the directory. */
@@ -70,25 +74,29 @@ export class Policies implements PolicyKeeper {
       within(KV_PATIENCE_MS, this.#cache.read<PolicyChoice>("policy")),
     ]);
     if ("outcome" in file) return file;
-    if (this.#confirmed || cached?.fileHash !== file.hash) return this.check();
+    if (this.#confirmed || cached === undefined) return this.#check();
+    if (cached?.fileHash !== file.hash) return this.#check(0);
     this.#staleAt = Date.now() + STALE_AFTER_MS;
     const adopted = this.#adopt(cached);
-    waitUntil(this.check());
+    waitUntil(this.#check(cached.version));
     return adopted;
   }
 
-  async #ask(push: unknown, timeoutMs: number): Promise<CurrentPolicy | Unavailable> {
+  async #ask(
+    fields: Pick<PolicyCommand, "push" | "cachedVersion">,
+    timeoutMs: number,
+  ): Promise<CurrentPolicy | Unavailable> {
     const file = await this.#readFile();
     if ("outcome" in file) return file;
-    const result = await this.#directory({ op: "policy", fileHash: file.hash, push }, timeoutMs);
+    const result = await this.#directory({ op: "policy", fileHash: file.hash, ...fields }, timeoutMs);
     if (result.outcome !== "done") return result;
-    const { choice } = result;
+    const { copyFor, ...choice } = result.choice;
     // KV can outlive its directory, so a version from there may be higher and still wrong.
     if (!this.#confirmed && choice.version !== this.#version) this.#version = 0;
     this.#confirmed = true;
-    if (choice.version > this.#version) {
-      const copied = this.#cache.put("policy", choice);
-      if (push === undefined) waitUntil(copied);
+    if (copyFor !== undefined) {
+      const copied = this.#cache.put("policy", { ...choice, fileHash: copyFor });
+      if (fields.push === undefined) waitUntil(copied);
       else await copied;
     }
     return this.#adopt(choice);
@@ -98,10 +106,10 @@ export class Policies implements PolicyKeeper {
     if (this.#known && version <= this.#version) return this.#known;
     this.#version = version;
     try {
-      this.#known = {
-        policy: compilePolicy(document ?? this.#file?.document, version),
-        source: document === undefined ? "file" : "pushed",
-      };
+      this.#known =
+        document === undefined
+          ? { policy: compilePolicy(this.#file?.document, version), source: "file" }
+          : { policy: compileAccepted(document, version), source: "pushed" };
     } catch (error) {
       this.#known = unreadable(error);
     }

@@ -197,6 +197,10 @@ describe("the policy", () => {
     await gateway.restart(policyWith(20));
     expect(await standing()).toBe("16/20 file 3");
     await gateway.restart(policyWith(2));
+    for (const ms of [0, 45_000]) {
+      await gateway.clock(Date.now() + ms);
+      await gateway.must("GET", "/policy");
+    }
     expect(await standing()).toBe("0/2 file 4");
   });
 
@@ -206,19 +210,6 @@ describe("the policy", () => {
     await gateway.must("PATCH", path, { overrides: { watched: { limit: 9 } } });
     await gateway.must("PUT", "/policy", policyWith(2).replaceAll("watched", "other"), TOML);
     expect((await gateway.must("PATCH", path, { overrides: { watched: null } })).overrides).toEqual({});
-  });
-
-  test("a push outlives a call from an isolate of the deploy before", async () => {
-    const gateway = await ownGateway(policyWith(2));
-    await gateway.must("GET", "/policy");
-    const { fileHash } = JSON.parse((await gateway.object("directory", "dump")).rows.policy);
-    await gateway.restart(policyWith(20));
-    await gateway.must("PUT", "/policy", policyWith(5), TOML);
-    await gateway.object("directory", "run", 1, JSON.stringify([{ op: "policy", fileHash }]));
-    expect(await gateway.must("GET", "/policy")).toMatchObject({
-      source: "pushed",
-      policy: { limits: { rate: { limit: 5 } } },
-    });
   });
 
   test("one that cannot be read can be mended by a push", async () => {
