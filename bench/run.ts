@@ -1,13 +1,14 @@
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";
 import { cost } from "./cost.ts";
+import { isolation } from "./isolation.ts";
 import { memory } from "./memory.ts";
 import { profile } from "./profile.ts";
 import { replay } from "./replay.ts";
 import { scale } from "./scale.ts";
 import { gateway, middleware } from "./speed.ts";
 
-const PARTS = { middleware, gateway, cost, scale, memory, profile, replay };
+const PARTS = { middleware, gateway, cost, scale, memory, isolation, profile, replay };
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

@@ -1,5 +1,5 @@
 import type * as views from "../admin/views.ts";
-import { compilePolicy } from "../policy/compile.ts";
+import { compileAccepted } from "../policy/compile.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { Thousands } from "../table/cells.ts";
 import { type AdminClient, path, Refusal } from "./admin-client.ts";
@@ -25,7 +25,7 @@ interface Sent {
 }
 
 export async function importKeys(client: AdminClient, options: Options, fileName: string): Promise<Outcome> {
-  const policy = compilePolicy((await client.call<views.Policy>("GET", "/policy")).policy);
+  const policy = compileAccepted((await client.call<views.Policy>("GET", "/policy")).policy, 0);
   const file = await KeyFile.read(fileName, { plans: policy.plans, thousands: options.thousands });
   const { keys, accounts, ignoredColumns } = file;
   const ignored = ignoredColumns.length > 0 ? [`Columns that were not read: ${ignoredColumns.join(", ")}`] : [];

@@ -13,6 +13,8 @@ export interface GatewayEnv {
   ORIGIN_SECRET?: string;
   ADMIN_TOKEN?: string;
   SETTLE_TOKEN?: string;
+  /** Set by `esclusa serve`, anew for each run, so that a restart is not taken for a gradual deploy. */
+  LOCAL_RUNTIME_ID?: string;
 }
 
 /** What an isolate keeps from one request to the next. */

@@ -22,7 +22,7 @@ export function createGateway(policyToml: string): Hono<Env> {
   const servicesOf = ({ env }: Context<Env>): Services => {
     if (!services) {
       const [directory, cache] = [directoryOf(env), new Cache(env.CACHE)];
-      const policies = new Policies(policyToml, directory, cache);
+      const policies = new Policies(policyToml, directory, cache, env.LOCAL_RUNTIME_ID);
       services = {
         directory,
         policies,

@@ -21,6 +21,7 @@ export class Policies implements PolicyKeeper {
   readonly #text: string;
   readonly #directory: AskDirectory;
   readonly #cache: Cache;
+  readonly #runtimeId: string | undefined;
   #file: { document: unknown; hash: string } | undefined;
   #known: CurrentPolicy | Unavailable | undefined;
   #version = 0;
@@ -28,7 +29,8 @@ export class Policies implements PolicyKeeper {
   #checkAt = 0;
   #staleAt = 0;
 
-  constructor(text: string, directory: AskDirectory, cache: Cache) {
+  constructor(text: string, directory: AskDirectory, cache: Cache, runtimeId?: string) {
+    this.#runtimeId = runtimeId;
     this.#text = text;
     this.#directory = directory;
     this.#cache = cache;
@@ -88,7 +90,10 @@ export class Policies implements PolicyKeeper {
   ): Promise<CurrentPolicy | Unavailable> {
     const file = await this.#readFile();
     if ("outcome" in file) return file;
-    const result = await this.#directory({ op: "policy", fileHash: file.hash, ...fields }, timeoutMs);
+    const result = await this.#directory(
+      { op: "policy", fileHash: file.hash, runtimeId: this.#runtimeId, ...fields },
+      timeoutMs,
+    );
     if (result.outcome !== "done") return result;
     const { copyFor, ...choice } = result.choice;
     // KV can outlive its directory, so a version from there may be higher and still wrong.

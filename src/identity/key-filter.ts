@@ -13,22 +13,22 @@ export class KeyFilter {
   #bits: Uint8Array | undefined;
   /** How far the directory's list has been read. */
   #position: { list?: string; from: number } = { from: 0 };
-  #refresh: Promise<void> = Promise.resolve();
+  #refresh: Promise<boolean> = Promise.resolve(false);
   #refreshedAt = 0;
 
   constructor(directory: AskDirectory) {
     this.#directory = directory;
   }
 
-  /** False if the key was not in the directory a second ago, or if the directory cannot say. */
-  async mayHave(sha256: string, timeoutMs: number): Promise<boolean> {
+  /** False if the key was not in the directory a second ago, and undefined if the directory cannot say. */
+  async mayHave(sha256: string, timeoutMs: number): Promise<boolean | undefined> {
     if (this.#has(sha256)) return true;
     if (Math.abs(Date.now() - this.#refreshedAt) >= REFRESH_MS) {
       this.#refresh = this.#readOn(timeoutMs);
       waitUntil(this.#refresh);
     }
-    await within(timeoutMs, this.#refresh);
-    return this.#has(sha256);
+    const complete = await within(timeoutMs, this.#refresh);
+    return this.#has(sha256) || (complete ? false : undefined);
   }
 
   /** Notes a key that this isolate has just made, ahead of the next refresh. */
@@ -41,16 +41,18 @@ export class KeyFilter {
     return bits !== undefined && positions(fingerprintOf(sha256)).every((at) => (bits[at >> 3] as number) & mask(at));
   }
 
-  async #readOn(timeoutMs: number): Promise<void> {
+  /** Tells whether it reached the end of the list. */
+  async #readOn(timeoutMs: number): Promise<boolean> {
     this.#bits ??= new Uint8Array(BITS / 8);
     for (let more = true; more; ) {
       this.#refreshedAt = Date.now();
       const page = await this.#directory({ op: "fingerprints", ...this.#position }, timeoutMs);
-      if (page.outcome !== "done") return;
+      if (page.outcome !== "done") return false;
       for (const fingerprint of page.items) set(this.#bits, fingerprint);
       this.#position = { list: page.list, from: page.next };
       more = page.more;
     }
+    return true;
   }
 }
 

@@ -52,6 +52,8 @@ export class Keys {
   readonly #underWay = new Map<string, { identity: Promise<Identity>; staleAt: number }>();
   readonly #missesByAddress = new Throttle({ burst: 20, everyMs: 1000 });
   readonly #missesInAll = new Throttle({ burst: 200, everyMs: 20 });
+  /** Past its ration an address is still told that a key is unknown, until it is plainly guessing. */
+  readonly #refusalsByAddress = new Throttle({ burst: 40, everyMs: 1000 });
   /** The filter goes on knowing a key that was revoked. */
   readonly #missesByKey = new Throttle({ burst: 2, everyMs: 1000 });
   readonly #filter: KeyFilter;
@@ -107,8 +109,11 @@ export class Keys {
     const [sha256, address] = [await hashOf(credential), options.address()];
     const inRation = this.#missesByAddress.waitMs(address) === 0 && this.#missesInAll.take();
     if (inRation) this.#missesByAddress.take(address);
-    else if (!(await this.#filter.mayHave(sha256, options.timeoutMs)) || !this.#missesByKey.take(sha256)) {
-      return { outcome: "throttled" };
+    else {
+      const mayExist = await this.#filter.mayHave(sha256, options.timeoutMs);
+      if (mayExist === undefined) return unavailable("the directory did not list its keys");
+      if (!mayExist) return { outcome: this.#refusalsByAddress.take(address) ? "unauthorized" : "throttled" };
+      if (!this.#missesByKey.take(sha256)) return { outcome: "throttled" };
     }
     const identity = await this.#lookUp(credential, sha256, options);
     if (inRation && identity.outcome === "known" && !options.fresh) {

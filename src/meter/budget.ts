@@ -18,6 +18,8 @@ export interface ClaimTerms {
   maxBody: number;
   /** The runtime can end a request unannounced, so a claim that is not resized for this long is taken back. */
   ttlMs: number;
+  /** How many times each byte is in memory, if more than once. */
+  copies?: number;
 }
 
 const holders = new Map<string, Holder>();
@@ -43,12 +45,13 @@ export class Claim {
 
   /** Tells whether there is room for this size. If there is not, the claim stays as it was. */
   resize(bytes: number): boolean {
-    if (bytes > this.bytes && !this.#makeRoom(bytes)) return false;
+    const more = (bytes - this.bytes) * (this.#terms.copies ?? 1);
+    if (more > 0 && !this.#makeRoom(more)) return false;
     this.#expiresAt = Date.now() + this.#terms.ttlMs;
     const name = this.#terms.holder;
     const holder = holders.get(name) ?? { bytes: 0, claims: new Set() };
-    holder.bytes += bytes - this.bytes;
-    totalBytes += bytes - this.bytes;
+    holder.bytes += more;
+    totalBytes += more;
     this.bytes = bytes;
     if (bytes > 0) holder.claims.add(this);
     else holder.claims.delete(this);
@@ -61,9 +64,8 @@ export class Claim {
     this.resize(0);
   }
 
-  #makeRoom(bytes: number): boolean {
+  #makeRoom(more: number): boolean {
     const { holder, maxBody } = this.#terms;
-    const more = bytes - this.bytes;
     const wanted = (): number => (holders.get(holder)?.bytes ?? 0) + more;
     const inShare = (): boolean => wanted() <= Math.max(SHARE_BYTES, maxBody);
     const inTotal = (): boolean =>

@@ -41,7 +41,7 @@ async function chunksOf(c: Context, visit: Visit): Promise<readonly Uint8Array[]
   // A new request with one of these methods can be given no body, so this one keeps its own.
   const keepsBody = request.method === "GET" || request.method === "HEAD";
   const body = (keepsBody ? request.clone() : request).body as ReadableStream<Uint8Array>;
-  const held = new HeldBody(body, declaredLength(request.headers), visit.claimTerms);
+  const held = new HeldBody(body, declaredLength(request.headers), { ...visit.claimTerms, copies: keepsBody ? 2 : 1 });
   visit.heldBody = held;
   const outcome = await held.read();
   if (!keepsBody) c.req.raw = new Request(request, { body: held.stream(), duplex: "half" } as RequestInit);

@@ -15,6 +15,8 @@ export interface PolicyCommand {
   push?: unknown;
   /** The version that a new isolate found in KV for its file, or 0 for none. Absent if KV could not say. */
   cachedVersion?: number;
+  /** Names one run of a local runtime. When it changes, no file of the run before is serving any more. */
+  runtimeId?: string;
 }
 
 /** A deployed policy file that may still be serving traffic. */
@@ -41,6 +43,7 @@ interface PolicyRow {
   /** The hashes of files that have stopped serving, oldest first. */
   retired: string[];
   pushed?: unknown;
+  runtimeId?: string;
 }
 
 /** The row as storage format 1 has it. `aside` is the choice that `fileHash` displaced when it came back. */
@@ -57,12 +60,14 @@ const MAX_FILES = 16;
  * Gives each deployed file a version that stays the same while several serve at once. Accounts go by
  * the highest version, so a file gets a new one when every file ahead of it has gone quiet.
  */
-export function choosePolicy(rows: Rows, { fileHash, push, cachedVersion }: PolicyCommand): PolicyChoice {
+export function choosePolicy(rows: Rows, { fileHash, push, cachedVersion, runtimeId }: PolicyCommand): PolicyChoice {
   const now = Date.now();
   const row = readRow(rows);
   const before = { version: row.version, text: JSON.stringify(row) };
 
-  retireFiles(row, fileHash, now);
+  const restarted = runtimeId !== undefined && runtimeId !== (row.runtimeId ?? runtimeId);
+  retireFiles(row, fileHash, (file) => restarted || missedFor(file, now) >= RETIRE_MS);
+  row.runtimeId = runtimeId ?? row.runtimeId;
   const file = row.files.find(({ hash }) => hash === fileHash) ?? addFile(row, fileHash);
   if (file.push === "shared" && missedFor(file, now) >= QUIET_MS) file.push = "outdated";
   for (const each of row.files) each.missedAt = each === file ? undefined : (each.missedAt ?? now);
@@ -99,9 +104,9 @@ function leaderOf({ files }: PolicyRow, now: number): ServingFile {
   return files.filter((file) => missedFor(file, now) < QUIET_MS).reduce((a, b) => (b.version >= a.version ? b : a));
 }
 
-/** Retires the files that have long been missed. If the caller's is among them, it has been deployed again. */
-function retireFiles(row: PolicyRow, callerHash: string, now: number): void {
-  for (const file of row.files.filter((each) => missedFor(each, now) >= RETIRE_MS)) {
+/** Retires the files that have stopped serving. If the caller's is among them, it has been deployed again. */
+function retireFiles(row: PolicyRow, callerHash: string, hasStopped: (file: ServingFile) => boolean): void {
+  for (const file of row.files.filter(hasStopped)) {
     // On a gateway with little traffic, one late call from an old isolate must not end the policy in force.
     const inForce = file.version === row.version && (file.push === undefined || file.push === "own");
     if (file.hash !== callerHash || !inForce) retire(row, file);

@@ -127,7 +127,7 @@ describe("calendars and costs", () => {
     ["/actual", { headers: { "x-body": '{"used":null}' } }, 10],
     ["/actual", { headers: { "x-body": '{"used":-3}' } }, 10],
     ["/actual", { headers: { "x-body": "<html>" } }, 10],
-    ["/actual", { headers: { "x-body": `{"used":3,"padding":"${"x".repeat(2000)}"}` } }, 10],
+    ["/actual", { headers: { "x-body": `{"used":3,"padding":"${"x".repeat(2000)}"}` } }, 3],
     ["/model", { body: { model: "big" } }, 50],
     ["/model", { body: { model: "small" } }, 2],
   ])("cost %#: %s", async (path, options, credits) => {

@@ -197,10 +197,6 @@ describe("the policy", () => {
     await gateway.restart(policyWith(20));
     expect(await standing()).toBe("16/20 file 3");
     await gateway.restart(policyWith(2));
-    for (const ms of [0, 45_000]) {
-      await gateway.clock(Date.now() + ms);
-      await gateway.must("GET", "/policy");
-    }
     expect(await standing()).toBe("0/2 file 4");
   });
 

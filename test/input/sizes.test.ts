@@ -2,6 +2,7 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
 import { esclusa, scratch } from "../support/command.ts";
+import { capHeap } from "../support/crowd.ts";
 import { sharedGateway } from "../support/gateway.ts";
 
 // Each input just within its stated limit, just past it, and far past it. The heap is capped below an
@@ -11,8 +12,7 @@ const MIB = 2 ** 20;
 const range = (count, make) => Array.from({ length: count }, (_, index) => make(index));
 
 describe("the gateway", () => {
-  process.env.MINIFLARE_WORKERD_V8_FLAGS = `--max-old-space-size=${HEAP_MB}`;
-  afterAll(() => delete process.env.MINIFLARE_WORKERD_V8_FLAGS);
+  afterAll(capHeap(HEAP_MB));
   const policy = `
     limits.credits = { type = "quota", limit = "unlimited", period = "total" }
     routes = [
@@ -70,18 +70,14 @@ describe("the gateway", () => {
   test.each([
     ["application/json", (bytes) => padded(bytes)],
     ["text/event-stream", (bytes) => `${padded(bytes, 'data: {"n":1,"pad":"')}\n\n`],
-  ])("a response in %s is read up to max_body; past it, it is delivered whole at the estimate", async (type, make) => {
-    for (const [bytes, cost] of [
-      [8 * MIB, 1],
-      [9 * MIB, 5],
-      [80 * MIB, 5],
-    ]) {
+  ])("a response in %s is metered as it passes, whatever its size", async (type, make) => {
+    for (const bytes of [8 * MIB, 80 * MIB]) {
       const { key, usage } = await gateway.account();
       const body = make(bytes);
       gateway.origin.handler = (_, response) => response.writeHead(200, { "Content-Type": type }).end(body);
       expect([(await gateway.call("/json", { key })).bytes.length, (await usage("credits")).used]).toEqual([
         body.length,
-        cost,
+        1,
       ]);
     }
   });

@@ -11,7 +11,7 @@ function naiveWindow({ limit, windowMs, countRejected }) {
   const log = [];
   return {
     fits: (at, cost) => log.reduce((sum, [then, amount]) => sum + (at - then < windowMs ? amount : 0), cost) <= limit,
-    record: (at, cost, admitted) => (admitted || countRejected) && log.push([at, Math.min(cost, limit)]),
+    record: (at, cost, admitted) => (admitted || (countRejected && cost <= limit)) && log.push([at, cost]),
   };
 }
 

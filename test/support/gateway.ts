@@ -5,6 +5,7 @@ import { parse } from "smol-toml";
 import { afterAll, afterEach, beforeAll, onTestFinished } from "vitest";
 import { bundleWorker } from "../../scripts/bundle.ts";
 import { gatewayWorker, startRuntime, WORKER_NAME } from "../../src/cli/runtime.ts";
+import { PROTOCOL } from "../../src/ledger/commands.ts";
 import { ADMIN_TOKEN, clientOf } from "./http.ts";
 import { obedient, startOrigin } from "./origin.ts";
 
@@ -20,7 +21,7 @@ export const defaultPolicy = await readFile("policy.toml", "utf8");
  */
 export async function startGateway(
   policy,
-  { variables, state, entry = "test/support/gateway-worker.ts", adjust } = {},
+  { variables, state, entry = "test/support/gateway-worker.ts", adjust, inspectorPort } = {},
 ) {
   const directory = await mkdtemp(join(tmpdir(), "esclusa-"));
   await bundleWorker(entry, join(directory, "worker.js"));
@@ -52,6 +53,8 @@ export async function startGateway(
     faults: (...faults) => probe("faults", faults),
     counts: (object) => probe("counts", object),
     object: (object, method, ...args) => probe("call", object, method, ...args),
+    /** Sends one command straight to an object. */
+    run: async (object, command) => await gateway.object(object, "run", PROTOCOL, JSON.stringify([command]), 1000),
     evict: (name) =>
       runtime.miniflare.unsafeEvictDurableObject(WORKER_NAME, name === "directory" ? "Directory" : "Limiter", { name }),
     /** Starts again on the same state, as a deploy of this policy would. */
@@ -67,6 +70,7 @@ export async function startGateway(
       runtime = await startRuntime([worker, ...others], {
         stateDirectory: gateway.stateDirectory,
         onLog: (line) => gateway.lines.push(line),
+        inspectorPort,
       });
     },
     async close() {

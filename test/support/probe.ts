@@ -17,8 +17,7 @@ function count(object, what) {
   counts.set(object, counted);
 }
 
-function takeFault(object, batch) {
-  const ops = JSON.parse(batch).map(({ op }) => op);
+function takeFault(object, ops) {
   const fault = faults.find(
     (each) => object.startsWith(each.object) && (!each.op || ops.includes(each.op)) && each.times !== 0,
   );
@@ -48,7 +47,11 @@ function probed(Real) {
 
     async run(protocol, batch, budgetMs) {
       count(this.ctx.id.name, "calls");
-      const { kind, ms, retryable, overloaded } = takeFault(this.ctx.id.name, batch) ?? {};
+      const { kind, ms, retryable, overloaded } =
+        takeFault(
+          this.ctx.id.name,
+          JSON.parse(batch).map(({ op }) => op),
+        ) ?? {};
       const error = Object.assign(new Error(`injected: ${kind}`), { retryable, overloaded });
       if (kind === "throw") throw error;
       if (kind === "late-call") await sleep(ms);
@@ -74,7 +77,9 @@ function probed(Real) {
       if (((await this.ctx.storage.getAlarm()) ?? Infinity) > Date.now()) return;
       count(this.ctx.id.name, "calls");
       await this.ctx.storage.deleteAlarm();
+      this.#failWrites = takeFault(this.ctx.id.name, ["alarm"])?.kind === "failed-write";
       await this.alarm();
+      this.#failWrites = false;
     }
 
     /** Runs each command at its own time, with no trip to the test between them. */
@@ -104,6 +109,22 @@ const actions = {
   counts: (_env, object) => counts.get(object) ?? { calls: 0, rows: 0 },
   call: (env, object, method, ...args) => stub(env, object)[method](...args),
 };
+
+/** The real namespace, whose reads can be made late, and whose writes of keys are counted. */
+export function probedCache(kv) {
+  return {
+    async get(...args) {
+      const { ms } = takeFault("kv", ["get"]) ?? {};
+      if (ms) await sleep(ms);
+      return kv.get(...args);
+    },
+    put(key, ...rest) {
+      if (key.startsWith("key/")) count("kv", "rows");
+      return kv.put(key, ...rest);
+    },
+    delete: (key) => kv.delete(key),
+  };
+}
 
 export function withProbe(app) {
   return {

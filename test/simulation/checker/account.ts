@@ -224,7 +224,7 @@ export class AccountBooks extends Books {
 
   #refuse(id, own, result) {
     for (const { meter, definition, amount } of own) {
-      if (!definition.countRejected) continue;
+      if (!definition.countRejected || amount > meter.limit) continue;
       meter.countRefusal(this.now, amount);
       this.#countedRefusals.add(id);
     }
