@@ -1,4 +1,5 @@
 import type { Context, Env, Hono } from "hono";
+import { addressOf } from "../identity/address.ts";
 import { limiterOf } from "../limiter/bindings.ts";
 import { compilePolicy } from "../policy/compile.ts";
 import type { Policy } from "../policy/policy.ts";
@@ -80,6 +81,7 @@ export function adminApp<E extends Env = Env>({ policy, token }: AdminAppOptions
   const checked = policyOf(policy);
   return adminRoutes<E>({
     backend: (c) => new Backend(limiterOf(c.env), checked),
+    address: (c) => addressOf(c.req.raw, checked.trustedProxies),
     tokens: (c) => {
       const { ADMIN_TOKEN, SETTLE_TOKEN } = (c.env ?? {}) as Record<string, string | undefined>;
       return { admin: typeof token === "function" ? token(c) : (token ?? ADMIN_TOKEN), settle: SETTLE_TOKEN };

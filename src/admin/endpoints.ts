@@ -6,6 +6,7 @@ import * as inputs from "./inputs.ts";
 import { addKey, getKey, listKeys, revokeKey, updateKey } from "./keys.ts";
 import { deposit, listHolds, settle } from "./money.ts";
 import { getPolicy } from "./policy.ts";
+import { endSessions } from "./sessions.ts";
 import { eraseAddress, getAddress, getPlatform, getTeam, updateTeam } from "./shared.ts";
 import * as views from "./views.ts";
 
@@ -171,6 +172,14 @@ export const ENDPOINTS: Endpoint[] = [
     summary: "Unblock an address and forget its usage",
     answer: views.erased,
     run: (backend, { ip }) => eraseAddress(backend, ip),
+  },
+  {
+    method: "DELETE",
+    path: "/sessions",
+    summary: "End every session of the console, by replacing the secret that seals its cookies",
+    answer: views.endedSessions,
+    gatewayOnly: true,
+    run: endSessions,
   },
   { method: "GET", path: "/policy", summary: "Show the policy in force", answer: views.policy, run: getPolicy },
   {

@@ -1,12 +1,13 @@
 import { type Context, type Env, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
-import { timingSafeEqual } from "hono/utils/buffer";
 import { bearer } from "../identity/credential.ts";
 import { isDeeper, MAX_POLICY_BYTES, type PolicyFormat } from "../policy/text.ts";
 import type { Backend, PolicyKeeper } from "./backend.ts";
 import { type Call, ENDPOINTS, type Endpoint } from "./endpoints.ts";
 import { AdminError } from "./error.ts";
 import { putPolicy } from "./policy.ts";
+import { retryAfterS } from "./throttled.ts";
+import { TokenGuard } from "./token-guard.ts";
 
 const MAX_BODY_BYTES = 64 * 1024;
 const MAX_DEPTH = 8;
@@ -20,13 +21,13 @@ export interface RouteOptions<E extends Env> {
   /** Only the gateway has one. */
   policies?(c: Context<E>): PolicyKeeper;
   tokens(c: Context<E>): Tokens;
+  /** The caller's address group. */
+  address(c: Context<E>): string | Promise<string>;
   backend(c: Context<E>): Backend | Promise<Backend>;
 }
 
-/** An unset or empty token matches nothing. */
-export async function isToken(given: string | undefined, token: string | undefined): Promise<boolean> {
-  return Boolean(given && token) && (await timingSafeEqual(token as string, given as string));
-}
+/** A script that goes on sending one stale token must not lock out the others at its address. */
+const guard = new TokenGuard({ freeRepeats: true });
 
 /** The admin operations as JSON routes. */
 export function adminRoutes<E extends Env>(options: RouteOptions<E>): Hono<E> {
@@ -39,7 +40,7 @@ export function adminRoutes<E extends Env>(options: RouteOptions<E>): Hono<E> {
       endpoint.path,
       async (c, next) => {
         c.header("Cache-Control", "no-store");
-        await authorize(c, options.tokens(c as Context), endpoint);
+        await authorize(c as Context, options, endpoint);
         await next();
       },
       bodyLimit({
@@ -66,13 +67,14 @@ export function errorAnswer(error: Error, c: Context): Response {
   if (!(error instanceof AdminError)) throw error;
   const { status, message, problems } = error;
   if (status === 401) c.header("WWW-Authenticate", "Bearer");
-  if (status === 429 || status === 503) c.header("Retry-After", "1");
+  c.header("Retry-After", retryAfterS(error)?.toString());
   return c.json({ error: message, problems }, status, { "Cache-Control": "no-store" });
 }
 
-async function authorize(c: Context, { admin, settle }: Tokens, { settles }: Endpoint): Promise<void> {
+async function authorize<E extends Env>(c: Context<E>, options: RouteOptions<E>, { settles }: Endpoint): Promise<void> {
+  const { admin, settle } = options.tokens(c);
   const given = bearer(c.req.header("authorization"));
-  if ((await isToken(given, admin)) || (settles && (await isToken(given, settle)))) return;
+  if (given && (await guard.matches(given, settles ? [admin, settle] : [admin], await options.address(c)))) return;
   throw new AdminError(
     401,
     admin ? "Send the admin token as `Authorization: Bearer`" : "The admin API is closed, since no admin token is set",

@@ -77,6 +77,7 @@ const hold = z.object({
 export const holds = z.object({ holds: z.array(hold), next });
 export const policy = z.object({ version: z.int(), source: z.enum(["file", "pushed"]), policy: z.unknown() });
 export const erased = z.object({ erased: z.string() });
+export const endedSessions = z.object({ ended_at: z.iso.datetime() });
 export const status = z.object({ status: z.enum(["ok", "down"]), policy_version: z.optional(z.int()) });
 export const error = z.object({
   error: z.string(),
@@ -97,6 +98,7 @@ export type Settlement = z.infer<typeof settlement>;
 export type Holds = z.infer<typeof holds>;
 export type Policy = z.infer<typeof policy>;
 export type Erased = z.infer<typeof erased>;
+export type EndedSessions = z.infer<typeof endedSessions>;
 
 export const iso = (at: number): string => new Date(at).toISOString();
 const maybe = <In, Out>(given: In | undefined, convert: (given: In) => Out): Out | undefined =>

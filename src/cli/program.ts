@@ -7,13 +7,14 @@ import { printErrors, printJson } from "./output.ts";
 import { policy } from "./policy.ts";
 import { replay } from "./replay.ts";
 import { serve } from "./serve.ts";
+import { sessions } from "./sessions.ts";
 import { addresses, platform, teams } from "./shared.ts";
 
 export async function main(version: string): Promise<void> {
   const program = new Command("esclusa")
     .description("An exact rate limiter for APIs, on Cloudflare Workers")
     .version(version);
-  for (const command of [serve, check, explain, replay, keys, accounts, teams, platform, addresses, policy])
+  for (const command of [serve, check, explain, replay, keys, accounts, teams, platform, addresses, policy, sessions])
     program.addCommand(command);
   // A reader such as `head` may leave before the output ends.
   process.stdout.on("error", () => {});

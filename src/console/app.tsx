@@ -4,12 +4,15 @@ import { csrf } from "hono/csrf";
 import { HTTPException } from "hono/http-exception";
 import { NONCE, secureHeaders } from "hono/secure-headers";
 import { AdminError } from "../admin/error.ts";
+import { retryAfterS } from "../admin/throttled.ts";
 import { customerRoutes } from "./customer.tsx";
+import { openerPolicy, tabsOnly } from "./isolation.ts";
 import { ROOT } from "./links.ts";
-import { operatorRoutes } from "./operator.tsx";
+import { operatorRoutes } from "./operator.ts";
 import type { ConsoleOptions } from "./options.ts";
 import { FailurePage } from "./pages/failure.tsx";
 import { render } from "./parts/layout.tsx";
+import { retryText } from "./wording.ts";
 
 const MAX_FORM_BYTES = 16 * 1024;
 const FORM_TYPE = /^application\/x-www-form-urlencoded\b/i;
@@ -24,6 +27,8 @@ const headers = secureHeaders({
     frameAncestors: ["'none'"],
   },
   xFrameOptions: "DENY",
+  // `openerPolicy` chooses it for each browser.
+  crossOriginOpenerPolicy: false,
   // Under `no-referrer` a browser posts `Origin: null`, which the cross-site check would refuse.
   referrerPolicy: "same-origin",
   // It would bind the whole host, which is the API's.
@@ -37,6 +42,8 @@ export function consoleRoutes<E extends Env>(options: ConsoleOptions<E>): Hono<E
     .onError((error, c) => failure(error, c, options.report))
     .use(
       headers,
+      openerPolicy,
+      tabsOnly,
       csrf(),
       async (c, next) => {
         // The cross-site check passes over other types.
@@ -69,9 +76,13 @@ function failure(error: Error, c: Context, report: (error: Error) => void): Resp
     report(error);
     return render(c, <FailurePage status={500} path={c.req.path} message="The gateway's log has the cause." />, 500);
   }
-  const { status, message } = known;
-  if (status === 503) c.header("Retry-After", "1");
+  c.header("Retry-After", retryAfterS(known)?.toString());
+  return render(c, <FailurePage status={known.status} path={c.req.path} message={messageOf(known)} />, known.status);
+}
+
+function messageOf(error: AdminError): string {
   // The cause of an outage names the gateway's insides, which are not a customer's business.
-  const shown = status === 503 ? "Try again in a moment. Any change you were making is safe to repeat." : message;
-  return render(c, <FailurePage status={status} path={c.req.path} message={shown} />, status);
+  if (error.status === 503) return "Try again in a moment. Any change you were making is safe to repeat.";
+  const waitS = retryAfterS(error);
+  return waitS === undefined ? error.message : `${error.message} ${retryText(waitS)}`;
 }

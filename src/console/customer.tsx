@@ -1,52 +1,63 @@
 import { type Context, type Env, Hono } from "hono";
 import { AdminError } from "../admin/error.ts";
 import { viewOwn } from "../admin/keys.ts";
+import { Throttled } from "../admin/throttled.ts";
 import type { Me } from "../admin/views.ts";
 import { formOf } from "./form.ts";
+import { checkSignInToken } from "./form-token.ts";
 import { ROOT } from "./links.ts";
 import type { ConsoleOptions } from "./options.ts";
 import { OverviewPage } from "./pages/overview.tsx";
-import { SignInPage } from "./pages/sign-in.tsx";
 import { render } from "./parts/layout.tsx";
 import { Session } from "./session.ts";
+import { showSignIn, showThrottledSignIn } from "./sign-in.tsx";
 
 const SUSPENDED = "This account is suspended. Ask the API's provider about it.";
+const TOO_MANY_UNKNOWN = "Too many unknown keys have come from this address. A valid key still works.";
 
 /** The session holds the key, and every page is read with it, so a revocation holds at once. */
 export function customerRoutes<E extends Env>(options: ConsoleOptions<E>): Hono<E> {
-  const sessionOf = (c: Context<E>): Session => new Session(c, "customer", [options.secret(c)]);
+  const sessionOf = (c: Context<E>): Session => new Session(c, options.sessions(c), "customer");
 
   async function view(c: Context<E>, key: string | undefined): Promise<Me | 401 | 403> {
     try {
       return await viewOwn(await options.customerBackend(c), c.req.raw, key);
     } catch (error) {
-      if (error instanceof AdminError && (error.status === 401 || error.status === 403)) return error.status;
-      throw error;
+      if (!(error instanceof AdminError)) throw error;
+      if (error.status === 401 || error.status === 403) return error.status;
+      throw error.status === 429 ? new Throttled(TOO_MANY_UNKNOWN, 1000) : error;
     }
   }
 
   const refuse = (c: Context<E>, status: 401 | 403, unknown: string): Response | Promise<Response> =>
-    render(c, <SignInPage as="customer" problem={status === 403 ? SUSPENDED : unknown} />, status);
+    showSignIn(c, { as: "customer", problem: status === 403 ? SUSPENDED : unknown }, status);
 
   return new Hono<E>()
     .get("/", async (c) => {
-      const key = await sessionOf(c).read();
-      if (key === undefined) return render(c, <SignInPage as="customer" />);
-      const me = await view(c, key);
+      const session = sessionOf(c);
+      const claims = await session.resume();
+      if (!claims) return showSignIn(c, { as: "customer" });
+      const me = await view(c, claims.key);
       if (typeof me === "object") return render(c, <OverviewPage me={me} />);
-      sessionOf(c).end();
+      await session.end(claims);
       return refuse(c, me, "The key you signed in with no longer works.");
     })
     .get("/sign-in", (c) => c.redirect(ROOT))
     .post("/sign-in", async (c) => {
-      const { credential } = await formOf(c);
-      const me = await view(c, credential);
-      if (typeof me !== "object") return refuse(c, me, "That key is unknown or revoked.");
-      await sessionOf(c).start(credential);
-      return c.redirect(ROOT, 303);
+      await checkSignInToken(c);
+      const { credential = "" } = await formOf(c);
+      try {
+        const me = await view(c, credential || undefined);
+        if (typeof me !== "object") return refuse(c, me, "That key is unknown or revoked.");
+        await sessionOf(c).start(credential);
+        return c.redirect(ROOT, 303);
+      } catch (error) {
+        if (error instanceof Throttled) return showThrottledSignIn(c, { as: "customer" }, error);
+        throw error;
+      }
     })
-    .post("/sign-out", (c) => {
-      sessionOf(c).end();
+    .post("/sign-out", async (c) => {
+      await sessionOf(c).signOut();
       return c.redirect(ROOT, 303);
     });
 }

@@ -1,10 +1,12 @@
 import type { Context, Env } from "hono";
 import type { Backend } from "../admin/backend.ts";
+import type { SessionStore } from "../admin/sessions.ts";
 
 export interface ConsoleOptions<E extends Env> {
   adminToken(c: Context<E>): string | undefined;
-  /** Seals sessions. It is the same in every isolate, and is there even with no admin token. */
-  secret(c: Context<E>): string;
+  sessions(c: Context<E>): SessionStore;
+  /** The caller's address group. */
+  address(c: Context<E>): Promise<string>;
   customerBackend(c: Context<E>): Promise<Backend>;
   operatorBackend(c: Context<E>): Promise<Backend>;
   /** Told of a failure that no page explains. */

@@ -1,70 +1,66 @@
 import type { Context } from "hono";
-import { deleteCookie, getCookie, setCookie } from "hono/cookie";
-import type { CookieOptions } from "hono/utils/cookie";
-import { decodeBase64Url, encodeBase64Url } from "hono/utils/encode";
-import { ROOT } from "./links.ts";
-
-const LIFETIME_S = 8 * 3600;
-const IV_BYTES = 12;
+import type { SessionStore } from "../admin/sessions.ts";
+import { hashOf } from "../identity/credential.ts";
+import { Cookie } from "./cookie.ts";
+import { checkFormToken } from "./form-token.ts";
+import { type Claims, seal, secretIdOf, unseal } from "./seal.ts";
 
 export type Role = "customer" | "operator";
 
-interface Sealed {
-  content: string;
-  expiresAt: number;
-}
-
-/**
- * One role's session, kept wholly in an encrypted cookie. The cookie opens only under the secrets that
- * sealed it, so changing one of them ends every session.
- */
+/** One role's session, for the length of a request: a sealed cookie, which works while the store lists it as open. */
 export class Session {
   readonly #c: Context;
-  readonly #name: string;
-  readonly #secrets: string[];
+  readonly #store: SessionStore;
+  readonly #cookie: Cookie;
+  readonly #binding: string[];
 
-  constructor(c: Context, role: Role, secrets: string[]) {
+  /** `adminToken` helps to seal the cookie and is not in it, so changing the token ends the session. */
+  constructor(c: Context, store: SessionStore, role: Role, adminToken = "") {
     this.#c = c;
-    this.#name = `esclusa_${role}`;
-    this.#secrets = secrets;
+    this.#store = store;
+    this.#cookie = new Cookie(c, role);
+    this.#binding = [role, adminToken];
   }
 
-  async start(content = ""): Promise<void> {
-    const sealed: Sealed = { content, expiresAt: Date.now() + LIFETIME_S * 1000 };
-    const iv = crypto.getRandomValues(new Uint8Array(IV_BYTES));
-    const plain = new TextEncoder().encode(JSON.stringify(sealed));
-    const cipher = new Uint8Array(await crypto.subtle.encrypt({ name: "AES-GCM", iv }, await this.#key(), plain));
-    const value = encodeBase64Url(new Uint8Array([...iv, ...cipher]).buffer);
-    setCookie(this.#c, this.#name, value, { ...this.#attributes(), maxAge: LIFETIME_S });
+  /** Starts the session of a customer with this key or, with none, of an operator. */
+  async start(key?: string): Promise<void> {
+    const replaced = await this.#unseal();
+    const { session, secret } = await this.#store.open(key === undefined ? "operator" : await hashOf(key));
+    // The browser is about to lose the earlier cookie, after which nobody could sign its copies out.
+    if (replaced) await this.#store.close(replaced.session);
+    const sealed = await seal({ session, formToken: crypto.randomUUID(), key }, secret, this.#binding);
+    this.#cookie.write(sealed, Math.round((session.expiresAt - Date.now()) / 1000));
   }
 
-  /** What the session was started with; undefined if there is none, or it is altered or over. */
-  async read(): Promise<string | undefined> {
-    const value = getCookie(this.#c, this.#name);
-    if (!value) return undefined;
-    try {
-      const bytes = decodeBase64Url(value);
-      const iv = bytes.subarray(0, IV_BYTES);
-      const plain = await crypto.subtle.decrypt({ name: "AES-GCM", iv }, await this.#key(), bytes.subarray(IV_BYTES));
-      const { content, expiresAt } = JSON.parse(new TextDecoder().decode(plain)) as Sealed;
-      return Date.now() < expiresAt ? content : undefined;
-    } catch {
-      return undefined;
-    }
+  /** The request's session, if it is open. A post must have the session's form token, and a page gets it. */
+  async resume(): Promise<Claims | undefined> {
+    const claims = await this.#unseal();
+    if (!claims || !(await this.#store.isOpen(claims.session, claims.secretId))) return undefined;
+    if (this.#c.req.method === "POST") await checkFormToken(this.#c, claims.formToken);
+    this.#c.set("formToken", claims.formToken);
+    return claims;
   }
 
-  end(): void {
-    deleteCookie(this.#c, this.#name, this.#attributes());
+  /** Ends the session, if there is one and the posted form is its own. */
+  async signOut(): Promise<void> {
+    const claims = await this.#unseal();
+    if (!claims) return;
+    await checkFormToken(this.#c, claims.formToken);
+    await this.end(claims);
   }
 
-  /** The path keeps the cookie off every request that goes on to the origin. */
-  #attributes(): CookieOptions {
-    return { path: ROOT, httpOnly: true, sameSite: "Strict", secure: this.#c.req.url.startsWith("https:") };
+  /** If the store fails, the cookie stays, so that signing out can be tried again. */
+  async end({ session }: Claims): Promise<void> {
+    await this.#store.close(session);
+    this.#cookie.delete();
   }
 
-  async #key(): Promise<CryptoKey> {
-    const material = new TextEncoder().encode(JSON.stringify([this.#name, ...this.#secrets]));
-    const digest = await crypto.subtle.digest("SHA-256", material);
-    return crypto.subtle.importKey("raw", digest, "AES-GCM", false, ["encrypt", "decrypt"]);
+  async #unseal(): Promise<(Claims & { secretId: string }) | undefined> {
+    const sealed = this.#cookie.read() ?? "";
+    const secretId = secretIdOf(sealed);
+    if (!secretId) return undefined;
+    const secret = await this.#store.secret(secretId);
+    const claims = secret && (await unseal(sealed, secret, this.#binding));
+    return claims && { ...claims, secretId };
   }
 }

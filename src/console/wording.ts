@@ -28,7 +28,12 @@ export const nowIso = (): string => new Date(Date.now()).toISOString();
 
 /** Such as "in 3 hours". A larger unit is used only from two of it, so that rounding never misleads by much. */
 export function waitText(iso: string): string {
-  const seconds = Math.max(1, Math.ceil((Date.parse(iso) - Date.now()) / 1000));
+  return secondsText(Math.max(1, Math.ceil((Date.parse(iso) - Date.now()) / 1000)));
+}
+
+export const retryText = (waitS: number): string => `Try again ${secondsText(waitS)}.`;
+
+function secondsText(seconds: number): string {
   const [unit, span] = SPANS_S.find(([, span]) => seconds >= 2 * span) ?? ["second", 1];
   return RELATIVE.format(Math.round(seconds / span), unit);
 }

@@ -5,7 +5,9 @@ import { AdminError } from "../admin/error.ts";
 import { viewOwn } from "../admin/keys.ts";
 import { openApiDocument } from "../admin/openapi.ts";
 import { adminRoutes, errorAnswer } from "../admin/routes.ts";
+import { SessionStore } from "../admin/sessions.ts";
 import { consoleRoutes } from "../console/app.tsx";
+import { addressOf } from "../identity/address.ts";
 import { credentialOf } from "../identity/credential.ts";
 import type { Unavailable } from "../ledger/decision.ts";
 import { limiterOf } from "../limiter/bindings.ts";
@@ -26,7 +28,14 @@ const operatorBackend = async (c: Context<Env>): Promise<Backend> =>
 const customerBackend = async (c: Context<Env>): Promise<Backend> =>
   backendOf(c, await c.env.services.policies.current());
 
+/** A policy that cannot be read names no proxies, and the call that replaces it must still get through. */
+async function address(c: Context<Env>): Promise<string> {
+  const current = await c.env.services.policies.current();
+  return addressOf(c.req.raw, "policy" in current ? current.policy.trustedProxies : []);
+}
+
 let openApi: object | undefined;
+let sessions: SessionStore | undefined;
 
 /** Everything under `/_esclusa`. */
 export const control: Hono<Env> = new Hono<Env>()
@@ -52,9 +61,11 @@ export const control: Hono<Env> = new Hono<Env>()
     "/console",
     consoleRoutes<Env>({
       adminToken: ({ env }) => env.ADMIN_TOKEN,
-      // An id derives from its namespace's own key, and this one is never used or shown. Sealing customers'
-      // cookies with the admin token would let any of them test guesses at it offline.
-      secret: ({ env }) => String(env.DIRECTORY.idFromName("console sessions")),
+      sessions: ({ env }) => {
+        sessions ??= new SessionStore(env.services.directory);
+        return sessions;
+      },
+      address,
       customerBackend,
       operatorBackend,
       report: (error) => log.write({ event: "error", error: "a console page failed", cause: String(error) }, waitUntil),
@@ -65,6 +76,7 @@ export const control: Hono<Env> = new Hono<Env>()
     adminRoutes<Env>({
       policies: ({ env }) => env.services.policies,
       tokens: ({ env }) => ({ admin: env.ADMIN_TOKEN, settle: env.SETTLE_TOKEN }),
+      address,
       backend: operatorBackend,
     }),
   )

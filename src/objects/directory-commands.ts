@@ -1,6 +1,9 @@
 import type { Done, Page, Rejected } from "../ledger/commands.ts";
 import type { Unavailable } from "../ledger/decision.ts";
 import type { PolicyChoice, PolicyCommand } from "./policy-versions.ts";
+import type { Opening, SessionName, SessionSecret } from "./sessions.ts";
+
+export type { SessionName, SessionSecret };
 
 /** Whose a key is. The account's object has the last word on whether it still works. */
 export interface KeyOwner {
@@ -37,6 +40,12 @@ interface Operations {
     Done<{ list: string; items: number[]; next: number; more: boolean }>,
   ];
   policy: [PolicyCommand, Done<{ choice: PolicyChoice }>];
+  /** There is no secret until the first sign-in. */
+  secret: [{ op: "secret" }, Done<{ secret?: SessionSecret }>];
+  replaceSecret: [{ op: "replaceSecret" }, Done<{ at: number }>];
+  openSession: [{ op: "openSession"; holder: string }, Opening];
+  checkSession: [{ op: "checkSession"; session: SessionName; secretId: string }, Done<{ open: boolean }>];
+  closeSession: [{ op: "closeSession"; session: SessionName }, Done];
 }
 
 export type DirectoryOp = keyof Operations;

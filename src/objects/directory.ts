@@ -7,6 +7,15 @@ import type { DirectoryCommand, DirectoryResult, KeyOwner, ListedAccount } from 
 import { Fingerprints } from "./fingerprints.ts";
 import type { Runner } from "./limiter.ts";
 import { choosePolicy } from "./policy-versions.ts";
+import {
+  closeSession,
+  isSessionOpen,
+  nextSweepAt,
+  openSession,
+  readSecret,
+  replaceSecret,
+  sweepSessions,
+} from "./sessions.ts";
 import { sqliteStorage } from "./storage.ts";
 
 type KeyRow = KeyOwner & { revoked?: boolean };
@@ -14,27 +23,46 @@ type KeyRow = KeyOwner & { revoked?: boolean };
 // Encoded, so that no account's rows lie under another's prefix.
 const ownedBy = (account: string): string => `owned/${encodeURIComponent(account)}/`;
 
-/** The one Durable Object that owns key hashes, the list of accounts and the pushed policy. */
+/** The one Durable Object that owns key hashes, the list of accounts, the pushed policy and the console's sessions. */
 export class Directory extends DurableObject implements Runner {
   readonly #fingerprints = new Fingerprints();
 
   async run(protocol: number, batch: string): Promise<string> {
-    const storage = sqliteStorage(this.ctx.storage);
-    const results = (JSON.parse(batch) as DirectoryCommand[]).map((command) => {
+    const commands = JSON.parse(batch) as DirectoryCommand[];
+    const results = commands.map((command) => {
       try {
         checkProtocol(protocol);
-        const rows = new Rows(storage);
-        const head = rows.get<{ format: number }>("head");
-        checkFormat(head?.format ?? FORMAT);
-        const result = execute(rows, this.#fingerprints, command);
-        if (rows.changed && !head) rows.put("head", { format: FORMAT });
-        storage.write(rows.takeChanges());
-        return result;
+        return this.#transact((rows) => execute(rows, this.#fingerprints, command));
       } catch (error) {
         return unavailable(error);
       }
     });
+    const opened = commands.some(({ op }, index) => op === "openSession" && results[index]?.outcome === "done");
+    // An alarm that is already set is for an older session, and sets the next one itself.
+    if (opened && (await this.ctx.storage.getAlarm()) === null) await this.#scheduleSweep();
     return JSON.stringify(results);
+  }
+
+  async alarm(): Promise<void> {
+    this.#transact(sweepSessions);
+    await this.#scheduleSweep();
+  }
+
+  async #scheduleSweep(): Promise<void> {
+    const at = this.#transact(nextSweepAt);
+    if (at !== undefined) await this.ctx.storage.setAlarm(at);
+  }
+
+  /** Writes what `work` changed, all or nothing. */
+  #transact<Result>(work: (rows: Rows) => Result): Result {
+    const storage = sqliteStorage(this.ctx.storage);
+    const rows = new Rows(storage);
+    const head = rows.get<{ format: number }>("head");
+    checkFormat(head?.format ?? FORMAT);
+    const result = work(rows);
+    if (rows.changed && !head) rows.put("head", { format: FORMAT });
+    storage.write(rows.takeChanges());
+    return result;
   }
 }
 
@@ -78,6 +106,18 @@ function execute(rows: Rows, fingerprints: Fingerprints, command: DirectoryComma
     }
     case "policy":
       return { outcome: "done", choice: choosePolicy(rows, command) };
+    case "secret":
+      return { outcome: "done", secret: readSecret(rows) };
+    case "replaceSecret":
+      replaceSecret(rows);
+      return { outcome: "done", at: Date.now() };
+    case "openSession":
+      return openSession(rows, command.holder);
+    case "checkSession":
+      return { outcome: "done", open: isSessionOpen(rows, command.session, command.secretId) };
+    case "closeSession":
+      closeSession(rows, command.session);
+      return { outcome: "done" };
     default:
       return unavailable(`this object does not know the command ${(command as DirectoryCommand).op}`);
   }

@@ -62,7 +62,7 @@ test("by keyboard alone, an operator signs in, revokes a key and signs out", asy
   await tabTo(page, page.getByRole("button", { name: "Sign out" }));
   await page.keyboard.press("Enter");
   await page.getByLabel("Admin token").waitFor();
-  expect(await page.context().cookies()).toEqual([]);
+  expect((await page.context().cookies()).map(({ name }) => name)).toEqual(["__Http-esclusa_sign_in"]);
 });
 
 test("on a small phone in the dark, long ids stay text, nothing overflows and nothing breaks the CSP", async () => {

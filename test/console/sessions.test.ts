@@ -1,10 +1,9 @@
 import { expect, test } from "vitest";
 import { defaultPolicy, ownGateway, sharedGateway, T0 } from "../support/gateway.ts";
 import { ADMIN_TOKEN } from "../support/http.ts";
-import { customerOf, operatorOf, ROOT, visitorOf } from "./visitor.ts";
+import { copyOf, customerOf, isSignedIn, operatorOf, ROOT, visitorOf } from "./visitor.ts";
 
 const gateway = sharedGateway(defaultPolicy);
-const isSignedIn = async (visitor, path) => (await visitor.get(path)).words.includes("Sign out");
 
 test("a session's cookie stays in the console, and does not show its credential", async () => {
   const { key } = await gateway.account();
@@ -15,18 +14,19 @@ test("a session's cookie stays in the console, and does not show its credential"
     const [cookie] = (await visitorOf(gateway).post(path, { credential })).headers["set-cookie"];
     const [pair, ...attributes] = cookie.split("; ");
     expect(attributes.sort()).toEqual(["HttpOnly", "Max-Age=28800", `Path=${ROOT}`, "SameSite=Strict"]);
-    expect(pair + Buffer.from(pair.split("=")[1], "base64url")).not.toContain(credential);
+    const parts = pair.split(/[=.]/).map((part) => Buffer.from(part, "base64url"));
+    expect(pair + parts.join()).not.toContain(credential);
   }
 });
 
-test("on https the cookie is Secure", async () => {
+test("on https the cookie is Secure, and has a name that no script can set", async () => {
   const answer = await gateway.miniflare.dispatchFetch(`https://localhost${ROOT}/operator/sign-in`, {
     method: "POST",
     headers: { "Sec-Fetch-Site": "same-origin", "Content-Type": "application/x-www-form-urlencoded" },
     body: `credential=${ADMIN_TOKEN}`,
     redirect: "manual",
   });
-  expect(answer.headers.get("set-cookie")).toContain("; Secure");
+  expect(answer.headers.get("set-cookie")).toMatch(/^__Http-esclusa_operator=.*; Secure/);
 });
 
 test("a wrong credential starts no session, and is not shown again", async () => {
@@ -61,10 +61,13 @@ test("a session ends after eight hours, or on signing out", async () => {
 test("revoking a key or suspending its account ends its session", async () => {
   const [revoked, suspended] = [await gateway.account(), await gateway.account()];
   const [first, second] = [await customerOf(gateway, revoked.key), await customerOf(gateway, suspended.key)];
+  const copy = copyOf(second, gateway);
   await gateway.must("DELETE", `${revoked.path}/keys/${revoked.keyId}`);
   await gateway.must("PATCH", suspended.path, { suspended: true });
   expect(await first.get("")).toMatchObject({ status: 401, words: expect.stringContaining("no longer works") });
   expect(await second.get("")).toMatchObject({ status: 403, words: expect.stringContaining("suspended") });
+  await gateway.must("PATCH", suspended.path, { suspended: false });
+  expect(await isSignedIn(copy, "")).toBe(false);
 });
 
 test("sessions survive a restart; a new admin token ends the operator's, and none closes that side", async () => {

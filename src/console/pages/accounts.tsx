@@ -2,6 +2,7 @@ import type { FC } from "hono/jsx";
 import type { Accounts } from "../../admin/views.ts";
 import { link } from "../links.ts";
 import { Field } from "../parts/fields.tsx";
+import { Form } from "../parts/form.tsx";
 import { Heading, Layout, Section } from "../parts/layout.tsx";
 import { Pager, Table } from "../parts/table.tsx";
 import { subjectLink } from "../subject.ts";
@@ -11,7 +12,7 @@ import { dateText } from "../wording.ts";
 export const AccountsPage: FC<{ found?: Accounts; prefix?: string; after?: string }> = ({ found, prefix, after }) => (
   <Layout title="Accounts" signedIn="operator" tab="Accounts">
     <Heading title="Accounts" />
-    <form class="search" method="post" action={link("/operator")}>
+    <Form class="search" action={link("/operator")}>
       <Field
         name="text"
         label="Find an account"
@@ -23,7 +24,7 @@ export const AccountsPage: FC<{ found?: Accounts; prefix?: string; after?: strin
       <button type="submit" class="button primary">
         Find
       </button>
-    </form>
+    </Form>
     {found && (
       <Section title={prefix ? "Matching accounts" : "All accounts"}>
         <Table

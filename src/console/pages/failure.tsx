@@ -6,6 +6,7 @@ const TITLES: Record<number, string> = {
   403: "Not allowed",
   404: "Not found",
   413: "That is too large",
+  429: "Too many requests",
   500: "Something went wrong",
   503: "The limiter is not answering",
 };

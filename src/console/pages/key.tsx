@@ -1,7 +1,7 @@
 import type { FC } from "hono/jsx";
 import type { Key } from "../../admin/views.ts";
 import { link } from "../links.ts";
-import { Hidden } from "../parts/fields.tsx";
+import { Form } from "../parts/form.tsx";
 import { Heading, Layout } from "../parts/layout.tsx";
 import { Meters } from "../parts/meters.tsx";
 import { Badge, DoneNotice } from "../parts/notice.tsx";
@@ -49,13 +49,12 @@ export const KeyPage: FC<{ account: string; shown: Key; done: string | undefined
 
 export const RevokePage: FC<{ account: string; shown: Key }> = ({ account, shown }) => (
   <Layout title="Revoke a key" signedIn="operator" tab="Accounts" narrow>
-    <form class="panel sheet" method="post" action={link("/operator/revoke")}>
+    <Form class="panel sheet" action={link("/operator/revoke")} hidden={{ account, key: shown.id }}>
       <h1>Revoke this key?</h1>
       <p class="lead">
         Key <code>{shown.id}</code> of <strong>{account}</strong> will be refused from its next request on. This cannot
         be undone.
       </p>
-      <Hidden fields={{ account, key: shown.id }} />
       <div class="actions">
         <button type="submit" class="button primary destructive">
           Revoke key
@@ -64,6 +63,6 @@ export const RevokePage: FC<{ account: string; shown: Key }> = ({ account, shown
           Cancel
         </a>
       </div>
-    </form>
+    </Form>
   </Layout>
 );

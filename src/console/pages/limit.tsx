@@ -1,7 +1,8 @@
 import type { FC } from "hono/jsx";
 import type { Problem } from "../../policy/problems.ts";
 import { link, type Query } from "../links.ts";
-import { Field, Hidden } from "../parts/fields.tsx";
+import { Field } from "../parts/fields.tsx";
+import { Form } from "../parts/form.tsx";
 import { Heading, Layout, Section } from "../parts/layout.tsx";
 import { Meter } from "../parts/meters.tsx";
 import { Notice } from "../parts/notice.tsx";
@@ -38,8 +39,7 @@ export const LimitPage: FC<LimitProps> = ({ subject, standing, name, sent, probl
       {overall && <Notice tone="danger">{`Not saved: ${name} ${overall}.`}</Notice>}
       <div class="split">
         <Section title="Override">
-          <form class="panel sheet" method="post" action={link("/operator/limit")}>
-            <Hidden fields={{ ...subject, name }} />
+          <Form class="panel sheet" action={link("/operator/limit")} hidden={{ ...subject, name }}>
             <Field
               {...field("limit", "New limit")}
               hint={`${reading.unit === "bytes" ? "A size such as 5GiB" : "A whole number"}, or “unlimited”. What is already used stays counted.`}
@@ -65,7 +65,7 @@ export const LimitPage: FC<LimitProps> = ({ subject, standing, name, sent, probl
                 Cancel
               </a>
             </div>
-          </form>
+          </Form>
         </Section>
         <Section title="In force now">
           <Meter reading={reading} />

@@ -1,6 +1,7 @@
 import type { FC } from "hono/jsx";
 import { link } from "../links.ts";
-import { Field, Hidden } from "../parts/fields.tsx";
+import { Field } from "../parts/fields.tsx";
+import { Form } from "../parts/form.tsx";
 import { Layout } from "../parts/layout.tsx";
 import type { Role } from "../session.ts";
 
@@ -21,19 +22,24 @@ const DOORS = {
   },
 };
 
-export const SignInPage: FC<{ as: Role; problem?: string; next?: string }> = ({ as, problem, next }) => {
+export interface SignInProps {
+  as: Role;
+  problem?: string;
+  next?: string;
+}
+
+export const SignInPage: FC<SignInProps> = ({ as, problem, next }) => {
   const { title, lead, label, action, other } = DOORS[as];
   return (
     <Layout title={title} narrow>
-      <form class="panel sheet" method="post" action={action}>
+      <Form class="panel sheet" action={action} hidden={{ next }}>
         <h1>{title}</h1>
         <p class="lead">{lead}</p>
-        <Hidden fields={{ next }} />
         <Field name="credential" label={label} type="password" problem={problem} required autofocus />
         <button type="submit" class="button primary">
           Sign in
         </button>
-      </form>
+      </Form>
       <p class="aside">
         <a href={other.href}>{other.text}</a>
       </p>

@@ -1,5 +1,4 @@
 import type { FC, JSX } from "hono/jsx";
-import type { Query } from "../links.ts";
 
 type FieldProps = JSX.IntrinsicElements["input"] & { name: string; label: string; hint?: string; problem?: string };
 
@@ -22,12 +21,4 @@ export const Field: FC<FieldProps> = ({ name, label, hint, problem, ...input }) 
       </p>
     )}
   </div>
-);
-
-export const Hidden: FC<{ fields: Query }> = ({ fields }) => (
-  <>
-    {Object.entries(fields).map(
-      ([name, value]) => value !== undefined && <input type="hidden" name={name} value={value} />,
-    )}
-  </>
 );

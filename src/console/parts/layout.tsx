@@ -7,6 +7,7 @@ import type { Role } from "../session.ts";
 import { BASE_STYLE } from "../style/base.ts";
 import { CONTROL_STYLE } from "../style/controls.ts";
 import { DATA_STYLE } from "../style/data.ts";
+import { Form, FormToken } from "./form.tsx";
 
 const STYLE = raw(BASE_STYLE + CONTROL_STYLE + DATA_STYLE);
 
@@ -20,10 +21,11 @@ const TABS = { Accounts: "/operator", Platform: "/operator/platform", Policy: "/
 
 /** Answers with a page. Its head is left open, for `Layout` to add the title. */
 export function render(c: Context, page: Child, status: ContentfulStatusCode = 200): Response | Promise<Response> {
+  const body = <FormToken.Provider value={c.get("formToken")}>{page}</FormToken.Provider>;
   return c.html(
     html`<!doctype html><html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1"><meta name="robots" content="noindex">
-<link rel="icon" href="${ICON}"><style nonce="${c.get("secureHeadersNonce")}">${STYLE}</style>${page}</html>`,
+<link rel="icon" href="${ICON}"><style nonce="${c.get("secureHeadersNonce")}">${STYLE}</style>${body}</html>`,
     status,
   );
 }
@@ -57,11 +59,11 @@ export const Layout: FC<PropsWithChildren<LayoutProps>> = ({ title, signedIn, ta
             </nav>
           )}
           {signedIn && (
-            <form method="post" action={link(signedIn === "operator" ? "/operator/sign-out" : "/sign-out")}>
+            <Form action={link(signedIn === "operator" ? "/operator/sign-out" : "/sign-out")}>
               <button type="submit" class="button">
                 Sign out
               </button>
-            </form>
+            </Form>
           )}
         </div>
       </header>

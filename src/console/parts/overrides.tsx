@@ -2,7 +2,7 @@ import type { FC } from "hono/jsx";
 import { link } from "../links.ts";
 import type { Standing, Subject } from "../subject.ts";
 import { dateText, numbersText } from "../wording.ts";
-import { Hidden } from "./fields.tsx";
+import { Form } from "./form.tsx";
 import { Section } from "./layout.tsx";
 import { Table } from "./table.tsx";
 
@@ -18,12 +18,11 @@ export const Overrides: FC<{ subject: Subject; standing: Standing }> = ({
           <strong>{name}</strong>,
           numbersText(override, details[name]?.unit),
           override.until ? dateText(override.until) : "No end",
-          <form method="post" action={link("/operator/remove-override")}>
-            <Hidden fields={{ ...subject, name }} />
+          <Form action={link("/operator/remove-override")} hidden={{ ...subject, name }}>
             <button type="submit" class="link" aria-label={`Remove the override of ${name}`}>
               Remove
             </button>
-          </form>,
+          </Form>,
         ])}
       />
     </Section>

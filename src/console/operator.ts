@@ -1,24 +1,28 @@
 import { type Context, type Env, Hono } from "hono";
 import { AdminError } from "../admin/error.ts";
-import { isToken } from "../admin/routes.ts";
+import { Throttled } from "../admin/throttled.ts";
+import { TokenGuard } from "../admin/token-guard.ts";
 import { changeRoutes } from "./changes.tsx";
 import { formOf } from "./form.ts";
+import { checkSignInToken } from "./form-token.ts";
 import { link } from "./links.ts";
 import { lookUpRoutes } from "./look-ups.tsx";
 import type { ConsoleOptions } from "./options.ts";
-import { SignInPage } from "./pages/sign-in.tsx";
-import { render } from "./parts/layout.tsx";
 import { Session } from "./session.ts";
+import { showSignIn, showThrottledSignIn } from "./sign-in.tsx";
 
 const HOME = link("/operator");
 
 /** The operator's door, and the pages behind it. */
 export function operatorRoutes<E extends Env>(options: ConsoleOptions<E>): Hono<E> {
-  /** The token helps to seal the session and is not in it. With no token, nobody has a session. */
+  // The console has an allowance of its own, so that a person's typing never locks out the admin API's scripts.
+  const guard = new TokenGuard({ freeRepeats: false });
+
+  /** With no token, nobody has a session. */
   function sessionOf(c: Context<E>): Session {
     const token = options.adminToken(c);
     if (!token) throw new AdminError(403, "The operator's pages are closed, since no admin token is set.");
-    return new Session(c, "operator", [options.secret(c), token]);
+    return new Session(c, options.sessions(c), "operator", token);
   }
 
   const app = new Hono<E>();
@@ -26,22 +30,28 @@ export function operatorRoutes<E extends Env>(options: ConsoleOptions<E>): Hono<
     .get("/sign-in", (c) => c.redirect(HOME))
     .post("/sign-in", async (c) => {
       const session = sessionOf(c);
-      const { credential, next } = await formOf(c);
-      if (!(await isToken(credential, options.adminToken(c))))
-        return render(c, <SignInPage as="operator" next={next} problem="That is not the admin token." />, 401);
-      await session.start();
-      return c.redirect(ownPage(next), 303);
+      await checkSignInToken(c);
+      const { credential = "", next } = await formOf(c);
+      try {
+        if (!(await guard.matches(credential, [options.adminToken(c)], await options.address(c))))
+          return showSignIn(c, { as: "operator", next, problem: "That is not the admin token." }, 401);
+        await session.start();
+        return c.redirect(ownPage(next), 303);
+      } catch (error) {
+        if (error instanceof Throttled) return showThrottledSignIn(c, { as: "operator", next }, error);
+        throw error;
+      }
     })
-    .post("/sign-out", (c) => {
-      sessionOf(c).end();
+    .post("/sign-out", async (c) => {
+      await sessionOf(c).signOut();
       return c.redirect(HOME, 303);
     })
     .use(async (c, next) => {
-      if ((await sessionOf(c).read()) !== undefined) return next();
+      if (await sessionOf(c).resume()) return next();
       if (c.req.method === "POST")
-        return render(c, <SignInPage as="operator" problem="You are signed out, so nothing was done." />, 401);
+        return showSignIn(c, { as: "operator", problem: "You are signed out, so nothing was done." }, 401);
       const { pathname, search } = new URL(c.req.url);
-      return render(c, <SignInPage as="operator" next={pathname + search} />, pathname === HOME ? 200 : 401);
+      return showSignIn(c, { as: "operator", next: pathname + search }, pathname === HOME ? 200 : 401);
     })
     .route("/", lookUpRoutes(options.operatorBackend))
     .route("/", changeRoutes(options.operatorBackend));

@@ -1,0 +1,77 @@
+import QuickLRU from "quick-lru";
+import type { AskDirectory, DirectoryResult, SessionName, SessionSecret } from "../objects/directory-commands.ts";
+import { Throttle } from "../time/throttle.ts";
+import { within } from "../time/within.ts";
+import { type Backend, succeeded } from "./backend.ts";
+import { AdminError } from "./error.ts";
+import { Throttled } from "./throttled.ts";
+import * as views from "./views.ts";
+
+export type { SessionName, SessionSecret };
+
+const TIMEOUT_MS = 5000;
+const MAX_REMEMBERED = 5000;
+
+/** Ends every session of the console, by replacing the secret that seals its cookies. */
+export async function endSessions(backend: Backend): Promise<views.EndedSessions> {
+  const { at } = await backend.askDirectory({ op: "replaceSecret" });
+  return { ended_at: views.iso(at) };
+}
+
+/** An isolate's way to the console's sessions. The directory serves every account, so each call is rationed. */
+export class SessionStore {
+  readonly #directory: AskDirectory;
+  readonly #secretReads = new Throttle({ burst: 1, everyMs: 1000 });
+  readonly #signIns = new Throttle({ burst: 100, everyMs: 1000 });
+  readonly #checks = new Throttle({ burst: 200, everyMs: 100 });
+  /** A session never opens again, so a copy of its cookie needs no further call. */
+  readonly #closed = new QuickLRU<string, true>({ maxSize: MAX_REMEMBERED });
+  #secret: SessionSecret | undefined;
+  #lastRead: Promise<DirectoryResult<"secret">> | undefined;
+
+  constructor(directory: AskDirectory) {
+    this.#directory = directory;
+  }
+
+  /** The secret that a cookie names. Anyone can make up a name, so unknown ones share one read a second. */
+  async secret(id: string): Promise<SessionSecret | undefined> {
+    if (this.#secret?.id === id) return this.#secret;
+    if (this.#secretReads.take() || !this.#lastRead) this.#lastRead = this.#readSecret();
+    const read = await within(TIMEOUT_MS, this.#lastRead);
+    if (!read) throw new AdminError(503, "Try again: the sessions' secret was not read in time");
+    const { secret } = succeeded(read);
+    return secret?.id === id ? secret : undefined;
+  }
+
+  async open(holder: string): Promise<{ session: SessionName; secret: SessionSecret }> {
+    const message = "There have been too many sign-ins with this credential.";
+    if (!this.#signIns.take(holder)) throw new Throttled(message, this.#signIns.waitMs(holder));
+    const opening = succeeded(await this.#directory({ op: "openSession", holder }, TIMEOUT_MS));
+    if (opening.outcome === "throttled") throw new Throttled(message, opening.retryAfterMs);
+    this.#secret = opening.secret;
+    return opening;
+  }
+
+  /** A yes is never kept, so a sign-out in any isolate holds from the next request on. */
+  async isOpen(session: SessionName, secretId: string): Promise<boolean> {
+    if (this.#closed.has(session.id)) return false;
+    if (!this.#checks.take(session.holder))
+      throw new Throttled("Pages are being asked for too quickly.", this.#checks.waitMs(session.holder));
+    const { open } = succeeded(await this.#directory({ op: "checkSession", session, secretId }, TIMEOUT_MS));
+    if (!open) this.#closed.set(session.id, true);
+    return open;
+  }
+
+  /** Never throttled, or whoever had copied a cookie could keep its session from being closed. */
+  async close(session: SessionName): Promise<void> {
+    if (this.#closed.has(session.id)) return;
+    succeeded(await this.#directory({ op: "closeSession", session }, TIMEOUT_MS));
+    this.#closed.set(session.id, true);
+  }
+
+  async #readSecret(): Promise<DirectoryResult<"secret">> {
+    const read = await this.#directory({ op: "secret" }, TIMEOUT_MS);
+    if (read.outcome === "done") this.#secret = read.secret;
+    return read;
+  }
+}

@@ -1,0 +1,37 @@
+// A script on the console's origin can submit a form, but cannot read a page to learn the token that it needs.
+import type { Context } from "hono";
+import { timingSafeEqual } from "hono/utils/buffer";
+import { AdminError } from "../admin/error.ts";
+import { hasFetchMetadata } from "./browser.ts";
+import { Cookie } from "./cookie.ts";
+import { formOf } from "./form.ts";
+
+export const TOKEN_FIELD = "form_token";
+
+declare module "hono" {
+  interface ContextVariableMap {
+    /** The token for the forms of the page that answers this request. */
+    formToken?: string;
+  }
+}
+
+/** Throws a 403 unless the posted form has this token. */
+export async function checkFormToken(c: Context, expected: string | undefined): Promise<void> {
+  const given = (await formOf(c))[TOKEN_FIELD];
+  if (!given || !expected || !(await timingSafeEqual(expected, given)))
+    throw new AdminError(403, "This form is out of date or is not the console's own, so nothing was done.");
+}
+
+/** Before there is a session, the token is kept in a cookie of its own, so that the gateway stores nothing. */
+export function issueSignInToken(c: Context): void {
+  if (!hasFetchMetadata(c)) return;
+  const cookie = new Cookie(c, "sign_in");
+  const token = cookie.read() ?? crypto.randomUUID();
+  cookie.write(token);
+  c.set("formToken", token);
+}
+
+/** A client with no fetch metadata needs no token to sign in: any script that it runs could read one. */
+export async function checkSignInToken(c: Context): Promise<void> {
+  if (hasFetchMetadata(c)) await checkFormToken(c, new Cookie(c, "sign_in").read());
+}

@@ -1,0 +1,34 @@
+// The console shares its origin with whatever pages the API serves, so the same-origin policy does not guard it.
+import type { Context, MiddlewareHandler } from "hono";
+import { AdminError } from "../admin/error.ts";
+import { hasFetchMetadata, isOutdatedBrowser, isRecentChromium } from "./browser.ts";
+
+/** Gives pages only to a browser's tab, and not to a script, a frame or a service worker. */
+export const tabsOnly: MiddlewareHandler = (c, next) => {
+  if (isOutdatedBrowser(c))
+    throw new AdminError(403, "This browser is too old to keep the console safe. It sends no Sec-Fetch-Dest header.");
+  if (hasFetchMetadata(c) && !isTabNavigation(c))
+    throw new AdminError(403, "The console opens only in a tab of its own, and not through a script or a frame.");
+  return next();
+};
+
+function isTabNavigation({ req }: Context): boolean {
+  return (
+    req.header("sec-fetch-dest") === "document" &&
+    req.header("sec-fetch-mode") === "navigate" &&
+    // A preload looks like a navigation, but its answer goes to the service worker.
+    req.header("service-worker-navigation-preload") === undefined
+  );
+}
+
+/**
+ * Cuts other windows' handles on the console's. A browser keeps a handle between pages of one origin whose policies
+ * are equal, so plain `same-origin`, which many frameworks send, is not enough.
+ */
+export const openerPolicy: MiddlewareHandler = async (c, next) => {
+  await next();
+  // A browser that does not know `noopener-allow-popups` takes it for no policy at all.
+  c.header("Cross-Origin-Opener-Policy", isRecentChromium(c) ? "noopener-allow-popups" : "same-origin");
+  // With this, `same-origin` equals only the policy of a page that sends both headers.
+  c.header("Cross-Origin-Embedder-Policy", "require-corp");
+};

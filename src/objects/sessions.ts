@@ -1,0 +1,89 @@
+import type { Done } from "../ledger/commands.ts";
+import { type Rows, under } from "../ledger/rows.ts";
+
+const HOUR_MS = 3_600_000;
+const LIFETIME_MS = 8 * HOUR_MS;
+const MAX_SIGN_INS_PER_HOUR = 60;
+const SWEEP_ROWS = 256;
+const PREFIX = "session/";
+
+/** What seals the console's cookies. */
+export interface SessionSecret {
+  id: string;
+  value: string;
+}
+
+export interface SessionName {
+  /** Who signed in: a key's hash, or `operator`. */
+  holder: string;
+  id: string;
+  expiresAt: number;
+}
+
+export type Opening =
+  Done<{ session: SessionName; secret: SessionSecret }> | { outcome: "throttled"; retryAfterMs: number };
+
+/** The sessions that one holder began in one hour. A cookie works only while its id is in `open`. */
+interface SessionRow {
+  signIns: number;
+  open: string[];
+}
+
+const endOfHour = (at: number): number => (Math.floor(at / HOUR_MS) + 1) * HOUR_MS;
+
+/** The key starts with a time by which all of the row's sessions are over, so expired rows come first. */
+function rowKey({ holder, expiresAt }: SessionName): string {
+  return `${PREFIX}${new Date(endOfHour(expiresAt)).toISOString()}/${holder}`;
+}
+
+const expiryOf = (key: string): number => Date.parse(key.split("/")[1] as string);
+
+function randomHex(bytes: number): string {
+  return Array.from(crypto.getRandomValues(new Uint8Array(bytes)), (byte) => byte.toString(16).padStart(2, "0")).join(
+    "",
+  );
+}
+
+export function readSecret(rows: Rows): SessionSecret | undefined {
+  return rows.get<SessionSecret>("secret");
+}
+
+export function replaceSecret(rows: Rows): SessionSecret {
+  const secret: SessionSecret = { id: randomHex(8), value: randomHex(32) };
+  rows.put("secret", secret);
+  return secret;
+}
+
+/** Only signing in is rationed. A session closes once, so that bounds the writes of signing out too. */
+export function openSession(rows: Rows, holder: string): Opening {
+  const now = Date.now();
+  const session: SessionName = { holder, id: randomHex(12), expiresAt: now + LIFETIME_MS };
+  const { signIns, open } = rows.get<SessionRow>(rowKey(session)) ?? { signIns: 0, open: [] };
+  if (signIns >= MAX_SIGN_INS_PER_HOUR) return { outcome: "throttled", retryAfterMs: endOfHour(now) - now };
+  rows.put(rowKey(session), { signIns: signIns + 1, open: [...open, session.id] } satisfies SessionRow);
+  return { outcome: "done", session, secret: readSecret(rows) ?? replaceSecret(rows) };
+}
+
+/** An isolate may still hold a secret that was replaced, so it names the one that opened the cookie. */
+export function isSessionOpen(rows: Rows, session: SessionName, secretId: string): boolean {
+  return readSecret(rows)?.id === secretId && Boolean(rows.get<SessionRow>(rowKey(session))?.open.includes(session.id));
+}
+
+export function closeSession(rows: Rows, session: SessionName): void {
+  const row = rows.get<SessionRow>(rowKey(session));
+  if (!row?.open.includes(session.id)) return;
+  rows.put(rowKey(session), { ...row, open: row.open.filter((id) => id !== session.id) } satisfies SessionRow);
+}
+
+/** Deletes a bounded number of expired rows. */
+export function sweepSessions(rows: Rows): void {
+  for (const [key] of rows.list(under(PREFIX, undefined, SWEEP_ROWS))) {
+    if (expiryOf(key) <= Date.now()) rows.delete(key);
+  }
+}
+
+/** When the first row expires; undefined if there is none. */
+export function nextSweepAt(rows: Rows): number | undefined {
+  const [first] = rows.list(under(PREFIX, undefined, 1));
+  return first && expiryOf(first[0]);
+}
