@@ -31,4 +31,7 @@ export const openerPolicy: MiddlewareHandler = async (c, next) => {
   c.header("Cross-Origin-Opener-Policy", isRecentChromium(c) ? "noopener-allow-popups" : "same-origin");
   // With this, `same-origin` equals only the policy of a page that sends both headers.
   c.header("Cross-Origin-Embedder-Policy", "require-corp");
+  // A tab that comes here from a page with `noopener-allow-popups` stays within reach of that page's popups.
+  // With this, Chromium lets only a window that has the same header use such a handle.
+  c.header("Document-Isolation-Policy", "isolate-and-require-corp");
 };

@@ -82,6 +82,7 @@ test.each([
     expect((await visitorOf(gateway, { ...TAB, "User-Agent": agent }).get(path)).headers).toMatchObject({
       "cross-origin-opener-policy": policy,
       "cross-origin-embedder-policy": "require-corp",
+      "document-isolation-policy": "isolate-and-require-corp",
     });
   }
 });

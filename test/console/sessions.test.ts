@@ -1,3 +1,4 @@
+import { build } from "esbuild";
 import { expect, test } from "vitest";
 import { defaultPolicy, ownGateway, sharedGateway, T0 } from "../support/gateway.ts";
 import { ADMIN_TOKEN } from "../support/http.ts";
@@ -160,4 +161,17 @@ test("a limiter that is down is a clear page, and ends no session", async () => 
   }
   await gateway.faults();
   expect(await isSignedIn(customer, "")).toBe(true);
+});
+
+test("the library that seals cookies is in neither the middleware's entry nor the admin entry", async () => {
+  const { metafile } = await build({
+    entryPoints: ["src/index.ts", "src/admin/admin.ts"],
+    outdir: "unused",
+    bundle: true,
+    format: "esm",
+    external: ["cloudflare:*"],
+    write: false,
+    metafile: true,
+  });
+  expect(Object.keys(metafile.inputs).filter((path) => path.includes("/jose/"))).toEqual([]);
 });
