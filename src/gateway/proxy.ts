@@ -55,6 +55,9 @@ export async function proxy(c: Context<{ Bindings: GatewayEnv }>): Promise<Respo
     });
     // The middleware reads `Esclusa-Cost`, and then removes it.
     strip(response.headers, (name) => name !== "esclusa-cost" && isOurs(name), status === 101);
+    // A page that had the console's own opener policy could keep a handle on the console's window.
+    if (response.headers.get("cross-origin-opener-policy")?.startsWith("noopener-allow-popups"))
+      response.headers.set("Cross-Origin-Opener-Policy", "same-origin-allow-popups");
     if (origin instanceof URL) rewriteOriginUrls(response.headers, origin, `${front.scheme}://${front.host}`);
     return response;
   } catch (error) {

@@ -118,6 +118,11 @@ const OPENERS = [
   ["same-origin-allow-popups", { [COOP]: "same-origin-allow-popups" }, undefined],
   ["cross-origin isolation", { [COOP]: "same-origin", "Cross-Origin-Embedder-Policy": "require-corp" }, undefined],
   ["noopener-allow-popups", { [COOP]: "noopener-allow-popups" }, undefined],
+  [
+    "the console's own headers",
+    { [COOP]: "noopener-allow-popups", "Document-Isolation-Policy": "isolate-and-require-corp" },
+    undefined,
+  ],
   ["no policy, in another browser", {}, OTHER_BROWSER],
   ["same-origin, in another browser", { [COOP]: "same-origin" }, OTHER_BROWSER],
 ];
