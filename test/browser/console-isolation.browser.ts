@@ -139,7 +139,10 @@ test.each(OPENERS)("a page with %s that goes back to the console is lost to its 
   const page = await signedIn(options);
   await visitSite(page, headers);
   // A popup keeps its opener only if their policies agree.
-  const popup = await openWindow(page, headers[COOP] === "same-origin" ? "/site/page" : "/site/plain");
+  const popup = await openWindow(
+    page,
+    headers[COOP] === "same-origin" || headers["Document-Isolation-Policy"] ? "/site/page" : "/site/plain",
+  );
   await popup.getByText("Site").waitFor();
   expect(await readWindow(popup, "opener")).toBe("Site");
   await page.evaluate(() => history.back());
