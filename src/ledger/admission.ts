@@ -1,75 +1,75 @@
 import { awaitsStatus } from "../limits/definition.ts";
 import { NEVER } from "../limits/rule.ts";
-import type { Book } from "./book.ts";
 import { type Check, isFinal, refuse, refuses, repeatedRefusal, standing, take } from "./checks.ts";
 import type { Admit } from "./commands.ts";
 import { type Decision, overloaded, type Refused, type Standing, unavailable } from "./decision.ts";
-import { type Draft, draftOf, type Join, needsTicket } from "./draft.ts";
 import { isEnforcedShare } from "./line.ts";
 import { WITHDRAWN } from "./outbox.ts";
+import { type AdmissionPlan, type Join, needsTicket, planAdmission } from "./plan.ts";
 import type { Taken } from "./recent.ts";
 import type { Reservations, Reserving, Waiting } from "./reservations.ts";
-import { keepUntil, type Ticket, type Tickets } from "./tickets.ts";
+import type { LedgerState } from "./state.ts";
+import { keepUntil, type RequestRecord, type RequestRecords } from "./tickets.ts";
 
 /** What has to happen outside this object before a command can be answered. */
-export type Detour = Join | Reserving | Waiting;
+export type RemoteStep = Join | Reserving | Waiting;
 
 /** Decides requests: every limit at once, all or nothing. */
 export class Admission {
-  readonly #book: Book;
-  readonly #tickets: Tickets;
+  readonly #book: LedgerState;
+  readonly #tickets: RequestRecords;
   readonly #reservations: Reservations;
 
-  constructor(book: Book, tickets: Tickets, reservations: Reservations) {
+  constructor(book: LedgerState, tickets: RequestRecords, reservations: Reservations) {
     this.#book = book;
     this.#tickets = tickets;
     this.#reservations = reservations;
   }
 
-  admit(command: Admit): Decision | Detour {
+  admit(command: Admit): Decision | RemoteStep {
     if (this.#reservations.has(command.id)) return { outcome: "wait" };
-    const draft = draftOf(this.#book, command);
-    if ("outcome" in draft) return draft;
-    const repeated = this.#repeat(command, draft);
+    const plan = planAdmission(this.#book, command);
+    if ("outcome" in plan) return plan;
+    const repeated = this.#repeat(command, plan);
     if (repeated) return repeated;
-    if (draft.checks.some(refuses)) return this.#refuse(command, draft, []);
-    if (draft.shares.some(isEnforcedShare)) return this.#reservations.begin(command.id, draft);
-    return this.#take(command, draft, [], []);
+    if (plan.checks.some(refuses)) return this.#refuse(command, plan, []);
+    if (plan.shares.some(isEnforcedShare)) return this.#reservations.begin(command.id, plan);
+    return this.#take(command, plan, [], []);
   }
 
   /** Decides again, now that the shared objects have answered. */
   conclude(command: Admit, answers: Decision[]): Decision {
     return this.#reservations.end(command.id, answers, (before, objects) => {
-      const draft = draftOf(this.#book, command);
-      if ("outcome" in draft && draft.outcome !== "join") return draft;
-      if ("outcome" in draft || draft.team !== before.team) return unavailable("the key changed team");
-      const cancelled = this.#repeat(command, draft);
+      const plan = planAdmission(this.#book, command);
+      if ("outcome" in plan && plan.outcome !== "join") return plan;
+      if ("outcome" in plan || plan.team !== before.team) return unavailable("the key changed team");
+      const cancelled = this.#repeat(command, plan);
       if (cancelled) return cancelled;
       const theirs = answers.flatMap((answer) => ("limits" in answer ? answer.limits : []));
       const last = answers.at(-1) as Decision;
-      if (last.outcome === "refused" || draft.checks.some(refuses)) return this.#refuse(command, draft, theirs);
-      return last.outcome === "admitted" ? this.#take(command, draft, theirs, objects) : last;
+      if (last.outcome === "refused" || plan.checks.some(refuses)) return this.#refuse(command, plan, theirs);
+      return last.outcome === "admitted" ? this.#take(command, plan, theirs, objects) : last;
     });
   }
 
-  #repeat({ id }: Admit, draft: Draft): Decision | undefined {
+  #repeat({ id }: Admit, plan: AdmissionPlan): Decision | undefined {
     const book = this.#book;
     const receipt = book.recent.get(id);
     if (!receipt) {
       // A flood can push a receipt out early. A second ticket under one id would leak the first.
-      return needsTicket(draft) && this.#tickets.get(id) ? unavailable("the request was admitted already") : undefined;
+      return needsTicket(plan) && this.#tickets.get(id) ? unavailable("the request was admitted already") : undefined;
     }
     const [, at, fate] = receipt;
     if (fate === null) return unavailable("the request was cancelled");
     if (typeof fate === "string") {
-      return repeatedRefusal(book, draft.checks, fate) ?? overloaded("a shared limit has refused this request already");
+      return repeatedRefusal(book, plan.checks, fate) ?? overloaded("a shared limit has refused this request already");
     }
     const missed = (name: string): boolean => !fate.some((taken) => taken[0] === name);
-    const limits = draft.checks.map((checked) => standing(book, { ...checked, over: missed(checked.line.name) }));
+    const limits = plan.checks.map((checked) => standing(book, { ...checked, over: missed(checked.line.name) }));
     return { outcome: "admitted", at, limits };
   }
 
-  #refuse({ id }: Admit, { checks }: Draft, theirs: Standing[]): Refused {
+  #refuse({ id }: Admit, { checks }: AdmissionPlan, theirs: Standing[]): Refused {
     const { decision, recorded } = refuse(this.#book, checks, theirs);
     if (recorded) this.#book.remember(id, decision.by);
     else if (theirs.length === 0 && checks.every(({ penalty }) => !penalty)) {
@@ -81,14 +81,14 @@ export class Admission {
     return decision;
   }
 
-  #take({ id, caller, limits }: Admit, draft: Draft, theirs: Standing[], reserved: string[]): Decision {
+  #take({ id, caller, limits }: Admit, plan: AdmissionPlan, theirs: Standing[], reserved: string[]): Decision {
     const book = this.#book;
-    const { key, team, hold, checks, shares } = draft;
+    const { key, team, hold, checks, shares } = plan;
     const own = take(book, checks);
     for (const { limit, penalty } of checks) if (awaitsStatus(limit.definition)) penalty?.expect(book.now);
-    if (needsTicket(draft)) {
+    if (needsTicket(plan)) {
       const lines = own.concat(shares);
-      const ticket: Ticket = {
+      const ticket: RequestRecord = {
         id,
         at: book.now,
         key,

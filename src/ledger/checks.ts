@@ -4,23 +4,23 @@ import type { Penalty } from "../limits/penalty.ts";
 import { isRate, NEVER } from "../limits/rule.ts";
 import { SlidingWindow } from "../limits/sliding-window.ts";
 import { TokenBucket } from "../limits/token-bucket.ts";
-import type { Book } from "./book.ts";
+import type { CounterSet } from "./counter-set.ts";
 import type { Refused, Standing } from "./decision.ts";
-import type { Line } from "./line.ts";
+import type { LimitCharge } from "./line.ts";
 import type { InForce } from "./rules.ts";
-import type { Scope } from "./scope.ts";
+import type { LedgerState } from "./state.ts";
 
 /** One line of a request, held against its counter in this object. */
 export interface Check {
   limit: InForce;
-  line: Line;
-  scope: Scope;
+  line: LimitCharge;
+  scope: CounterSet;
   counter: Counter;
   penalty: Penalty | undefined;
   over: boolean;
 }
 
-export function check(book: Book, limit: InForce, line: Line, key?: string): Check {
+export function check(book: LedgerState, limit: InForce, line: LimitCharge, key?: string): Check {
   const scope = book.scope(line.per === "key" ? key : undefined);
   const counter = scope.counter(line.name, limit.rule, book.now);
   const penalty = limit.definition.penalty && scope.penalty(line.name);
@@ -43,8 +43,8 @@ export function isFinal({ line, limit }: Check): boolean {
 }
 
 /** Takes every line that counts, and returns those. */
-export function take(book: Book, checks: Check[]): Line[] {
-  const lines: Line[] = [];
+export function take(book: LedgerState, checks: Check[]): LimitCharge[] {
+  const lines: LimitCharge[] = [];
   for (const checked of checks) {
     const { line, scope, counter } = checked;
     if (isUncounted(checked)) {
@@ -61,7 +61,7 @@ export function take(book: Book, checks: Check[]): Line[] {
 }
 
 /** Records a refusal where the limit asks for it, and tells whether that changed anything. */
-function noteRefusal(book: Book, { limit, line, scope, counter, penalty, over }: Check): boolean {
+function noteRefusal(book: LedgerState, { limit, line, scope, counter, penalty, over }: Check): boolean {
   const { countRejected, penalty: terms } = limit.definition;
   // A request that could never fit says nothing of the client's pace, and would fill the whole window.
   const logged = countRejected === true && counter instanceof SlidingWindow && line.amount <= limit.rule.limit;
@@ -71,7 +71,7 @@ function noteRefusal(book: Book, { limit, line, scope, counter, penalty, over }:
   return logged || struck;
 }
 
-export function standing(book: Book, checked: Check): Standing {
+export function standing(book: LedgerState, checked: Check): Standing {
   const { limit, line, counter, penalty, over } = checked;
   const { name, type, per, unit, amount } = line;
   const { limit: ceiling, used, held, remaining } = counter.usage();
@@ -111,13 +111,17 @@ function refusal(limits: Standing[]): Refused {
 }
 
 /** Refuses a request. `theirs` are the standings of the shared objects that were asked. */
-export function refuse(book: Book, checks: Check[], theirs: Standing[]): { decision: Refused; recorded: boolean } {
+export function refuse(
+  book: LedgerState,
+  checks: Check[],
+  theirs: Standing[],
+): { decision: Refused; recorded: boolean } {
   const recorded = checks.map((checked) => noteRefusal(book, checked)).includes(true);
   return { decision: refusal(checks.map((checked) => standing(book, checked)).concat(theirs)), recorded };
 }
 
 /** The refusal that an id has had already, told again with nothing recorded. */
-export function repeatedRefusal(book: Book, checks: Check[], by: string): Refused | undefined {
+export function repeatedRefusal(book: LedgerState, checks: Check[], by: string): Refused | undefined {
   if (!checks.some(({ line }) => line.name === by)) return undefined;
   return refusal(checks.map((checked) => standing(book, { ...checked, over: checked.line.name === by })));
 }

@@ -9,7 +9,7 @@ import {
   type Per,
 } from "../limits/definition.ts";
 import type { Barred, Decision, Source, Standing, Unavailable } from "./decision.ts";
-import type { Line } from "./line.ts";
+import type { LimitCharge } from "./line.ts";
 
 /** Goes up when a command changes its meaning. An object refuses a higher number than its own. */
 export const PROTOCOL = 1;
@@ -89,7 +89,7 @@ export interface Settle {
 export interface Reserve {
   op: "reserve";
   id: string;
-  lines: Line[];
+  lines: LimitCharge[];
   keepUntil: number;
 }
 
@@ -101,7 +101,7 @@ export interface Mirror {
   about?: { account?: string; key?: string; route?: string; policy_version: number };
   version: number;
   at: number;
-  lines: Line[];
+  lines: LimitCharge[];
   keepUntil: number;
 }
 

@@ -1,6 +1,6 @@
 import { NEVER } from "../limits/rule.ts";
-import type { Book } from "./book.ts";
 import { under } from "./rows.ts";
+import type { LedgerState } from "./state.ts";
 
 /** Open holds have an index of their own, which also lists them. */
 export const HOLDS_DUE = "due/hold/";
@@ -14,7 +14,7 @@ export function dueKey(index: string, at: number, row: string): string {
   return `${index}${stamp(at)}/${row}`;
 }
 
-export function schedule(book: Book, index: string, at: number, row: string): string {
+export function schedule(book: LedgerState, index: string, at: number, row: string): string {
   const key = dueKey(index, at, row);
   book.rows.put(key, row);
   if (at < book.head.nextDue) book.change({ nextDue: at });
@@ -22,7 +22,7 @@ export function schedule(book: Book, index: string, at: number, row: string): st
 }
 
 /** Calls `expire` on each row that is due. It must remove or move that row's index entry. */
-export function sweep(book: Book, expire: (row: string, dueKey: string) => void): void {
+export function sweep(book: LedgerState, expire: (row: string, dueKey: string) => void): void {
   let nextDue = NEVER;
   for (const index of [HOLDS_DUE, OTHERS_DUE]) {
     for (const [key, row] of book.rows.list<string>({ start: index, end: index + stamp(book.now + 1) })) {

@@ -1,19 +1,19 @@
 import { LIMIT_TYPES, NEVER } from "../limits/rule.ts";
-import { Account } from "./account.ts";
-import { Admission, type Detour } from "./admission.ts";
-import { Book } from "./book.ts";
+import { AdminCommands } from "./admin-commands.ts";
+import { Admission, type RemoteStep } from "./admission.ts";
 import { refuses } from "./checks.ts";
 import type { Admit, Command, Done, Page, Result } from "./commands.ts";
 import { type Decision, unavailable } from "./decision.ts";
-import { type Draft, draftOf, join } from "./draft.ts";
 import { sweep } from "./due.ts";
 import { type Message, Outbox } from "./outbox.ts";
+import { type AdmissionPlan, join, planAdmission } from "./plan.ts";
 import { RECENT_MS } from "./recent.ts";
 import { Reservations } from "./reservations.ts";
 import { type Changes, type Store, under } from "./rows.ts";
 import { Settlement } from "./settlement.ts";
 import { Shares } from "./shares.ts";
-import { type Ticket, Tickets } from "./tickets.ts";
+import { LedgerState } from "./state.ts";
+import { type RequestRecord, RequestRecords } from "./tickets.ts";
 
 const DONE: Done = { outcome: "done" };
 const REDELIVERY_MS = 5000;
@@ -24,23 +24,23 @@ const REDELIVERY_MS = 5000;
  */
 export class Ledger {
   readonly outbox: Outbox;
-  readonly #book: Book;
-  readonly #tickets: Tickets;
+  readonly #book: LedgerState;
+  readonly #tickets: RequestRecords;
   readonly #reservations: Reservations;
   readonly #admission: Admission;
   readonly #settlement: Settlement;
   readonly #shares: Shares;
-  readonly #account: Account;
+  readonly #account: AdminCommands;
 
   constructor(store: Store) {
-    this.#book = new Book(store);
+    this.#book = new LedgerState(store);
     this.outbox = new Outbox(this.#book);
-    this.#tickets = new Tickets(this.#book, this.outbox);
+    this.#tickets = new RequestRecords(this.#book, this.outbox);
     this.#reservations = new Reservations(this.#book, this.outbox);
     this.#admission = new Admission(this.#book, this.#tickets, this.#reservations);
     this.#settlement = new Settlement(this.#book, this.#tickets);
     this.#shares = new Shares(this.#book, this.#tickets);
-    this.#account = new Account(this.#book);
+    this.#account = new AdminCommands(this.#book);
   }
 
   /** Moves the clock, never backwards, and expires what is due. So no answer depends on an alarm. */
@@ -49,7 +49,7 @@ export class Ledger {
     book.head.now = Math.max(book.now, now);
     if (book.head.nextDue > book.now) return;
     sweep(book, (row, due) => {
-      if (row.startsWith("ticket/")) this.#tickets.expire(book.rows.get<Ticket>(row) as Ticket, book.now);
+      if (row.startsWith("ticket/")) this.#tickets.expire(book.rows.get<RequestRecord>(row) as RequestRecord, book.now);
       else for (const key of [row, due]) book.rows.delete(key);
     });
   }
@@ -60,7 +60,7 @@ export class Ledger {
     recent.trim(allowance(recent.size), now);
   }
 
-  execute(command: Command): Result | Detour {
+  execute(command: Command): Result | RemoteStep {
     const book = this.#book;
     if ("limits" in command && command.limits.definitions.some(({ type }) => !LIMIT_TYPES.includes(type))) {
       return unavailable("this object does not know one of the limits' types");
@@ -69,7 +69,7 @@ export class Ledger {
       case "admit":
         return this.#admission.admit(command);
       case "check":
-        return { ...DONE, fits: !(draftOf(book, command) as Draft).checks.some(refuses) };
+        return { ...DONE, fits: !(planAdmission(book, command) as AdmissionPlan).checks.some(refuses) };
       case "update":
         this.#settlement.update(command);
         return DONE;
@@ -117,7 +117,7 @@ export class Ledger {
         return { ...DONE, ...this.#tickets.holds(command.after, command.limit) };
       case "erase":
         // Slots and holds close first, so that shared objects are told. The object then clears its rows.
-        for (const [, ticket] of book.head.sharing ? book.rows.list<Ticket>(under("ticket/")) : []) {
+        for (const [, ticket] of book.head.sharing ? book.rows.list<RequestRecord>(under("ticket/")) : []) {
           this.#tickets.expire(ticket, NEVER);
         }
         return { ...DONE, teams: book.rows.list(under("team/")).map(([row]) => row.slice("team/".length)) };
@@ -163,7 +163,7 @@ export class Ledger {
     return this.#book.save();
   }
 
-  #join(account: string, team: string | null | undefined): Detour | undefined {
+  #join(account: string, team: string | null | undefined): RemoteStep | undefined {
     return typeof team === "string" && !this.#book.team(team) ? join(team, account) : undefined;
   }
 }

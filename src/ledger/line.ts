@@ -3,7 +3,7 @@ import { isBilled, isRate, type LimitType } from "../limits/rule.ts";
 import { type InForce, isEnforced } from "./rules.ts";
 
 /** What one request has taken from one limit. */
-export interface Line {
+export interface LimitCharge {
   name: string;
   type: LimitType;
   per: Per;
@@ -16,20 +16,20 @@ export interface Line {
   shared?: InForce;
 }
 
-export function lineOf(definition: Definition, cost: Cost, holding: boolean, now: number): Line {
+export function chargeOf(definition: Definition, cost: Cost, holding: boolean, now: number): LimitCharge {
   const { name, type, per, unit, ttlMs } = definition;
-  const line: Line = { name, type, per, unit, amount: cost[unit] ?? 0 };
+  const line: LimitCharge = { name, type, per, unit, amount: cost[unit] ?? 0 };
   if (holding && !isRate(type) && type !== "concurrency") line.held = true;
   else if (ttlMs !== undefined) line.slot = { until: now + ttlMs, ttlMs };
   return line;
 }
 
-export function isEnforcedShare({ shared }: Line): boolean {
+export function isEnforcedShare({ shared }: LimitCharge): boolean {
   return shared !== undefined && isEnforced(shared);
 }
 
 /** The lines at another cost. */
-export function atCost(lines: Line[], cost: Cost): Line[] {
+export function atCost(lines: LimitCharge[], cost: Cost): LimitCharge[] {
   return lines.map((line) => {
     const amount = cost[line.unit];
     return amount === undefined || line.slot || !followsCost(line) ? line : { ...line, amount };
@@ -37,15 +37,15 @@ export function atCost(lines: Line[], cost: Cost): Line[] {
 }
 
 /** The lines once their hold is closed: credits and money are charged, and the rest is freed. */
-export function withoutHold(lines: Line[]): Line[] {
+export function withoutHold(lines: LimitCharge[]): LimitCharge[] {
   return lines.filter((line) => !line.held || isBilled(line.type)).map(({ held: _, ...line }) => line);
 }
 
 /** The lines once all that can be given back is. They stay, so that a late settlement can charge them. */
-export function refunded(lines: Line[]): Line[] {
+export function refunded(lines: LimitCharge[]): LimitCharge[] {
   return withoutHold(atCost(lines, Object.fromEntries(lines.map((line) => [line.unit, 0]))));
 }
 
-export function costOf(lines: Line[]): Cost {
+export function costOf(lines: LimitCharge[]): Cost {
   return Object.fromEntries(lines.filter(followsCost).map(({ unit, amount }) => [unit, amount]));
 }

@@ -1,6 +1,6 @@
-import type { Book } from "./book.ts";
 import type { Mirror, Page } from "./commands.ts";
 import { under } from "./rows.ts";
+import type { LedgerState } from "./state.ts";
 
 /** A shared object keeps a request this much longer than its account, for messages that are late. */
 export const LATE_MS = 3_600_000;
@@ -16,10 +16,10 @@ export interface Message {
 
 /** What an account still has to tell shared objects. It is stored, so that a crash loses none of it. */
 export class Outbox {
-  readonly #book: Book;
+  readonly #book: LedgerState;
   readonly #urgent = new Map<string, Message>();
 
-  constructor(book: Book) {
+  constructor(book: LedgerState) {
     this.#book = book;
   }
 

@@ -1,4 +1,4 @@
-import { Log, NO_PAGES, type Pages, type SavedLog } from "../limits/log.ts";
+import { NO_PAGES, PagedQueue, type Pages, type SavedQueue } from "../limits/paged-queue.ts";
 import type { LimitType } from "../limits/rule.ts";
 
 /** Longer than any Worker keeps repeating or cancelling a command. */
@@ -14,11 +14,11 @@ export type Receipt = readonly [id: string, at: number, fate: Taken[] | string |
 /** The ids seen lately, so that a repeated command counts once and a cancel finds its admission. */
 export class Recent {
   readonly #byId = new Map<string, Receipt>();
-  readonly #stored: Log<Receipt>;
-  readonly #unstored = new Log<Receipt>(NO_PAGES);
+  readonly #stored: PagedQueue<Receipt>;
+  readonly #unstored = new PagedQueue<Receipt>(NO_PAGES);
 
-  constructor(pages: Pages, saved?: SavedLog<Receipt>) {
-    this.#stored = new Log(pages, saved);
+  constructor(pages: Pages, saved?: SavedQueue<Receipt>) {
+    this.#stored = new PagedQueue(pages, saved);
     for (let index = this.#stored.start; index < this.#stored.end; index++) {
       const receipt = this.#stored.at(index);
       this.#byId.set(receipt[0], receipt);
@@ -52,7 +52,7 @@ export class Recent {
     this.#trim(this.#unstored, Math.max(most / 4, most - this.#stored.size), now);
   }
 
-  #trim(log: Log<Receipt>, most: number, now: number): void {
+  #trim(log: PagedQueue<Receipt>, most: number, now: number): void {
     while (log.size > most || (log.size > 0 && log.at(log.start)[1] + RECENT_MS <= now)) {
       const [id, at, fate] = log.at(log.start);
       const latest = this.#byId.get(id);
@@ -62,7 +62,7 @@ export class Recent {
     }
   }
 
-  save(): SavedLog<Receipt> {
+  save(): SavedQueue<Receipt> {
     return this.#stored.save();
   }
 }

@@ -1,9 +1,9 @@
-import type { Book } from "./book.ts";
 import type { Reserve } from "./commands.ts";
 import { type Decision, type Unavailable, unavailable } from "./decision.ts";
-import { type Draft, linesOf } from "./draft.ts";
-import { isEnforcedShare, type Line } from "./line.ts";
+import { isEnforcedShare, type LimitCharge } from "./line.ts";
 import { LATE_MS, type Outbox, WITHDRAWN } from "./outbox.ts";
+import { type AdmissionPlan, linesOf } from "./plan.ts";
+import type { LedgerState } from "./state.ts";
 import { keepUntil, sharedObject } from "./tickets.ts";
 
 export interface Reservation {
@@ -24,11 +24,11 @@ export interface Waiting {
 
 /** An account's side of finite shared limits: the requests that passed here and are waiting for other objects. */
 export class Reservations {
-  readonly #book: Book;
+  readonly #book: LedgerState;
   readonly #outbox: Outbox;
-  readonly #underWay = new Map<string, { draft: Draft; reservations: Reservation[] }>();
+  readonly #underWay = new Map<string, { plan: AdmissionPlan; reservations: Reservation[] }>();
 
-  constructor(book: Book, outbox: Outbox) {
+  constructor(book: LedgerState, outbox: Outbox) {
     this.#book = book;
     this.#outbox = outbox;
   }
@@ -37,13 +37,13 @@ export class Reservations {
     return this.#underWay.has(id);
   }
 
-  begin(id: string, draft: Draft): Reserving | Waiting | Unavailable {
-    if (this.#crowdedOut(draft)) return { outcome: "wait" };
-    const until = keepUntil(linesOf(draft), draft.hold, this.#book.now) + LATE_MS;
+  begin(id: string, plan: AdmissionPlan): Reserving | Waiting | Unavailable {
+    if (this.#crowdedOut(plan)) return { outcome: "wait" };
+    const until = keepUntil(linesOf(plan), plan.hold, this.#book.now) + LATE_MS;
     const reservations = (["team", "platform"] as const).flatMap((per): Reservation[] => {
-      const lines = draft.shares.filter((line) => line.per === per);
+      const lines = plan.shares.filter((line) => line.per === per);
       if (!lines.some(isEnforcedShare)) return [];
-      const object = sharedObject(lines[0] as Line, draft.team) as string;
+      const object = sharedObject(lines[0] as LimitCharge, plan.team) as string;
       return [{ object, command: { op: "reserve", id, lines, keepUntil: until } }];
     });
     if (reservations.some(({ object }) => this.#outbox.has(object, id))) {
@@ -51,17 +51,17 @@ export class Reservations {
     }
     // Each cancel is stored before its reservation leaves, and dropped on admission: a crash leaks nothing.
     for (const reservation of reservations) this.#oweCancel(reservation, false);
-    this.#underWay.set(id, { draft, reservations });
+    this.#underWay.set(id, { plan, reservations });
     return { outcome: "reserve", reservations };
   }
 
   /** Has `decide` settle the request, given its draft and the objects asked. Unless it admits, they are given back. */
-  end(id: string, answers: Decision[], decide: (draft: Draft, objects: string[]) => Decision): Decision {
+  end(id: string, answers: Decision[], decide: (plan: AdmissionPlan, objects: string[]) => Decision): Decision {
     const waiting = this.#underWay.get(id);
     if (!waiting) return unavailable("the object restarted during a reservation");
     this.#underWay.delete(id);
     const decision = decide(
-      waiting.draft,
+      waiting.plan,
       waiting.reservations.map(({ object }) => object),
     );
     for (const [index, reservation] of waiting.reservations.entries()) {
@@ -76,8 +76,8 @@ export class Reservations {
    * Whether the requests ahead may use up an own limit. Reserving for this one now could then deny
    * another account room that is about to be given back.
    */
-  #crowdedOut({ checks }: Draft): boolean {
-    const ahead = [...this.#underWay.values()].flatMap(({ draft }) => draft.checks);
+  #crowdedOut({ checks }: AdmissionPlan): boolean {
+    const ahead = [...this.#underWay.values()].flatMap(({ plan }) => plan.checks);
     return checks.some(({ counter, line, limit }) => {
       const amount = ahead.reduce((sum, other) => sum + (other.counter === counter ? other.line.amount : 0), 0);
       return amount > 0 && !limit.definition.shadow && counter.waitMs(amount + line.amount) > 0;

@@ -1,4 +1,4 @@
-import type { Pages } from "../limits/log.ts";
+import type { Pages } from "../limits/paged-queue.ts";
 
 export interface Range {
   start: string;

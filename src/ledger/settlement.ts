@@ -1,20 +1,20 @@
 import { awaitsStatus, type Cost, isShared, type PenaltyTerms } from "../limits/definition.ts";
 import { isBilled, isRate } from "../limits/rule.ts";
-import type { Book } from "./book.ts";
 import type { HoldName, Progress, Rejected, Result, Settle, Update } from "./commands.ts";
 import { OTHERS_DUE, schedule } from "./due.ts";
-import { atCost, type Line, lineOf, withoutHold } from "./line.ts";
-import { keepUntil, nameRow, recount, type Ticket, type Tickets } from "./tickets.ts";
+import { atCost, chargeOf, type LimitCharge, withoutHold } from "./line.ts";
+import type { LedgerState } from "./state.ts";
+import { keepUntil, nameRow, type RequestRecord, type RequestRecords, recount } from "./tickets.ts";
 
 /** A hold's name leads to its request, or to a settlement that came before the name was known. */
 type Name = { requestId: string } | { waiting: Cost; due: string; releasedAt?: number };
 
 /** Everything that changes a request after its admission. */
 export class Settlement {
-  readonly #book: Book;
-  readonly #tickets: Tickets;
+  readonly #book: LedgerState;
+  readonly #tickets: RequestRecords;
 
-  constructor(book: Book, tickets: Tickets) {
+  constructor(book: LedgerState, tickets: RequestRecords) {
     this.#book = book;
     this.#tickets = tickets;
   }
@@ -57,7 +57,7 @@ export class Settlement {
     else {
       // Slots and holds without a ticket have expired, and are free already.
       for (const [name, type, amount, key] of fate?.filter(([, type]) => isRate(type) || isBilled(type)) ?? []) {
-        const line: Line = { name, type, amount, per: key === undefined ? "account" : "key", unit: "" };
+        const line: LimitCharge = { name, type, amount, per: key === undefined ? "account" : "key", unit: "" };
         recount(book, { at, key, lines: [line] }, []);
       }
     }
@@ -112,12 +112,12 @@ export class Settlement {
       .definitions(limits, false)
       .filter(({ type }) => isRate(type) || isBilled(type))
       .filter(({ per }) => !(caller && isShared(per)) && (per !== "key" || caller?.key !== undefined))
-      .map((definition) => lineOf(definition, cost, false, at));
-    const counted = (progress: Progress): Line[] => atCost(stillCounted(lines, progress), progress.cost);
+      .map((definition) => chargeOf(definition, cost, false, at));
+    const counted = (progress: Progress): LimitCharge[] => atCost(stillCounted(lines, progress), progress.cost);
     recount(this.#book, { at, key: caller?.key, lines: counted(before) }, counted(after));
   }
 
-  #updateTicket(ticket: Ticket, progress: Progress): void {
+  #updateTicket(ticket: RequestRecord, progress: Progress): void {
     const { now } = this.#book;
     const { hold } = ticket;
     let lines = stillCounted(ticket.lines, progress).filter((line) => !(progress.ended && line.slot));
@@ -146,9 +146,9 @@ export class Settlement {
     this.#tickets.amend(ticket, lines);
   }
 
-  #name(ticket: Ticket, lines: Line[], id: string): Line[] {
+  #name(ticket: RequestRecord, lines: LimitCharge[], id: string): LimitCharge[] {
     const { rows, now } = this.#book;
-    const hold = ticket.hold as NonNullable<Ticket["hold"]>;
+    const hold = ticket.hold as NonNullable<RequestRecord["hold"]>;
     const row = nameRow({ kind: hold.kind, id });
     const name = rows.get<Name>(row);
     if (name && "requestId" in name) {
@@ -166,12 +166,12 @@ export class Settlement {
   }
 }
 
-function stillCounted(lines: Line[], { uncounted }: Progress): Line[] {
+function stillCounted(lines: LimitCharge[], { uncounted }: Progress): LimitCharge[] {
   return lines.filter((line) => !uncounted.includes(line.name));
 }
 
 /** With no cost, the hold closes at its estimate, and a settlement that knows better may still come. */
-function settled(ticket: Ticket, lines: Line[], cost: Cost): Line[] {
+function settled(ticket: RequestRecord, lines: LimitCharge[], cost: Cost): LimitCharge[] {
   const { hold } = ticket;
   if (Object.keys(cost).length > 0) ticket.settled = cost;
   if (hold) ticket.hold = { ...hold, open: false, lapsed: undefined };

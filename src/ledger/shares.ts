@@ -1,19 +1,19 @@
-import type { Book } from "./book.ts";
 import { type Check, check, refuse, refuses, repeatedRefusal, standing, take } from "./checks.ts";
 import type { Mirror, Reserve, Result } from "./commands.ts";
 import { type Decision, unavailable } from "./decision.ts";
-import type { Line } from "./line.ts";
+import type { LimitCharge } from "./line.ts";
 import { WITHDRAWN } from "./outbox.ts";
 import { under } from "./rows.ts";
 import type { InForce } from "./rules.ts";
-import type { Tickets } from "./tickets.ts";
+import type { LedgerState } from "./state.ts";
+import type { RequestRecords } from "./tickets.ts";
 
 /** A team's or the platform's side of a shared limit. The account owns each request; this follows it. */
 export class Shares {
-  readonly #book: Book;
-  readonly #tickets: Tickets;
+  readonly #book: LedgerState;
+  readonly #tickets: RequestRecords;
 
-  constructor(book: Book, tickets: Tickets) {
+  constructor(book: LedgerState, tickets: RequestRecords) {
     this.#book = book;
     this.#tickets = tickets;
   }
@@ -81,12 +81,12 @@ export class Shares {
     return { outcome: "done", items, next: items.length === limit ? items.at(-1) : undefined };
   }
 
-  #checks(lines: Line[]): Check[] {
+  #checks(lines: LimitCharge[]): Check[] {
     return lines.map((line) => check(this.#book, line.shared as InForce, asOwn(line)));
   }
 }
 
 /** The account decides when a slot ends, so none has a time here. */
-function asOwn({ shared: _, slot, ...line }: Line): Line {
+function asOwn({ shared: _, slot, ...line }: LimitCharge): LimitCharge {
   return slot ? { ...line, held: true } : line;
 }

@@ -1,24 +1,24 @@
 import { type Cost, costsMoney, type HoldTerms } from "../limits/definition.ts";
 import { isBilled } from "../limits/rule.ts";
 import { Tally } from "../limits/tally.ts";
-import type { Book } from "./book.ts";
 import { type Hold, type HoldName, type Mirror, objectName, type Page } from "./commands.ts";
 import { dueKey, HOLDS_DUE, OTHERS_DUE, schedule } from "./due.ts";
-import { costOf, isEnforcedShare, type Line, refunded, withoutHold } from "./line.ts";
+import { costOf, isEnforcedShare, type LimitCharge, refunded, withoutHold } from "./line.ts";
 import { LATE_MS, type Outbox } from "./outbox.ts";
 import { under } from "./rows.ts";
+import type { LedgerState } from "./state.ts";
 
 const HOUR_MS = 3_600_000;
 const LATE_SETTLEMENT_MS = 30 * 24 * HOUR_MS;
 
 /** A request with a row of its own: it has a slot or a hold, cost money, or has a share in another object. */
-export interface Ticket {
+export interface RequestRecord {
   id: string;
   at: number;
   about?: Mirror["about"];
   key?: string;
   team?: string;
-  lines: Line[];
+  lines: LimitCharge[];
   /** The shared objects that know of it, and whether each enforces a limit on it. */
   shares?: [object: string, enforced: boolean][];
   /** Counts changes, for the shared objects. */
@@ -46,19 +46,23 @@ export function nameRow({ kind, id }: HoldName): string {
 }
 
 /** Until when a request must stay on record, if nothing more is heard of it. */
-export function keepUntil(lines: Line[], hold: Ticket["hold"], now: number): number {
+export function keepUntil(lines: LimitCharge[], hold: RequestRecord["hold"], now: number): number {
   if (hold && lines.some((line) => isBilled(line.type))) return hold.expiresAt + LATE_SETTLEMENT_MS;
   const settlesLater = lines.some((line) => costsMoney(line) || line.shared);
   if (!settlesLater) return 0;
   return Math.max(now, hold?.expiresAt ?? 0, ...lines.map((line) => line.slot?.until ?? 0)) + HOUR_MS;
 }
 
-export function sharedObject(line: Line, team: string | undefined): string | undefined {
+export function sharedObject(line: LimitCharge, team: string | undefined): string | undefined {
   return line.shared && objectName(line.per, team);
 }
 
 /** Moves the counters of this object from one set of a request's lines to another. */
-export function recount(book: Book, ticket: Pick<Ticket, "at" | "key" | "lines" | "hold">, after: Line[]): void {
+export function recount(
+  book: LedgerState,
+  ticket: Pick<RequestRecord, "at" | "key" | "lines" | "hold">,
+  after: LimitCharge[],
+): void {
   for (const old of ticket.lines) {
     if (old.shared) continue;
     const next = after.find((line) => line.name === old.name);
@@ -75,21 +79,21 @@ export function recount(book: Book, ticket: Pick<Ticket, "at" | "key" | "lines" 
 }
 
 /** Keeps tickets, and with them the counters, the expiry index and the shared objects, in step. */
-export class Tickets {
-  readonly #book: Book;
+export class RequestRecords {
+  readonly #book: LedgerState;
   readonly #outbox: Outbox;
 
-  constructor(book: Book, outbox: Outbox) {
+  constructor(book: LedgerState, outbox: Outbox) {
     this.#book = book;
     this.#outbox = outbox;
   }
 
-  get(id: string): Ticket | undefined {
-    return this.#book.rows.get<Ticket>(`ticket/${id}`);
+  get(id: string): RequestRecord | undefined {
+    return this.#book.rows.get<RequestRecord>(`ticket/${id}`);
   }
 
   /** Stores a new ticket whose lines are taken. Shared objects that were not asked are told now. */
-  open(ticket: Ticket, reserved: string[]): void {
+  open(ticket: RequestRecord, reserved: string[]): void {
     const lines = ticket.lines.filter((line) => line.shared);
     const objects = [...new Set(lines.map((line) => sharedObject(line, ticket.team) as string))];
     if (objects.length > 0) {
@@ -103,13 +107,13 @@ export class Tickets {
   }
 
   /** Gives a ticket these lines, and stores it with whatever else the caller changed. */
-  amend(ticket: Ticket, lines: Line[]): void {
+  amend(ticket: RequestRecord, lines: LimitCharge[]): void {
     recount(this.#book, ticket, lines);
     const before = ticket.lines;
     ticket.lines = lines;
     if (ticket.shares) ticket.version++;
     for (const [object, enforced] of ticket.shares ?? []) {
-      const amounts = (all: Line[]): string =>
+      const amounts = (all: LimitCharge[]): string =>
         all.flatMap((line) => (sharedObject(line, ticket.team) === object ? [line.amount] : [])).join();
       this.#mirror(ticket, object, enforced && amounts(before) !== amounts(lines));
     }
@@ -117,7 +121,7 @@ export class Tickets {
   }
 
   /** Frees what has run out by `now`, and removes the ticket once it need not be kept. */
-  expire(ticket: Ticket, now: number): void {
+  expire(ticket: RequestRecord, now: number): void {
     const { hold } = ticket;
     let lines = ticket.lines.filter((line) => !line.slot || line.slot.until > now);
     if (hold?.open && hold.expiresAt <= now) {
@@ -135,21 +139,21 @@ export class Tickets {
   holds(after: string | undefined, limit: number): Page<Hold> {
     const rows = this.#book.rows.list<string>(under(HOLDS_DUE, after, limit));
     const items = rows.map(([, row]): Hold => {
-      const { id: requestId, at, key, lines, hold } = this.#book.rows.get<Ticket>(row) as Ticket;
-      const { kind, id, expiresAt } = hold as NonNullable<Ticket["hold"]>;
+      const { id: requestId, at, key, lines, hold } = this.#book.rows.get<RequestRecord>(row) as RequestRecord;
+      const { kind, id, expiresAt } = hold as NonNullable<RequestRecord["hold"]>;
       const cost = costOf(lines.filter((line) => line.held));
       return { requestId, kind, id, key, cost, createdAt: at, expiresAt };
     });
     return { items, next: rows.length === limit ? rows.at(-1)?.[0].slice(HOLDS_DUE.length) : undefined };
   }
 
-  #mirror({ id, about, version, at, team, lines, keepUntil }: Ticket, object: string, urgent: boolean): void {
+  #mirror({ id, about, version, at, team, lines, keepUntil }: RequestRecord, object: string, urgent: boolean): void {
     const theirs = lines.filter((line) => sharedObject(line, team) === object);
     const until = Math.max(keepUntil, this.#book.now) + LATE_MS;
     this.#outbox.put(object, { op: "mirror", id, about, version, at, lines: theirs, keepUntil: until }, urgent);
   }
 
-  #store(ticket: Ticket): void {
+  #store(ticket: RequestRecord): void {
     const { rows, now } = this.#book;
     const { hold, lines } = ticket;
     const row = `ticket/${ticket.id}`;

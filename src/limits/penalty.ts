@@ -1,5 +1,5 @@
 import type { PenaltyTerms } from "./definition.ts";
-import { Log, type Pages, type SavedLog } from "./log.ts";
+import { PagedQueue, type Pages, type SavedQueue } from "./paged-queue.ts";
 
 /** A request whose status has not come after this long is taken to have counted. */
 const UNDECIDED_MS = 60_000;
@@ -11,7 +11,7 @@ export interface SavedPenalty {
   blockedUntil: number;
   blockMs: number;
   clearsAt: number;
-  strikes: SavedLog<number>;
+  strikes: SavedQueue<number>;
 }
 
 /** Turns a run of refusals into a block. */
@@ -20,7 +20,7 @@ export class Penalty {
   clearsAt: number;
   #blockedUntil: number;
   #blockMs: number;
-  readonly #strikes: Log<number>;
+  readonly #strikes: PagedQueue<number>;
   /** When each request was admitted that `count_on` may yet give back. */
   #undecided: number[];
   /** Refusals that met such requests. They become strikes only if none of those is given back. */
@@ -30,7 +30,7 @@ export class Penalty {
     this.clearsAt = saved?.clearsAt ?? 0;
     this.#blockedUntil = saved?.blockedUntil ?? 0;
     this.#blockMs = saved?.blockMs ?? 0;
-    this.#strikes = new Log(pages, saved?.strikes);
+    this.#strikes = new PagedQueue(pages, saved?.strikes);
     this.#undecided = saved?.undecided ?? [];
     this.#deferred = saved?.deferred ?? 0;
   }

@@ -1,5 +1,5 @@
 import type { Counter, Usage } from "./counter.ts";
-import { Log, type Pages, type SavedLog } from "./log.ts";
+import { PagedQueue, type Pages, type SavedQueue } from "./paged-queue.ts";
 import { NEVER, type Rule } from "./rule.ts";
 
 type Entry = readonly [at: number, amount: number];
@@ -8,13 +8,13 @@ export interface SavedWindow {
   now: number;
   total: number;
   refused: number;
-  log: SavedLog<Entry>;
+  log: SavedQueue<Entry>;
 }
 
 /** An exact log. An entry leaves at exactly `windowMs` of age; those of one millisecond are merged. */
 export class SlidingWindow implements Counter {
   rule: Rule;
-  readonly #log: Log<Entry>;
+  readonly #log: PagedQueue<Entry>;
   #now: number;
   #total: number;
   /** How much of the total only refusals have pushed past the limit. */
@@ -22,7 +22,7 @@ export class SlidingWindow implements Counter {
 
   constructor(rule: Rule, pages: Pages, saved?: SavedWindow) {
     this.rule = rule;
-    this.#log = new Log(pages, saved?.log);
+    this.#log = new PagedQueue(pages, saved?.log);
     this.#now = saved?.now ?? 0;
     this.#total = saved?.total ?? 0;
     this.#refused = saved?.refused ?? 0;

@@ -1,8 +1,8 @@
 import { DurableObject } from "cloudflare:workers";
-import { checkFormat, FORMAT } from "../ledger/book.ts";
 import { checkProtocol } from "../ledger/commands.ts";
 import { unavailable } from "../ledger/decision.ts";
 import { Rows, under } from "../ledger/rows.ts";
+import { checkFormat, FORMAT } from "../ledger/state.ts";
 import type { DirectoryCommand, DirectoryResult, KeyOwner, ListedAccount } from "./directory-commands.ts";
 import { Fingerprints } from "./fingerprints.ts";
 import type { Runner } from "./limiter.ts";

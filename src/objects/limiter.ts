@@ -4,8 +4,8 @@ import { logFields } from "../ledger/decision.ts";
 import { unpackBatch } from "../ledger/wire.ts";
 import { NEVER } from "../limits/rule.ts";
 import { type LogLine, log } from "../log/log.ts";
-import { Host } from "./host.ts";
 import { idAllowance } from "./id-budget.ts";
+import { LedgerRunner } from "./ledger-runner.ts";
 import { sqliteStorage } from "./storage.ts";
 
 /** A very slow bucket could clear later than the runtime's clock can count. */
@@ -29,13 +29,13 @@ export interface Namespace {
  * export { Limiter } from "esclusa";
  */
 export class Limiter extends DurableObject<{ LIMITER: Namespace }> implements Runner {
-  readonly #host: Host;
+  readonly #runner: LedgerRunner;
 
   constructor(ctx: DurableObjectState, env: { LIMITER: Namespace }) {
     super(ctx, env);
     const name = ctx.id.name ?? String(ctx.id);
     const report = (line: LogLine): void => log.write(line, (work) => ctx.waitUntil(work));
-    const host = new Host({
+    const runner = new LedgerRunner({
       storage: sqliteStorage(ctx.storage),
       now: () => Date.now(),
       call: async (object, commands) => {
@@ -50,18 +50,18 @@ export class Limiter extends DurableObject<{ LIMITER: Namespace }> implements Ru
         report({ event: "error", error: "an alarm failed", object: name, cause: String(error) }),
       idAllowance: (ids) => idAllowance(name, ids, Date.now()),
     });
-    this.#host = host;
+    this.#runner = runner;
     void ctx.blockConcurrencyWhile(async () => {
-      host.alarmAt = (await ctx.storage.getAlarm()) ?? NEVER;
+      runner.alarmAt = (await ctx.storage.getAlarm()) ?? NEVER;
     });
   }
 
   async run(protocol: number, batch: string, budgetMs: number): Promise<string> {
     checkProtocol(protocol);
-    return JSON.stringify(await this.#host.run(unpackBatch<Command>(batch), budgetMs));
+    return JSON.stringify(await this.#runner.run(unpackBatch<Command>(batch), budgetMs));
   }
 
   override alarm(): Promise<void> {
-    return this.#host.alarm();
+    return this.#runner.alarm();
   }
 }

@@ -1,6 +1,6 @@
 import { nextBoundary } from "../limits/calendar.ts";
 import type { Definition } from "../limits/definition.ts";
-import { NO_PAGES } from "../limits/log.ts";
+import { NO_PAGES } from "../limits/paged-queue.ts";
 import { isRate, MAX_AMOUNT, NEVER, UNLIMITED } from "../limits/rule.ts";
 import { SlidingWindow } from "../limits/sliding-window.ts";
 import { TokenBucket } from "../limits/token-bucket.ts";

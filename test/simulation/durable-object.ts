@@ -32,7 +32,7 @@ export class DurableObject {
   run(text, budgetMs) {
     const commands = JSON.parse(text);
     this.#world.operations += commands.length;
-    return this.#awake().handle(async (host) => JSON.stringify(await host.run(commands, budgetMs)));
+    return this.#awake().handle(async (runner) => JSON.stringify(await runner.run(commands, budgetMs)));
   }
 
   crash() {
@@ -53,7 +53,7 @@ export class DurableObject {
     if (alarm !== this.#alarms) return;
     if (this.now < this.alarmAt) return void scheduler.after(this.alarmAt - this.now, () => this.#ring(alarm, retries));
     try {
-      await this.#awake().handle((host) => host.alarm());
+      await this.#awake().handle((runner) => runner.alarm());
     } catch {
       if (retries < ALARM_RETRIES) {
         return void scheduler.after(FIRST_RETRY_MS * 2 ** retries, () => this.#ring(alarm, retries + 1));

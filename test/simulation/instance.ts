@@ -1,10 +1,10 @@
-import { Host } from "../../src/objects/host.ts";
+import { LedgerRunner } from "../../src/objects/ledger-runner.ts";
 
 const IDLE_MS = 10_000;
 
 /** One life of an object in memory: the production host, behind an output gate, until it crashes or is evicted. */
 export class Instance {
-  host;
+  runner;
   /** The step under way, as the history has it. */
   step;
   dead = false;
@@ -21,7 +21,7 @@ export class Instance {
     this.#world = world;
     this.#object = object;
     this.#activeAt = world.scheduler.now;
-    this.host = new Host({
+    this.runner = new LedgerRunner({
       storage: {
         get: (key) => this.#store.get(key),
         list: (range) => this.#store.list(range),
@@ -45,7 +45,7 @@ export class Instance {
       onShadowRefusal: () => {},
       onAlarmFailure: () => {},
     });
-    this.host.alarmAt = object.alarmAt ?? Number.MAX_SAFE_INTEGER;
+    this.runner.alarmAt = object.alarmAt ?? Number.MAX_SAFE_INTEGER;
   }
 
   get idle() {
@@ -61,7 +61,7 @@ export class Instance {
           this.#running.delete(reject);
           settle(value);
         });
-      work(this.host).then(leave(resolve), leave(reject));
+      work(this.runner).then(leave(resolve), leave(reject));
     });
   }
 

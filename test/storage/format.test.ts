@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { expect, test } from "vitest";
-import { FORMAT } from "../../src/ledger/book.ts";
+import { FORMAT } from "../../src/ledger/state.ts";
 import { run, scratch } from "../support/command.ts";
 import { ownGateway, T0 } from "../support/gateway.ts";
 import { DEPLOYED, OBJECTS, viewsOf } from "./scene.ts";

@@ -1,7 +1,7 @@
 // Records a fixture of the present format: node test/storage/record.ts
 import { execFileSync } from "node:child_process";
 import { writeFile } from "node:fs/promises";
-import { FORMAT } from "../../src/ledger/book.ts";
+import { FORMAT } from "../../src/ledger/state.ts";
 import { startGateway, T0 } from "../support/gateway.ts";
 import { DEPLOYED, PUSHED, viewsOf } from "./scene.ts";
 

@@ -14,7 +14,7 @@ export type Step = <Value>(work: (ledger: Ledger) => Value) => Value;
 export type OnShadowRefusal = (request: Mirror, limit: Standing) => void;
 
 /** Carries an account's outbox to teams and the platform. None of its methods rejects. */
-export class Courier {
+export class OutboxSender {
   /** A delivery failed. The next try is the alarm's, so that traffic does not hammer a peer. */
   backingOff = false;
   readonly #step: Step;

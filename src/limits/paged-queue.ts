@@ -6,7 +6,7 @@ export interface Pages {
   write(page: number, entries: unknown): void;
 }
 
-export interface SavedLog<Entry> {
+export interface SavedQueue<Entry> {
   start: number;
   end: number;
   tail: Entry[];
@@ -21,7 +21,7 @@ const pageOf = (index: number): number => Math.floor(index / PAGE_SIZE);
  * A queue in pages, so that saving or loading it costs the same however long it is.
  * The page being filled travels with the owner's state; a full one is written once, and read on demand.
  */
-export class Log<Entry> {
+export class PagedQueue<Entry> {
   /** The index of the oldest entry. Indexes are never reused. */
   start = 0;
   /** The index that the next entry gets. */
@@ -32,7 +32,7 @@ export class Log<Entry> {
   #savedStart = 0;
   #savedEnd = 0;
 
-  constructor(pages: Pages, saved?: SavedLog<Entry>) {
+  constructor(pages: Pages, saved?: SavedQueue<Entry>) {
     this.#pages = pages;
     if (!saved) return;
     this.start = this.#savedStart = saved.start;
@@ -65,7 +65,7 @@ export class Log<Entry> {
     this.#changed.delete(pageOf(this.start) - 1);
   }
 
-  save(): SavedLog<Entry> {
+  save(): SavedQueue<Entry> {
     const [first, last] = [pageOf(this.start), pageOf(this.end)];
     for (let page = pageOf(this.#savedStart); page < Math.min(first, pageOf(this.#savedEnd)); page++) {
       this.#pages.write(page, undefined);

@@ -1,17 +1,17 @@
-import type { Detour } from "../ledger/admission.ts";
+import type { RemoteStep } from "../ledger/admission.ts";
 import { type Admit, type Command, mayWaitOnShared, type Result } from "../ledger/commands.ts";
 import { type Decision, overloaded, unavailable } from "../ledger/decision.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import type { Reserving } from "../ledger/reservations.ts";
 import { NEVER } from "../limits/rule.ts";
-import { Courier, type OnShadowRefusal } from "./courier.ts";
+import { type OnShadowRefusal, OutboxSender } from "./outbox-sender.ts";
 import { type Call, Peers } from "./peers.ts";
 import type { Storage } from "./storage.ts";
 
 const ALARM_RETRY_MS = 30_000;
 
 /** All that a host needs of the runtime, so that a simulation can be its world too. */
-export interface World {
+export interface Runtime {
   storage: Storage;
   now(): number;
   call: Call;
@@ -24,31 +24,31 @@ export interface World {
   idAllowance?(ids: number): number;
 }
 
-function isDetour(result: Result | Detour): result is Detour {
+function isRemoteStep(result: Result | RemoteStep): result is RemoteStep {
   return result.outcome === "join" || result.outcome === "reserve" || result.outcome === "wait";
 }
 
 /** Gives a ledger its clock, storage, alarm and peers. */
-export class Host {
+export class LedgerRunner {
   /** The alarm that is set. */
   alarmAt: number = NEVER;
-  readonly #world: World;
+  readonly #runtime: Runtime;
   readonly #peers: Peers;
-  readonly #courier: Courier;
+  readonly #sender: OutboxSender;
   #ledger: Ledger | undefined;
   readonly #reservations = new Set<Promise<unknown>>();
 
-  constructor(world: World) {
-    this.#world = world;
-    this.#peers = new Peers(world.call);
-    this.#courier = new Courier((work) => this.#step(work), this.#peers, world.onShadowRefusal);
+  constructor(runtime: Runtime) {
+    this.#runtime = runtime;
+    this.#peers = new Peers(runtime.call);
+    this.#sender = new OutboxSender((work) => this.#step(work), this.#peers, runtime.onShadowRefusal);
   }
 
   /** Runs commands that fail separately. Calls to shared objects get `budgetMs` in all. */
   async run(commands: Command[], budgetMs: number): Promise<Result[]> {
-    const deadline = this.#world.now() + budgetMs;
+    const deadline = this.#runtime.now() + budgetMs;
     const first = this.#executeAll(commands);
-    const direct = !first.some(isDetour) && !commands.some(({ op }) => op === "erase");
+    const direct = !first.some(isRemoteStep) && !commands.some(({ op }) => op === "erase");
     const results = direct
       ? (first as Result[])
       : await Promise.all(
@@ -58,8 +58,8 @@ export class Host {
       const waits = commands.some(
         (command, index) => results[index]?.outcome !== "unavailable" && mayWaitOnShared(command),
       );
-      if (waits) await this.#courier.deliver(this.#ledger.outbox.takeUrgent(), deadline - this.#world.now());
-      if (!this.#courier.backingOff) void this.#courier.deliverAll();
+      if (waits) await this.#sender.deliver(this.#ledger.outbox.takeUrgent(), deadline - this.#runtime.now());
+      if (!this.#sender.backingOff) void this.#sender.deliverAll();
     }
     return results;
   }
@@ -70,17 +70,17 @@ export class Host {
     try {
       await this.#wake();
     } catch (error) {
-      this.#world.onAlarmFailure(error);
-      this.alarmAt = this.#world.now() + ALARM_RETRY_MS;
-      this.#world.setAlarm(this.alarmAt);
+      this.#runtime.onAlarmFailure(error);
+      this.alarmAt = this.#runtime.now() + ALARM_RETRY_MS;
+      this.#runtime.setAlarm(this.alarmAt);
     }
   }
 
   async #wake(): Promise<void> {
-    this.#courier.backingOff = false;
+    this.#sender.backingOff = false;
     this.#step(() => {});
-    await this.#courier.deliverAll();
-    const forget = this.#step((ledger) => this.#world.forgettable && ledger.forgettableAt() <= this.#world.now());
+    await this.#sender.deliverAll();
+    const forget = this.#step((ledger) => this.#runtime.forgettable && ledger.forgettableAt() <= this.#runtime.now());
     if (forget) await this.#clear();
     else this.#setAlarm(this.#ledger as Ledger);
   }
@@ -89,15 +89,15 @@ export class Host {
   #step<Value>(work: (ledger: Ledger) => Value): Value {
     try {
       const loading = !this.#ledger;
-      this.#ledger ??= new Ledger(this.#world.storage);
+      this.#ledger ??= new Ledger(this.#runtime.storage);
       const ledger = this.#ledger;
-      ledger.advance(this.#world.now());
+      ledger.advance(this.#runtime.now());
       const value = work(ledger);
-      if (this.#world.idAllowance) ledger.trimIds(this.#world.idAllowance);
+      if (this.#runtime.idAllowance) ledger.trimIds(this.#runtime.idAllowance);
       const changes = ledger.save();
       // While no write works, not even a new alarm can be set. So one that was lost is set on loading.
       if (changes.size > 0 || (loading && this.alarmAt === NEVER && ledger.wakeAt() !== NEVER)) this.#setAlarm(ledger);
-      if (changes.size > 0) this.#world.storage.write(changes);
+      if (changes.size > 0) this.#runtime.storage.write(changes);
       return value;
     } catch (error) {
       this.#ledger = undefined;
@@ -105,7 +105,7 @@ export class Host {
     }
   }
 
-  #executeAll(commands: Command[]): (Result | Detour)[] {
+  #executeAll(commands: Command[]): (Result | RemoteStep)[] {
     try {
       return this.#step((ledger) => commands.map((command) => ledger.execute(command)));
     } catch (error) {
@@ -114,10 +114,10 @@ export class Host {
     }
   }
 
-  async #finish(command: Command, first: Result | Detour, deadline: number): Promise<Result> {
-    const left = (): number => deadline - this.#world.now();
+  async #finish(command: Command, first: Result | RemoteStep, deadline: number): Promise<Result> {
+    const left = (): number => deadline - this.#runtime.now();
     let result = first;
-    while (isDetour(result)) {
+    while (isRemoteStep(result)) {
       if (result.outcome === "reserve") return this.#reserve(command as Admit, result, left);
       if (result.outcome === "wait") {
         // The clock stands still without I/O, so waiting on nothing would never reach the deadline.
@@ -134,7 +134,7 @@ export class Host {
       result = this.#step((ledger) => ledger.execute(command));
     }
     if (command.op !== "erase" || result.outcome !== "done") return result;
-    await this.#courier.deliverAll();
+    await this.#sender.deliverAll();
     if (this.#step((ledger) => ledger.owing)) return unavailable("a shared object has yet to hear of the erasure");
     await this.#clear();
     return result;
@@ -162,15 +162,15 @@ export class Host {
 
   /** Setting an alarm is billed as a row, so one that comes too early is left to find that out. */
   #setAlarm(ledger: Ledger): void {
-    const at = Math.min(ledger.wakeAt(), this.#world.forgettable ? ledger.forgettableAt() : NEVER);
-    if (at === NEVER || (this.alarmAt <= at && this.alarmAt > this.#world.now())) return;
+    const at = Math.min(ledger.wakeAt(), this.#runtime.forgettable ? ledger.forgettableAt() : NEVER);
+    if (at === NEVER || (this.alarmAt <= at && this.alarmAt > this.#runtime.now())) return;
     this.alarmAt = at;
-    this.#world.setAlarm(at);
+    this.#runtime.setAlarm(at);
   }
 
   async #clear(): Promise<void> {
     this.#ledger = undefined;
     this.alarmAt = NEVER;
-    await this.#world.storage.clear();
+    await this.#runtime.storage.clear();
   }
 }

@@ -1,11 +1,11 @@
 import QuickLRU from "quick-lru";
 import type { Definition, Limits } from "../limits/definition.ts";
-import type { SavedLog } from "../limits/log.ts";
+import type { SavedQueue } from "../limits/paged-queue.ts";
 import { NEVER } from "../limits/rule.ts";
 import type { Key, Profile, TeamTerms } from "./commands.ts";
+import { CounterSet, type SavedCounterSet } from "./counter-set.ts";
 import { type Receipt, Recent } from "./recent.ts";
 import { type Changes, Rows, type Store } from "./rows.ts";
-import { type SavedScope, Scope } from "./scope.ts";
 
 /** The version of the stored rows, which docs/storage.md describes. */
 export const FORMAT = 1;
@@ -29,22 +29,22 @@ export interface Head {
 
 interface HeadRow extends Head {
   format: number;
-  scope: SavedScope;
-  recent: SavedLog<Receipt>;
+  scope: SavedCounterSet;
+  recent: SavedQueue<Receipt>;
 }
 
 type Newest = Record<string, [version: number, definition: Definition]>;
 
 /** One object's state: loaded once, worked on in memory, and saved where it changed. */
-export class Book {
+export class LedgerState {
   readonly rows: Rows;
   readonly head: Head;
   /** The object's own counters. Its `changed` stands for the whole head row. */
-  readonly own: Scope;
+  readonly own: CounterSet;
   readonly recent: Recent;
   #newest: Newest | undefined;
   /** Key scopes in use since the last save. They must not fall out of memory before it. */
-  readonly #openScopes = new Map<string, Scope>();
+  readonly #openScopes = new Map<string, CounterSet>();
   readonly #cache = new QuickLRU<string, object>({ maxSize: MAX_CACHED });
 
   constructor(store: Store) {
@@ -53,7 +53,7 @@ export class Book {
     const { format = FORMAT, scope, recent, ...head } = row ?? ({} as Partial<HeadRow>);
     checkFormat(format);
     this.head = { now: 0, profile: { overrides: {}, revision: 0 }, nextDue: NEVER, ...head };
-    this.own = new Scope(this.rows, "own", scope);
+    this.own = new CounterSet(this.rows, "own", scope);
     this.recent = new Recent(this.rows.pages("recent"), recent);
   }
 
@@ -72,11 +72,12 @@ export class Book {
   }
 
   /** A key's counters, or with no key the object's own. */
-  scope(key: string | undefined): Scope {
+  scope(key: string | undefined): CounterSet {
     if (key === undefined) return this.own;
     const row = `usage/${key}`;
     const scope =
-      this.#openScopes.get(row) ?? (this.#cached(row, () => new Scope(this.rows, row, this.rows.get(row))) as Scope);
+      this.#openScopes.get(row) ??
+      (this.#cached(row, () => new CounterSet(this.rows, row, this.rows.get(row))) as CounterSet);
     this.#openScopes.set(row, scope);
     return scope;
   }

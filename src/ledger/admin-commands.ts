@@ -1,19 +1,19 @@
 import type { Definition, Limits } from "../limits/definition.ts";
 import { isRate, NEVER } from "../limits/rule.ts";
 import { Tally } from "../limits/tally.ts";
-import type { Book } from "./book.ts";
 import type { AddKey, ChangeKey, Command, Key, KeyView, Meter, Rejected, Result } from "./commands.ts";
-import { authorize } from "./draft.ts";
+import { authorize } from "./plan.ts";
 import { under } from "./rows.ts";
 import { inForce, mergeOverrides } from "./rules.ts";
+import type { LedgerState } from "./state.ts";
 
 type KeyTerms = Pick<Key, "id"> & Partial<Key>;
 
 /** What an operator does to an object: keys, plan, overrides, usage and funds. */
-export class Account {
-  readonly #book: Book;
+export class AdminCommands {
+  readonly #book: LedgerState;
 
-  constructor(book: Book) {
+  constructor(book: LedgerState) {
     this.#book = book;
   }
 

@@ -6,7 +6,7 @@ import { type SavedTally, Tally } from "../limits/tally.ts";
 import { type SavedBucket, TokenBucket } from "../limits/token-bucket.ts";
 import type { Rows } from "./rows.ts";
 
-export interface SavedScope {
+export interface SavedCounterSet {
   counters: [id: string, rule: Rule, state: unknown][];
   penalties: [name: string, state: SavedPenalty][];
 }
@@ -17,14 +17,14 @@ function counterId(name: string, type: LimitType): string {
 }
 
 /** The counters and penalties of an object itself, or of one key. They are saved together. */
-export class Scope {
+export class CounterSet {
   changed = false;
   readonly #rows: Rows;
   readonly #name: string;
   readonly #counters = new Map<string, Counter>();
   readonly #penalties = new Map<string, Penalty>();
 
-  constructor(rows: Rows, name: string, saved?: SavedScope) {
+  constructor(rows: Rows, name: string, saved?: SavedCounterSet) {
     this.#rows = rows;
     this.#name = name;
     for (const [id, rule, state] of saved?.counters ?? []) this.#open(id, rule, state);
@@ -64,7 +64,7 @@ export class Scope {
     );
   }
 
-  save(): SavedScope {
+  save(): SavedCounterSet {
     this.changed = false;
     return {
       counters: [...this.#counters].map(([id, counter]) => [id, counter.rule, counter.save()]),
