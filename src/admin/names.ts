@@ -3,7 +3,7 @@ import type { Definition, Per } from "../limits/definition.ts";
 import { buildNumbers } from "../policy/build.ts";
 import type { Policy } from "../policy/policy.ts";
 import { type Place, problem } from "../policy/problems.ts";
-import { numbersFault } from "../policy/sense.ts";
+import { numbersFault } from "../policy/validate.ts";
 import { invalid } from "./error.ts";
 import type { OverridesInput } from "./inputs.ts";
 

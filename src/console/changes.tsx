@@ -7,7 +7,7 @@ import { RevokePage } from "./pages/key.tsx";
 import { LimitPage } from "./pages/limit.tsx";
 import { render } from "./parts/layout.tsx";
 import type { Done } from "./parts/notice.tsx";
-import { getStanding, type Subject, setOverrides, subjectLink, subjectOf } from "./subject.ts";
+import { getFigures, type Subject, setOverrides, subjectLink, subjectOf } from "./subject.ts";
 
 const finish = (c: Context, subject: Subject, done: Done): Response => c.redirect(subjectLink(subject, { done }), 303);
 
@@ -17,10 +17,10 @@ export function changeRoutes<E extends Env>(backendOf: (c: Context<E>) => Promis
     .get("/limit", async (c) => {
       const { name = "", ...query } = c.req.query();
       const subject = subjectOf(query);
-      const standing = await getStanding(await backendOf(c), subject);
-      if (!Object.hasOwn(standing.limits, name))
+      const figures = await getFigures(await backendOf(c), subject);
+      if (!Object.hasOwn(figures.limits, name))
         throw new AdminError(404, `There is no limit named ${JSON.stringify(name)} here`);
-      return render(c, <LimitPage {...{ subject, standing, name }} />);
+      return render(c, <LimitPage {...{ subject, figures, name }} />);
     })
     .post("/limit", async (c) => {
       const [form, backend] = await Promise.all([formOf(c), backendOf(c)]);
@@ -32,9 +32,9 @@ export function changeRoutes<E extends Env>(backendOf: (c: Context<E>) => Promis
         return finish(c, subject, "saved");
       } catch (error) {
         if (!(error instanceof AdminError && error.status === 400)) throw error;
-        const standing = await getStanding(backend, subject);
-        if (!Object.hasOwn(standing.limits, name)) throw error;
-        return render(c, <LimitPage {...{ subject, standing, name }} sent={form} problems={error.problems} />, 400);
+        const figures = await getFigures(backend, subject);
+        if (!Object.hasOwn(figures.limits, name)) throw error;
+        return render(c, <LimitPage {...{ subject, figures, name }} sent={form} problems={error.problems} />, 400);
       }
     })
     .post("/remove-override", async (c) => {

@@ -10,7 +10,7 @@ import { link, type Query } from "./links.ts";
 export type Subject = { account: string; key?: string } | { team: string };
 
 /** What all three have. */
-export type Standing = Omit<Team, "id">;
+export type Figures = Omit<Team, "id">;
 
 export function subjectOf({ account = "", key, team }: Query): Subject {
   return team === undefined ? { account, key } : { team };
@@ -25,13 +25,13 @@ export function subjectName(subject: Subject): string {
   return "team" in subject ? subject.team : (subject.key ?? subject.account);
 }
 
-export function getStanding(backend: Backend, subject: Subject): Promise<Standing> {
+export function getFigures(backend: Backend, subject: Subject): Promise<Figures> {
   if ("team" in subject) return getTeam(backend, subject.team);
   const { account, key } = subject;
   return key === undefined ? getAccount(backend, account) : getKey(backend, account, key);
 }
 
-export function setOverrides(backend: Backend, subject: Subject, overrides: KeyPatch["overrides"]): Promise<Standing> {
+export function setOverrides(backend: Backend, subject: Subject, overrides: KeyPatch["overrides"]): Promise<Figures> {
   if ("team" in subject) return updateTeam(backend, subject.team, { overrides });
   const { account, key } = subject;
   return key === undefined

@@ -1,4 +1,4 @@
-import type { Standing } from "../ledger/decision.ts";
+import type { LimitStatus } from "../ledger/decision.ts";
 import type { Dialect } from "../policy/schema.ts";
 import { creditsOf, type Verdict, type Wording, wordingOf } from "./verdict.ts";
 
@@ -37,7 +37,7 @@ export function answer(verdict: Verdict, dialect: Dialect, requestId: string): A
 }
 
 /** The answer of a route with `respond = "credits"`. */
-export function creditsAnswer(quota: Standing): Answer {
+export function creditsAnswer(quota: LimitStatus): Answer {
   return [
     JSON.stringify({ success: true, credits: creditsOf(quota) }),
     { status: 200, headers: ownHeaders("application/json") },
@@ -74,7 +74,7 @@ function bodyOf(verdict: Verdict, wording: Wording, dialect: Dialect, requestId:
   }
 }
 
-function problemType(status: number, { blocked }: Standing): string | undefined {
+function problemType(status: number, { blocked }: LimitStatus): string | undefined {
   if (status === 429) return blocked ? "abnormal-usage-detected" : "quota-exceeded";
   return status === 503 ? "temporary-reduced-capacity" : undefined;
 }

@@ -1,11 +1,11 @@
-import type { Standing } from "../ledger/decision.ts";
+import type { LimitStatus } from "../ledger/decision.ts";
 import { UNLIMITED } from "../limits/rule.ts";
 import type { Dialect } from "../policy/schema.ts";
 
 const seconds = (ms: number): number => Math.ceil(ms / 1000);
 
 /** Tells the client how the route's request-counting rate limits stand, in place of what the origin said. */
-export function setLimitHeaders(headers: Headers, status: number, dialect: Dialect, limits: Standing[]): void {
+export function setLimitHeaders(headers: Headers, status: number, dialect: Dialect, limits: LimitStatus[]): void {
   if (dialect === "simple") return;
   const rates = limits.filter(
     ({ windowMs, unit, shadow, limit }) =>

@@ -1,10 +1,10 @@
 import { TOO_MANY_UNKNOWN_KEYS } from "../identity/credential.ts";
-import type { Standing } from "../ledger/decision.ts";
+import type { LimitStatus } from "../ledger/decision.ts";
 import { isRate, NEVER, UNLIMITED } from "../limits/rule.ts";
 
 /** Why Esclusa answers a request itself. */
 export type Verdict =
-  | { outcome: "refused"; by: Standing; waitMs: number; message?: string }
+  | { outcome: "refused"; by: LimitStatus; waitMs: number; message?: string }
   | { outcome: "unavailable"; cause: string }
   | { outcome: "unreadable"; status: 400 | 413 | 415 | 429; cause: string }
   | { outcome: "unauthorized" | "throttled" | "suspended" | "no-route" }
@@ -73,7 +73,7 @@ export function wordingOf(verdict: Verdict): Wording {
   }
 }
 
-function refusalWording(by: Standing): Wording {
+function refusalWording(by: LimitStatus): Wording {
   const { type, name, unit, limit, cost, waitMs, windowMs = 0, period = "total" } = by;
   if (waitMs === NEVER && (isRate(type) || type === "concurrency")) {
     // Not the usual sentence: clients retry on that one.
@@ -120,7 +120,7 @@ function spanText(ms: number): string {
   return ms === size ? name : `${ms / size} ${name}s`;
 }
 
-export function creditsOf({ used, held, limit, remaining }: Standing): Credits {
+export function creditsOf({ used, held, limit, remaining }: LimitStatus): Credits {
   return limit === UNLIMITED
     ? { used: used + held, limit: "unlimited", remaining: "unlimited" }
     : { used: used + held, limit, remaining };

@@ -12,7 +12,7 @@ import { credentialOf } from "../identity/credential.ts";
 import type { Unavailable } from "../ledger/decision.ts";
 import { limiterOf } from "../limiter/bindings.ts";
 import { log } from "../log/log.ts";
-import { newRequestId } from "../middleware/visit.ts";
+import { newRequestId } from "../middleware/request-state.ts";
 import type { GatewayEnv, Services } from "./env.ts";
 
 type Env = { Bindings: GatewayEnv & { services: Services } };

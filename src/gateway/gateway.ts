@@ -6,8 +6,8 @@ import { credentialOf } from "../identity/credential.ts";
 import { Keys, lookUpOptions } from "../identity/keys.ts";
 import { directoryOf, limiterOf } from "../limiter/bindings.ts";
 import { log } from "../log/log.ts";
-import { type Gate, pipeline } from "../middleware/pipeline.ts";
-import { newRequestId } from "../middleware/visit.ts";
+import { type Hooks, pipeline } from "../middleware/pipeline.ts";
+import { newRequestId } from "../middleware/request-state.ts";
 import { isOwnPath, withoutDotSegments } from "../policy/paths.ts";
 import type { GatewayEnv, Services } from "./env.ts";
 import { Health } from "./health.ts";
@@ -32,7 +32,7 @@ export function createGateway(policyToml: string): Hono<Env> {
     }
     return services;
   };
-  const gate: Gate = {
+  const hooks: Hooks = {
     identify: (c, policy, fresh) =>
       servicesOf(c).keys.identify(credentialOf(c.req.raw, policy.identity), lookUpOptions(c.req.raw, policy, fresh)),
     // `OPTIONS *` has no URL.
@@ -49,7 +49,7 @@ export function createGateway(policyToml: string): Hono<Env> {
         return control.fetch(c.req.raw, { ...c.env, services: servicesOf(c) }, c.executionCtx);
       }
       const current = await servicesOf(c).policies.current();
-      return "policy" in current ? pipeline(c, next, current.policy, gate) : closed(current.cause);
+      return "policy" in current ? pipeline(c, next, current.policy, hooks) : closed(current.cause);
     })
     .all("*", proxy)
     .onError((error) => closed(String(error)));

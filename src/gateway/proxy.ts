@@ -2,7 +2,7 @@ import type { Context } from "hono";
 import { answer } from "../dialects/answer.ts";
 import { isFromProxy } from "../identity/address.ts";
 import { readsBody } from "../meter/values.ts";
-import type { Visit } from "../middleware/visit.ts";
+import type { RequestState } from "../middleware/request-state.ts";
 import { withoutDotSegments } from "../policy/paths.ts";
 import { actualTerms, type Policy, type Route } from "../policy/policy.ts";
 import type { GatewayEnv } from "./env.ts";
@@ -27,8 +27,8 @@ const CLOUDFLARE_FAILURES = [520, 521, 522, 523, CLOUDFLARE_TIMEOUT, 525, 526, 5
 
 /** Passes a request that the middleware let through to the origin. */
 export async function proxy(c: Context<{ Bindings: GatewayEnv }>): Promise<Response> {
-  const visit = c.get("esclusa") as Visit;
-  const { route, policy } = visit;
+  const state = c.get("esclusa") as RequestState;
+  const { route, policy } = state;
   const { signal } = c.req.raw;
   const stop = new AbortController();
   const abort = (): void => stop.abort();
@@ -39,11 +39,11 @@ export async function proxy(c: Context<{ Bindings: GatewayEnv }>): Promise<Respo
     const origin = originOf(c.env);
     const url = withoutDotSegments(c.req.url);
     const front = frontOf(c.req.raw, url, policy);
-    const headers = forwardedHeaders(c, visit, front);
+    const headers = forwardedHeaders(c, state, front);
     const answered = await send(origin, url, c.req.raw, headers, stop.signal);
     if (CLOUDFLARE_FAILURES.includes(answered.status)) {
       answered.body?.cancel().catch(() => {});
-      return failure(visit, answered.status === CLOUDFLARE_TIMEOUT ? 504 : 502, `Cloudflare's ${answered.status}`);
+      return failure(state, answered.status === CLOUDFLARE_TIMEOUT ? 504 : 502, `Cloudflare's ${answered.status}`);
     }
     const { body, status, statusText, webSocket } = answered;
     const response = new Response(body, {
@@ -62,17 +62,17 @@ export async function proxy(c: Context<{ Bindings: GatewayEnv }>): Promise<Respo
     return response;
   } catch (error) {
     if (signal.aborted) return new Response(null, { status: CLIENT_LEFT });
-    return stop.signal.aborted ? failure(visit, 504) : failure(visit, 502, withoutUrls(String(error)));
+    return stop.signal.aborted ? failure(state, 504) : failure(state, 502, withoutUrls(String(error)));
   } finally {
     clearTimeout(timer);
     signal.removeEventListener("abort", abort);
   }
 }
 
-function failure(visit: Visit, status: 502 | 504, cause?: string): Response {
+function failure(state: RequestState, status: 502 | 504, cause?: string): Response {
   const error = status === 504 ? "the origin did not answer in time" : "the origin could not be reached";
-  visit.log({ event: "error", error, status, cause });
-  return new Response(...answer({ outcome: "upstream", status }, visit.dialect, visit.requestId));
+  state.log({ event: "error", error, status, cause });
+  return new Response(...answer({ outcome: "upstream", status }, state.dialect, state.requestId));
 }
 
 function originOf({ ORIGIN }: GatewayEnv): URL | Fetcher {
@@ -96,19 +96,19 @@ function frontOf(request: Request, url: URL, { trustedProxies }: Policy): Front 
   return { scheme: forwarded("x-forwarded-proto") || own.scheme, host: forwarded("x-forwarded-host") || own.host };
 }
 
-function forwardedHeaders(c: Context<{ Bindings: GatewayEnv }>, visit: Visit, front: Front): Headers {
+function forwardedHeaders(c: Context<{ Bindings: GatewayEnv }>, state: RequestState, front: Front): Headers {
   const { ORIGIN_SECRET } = c.env;
   const headers = new Headers(c.req.raw.headers);
   strip(headers, isOurs, headers.get("upgrade")?.toLowerCase() === "websocket");
   headers.delete("expect");
   headers.set("X-Forwarded-Host", front.host);
   headers.set("X-Forwarded-Proto", front.scheme);
-  headers.set("Esclusa-Request-Id", visit.requestId);
-  if (visit.account !== undefined) headers.set("Esclusa-Account", headerText(visit.account));
-  if (visit.key !== undefined) headers.set("Esclusa-Key", headerText(visit.key));
+  headers.set("Esclusa-Request-Id", state.requestId);
+  if (state.account !== undefined) headers.set("Esclusa-Account", headerText(state.account));
+  if (state.key !== undefined) headers.set("Esclusa-Key", headerText(state.key));
   if (ORIGIN_SECRET) headers.set("Esclusa-Secret", ORIGIN_SECRET);
   // Or a client could ask for a coding that cannot be read here, and be charged only the estimate.
-  if (visit.route && metersBody(visit.route)) headers.set("Accept-Encoding", "identity");
+  if (state.route && metersBody(state.route)) headers.set("Accept-Encoding", "identity");
   return headers;
 }
 

@@ -2,7 +2,7 @@ import { awaitsStatus } from "../limits/definition.ts";
 import { NEVER } from "../limits/rule.ts";
 import { type Check, isFinal, refuse, refuses, repeatedRefusal, standing, take } from "./checks.ts";
 import type { Admit } from "./commands.ts";
-import { type Decision, overloaded, type Refused, type Standing, unavailable } from "./decision.ts";
+import { type Decision, type LimitStatus, overloaded, type Refused, unavailable } from "./decision.ts";
 import { isEnforcedShare } from "./line.ts";
 import { WITHDRAWN } from "./outbox.ts";
 import { type AdmissionPlan, type Join, needsTicket, planAdmission } from "./plan.ts";
@@ -69,7 +69,7 @@ export class Admission {
     return { outcome: "admitted", at, limits };
   }
 
-  #refuse({ id }: Admit, { checks }: AdmissionPlan, theirs: Standing[]): Refused {
+  #refuse({ id }: Admit, { checks }: AdmissionPlan, theirs: LimitStatus[]): Refused {
     const { decision, recorded } = refuse(this.#book, checks, theirs);
     if (recorded) this.#book.remember(id, decision.by);
     else if (theirs.length === 0 && checks.every(({ penalty }) => !penalty)) {
@@ -81,7 +81,7 @@ export class Admission {
     return decision;
   }
 
-  #take({ id, caller, limits }: Admit, plan: AdmissionPlan, theirs: Standing[], reserved: string[]): Decision {
+  #take({ id, caller, limits }: Admit, plan: AdmissionPlan, theirs: LimitStatus[], reserved: string[]): Decision {
     const book = this.#book;
     const { key, team, hold, checks, shares } = plan;
     const own = take(book, checks);

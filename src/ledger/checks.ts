@@ -5,7 +5,7 @@ import { isRate, NEVER } from "../limits/rule.ts";
 import { SlidingWindow } from "../limits/sliding-window.ts";
 import { TokenBucket } from "../limits/token-bucket.ts";
 import type { CounterSet } from "./counter-set.ts";
-import type { Refused, Standing } from "./decision.ts";
+import type { LimitStatus, Refused } from "./decision.ts";
 import type { LimitCharge } from "./line.ts";
 import type { InForce } from "./rules.ts";
 import type { LedgerState } from "./state.ts";
@@ -71,12 +71,12 @@ function noteRefusal(book: LedgerState, { limit, line, scope, counter, penalty, 
   return logged || struck;
 }
 
-export function standing(book: LedgerState, checked: Check): Standing {
+export function standing(book: LedgerState, checked: Check): LimitStatus {
   const { limit, line, counter, penalty, over } = checked;
   const { name, type, per, unit, amount } = line;
   const { limit: ceiling, used, held, remaining } = counter.usage();
   const blockMs = penalty?.waitMs(book.now) ?? 0;
-  const result: Standing = {
+  const result: LimitStatus = {
     name,
     type,
     per,
@@ -103,7 +103,7 @@ export function standing(book: LedgerState, checked: Check): Standing {
 }
 
 /** Speaks of the limit that refuses for longest; of equals, the first. At least one must be over. */
-function refusal(limits: Standing[]): Refused {
+function refusal(limits: LimitStatus[]): Refused {
   const enforced = limits.filter((limit) => !limit.shadow);
   const by = enforced.filter((limit) => limit.over).reduce((a, b) => (b.waitMs > a.waitMs ? b : a));
   const rateWaits = enforced.filter((limit) => isRate(limit.type)).map((limit) => limit.waitMs);
@@ -114,7 +114,7 @@ function refusal(limits: Standing[]): Refused {
 export function refuse(
   book: LedgerState,
   checks: Check[],
-  theirs: Standing[],
+  theirs: LimitStatus[],
 ): { decision: Refused; recorded: boolean } {
   const recorded = checks.map((checked) => noteRefusal(book, checked)).includes(true);
   return { decision: refusal(checks.map((checked) => standing(book, checked)).concat(theirs)), recorded };

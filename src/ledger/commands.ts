@@ -8,7 +8,7 @@ import {
   type Numbers,
   type Per,
 } from "../limits/definition.ts";
-import type { Barred, Decision, Source, Standing, Unavailable } from "./decision.ts";
+import type { Barred, Decision, LimitStatus, Source, Unavailable } from "./decision.ts";
 import type { LimitCharge } from "./line.ts";
 
 /** Goes up when a command changes its meaning. An object refuses a higher number than its own. */
@@ -202,7 +202,7 @@ interface Operations {
   cancel: [{ op: "cancel"; id: string }, Done];
   settle: [Settle, Done<{ status: "settled" | "waiting" | "repeated" }> | Rejected];
   reserve: [Reserve, Decision];
-  mirror: [Mirror, Done<{ over?: Standing[] }>];
+  mirror: [Mirror, Done<{ over?: LimitStatus[] }>];
   join: [{ op: "join"; account: string }, Done<TeamTerms>];
   leave: [{ op: "leave"; account: string }, Done];
   members: [{ op: "members" } & Paged, Done<Page<string>>];

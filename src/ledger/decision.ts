@@ -6,7 +6,7 @@ import { type LimitType, type Period, shownLimit } from "../limits/rule.ts";
 export type Source = "policy" | "plan" | "account" | "key" | "team";
 
 /** How one limit stands once a request is decided. */
-export interface Standing extends Usage {
+export interface LimitStatus extends Usage {
   name: string;
   type: LimitType;
   per: Per;
@@ -32,12 +32,12 @@ export interface Standing extends Usage {
 export interface Admitted {
   outcome: "admitted";
   at: number;
-  limits: Standing[];
+  limits: LimitStatus[];
 }
 
 export interface Refused {
   outcome: "refused";
-  limits: Standing[];
+  limits: LimitStatus[];
   /** The name of the limit that the answer speaks of. */
   by: string;
   /** The longest wait over the limits; `NEVER` if no short wait helps. */
@@ -70,6 +70,6 @@ export type Barred = { outcome: "unauthorized" } | { outcome: "suspended" };
 export type Decision = Admitted | Refused | Unavailable | Barred;
 
 /** What a log line says of the limit that refused. */
-export function logFields({ name, per, used, held, cost, limit, source, blocked }: Standing): object {
+export function logFields({ name, per, used, held, cost, limit, source, blocked }: LimitStatus): object {
   return { limit: name, per, used, held, cost, max: shownLimit(limit), source, blocked };
 }

@@ -4,8 +4,8 @@ import { packBatch } from "../ledger/wire.ts";
 import { log } from "../log/log.ts";
 import type { AskDirectory, DirectoryCommand, DirectoryResult } from "../objects/directory-commands.ts";
 import type { Namespace, Runner } from "../objects/limiter.ts";
+import { Batcher } from "./batcher.ts";
 import { LimiterClient, type MustStore } from "./client.ts";
-import { Lanes } from "./lanes.ts";
 
 /** The share of the Worker's deadline that an object may spend on shared objects. */
 const BUDGET_SHARE = 0.75;
@@ -66,9 +66,9 @@ export function directoryOf(env: unknown): AskDirectory {
   const namespace = bound(env, "DIRECTORY", "Directory");
   let ask = directories.get(namespace);
   if (!ask) {
-    const lanes = new Lanes<DirectoryCommand, DirectoryResult>(waitUntil);
+    const batcher = new Batcher<DirectoryCommand, DirectoryResult>(waitUntil);
     const send = (commands: DirectoryCommand[]): Promise<DirectoryResult[]> => run(namespace, "directory", commands, 0);
-    ask = ((command, timeoutMs) => lanes.send("directory", command, timeoutMs, send)) as AskDirectory;
+    ask = ((command, timeoutMs) => batcher.send("directory", command, timeoutMs, send)) as AskDirectory;
     directories.set(namespace, ask);
   }
   return ask;

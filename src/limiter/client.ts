@@ -2,8 +2,8 @@ import { type Admit, type Command, mayWaitOnShared, type Op, type Result } from 
 import type { Decision } from "../ledger/decision.ts";
 import { Throttle } from "../time/throttle.ts";
 import { within } from "../time/within.ts";
+import { Batcher, type SendFailure, type WaitUntil } from "./batcher.ts";
 import { CertainRefusals } from "./certain-refusals.ts";
-import { Lanes, type Unsent, type WaitUntil } from "./lanes.ts";
 
 /** With the last try, just under the 30 s that the runtime allows after a response. */
 const KEEP_TRYING_MS = 25_000;
@@ -15,7 +15,7 @@ const OVERLOAD_PAUSE_MS = 10_000;
 /** Commands that put an admission right, and so are tried until they are stored. */
 export type MustStore = Command<"update" | "cancel" | "settle">;
 
-export interface Told {
+export interface Sent {
   /** Set if the command is not stored yet. It resolves when it is, or is given up. */
   retries?: Promise<void>;
 }
@@ -30,14 +30,14 @@ export interface Transport {
 /** The Worker's way to `Limiter` objects. None of its methods rejects. */
 export class LimiterClient {
   readonly #transport: Transport;
-  readonly #lanes: Lanes<Command, Result>;
+  readonly #batcher: Batcher<Command, Result>;
   readonly #refusals = new CertainRefusals();
   /** Each cancel waits in memory while its object fails, so a flood on such an object must not make them without end. */
   readonly #cancels = new Throttle({ burst: 4096, everyMs: 10 });
 
   constructor(transport: Transport) {
     this.#transport = transport;
-    this.#lanes = new Lanes(transport.waitUntil);
+    this.#batcher = new Batcher(transport.waitUntil);
   }
 
   /** One try. `region` places the object if this is its first call. */
@@ -46,12 +46,12 @@ export class LimiterClient {
     command: Command<Name> & { op: Name },
     timeoutMs: number,
     region?: DurableObjectLocationHint,
-  ): Promise<Result<Name> | Unsent<Result<Name>>> {
+  ): Promise<Result<Name> | SendFailure<Result<Name>>> {
     // Two lanes, so that a slow team or platform holds up no request that has no share in it.
-    const lane = mayWaitOnShared(command) ? `shared ${object}` : object;
-    return this.#lanes.send(lane, command, timeoutMs, (commands) =>
+    const queue = mayWaitOnShared(command) ? `shared ${object}` : object;
+    return this.#batcher.send(queue, command, timeoutMs, (commands) =>
       this.#transport.send(object, commands, timeoutMs, region),
-    ) as Promise<Result<Name> | Unsent<Result<Name>>>;
+    ) as Promise<Result<Name> | SendFailure<Result<Name>>>;
   }
 
   /** Decides a request. If an admission may have happened unseen, it is cancelled. */
@@ -62,7 +62,7 @@ export class LimiterClient {
     const deadline = sentAt + timeoutMs;
     const first = await this.ask(object, command, timeoutMs);
     if (first.outcome === "refused") this.#refusals.keep(object, command, first, sentAt);
-    if (first.outcome !== "unavailable" || (first as Unsent).unsent) return first;
+    if (first.outcome !== "unavailable" || (first as SendFailure).unsent) return first;
     const again = first.retryable && !first.overloaded && Date.now() < deadline;
     const decision = again ? await this.ask(object, command, deadline - Date.now()) : first;
     if (decision.outcome !== "admitted") this.#transport.waitUntil(this.#cancel(object, command.id, first, timeoutMs));
@@ -73,7 +73,7 @@ export class LimiterClient {
    * Resolves once the command is stored or its first try has failed. Later tries go on behind the
    * response. It is not sent until those of an `earlier` command are over.
    */
-  async tell(object: string, command: MustStore, timeoutMs: number, earlier?: Promise<Told>): Promise<Told> {
+  async sendWithRetry(object: string, command: MustStore, timeoutMs: number, earlier?: Promise<Sent>): Promise<Sent> {
     const giveUpAt = Date.now() + KEEP_TRYING_MS;
     const ahead = earlier && (await earlier).retries;
     const first = ahead ? undefined : await this.ask(object, command, timeoutMs);
@@ -84,7 +84,7 @@ export class LimiterClient {
   }
 
   /** An overloaded object is left alone until it has answered, and then needs no cancel for what it refused. */
-  async #cancel(object: string, id: string, failure: Unsent<Result>, timeoutMs: number): Promise<void> {
+  async #cancel(object: string, id: string, failure: SendFailure<Result>, timeoutMs: number): Promise<void> {
     const giveUpAt = Date.now() + KEEP_TRYING_MS;
     const cancel = { op: "cancel", id } as const;
     if (!this.#cancels.take(object)) return this.#transport.onLost(object, cancel, "too many cancels are waiting");
@@ -98,7 +98,7 @@ export class LimiterClient {
     command: MustStore,
     timeoutMs: number,
     giveUpAt: number,
-    failure?: Unsent<Result>,
+    failure?: SendFailure<Result>,
   ): Promise<void> {
     for (let backOffMs = FIRST_PAUSE_MS; Date.now() < giveUpAt; ) {
       if (failure) {
@@ -115,7 +115,7 @@ export class LimiterClient {
 }
 
 /** Waits for `pauseMs`, or until a command that failed turns out to have been carried out, and gives that answer. */
-function pause(pauseMs: number, { lateAnswer }: Unsent<Result>): Promise<Result | undefined> {
+function pause(pauseMs: number, { lateAnswer }: SendFailure<Result>): Promise<Result | undefined> {
   const answered = Promise.withResolvers<Result>();
   void lateAnswer?.then((answer) => answer.outcome !== "unavailable" && answered.resolve(answer));
   return within(pauseMs, answered.promise);

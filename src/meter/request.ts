@@ -8,7 +8,7 @@ import type { BodyMeter } from "./body.ts";
 import { describe, pointersOf, read, readsBody, type Source, total, Unreadable } from "./values.ts";
 
 /** What a request asks for. */
-export interface Order {
+export interface PricedRequest {
   route: Route;
   cost: Cost;
   /** The hold that it closes, and that hold's cost as far as the request gives it. */
@@ -16,7 +16,7 @@ export interface Order {
 }
 
 /** The order, if nothing needs reading. */
-export function fixedOrder({ route }: Candidate): Order | undefined {
+export function fixedPrice({ route }: Candidate): PricedRequest | undefined {
   return route.fixedCost && !route.when && !route.release ? { route, cost: route.fixedCost } : undefined;
 }
 
@@ -26,17 +26,17 @@ function pricedValues({ prices, release }: Route): Value[] {
   return [...termsOf(estimates), ...(release ? [release.id] : [])];
 }
 
-/** Every value that `readOrder` may read. */
+/** Every value that `priceRequest` may read. */
 export function requestValues(candidates: Candidate[]): Value[] {
   return candidates.flatMap(({ route }) => [...(route.when ? [route.when] : []), ...pricedValues(route)]);
 }
 
 /** Picks the route and prices the request. Throws `Unreadable`. `meterBody` is called at most once. */
-export async function readOrder(
+export async function priceRequest(
   request: Request,
   candidates: Candidate[],
   meterBody: (pointers: string[]) => Promise<BodyMeter | undefined>,
-): Promise<Order> {
+): Promise<PricedRequest> {
   let body: BodyMeter | undefined;
   const length = request.headers.get("content-length");
   const prepare = async (values: Value[]): Promise<void> => {

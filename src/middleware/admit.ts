@@ -3,18 +3,18 @@ import QuickLRU from "quick-lru";
 import type { Verdict } from "../dialects/verdict.ts";
 import type { Identity } from "../identity/keys.ts";
 import { type Admit, type Caller, objectName } from "../ledger/commands.ts";
-import { type Decision, overloaded, type Standing, type Unavailable } from "../ledger/decision.ts";
+import { type Decision, type LimitStatus, overloaded, type Unavailable } from "../ledger/decision.ts";
 import { limiterOf } from "../limiter/bindings.ts";
-import { Charge } from "../limiter/charge.ts";
+import { OpenRequest } from "../limiter/open-request.ts";
 import { canChange, type Limits } from "../limits/definition.ts";
 import { isRate } from "../limits/rule.ts";
-import { fixedOrder, readOrder, requestValues } from "../meter/request.ts";
+import { fixedPrice, priceRequest, requestValues } from "../meter/request.ts";
 import { readsBody, Unreadable } from "../meter/values.ts";
 import type { Candidate } from "../policy/match.ts";
 import type { Policy, Route } from "../policy/policy.ts";
 import { mayCount } from "./new-addresses.ts";
 import { meterRequestBody } from "./request-body.ts";
-import type { Visit } from "./visit.ts";
+import type { RequestState } from "./request-state.ts";
 
 /** Finds the caller. With `fresh`, the account's object has just disowned the key that was found. */
 export type Identify = (c: Context, policy: Policy, fresh: boolean) => Identity | Promise<Identity>;
@@ -27,15 +27,15 @@ type Candidates = [Candidate, ...Candidate[]];
 /** Takes a matched request through its limits. Returns why it may not pass, if it may not. */
 export async function admit(
   c: Context,
-  visit: Visit,
+  state: RequestState,
   candidates: Candidates,
   identify: Identify,
 ): Promise<Verdict | undefined> {
-  visit.route = candidates[0].route;
-  visit.order = fixedOrder(candidates[0]);
+  state.route = candidates[0].route;
+  state.priced = fixedPrice(candidates[0]);
   let found: Identity | Promise<Identity> | undefined;
   const identifyOnce = (): Identity | Promise<Identity> => {
-    found ??= identify(c, visit.policy, false);
+    found ??= identify(c, state.policy, false);
     return found;
   };
   // Told only after the address has paid and the key is checked, or bad bodies would let keys be guessed for free.
@@ -46,41 +46,41 @@ export async function admit(
       const identity = keyed ? await identifyOnce() : undefined;
       return identity?.outcome === "known" ? identity.caller : undefined;
     };
-    if (!(await mayCount(visit.address, async () => (await callerOf())?.account)))
+    if (!(await mayCount(state.address, async () => (await callerOf())?.account)))
       return overloaded("too many new addresses are calling");
-    if (!visit.order && !sameForAddress(candidates)) {
+    if (!state.priced && !sameForAddress(candidates)) {
       // The address can pay only once the request is read. One that is sure to be refused is not read.
       let worthReading = true;
       if (requestValues(candidates).some(readsBody)) {
-        worthReading = await addressHasRoom(c, visit, candidates);
-        if (worthReading && keyed) visit.caller = await callerOf();
-        worthReading &&= !keyed || visit.caller !== undefined;
+        worthReading = await addressHasRoom(c, state, candidates);
+        if (worthReading && keyed) state.caller = await callerOf();
+        worthReading &&= !keyed || state.caller !== undefined;
       }
-      unreadable = worthReading ? await read(c, visit, candidates) : overloaded("the address had no room");
+      unreadable = worthReading ? await read(c, state, candidates) : overloaded("the address had no room");
     }
-    const { addressLimits } = visit.route;
-    const object = objectName("ip", visit.address);
-    const verdict = addressLimits.definitions.length > 0 && judge(visit, await ask(c, visit, object, addressLimits));
+    const { addressLimits } = state.route;
+    const object = objectName("ip", state.address);
+    const verdict = addressLimits.definitions.length > 0 && judge(state, await ask(c, state, object, addressLimits));
     if (verdict) return verdict;
   }
-  if (!visit.order && candidates.some(({ route }) => route.public)) unreadable ??= await read(c, visit, candidates);
-  if (visit.route.public) {
-    if (unreadable || visit.route.mainLimits.definitions.length === 0) return unreadable;
-    return judge(visit, await ask(c, visit, objectName("platform"), visit.route.mainLimits));
+  if (!state.priced && candidates.some(({ route }) => route.public)) unreadable ??= await read(c, state, candidates);
+  if (state.route.public) {
+    if (unreadable || state.route.mainLimits.definitions.length === 0) return unreadable;
+    return judge(state, await ask(c, state, objectName("platform"), state.route.mainLimits));
   }
 
   for (let fresh = false; ; fresh = true) {
-    const identity = await (fresh ? identify(c, visit.policy, true) : identifyOnce());
+    const identity = await (fresh ? identify(c, state.policy, true) : identifyOnce());
     if (identity.outcome !== "known") return fresh ? { outcome: "unauthorized" } : identity;
     const { caller } = identity;
-    visit.caller = caller;
-    if (!visit.order) unreadable ??= await read(c, visit, candidates);
+    state.caller = caller;
+    if (!state.priced) unreadable ??= await read(c, state, candidates);
     if (unreadable) return unreadable;
-    const decision = await ask(c, visit, objectName("account", caller.account), visit.route.mainLimits, caller);
+    const decision = await ask(c, state, objectName("account", caller.account), state.route.mainLimits, caller);
     if (decision.outcome === "suspended") suspended.set(caller.account, true);
     else if (decision.outcome !== "unavailable") suspended.delete(caller.account);
     // The key may have been erased, and imported for another account, since it was cached.
-    if (decision.outcome !== "unauthorized" || fresh) return judge(visit, decision);
+    if (decision.outcome !== "unauthorized" || fresh) return judge(state, decision);
   }
 }
 
@@ -91,22 +91,22 @@ function sameForAddress(candidates: Candidates): boolean {
 }
 
 /** Whether the cheapest request for any of these routes would fit the address's limits. It spends nothing. */
-async function addressHasRoom(c: Context, visit: Visit, candidates: Candidates): Promise<boolean> {
+async function addressHasRoom(c: Context, state: RequestState, candidates: Candidates): Promise<boolean> {
   const answers = candidates.map(({ route }) =>
     limiterOf(c.env).ask(
-      objectName("ip", visit.address),
+      objectName("ip", state.address),
       { op: "check", limits: route.addressLimits, cost: route.leastCost },
-      visit.policy.limiterTimeoutMs,
+      state.policy.limiterTimeoutMs,
     ),
   );
   return (await Promise.all(answers)).some((answer) => answer.outcome !== "done" || answer.fits);
 }
 
 /** Gives the visit its route and order, or says why it cannot. */
-async function read(c: Context, visit: Visit, candidates: Candidate[]): Promise<Verdict | undefined> {
+async function read(c: Context, state: RequestState, candidates: Candidate[]): Promise<Verdict | undefined> {
   try {
-    visit.order = await readOrder(c.req.raw, candidates, (pointers) => meterRequestBody(c, visit, pointers));
-    visit.route = visit.order.route;
+    state.priced = await priceRequest(c.req.raw, candidates, (pointers) => meterRequestBody(c, state, pointers));
+    state.route = state.priced.route;
     return undefined;
   } catch (error) {
     if (!(error instanceof Unreadable)) throw error;
@@ -114,41 +114,47 @@ async function read(c: Context, visit: Visit, candidates: Candidate[]): Promise<
   }
 }
 
-async function ask(c: Context, visit: Visit, object: string, limits: Limits, caller?: Caller): Promise<Decision> {
-  const { requestId: id, policy, order } = visit;
-  const { hold, leastCost } = visit.route as Route;
-  const command: Admit = { op: "admit", id, limits, cost: order?.cost ?? leastCost, caller };
+async function ask(
+  c: Context,
+  state: RequestState,
+  object: string,
+  limits: Limits,
+  caller?: Caller,
+): Promise<Decision> {
+  const { requestId: id, policy, priced } = state;
+  const { hold, leastCost } = state.route as Route;
+  const command: Admit = { op: "admit", id, limits, cost: priced?.cost ?? leastCost, caller };
   if (hold && caller) command.hold = { kind: hold.kind, ttlMs: hold.ttlMs, onExpiry: hold.onExpiry };
   const client = limiterOf(c.env);
   const decision = await client.admit(object, command, policy.limiterTimeoutMs);
   if (decision.outcome === "admitted" && (command.hold || limits.definitions.some(canChange))) {
-    visit.charges.push(new Charge(client, object, command, decision, policy.limiterTimeoutMs));
+    state.openRequests.push(new OpenRequest(client, object, command, decision, policy.limiterTimeoutMs));
   }
   return decision;
 }
 
-function judge(visit: Visit, decision: Decision): Verdict | undefined {
-  if (decision.outcome === "unavailable") return failOpen(visit, decision) ? undefined : decision;
+function judge(state: RequestState, decision: Decision): Verdict | undefined {
+  if (decision.outcome === "unavailable") return failOpen(state, decision) ? undefined : decision;
   if (!("limits" in decision)) return decision;
-  const earlier = visit.limits;
-  visit.limits = earlier.length > 0 ? earlier.concat(decision.limits) : decision.limits;
+  const earlier = state.limits;
+  state.limits = earlier.length > 0 ? earlier.concat(decision.limits) : decision.limits;
   for (const by of decision.limits) {
-    if (by.over && by.shadow) visit.logVerdict("shadow_refusal", { outcome: "refused", by, waitMs: by.waitMs });
+    if (by.over && by.shadow) state.logVerdict("shadow_refusal", { outcome: "refused", by, waitMs: by.waitMs });
   }
   if (decision.outcome === "admitted") return undefined;
   // The address has paid for this request, and must have room for the next one too.
   const waits = earlier.filter(({ type, shadow }) => isRate(type) && !shadow).map(({ waitMs }) => waitMs);
   return {
     outcome: "refused",
-    by: decision.limits.find(({ name }) => name === decision.by) as Standing,
+    by: decision.limits.find(({ name }) => name === decision.by) as LimitStatus,
     waitMs: Math.max(decision.waitMs, ...waits),
-    message: visit.policy.limits.get(decision.by)?.message,
+    message: state.policy.limits.get(decision.by)?.message,
   };
 }
 
-function failOpen(visit: Visit, decision: Unavailable): boolean {
-  if (!visit.route?.failsOpen || decision.overloaded || suspended.has(visit.account ?? "")) return false;
-  visit.outcome = "failed-open";
-  visit.logVerdict("fail_open", decision);
+function failOpen(state: RequestState, decision: Unavailable): boolean {
+  if (!state.route?.failsOpen || decision.overloaded || suspended.has(state.account ?? "")) return false;
+  state.outcome = "failed-open";
+  state.logVerdict("fail_open", decision);
   return true;
 }

@@ -3,7 +3,7 @@ import { ID_RULE, isId } from "../identity/ids.ts";
 import type { Identity } from "../identity/keys.ts";
 import { compilePolicy } from "../policy/compile.ts";
 import type { PolicyDocument } from "../policy/schema.ts";
-import { type Gate, pipeline } from "./pipeline.ts";
+import { type Hooks, pipeline } from "./pipeline.ts";
 
 /** Who is calling. `key` is an id for limits per key, never the secret itself. */
 export interface AccountIdentity {
@@ -41,7 +41,7 @@ export function esclusa<const Name extends string = never, E extends Env = any>(
   const policy = compilePolicy(options.policy);
   if (typeof options.account !== "function")
     throw new TypeError("esclusa() needs `account`: a function that returns the caller's account id");
-  const gate: Gate = {
+  const hooks: Hooks = {
     identify: (c) => {
       const found = options.account(c);
       return typeof found === "string" ? identityOf(found) : Promise.resolve(found).then(identityOf);
@@ -52,7 +52,7 @@ export function esclusa<const Name extends string = never, E extends Env = any>(
     verbatim: false,
   };
   return function esclusa(c, next) {
-    return pipeline(c, next, policy, gate);
+    return pipeline(c, next, policy, hooks);
   };
 }
 

@@ -4,18 +4,18 @@ import type { StatusCode } from "hono/utils/http-status";
 import { type Answer, answer, creditsAnswer } from "../dialects/answer.ts";
 import { setLimitHeaders, setRetryAdvice } from "../dialects/limit-headers.ts";
 import type { Verdict } from "../dialects/verdict.ts";
-import type { Standing } from "../ledger/decision.ts";
+import type { LimitStatus } from "../ledger/decision.ts";
 import { parseCostHeader } from "../meter/values.ts";
 import { type Match, matchRoute } from "../policy/match.ts";
 import { isCallersQuota, type Policy } from "../policy/policy.ts";
 import { admit, type Identify } from "./admit.ts";
+import { NO_ROUTE } from "./context.ts";
 import { preflightAnswer, preflightMethod, setCorsHeaders } from "./cors.ts";
-import { Follower } from "./follow.ts";
-import { NO_ROUTE } from "./passage.ts";
-import { Visit } from "./visit.ts";
+import { RequestState } from "./request-state.ts";
+import { ResponseTracker } from "./response-tracker.ts";
 
 /** Where the gateway and the middleware differ. */
-export interface Gate {
+export interface Hooks {
   identify: Identify;
   /** The path that the next handler will act on. */
   path(c: Context): string;
@@ -34,18 +34,18 @@ const UNMATCHED = {
 } satisfies Record<string, Verdict>;
 
 /** request → match route → address limits → identify → admit → next handler → settle */
-export function pipeline(c: Context, next: Next, policy: Policy, gate: Gate): Promise<void> {
+export function pipeline(c: Context, next: Next, policy: Policy, hooks: Hooks): Promise<void> {
   const asked = policy.corsOrigins && !policy.shadow ? preflightMethod(c.req.raw) : null;
-  const match = matchRoute(policy, asked ?? c.req.method, gate.path(c));
-  if (match.outcome === "none" && gate.unmatched === "pass") {
+  const match = matchRoute(policy, asked ?? c.req.method, hooks.path(c));
+  if (match.outcome === "none" && hooks.unmatched === "pass") {
     // Another of these middlewares may have matched it.
     if (!c.get("esclusa")) c.set("esclusa", NO_ROUTE);
     return next();
   }
-  const visit = new Visit(c.req.raw, policy, gate.verbatim);
-  c.set("esclusa", visit);
-  if (asked !== null) return Promise.resolve(send(c, visit, respond(c, preflightAnswer(c.req.raw, asked))));
-  const work = pass(c, next, visit, match, gate);
+  const state = new RequestState(c.req.raw, policy, hooks.verbatim);
+  c.set("esclusa", state);
+  if (asked !== null) return Promise.resolve(send(c, state, respond(c, preflightAnswer(c.req.raw, asked))));
+  const work = pass(c, next, state, match, hooks);
   // A client that leaves would otherwise take the rest of this with it, and leave its slot, hold or body unreleased.
   if (
     match.outcome === "matched" &&
@@ -55,57 +55,57 @@ export function pipeline(c: Context, next: Next, policy: Policy, gate: Gate): Pr
   return work;
 }
 
-async function pass(c: Context, next: Next, visit: Visit, match: Match, gate: Gate): Promise<void> {
+async function pass(c: Context, next: Next, state: RequestState, match: Match, hooks: Hooks): Promise<void> {
   try {
     const verdict =
-      match.outcome === "matched" ? await admit(c, visit, match.candidates, gate.identify) : UNMATCHED[match.outcome];
+      match.outcome === "matched" ? await admit(c, state, match.candidates, hooks.identify) : UNMATCHED[match.outcome];
     if (verdict) {
-      const refusal = answer(verdict, visit.dialect, visit.requestId);
+      const refusal = answer(verdict, state.dialect, state.requestId);
       const [, { status }] = refusal;
-      const { shadow } = visit.policy;
-      visit.logVerdict(shadow ? "shadow_refusal" : "refusal", verdict, status);
+      const { shadow } = state.policy;
+      state.logVerdict(shadow ? "shadow_refusal" : "refusal", verdict, status);
       // Only the address can have been charged, and it stays so.
-      if (visit.charges.length > 0) await visit.report({ uncounted: visit.uncountedOn(status), ended: true });
-      if (!shadow) return send(c, visit, respond(c, refusal));
-      visit.outcome = "shadow-refused";
-    } else if (visit.route?.followed) return send(c, visit, await serve(c, next, visit));
+      if (state.openRequests.length > 0) await state.report({ uncounted: state.uncountedOn(status), ended: true });
+      if (!shadow) return send(c, state, respond(c, refusal));
+      state.outcome = "shadow-refused";
+    } else if (state.route?.followed) return send(c, state, await serve(c, next, state));
     await next();
-    send(c, visit, c.res);
+    send(c, state, c.res);
   } catch (error) {
     // The app's error handler has yet to answer, so this is charged as a 500 would be.
     const failed = new Response(null, { status: 500 });
-    if (visit.order && !visit.answered) await new Follower(c, visit, failed, c.req.raw.signal.aborted).follow();
-    else await visit.report({ ended: true });
+    if (state.priced && !state.answered) await new ResponseTracker(c, state, failed, c.req.raw.signal.aborted).follow();
+    else await state.report({ ended: true });
     throw error;
   } finally {
-    visit.heldBody?.release();
+    state.heldBody?.release();
   }
 }
 
 /** Gets the answer to an admitted request whose cost may still change, and charges by it. */
-async function serve(c: Context, next: Next, visit: Visit): Promise<Response> {
+async function serve(c: Context, next: Next, state: RequestState): Promise<Response> {
   const { signal } = c.req.raw;
-  const { shadow } = visit.policy;
+  const { shadow } = state.policy;
   if (signal.aborted && !shadow) {
     // The client left while the limiter decided. No work has begun, so this costs what an unreachable origin does.
-    const unsent = respond(c, answer({ outcome: "upstream", status: 502 }, visit.dialect, visit.requestId));
-    return new Follower(c, visit, unsent, false).follow();
+    const unsent = respond(c, answer({ outcome: "upstream", status: 502 }, state.dialect, state.requestId));
+    return new ResponseTracker(c, state, unsent, false).follow();
   }
-  if (visit.route?.respond && !shadow) return new Follower(c, visit, respond(c, credits(visit)), false).follow();
+  if (state.route?.respond && !shadow) return new ResponseTracker(c, state, respond(c, credits(state)), false).follow();
 
   // A slot outlasts a client that leaves, for as long as the handler or the origin goes on working.
   await next();
   const header = c.res.headers.get("esclusa-cost");
   if (header !== null) {
-    const onFault = (cause: string): void => visit.log({ event: "error", error: "Esclusa-Cost is wrong", cause });
-    visit.declared = { ...parseCostHeader(header, onFault), ...visit.declared };
+    const onFault = (cause: string): void => state.log({ event: "error", error: "Esclusa-Cost is wrong", cause });
+    state.declared = { ...parseCostHeader(header, onFault), ...state.declared };
   }
-  return new Follower(c, visit, c.res, signal.aborted).follow();
+  return new ResponseTracker(c, state, c.res, signal.aborted).follow();
 }
 
-function credits({ limits }: Visit): Answer {
+function credits({ limits }: RequestState): Answer {
   const quotas = limits.filter(isCallersQuota);
-  return creditsAnswer(quotas.find(({ unit }) => unit === "credits") ?? (quotas[0] as Standing));
+  return creditsAnswer(quotas.find(({ unit }) => unit === "credits") ?? (quotas[0] as LimitStatus));
 }
 
 /** Through Hono, so that the headers of earlier middleware stay. */
@@ -116,14 +116,14 @@ function respond(c: Context, [body, { status, headers }]: Answer): Response {
   return response;
 }
 
-function send(c: Context, visit: Visit, response: Response): void {
+function send(c: Context, state: RequestState, response: Response): void {
   let sent = response;
   try {
-    setHeaders(sent, c.req.raw, visit);
+    setHeaders(sent, c.req.raw, state);
   } catch {
     // Those of `fetch` and `Response.redirect` cannot be changed.
     sent = new Response(response.body, response);
-    setHeaders(sent, c.req.raw, visit);
+    setHeaders(sent, c.req.raw, state);
   }
   if (c.finalized && c.res === sent) return;
   // Hono copies the headers of a response that is replaced, which would bring back any that were removed.
@@ -131,14 +131,14 @@ function send(c: Context, visit: Visit, response: Response): void {
   c.res = sent;
 }
 
-function setHeaders({ headers, status }: Response, request: Request, visit: Visit): void {
-  const { policy, requestId, dialect, limits } = visit;
+function setHeaders({ headers, status }: Response, request: Request, state: RequestState): void {
+  const { policy, requestId, dialect, limits } = state;
   if (headers.has("esclusa-cost")) headers.delete("esclusa-cost");
   if (policy.shadow) return;
   headers.set("X-Request-Id", requestId);
   setLimitHeaders(headers, status, dialect, limits);
-  if (dialect === "openai" || (status === 504 && visit.route?.moneyUnits.length)) setRetryAdvice(headers, status);
-  if (visit.caller) keepPrivate(headers);
+  if (dialect === "openai" || (status === 504 && state.route?.moneyUnits.length)) setRetryAdvice(headers, status);
+  if (state.caller) keepPrivate(headers);
   if (policy.corsOrigins) setCorsHeaders(headers, request, policy.corsOrigins);
 }
 

@@ -5,7 +5,7 @@ import { checkCoding, codingOf } from "../meter/inflater.ts";
 import { MAX_DEPTH } from "../meter/json-scanner.ts";
 import { Unreadable } from "../meter/values.ts";
 import { Throttle } from "../time/throttle.ts";
-import type { Visit } from "./visit.ts";
+import type { RequestState } from "./request-state.ts";
 
 const MIB = 2 ** 20;
 
@@ -15,8 +15,8 @@ const inflation = new Throttle({ burst: 64, everyMs: 50 });
 const tooLarge = (maxBody: number): Unreadable => new Unreadable(`The body is larger than ${maxBody} bytes`, 413);
 
 /** Reads a request's body for its size and these pointers. The next handler still gets it as it was sent. */
-export async function meterRequestBody(c: Context, visit: Visit, pointers: string[]): Promise<BodyMeter> {
-  const { maxBody } = visit.policy;
+export async function meterRequestBody(c: Context, state: RequestState, pointers: string[]): Promise<BodyMeter> {
+  const { maxBody } = state.policy;
   const coding = pointers.length > 0 ? codingOf(c.req.raw.headers) : undefined;
   if (coding !== undefined) checkCoding(coding);
   let paidBytes = MIB;
@@ -24,16 +24,16 @@ export async function meterRequestBody(c: Context, visit: Visit, pointers: strin
     if (bytes > maxBody) throw tooLarge(maxBody);
     if (parts > MAX_DEPTH) throw new Unreadable(`The body has more than ${MAX_DEPTH} strings, objects and arrays`, 413);
     for (; coding !== undefined && paidBytes < bytes; paidBytes += MIB) {
-      if (!inflation.take(visit.holder)) throw new Unreadable("too many bytes are being inflated for this caller", 429);
+      if (!inflation.take(state.holder)) throw new Unreadable("too many bytes are being inflated for this caller", 429);
     }
   };
   const meter = new BodyMeter({ pointers, coding, check });
-  for (const chunk of await chunksOf(c, visit)) await meter.feed(chunk);
+  for (const chunk of await chunksOf(c, state)) await meter.feed(chunk);
   await meter.end();
   return meter;
 }
 
-async function chunksOf(c: Context, visit: Visit): Promise<readonly Uint8Array[]> {
+async function chunksOf(c: Context, state: RequestState): Promise<readonly Uint8Array[]> {
   const request = c.req.raw;
   // Hono keeps a body that an earlier middleware has read.
   if (request.bodyUsed) return [new Uint8Array(await c.req.arrayBuffer())];
@@ -41,12 +41,12 @@ async function chunksOf(c: Context, visit: Visit): Promise<readonly Uint8Array[]
   // A new request with one of these methods can be given no body, so this one keeps its own.
   const keepsBody = request.method === "GET" || request.method === "HEAD";
   const body = (keepsBody ? request.clone() : request).body as ReadableStream<Uint8Array>;
-  const held = new HeldBody(body, declaredLength(request.headers), { ...visit.claimTerms, copies: keepsBody ? 2 : 1 });
-  visit.heldBody = held;
+  const held = new HeldBody(body, declaredLength(request.headers), { ...state.claimTerms, copies: keepsBody ? 2 : 1 });
+  state.heldBody = held;
   const outcome = await held.read();
   if (!keepsBody) c.req.raw = new Request(request, { body: held.stream(), duplex: "half" } as RequestInit);
   if (outcome === "whole") return held.chunks;
-  if (outcome === "too-large") throw tooLarge(visit.policy.maxBody);
+  if (outcome === "too-large") throw tooLarge(state.policy.maxBody);
   if (outcome === "no-room") throw new Unreadable("too many bytes of bodies are being held", 429);
   throw new Unreadable("The body could not be read to its end");
 }

@@ -1,5 +1,5 @@
 import type { Mirror } from "../ledger/commands.ts";
-import type { Standing } from "../ledger/decision.ts";
+import type { LimitStatus } from "../ledger/decision.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import type { Message } from "../ledger/outbox.ts";
 import type { Peers } from "./peers.ts";
@@ -11,7 +11,7 @@ const TIMEOUT_MS = 4000;
 export type Step = <Value>(work: (ledger: Ledger) => Value) => Value;
 
 /** A shared shadow limit, told of a request afterwards, would have refused it. */
-export type OnShadowRefusal = (request: Mirror, limit: Standing) => void;
+export type OnShadowRefusal = (request: Mirror, limit: LimitStatus) => void;
 
 /** Carries an account's outbox to teams and the platform. None of its methods rejects. */
 export class OutboxSender {

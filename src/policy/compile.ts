@@ -11,7 +11,7 @@ import {
   releaseProblems,
   routeProblems,
   unreachableProblems,
-} from "./sense.ts";
+} from "./validate.ts";
 
 const MAX_NAMES = 200;
 /** Every path is compared with every other, and may be tried on each request. */

@@ -3,7 +3,7 @@ import { isRate } from "../limits/rule.ts";
 import { termsOf } from "../policy/policy.ts";
 import type { Format } from "./entry.ts";
 import type { LoggedRoute } from "./logged-route.ts";
-import type { Orders } from "./orders.ts";
+import type { PricedLog } from "./priced-log.ts";
 import { countsOpen } from "./terms.ts";
 
 /** What reading a log showed of it. */
@@ -15,11 +15,16 @@ export interface LogFacts {
 }
 
 /** What a log cannot tell about the limits that its requests reached, and what replay does about each. */
-export function assumptions(log: LogFacts, orders: Orders, limits: Definition[], plan: string | undefined): string[] {
+export function assumptions(
+  log: LogFacts,
+  pricedLog: PricedLog,
+  limits: Definition[],
+  plan: string | undefined,
+): string[] {
   const { columns, units } = log.format;
-  const { policy } = orders;
-  const used = new Set(orders.all.map(({ route }) => route));
-  const routes = orders.routes.filter(({ route }) => used.has(route));
+  const { policy } = pricedLog;
+  const used = new Set(pricedLog.all.map(({ route }) => route));
+  const routes = pricedLog.routes.filter(({ route }) => used.has(route));
   const about = (test: (limit: Definition) => unknown, sentence: string): string | false =>
     limits.some(test) &&
     `${limits

@@ -1,11 +1,11 @@
 import { wordingOf } from "../dialects/verdict.ts";
 import type { Admit } from "../ledger/commands.ts";
-import type { Admitted, Refused, Standing } from "../ledger/decision.ts";
+import type { Admitted, LimitStatus, Refused } from "../ledger/decision.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { awaitsStatus, type Cost, type Definition, followsCost, type Per } from "../limits/definition.ts";
 import { countsOn } from "../policy/policy.ts";
 import { Ledgers } from "./ledgers.ts";
-import type { Orders } from "./orders.ts";
+import type { PricedLog } from "./priced-log.ts";
 import { groups } from "./series.ts";
 import { type Stage, type StageLimit, stagesOf } from "./stages.ts";
 import type { Traffic } from "./traffic.ts";
@@ -24,18 +24,18 @@ export class Judge {
   /** How many requests each shadow limit would have refused. */
   readonly shadowed = new Map<string, number>();
   readonly #traffic: Traffic;
-  readonly #orders: Orders;
+  readonly #pricedLog: PricedLog;
   readonly #requests: Uint32Array;
   readonly #stages: Stage[][];
   readonly #ledgers = new Map<Per, Ledgers>();
 
   /** `requests` are in time order. */
-  constructor(traffic: Traffic, orders: Orders, limits: Definition[], requests: Uint32Array) {
+  constructor(traffic: Traffic, pricedLog: PricedLog, limits: Definition[], requests: Uint32Array) {
     this.#traffic = traffic;
-    this.#orders = orders;
+    this.#pricedLog = pricedLog;
     this.#requests = requests;
-    const used = new Set(orders.all.map(({ route }) => route));
-    this.#stages = orders.policy.routes.map((route) => (used.has(route) ? stagesOf(route, limits) : []));
+    const used = new Set(pricedLog.all.map(({ route }) => route));
+    this.#stages = pricedLog.policy.routes.map((route) => (used.has(route) ? stagesOf(route, limits) : []));
     const countsKeys = this.#stages.flat().some((stage) => stage.limits.some(({ sent }) => sent.per === "key"));
     for (const object of new Set(this.#stages.flat().map((stage) => stage.object)))
       this.#ledgers.set(
@@ -72,13 +72,13 @@ export class Judge {
   }
 
   #decide(request: number): string | undefined {
-    const { route, rejected, status } = this.#orders.at(request);
+    const { route, rejected, status } = this.#pricedLog.at(request);
     const charges: Charge[] = [];
     for (const stage of (route && this.#stages[route.index]) ?? []) {
       const { object, ceilings } = stage;
       if ((rejected && object !== "ip") || !this.#traffic.isCounted(request, object)) continue;
       const exceeded = ceilings.filter(
-        ({ definition }) => this.#orders.estimate(request, definition.unit) > definition.limit,
+        ({ definition }) => this.#pricedLog.estimate(request, definition.unit) > definition.limit,
       );
       const limits = exceeded.length > 0 ? stage.limits.concat(exceeded) : stage.limits;
       if (limits.length === 0) continue;
@@ -103,7 +103,7 @@ export class Judge {
     const definitions = limits.map(({ sent }) => sent);
     const admission: Admit = { op: "admit", id: String(request), limits: { version: 0, definitions }, cost };
     for (const { definition, sent } of limits) {
-      cost[sent.unit] = this.#orders.estimate(request, definition.unit);
+      cost[sent.unit] = this.#pricedLog.estimate(request, definition.unit);
       if (sent.per === "key") admission.caller = { account: "", key: String(this.#traffic.scopes("key").at(request)) };
     }
     return admission;
@@ -114,7 +114,7 @@ export class Judge {
     const uncounted: string[] = [];
     for (const { definition, sent } of charge.limits) {
       if (!countsOn(definition, status)) uncounted.push(sent.name);
-      if (followsCost(sent)) cost[sent.unit] = this.#orders.final(request, definition.unit);
+      if (followsCost(sent)) cost[sent.unit] = this.#pricedLog.final(request, definition.unit);
     }
     update(charge, cost, uncounted);
   }
@@ -123,7 +123,7 @@ export class Judge {
 /** A later object has refused. The address stays charged, and the account keeps the refusals that it counts. */
 function undo(charge: Charge, refusal: Refused, asked: StageLimit[]): void {
   const { type } = (asked.find(({ sent }) => sent.name === refusal.by) as StageLimit).definition;
-  const by = { ...(refusal.limits.find(({ name }) => name === refusal.by) as Standing), type };
+  const by = { ...(refusal.limits.find(({ name }) => name === refusal.by) as LimitStatus), type };
   const { status } = wordingOf({ outcome: "refused", by, waitMs: refusal.waitMs });
   const stays = ({ definition }: StageLimit): boolean =>
     charge.object === "ip"

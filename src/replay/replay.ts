@@ -1,11 +1,11 @@
 import type { Policy } from "../policy/policy.ts";
 import { assumptions, type LogFacts } from "./assumptions.ts";
-import { demandOn } from "./demand.ts";
 import type { LogOptions, Reading } from "./entry.ts";
 import { Findings, findingText } from "./findings.ts";
 import { Judge } from "./judge.ts";
 import { openLog } from "./log-file.ts";
-import { Orders } from "./orders.ts";
+import { peakUsageOf } from "./peak-usage.ts";
+import { PricedLog } from "./priced-log.ts";
 import type { PolicyReport, Report } from "./report.ts";
 import { type Causes, iso, limitReport, refusedAccounts, refusedBy, timeline } from "./summary.ts";
 import { countsOpen, limitsUnder, reaches } from "./terms.ts";
@@ -52,10 +52,10 @@ export async function replay(
     definitions.map(({ per }) => per),
     format.units,
   );
-  const orders = named.map(({ policy }) => new Orders(policy, traffic));
+  const pricedLog = named.map(({ policy }) => new PricedLog(policy, traffic));
   for await (const entries of batches) {
     for (const entry of entries) traffic.add(entry);
-    for (const each of orders) await each.add(entries);
+    for (const each of pricedLog) await each.add(entries);
   }
   const skipped = reading.skipped.list();
   if (traffic.times.length === 0)
@@ -73,10 +73,9 @@ export async function replay(
     from: timeOf(0),
     to: timeOf(-1),
   };
-  const [first, second] = named.map(({ name }, index) => tryPolicy(name, orders[index] as Orders, log, options)) as [
-    Trial,
-    Trial?,
-  ];
+  const [first, second] = named.map(({ name }, index) =>
+    tryPolicy(name, pricedLog[index] as PricedLog, log, options),
+  ) as [Trial, Trial?];
   return {
     log: path,
     format: format.name,
@@ -102,17 +101,17 @@ interface Trial {
   causes: Causes;
 }
 
-function tryPolicy(name: string, orders: Orders, log: Log, { plan, onProgress }: ReplayOptions): Trial {
+function tryPolicy(name: string, pricedLog: PricedLog, log: Log, { plan, onProgress }: ReplayOptions): Trial {
   const { traffic, requests } = log;
-  const all = limitsUnder(orders.policy, plan);
-  const judge = new Judge(traffic, orders, all, requests);
+  const all = limitsUnder(pricedLog.policy, plan);
+  const judge = new Judge(traffic, pricedLog, all, requests);
   const causes = judge.run((share) => onProgress?.("Replaying", share));
   const accounts = refusedAccounts(traffic, causes);
   const refused = accounts.reduce((sum, account) => sum + account.refused, 0);
-  const reached = all.filter((definition) => requests.some(reaches(definition, orders, traffic)));
+  const reached = all.filter((definition) => requests.some(reaches(definition, pricedLog, traffic)));
   const limits = reached.map((definition, index) => {
     onProgress?.("Sizing limits", index / reached.length);
-    const demand = countsOpen(definition) ? undefined : demandOn(definition, traffic, orders, requests);
+    const demand = countsOpen(definition) ? undefined : peakUsageOf(definition, traffic, pricedLog, requests);
     const shadowed = definition.shadow ? (judge.shadowed.get(definition.name) ?? 0) : undefined;
     return { ...limitReport(definition, demand, accounts, traffic), shadow_refused: shadowed };
   });
@@ -125,7 +124,7 @@ function tryPolicy(name: string, orders: Orders, log: Log, { plan, onProgress }:
     limits,
     refused_accounts: accounts,
     timeline: timeline(traffic, causes, log.from, log.to),
-    assumptions: assumptions(log, orders, reached, plan),
+    assumptions: assumptions(log, pricedLog, reached, plan),
   };
   return { report, causes };
 }

@@ -1,7 +1,7 @@
 import type { Definition } from "../limits/definition.ts";
 import { shownLimit } from "../limits/rule.ts";
 import { durationText } from "../policy/fields.ts";
-import type { Demand } from "./demand.ts";
+import type { PeakUsage } from "./peak-usage.ts";
 import type { AccountReport, LimitReport, Timeline } from "./report.ts";
 import { isJudged } from "./terms.ts";
 import type { Traffic } from "./traffic.ts";
@@ -37,7 +37,7 @@ export function refusedBy(accounts: AccountReport[], cause: string): number {
 
 export function limitReport(
   definition: Definition,
-  demand: Demand | undefined,
+  demand: PeakUsage | undefined,
   accounts: AccountReport[],
   traffic: Traffic,
 ): LimitReport {

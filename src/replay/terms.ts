@@ -2,7 +2,7 @@ import { underPlan } from "../ledger/rules.ts";
 import { type Definition, followsCost } from "../limits/definition.ts";
 import { isBilled, isRate } from "../limits/rule.ts";
 import { countsOn, type Policy } from "../policy/policy.ts";
-import type { Orders } from "./orders.ts";
+import type { PricedLog } from "./priced-log.ts";
 import type { Traffic } from "./traffic.ts";
 
 /** A policy's limits, with a plan's numbers in place. */
@@ -24,16 +24,24 @@ export function isJudged(definition: Definition): boolean {
 }
 
 /** A test of whether a request comes before a limit. */
-export function reaches({ name, per }: Definition, orders: Orders, traffic: Traffic): (request: number) => boolean {
-  const onRoute = orders.policy.routes.map(({ limits }) => limits.some(({ definition }) => definition.name === name));
+export function reaches(
+  { name, per }: Definition,
+  pricedLog: PricedLog,
+  traffic: Traffic,
+): (request: number) => boolean {
+  const onRoute = pricedLog.policy.routes.map(({ limits }) =>
+    limits.some(({ definition }) => definition.name === name),
+  );
   return (request) => {
-    const { route, rejected } = orders.at(request);
+    const { route, rejected } = pricedLog.at(request);
     return onRoute[route?.index ?? -1] === true && (!rejected || per === "ip") && traffic.isCounted(request, per);
   };
 }
 
 /** What an admitted request leaves in a limit once it is over. */
-export function leftIn(definition: Definition, orders: Orders, request: number): number {
-  if (!countsOn(definition, orders.at(request).status)) return 0;
-  return followsCost(definition) ? orders.final(request, definition.unit) : orders.estimate(request, definition.unit);
+export function leftIn(definition: Definition, pricedLog: PricedLog, request: number): number {
+  if (!countsOn(definition, pricedLog.at(request).status)) return 0;
+  return followsCost(definition)
+    ? pricedLog.final(request, definition.unit)
+    : pricedLog.estimate(request, definition.unit);
 }

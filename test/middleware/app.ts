@@ -62,9 +62,9 @@ const app = new Hono()
   )
   .post("/api/priced", async (c) => c.json(await c.req.json()))
   .get("/api/*", (c) => {
-    const passage = c.get("esclusa");
-    if (c.req.query("cost")) passage.setCost({ credits: Number(c.req.query("cost")) });
-    return c.json({ account: passage.account, outcome: passage.outcome, remaining: passage.limits[0]?.remaining });
+    const context = c.get("esclusa");
+    if (c.req.query("cost")) context.setCost({ credits: Number(c.req.query("cost")) });
+    return c.json({ account: context.account, outcome: context.outcome, remaining: context.limits[0]?.remaining });
   })
   .get("/free", (c) => c.text(c.get("esclusa").outcome))
   .onError((error, c) => c.text(error.message, error.status ?? 500));

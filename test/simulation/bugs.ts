@@ -87,8 +87,8 @@ export const BUGS = [
     "if (false)",
   ),
   bug("a Worker tries for 3 s only", "limiter/client.ts", "KEEP_TRYING_MS = 25_000", "KEEP_TRYING_MS = 3000"),
-  bug("a sent command passes for unsent", "limiter/lanes.ts", "...(entry.sent ?", "...(false ?"),
-  bug("a slot is not renewed in time", "limiter/charge.ts", "/ RENEWALS_PER_TTL", "* RENEWALS_PER_TTL"),
+  bug("a sent command passes for unsent", "limiter/batcher.ts", "...(entry.sent ?", "...(false ?"),
+  bug("a slot is not renewed in time", "limiter/open-request.ts", "/ RENEWALS_PER_TTL", "* RENEWALS_PER_TTL"),
   bug(
     "a refusal is repeated past its wait",
     "limiter/certain-refusals.ts",

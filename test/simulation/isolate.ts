@@ -1,5 +1,5 @@
-import { Charge } from "../../src/limiter/charge.ts";
 import { LimiterClient } from "../../src/limiter/client.ts";
+import { OpenRequest } from "../../src/limiter/open-request.ts";
 
 const TIMEOUT_MS = 2000;
 const BUDGET_SHARE = 0.75;
@@ -50,7 +50,7 @@ export class Isolate {
     onDecision?.(decision);
     if (decision.outcome !== "admitted" || this.#dead) return;
 
-    const charge = new Charge(this.#client, object, command, decision, TIMEOUT_MS);
+    const charge = new OpenRequest(this.#client, object, command, decision, TIMEOUT_MS);
     const reports = this.#origin(command);
     if (hold || limits.definitions.some(({ unit }) => unit === "money")) {
       onWork({ object, requestId: id, kind: hold?.kind, id: reports.at(-1).hold?.id });
@@ -65,7 +65,7 @@ export class Isolate {
   /** A route with `release`. */
   async release(object, target, cost) {
     const command = { op: "settle", target, cost, waitMs: RELEASE_WAIT_MS, release: true };
-    await this.#client.tell(object, command, TIMEOUT_MS);
+    await this.#client.sendWithRetry(object, command, TIMEOUT_MS);
     this.#record({ type: "released", object, command });
   }
 

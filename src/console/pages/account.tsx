@@ -47,7 +47,7 @@ export const AccountPage: FC<AccountProps> = ({ account, keys, holds, place, sha
       </Heading>
       <DoneNotice done={done} />
       {shadow && <Notice tone="warning">The policy is in shadow: usage is counted, and nothing is refused.</Notice>}
-      <Overrides subject={subject} standing={account} />
+      <Overrides subject={subject} figures={account} />
       <Meters readings={readingsOf(account)} subject={subject} empty="The policy has no limits per account." />
       <Section title="Keys" id="keys">
         <Table

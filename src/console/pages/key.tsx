@@ -37,7 +37,7 @@ export const KeyPage: FC<{ account: string; shown: Key; done: string | undefined
         )}
       </Heading>
       <DoneNotice done={done} />
-      <Overrides subject={subject} standing={shown} />
+      <Overrides subject={subject} figures={shown} />
       <Meters
         readings={readingsOf(shown)}
         subject={shown.revoked ? undefined : subject}

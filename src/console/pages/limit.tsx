@@ -7,12 +7,12 @@ import { Heading, Layout, Section } from "../parts/layout.tsx";
 import { Meter } from "../parts/meters.tsx";
 import { Notice } from "../parts/notice.tsx";
 import { type Reading, readingsOf } from "../reading.ts";
-import { type Standing, type Subject, subjectLink, subjectName } from "../subject.ts";
+import { type Figures, type Subject, subjectLink, subjectName } from "../subject.ts";
 import { nowIso } from "../wording.ts";
 
 interface LimitProps {
   subject: Subject;
-  standing: Standing;
+  figures: Figures;
   name: string;
   /** A form that was refused, and why. */
   sent?: Query;
@@ -21,10 +21,10 @@ interface LimitProps {
 
 const toMinute = (iso: string | undefined): string | undefined => iso?.slice(0, "2000-01-01T00:00".length);
 
-export const LimitPage: FC<LimitProps> = ({ subject, standing, name, sent, problems = [] }) => {
-  const reading = readingsOf(standing).find((each) => each.name === name) as Reading;
+export const LimitPage: FC<LimitProps> = ({ subject, figures, name, sent, problems = [] }) => {
+  const reading = readingsOf(figures).find((each) => each.name === name) as Reading;
   // Saving replaces the whole override, so the form starts from all of the present one.
-  const { limit, window, burst, until } = standing.overrides[name] ?? {};
+  const { limit, window, burst, until } = figures.overrides[name] ?? {};
   const values: Query = sent ?? { limit: limit?.toString(), window, burst: burst?.toString(), until: toMinute(until) };
   const problemAt = (place: string): string | undefined =>
     problems.find((each) => each.place === `overrides.${name}${place}`)?.message;

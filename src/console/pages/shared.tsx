@@ -10,7 +10,7 @@ export const TeamPage: FC<{ team: Team; done: string | undefined }> = ({ team, d
   <Layout title={team.id} signedIn="operator" tab="Accounts">
     <Heading above="Team" title={team.id} />
     <DoneNotice done={done} />
-    <Overrides subject={{ team: team.id }} standing={team} />
+    <Overrides subject={{ team: team.id }} figures={team} />
     <Meters readings={readingsOf(team)} subject={{ team: team.id }} empty="The policy has no limits per team." />
   </Layout>
 );

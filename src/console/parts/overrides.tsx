@@ -1,15 +1,12 @@
 import type { FC } from "hono/jsx";
 import { link } from "../links.ts";
-import type { Standing, Subject } from "../subject.ts";
+import type { Figures, Subject } from "../subject.ts";
 import { dateText, numbersText } from "../wording.ts";
 import { Form } from "./form.tsx";
 import { Section } from "./layout.tsx";
 import { Table } from "./table.tsx";
 
-export const Overrides: FC<{ subject: Subject; standing: Standing }> = ({
-  subject,
-  standing: { overrides, details },
-}) =>
+export const Overrides: FC<{ subject: Subject; figures: Figures }> = ({ subject, figures: { overrides, details } }) =>
   Object.keys(overrides).length === 0 ? null : (
     <Section title="Overrides">
       <Table

@@ -4,13 +4,13 @@ import { NO_PAGES } from "../limits/paged-queue.ts";
 import { isRate, MAX_AMOUNT, NEVER, UNLIMITED } from "../limits/rule.ts";
 import { SlidingWindow } from "../limits/sliding-window.ts";
 import { TokenBucket } from "../limits/token-bucket.ts";
-import type { Orders } from "./orders.ts";
+import type { PricedLog } from "./priced-log.ts";
 import { groups } from "./series.ts";
 import { leftIn, reaches } from "./terms.ts";
 import type { Traffic } from "./traffic.ts";
 
 /** What was asked of a limit, had no request been refused. */
-export interface Demand {
+export interface PeakUsage {
   /** The most in one window or period, with the request that reached it. */
   peak: number;
   peakRequest: number;
@@ -28,19 +28,24 @@ interface Asked {
 }
 
 /** `requests` are in time order, and some must reach the limit. */
-export function demandOn(definition: Definition, traffic: Traffic, orders: Orders, requests: Uint32Array): Demand {
-  const reaching = requests.filter(reaches(definition, orders, traffic));
+export function peakUsageOf(
+  definition: Definition,
+  traffic: Traffic,
+  pricedLog: PricedLog,
+  requests: Uint32Array,
+): PeakUsage {
+  const reaching = requests.filter(reaches(definition, pricedLog, traffic));
   const periodEnds = periodEndsOf(definition, traffic, reaching);
   const column = (): Float64Array => new Float64Array(reaching.length);
   const asked: Asked = { count: 0, times: column(), estimates: column(), finals: column(), periodEnds: column() };
-  const demand: Demand = { peak: 0, peakRequest: reaching[0] as number, smallest: 0 };
+  const demand: PeakUsage = { peak: 0, peakRequest: reaching[0] as number, smallest: 0 };
   const scopes = traffic.scopes(definition.per);
   for (const group of groups(reaching, scopes.names.length, (request) => scopes.at(request))) {
     asked.count = group.length;
     group.forEach((request, index) => {
       asked.times[index] = traffic.times.at(request);
-      asked.estimates[index] = orders.estimate(request, definition.unit);
-      asked.finals[index] = leftIn(definition, orders, request);
+      asked.estimates[index] = pricedLog.estimate(request, definition.unit);
+      asked.finals[index] = leftIn(definition, pricedLog, request);
       asked.periodEnds[index] = periodEnds?.[request] ?? NEVER;
     });
     const { needed, peak, peakIndex } = climb(definition, asked);

@@ -1,5 +1,5 @@
 import type { Cost } from "../limits/definition.ts";
-import { readOrder } from "../meter/request.ts";
+import { priceRequest } from "../meter/request.ts";
 import { Unreadable } from "../meter/values.ts";
 import { actualCost, priceByStatus } from "../middleware/pricing.ts";
 import { type Candidate, matchRoute } from "../policy/match.ts";
@@ -15,7 +15,7 @@ const DEPARTED = 499;
 const NO_HEADERS = new Headers();
 
 /** What a policy makes of a request before any limit is asked. Requests that are alike share one. */
-export interface Order {
+export interface LoggedPrice {
   route?: Route;
   /** The gateway answers 404 or 400 itself. */
   rejected?: "no route" | "bad request";
@@ -28,10 +28,10 @@ export interface Order {
 }
 
 /** Each request's route and price under one policy. */
-export class Orders {
+export class PricedLog {
   readonly policy: Policy;
   readonly routes: LoggedRoute[];
-  readonly all: Order[] = [];
+  readonly all: LoggedPrice[] = [];
   readonly #traffic: Traffic;
   readonly #byRequest = new Series(Uint32Array);
   readonly #numbers = new Map<string, number>();
@@ -58,14 +58,14 @@ export class Orders {
       const known = name === undefined ? undefined : this.#numbers.get(name);
       if (known !== undefined) this.#byRequest.push(known);
       else {
-        const order = await this.#read(match.candidates, target, status);
-        this.#push(name ?? JSON.stringify([order.route?.index, order.rejected, status, order.estimate]), () => order);
+        const price = await this.#read(match.candidates, target, status);
+        this.#push(name ?? JSON.stringify([price.route?.index, price.rejected, status, price.estimate]), () => price);
       }
     }
   }
 
-  at(request: number): Order {
-    return this.all[this.#byRequest.at(request)] as Order;
+  at(request: number): LoggedPrice {
+    return this.all[this.#byRequest.at(request)] as LoggedPrice;
   }
 
   /** What admission takes. */
@@ -86,19 +86,19 @@ export class Orders {
     return this.routes[index] as LoggedRoute;
   }
 
-  #push(name: string, make: () => Order): void {
+  #push(name: string, make: () => LoggedPrice): void {
     if (!this.#numbers.has(name)) this.#numbers.set(name, this.all.push(make()) - 1);
     this.#byRequest.push(this.#numbers.get(name) as number);
   }
 
-  async #read(candidates: [Candidate, ...Candidate[]], target: string, status: number): Promise<Order> {
+  async #read(candidates: [Candidate, ...Candidate[]], target: string, status: number): Promise<LoggedPrice> {
     // Nothing else of it is read, and a real `Request` for each line would double a replay's time.
     const request = { url: urlOf(target), headers: NO_HEADERS } as Request;
     const readable = candidates.map(({ route, params }) => ({ route: this.#logged(route).readable, params }));
     try {
-      const order = await readOrder(request, readable, async () => undefined);
-      const { route, guessed } = this.#logged(order.route);
-      return priced(route, guessed, order.cost, status);
+      const price = await priceRequest(request, readable, async () => undefined);
+      const { route, guessed } = this.#logged(price.route);
+      return priced(route, guessed, price.cost, status);
     } catch (error) {
       if (!(error instanceof Unreadable)) throw error;
       // The address pays for a request all the same.
@@ -115,7 +115,7 @@ export class Orders {
   }
 }
 
-function priced(route: Route, guessed: string[], estimate: Cost, status: number): Order {
+function priced(route: Route, guessed: string[], estimate: Cost, status: number): LoggedPrice {
   const { cost, unread } = priceByStatus(route, { status, departed: status === DEPARTED });
   const known = route.prices.filter(({ unit, actual }) => actual && !guessed.includes(unit));
   // After a 504 or a departed client no actual cost is read, whatever the log has.

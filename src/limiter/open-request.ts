@@ -1,13 +1,13 @@
 import type { Admit, Progress, Update } from "../ledger/commands.ts";
 import type { Admitted } from "../ledger/decision.ts";
 import { awaitsStatus, type Cost, followsCost } from "../limits/definition.ts";
-import type { LimiterClient, Told } from "./client.ts";
+import type { LimiterClient, Sent } from "./client.ts";
 
 /** So that one lost renewal does not free a slot. */
 const RENEWALS_PER_TTL = 3;
 
 /** Something learnt about an admitted request. What is left out stays as it was. */
-export interface News {
+export interface RequestUpdate {
   cost?: Cost;
   uncounted?: string[];
   hold?: Progress["hold"];
@@ -15,7 +15,7 @@ export interface News {
 }
 
 /** One object's admission of a request, followed to its end. It calls the object only when that changes something. */
-export class Charge {
+export class OpenRequest {
   readonly #client: LimiterClient;
   readonly #object: string;
   readonly #admission: Admit;
@@ -23,7 +23,7 @@ export class Charge {
   readonly #timeoutMs: number;
   #progress: Progress;
   #step = 0;
-  #repricing: Promise<Told> | undefined;
+  #repricing: Promise<Sent> | undefined;
   #hasSlot = false;
   #renewal: ReturnType<typeof setInterval> | undefined;
 
@@ -58,7 +58,7 @@ export class Charge {
   }
 
   /** Never rejects. */
-  async report(news: News): Promise<void> {
+  async report(news: RequestUpdate): Promise<void> {
     const admission = this.#admission;
     const before = this.#progress;
     const { definitions } = admission.limits;
@@ -86,7 +86,7 @@ export class Charge {
     const update: Update = { op: "update", admission, at: this.#at, step: ++this.#step, before, after };
     // New costs must arrive in order: a refund ahead of the charge that it undoes would stop at zero.
     const earlier = repriced ? this.#repricing : undefined;
-    const told = this.#client.tell(this.#object, update, this.#timeoutMs, earlier);
+    const told = this.#client.sendWithRetry(this.#object, update, this.#timeoutMs, earlier);
     if (repriced) this.#repricing = told;
     await told;
   }

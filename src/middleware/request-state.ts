@@ -2,32 +2,32 @@ import { waitUntil } from "cloudflare:workers";
 import type { Verdict } from "../dialects/verdict.ts";
 import { addressOf, networkOf } from "../identity/address.ts";
 import { type Caller, objectName } from "../ledger/commands.ts";
-import { logFields, type Standing } from "../ledger/decision.ts";
-import type { Charge, News } from "../limiter/charge.ts";
+import { type LimitStatus, logFields } from "../ledger/decision.ts";
+import type { OpenRequest, RequestUpdate } from "../limiter/open-request.ts";
 import type { Cost } from "../limits/definition.ts";
 import { MAX_AMOUNT } from "../limits/rule.ts";
 import { type LogLine, log } from "../log/log.ts";
 import type { ClaimTerms } from "../meter/budget.ts";
 import type { HeldBody } from "../meter/held-body.ts";
-import type { Order } from "../meter/request.ts";
+import type { PricedRequest } from "../meter/request.ts";
 import { countsOn, type Policy, type Route } from "../policy/policy.ts";
 import type { Dialect } from "../policy/schema.ts";
-import type { Passage } from "./passage.ts";
+import type { EsclusaContext } from "./context.ts";
 
 export function newRequestId(): string {
   return `req_${crypto.randomUUID().replaceAll("-", "")}`;
 }
 
 /** One request's way through the middleware. */
-export class Visit implements Passage {
+export class RequestState implements EsclusaContext {
   readonly requestId: string = newRequestId();
   readonly policy: Policy;
-  outcome: Passage["outcome"] = "admitted";
-  limits: Standing[] = [];
+  outcome: EsclusaContext["outcome"] = "admitted";
+  limits: LimitStatus[] = [];
   route: Route | undefined;
-  order: Order | undefined;
+  priced: PricedRequest | undefined;
   caller: Caller | undefined;
-  readonly charges: Charge[] = [];
+  readonly openRequests: OpenRequest[] = [];
   /** The cost as the handler or the origin's header gave it. */
   declared: Cost = {};
   /** The response's status has been charged for, so a later cost goes straight to the limiter. */
@@ -70,7 +70,7 @@ export class Visit implements Passage {
   }
 
   get hasSlot(): boolean {
-    return this.charges.some((charge) => charge.hasSlot);
+    return this.openRequests.some((open) => open.hasSlot);
   }
 
   get dialect(): Dialect {
@@ -90,8 +90,8 @@ export class Visit implements Passage {
     return this.answered ? this.report({ cost }) : Promise.resolve();
   };
 
-  async report(news: News): Promise<void> {
-    await Promise.all(this.charges.map((charge) => charge.report(news)));
+  async report(update: RequestUpdate): Promise<void> {
+    await Promise.all(this.openRequests.map((open) => open.report(update)));
   }
 
   /** The limits whose `count_on` leaves this status out. */

@@ -14,7 +14,7 @@ export type WaitUntil = (work: Promise<unknown>) => void;
 /** Sends a batch to one object. It is made, and called, within one request. */
 export type Send<Command, Result> = (commands: Command[]) => Promise<Result[]>;
 
-export interface Unsent<Result = unknown> extends Unavailable {
+export interface SendFailure<Result = unknown> extends Unavailable {
   /** The command never left the isolate, so it needs no cancelling. */
   unsent?: true;
   /** The answer to a command that missed its deadline, if one ever comes. */
@@ -28,10 +28,10 @@ interface Entry<Command, Result> {
   late: boolean;
   /** Another command has waited for the object at the same time. */
   crowded: boolean;
-  wake(news: Result | Unsent<Result> | typeof LEAD): void;
+  wake(news: Result | SendFailure<Result> | typeof LEAD): void;
 }
 
-interface Lane<Command, Result> {
+interface Queue<Command, Result> {
   waiting: Entry<Command, Result>[];
   /** The request whose turn it is to send. */
   leader: Entry<Command, Result>;
@@ -43,8 +43,8 @@ interface Lane<Command, Result> {
  * Group commit. While a call to an object is in flight, the isolate queues that object's next
  * commands. When it ends, the first in the queue sends them all, so no request sends two batches.
  */
-export class Lanes<Command, Result> {
-  readonly #lanes = new Map<string, Lane<Command, Result>>();
+export class Batcher<Command, Result> {
+  readonly #queues = new Map<string, Queue<Command, Result>>();
   readonly #waitUntil: WaitUntil;
   readonly #backlogged = new QuickLRU<string, true>({ maxSize: 1000, maxAge: BACKLOG_MS });
   #crowd = { object: "", until: 0 };
@@ -59,7 +59,7 @@ export class Lanes<Command, Result> {
     command: Command,
     timeoutMs: number,
     send: Send<Command, Result>,
-  ): Promise<Result | Unsent<Result>> {
+  ): Promise<Result | SendFailure<Result>> {
     const result = this.#queue(object, command, timeoutMs, send);
     // A request whose client has left must still take its turn, or those behind it would stall.
     this.#waitUntil(result);
@@ -71,27 +71,27 @@ export class Lanes<Command, Result> {
     command: Command,
     timeoutMs: number,
     send: Send<Command, Result>,
-  ): Promise<Result | Unsent<Result>> {
+  ): Promise<Result | SendFailure<Result>> {
     const entry: Entry<Command, Result> = { command, sent: false, late: false, crowded: false, wake: () => {} };
-    const news = (): Promise<Result | Unsent<Result> | typeof LEAD> =>
+    const news = (): Promise<Result | SendFailure<Result> | typeof LEAD> =>
       new Promise((resolve) => {
         entry.wake = resolve;
       });
     // One command that gets no answer may have met an outage. Behind a backlog, a timeout is overload.
-    const tooLate = (): Unsent<Result> => ({
+    const tooLate = (): SendFailure<Result> => ({
       ...unavailable("the object did not answer in time"),
       overloaded: entry.crowded || this.#backlogged.has(object),
       ...(entry.sent ? { lateAnswer: news() as Promise<Result> } : { unsent: true }),
     });
-    let lane = this.#lanes.get(object);
-    const queued = lane !== undefined && Date.now() < lane.staleAt;
-    if (queued && (lane as Lane<Command, Result>).waiting.length >= MAX_WAITING) {
+    let queue = this.#queues.get(object);
+    const queued = queue !== undefined && Date.now() < queue.staleAt;
+    if (queued && (queue as Queue<Command, Result>).waiting.length >= MAX_WAITING) {
       return { ...overloaded("too many commands are waiting for the object"), unsent: true };
     }
-    if (lane) entry.crowded = lane.leader.crowded = true;
+    if (queue) entry.crowded = queue.leader.crowded = true;
     else {
-      lane = { waiting: [], leader: entry, staleAt: 0 };
-      this.#lanes.set(object, lane);
+      queue = { waiting: [], leader: entry, staleAt: 0 };
+      this.#queues.set(object, queue);
     }
     // The timer also keeps the runtime from taking a request that only waits for another as hung.
     const timer = setTimeout(() => {
@@ -101,33 +101,33 @@ export class Lanes<Command, Result> {
     }, timeoutMs);
     try {
       if (queued) {
-        lane.waiting.push(entry);
+        queue.waiting.push(entry);
         const first = await news();
         if (first !== LEAD) return first;
       }
-      lane.leader = entry;
-      lane.staleAt = Date.now() + timeoutMs;
+      queue.leader = entry;
+      queue.staleAt = Date.now() + timeoutMs;
       // In a crowd, one turn of the event loop lets the requests that have arrived join this batch.
       if (queued || (object === this.#crowd.object && Date.now() < this.#crowd.until))
         await new Promise((resolve) => setTimeout(resolve, 0));
       if (entry.late) return tooLate();
       const answer = news();
-      this.#waitUntil(this.#lead(object, lane, entry, send));
-      return (await answer) as Result | Unsent<Result>;
+      this.#waitUntil(this.#lead(object, queue, entry, send));
+      return (await answer) as Result | SendFailure<Result>;
     } finally {
       clearTimeout(timer);
       // A leader past its deadline gives up its turn, whether or not its call ever ends.
-      if (entry.late) this.#handOver(object, lane, entry);
+      if (entry.late) this.#handOver(object, queue, entry);
     }
   }
 
   async #lead(
     object: string,
-    lane: Lane<Command, Result>,
+    queue: Queue<Command, Result>,
     leader: Entry<Command, Result>,
     send: Send<Command, Result>,
   ): Promise<void> {
-    const batch = [leader, ...lane.waiting.splice(0, MAX_BATCH - 1).filter(({ late }) => !late)];
+    const batch = [leader, ...queue.waiting.splice(0, MAX_BATCH - 1).filter(({ late }) => !late)];
     for (const entry of batch) entry.sent = true;
     let results: (Result | Unavailable)[];
     try {
@@ -137,17 +137,17 @@ export class Lanes<Command, Result> {
       results = batch.map(() => unavailable(error));
     }
     if (batch.length > 1) this.#crowd = { object, until: Date.now() + CROWD_MS };
-    this.#handOver(object, lane, leader);
+    this.#handOver(object, queue, leader);
     for (const [index, entry] of batch.entries()) entry.wake(results[index] as Result);
   }
 
-  #handOver(object: string, lane: Lane<Command, Result>, from: Entry<Command, Result>): void {
-    if (lane.leader !== from) return;
-    let next = lane.waiting.shift();
-    while (next?.late) next = lane.waiting.shift();
+  #handOver(object: string, queue: Queue<Command, Result>, from: Entry<Command, Result>): void {
+    if (queue.leader !== from) return;
+    let next = queue.waiting.shift();
+    while (next?.late) next = queue.waiting.shift();
     if (next) {
-      lane.leader = next;
+      queue.leader = next;
       next.wake(LEAD);
-    } else if (this.#lanes.get(object) === lane) this.#lanes.delete(object);
+    } else if (this.#queues.get(object) === queue) this.#queues.delete(object);
   }
 }

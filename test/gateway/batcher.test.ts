@@ -1,16 +1,16 @@
 import { expect, test } from "vitest";
-import { Lanes } from "../../src/limiter/lanes.ts";
+import { Batcher } from "../../src/limiter/batcher.ts";
 import { tally } from "../support/http.ts";
 
 /** Lanes whose calls the test answers by hand. */
 function manual() {
-  const lanes = new Lanes(() => {});
+  const batcher = new Batcher(() => {});
   const calls = [];
   const send = (commands) => {
     calls.push({ commands, ...Promise.withResolvers() });
     return calls.at(-1).promise;
   };
-  return { calls, ask: (command, timeoutMs = 30_000, object = "a") => lanes.send(object, command, timeoutMs, send) };
+  return { calls, ask: (command, timeoutMs = 30_000, object = "a") => batcher.send(object, command, timeoutMs, send) };
 }
 
 test("a lone command leaves at once, those behind it go in one call, and other objects do not wait", async () => {

@@ -1,17 +1,17 @@
 // TypeScript loses an addition made through "hono" if one of Hono 5's own middleware adds to the map
 // later, unless one of those came first. This one is the smallest.
 /// <reference types="hono/secure-headers" preserve="true" />
-import type { Standing } from "../ledger/decision.ts";
+import type { LimitStatus } from "../ledger/decision.ts";
 import type { Cost } from "../limits/definition.ts";
 
 declare module "hono" {
   interface ContextVariableMap {
-    esclusa: Passage;
+    esclusa: EsclusaContext;
   }
 }
 
 /** What a handler finds in `c.get("esclusa")`. */
-export interface Passage {
+export interface EsclusaContext {
   readonly requestId: string;
   /**
    * `failed-open` passed while the limiter was down, and `shadow-refused` only because the policy is in
@@ -23,7 +23,7 @@ export interface Passage {
   /** The key's id. */
   readonly key: string | undefined;
   /** How each limit stands, this request's estimate included. */
-  readonly limits: readonly Standing[];
+  readonly limits: readonly LimitStatus[];
   /**
    * Replaces the estimate, by unit. Once the response is on its way, as from within a stream,
    * await it before the stream ends.
@@ -34,7 +34,7 @@ export interface Passage {
   setCost(cost: Cost): Promise<void>;
 }
 
-export const NO_ROUTE: Passage = {
+export const NO_ROUTE: EsclusaContext = {
   requestId: "",
   outcome: "unmatched",
   account: undefined,

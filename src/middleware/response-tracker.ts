@@ -2,18 +2,18 @@ import { waitUntil } from "cloudflare:workers";
 import type { Context } from "hono";
 import { objectName, type Progress } from "../ledger/commands.ts";
 import { limiterOf } from "../limiter/bindings.ts";
-import type { News } from "../limiter/charge.ts";
+import type { RequestUpdate } from "../limiter/open-request.ts";
 import { BodyMeter, isEventStream } from "../meter/body.ts";
 import { declaredLength, HeldBody } from "../meter/held-body.ts";
 import { codingOf } from "../meter/inflater.ts";
 import { relaySocket } from "../meter/relay.ts";
-import { type Order, readId } from "../meter/request.ts";
+import { type PricedRequest, readId } from "../meter/request.ts";
 import { tapBody, type Watcher } from "../meter/tap.ts";
 import { pointersOf, readsBody, type Source, Unreadable } from "../meter/values.ts";
 import { actualTerms, type Price } from "../policy/policy.ts";
 import type { Value } from "../policy/schema.ts";
 import { actualCost, type Ending, holdStaysOpen, priceByStatus, succeeded } from "./pricing.ts";
-import type { Visit } from "./visit.ts";
+import type { RequestState } from "./request-state.ts";
 
 /** How long a release waits for a hold whose id is still on its way to the object. */
 const RELEASE_WAIT_MS = 60_000;
@@ -24,21 +24,21 @@ const SMALL_RESPONSE_BYTES = 16 * 1024;
  * Follows an admitted request from the origin's answer to the end of its body. Refunds and holds are
  * stored before the headers leave; slots and costs in the body, before the body ends.
  */
-export class Follower {
+export class ResponseTracker {
   readonly #c: Context;
-  readonly #visit: Visit;
-  readonly #order: Order;
+  readonly #state: RequestState;
+  readonly #priced: PricedRequest;
   #response: Response;
   readonly #ending: Ending;
   #unread: Price[] = [];
   #holdId: Value | undefined;
-  #release: Order["release"];
+  #release: PricedRequest["release"];
   #body: BodyMeter | undefined;
 
-  constructor(c: Context, visit: Visit, response: Response, clientLeft: boolean) {
+  constructor(c: Context, state: RequestState, response: Response, clientLeft: boolean) {
     this.#c = c;
-    this.#visit = visit;
-    this.#order = visit.order as Order;
+    this.#state = state;
+    this.#priced = state.priced as PricedRequest;
     this.#response = response;
     // Once the client has left, an error says nothing about the work.
     this.#ending = { status: response.status, departed: clientLeft && response.status >= 499 };
@@ -46,45 +46,45 @@ export class Follower {
 
   /** Resolves to the response to send. */
   async follow(): Promise<Response> {
-    const [visit, response] = [this.#visit, this.#response];
-    const news = this.#readStatus();
-    const releasePrices = this.#release ? (this.#order.route.release?.prices ?? []) : [];
+    const [state, response] = [this.#state, this.#response];
+    const update = this.#readStatus();
+    const releasePrices = this.#release ? (this.#priced.route.release?.prices ?? []) : [];
     const holdValues = [this.#holdId ?? [], actualTerms(releasePrices)].flat().filter(readsBody);
     const values = holdValues.concat(actualTerms(this.#unread).filter(readsBody));
     const hasBody = response.body !== null && this.#c.req.method !== "HEAD";
     const reading = values.length > 0 && (await this.#startReading(values, hasBody, holdValues.length > 0));
-    const open = reading || ((hasBody || Boolean(response.webSocket)) && visit.hasSlot);
+    const open = reading || ((hasBody || Boolean(response.webSocket)) && state.hasSlot);
 
-    if (!reading) await this.#conclude(true, { ...news, ended: !open });
-    else if (holdValues.length > 0) await visit.report(news);
-    else await Promise.all([visit.report({ ...news, hold: this.#namedHold() ?? news.hold }), this.#sendRelease()]);
+    if (!reading) await this.#conclude(true, { ...update, ended: !open });
+    else if (holdValues.length > 0) await state.report(update);
+    else await Promise.all([state.report({ ...update, hold: this.#namedHold() ?? update.hold }), this.#sendRelease()]);
     return open ? this.#tap(reading) : this.#response;
   }
 
   /** What the status alone settles. It notes what is left to read from the response. */
-  #readStatus(): News {
-    const [visit, ending] = [this.#visit, this.#ending];
-    const { route, release } = this.#order;
+  #readStatus(): RequestUpdate {
+    const [state, ending] = [this.#state, this.#ending];
+    const { route, release } = this.#priced;
     const { cost, unread } = priceByStatus(route, ending);
     const hold = route.hold && { open: holdStaysOpen(route, ending) };
-    visit.answered = true;
-    this.#unread = unread.filter(({ unit }) => visit.declared[unit] === undefined);
+    state.answered = true;
+    this.#unread = unread.filter(({ unit }) => state.declared[unit] === undefined);
     if (succeeded(ending)) [this.#holdId, this.#release] = [hold?.open ? route.hold?.id : undefined, release];
     return {
-      cost: { ...cost, ...visit.declared },
+      cost: { ...cost, ...state.declared },
       hold,
-      uncounted: ending.departed ? [] : visit.uncountedOn(ending.status),
+      uncounted: ending.departed ? [] : state.uncountedOn(ending.status),
     };
   }
 
   /** Tells whether the body must be read as it passes. A hold's values are read ahead, unless that would delay events. */
   async #startReading(values: Value[], hasBody: boolean, forHold: boolean): Promise<boolean> {
-    const [visit, response] = [this.#visit, this.#response];
+    const [state, response] = [this.#state, this.#response];
     const eventStream = isEventStream(response.headers);
-    const coding = visit.verbatim ? codingOf(response.headers) : undefined;
+    const coding = state.verbatim ? codingOf(response.headers) : undefined;
     this.#body = new BodyMeter({ pointers: pointersOf(values), coding, eventStream });
     if (!hasBody || !forHold || eventStream) return hasBody;
-    const held = new HeldBody(response.body as ReadableStream, this.#length, visit.claimTerms);
+    const held = new HeldBody(response.body as ReadableStream, this.#length, state.claimTerms);
     const whole = (await held.read()) === "whole";
     for (const chunk of whole ? held.chunks : []) await this.#body.feed(chunk);
     const { signal } = this.#c.req.raw;
@@ -96,28 +96,28 @@ export class Follower {
 
   /** An app's own `Content-Length` may be that of a body which the runtime has since decoded. */
   get #length(): number | undefined {
-    return this.#visit.verbatim ? declaredLength(this.#response.headers) : undefined;
+    return this.#state.verbatim ? declaredLength(this.#response.headers) : undefined;
   }
 
   #tap(reading: boolean): Response {
-    const [visit, response] = [this.#visit, this.#response];
+    const [state, response] = [this.#state, this.#response];
     const over = Promise.withResolvers<void>();
     // So that the end is still reported when the client has left.
     waitUntil(over.promise);
     const watcher: Watcher = {
       signal: this.#c.req.raw.signal,
-      silenceMs: visit.hasSlot ? this.#order.route.originTimeoutMs : undefined,
+      silenceMs: state.hasSlot ? this.#priced.route.originTimeoutMs : undefined,
       onChunk: (chunk) => (reading ? this.#body?.feed(chunk) : undefined),
       onEnd: (whole) =>
-        (reading ? this.#conclude(whole, { ended: true }) : visit.report({ ended: true })).finally(over.resolve),
+        (reading ? this.#conclude(whole, { ended: true }) : state.report({ ended: true })).finally(over.resolve),
     };
     if (response.webSocket) {
       const abort = (): void => (this.#c.executionCtx as ExecutionContext).abort("A WebSocket was not being read");
-      const webSocket = relaySocket(response.webSocket, watcher, { ...visit.claimTerms, abort });
+      const webSocket = relaySocket(response.webSocket, watcher, { ...state.claimTerms, abort });
       return new Response(null, { status: 101, headers: response.headers, webSocket });
     }
     const tapped = new Response(tapBody(response.body as ReadableStream, this.#length, watcher), response);
-    if (visit.verbatim) return tapped;
+    if (state.verbatim) return tapped;
     tapped.headers.delete("content-length");
     // The runtime has decoded these, and encoding them again would hold events back.
     if (isEventStream(tapped.headers) && /^(gzip|br)$/.test(tapped.headers.get("content-encoding") ?? "")) {
@@ -127,16 +127,16 @@ export class Follower {
   }
 
   /** Reports all that the response had to say. */
-  async #conclude(whole: boolean, news: News): Promise<void> {
-    const visit = this.#visit;
+  async #conclude(whole: boolean, update: RequestUpdate): Promise<void> {
+    const state = this.#state;
     if (whole) await this.#body?.end();
     const cut = !(whole || this.#body?.saidDone);
-    const actual = actualCost(this.#unread, this.#source, this.#onFault, cut ? this.#order.cost : undefined);
+    const actual = actualCost(this.#unread, this.#source, this.#onFault, cut ? this.#priced.cost : undefined);
     await Promise.all([
-      visit.report({
-        ...news,
-        cost: { ...news.cost, ...actual, ...visit.declared },
-        hold: this.#namedHold() ?? news.hold,
+      state.report({
+        ...update,
+        cost: { ...update.cost, ...actual, ...state.declared },
+        hold: this.#namedHold() ?? update.hold,
       }),
       this.#sendRelease(!cut),
     ]);
@@ -159,10 +159,10 @@ export class Follower {
     const release = this.#release;
     this.#release = undefined;
     if (!release) return;
-    const { account, policy } = this.#visit;
-    const actual = whole ? actualCost(this.#order.route.release?.prices ?? [], this.#source, this.#onFault) : {};
+    const { account, policy } = this.#state;
+    const actual = whole ? actualCost(this.#priced.route.release?.prices ?? [], this.#source, this.#onFault) : {};
     const cost = { ...release.cost, ...actual };
-    await limiterOf(this.#c.env).tell(
+    await limiterOf(this.#c.env).sendWithRetry(
       objectName("account", account),
       { op: "settle", target: release.target, cost, waitMs: RELEASE_WAIT_MS, release: true },
       policy.limiterTimeoutMs,
@@ -175,6 +175,6 @@ export class Follower {
   };
 
   readonly #onFault = (cause: string): void => {
-    this.#visit.log({ event: "error", error: "a value could not be read from the response", cause });
+    this.#state.log({ event: "error", error: "a value could not be read from the response", cause });
   };
 }
