@@ -39,6 +39,7 @@ export function createGateway(policyToml: string): Hono<Env> {
     path: (c) => (URL.canParse(c.req.url) ? withoutDotSegments(c.req.url).pathname : "*"),
     unmatched: "refuse",
     verbatim: true,
+    rationsLookUps: true,
   };
 
   return new Hono<Env>()

@@ -2,30 +2,35 @@
  * Gives the gateway's address in place of the origin's, wherever a response's headers name it. An origin
  * builds such URLs from `Host`, and a client that followed one would go round the limits.
  */
-export function rewriteOriginUrls(headers: Headers, origin: URL, gatewayOrigin: string): void {
+export function rewriteOriginUrls(headers: Headers, origin: URL, gateway: URL): void {
   const base = origin.pathname.replace(/\/$/, "");
+  const isInBase = (path: string): boolean => base !== "" && `${path}/`.startsWith(`${base}/`);
+  const withoutBase = (path: string): string => (isInBase(path) ? path.slice(base.length) || "/" : path);
   const rewrite = (text: string): string => {
     const url = /^(https?:|\/)/i.test(text) ? URL.parse(text, origin.href) : null;
     if (url?.host !== origin.host) return text;
-    const inBase = base !== "" && `${url.pathname}/`.startsWith(`${base}/`);
-    if (!inBase && /^\/(?![/\\])/.test(text)) return text;
-    return gatewayOrigin + (inBase ? url.pathname.slice(base.length) || "/" : url.pathname) + url.search + url.hash;
+    if (!isInBase(url.pathname) && /^\/(?![/\\])/.test(text)) return text;
+    return gateway.origin + withoutBase(url.pathname) + url.search + url.hash;
   };
+  // A header is set only if it changes, since that would garble any bytes in it that are not UTF-8.
   for (const [name, urls] of URL_HEADERS) {
     const value = headers.get(name);
-    if (value !== null) headers.set(name, value.replace(urls, rewrite));
+    const rewritten = value?.replace(urls, rewrite);
+    if (rewritten !== undefined && rewritten !== value) headers.set(name, rewritten);
   }
 
   // A browser drops a cookie whose domain is not the gateway's. With none, it is the gateway's host's.
-  const ownDomain = (cookie: string): string =>
-    cookie.replace(/;\s*domain=\.?([^;\s]*)\s*/gi, (attribute, domain: string) =>
-      domain.toLowerCase() === origin.hostname && !new URL(gatewayOrigin).hostname.endsWith(origin.hostname)
-        ? ""
-        : attribute,
-    );
+  const isForeign = (domain: string): boolean =>
+    domain.toLowerCase() === origin.hostname && !`.${gateway.hostname}`.endsWith(`.${origin.hostname}`);
   const cookies = headers.getSetCookie();
-  if (cookies.length > 0) headers.delete("set-cookie");
-  for (const cookie of cookies) headers.append("set-cookie", ownDomain(cookie));
+  const rewritten = cookies.map((cookie) =>
+    cookie
+      .replace(/;\s*domain=\.?([^;\s]*)\s*/gi, (attribute, domain: string) => (isForeign(domain) ? "" : attribute))
+      .replace(/(?<=;\s*path=)[^;\s]*/gi, withoutBase),
+  );
+  if (rewritten.every((cookie, index) => cookie === cookies[index])) return;
+  headers.delete("set-cookie");
+  for (const cookie of rewritten) headers.append("set-cookie", cookie);
 }
 
 /** Each header that holds URLs, and how to find them in it. */

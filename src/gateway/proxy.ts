@@ -2,6 +2,7 @@ import type { Context } from "hono";
 import { answer } from "../dialects/answer.ts";
 import { isFromProxy } from "../identity/address.ts";
 import { readsBody } from "../meter/values.ts";
+import { plainStatus } from "../middleware/pricing.ts";
 import type { RequestState } from "../middleware/request-state.ts";
 import { withoutDotSegments } from "../policy/paths.ts";
 import { actualTerms, type Policy, type Route } from "../policy/policy.ts";
@@ -21,9 +22,6 @@ const HOP_BY_HOP = [
 ];
 /** No client sees it. It tells the middleware that the origin never got to answer. */
 const CLIENT_LEFT = 499;
-/** Cloudflare's `fetch` does not throw when the origin fails: it answers with a page and one of these. */
-const CLOUDFLARE_TIMEOUT = 524;
-const CLOUDFLARE_FAILURES = [520, 521, 522, 523, CLOUDFLARE_TIMEOUT, 525, 526, 530];
 
 /** Passes a request that the middleware let through to the origin. */
 export async function proxy(c: Context<{ Bindings: GatewayEnv }>): Promise<Response> {
@@ -41,9 +39,9 @@ export async function proxy(c: Context<{ Bindings: GatewayEnv }>): Promise<Respo
     const front = frontOf(c.req.raw, url, policy);
     const headers = forwardedHeaders(c, state, front);
     const answered = await send(origin, url, c.req.raw, headers, stop.signal);
-    if (CLOUDFLARE_FAILURES.includes(answered.status)) {
+    if (plainStatus(answered.status) !== answered.status) {
       answered.body?.cancel().catch(() => {});
-      return failure(state, answered.status === CLOUDFLARE_TIMEOUT ? 504 : 502, `Cloudflare's ${answered.status}`);
+      return failure(state, plainStatus(answered.status) as 502 | 504, `Cloudflare's ${answered.status}`);
     }
     const { body, status, statusText, webSocket } = answered;
     const response = new Response(body, {
@@ -58,7 +56,7 @@ export async function proxy(c: Context<{ Bindings: GatewayEnv }>): Promise<Respo
     // A page that had the console's own opener policy could keep a handle on the console's window.
     if (response.headers.get("cross-origin-opener-policy")?.startsWith("noopener-allow-popups"))
       response.headers.set("Cross-Origin-Opener-Policy", "same-origin-allow-popups");
-    if (origin instanceof URL) rewriteOriginUrls(response.headers, origin, `${front.scheme}://${front.host}`);
+    if (origin instanceof URL) rewriteOriginUrls(response.headers, origin, front);
     return response;
   } catch (error) {
     if (signal.aborted) return new Response(null, { status: CLIENT_LEFT });
@@ -83,26 +81,21 @@ function originOf({ ORIGIN }: GatewayEnv): URL | Fetcher {
 }
 
 /** Where the client sent the request. */
-interface Front {
-  scheme: string;
-  host: string;
-}
-
-function frontOf(request: Request, url: URL, { trustedProxies }: Policy): Front {
-  const own = { scheme: url.protocol.slice(0, -1), host: url.host };
-  if (!isFromProxy(request, trustedProxies)) return own;
+function frontOf(request: Request, url: URL, { trustedProxies }: Policy): URL {
+  if (!isFromProxy(request, trustedProxies)) return url;
   // In a list, only the last entry is surely the proxy's own.
   const forwarded = (name: string): string | undefined => request.headers.get(name)?.split(",").at(-1)?.trim();
-  return { scheme: forwarded("x-forwarded-proto") || own.scheme, host: forwarded("x-forwarded-host") || own.host };
+  const scheme = /^https?$/i.exec(forwarded("x-forwarded-proto") ?? "")?.[0] ?? url.protocol.slice(0, -1);
+  return URL.parse(`${scheme}://${forwarded("x-forwarded-host") || url.host}`) ?? url;
 }
 
-function forwardedHeaders(c: Context<{ Bindings: GatewayEnv }>, state: RequestState, front: Front): Headers {
+function forwardedHeaders(c: Context<{ Bindings: GatewayEnv }>, state: RequestState, front: URL): Headers {
   const { ORIGIN_SECRET } = c.env;
   const headers = new Headers(c.req.raw.headers);
   strip(headers, isOurs, headers.get("upgrade")?.toLowerCase() === "websocket");
   headers.delete("expect");
   headers.set("X-Forwarded-Host", front.host);
-  headers.set("X-Forwarded-Proto", front.scheme);
+  headers.set("X-Forwarded-Proto", front.protocol.slice(0, -1));
   headers.set("Esclusa-Request-Id", state.requestId);
   if (state.account !== undefined) headers.set("Esclusa-Account", headerText(state.account));
   if (state.key !== undefined) headers.set("Esclusa-Key", headerText(state.key));

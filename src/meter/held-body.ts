@@ -3,6 +3,8 @@ import { Claim, type ClaimTerms } from "./budget.ts";
 
 const FIRST_BLOCK_BYTES = 1024;
 const LARGEST_BLOCK_BYTES = 128 * 1024;
+/** A body this small is no more than a connection's own buffers hold, and needs no claim once it is read. */
+export const SMALL_BODY_BYTES = 16 * 1024;
 
 export type ReadOutcome = "whole" | "too-large" | "no-room" | "broken";
 

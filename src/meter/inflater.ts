@@ -13,11 +13,14 @@ export function codingOf(headers: Headers): string | undefined {
   return coding && coding !== "identity" ? coding : undefined;
 }
 
-/** Throws `Unreadable` for a coding that `Inflater` does not know. */
-export function checkCoding(coding: string): asserts coding is keyof typeof DECODERS {
-  if (Object.hasOwn(DECODERS, coding)) return;
+/** A brotli stream can ask for a window of 16 MB, so only an origin may send one. */
+const CLIENTS_CODINGS = ["gzip", "x-gzip", "deflate"];
+
+/** Throws `Unreadable` for a coding that is not among these. */
+export function checkCoding(coding: string, known = CLIENTS_CODINGS): asserts coding is keyof typeof DECODERS {
+  if (known.includes(coding)) return;
   const named = JSON.stringify(coding.slice(0, 40));
-  throw new Unreadable(`The body's Content-Encoding ${named} cannot be read; use gzip, deflate, br or none`, 415);
+  throw new Unreadable(`The body's Content-Encoding ${named} cannot be read; use gzip, deflate or none`, 415);
 }
 
 /**
@@ -31,7 +34,7 @@ export class Inflater {
   #fail: (error: unknown) => void = () => {};
 
   constructor(coding: string, onBytes: (bytes: Uint8Array) => void) {
-    checkCoding(coding);
+    checkCoding(coding, Object.keys(DECODERS));
     // Asked for by name at run time, so that an app's bundler need not know of Node's modules.
     const decoder = process.getBuiltinModule("node:zlib")[DECODERS[coding]]();
     this.#decoder = decoder;

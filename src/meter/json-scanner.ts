@@ -1,6 +1,6 @@
 import { pointerKeys } from "./values.ts";
 
-/** A longer key or value is passed over and not kept. An id of 200 characters fits, however it is escaped. */
+/** A longer value is passed over and not kept. An id of 200 characters fits, however it is escaped. */
 const MAX_TOKEN_BYTES = 4096;
 export const MAX_DEPTH = 200_000;
 
@@ -12,6 +12,8 @@ interface Place {
   key: string;
   /** By key in one letter case, since a rival key may be spelt in another. */
   children: Map<string, Place[]>;
+  /** The highest child key that is an array index, or -1. */
+  lastIndex: number;
   value?: unknown;
   seen?: boolean;
   /** Its key was there twice, or in another letter case. */
@@ -35,7 +37,9 @@ const FAILED = 11;
 const code = (character: string): number => character.charCodeAt(0);
 const [QUOTE, BACKSLASH, OPEN_OBJECT, OPEN_ARRAY] = [code('"'), code("\\"), code("{"), code("[")];
 const BYTE_ORDER_MARK = "\xEF\xBB\xBF";
-const WORDS: Record<string, string> = { t: "true", f: "false", n: "null" };
+const WORDS = new Map(["true", "false", "null"].map((word) => [code(word), word]));
+const ESCAPES = new Set([...'"\\/bfnrt'].map(code));
+const HEX_DIGITS = new Set([..."0123456789abcdefABCDEF"].map(code));
 
 /** JSON's grammar of numbers: for each part of one, the characters that lead on, and to which part. */
 const NUMBER_PARTS: Record<string, number>[] = [
@@ -49,12 +53,15 @@ const NUMBER_PARTS: Record<string, number>[] = [
   { "0123456789": 8 },
   { "0123456789": 8 },
 ];
-const LAST_NUMBER_PARTS = [2, 3, 5, 8];
+/** A bit for each part at which a number may end. */
+const LAST_NUMBER_PARTS = 0b1_0010_1100;
 const NEXT_NUMBER_PART = new Uint8Array(NUMBER_PARTS.length * 256);
 for (const [part, steps] of NUMBER_PARTS.entries()) {
   for (const [characters, next] of Object.entries(steps))
     for (const character of characters) NEXT_NUMBER_PART[part * 256 + code(character)] = next;
 }
+
+const UTF8 = new TextDecoder("utf-8", { fatal: false, ignoreBOM: true });
 
 const folded = (text: string): string => text.toLowerCase().toUpperCase();
 
@@ -65,7 +72,7 @@ const folded = (text: string): string => text.toLowerCase().toUpperCase();
 export class JsonScanner {
   /** Strings, objects and arrays so far. */
   parts = 0;
-  readonly #root: Place = { key: "", children: new Map() };
+  readonly #root: Place = { key: "", children: new Map(), lastIndex: -1 };
   readonly #paths = new Map<string, Place[]>();
   #state = VALUE;
   #started = false;
@@ -79,8 +86,10 @@ export class JsonScanner {
   /** The present key or value, a character for each byte, if it is wanted. */
   #token: string | undefined;
   #inKey = false;
-  /** The rest of a word, the hex digits still due, or the part of a number. */
+  /** No spelling of a wanted key is longer. */
+  #maxKeyBytes = 0;
   #word = "";
+  /** How much of the word is read, the hex digits still due, or the part of a number. */
   #count = 0;
 
   constructor(pointers: string[]) {
@@ -89,7 +98,9 @@ export class JsonScanner {
       const path = pointerKeys(pointer).map((key) => {
         const alike = place.children.get(folded(key)) ?? [];
         place.children.set(folded(key), alike);
-        place = alike.find((each) => each.key === key) ?? { key, children: new Map() };
+        if (/^\d+$/.test(key)) place.lastIndex = Math.max(place.lastIndex, Number(key));
+        this.#maxKeyBytes = Math.max(this.#maxKeyBytes, folded(key).length * "\\u0000".length);
+        place = alike.find((each) => each.key === key) ?? { key, children: new Map(), lastIndex: -1 };
         if (!alike.includes(place)) alike.push(place);
         return place;
       });
@@ -128,7 +139,7 @@ export class JsonScanner {
 
   #readByte(byte: number): number {
     const state = this.#state;
-    if (state >= ESCAPE) return this.#readWithinToken(byte, String.fromCharCode(byte));
+    if (state >= ESCAPE) return this.#readWithinToken(byte);
     if (byte === 0x20 || byte === 0x0a || byte === 0x0d || byte === 0x09) return state;
     const opener = this.#depth > 0 ? (this.#open[this.#depth - 1] as number) : undefined;
     // In ASCII, each closing bracket comes two after its opening one.
@@ -152,7 +163,8 @@ export class JsonScanner {
     this.#started = true;
     if (opener === OPEN_ARRAY) {
       const level = this.#levels[this.#depth - 1];
-      this.#target = level && enter(level.place, String(level.index++));
+      this.#target =
+        level && level.index <= level.place.lastIndex ? enter(level.place, String(level.index++)) : undefined;
     }
     const target = this.#target;
     this.#inKey = false;
@@ -162,11 +174,11 @@ export class JsonScanner {
       return STRING;
     }
     if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) return this.#beginLevel(byte, target);
-    const character = String.fromCharCode(byte);
-    this.#keep(character);
+    this.#keep(byte);
     this.#count = NEXT_NUMBER_PART[byte] as number;
     if (this.#count > 0) return NUMBER;
-    this.#word = (first && character === BYTE_ORDER_MARK[0] ? BYTE_ORDER_MARK : (WORDS[character] ?? "")).slice(1);
+    this.#word = first && byte === code(BYTE_ORDER_MARK) ? BYTE_ORDER_MARK : (WORDS.get(byte) ?? "");
+    this.#count = 1;
     return this.#word ? WORD : FAILED;
   }
 
@@ -184,16 +196,15 @@ export class JsonScanner {
     return opener === OPEN_OBJECT ? KEY_OR_END : VALUE_OR_END;
   }
 
-  #readWithinToken(byte: number, character: string): number {
-    this.#keep(character);
+  #readWithinToken(byte: number): number {
+    this.#keep(byte);
     if (this.#state === ESCAPE) {
       this.#count = 4;
-      return character === "u" ? HEX : '"\\/bfnrt'.includes(character) ? STRING : FAILED;
+      return byte === code("u") ? HEX : ESCAPES.has(byte) ? STRING : FAILED;
     }
-    if (this.#state === HEX) return !/[\da-f]/i.test(character) ? FAILED : --this.#count > 0 ? HEX : STRING;
-    if (byte !== code(this.#word)) return FAILED;
-    this.#word = this.#word.slice(1);
-    if (this.#word) return WORD;
+    if (this.#state === HEX) return !HEX_DIGITS.has(byte) ? FAILED : --this.#count > 0 ? HEX : STRING;
+    if (byte !== this.#word.charCodeAt(this.#count++)) return FAILED;
+    if (this.#count < this.#word.length) return WORD;
     if (this.#token === BYTE_ORDER_MARK) return VALUE;
     if (this.#target) this.#target.value = JSON.parse(this.#token as string);
     return COMMA_OR_END;
@@ -208,14 +219,14 @@ export class JsonScanner {
     }
     this.#keepRange(bytes, start, at);
     if (at === end) return at;
-    if (byte === BACKSLASH) this.#keep("\\");
+    if (byte === BACKSLASH) this.#keep(byte);
     this.#state = byte === QUOTE ? this.#endString() : byte === BACKSLASH ? ESCAPE : FAILED;
     return at + 1;
   }
 
   #endString(): number {
     const token = this.#token;
-    const text = token === undefined || token.length > MAX_TOKEN_BYTES ? undefined : decode(token);
+    const text = token === undefined ? undefined : decode(token);
     if (this.#inKey) {
       this.#target = text === undefined ? undefined : enter(this.#levels.at(-1)?.place as Place, text);
       return COLON;
@@ -238,19 +249,25 @@ export class JsonScanner {
 
   #endNumber(): void {
     // An origin could read a wanted number that is too long to keep as any value at all.
-    const readable = LAST_NUMBER_PARTS.includes(this.#count) && (this.#token?.length ?? 0) <= MAX_TOKEN_BYTES;
+    const readable = (LAST_NUMBER_PARTS & (1 << this.#count)) !== 0 && (!this.#target || this.#token !== undefined);
     this.#state = readable ? COMMA_OR_END : FAILED;
     if (this.#target) this.#target.value = Number(this.#token);
   }
 
-  #keep(character: string): void {
-    if (this.#token !== undefined && this.#token.length <= MAX_TOKEN_BYTES) this.#token += character;
+  #keep(byte: number): void {
+    if (this.#hasRoom(1)) this.#token += String.fromCharCode(byte);
   }
 
   #keepRange(bytes: Uint8Array, start: number, end: number): void {
-    if (this.#token === undefined) return;
-    const last = Math.min(end, start + MAX_TOKEN_BYTES + 1);
-    for (let at = start; at < last; at++) this.#keep(String.fromCharCode(bytes[at] as number));
+    if (!this.#hasRoom(end - start)) return;
+    for (let at = start; at < end; at++) this.#token += String.fromCharCode(bytes[at] as number);
+  }
+
+  /** Gives up on a token that is too long. */
+  #hasRoom(bytes: number): boolean {
+    if (this.#token === undefined) return false;
+    if (this.#token.length + bytes > (this.#inKey ? this.#maxKeyBytes : MAX_TOKEN_BYTES)) this.#token = undefined;
+    return this.#token !== undefined;
   }
 }
 
@@ -276,5 +293,7 @@ function forget(place: Place): void {
 /** A string's text, from the bytes between its quotes. */
 function decode(token: string): string {
   if (!/[\\\x80-\xff]/.test(token)) return token;
-  return JSON.parse(new TextDecoder().decode(Uint8Array.from(`"${token}"`, code))) as string;
+  const bytes = new Uint8Array(token.length);
+  for (let at = 0; at < token.length; at++) bytes[at] = token.charCodeAt(at);
+  return JSON.parse(`"${UTF8.decode(bytes)}"`) as string;
 }

@@ -5,6 +5,8 @@ const POLL_MS = 250;
 const CLAIM_TTL_MS = 10_000;
 /** How long a socket that was cut has to take its close frame. */
 const GRACE_MS = 100;
+/** What the runtime keeps for a queued message, besides its data. */
+const MESSAGE_BYTES = 400;
 const TRY_AGAIN_LATER = 1013;
 
 export interface RelayTerms extends Omit<ClaimTerms, "ttlMs"> {
@@ -27,15 +29,17 @@ export function relaySocket(origin: WebSocket, watcher: Watcher, terms: RelayTer
   let closing: Promise<void> | undefined;
   let polling = false;
 
-  const unsent = (): number => origin.bufferedAmount + near.bufferedAmount;
+  const backlogs = [new Backlog(near), new Backlog(origin)] as const;
+  const unsent = (): number => backlogs[0].bytes() + backlogs[1].bytes();
   const follow = (): void => {
+    for (const backlog of backlogs) backlog.forgetEmpty();
     claim.resize(Math.min(claim.bytes, unsent()));
     polling = claim.bytes > 0;
     if (polling) setTimeout(follow, POLL_MS);
   };
-  const relay = (to: WebSocket, data: string | ArrayBuffer): void => {
+  const relay = (to: Backlog, data: string | ArrayBuffer): void => {
     if (!relaying) return;
-    relaying = claim.resize(unsent() + (typeof data === "string" ? data.length : data.byteLength));
+    relaying = claim.resize(unsent() + MESSAGE_BYTES + (typeof data === "string" ? data.length : data.byteLength));
     if (relaying) to.send(data);
     else overflow.resolve();
     if (!polling) setTimeout(follow, POLL_MS);
@@ -59,8 +63,8 @@ export function relaySocket(origin: WebSocket, watcher: Watcher, terms: RelayTer
 
   const watching = watch(watcher, ({ message }) => void close(1001, message));
   for (const [from, to] of [
-    [origin, near],
-    [near, origin],
+    [origin, backlogs[0]],
+    [near, backlogs[1]],
   ] as const) {
     from.binaryType = "arraybuffer";
     // Half open, so that a client's closing is answered only once its slot is free.
@@ -72,7 +76,42 @@ export function relaySocket(origin: WebSocket, watcher: Watcher, terms: RelayTer
     from.addEventListener("close", ({ code, reason }) => void close(code, reason));
     from.addEventListener("error", () => void close(1011, "The connection broke"));
   }
+  // The request ends with its client's connection, and no poll is left to see that the backlog went with it.
+  near.addEventListener("close", ({ code }) => code === 1006 && claim.release());
+  near.addEventListener("error", () => claim.release());
+  watcher.signal.addEventListener("abort", () => claim.release());
   return client;
+}
+
+/** The messages that a socket has yet to send. `bufferedAmount` tells of their data, but not of their number. */
+class Backlog {
+  readonly #socket: WebSocket;
+  #sentBytes = 0;
+  /** For each message, how much of the data must be gone before it surely is. */
+  readonly #ends: number[] = [];
+
+  constructor(socket: WebSocket) {
+    this.#socket = socket;
+  }
+
+  send(data: string | ArrayBuffer): void {
+    const before = this.#socket.bufferedAmount;
+    this.#socket.send(data);
+    const bytes = this.#socket.bufferedAmount - before;
+    this.#ends.push(this.#sentBytes + Math.max(1, bytes));
+    this.#sentBytes += bytes;
+  }
+
+  bytes(): number {
+    const buffered = this.#socket.bufferedAmount;
+    while ((this.#ends[0] ?? Infinity) <= this.#sentBytes - buffered) this.#ends.shift();
+    return buffered + this.#ends.length * MESSAGE_BYTES;
+  }
+
+  /** Nothing shows that an empty message has left until data follows it, so a few are taken on trust at each poll. */
+  forgetEmpty(): void {
+    if (this.#socket.bufferedAmount === 0) this.#ends.splice(0, 4);
+  }
 }
 
 function closeSocket(socket: WebSocket, code: number, reason: string): void {

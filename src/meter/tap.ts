@@ -1,6 +1,10 @@
+import { within } from "../time/within.ts";
+
 export interface Watcher {
   /** Cuts the response once it has been silent for this long. */
   silenceMs?: number;
+  /** How long to read on once the client has left. */
+  drainMs?: number;
   /** The client's. */
   signal: AbortSignal;
   onChunk(chunk: Uint8Array): Promise<void> | undefined;
@@ -8,8 +12,12 @@ export interface Watcher {
   onEnd(whole: boolean): Promise<void>;
 }
 
-/** Calls `cut` when the client leaves, or when `heard` has not been called for too long. */
-export function watch({ silenceMs, signal }: Watcher, cut: (reason: Error) => void): { heard(): void; stop(): void } {
+/** Calls `left` when the client leaves, and `cut` when `heard` has not been called for too long. */
+export function watch(
+  { silenceMs, signal }: Watcher,
+  cut: (reason: Error) => void,
+  left = cut,
+): { heard(): void; stop(): void } {
   let heardAt = Date.now();
   let timer: ReturnType<typeof setTimeout> | undefined;
   const listen = (limitMs: number): void => {
@@ -17,7 +25,7 @@ export function watch({ silenceMs, signal }: Watcher, cut: (reason: Error) => vo
     if (leftMs > 0) timer = setTimeout(() => listen(limitMs), leftMs);
     else cut(new Error("The response was silent for too long"));
   };
-  const onAbort = (): void => cut(new Error("The client left"));
+  const onAbort = (): void => left(new Error("The client left"));
   if (silenceMs !== undefined) listen(silenceMs);
   if (signal.aborted) queueMicrotask(onAbort);
   else signal.addEventListener("abort", onAbort);
@@ -46,38 +54,46 @@ export function tapBody(
   let bytes = 0;
   let lastChunk: Uint8Array | undefined;
   let over = false;
-  let cancelled = false;
+  let clientLeft = false;
+  let pulling: Promise<void> = Promise.resolve();
   const end = async (whole: boolean, reason?: unknown): Promise<void> => {
     if (over) return;
     over = true;
     watching.stop();
     if (!whole) reader.cancel(reason).catch(() => {});
     await watcher.onEnd(whole);
-    if (!whole) return output.error(reason);
-    if (cancelled) return;
+    if (!whole || clientLeft) return output.error(reason);
     if (lastChunk) output.enqueue(lastChunk);
     output.close();
   };
   const pull = async (): Promise<void> => {
-    const { done, value } = await reader.read();
-    if (done || over) return end(true);
-    watching.heard();
-    await watcher.onChunk(value);
-    bytes += value.byteLength;
-    if (bytes !== length) return output.enqueue(value);
-    lastChunk ??= value;
-    return pull();
+    while (!over) {
+      const { done, value } = await reader.read();
+      if (done) return end(true);
+      watching.heard();
+      await watcher.onChunk(value);
+      bytes += value.byteLength;
+      if (bytes === length) lastChunk ??= value;
+      else if (!clientLeft) return output.enqueue(value);
+    }
   };
-  const watching = watch(watcher, (reason) => void end(false, reason));
+  const pullOrBreak = (): Promise<void> => {
+    pulling = pulling.then(pull).catch((error) => end(false, error));
+    return pulling;
+  };
+  const leave = async (reason: unknown): Promise<void> => {
+    if (clientLeft) return;
+    clientLeft = true;
+    if (watcher.drainMs) await within(watcher.drainMs, pullOrBreak());
+    await end(false, reason);
+  };
+  const watching = watch(watcher, (reason) => void end(false, reason), leave);
   return new ReadableStream<Uint8Array>({
     expectedLength: length,
     start: (controller) => {
       output = controller;
     },
-    pull: () => pull().catch((error) => end(false, error)),
-    cancel: (reason) => {
-      cancelled = true;
-      return end(false, reason);
-    },
+    pull: pullOrBreak,
+    cancel: leave,
   });
 }

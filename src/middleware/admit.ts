@@ -16,8 +16,12 @@ import { mayCount } from "./new-addresses.ts";
 import { meterRequestBody } from "./request-body.ts";
 import type { RequestState } from "./request-state.ts";
 
-/** Finds the caller. With `fresh`, the account's object has just disowned the key that was found. */
-export type Identify = (c: Context, policy: Policy, fresh: boolean) => Identity | Promise<Identity>;
+export interface IdentityHooks {
+  /** Finds the caller. With `fresh`, the account's object has just disowned the key that was found. */
+  identify(c: Context, policy: Policy, fresh: boolean): Identity | Promise<Identity>;
+  /** Whether `identify` bounds its own work under a flood. */
+  rationsLookUps: boolean;
+}
 
 /** Accounts last seen suspended, which an outage must not let back in. */
 const suspended = new QuickLRU<string, true>({ maxSize: 1000 });
@@ -29,8 +33,9 @@ export async function admit(
   c: Context,
   state: RequestState,
   candidates: Candidates,
-  identify: Identify,
+  hooks: IdentityHooks,
 ): Promise<Verdict | undefined> {
+  const { identify } = hooks;
   state.route = candidates[0].route;
   state.priced = fixedPrice(candidates[0]);
   let found: Identity | Promise<Identity> | undefined;
@@ -40,21 +45,21 @@ export async function admit(
   };
   // Told only after the address has paid and the key is checked, or bad bodies would let keys be guessed for free.
   let unreadable: Verdict | undefined;
-  if (candidates.some(({ route }) => route.addressLimits.definitions.length > 0)) {
-    const keyed = candidates.every(({ route }) => !route.public);
-    const callerOf = async (): Promise<Caller | undefined> => {
-      const identity = keyed ? await identifyOnce() : undefined;
-      return identity?.outcome === "known" ? identity.caller : undefined;
-    };
-    if (!(await mayCount(state.address, async () => (await callerOf())?.account)))
-      return overloaded("too many new addresses are calling");
+  const byAddress = candidates.flatMap(({ route }) => route.addressLimits.definitions);
+  // An app's own look-up may be costly, so it never runs before the address has paid.
+  const identifyEarly = hooks.rationsLookUps && candidates.every(({ route }) => !route.public);
+  const earlyCaller = async (): Promise<Caller | undefined> => {
+    const identity = identifyEarly ? await identifyOnce() : undefined;
+    return identity?.outcome === "known" ? identity.caller : undefined;
+  };
+  if (byAddress.length > 0 && (await mayCount(state.address, async () => (await earlyCaller())?.account))) {
     if (!state.priced && !sameForAddress(candidates)) {
       // The address can pay only once the request is read. One that is sure to be refused is not read.
       let worthReading = true;
       if (requestValues(candidates).some(readsBody)) {
         worthReading = await addressHasRoom(c, state, candidates);
-        if (worthReading && keyed) state.caller = await callerOf();
-        worthReading &&= !keyed || state.caller !== undefined;
+        if (worthReading) state.caller = await earlyCaller();
+        worthReading &&= !identifyEarly || state.caller !== undefined;
       }
       unreadable = worthReading ? await read(c, state, candidates) : overloaded("the address had no room");
     }
@@ -62,7 +67,7 @@ export async function admit(
     const object = objectName("ip", state.address);
     const verdict = addressLimits.definitions.length > 0 && judge(state, await ask(c, state, object, addressLimits));
     if (verdict) return verdict;
-  }
+  } else if (byAddress.some(({ shadow }) => !shadow)) return overloaded("too many new addresses are calling");
   if (!state.priced && candidates.some(({ route }) => route.public)) unreadable ??= await read(c, state, candidates);
   if (state.route.public) {
     if (unreadable || state.route.mainLimits.definitions.length === 0) return unreadable;

@@ -50,6 +50,7 @@ export function esclusa<const Name extends string = never, E extends Env = any>(
     path: (c) => /^[^/]*\/\/[^/?#]*([^?#]*)/.exec(c.req.url)?.[1] ?? c.req.url,
     unmatched: "pass",
     verbatim: false,
+    rationsLookUps: false,
   };
   return function esclusa(c, next) {
     return pipeline(c, next, policy, hooks);

@@ -12,8 +12,7 @@ const inAll = new Throttle({ burst: 1000, everyMs: 10 });
 /** Whether an address may have an object. When strangers have used up the ration, a known account has its own. */
 export async function mayCount(address: string, account: () => Promise<string | undefined>): Promise<boolean> {
   if (seen.has(address)) return true;
-  if (!byCaller.take(networkOf(address))) return false;
-  if (!inAll.take()) {
+  if (!(byCaller.take(networkOf(address)) && inAll.take())) {
     const known = await account();
     if (known === undefined || !byCaller.take(`account ${known}`)) return false;
   }

@@ -8,15 +8,15 @@ import type { LimitStatus } from "../ledger/decision.ts";
 import { parseCostHeader } from "../meter/values.ts";
 import { type Match, matchRoute } from "../policy/match.ts";
 import { isCallersQuota, type Policy } from "../policy/policy.ts";
-import { admit, type Identify } from "./admit.ts";
+import { admit, type IdentityHooks } from "./admit.ts";
 import { NO_ROUTE } from "./context.ts";
 import { preflightAnswer, preflightMethod, setCorsHeaders } from "./cors.ts";
+import { keepingBody } from "./request-body.ts";
 import { RequestState } from "./request-state.ts";
 import { ResponseTracker } from "./response-tracker.ts";
 
 /** Where the gateway and the middleware differ. */
-export interface Hooks {
-  identify: Identify;
+export interface Hooks extends IdentityHooks {
   /** The path that the next handler will act on. */
   path(c: Context): string;
   unmatched: "pass" | "refuse";
@@ -58,7 +58,7 @@ export function pipeline(c: Context, next: Next, policy: Policy, hooks: Hooks): 
 async function pass(c: Context, next: Next, state: RequestState, match: Match, hooks: Hooks): Promise<void> {
   try {
     const verdict =
-      match.outcome === "matched" ? await admit(c, state, match.candidates, hooks.identify) : UNMATCHED[match.outcome];
+      match.outcome === "matched" ? await admit(c, state, match.candidates, hooks) : UNMATCHED[match.outcome];
     if (verdict) {
       const refusal = answer(verdict, state.dialect, state.requestId);
       const [, { status }] = refusal;
@@ -68,9 +68,9 @@ async function pass(c: Context, next: Next, state: RequestState, match: Match, h
       if (state.openRequests.length > 0) await state.report({ uncounted: state.uncountedOn(status), ended: true });
       if (!shadow) return send(c, state, respond(c, refusal));
       state.outcome = "shadow-refused";
-    } else if (state.route?.followed) return send(c, state, await serve(c, next, state));
+    } else if (state.route?.followed) return send(c, state, keepingBody(c, state, await serve(c, next, state)));
     await next();
-    send(c, state, c.res);
+    send(c, state, keepingBody(c, state, c.res));
   } catch (error) {
     // The app's error handler has yet to answer, so this is charged as a 500 would be.
     const failed = new Response(null, { status: 500 });

@@ -9,6 +9,11 @@ export interface Ending {
   departed: boolean;
 }
 
+/** Cloudflare's `fetch` does not throw when an origin fails. It answers with a status of its own for 502 or 504. */
+export function plainStatus(status: number): number {
+  return status === 524 ? 504 : [520, 521, 522, 523, 525, 526, 530].includes(status) ? 502 : status;
+}
+
 export function succeeded({ status }: Ending): boolean {
   return status >= 200 && status < 300;
 }

@@ -1,16 +1,19 @@
 import type { Context } from "hono";
 import { BodyMeter } from "../meter/body.ts";
-import { declaredLength, HeldBody } from "../meter/held-body.ts";
+import { declaredLength, HeldBody, SMALL_BODY_BYTES } from "../meter/held-body.ts";
 import { checkCoding, codingOf } from "../meter/inflater.ts";
 import { MAX_DEPTH } from "../meter/json-scanner.ts";
+import { tapBody } from "../meter/tap.ts";
 import { Unreadable } from "../meter/values.ts";
 import { Throttle } from "../time/throttle.ts";
 import type { RequestState } from "./request-state.ts";
 
-const MIB = 2 ** 20;
+/** Ordinary JSON inflates to no more than this many times its size, and that much is free. */
+const USUAL_INFLATION = 8;
+const TOKEN_BYTES = 64 * 1024;
 
-/** A token for each inflated MiB. A few compressed KB could otherwise take as much CPU as a whole upload. */
-const inflation = new Throttle({ burst: 64, everyMs: 50 });
+/** Rations the rest, to 40 MiB at once and 4 a second. A few KB could otherwise take the CPU of a whole upload. */
+const inflation = new Throttle({ burst: 640, everyMs: 1000 / 64 });
 
 const tooLarge = (maxBody: number): Unreadable => new Unreadable(`The body is larger than ${maxBody} bytes`, 413);
 
@@ -19,16 +22,17 @@ export async function meterRequestBody(c: Context, state: RequestState, pointers
   const { maxBody } = state.policy;
   const coding = pointers.length > 0 ? codingOf(c.req.raw.headers) : undefined;
   if (coding !== undefined) checkCoding(coding);
-  let paidBytes = MIB;
+  const chunks = await chunksOf(c, state);
+  let paidBytes = USUAL_INFLATION * chunks.reduce((sum, { length }) => sum + length, 0);
   const check = (bytes: number, parts: number): void => {
     if (bytes > maxBody) throw tooLarge(maxBody);
     if (parts > MAX_DEPTH) throw new Unreadable(`The body has more than ${MAX_DEPTH} strings, objects and arrays`, 413);
-    for (; coding !== undefined && paidBytes < bytes; paidBytes += MIB) {
+    for (; paidBytes < bytes; paidBytes += TOKEN_BYTES) {
       if (!inflation.take(state.holder)) throw new Unreadable("too many bytes are being inflated for this caller", 429);
     }
   };
   const meter = new BodyMeter({ pointers, coding, check });
-  for (const chunk of await chunksOf(c, state)) await meter.feed(chunk);
+  for (const chunk of chunks) await meter.feed(chunk);
   await meter.end();
   return meter;
 }
@@ -49,4 +53,14 @@ async function chunksOf(c: Context, state: RequestState): Promise<readonly Uint8
   if (outcome === "too-large") throw tooLarge(state.policy.maxBody);
   if (outcome === "no-room") throw new Unreadable("too many bytes of bodies are being held", 429);
   throw new Unreadable("The body could not be read to its end");
+}
+
+/** A handler may read the request's body while it responds, so an unread one stays claimed until the response ends. */
+export function keepingBody(c: Context, state: RequestState, response: Response): Response {
+  const held = state.heldBody;
+  if (!held || held.chunks.length === 0 || held.bytes <= SMALL_BODY_BYTES || !response.body) return response;
+  state.heldBody = undefined;
+  const length = state.verbatim ? declaredLength(response.headers) : undefined;
+  const watcher = { signal: c.req.raw.signal, onChunk: () => undefined, onEnd: async () => held.release() };
+  return new Response(tapBody(response.body, length, watcher), response);
 }

@@ -4,7 +4,7 @@ import { objectName, type Progress } from "../ledger/commands.ts";
 import { limiterOf } from "../limiter/bindings.ts";
 import type { RequestUpdate } from "../limiter/open-request.ts";
 import { BodyMeter, isEventStream } from "../meter/body.ts";
-import { declaredLength, HeldBody } from "../meter/held-body.ts";
+import { declaredLength, HeldBody, SMALL_BODY_BYTES } from "../meter/held-body.ts";
 import { codingOf } from "../meter/inflater.ts";
 import { relaySocket } from "../meter/relay.ts";
 import { type PricedRequest, readId } from "../meter/request.ts";
@@ -12,13 +12,13 @@ import { tapBody, type Watcher } from "../meter/tap.ts";
 import { pointersOf, readsBody, type Source, Unreadable } from "../meter/values.ts";
 import { actualTerms, type Price } from "../policy/policy.ts";
 import type { Value } from "../policy/schema.ts";
-import { actualCost, type Ending, holdStaysOpen, priceByStatus, succeeded } from "./pricing.ts";
+import { actualCost, type Ending, holdStaysOpen, plainStatus, priceByStatus, succeeded } from "./pricing.ts";
 import type { RequestState } from "./request-state.ts";
 
 /** How long a release waits for a hold whose id is still on its way to the object. */
 const RELEASE_WAIT_MS = 60_000;
-/** A response this small fits in the connection's own buffers, so a client cannot make the isolate keep it. */
-const SMALL_RESPONSE_BYTES = 16 * 1024;
+/** Within the 30 s that the runtime gives a request whose client has left. */
+const DRAIN_MS = 20_000;
 
 /**
  * Follows an admitted request from the origin's answer to the end of its body. Refunds and holds are
@@ -41,7 +41,7 @@ export class ResponseTracker {
     this.#priced = state.priced as PricedRequest;
     this.#response = response;
     // Once the client has left, an error says nothing about the work.
-    this.#ending = { status: response.status, departed: clientLeft && response.status >= 499 };
+    this.#ending = { status: plainStatus(response.status), departed: clientLeft && response.status >= 499 };
   }
 
   /** Resolves to the response to send. */
@@ -51,7 +51,7 @@ export class ResponseTracker {
     const releasePrices = this.#release ? (this.#priced.route.release?.prices ?? []) : [];
     const holdValues = [this.#holdId ?? [], actualTerms(releasePrices)].flat().filter(readsBody);
     const values = holdValues.concat(actualTerms(this.#unread).filter(readsBody));
-    const hasBody = response.body !== null && this.#c.req.method !== "HEAD";
+    const hasBody = response.body !== null && this.#c.req.method !== "HEAD" && !this.#isUndecodable;
     const reading = values.length > 0 && (await this.#startReading(values, hasBody, holdValues.length > 0));
     const open = reading || ((hasBody || Boolean(response.webSocket)) && state.hasSlot);
 
@@ -88,10 +88,16 @@ export class ResponseTracker {
     const whole = (await held.read()) === "whole";
     for (const chunk of whole ? held.chunks : []) await this.#body.feed(chunk);
     const { signal } = this.#c.req.raw;
-    if (signal.aborted || held.bytes <= SMALL_RESPONSE_BYTES) held.release();
+    if (signal.aborted || held.bytes <= SMALL_BODY_BYTES) held.release();
     else signal.addEventListener("abort", () => held.release());
     this.#response = new Response(held.stream(), response);
     return !whole;
+  }
+
+  /** The runtime would decode this range of a compressed file as it is read, and fail. So it passes unread. */
+  get #isUndecodable(): boolean {
+    const { status, headers } = this.#response;
+    return !this.#state.verbatim && status === 206 && codingOf(headers) !== undefined;
   }
 
   /** An app's own `Content-Length` may be that of a body which the runtime has since decoded. */
@@ -107,6 +113,8 @@ export class ResponseTracker {
     const watcher: Watcher = {
       signal: this.#c.req.raw.signal,
       silenceMs: state.hasSlot ? this.#priced.route.originTimeoutMs : undefined,
+      // A hold that is not read to its end has no id, and a release no cost.
+      drainMs: reading && (this.#holdId || this.#release) ? DRAIN_MS : 0,
       onChunk: (chunk) => (reading ? this.#body?.feed(chunk) : undefined),
       onEnd: (whole) =>
         (reading ? this.#conclude(whole, { ended: true }) : state.report({ ended: true })).finally(over.resolve),
@@ -171,7 +179,8 @@ export class ResponseTracker {
 
   readonly #source: Source = ({ header, json }) => {
     if (header !== undefined) return this.#response.headers.get(header);
-    return json === undefined ? this.#body?.bytes : this.#body?.json(json);
+    if (json !== undefined) return this.#body?.json(json);
+    return this.#isUndecodable ? declaredLength(this.#response.headers) : this.#body?.bytes;
   };
 
   readonly #onFault = (cause: string): void => {

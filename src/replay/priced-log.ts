@@ -1,7 +1,7 @@
 import type { Cost } from "../limits/definition.ts";
 import { priceRequest } from "../meter/request.ts";
 import { Unreadable } from "../meter/values.ts";
-import { actualCost, priceByStatus } from "../middleware/pricing.ts";
+import { actualCost, plainStatus, priceByStatus } from "../middleware/pricing.ts";
 import { type Candidate, matchRoute } from "../policy/match.ts";
 import { isOwnPath, withoutDotSegments } from "../policy/paths.ts";
 import { type Policy, type Route, termsOf } from "../policy/policy.ts";
@@ -116,7 +116,7 @@ export class PricedLog {
 }
 
 function priced(route: Route, guessed: string[], estimate: Cost, status: number): LoggedPrice {
-  const { cost, unread } = priceByStatus(route, { status, departed: status === DEPARTED });
+  const { cost, unread } = priceByStatus(route, { status: plainStatus(status), departed: status === DEPARTED });
   const known = route.prices.filter(({ unit, actual }) => actual && !guessed.includes(unit));
   // After a 504 or a departed client no actual cost is read, whatever the log has.
   const kept = known.filter((price) => !unread.includes(price)).map(({ unit }) => [unit, estimate[unit]]);

@@ -87,23 +87,27 @@ test("a response with a length keeps it, and its slot is free before its last by
     expect(await gateway.call("/slot", { key })).toMatchObject({ status: 200, headers: { "content-length": "5" } });
 });
 
-test.each(CODINGS)("a request in %s is priced as inflated, and forwarded as sent", async (coding, compress) => {
-  const { key, usage } = await gateway.account();
-  const send = (text) =>
-    gateway.call("/priced", { key, body: compress(text), headers: { "Content-Encoding": coding } });
-  const text = '{"n":7}'.padEnd(100_000);
-  expect((await send(text)).status).toBe(200);
-  const { body, headers } = gateway.origin.calls.at(-1);
-  expect({ same: body.equals(compress(text)), headers, used: (await usage("credits")).used }).toMatchObject({
-    same: true,
-    headers: { "content-encoding": coding, "content-length": String(body.length) },
-    used: 100_007,
-  });
-  expect((await send(`${text} `)).status).toBe(413);
-});
+test.each(CODINGS.slice(0, 2))(
+  "a request in %s is priced as inflated, and forwarded as sent",
+  async (coding, compress) => {
+    const { key, usage } = await gateway.account();
+    const send = (text) =>
+      gateway.call("/priced", { key, body: compress(text), headers: { "Content-Encoding": coding } });
+    const text = '{"n":7}'.padEnd(100_000);
+    expect((await send(text)).status).toBe(200);
+    const { body, headers } = gateway.origin.calls.at(-1);
+    expect({ same: body.equals(compress(text)), headers, used: (await usage("credits")).used }).toMatchObject({
+      same: true,
+      headers: { "content-encoding": coding, "content-length": String(body.length) },
+      used: 100_007,
+    });
+    expect((await send(`${text} `)).status).toBe(413);
+  },
+);
 
 test.each([
   ["zstd", "{}", 415, /"zstd" cannot be read/],
+  ["br", brotliCompressSync("{}"), 415, /"br" cannot be read/],
   ["gzip, gzip", gzipSync(gzipSync("{}")), 415, /"gzip, gzip" cannot be read/],
   ["constructor", "{}", 415, /"constructor" cannot be read/],
   ["gzip", '{"n":1}', 400, /not valid gzip/],
@@ -175,7 +179,7 @@ test("URLs that the origin built from Host lead back to the gateway", async () =
       "content-location": `http://${host}/base/a`,
       link: `<http://${host}/base/a?page=2>; rel="next", <https://example.org/>; rel="help"`,
       refresh: `5; url=http://${host}/base/a`,
-      "set-cookie": ["a=1; Domain=127.0.0.1; Path=/", "b=2; Domain=example.com"],
+      "set-cookie": ["a=1; Domain=127.0.0.1; Path=/base", "b=2; Domain=example.com"],
     }),
   ).toEqual({
     "content-location": "http://api.example.com/a",
@@ -191,6 +195,14 @@ test("URLs that the origin built from Host lead back to the gateway", async () =
   expect(await through({ location: `http://${host}/base/a` }, balanced)).toEqual({
     location: "https://shop.example/a",
   });
+});
+
+test("a forwarded host that is no host, and header bytes that are not UTF-8, change nothing", async () => {
+  const sent = { "set-cookie": ["a=caf\xe9"], location: "/caf\xe9" };
+  gateway.origin.handler = (_, response) => response.writeHead(302, sent).end();
+  const headers = { "CF-Connecting-IP": "198.51.100.1", "X-Forwarded-Host": "a b", Host: "api.example.com" };
+  expect(await gateway.call("/public", { headers })).toMatchObject({ status: 302, headers: sent });
+  expect(gateway.origin.calls.at(-1).headers["x-forwarded-host"]).toBe("api.example.com");
 });
 
 test.each([

@@ -59,8 +59,8 @@ test("a small compressed body cannot inflate without end, nor take the isolate's
   const send = (body) => gateway.call("/demo/chat", { key, body, headers: { "Content-Encoding": "gzip" } });
   expect((await send(gzipSync(jsonOfSize(200 * MB)))).status).toBe(413);
   await gateway.clock(Date.now());
-  const body = gzipSync(jsonOfSize(8 * MB));
-  const statuses = await Promise.all(range(30, async () => (await send(body)).status));
+  const body = gzipSync(jsonOfSize(MB));
+  const statuses = await Promise.all(range(70, async () => (await send(body)).status));
   expect(tally(statuses)[429]).toBeGreaterThanOrEqual(20);
 });
 
@@ -85,6 +85,44 @@ test("sockets whose clients stop reading are cut, and free their slots", async (
   );
   // What the connection's own buffers had taken. The rest was dropped with the request.
   expect(Math.max(...received)).toBeLessThan(16 * MB);
+});
+
+test("empty messages count against the budget too", async () => {
+  const { key } = await gateway.account();
+  const origin = pourMessages(gateway.origin.server, 0);
+  onTestFinished(origin.close);
+  const accepted = once(origin.sockets, "connection");
+  const socket = stalledSocket(`${gateway.url}/socket`, key);
+  const [upstream] = await accepted;
+  for (let message = 0; message < 60_000; message++) upstream.send("");
+  await expect.poll(() => origin.poured[0].closed).toBe(true);
+  socket.terminate();
+});
+
+test("a stalled socket that breaks gives its share back at once", async () => {
+  await gateway.clock(Date.now());
+  const { key } = await gateway.account({ funds: 1000 });
+  const origin = pourMessages(gateway.origin.server, 15 * MB);
+  onTestFinished(origin.close);
+  const socket = stalledSocket(`${gateway.url}/socket`, key);
+  const body = jsonOfSize(8 * MB);
+  await expect.poll(() => origin.poured[0]?.bytes).toBeGreaterThanOrEqual(15 * MB);
+  socket.terminate();
+  await expect.poll(() => statusOf(chat(body, { key }))).toBe(200);
+});
+
+test("a hold gets its id although its client has filled its share, and left", async () => {
+  const { key, path } = await gateway.account({ funds: 1000 });
+  const stalled = range(2, () => chat(jsonOfSize(8 * 2 ** 20), { key, stallAt: 0 }));
+  await sleep(300);
+  gateway.origin.handler = async (_, response) => {
+    client.leave();
+    await sleep(100);
+    response.end('{"data":{"taskId":"t1"}}');
+  };
+  const client = gateway.open("/api/v1/jobs/createTask", { key, body: "" });
+  await expect.poll(async () => (await gateway.must("GET", `${path}/holds`)).holds).toMatchObject([{ id: "t1" }]);
+  for (const { leave } of stalled) leave();
 });
 
 test("a socket whose client keeps up carries far more than the budget", async () => {

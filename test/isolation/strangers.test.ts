@@ -129,8 +129,9 @@ test("a flood from many addresses makes a bounded number of objects, and known c
   };
   await visit("192.0.2.1");
   expect(await flood(300, (index) => `2001:db8:1:${index}::1`)).toEqual({ 200: 200, 429: 100 });
+  expect((await gateway.call("/counted", { key, headers: from("2001:db8:1:aaaa::1") })).status).toBe(200);
   expect(await flood(900, (index) => `198.51.${index >> 8}.${index & 255}`)).toEqual({ 200: 799, 429: 101 });
-  expect(await gateway.miniflare.listDurableObjectIds("Limiter", WORKER_NAME)).toHaveLength(1001);
+  expect(await gateway.miniflare.listDurableObjectIds("Limiter", WORKER_NAME)).toHaveLength(1002);
   expect({
     seenBefore: await visit("192.0.2.1"),
     withKey: (await gateway.call("/counted", { key, headers: from("192.0.2.2") })).status,
@@ -162,6 +163,13 @@ test.each([
 ])("%s", async (_, headersOf, admitted) => {
   const gateway = await stoppedGateway(`trusted_proxies = ["198.51.100.0/24", "2001:db8:f::1"]\n${policy}`);
   expect((await race(4, (index) => gateway.call("/page", { headers: headersOf(index + 1) })))[200]).toBe(admitted);
+});
+
+test("an address limit in shadow refuses nothing, however many addresses call", async () => {
+  const gateway = await stoppedGateway(policy.replace('per = "ip"', 'shadow = true, per = "ip"'));
+  expect(await race(210, (index) => gateway.call("/page", { headers: from(`2001:db8:1:${index}::1`) }))).toEqual({
+    200: 210,
+  });
 });
 
 test("a flood on the status call reaches the objects a bounded number of times", async () => {
