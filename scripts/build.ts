@@ -9,6 +9,12 @@ await rm("dist", { recursive: true, force: true });
 execSync("tsc --noCheck", { stdio: "inherit" });
 // The package has the gateway and its console as one bundle, which `esclusa serve` runs.
 for (const layer of ["gateway", "console"]) await rm(`dist/${layer}`, { recursive: true, force: true });
+// The nearest package.json resolves `#runtime`, and the package's own points into `src`.
+const runtime = { types: "./runtime/workerd.d.ts", workerd: "./runtime/workerd.js", default: "./runtime/node.js" };
+await writeFile(
+  "dist/package.json",
+  JSON.stringify({ type: "module", sideEffects: false, imports: { "#runtime": runtime } }),
+);
 await bundleGateway();
 await chmod("dist/cli/bin.js", 0o755);
 const schema = z.toJSONSchema(policySchema, { io: "input", target: "draft-7", reused: "ref" });

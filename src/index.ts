@@ -1,5 +1,5 @@
-export type { LimitStatus } from "./ledger/decision.ts";
 export type { Cost } from "./limits/definition.ts";
+export type { LimitStatus } from "./limits/status.ts";
 export type { EsclusaContext } from "./middleware/context.ts";
 export { type AccountIdentity, type EsclusaOptions, esclusa } from "./middleware/esclusa.ts";
 export { Limiter } from "./objects/limiter.ts";

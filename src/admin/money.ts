@@ -1,5 +1,5 @@
 import type { Settle } from "../ledger/commands.ts";
-import { isBilled } from "../limits/rule.ts";
+import { isBilled } from "../limits/kinds.ts";
 import { accountObject, PAGE_SIZE } from "./accounts.ts";
 import type { Backend } from "./backend.ts";
 import { parse } from "./error.ts";

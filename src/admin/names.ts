@@ -1,5 +1,6 @@
 import type { OverridesPatch } from "../ledger/commands.ts";
-import type { Definition, Per } from "../limits/definition.ts";
+import type { Definition } from "../limits/definition.ts";
+import type { Per } from "../limits/rule.ts";
 import { buildNumbers } from "../policy/build.ts";
 import type { Policy } from "../policy/policy.ts";
 import { type Place, problem } from "../policy/problems.ts";

@@ -1,6 +1,8 @@
 import * as z from "zod/mini";
-import type { Hold, KeyView, Meter, Overrides } from "../ledger/commands.ts";
-import { LIMIT_TYPES, shownLimit, UNLIMITED } from "../limits/rule.ts";
+import type { Hold, KeyView, Overrides } from "../ledger/commands.ts";
+import { LIMIT_TYPES } from "../limits/kinds.ts";
+import { shownLimit, UNLIMITED } from "../limits/rule.ts";
+import type { LimitStatus } from "../limits/status.ts";
 import { durationText } from "../policy/fields.ts";
 
 // What the admin API answers, as schemas for its OpenAPI document and as the code that fills them.
@@ -104,7 +106,7 @@ export const iso = (at: number): string => new Date(at).toISOString();
 const maybe = <In, Out>(given: In | undefined, convert: (given: In) => Out): Out | undefined =>
   given === undefined ? undefined : convert(given);
 
-export function showMeters(list: Meter[]): Metered {
+export function showMeters(list: LimitStatus[]): Metered {
   const shown: Metered = { limits: {}, details: {} };
   for (const { name, limit, used, held, remaining, windowMs, resetsAt, blockedUntil, ...rest } of list) {
     shown.limits[name] = {

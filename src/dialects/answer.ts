@@ -1,4 +1,4 @@
-import type { LimitStatus } from "../ledger/decision.ts";
+import type { LimitStatus } from "../limits/status.ts";
 import type { Dialect } from "../policy/schema.ts";
 import { creditsOf, type Verdict, type Wording, wordingOf } from "./verdict.ts";
 
@@ -74,8 +74,8 @@ function bodyOf(verdict: Verdict, wording: Wording, dialect: Dialect, requestId:
   }
 }
 
-function problemType(status: number, { blocked }: LimitStatus): string | undefined {
-  if (status === 429) return blocked ? "abnormal-usage-detected" : "quota-exceeded";
+function problemType(status: number, { blockedUntil }: LimitStatus): string | undefined {
+  if (status === 429) return blockedUntil !== undefined ? "abnormal-usage-detected" : "quota-exceeded";
   return status === 503 ? "temporary-reduced-capacity" : undefined;
 }
 

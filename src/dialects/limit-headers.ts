@@ -1,5 +1,5 @@
-import type { LimitStatus } from "../ledger/decision.ts";
 import { UNLIMITED } from "../limits/rule.ts";
+import type { LimitStatus } from "../limits/status.ts";
 import type { Dialect } from "../policy/schema.ts";
 
 const seconds = (ms: number): number => Math.ceil(ms / 1000);

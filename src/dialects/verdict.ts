@@ -1,6 +1,7 @@
 import { TOO_MANY_UNKNOWN_KEYS } from "../identity/credential.ts";
-import type { LimitStatus } from "../ledger/decision.ts";
-import { isRate, NEVER, UNLIMITED } from "../limits/rule.ts";
+import { isRate } from "../limits/kinds.ts";
+import { NEVER, UNLIMITED } from "../limits/rule.ts";
+import type { LimitStatus } from "../limits/status.ts";
 
 /** Why Esclusa answers a request itself. */
 export type Verdict =

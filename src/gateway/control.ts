@@ -1,5 +1,5 @@
-import { waitUntil } from "cloudflare:workers";
 import { type Context, Hono } from "hono";
+import { waitUntil } from "#runtime";
 import { Backend, type CurrentPolicy, succeeded } from "../admin/backend.ts";
 import { AdminError } from "../admin/error.ts";
 import { viewOwn } from "../admin/keys.ts";
@@ -11,8 +11,8 @@ import { addressOf } from "../identity/address.ts";
 import { credentialOf } from "../identity/credential.ts";
 import type { Unavailable } from "../ledger/decision.ts";
 import { limiterOf } from "../limiter/bindings.ts";
+import { newRequestId } from "../limiter/request-id.ts";
 import { log } from "../log/log.ts";
-import { newRequestId } from "../middleware/request-state.ts";
 import type { GatewayEnv, Services } from "./env.ts";
 
 type Env = { Bindings: GatewayEnv & { services: Services } };

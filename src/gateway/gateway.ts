@@ -1,13 +1,13 @@
-import { waitUntil } from "cloudflare:workers";
 import { type Context, Hono } from "hono";
+import { waitUntil } from "#runtime";
 import { answer } from "../dialects/answer.ts";
 import { Cache } from "../identity/cache.ts";
 import { credentialOf } from "../identity/credential.ts";
 import { Keys, lookUpOptions } from "../identity/keys.ts";
 import { directoryOf, limiterOf } from "../limiter/bindings.ts";
+import { newRequestId } from "../limiter/request-id.ts";
 import { log } from "../log/log.ts";
 import { type Hooks, pipeline } from "../middleware/pipeline.ts";
-import { newRequestId } from "../middleware/request-state.ts";
 import { isOwnPath, withoutDotSegments } from "../policy/paths.ts";
 import type { GatewayEnv, Services } from "./env.ts";
 import { Health } from "./health.ts";

@@ -1,4 +1,4 @@
-import { waitUntil } from "cloudflare:workers";
+import { waitUntil } from "#runtime";
 import type { LimiterClient } from "../limiter/client.ts";
 import { Throttle } from "../time/throttle.ts";
 import { within } from "../time/within.ts";

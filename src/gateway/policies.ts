@@ -1,4 +1,4 @@
-import { waitUntil } from "cloudflare:workers";
+import { waitUntil } from "#runtime";
 import type { CurrentPolicy, PolicyKeeper } from "../admin/backend.ts";
 import { type Cache, KV_PATIENCE_MS } from "../identity/cache.ts";
 import { hashOf } from "../identity/credential.ts";

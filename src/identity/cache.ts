@@ -1,4 +1,4 @@
-import { waitUntil } from "cloudflare:workers";
+import { waitUntil } from "#runtime";
 import { log } from "../log/log.ts";
 
 /** How long a request waits for KV before it asks the directory instead. */

@@ -1,4 +1,4 @@
-import { waitUntil } from "cloudflare:workers";
+import { waitUntil } from "#runtime";
 import { type AskDirectory, fingerprintOf } from "../objects/directory-commands.ts";
 import { within } from "../time/within.ts";
 

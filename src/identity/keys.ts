@@ -1,5 +1,5 @@
-import { waitUntil } from "cloudflare:workers";
 import QuickLRU from "quick-lru";
+import { waitUntil } from "#runtime";
 import type { Caller } from "../ledger/commands.ts";
 import { type Unavailable, unavailable } from "../ledger/decision.ts";
 import type { AskDirectory, KeyOwner } from "../objects/directory-commands.ts";

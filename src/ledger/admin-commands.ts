@@ -1,7 +1,9 @@
 import type { Definition, Limits } from "../limits/definition.ts";
-import { isRate, NEVER } from "../limits/rule.ts";
+import { isRate } from "../limits/kinds.ts";
+import { NEVER } from "../limits/rule.ts";
+import type { LimitStatus } from "../limits/status.ts";
 import { Tally } from "../limits/tally.ts";
-import type { AddKey, ChangeKey, Command, Key, KeyView, Meter, Rejected, Result } from "./commands.ts";
+import type { AddKey, ChangeKey, Command, Key, KeyView, Rejected, Result } from "./commands.ts";
 import { authorize } from "./plan.ts";
 import { under } from "./rows.ts";
 import { inForce, mergeOverrides } from "./rules.ts";
@@ -133,16 +135,16 @@ export class AdminCommands {
     return { ...key, meters: this.#meters(limits, key) };
   }
 
-  #meters(limits: Limits, key?: KeyTerms): Meter[] {
+  #meters(limits: Limits, key?: KeyTerms): LimitStatus[] {
     return this.#definitions(limits, key).map((definition) => this.#meter(definition, key));
   }
 
-  #meter(definition: Definition, key?: KeyTerms): Meter {
+  #meter(definition: Definition, key?: KeyTerms): LimitStatus {
     const { now } = this.#book;
     const { name, type, per, unit, period, shadow, penalty } = definition;
     const { limit, scope, counter } = this.#open(definition, key);
     const { windowMs, burst } = limit.rule;
-    const meter: Meter = {
+    const meter: LimitStatus = {
       name,
       type,
       per,
@@ -152,6 +154,8 @@ export class AdminCommands {
       source: limit.source,
       windowMs,
       burst,
+      cost: 0,
+      waitMs: 0,
       ...counter.usage(),
     };
     const resetsAt = isRate(type) ? counter.clearsAt() : (counter as Tally).periodEnd;

@@ -1,8 +1,9 @@
 import { awaitsStatus } from "../limits/definition.ts";
 import { NEVER } from "../limits/rule.ts";
+import type { LimitStatus } from "../limits/status.ts";
 import { type Check, isFinal, refuse, refuses, repeatedRefusal, standing, take } from "./checks.ts";
 import type { Admit } from "./commands.ts";
-import { type Decision, type LimitStatus, overloaded, type Refused, unavailable } from "./decision.ts";
+import { type Decision, overloaded, type Refused, unavailable } from "./decision.ts";
 import { isEnforcedShare } from "./line.ts";
 import { WITHDRAWN } from "./outbox.ts";
 import { type AdmissionPlan, type Join, needsTicket, planAdmission } from "./plan.ts";
@@ -35,6 +36,16 @@ export class Admission {
     if (plan.checks.some(refuses)) return this.#refuse(command, plan, []);
     if (plan.shares.some(isEnforcedShare)) return this.#reservations.begin(command.id, plan);
     return this.#take(command, plan, [], []);
+  }
+
+  check(command: Admit): Decision | RemoteStep {
+    const plan = planAdmission(this.#book, command);
+    if ("outcome" in plan) return plan;
+    const limits = plan.checks.map((checked) => standing(this.#book, checked));
+    const by = plan.checks.find(refuses);
+    return by
+      ? (repeatedRefusal(this.#book, plan.checks, by.line.name) as Refused)
+      : { outcome: "admitted", at: this.#book.now, limits };
   }
 
   /** Decides again, now that the shared objects have answered. */

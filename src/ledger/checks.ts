@@ -1,11 +1,13 @@
 import type { Counter } from "../limits/counter.ts";
 import { followsCost } from "../limits/definition.ts";
+import { isRate } from "../limits/kinds.ts";
 import type { Penalty } from "../limits/penalty.ts";
-import { isRate, NEVER } from "../limits/rule.ts";
+import { NEVER } from "../limits/rule.ts";
 import { SlidingWindow } from "../limits/sliding-window.ts";
+import type { LimitStatus } from "../limits/status.ts";
 import { TokenBucket } from "../limits/token-bucket.ts";
 import type { CounterSet } from "./counter-set.ts";
-import type { LimitStatus, Refused } from "./decision.ts";
+import type { Refused } from "./decision.ts";
 import type { LimitCharge } from "./line.ts";
 import type { InForce } from "./rules.ts";
 import type { LedgerState } from "./state.ts";
@@ -96,7 +98,7 @@ export function standing(book: LedgerState, checked: Check): LimitStatus {
   }
   if (limit.rule.period) result.period = limit.rule.period;
   if (over) result.over = true;
-  if (blockMs > 0) result.blocked = true;
+  if (blockMs > 0) result.blockedUntil = book.now + blockMs;
   if (limit.definition.shadow) result.shadow = true;
   if (isUncounted(checked)) result.uncounted = true;
   return result;

@@ -1,14 +1,7 @@
-import type { Usage } from "../limits/counter.ts";
-import {
-  type Cost,
-  type Definition,
-  type HoldTerms,
-  isShared,
-  type Limits,
-  type Numbers,
-  type Per,
-} from "../limits/definition.ts";
-import type { Barred, Decision, LimitStatus, Source, Unavailable } from "./decision.ts";
+import { type Cost, type HoldTerms, isShared, type Limits, type Numbers } from "../limits/definition.ts";
+import type { Per } from "../limits/rule.ts";
+import type { LimitStatus } from "../limits/status.ts";
+import type { Barred, Decision, Mark, Unavailable } from "./decision.ts";
 import type { LimitCharge } from "./line.ts";
 
 /** Goes up when a command changes its meaning. An object refuses a higher number than its own. */
@@ -52,6 +45,8 @@ export interface Admit {
 /** All that the Worker has learnt of a request since its admission. */
 export interface Progress {
   cost: Cost;
+  /** The units whose cost the origin or the handler named itself. They are charged even for a retry. */
+  declared?: string[];
   /** Limits that do not count this request. */
   uncounted: string[];
   /** The status is known, so `uncounted` is complete. Sent only where a penalty waits for it. */
@@ -67,6 +62,7 @@ export interface Update {
   op: "update";
   admission: Admit;
   at: number;
+  mark?: Mark;
   step: number;
   before: Progress;
   after: Progress;
@@ -83,6 +79,8 @@ export interface Settle {
   waitMs: number;
   /** From a route, whose client names the hold. It waits only for one that was admitted before it. */
   release?: true;
+  /** Reject it if the account has no key, so that a misspelt account id cannot swallow it. */
+  mustExist?: true;
 }
 
 /** An account asks a team's or the platform's object to take its share of a request. */
@@ -160,15 +158,6 @@ export interface ChangeKey {
   revoked?: true;
 }
 
-/** A limit as an operator or a customer sees it. */
-export interface Meter extends Usage, Pick<Definition, "name" | "type" | "per" | "unit" | "period" | "shadow"> {
-  source: Source;
-  windowMs?: number;
-  burst?: number;
-  resetsAt?: number;
-  blockedUntil?: number;
-}
-
 export interface Hold {
   requestId: string;
   kind: string;
@@ -188,16 +177,17 @@ export type Done<Value = object> = { outcome: "done" } & Value;
 /** A command that was understood and is wrong. It changed nothing. */
 export type Rejected = { outcome: "rejected"; reason: "missing" | "conflict" | "invalid"; message: string };
 
-type View = Done<{ profile: Profile; meters: Meter[] }>;
+type View = Done<{ profile: Profile; meters: LimitStatus[] }>;
 type Paged = { after?: string; limit: number };
-export type KeyView = Key & { meters: Meter[] };
+export type KeyView = Key & { meters: LimitStatus[] };
 
 /** Each command, with its result. */
 interface Operations {
   admit: [Admit, Decision];
-  /** Whether a request with no caller would be admitted. It spends and records nothing. */
-  check: [{ op: "check"; limits: Limits; cost: Cost }, Done<{ fits: boolean }>];
-  update: [Update, Done];
+  /** Decides as `admit` would, and spends and records nothing. */
+  check: [Omit<Admit, "op"> & { op: "check" }, Decision];
+  /** `retryOf` is the earlier request that has the same hold id. This one was refunded as its retry. */
+  update: [Update, Done<{ retryOf?: string }>];
   renew: [{ op: "renew"; id: string }, Done];
   cancel: [{ op: "cancel"; id: string }, Done];
   settle: [Settle, Done<{ status: "settled" | "waiting" | "repeated" }> | Rejected];
@@ -218,7 +208,7 @@ interface Operations {
   reset: [{ op: "reset"; limits: Limits; used: Record<string, number>; key?: string }, Done];
   deposit: [
     { op: "deposit"; limits: Limits; id: string; name: string; amount: number },
-    Done<{ repeated: boolean; meter: Meter }> | Rejected,
+    Done<{ repeated: boolean; meter: LimitStatus }> | Rejected,
   ];
   holds: [{ op: "holds" } & Paged, Done<Page<Hold>>];
   /** Gives the teams that list the account, which must be told to drop it. */

@@ -1,9 +1,7 @@
 import type { Counter } from "../limits/counter.ts";
+import { isRate, KINDS } from "../limits/kinds.ts";
 import { Penalty, type SavedPenalty } from "../limits/penalty.ts";
-import { isRate, type LimitType, type Rule, sameRule } from "../limits/rule.ts";
-import { type SavedWindow, SlidingWindow } from "../limits/sliding-window.ts";
-import { type SavedTally, Tally } from "../limits/tally.ts";
-import { type SavedBucket, TokenBucket } from "../limits/token-bucket.ts";
+import { type LimitType, type Rule, sameRule } from "../limits/rule.ts";
 import type { Rows } from "./rows.ts";
 
 export interface SavedCounterSet {
@@ -89,12 +87,7 @@ export class CounterSet {
   }
 
   #open(id: string, rule: Rule, state?: unknown): Counter {
-    const counter =
-      rule.type === "sliding-window"
-        ? new SlidingWindow(rule, this.#rows.pages(`${id}/${this.#name}`), state as SavedWindow)
-        : rule.type === "token-bucket"
-          ? new TokenBucket(rule, state as SavedBucket)
-          : new Tally(rule, state as SavedTally);
+    const counter = KINDS[rule.type].create(rule, this.#rows.pages(`${id}/${this.#name}`), state);
     this.#counters.set(id, counter);
     return counter;
   }

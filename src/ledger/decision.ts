@@ -1,37 +1,14 @@
-import type { Usage } from "../limits/counter.ts";
-import type { Per } from "../limits/definition.ts";
-import { type LimitType, type Period, shownLimit } from "../limits/rule.ts";
+import { shownLimit } from "../limits/rule.ts";
+import type { LimitStatus } from "../limits/status.ts";
 
-/** Where a limit's number came from. */
-export type Source = "policy" | "plan" | "account" | "key" | "team";
-
-/** How one limit stands once a request is decided. */
-export interface LimitStatus extends Usage {
-  name: string;
-  type: LimitType;
-  per: Per;
-  unit: string;
-  source: Source;
-  /** What this request asked of it. */
-  cost: number;
-  /** How long until the same request would fit; `NEVER` if no short wait helps. */
-  waitMs: number;
-  /** For a rate limit: its window, and how long until it has more than `remaining`. */
-  windowMs?: number;
-  resetMs?: number;
-  period?: Period;
-  /** Set if the request did not fit. A shadow limit lets it pass all the same. */
-  over?: true;
-  /** Set if a penalty's block is running. */
-  blocked?: true;
-  shadow?: true;
-  /** Set if a shadow limit passed the request without counting it. */
-  uncounted?: true;
-}
+/** Which life of the object admitted a request, and how many resets it had seen. */
+export type Mark = [life: string, resets: number];
 
 export interface Admitted {
   outcome: "admitted";
   at: number;
+  /** Lets the object tell, from an update alone, whether it was erased or reset since. */
+  mark?: Mark;
   limits: LimitStatus[];
 }
 
@@ -70,6 +47,15 @@ export type Barred = { outcome: "unauthorized" } | { outcome: "suspended" };
 export type Decision = Admitted | Refused | Unavailable | Barred;
 
 /** What a log line says of the limit that refused. */
-export function logFields({ name, per, used, held, cost, limit, source, blocked }: LimitStatus): object {
-  return { limit: name, per, used, held, cost, max: shownLimit(limit), source, blocked };
+export function logFields({ name, per, used, held, cost, limit, source, blockedUntil }: LimitStatus): object {
+  return {
+    limit: name,
+    per,
+    used,
+    held,
+    cost,
+    max: shownLimit(limit),
+    source,
+    blocked: blockedUntil !== undefined || undefined,
+  };
 }

@@ -1,12 +1,12 @@
-import { LIMIT_TYPES, NEVER } from "../limits/rule.ts";
+import { LIMIT_TYPES } from "../limits/kinds.ts";
+import { NEVER } from "../limits/rule.ts";
 import { AdminCommands } from "./admin-commands.ts";
 import { Admission, type RemoteStep } from "./admission.ts";
-import { refuses } from "./checks.ts";
 import type { Admit, Command, Done, Page, Result } from "./commands.ts";
 import { type Decision, unavailable } from "./decision.ts";
 import { sweep } from "./due.ts";
 import { type Message, Outbox } from "./outbox.ts";
-import { type AdmissionPlan, join, planAdmission } from "./plan.ts";
+import { join } from "./plan.ts";
 import { RECENT_MS } from "./recent.ts";
 import { Reservations } from "./reservations.ts";
 import { type Changes, type Store, under } from "./rows.ts";
@@ -69,7 +69,7 @@ export class Ledger {
       case "admit":
         return this.#admission.admit(command);
       case "check":
-        return { ...DONE, fits: !(planAdmission(book, command) as AdmissionPlan).checks.some(refuses) };
+        return this.#admission.check({ ...command, op: "admit" });
       case "update":
         this.#settlement.update(command);
         return DONE;
@@ -80,6 +80,12 @@ export class Ledger {
         this.#settlement.cancel(command.id);
         return DONE;
       case "settle":
+        if (command.mustExist && book.rows.list(under("key/", undefined, 1)).length === 0)
+          return {
+            outcome: "rejected",
+            reason: "missing",
+            message: "There is no such account; its first key makes it",
+          };
         return this.#settlement.settle(command);
       case "reserve":
         return this.#shares.reserve(command);

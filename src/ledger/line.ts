@@ -1,5 +1,6 @@
-import { type Cost, type Definition, followsCost, type Per } from "../limits/definition.ts";
-import { isBilled, isRate, type LimitType } from "../limits/rule.ts";
+import { type Cost, type Definition, followsCost } from "../limits/definition.ts";
+import { isBilled, isRate } from "../limits/kinds.ts";
+import type { LimitType, Per } from "../limits/rule.ts";
 import { type InForce, isEnforced } from "./rules.ts";
 
 /** What one request has taken from one limit. */

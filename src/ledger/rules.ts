@@ -1,7 +1,7 @@
 import { type Definition, isShared, type Numbers, variesByAccount } from "../limits/definition.ts";
 import { type Rule, UNLIMITED } from "../limits/rule.ts";
+import type { Source } from "../limits/status.ts";
 import { type Override, type Overrides, type OverridesPatch, type Profile, planOf } from "./commands.ts";
-import type { Source } from "./decision.ts";
 
 export interface InForce {
   definition: Definition;

@@ -1,5 +1,5 @@
 import { awaitsStatus, type Cost, isShared, type PenaltyTerms } from "../limits/definition.ts";
-import { isBilled, isRate } from "../limits/rule.ts";
+import { isBilled, isRate } from "../limits/kinds.ts";
 import type { HoldName, Progress, Rejected, Result, Settle, Update } from "./commands.ts";
 import { OTHERS_DUE, schedule } from "./due.ts";
 import { atCost, chargeOf, type LimitCharge, withoutHold } from "./line.ts";

@@ -1,5 +1,5 @@
 import { type Cost, costsMoney, type HoldTerms } from "../limits/definition.ts";
-import { isBilled } from "../limits/rule.ts";
+import { isBilled } from "../limits/kinds.ts";
 import { Tally } from "../limits/tally.ts";
 import { type Hold, type HoldName, type Mirror, objectName, type Page } from "./commands.ts";
 import { dueKey, HOLDS_DUE, OTHERS_DUE, schedule } from "./due.ts";

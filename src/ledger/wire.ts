@@ -1,23 +1,29 @@
+import QuickLRU from "quick-lru";
 import type { Limits } from "../limits/definition.ts";
 
-// A batch travels as JSON text. Most of its commands carry the same limits, with every plan's
-// numbers, so those are written out once, and after that stand as the index of that command.
+// A batch travels as JSON text. Most commands carry one of a few sets of limits, with every plan's numbers.
+// So each set travels once, as a line of a second text, and a command gives that line's number.
 
-export function packBatch(commands: object[]): string {
-  const firsts = new Map<Limits, number>();
-  const packed = commands.map((command: { limits?: Limits }, index) => {
+/** Objects in one isolate read the same few sets again and again. */
+const parsed = new QuickLRU<string, Limits>({ maxSize: 64 });
+
+export function packBatch(commands: object[]): [batch: string, limits: string] {
+  const lines: string[] = [];
+  const pack = (command: { limits?: Limits }): object => {
     if (!command.limits) return command;
-    const first = firsts.get(command.limits);
-    if (first !== undefined) return { ...command, limits: first };
-    firsts.set(command.limits, index);
-    return command;
-  });
-  return JSON.stringify(packed);
+    const text = command.limits.text ?? JSON.stringify(command.limits);
+    const line = lines.indexOf(text);
+    return { ...command, limits: line >= 0 ? line : lines.push(text) - 1 };
+  };
+  return [JSON.stringify(commands.map(pack)), lines.join("\n")];
 }
 
-export function unpackBatch<Command>(batch: string): Command[] {
+export function unpackBatch<Command>(batch: string, limits = ""): Command[] {
+  const sets = limits.split("\n").map((text) => {
+    if (text !== "" && !parsed.has(text)) parsed.set(text, JSON.parse(text) as Limits);
+    return parsed.get(text);
+  });
   const commands = JSON.parse(batch) as { limits?: Limits | number }[];
-  for (const command of commands)
-    if (typeof command.limits === "number") command.limits = commands[command.limits]?.limits;
+  for (const command of commands) if (typeof command.limits === "number") command.limits = sets[command.limits];
   return commands as Command[];
 }

@@ -1,4 +1,4 @@
-import { waitUntil } from "cloudflare:workers";
+import { waitUntil } from "#runtime";
 import { PROTOCOL, type Result } from "../ledger/commands.ts";
 import { packBatch } from "../ledger/wire.ts";
 import { log } from "../log/log.ts";
@@ -42,7 +42,8 @@ async function run<Results>(
   region?: DurableObjectLocationHint,
 ): Promise<Results> {
   const stub = namespace.getByName(object, region && { locationHint: region }) as Runner;
-  return JSON.parse(await stub.run(PROTOCOL, packBatch(commands), budgetMs)) as Results;
+  const [batch, limits] = packBatch(commands);
+  return JSON.parse(await stub.run(PROTOCOL, batch, budgetMs, limits)) as Results;
 }
 
 /** The isolate's client for `env.LIMITER`. */

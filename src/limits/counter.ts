@@ -1,11 +1,7 @@
 import type { Rule } from "./rule.ts";
+import type { LimitStatus } from "./status.ts";
 
-export interface Usage {
-  limit: number;
-  used: number;
-  held: number;
-  remaining: number;
-}
+export type Usage = Pick<LimitStatus, "limit" | "used" | "held" | "remaining">;
 
 /** One limit's arithmetic. Time only moves in `advance`; every other method speaks of that instant. */
 export interface Counter {

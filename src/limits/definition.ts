@@ -1,6 +1,5 @@
-import { isRate, type LimitType, type Period } from "./rule.ts";
-
-export type Per = "account" | "key" | "ip" | "team" | "platform";
+import { isRate, KINDS } from "./kinds.ts";
+import type { LimitType, Per, Period } from "./rule.ts";
 
 /** Whole amounts, by unit. */
 export type Cost = Record<string, number>;
@@ -28,6 +27,8 @@ export interface Definition extends Numbers {
   limit: number;
   period?: Period;
   timeZone?: string;
+  /** When the policy last changed its period or time zone, if that is known. */
+  calendarSince?: number;
   ttlMs?: number;
   countRejected?: boolean;
   /** The statuses on which the request stays counted. */
@@ -43,6 +44,13 @@ export interface Limits {
   /** The route that has them, for log lines. */
   route?: string;
   definitions: Definition[];
+  /** All of the above as JSON text, if `withText` has made it. Equal texts mean equal limits. */
+  text?: string;
+}
+
+/** Limits that many commands will carry, written out once. */
+export function withText(limits: Limits): Limits {
+  return { ...limits, text: JSON.stringify(limits) };
 }
 
 export interface HoldTerms {
@@ -52,12 +60,12 @@ export interface HoldTerms {
 }
 
 export function costsMoney({ type, unit }: Pick<Definition, "type" | "unit">): boolean {
-  return type === "spend" || type === "balance" || unit === "money";
+  return KINDS[type].money === true || unit === "money";
 }
 
 /** Whether a request's actual cost replaces its estimate. Rate limits keep their requests, and slots their size. */
 export function followsCost({ type, unit }: Pick<Definition, "type" | "unit">): boolean {
-  return type !== "concurrency" && !(isRate(type) && unit === "requests");
+  return KINDS[type].slot !== "always" && !(isRate(type) && unit === "requests");
 }
 
 /** Whether anything that happens after admission can matter to it. */
@@ -80,4 +88,9 @@ export function isShared(per: Per): boolean {
 /** Whether its penalty must hear each request's status, to tell real failures from requests that are only in flight. */
 export function awaitsStatus({ countOn, penalty }: Definition): boolean {
   return countOn !== undefined && penalty !== undefined;
+}
+
+/** Whether a request takes a slot of this limit, which must be renewed and ends with the response. */
+export function takesSlot({ type }: Pick<Definition, "type">, hasHold: boolean): boolean {
+  return KINDS[type].slot === "always" || (KINDS[type].slot === "unless-held" && !hasHold);
 }

@@ -7,18 +7,11 @@ export const NEVER: number = Number.MAX_SAFE_INTEGER;
 /** The largest limit, cost or deposit: the fifteen digits that a `RateLimit` header can carry. */
 export const MAX_AMOUNT: number = 999_999_999_999_999;
 
-export const LIMIT_TYPES = [
-  "sliding-window",
-  "token-bucket",
-  "quota",
-  "spend",
-  "balance",
-  "concurrency",
-  "pending",
-  "capacity",
-] as const;
+/** kinds.ts says how each behaves. */
+export type LimitType =
+  "sliding-window" | "token-bucket" | "quota" | "spend" | "balance" | "concurrency" | "pending" | "capacity";
 
-export type LimitType = (typeof LIMIT_TYPES)[number];
+export type Per = "account" | "key" | "ip" | "team" | "platform";
 
 export type Period = "day" | "month" | "total";
 
@@ -38,15 +31,6 @@ export interface Rule {
 /** A limit as users read it. */
 export function shownLimit(limit: number): number | "unlimited" {
   return limit === UNLIMITED ? "unlimited" : limit;
-}
-
-export function isRate(type: LimitType): boolean {
-  return type === "sliding-window" || type === "token-bucket";
-}
-
-/** Whether customers are billed by it: what it takes stays taken when the request is over. */
-export function isBilled(type: LimitType): boolean {
-  return type === "quota" || type === "spend" || type === "balance";
 }
 
 export function sameCalendar(a: Rule, b: Rule): boolean {

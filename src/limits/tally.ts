@@ -1,6 +1,12 @@
 import { nextBoundary } from "./calendar.ts";
 import type { Counter, Usage } from "./counter.ts";
-import { isBilled, NEVER, type Rule, sameCalendar, UNLIMITED } from "./rule.ts";
+import { NEVER, type Rule, sameCalendar, UNLIMITED } from "./rule.ts";
+
+interface Traits {
+  prepaid?: boolean;
+  /** Room may come free at any moment, so a short wait may help. */
+  freesSoon?: boolean;
+}
 
 export interface SavedTally {
   used: number;
@@ -23,7 +29,10 @@ export class Tally implements Counter {
   #now = 0;
   #state: SavedTally;
 
-  constructor(rule: Rule, saved?: SavedTally) {
+  readonly #traits: Traits;
+
+  constructor(rule: Rule, traits: Traits, saved?: SavedTally) {
+    this.#traits = traits;
     this.rule = rule;
     this.#state = saved ?? { used: 0, held: 0, deposited: 0, start: 0 };
   }
@@ -47,14 +56,12 @@ export class Tally implements Counter {
     const limit = this.#ceiling;
     const left = limit - used - held;
     // A debt must show, or deposits would not equal what is left, held and spent.
-    return { limit, used, held, remaining: this.rule.type === "balance" ? left : Math.max(0, left) };
+    return { limit, used, held, remaining: this.#traits.prepaid ? left : Math.max(0, left) };
   }
 
   waitMs(amount: number): number {
     if (amount <= this.#ceiling - this.#state.used - this.#state.held) return 0;
-    const freesSoon = !isBilled(this.rule.type) && this.rule.type !== "pending";
-    // Nobody knows when a slot will be free, only that it may be at any moment.
-    return freesSoon && amount <= this.#ceiling ? 1 : NEVER;
+    return this.#traits.freesSoon && amount <= this.#ceiling ? 1 : NEVER;
   }
 
   clearsAt(): number {
@@ -100,8 +107,8 @@ export class Tally implements Counter {
   }
 
   get #ceiling(): number {
-    const { limit, type } = this.rule;
-    if (type === "balance") return this.#state.deposited;
+    const { limit } = this.rule;
+    if (this.#traits.prepaid) return this.#state.deposited;
     return limit === UNLIMITED ? limit : Math.min(UNLIMITED, Math.max(0, limit + this.#state.deposited));
   }
 

@@ -3,11 +3,12 @@ import QuickLRU from "quick-lru";
 import type { Verdict } from "../dialects/verdict.ts";
 import type { Identity } from "../identity/keys.ts";
 import { type Admit, type Caller, objectName } from "../ledger/commands.ts";
-import { type Decision, type LimitStatus, overloaded, type Unavailable } from "../ledger/decision.ts";
+import { type Decision, overloaded, type Unavailable } from "../ledger/decision.ts";
 import { limiterOf } from "../limiter/bindings.ts";
 import { OpenRequest } from "../limiter/open-request.ts";
 import { canChange, type Limits } from "../limits/definition.ts";
-import { isRate } from "../limits/rule.ts";
+import { isRate } from "../limits/kinds.ts";
+import type { LimitStatus } from "../limits/status.ts";
 import { fixedPrice, priceRequest, requestValues } from "../meter/request.ts";
 import { readsBody, Unreadable } from "../meter/values.ts";
 import type { Candidate } from "../policy/match.ts";
@@ -100,11 +101,11 @@ async function addressHasRoom(c: Context, state: RequestState, candidates: Candi
   const answers = candidates.map(({ route }) =>
     limiterOf(c.env).ask(
       objectName("ip", state.address),
-      { op: "check", limits: route.addressLimits, cost: route.leastCost },
+      { op: "check", id: state.requestId, limits: route.addressLimits, cost: route.leastCost },
       state.policy.limiterTimeoutMs,
     ),
   );
-  return (await Promise.all(answers)).some((answer) => answer.outcome !== "done" || answer.fits);
+  return (await Promise.all(answers)).some((answer) => answer.outcome !== "refused");
 }
 
 /** Gives the visit its route and order, or says why it cannot. */

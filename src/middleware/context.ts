@@ -1,8 +1,9 @@
 // TypeScript loses an addition made through "hono" if one of Hono 5's own middleware adds to the map
 // later, unless one of those came first. This one is the smallest.
 /// <reference types="hono/secure-headers" preserve="true" />
-import type { LimitStatus } from "../ledger/decision.ts";
+
 import type { Cost } from "../limits/definition.ts";
+import type { LimitStatus } from "../limits/status.ts";
 
 declare module "hono" {
   interface ContextVariableMap {

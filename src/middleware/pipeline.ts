@@ -1,10 +1,10 @@
-import { waitUntil } from "cloudflare:workers";
 import type { Context, Next } from "hono";
 import type { StatusCode } from "hono/utils/http-status";
+import { waitUntil } from "#runtime";
 import { type Answer, answer, creditsAnswer } from "../dialects/answer.ts";
 import { setLimitHeaders, setRetryAdvice } from "../dialects/limit-headers.ts";
 import type { Verdict } from "../dialects/verdict.ts";
-import type { LimitStatus } from "../ledger/decision.ts";
+import type { LimitStatus } from "../limits/status.ts";
 import { parseCostHeader } from "../meter/values.ts";
 import { type Match, matchRoute } from "../policy/match.ts";
 import { isCallersQuota, type Policy } from "../policy/policy.ts";

@@ -1,11 +1,13 @@
-import { waitUntil } from "cloudflare:workers";
+import { waitUntil } from "#runtime";
 import type { Verdict } from "../dialects/verdict.ts";
 import { addressOf, networkOf } from "../identity/address.ts";
 import { type Caller, objectName } from "../ledger/commands.ts";
-import { type LimitStatus, logFields } from "../ledger/decision.ts";
+import { logFields } from "../ledger/decision.ts";
 import type { OpenRequest, RequestUpdate } from "../limiter/open-request.ts";
+import { newRequestId } from "../limiter/request-id.ts";
 import type { Cost } from "../limits/definition.ts";
 import { MAX_AMOUNT } from "../limits/rule.ts";
+import type { LimitStatus } from "../limits/status.ts";
 import { type LogLine, log } from "../log/log.ts";
 import type { ClaimTerms } from "../meter/budget.ts";
 import type { HeldBody } from "../meter/held-body.ts";
@@ -13,10 +15,6 @@ import type { PricedRequest } from "../meter/request.ts";
 import { countsOn, type Policy, type Route } from "../policy/policy.ts";
 import type { Dialect } from "../policy/schema.ts";
 import type { EsclusaContext } from "./context.ts";
-
-export function newRequestId(): string {
-  return `req_${crypto.randomUUID().replaceAll("-", "")}`;
-}
 
 /** One request's way through the middleware. */
 export class RequestState implements EsclusaContext {

@@ -1,5 +1,5 @@
-import { waitUntil } from "cloudflare:workers";
 import type { Context } from "hono";
+import { waitUntil } from "#runtime";
 import { objectName, type Progress } from "../ledger/commands.ts";
 import { limiterOf } from "../limiter/bindings.ts";
 import type { RequestUpdate } from "../limiter/open-request.ts";

@@ -1,10 +1,13 @@
 import type { RemoteStep } from "../ledger/admission.ts";
-import { type Admit, type Command, mayWaitOnShared, type Result } from "../ledger/commands.ts";
-import { type Decision, overloaded, unavailable } from "../ledger/decision.ts";
+import { type Admit, type Command, checkProtocol, mayWaitOnShared, type Result } from "../ledger/commands.ts";
+import { type Decision, logFields, overloaded, unavailable } from "../ledger/decision.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import type { Reserving } from "../ledger/reservations.ts";
+import { unpackBatch } from "../ledger/wire.ts";
 import { NEVER } from "../limits/rule.ts";
-import { type OnShadowRefusal, OutboxSender } from "./outbox-sender.ts";
+import type { LogLine } from "../log/log.ts";
+import { idAllowance } from "./id-budget.ts";
+import { OutboxSender } from "./outbox-sender.ts";
 import { type Call, Peers } from "./peers.ts";
 import type { Storage } from "./storage.ts";
 
@@ -12,16 +15,16 @@ const ALARM_RETRY_MS = 30_000;
 
 /** All that a host needs of the runtime, so that a simulation can be its world too. */
 export interface Runtime {
+  /** The object's name, as `objectName` makes it. */
+  name: string;
   storage: Storage;
   now(): number;
+  /** Runs commands in another object. */
   call: Call;
   setAlarm(at: number): void;
-  /** Whether the object deletes itself once it holds nothing that matters. */
-  forgettable: boolean;
-  onShadowRefusal: OnShadowRefusal;
-  onAlarmFailure(error: unknown): void;
-  /** How many request ids the object may keep in memory, given how many it has. */
-  idAllowance?(ids: number): number;
+  /** Runs `work` after `ms`, unless the object has lost its memory by then. */
+  after(ms: number, work: () => void): void;
+  log(line: LogLine): void;
 }
 
 function isRemoteStep(result: Result | RemoteStep): result is RemoteStep {
@@ -41,7 +44,18 @@ export class LedgerRunner {
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
     this.#peers = new Peers(runtime.call);
-    this.#sender = new OutboxSender((work) => this.#step(work), this.#peers, runtime.onShadowRefusal);
+    this.#sender = new OutboxSender(
+      (work) => this.#step(work),
+      this.#peers,
+      ({ id, about }, by) =>
+        runtime.log({ event: "shadow_refusal", request_id: id, ...about, reason: "refused", ...logFields(by) }),
+    );
+  }
+
+  /** Takes a call as it travels, and gives its results as JSON text. */
+  async receive(protocol: number, batch: string, budgetMs: number, limits?: string): Promise<string> {
+    checkProtocol(protocol);
+    return JSON.stringify(await this.run(unpackBatch<Command>(batch, limits), budgetMs));
   }
 
   /** Runs commands that fail separately. Calls to shared objects get `budgetMs` in all. */
@@ -70,7 +84,7 @@ export class LedgerRunner {
     try {
       await this.#wake();
     } catch (error) {
-      this.#runtime.onAlarmFailure(error);
+      this.#runtime.log({ event: "error", error: "an alarm failed", object: this.#runtime.name, cause: String(error) });
       this.alarmAt = this.#runtime.now() + ALARM_RETRY_MS;
       this.#runtime.setAlarm(this.alarmAt);
     }
@@ -80,7 +94,9 @@ export class LedgerRunner {
     this.#sender.backingOff = false;
     this.#step(() => {});
     await this.#sender.deliverAll();
-    const forget = this.#step((ledger) => this.#runtime.forgettable && ledger.forgettableAt() <= this.#runtime.now());
+    const forget = this.#step(
+      (ledger) => this.#runtime.name.startsWith("ip:") && ledger.forgettableAt() <= this.#runtime.now(),
+    );
     if (forget) await this.#clear();
     else this.#setAlarm(this.#ledger as Ledger);
   }
@@ -93,7 +109,7 @@ export class LedgerRunner {
       const ledger = this.#ledger;
       ledger.advance(this.#runtime.now());
       const value = work(ledger);
-      if (this.#runtime.idAllowance) ledger.trimIds(this.#runtime.idAllowance);
+      ledger.trimIds((ids) => idAllowance(this.#runtime.name, ids, this.#runtime.now()));
       const changes = ledger.save();
       // While no write works, not even a new alarm can be set. So one that was lost is set on loading.
       if (changes.size > 0 || (loading && this.alarmAt === NEVER && ledger.wakeAt() !== NEVER)) this.#setAlarm(ledger);
@@ -162,7 +178,7 @@ export class LedgerRunner {
 
   /** Setting an alarm is billed as a row, so one that comes too early is left to find that out. */
   #setAlarm(ledger: Ledger): void {
-    const at = Math.min(ledger.wakeAt(), this.#runtime.forgettable ? ledger.forgettableAt() : NEVER);
+    const at = Math.min(ledger.wakeAt(), this.#runtime.name.startsWith("ip:") ? ledger.forgettableAt() : NEVER);
     if (at === NEVER || (this.alarmAt <= at && this.alarmAt > this.#runtime.now())) return;
     this.alarmAt = at;
     this.#runtime.setAlarm(at);

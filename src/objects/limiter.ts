@@ -1,10 +1,7 @@
-import { DurableObject } from "cloudflare:workers";
-import { type Command, checkProtocol, objectName, PROTOCOL, type Result } from "../ledger/commands.ts";
-import { logFields } from "../ledger/decision.ts";
-import { unpackBatch } from "../ledger/wire.ts";
+import { DurableObject } from "#runtime";
+import { PROTOCOL, type Result } from "../ledger/commands.ts";
 import { NEVER } from "../limits/rule.ts";
-import { type LogLine, log } from "../log/log.ts";
-import { idAllowance } from "./id-budget.ts";
+import { log } from "../log/log.ts";
 import { LedgerRunner } from "./ledger-runner.ts";
 import { sqliteStorage } from "./storage.ts";
 
@@ -13,7 +10,7 @@ const LATEST_ALARM = Date.UTC(2180, 0);
 
 /** The one method of both objects. Commands and results travel as JSON text, which is cheaper to carry. */
 export interface Runner {
-  run(protocol: number, commands: string, budgetMs: number): Promise<string>;
+  run(protocol: number, commands: string, budgetMs: number, limits?: string): Promise<string>;
 }
 
 /** What Esclusa needs of a Durable Object binding. */
@@ -33,9 +30,8 @@ export class Limiter extends DurableObject<{ LIMITER: Namespace }> implements Ru
 
   constructor(ctx: DurableObjectState, env: { LIMITER: Namespace }) {
     super(ctx, env);
-    const name = ctx.id.name ?? String(ctx.id);
-    const report = (line: LogLine): void => log.write(line, (work) => ctx.waitUntil(work));
     const runner = new LedgerRunner({
+      name: ctx.id.name ?? String(ctx.id),
       storage: sqliteStorage(ctx.storage),
       now: () => Date.now(),
       call: async (object, commands) => {
@@ -43,12 +39,8 @@ export class Limiter extends DurableObject<{ LIMITER: Namespace }> implements Ru
         return JSON.parse(await peer.run(PROTOCOL, JSON.stringify(commands), 0)) as Result[];
       },
       setAlarm: (at) => void ctx.storage.setAlarm(Math.min(at, LATEST_ALARM)),
-      forgettable: name.startsWith(objectName("ip")),
-      onShadowRefusal: ({ id, about }, by) =>
-        report({ event: "shadow_refusal", request_id: id, ...about, reason: "refused", ...logFields(by) }),
-      onAlarmFailure: (error) =>
-        report({ event: "error", error: "an alarm failed", object: name, cause: String(error) }),
-      idAllowance: (ids) => idAllowance(name, ids, Date.now()),
+      after: (ms, work) => void setTimeout(work, ms),
+      log: (line) => log.write(line, (work) => ctx.waitUntil(work)),
     });
     this.#runner = runner;
     void ctx.blockConcurrencyWhile(async () => {
@@ -56,9 +48,8 @@ export class Limiter extends DurableObject<{ LIMITER: Namespace }> implements Ru
     });
   }
 
-  async run(protocol: number, batch: string, budgetMs: number): Promise<string> {
-    checkProtocol(protocol);
-    return JSON.stringify(await this.#runner.run(unpackBatch<Command>(batch), budgetMs));
+  run(protocol: number, batch: string, budgetMs: number, limits?: string): Promise<string> {
+    return this.#runner.receive(protocol, batch, budgetMs, limits);
   }
 
   override alarm(): Promise<void> {

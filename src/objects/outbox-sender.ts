@@ -1,7 +1,7 @@
 import type { Mirror } from "../ledger/commands.ts";
-import type { LimitStatus } from "../ledger/decision.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import type { Message } from "../ledger/outbox.ts";
+import type { LimitStatus } from "../limits/status.ts";
 import type { Peers } from "./peers.ts";
 
 const MESSAGES_PER_CALL = 200;

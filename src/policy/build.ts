@@ -1,5 +1,5 @@
 import { type AddressRange, parseRange } from "../identity/address.ts";
-import { canChange, costsMoney, type Definition, type Numbers } from "../limits/definition.ts";
+import { canChange, costsMoney, type Definition, type Numbers, withText } from "../limits/definition.ts";
 import { type LimitType, MAX_AMOUNT } from "../limits/rule.ts";
 import type { Pattern } from "./pattern.ts";
 import type { Limit, Policy, Price, Route, Sum } from "./policy.ts";
@@ -116,12 +116,12 @@ export function buildRoute(
     public: settings.public ?? false,
     when: settings.when,
     limits,
-    addressLimits: {
+    addressLimits: withText({ version: policy.version, route: label, definitions: byAddress }),
+    mainLimits: withText({
       version: policy.version,
       route: label,
-      definitions: byAddress,
-    },
-    mainLimits: { version: policy.version, route: label, definitions: definitions.filter(({ per }) => per !== "ip") },
+      definitions: definitions.filter(({ per }) => per !== "ip"),
+    }),
     prices,
     fixedCost: fixed.every(([, amount]) => amount <= MAX_AMOUNT) ? Object.fromEntries(fixed) : undefined,
     leastCost: Object.fromEntries(fixed.map(([unit, amount]) => [unit, amount <= MAX_AMOUNT ? amount : 1])),

@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
 import { parseRange } from "../identity/address.ts";
 import { isTimeZone } from "../limits/calendar.ts";
-import { LIMIT_TYPES } from "../limits/rule.ts";
+import { LIMIT_TYPES } from "../limits/kinds.ts";
 import { byName, ceiling, duration, expecting, list, matching, name, oneOf, size, table, whole } from "./fields.ts";
 
 const DIALECTS = ["simple", "coded", "standard", "openai"] as const;

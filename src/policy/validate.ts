@@ -1,5 +1,5 @@
 import { type Definition, type Numbers, variesByAccount } from "../limits/definition.ts";
-import { isRate } from "../limits/rule.ts";
+import { isRate } from "../limits/kinds.ts";
 import { lengthsCovered, type Pattern } from "./pattern.ts";
 import { actualTerms, isCallersQuota, type Route, termsOf } from "./policy.ts";
 import { type Place, type Problem, problem } from "./problems.ts";

@@ -1,5 +1,5 @@
 import { type Definition, followsCost } from "../limits/definition.ts";
-import { isRate } from "../limits/rule.ts";
+import { isRate } from "../limits/kinds.ts";
 import { termsOf } from "../policy/policy.ts";
 import type { Format } from "./entry.ts";
 import type { LoggedRoute } from "./logged-route.ts";

@@ -1,8 +1,10 @@
 import { wordingOf } from "../dialects/verdict.ts";
 import type { Admit } from "../ledger/commands.ts";
-import type { Admitted, LimitStatus, Refused } from "../ledger/decision.ts";
+import type { Admitted, Refused } from "../ledger/decision.ts";
 import type { Ledger } from "../ledger/ledger.ts";
-import { awaitsStatus, type Cost, type Definition, followsCost, type Per } from "../limits/definition.ts";
+import { awaitsStatus, type Cost, type Definition, followsCost } from "../limits/definition.ts";
+import type { Per } from "../limits/rule.ts";
+import type { LimitStatus } from "../limits/status.ts";
 import { countsOn } from "../policy/policy.ts";
 import { Ledgers } from "./ledgers.ts";
 import type { PricedLog } from "./priced-log.ts";

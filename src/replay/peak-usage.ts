@@ -1,7 +1,8 @@
 import { nextBoundary } from "../limits/calendar.ts";
 import type { Definition } from "../limits/definition.ts";
+import { isRate } from "../limits/kinds.ts";
 import { NO_PAGES } from "../limits/paged-queue.ts";
-import { isRate, MAX_AMOUNT, NEVER, UNLIMITED } from "../limits/rule.ts";
+import { MAX_AMOUNT, NEVER, UNLIMITED } from "../limits/rule.ts";
 import { SlidingWindow } from "../limits/sliding-window.ts";
 import { TokenBucket } from "../limits/token-bucket.ts";
 import type { PricedLog } from "./priced-log.ts";

@@ -1,5 +1,6 @@
 import { isEnforced } from "../ledger/rules.ts";
-import type { Definition, Per } from "../limits/definition.ts";
+import type { Definition } from "../limits/definition.ts";
+import type { Per } from "../limits/rule.ts";
 import type { Route } from "../policy/policy.ts";
 import { countsOpen, isJudged } from "./terms.ts";
 

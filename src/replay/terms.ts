@@ -1,6 +1,6 @@
 import { underPlan } from "../ledger/rules.ts";
 import { type Definition, followsCost } from "../limits/definition.ts";
-import { isBilled, isRate } from "../limits/rule.ts";
+import { isBilled, isRate } from "../limits/kinds.ts";
 import { countsOn, type Policy } from "../policy/policy.ts";
 import type { PricedLog } from "./priced-log.ts";
 import type { Traffic } from "./traffic.ts";

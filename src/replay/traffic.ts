@@ -1,5 +1,5 @@
 import { addressGroup, NO_ADDRESS } from "../identity/address.ts";
-import type { Per } from "../limits/definition.ts";
+import type { Per } from "../limits/rule.ts";
 import type { Entry } from "./entry.ts";
 import { Names, Series } from "./series.ts";
 

@@ -41,9 +41,9 @@ export class Instance {
         this.#transaction();
         object.setAlarm(at);
       },
-      forgettable: false,
-      onShadowRefusal: () => {},
-      onAlarmFailure: () => {},
+      name: object.name,
+      after: (ms, work) => void world.scheduler.after(ms, () => this.dead || work()),
+      log: () => {},
     });
     this.runner.alarmAt = object.alarmAt ?? Number.MAX_SAFE_INTEGER;
   }

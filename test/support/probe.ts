@@ -45,7 +45,7 @@ function probed(Real) {
       super(ctx, env);
     }
 
-    async run(protocol, batch, budgetMs) {
+    async run(protocol, batch, budgetMs, limits) {
       count(this.ctx.id.name, "calls");
       const { kind, ms, retryable, overloaded } =
         takeFault(
@@ -56,7 +56,7 @@ function probed(Real) {
       if (kind === "throw") throw error;
       if (kind === "late-call") await sleep(ms);
       this.#failWrites = kind === "failed-write";
-      const results = await super.run(protocol, batch, budgetMs);
+      const results = await super.run(protocol, batch, budgetMs, limits);
       this.#failWrites = false;
       if (kind === "lost-reply") throw error;
       if (kind === "crash") this.ctx.abort("injected: crash");

@@ -1,0 +1,99 @@
+import type { Counter } from "./counter.ts";
+import type { Pages } from "./paged-queue.ts";
+import type { LimitType, Per, Rule } from "./rule.ts";
+import { type SavedWindow, SlidingWindow } from "./sliding-window.ts";
+import { type SavedTally, Tally } from "./tally.ts";
+import { type SavedBucket, TokenBucket } from "./token-bucket.ts";
+
+/** How one type of limit behaves. Code elsewhere asks this table, and does not compare types' names. */
+export interface Kind {
+  /**
+   * - `rate`: usage leaves as time passes.
+   * - `billed`: usage stays when the request is over, and customers are billed by it.
+   * - `open`: it counts what is open now, and gives that back when the request or its hold ends.
+   */
+  family: "rate" | "billed" | "open";
+  /** Kinds that name the same counter keep their usage when a limit changes from one to the other. */
+  counter: string;
+  create(rule: Rule, pages: Pages, saved: unknown): Counter;
+  /** The default unit. */
+  unit: string;
+  /** What it may be counted for. The first is the default. */
+  per: readonly [Per, ...Per[]];
+  /** A request under it costs money, whatever its unit is called. */
+  money?: true;
+  /** It has no `limit`: deposits are its whole ceiling. */
+  prepaid?: true;
+  hasBurst?: true;
+  /** It takes a slot, which ends with the response. With `unless-held`, a route's hold keeps it instead. */
+  slot?: "always" | "unless-held";
+}
+
+const ANY = ["account", "key", "ip", "team", "platform"] as const;
+
+const tally =
+  (traits: { prepaid?: boolean; freesSoon?: boolean } = {}): Kind["create"] =>
+  (rule, _pages, saved) =>
+    new Tally(rule, traits, saved as SavedTally | undefined);
+
+export const KINDS: Readonly<Record<LimitType, Kind>> = {
+  "sliding-window": {
+    family: "rate",
+    counter: "sliding-window",
+    create: (rule, pages, saved) => new SlidingWindow(rule, pages, saved as SavedWindow | undefined),
+    unit: "requests",
+    per: ANY,
+  },
+  "token-bucket": {
+    family: "rate",
+    counter: "token-bucket",
+    create: (rule, _pages, saved) => new TokenBucket(rule, saved as SavedBucket | undefined),
+    unit: "requests",
+    per: ANY,
+    hasBurst: true,
+  },
+  quota: { family: "billed", counter: "quota", create: tally(), unit: "credits", per: ANY },
+  spend: { family: "billed", counter: "quota", create: tally(), unit: "money", per: ANY, money: true },
+  balance: {
+    family: "billed",
+    counter: "balance",
+    create: tally({ prepaid: true }),
+    unit: "money",
+    per: ["account"],
+    money: true,
+    prepaid: true,
+  },
+  concurrency: {
+    family: "open",
+    counter: "concurrency",
+    create: tally({ freesSoon: true }),
+    unit: "requests",
+    per: ANY,
+    slot: "always",
+  },
+  pending: {
+    family: "open",
+    counter: "pending",
+    create: tally(),
+    unit: "requests",
+    per: ["account", "key", "team", "platform"],
+  },
+  capacity: {
+    family: "open",
+    counter: "capacity",
+    create: tally({ freesSoon: true }),
+    unit: "requests",
+    per: ["platform", "team"],
+    slot: "unless-held",
+  },
+};
+
+export const LIMIT_TYPES = Object.keys(KINDS) as [LimitType, ...LimitType[]];
+
+export function isRate(type: LimitType): boolean {
+  return KINDS[type].family === "rate";
+}
+
+export function isBilled(type: LimitType): boolean {
+  return KINDS[type].family === "billed";
+}
