@@ -1,9 +1,19 @@
 import type { Definition, Limits } from "../limits/definition.ts";
-import { isRate } from "../limits/kinds.ts";
 import { NEVER } from "../limits/rule.ts";
 import type { LimitStatus } from "../limits/status.ts";
-import { Tally } from "../limits/tally.ts";
-import type { AddKey, ChangeKey, Command, Key, KeyView, Rejected, Result } from "./commands.ts";
+import { type Check, check, statusOf } from "./checks.ts";
+import {
+  type AddKey,
+  type ChangeKey,
+  type Command,
+  type Key,
+  type KeyView,
+  type Rejected,
+  type RemoteStep,
+  type Result,
+  rejected,
+} from "./commands.ts";
+import { unavailable } from "./decision.ts";
 import { authorize } from "./plan.ts";
 import { under } from "./rows.ts";
 import { inForce, mergeOverrides } from "./rules.ts";
@@ -13,20 +23,51 @@ type KeyTerms = Pick<Key, "id"> & Partial<Key>;
 
 /** What an operator does to an object: keys, plan, overrides, usage and funds. */
 export class AdminCommands {
-  readonly #book: LedgerState;
+  readonly #state: LedgerState;
 
-  constructor(book: LedgerState) {
-    this.#book = book;
+  constructor(state: LedgerState) {
+    this.#state = state;
+  }
+
+  execute(command: Command): Result | RemoteStep {
+    const { rows, head } = this.#state;
+    switch (command.op) {
+      case "addKey":
+        return this.#joinFirst(command.account, command.key.team) ?? this.addKey(command);
+      case "changeKey":
+        return this.#joinFirst(command.account, command.team) ?? this.changeKey(command);
+      case "key":
+      case "keys":
+      case "configure":
+      case "view":
+      case "viewOwn":
+      case "reset":
+      case "deposit":
+        return this[command.op](command as never);
+      case "join":
+        // A team lists its accounts, so that a change of its overrides can reach them.
+        if (!rows.get(`member/${command.account}`)) rows.put(`member/${command.account}`, command.account);
+        return { outcome: "done", revision: head.profile.revision, overrides: head.profile.overrides };
+      case "leave":
+        rows.delete(`member/${command.account}`);
+        return { outcome: "done" };
+      case "members": {
+        const items = rows.list<string>(under("member/", command.after, command.limit)).map(([, account]) => account);
+        return { outcome: "done", items, next: items.length === command.limit ? items.at(-1) : undefined };
+      }
+      default:
+        return unavailable(`this object does not know the command ${command.op}`);
+    }
   }
 
   addKey({ key: sent, limits, first: opening }: AddKey): Result<"addKey"> {
-    const book = this.#book;
-    const known = book.key(sent.id);
+    const state = this.#state;
+    const known = state.key(sent.id);
     if (known?.sha256 === sent.sha256) return { outcome: "done", key: known, created: false, first: false };
     if (known) return rejected("conflict", `The account has another key with the id ${JSON.stringify(sent.id)}`);
-    const first = book.rows.list(under("key/", undefined, 1)).length === 0;
-    const key: Key = { ...sent, createdAt: book.now };
-    book.putKey(key);
+    const first = state.rows.list(under("key/", undefined, 1)).length === 0;
+    const key: Key = { ...sent, createdAt: state.now };
+    state.putKey(key);
     if (first && opening) {
       this.configure({ op: "configure", limits, patch: opening });
       this.reset({ op: "reset", limits, used: opening.used ?? {} });
@@ -35,7 +76,7 @@ export class AdminCommands {
   }
 
   changeKey({ id, limits, team, overrides, revoked }: ChangeKey): Result<"changeKey"> {
-    const known = this.#book.key(id);
+    const known = this.#state.key(id);
     if (!known) return noKey(id);
     const key: Key = {
       ...known,
@@ -43,66 +84,67 @@ export class AdminCommands {
       overrides: mergeOverrides(known.overrides, overrides),
       revoked: known.revoked || revoked,
     };
-    this.#book.putKey(key);
+    this.#state.putKey(key);
     return { outcome: "done", key: this.#keyView(key, limits) };
   }
 
   key({ limits, id }: Command<"key">): Result<"key"> {
-    const key = this.#book.key(id);
+    const key = this.#state.key(id);
     return key ? { outcome: "done", key: this.#keyView(key, limits) } : noKey(id);
   }
 
   keys({ limits, after, limit }: Command<"keys">): Result<"keys"> {
-    const items = this.#book.rows.list<Key>(under("key/", after, limit)).map(([, key]) => this.#keyView(key, limits));
+    const items = this.#state.rows.list<Key>(under("key/", after, limit)).map(([, key]) => this.#keyView(key, limits));
     return { outcome: "done", items, next: items.length === limit ? items.at(-1)?.id : undefined };
   }
 
   configure({ limits, patch }: Command<"configure">): Result<"configure"> {
-    const book = this.#book;
-    const old = book.head.profile;
+    const state = this.#state;
+    const old = state.head.profile;
     const profile = {
       appPlan: old.appPlan,
       plan: patch.plan === undefined ? old.plan : (patch.plan ?? undefined),
       suspended: patch.suspended ?? old.suspended,
       billingDay: patch.billingDay === undefined ? old.billingDay : (patch.billingDay ?? undefined),
+      billingDaySince: patch.billingDay === undefined ? old.billingDaySince : state.now,
       overrides: mergeOverrides(old.overrides, patch.overrides),
       revision: old.revision + 1,
     };
-    book.change({ profile });
-    // Reading the counters makes the new numbers hold from now, and not from their next use.
-    this.#meters(limits);
+    state.change({ profile });
+    // The new numbers hold from now, and not from each counter's next use.
+    for (const definition of this.#definitions(limits)) this.#check(definition, undefined, false);
     return { outcome: "done", profile };
   }
 
   view({ limits }: Command<"view">): Result<"view"> {
-    return { outcome: "done", profile: this.#book.head.profile, meters: this.#meters(limits) };
+    return { outcome: "done", profile: this.#state.head.profile, meters: this.#meters(limits) };
   }
 
   viewOwn({ limits, caller }: Command<"viewOwn">): Result<"viewOwn"> {
-    const key = authorize(this.#book, caller);
+    const key = authorize(this.#state, caller);
     if (key && "outcome" in key) return key;
     const meters = this.#meters(limits).concat(key ? this.#meters(limits, key) : []);
-    return { outcome: "done", profile: this.#book.head.profile, meters };
+    return { outcome: "done", profile: this.#state.head.profile, meters };
   }
 
   reset({ limits, used, key: keyId }: Command<"reset">): Result<"reset"> {
-    const book = this.#book;
-    const key = keyId === undefined ? undefined : (book.key(keyId) ?? { id: keyId });
+    const state = this.#state;
+    const key = keyId === undefined ? undefined : (state.key(keyId) ?? { id: keyId });
+    const resets = (state.head.resets ?? 0) + 1;
     for (const definition of this.#definitions(limits, key)) {
       const amount = used[definition.name];
       if (amount === undefined) continue;
-      const { scope, counter } = this.#open(definition, key);
-      counter.reset(amount);
-      if (definition.penalty) scope.penalty(definition.name).reset();
-      scope.changed = true;
+      const { counters, limit } = this.#check(definition, key, false);
+      counters.reset(definition.name, limit.rule, state.now, amount, resets);
+      state.change({ resets });
     }
     return { outcome: "done" };
   }
 
   deposit({ limits, id, name, amount }: Command<"deposit">): Result<"deposit"> {
-    const book = this.#book;
+    const state = this.#state;
     const definition = this.#definitions(limits).find((candidate) => candidate.name === name) as Definition;
-    const known = book.rows.get<{ name: string; amount: number }>(`deposit/${id}`);
+    const known = state.rows.get<{ name: string; amount: number }>(`deposit/${id}`);
     if (known && (known.amount !== amount || known.name !== name)) {
       return rejected(
         "conflict",
@@ -110,25 +152,27 @@ export class AdminCommands {
       );
     }
     if (!known) {
-      const { counter } = this.#open(definition);
-      if (!(counter instanceof Tally && counter.deposit(amount))) {
+      const { counters, counter } = this.#check(definition, undefined, false);
+      if (!counters.edit(counter, () => counter.deposit?.(amount))) {
         return rejected("invalid", `The deposits to ${name} would add up to more than can be counted exactly`);
       }
-      book.rows.put(`deposit/${id}`, { name, amount, at: book.now });
+      state.rows.put(`deposit/${id}`, { name, amount, at: state.now });
     }
     return { outcome: "done", repeated: known !== undefined, meter: this.#meter(definition) };
   }
 
   /** A key's limits, or with no key all the others. */
   #definitions(limits: Limits, key?: KeyTerms): Definition[] {
-    return this.#book.definitions(limits, false).filter(({ per }) => (per === "key") === (key !== undefined));
+    return this.#state.definitions(limits).filter(({ per }) => (per === "key") === (key !== undefined));
   }
 
-  #open(definition: Definition, key?: KeyTerms) {
-    const book = this.#book;
-    const limit = inForce(definition, book.head.profile, key?.overrides, book.now);
-    const scope = book.scope(key?.id);
-    return { limit, scope, counter: scope.counter(definition.name, limit.rule, book.now) };
+  #check(definition: Definition, key: KeyTerms | undefined, preview: boolean): Check {
+    const state = this.#state;
+    return check(state, inForce(definition, state.head.profile, key?.overrides, state.now), 0, key?.id, preview);
+  }
+
+  #joinFirst(account: string, team: string | null | undefined): RemoteStep | undefined {
+    return typeof team === "string" && !this.#state.team(team) ? { outcome: "join", team, account } : undefined;
   }
 
   #keyView(key: Key, limits: Limits): KeyView {
@@ -140,34 +184,14 @@ export class AdminCommands {
   }
 
   #meter(definition: Definition, key?: KeyTerms): LimitStatus {
-    const { now } = this.#book;
-    const { name, type, per, unit, period, shadow, penalty } = definition;
-    const { limit, scope, counter } = this.#open(definition, key);
-    const { windowMs, burst } = limit.rule;
-    const meter: LimitStatus = {
-      name,
-      type,
-      per,
-      unit,
-      period,
-      shadow,
-      source: limit.source,
-      windowMs,
-      burst,
-      cost: 0,
-      waitMs: 0,
-      ...counter.usage(),
-    };
-    const resetsAt = isRate(type) ? counter.clearsAt() : (counter as Tally).periodEnd;
-    if (resetsAt > now && resetsAt !== NEVER) meter.resetsAt = resetsAt;
-    const blockMs = penalty ? scope.penalty(name).waitMs(now) : 0;
-    if (blockMs > 0) meter.blockedUntil = now + blockMs;
-    return meter;
+    const { now } = this.#state;
+    const checked = this.#check(definition, key, true);
+    const { counter } = checked;
+    const resetsAt = counter.periodEnd ?? counter.clearsAt();
+    // A block is shown beside what is left, and not in its place.
+    const status = { ...statusOf({ ...checked, over: false }, now), ...counter.usage() };
+    return resetsAt > now && resetsAt !== NEVER ? { ...status, resetsAt } : status;
   }
-}
-
-function rejected(reason: Rejected["reason"], message: string): Rejected {
-  return { outcome: "rejected", reason, message };
 }
 
 function noKey(id: string): Rejected {

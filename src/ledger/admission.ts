@@ -1,129 +1,94 @@
-import { awaitsStatus } from "../limits/definition.ts";
+import { awaitsStatus, isFinal } from "../limits/definition.ts";
 import { NEVER } from "../limits/rule.ts";
 import type { LimitStatus } from "../limits/status.ts";
-import { type Check, isFinal, refuse, refuses, repeatedRefusal, standing, take } from "./checks.ts";
-import type { Admit } from "./commands.ts";
-import { type Decision, overloaded, type Refused, unavailable } from "./decision.ts";
-import { isEnforcedShare } from "./line.ts";
-import { WITHDRAWN } from "./outbox.ts";
-import { type AdmissionPlan, type Join, needsTicket, planAdmission } from "./plan.ts";
-import type { Taken } from "./recent.ts";
-import type { Reservations, Reserving, Waiting } from "./reservations.ts";
+import { type Check, countRefusal, isUncounted, refusalOf, refuses, statusOf } from "./checks.ts";
+import type { Admit, Command, RemoteStep } from "./commands.ts";
+import { type Admitted, type Decision, overloaded, type Refused, unavailable } from "./decision.ts";
+import { type AdmissionPlan, planAdmission } from "./plan.ts";
+import { chargeOf, type RequestRecord } from "./requests/record.ts";
+import type { Requests } from "./requests/requests.ts";
+import type { Borrower } from "./shared/borrower.ts";
 import type { LedgerState } from "./state.ts";
-import { keepUntil, type RequestRecord, type RequestRecords } from "./tickets.ts";
-
-/** What has to happen outside this object before a command can be answered. */
-export type RemoteStep = Join | Reserving | Waiting;
 
 /** Decides requests: every limit at once, all or nothing. */
 export class Admission {
-  readonly #book: LedgerState;
-  readonly #tickets: RequestRecords;
-  readonly #reservations: Reservations;
+  readonly #state: LedgerState;
+  readonly #requests: Requests;
+  readonly #borrower: Borrower;
 
-  constructor(book: LedgerState, tickets: RequestRecords, reservations: Reservations) {
-    this.#book = book;
-    this.#tickets = tickets;
-    this.#reservations = reservations;
+  constructor(state: LedgerState, requests: Requests, borrower: Borrower) {
+    this.#state = state;
+    this.#requests = requests;
+    this.#borrower = borrower;
   }
 
-  admit(command: Admit): Decision | RemoteStep {
-    if (this.#reservations.has(command.id)) return { outcome: "wait" };
-    const plan = planAdmission(this.#book, command);
+  decide(command: Command<"admit" | "check">): Decision | RemoteStep {
+    const preview = command.op === "check";
+    const plan = planAdmission(this.#state, command, preview);
     if ("outcome" in plan) return plan;
-    const repeated = this.#repeat(command, plan);
-    if (repeated) return repeated;
-    if (plan.checks.some(refuses)) return this.#refuse(command, plan, []);
-    if (plan.shares.some(isEnforcedShare)) return this.#reservations.begin(command.id, plan);
-    return this.#take(command, plan, [], []);
+    const known = preview ? undefined : this.#requests.find(command.id);
+    if (known) return this.#repeat(known, plan);
+    const fits = !plan.checks.some(refuses);
+    const shared = fits && plan.shared.length > 0 ? this.#borrower.cover(command, plan, preview) : [];
+    if (!Array.isArray(shared)) return shared;
+    const admits = fits && !shared.some(({ over }) => over);
+    if (command.op === "admit")
+      return admits ? this.#admit(command, plan, shared) : this.#refuse(command, plan, shared);
+    const limits = this.#statuses(plan).concat(shared);
+    return admits ? { outcome: "admitted", at: this.#state.now, limits } : refusalOf(limits);
   }
 
-  check(command: Admit): Decision | RemoteStep {
-    const plan = planAdmission(this.#book, command);
-    if ("outcome" in plan) return plan;
-    const limits = plan.checks.map((checked) => standing(this.#book, checked));
-    const by = plan.checks.find(refuses);
-    return by
-      ? (repeatedRefusal(this.#book, plan.checks, by.line.name) as Refused)
-      : { outcome: "admitted", at: this.#book.now, limits };
+  /** The answer that an id has had already, with nothing counted again. */
+  #repeat({ at, state, charges, resets }: RequestRecord, { checks }: AdmissionPlan): Decision {
+    if (state.phase === "cancelled") return unavailable("the request was cancelled");
+    const wasOver = (name: string): boolean =>
+      state.phase === "refused" ? name === state.by : !charges.some((charge) => charge.name === name);
+    const limits = checks.map((each) =>
+      statusOf({ ...each, over: wasOver(each.limit.definition.name) }, this.#state.now),
+    );
+    if (state.phase !== "refused") return this.#admitted(at, resets, limits);
+    const isOwn = limits.some(({ over, shadow }) => over && !shadow);
+    return isOwn ? refusalOf(limits) : overloaded("a shared limit has refused this request already");
   }
 
-  /** Decides again, now that the shared objects have answered. */
-  conclude(command: Admit, answers: Decision[]): Decision {
-    return this.#reservations.end(command.id, answers, (before, objects) => {
-      const plan = planAdmission(this.#book, command);
-      if ("outcome" in plan && plan.outcome !== "join") return plan;
-      if ("outcome" in plan || plan.team !== before.team) return unavailable("the key changed team");
-      const cancelled = this.#repeat(command, plan);
-      if (cancelled) return cancelled;
-      const theirs = answers.flatMap((answer) => ("limits" in answer ? answer.limits : []));
-      const last = answers.at(-1) as Decision;
-      if (last.outcome === "refused" || plan.checks.some(refuses)) return this.#refuse(command, plan, theirs);
-      return last.outcome === "admitted" ? this.#take(command, plan, theirs, objects) : last;
-    });
-  }
-
-  #repeat({ id }: Admit, plan: AdmissionPlan): Decision | undefined {
-    const book = this.#book;
-    const receipt = book.recent.get(id);
-    if (!receipt) {
-      // A flood can push a receipt out early. A second ticket under one id would leak the first.
-      return needsTicket(plan) && this.#tickets.get(id) ? unavailable("the request was admitted already") : undefined;
-    }
-    const [, at, fate] = receipt;
-    if (fate === null) return unavailable("the request was cancelled");
-    if (typeof fate === "string") {
-      return repeatedRefusal(book, plan.checks, fate) ?? overloaded("a shared limit has refused this request already");
-    }
-    const missed = (name: string): boolean => !fate.some((taken) => taken[0] === name);
-    const limits = plan.checks.map((checked) => standing(book, { ...checked, over: missed(checked.line.name) }));
-    return { outcome: "admitted", at, limits };
-  }
-
-  #refuse({ id }: Admit, { checks }: AdmissionPlan, theirs: LimitStatus[]): Refused {
-    const { decision, recorded } = refuse(this.#book, checks, theirs);
-    if (recorded) this.#book.remember(id, decision.by);
-    else if (theirs.length === 0 && checks.every(({ penalty }) => !penalty)) {
+  #refuse({ id }: Admit, plan: AdmissionPlan, shared: LimitStatus[]): Refused {
+    const { now } = this.#state;
+    const { checks } = plan;
+    const counted = checks.map((checked) => countRefusal(checked, now)).includes(true);
+    const decision = refusalOf(this.#statuses(plan).concat(shared));
+    if (counted) this.#requests.note(id, { phase: "refused", by: decision.by });
+    else if (shared.length === 0 && checks.every(({ penalty }) => !penalty)) {
       // Only a wait that no refund can shorten is certain.
-      const by = checks.find(({ line }) => line.name === decision.by) as Check;
-      const waitMs = by.counter.waitMs(by.line.amount);
-      if (isFinal(by) && waitMs !== NEVER) decision.certainMs = waitMs;
+      const by = checks.find(({ limit }) => limit.definition.name === decision.by) as Check;
+      const waitMs = by.counter.waitMs(by.amount);
+      if (isFinal(by.limit.definition) && waitMs !== NEVER) decision.certainMs = waitMs;
     }
     return decision;
   }
 
-  #take({ id, caller, limits }: Admit, plan: AdmissionPlan, theirs: LimitStatus[], reserved: string[]): Decision {
-    const book = this.#book;
-    const { key, team, hold, checks, shares } = plan;
-    const own = take(book, checks);
-    for (const { limit, penalty } of checks) if (awaitsStatus(limit.definition)) penalty?.expect(book.now);
-    if (needsTicket(plan)) {
-      const lines = own.concat(shares);
-      const ticket: RequestRecord = {
-        id,
-        at: book.now,
-        key,
-        team,
-        lines,
-        hold,
-        version: WITHDRAWN + 1,
-        step: 0,
-        keepUntil: keepUntil(lines, hold, book.now),
-      };
-      if (shares.some(({ shared }) => shared?.definition.shadow)) {
-        ticket.about = { account: caller?.account, key, route: limits.route, policy_version: limits.version };
-      }
-      this.#tickets.open(ticket, reserved);
+  #admit(command: Admit, plan: AdmissionPlan, shared: LimitStatus[]): Admitted {
+    const { id, caller, limits, cost, hold } = command;
+    const { now, head } = this.#state;
+    const charges = plan.shared.length > 0 ? this.#borrower.chargesOf(command, plan) : [];
+    for (const checked of plan.checks) {
+      const { limit, counters, penalty } = checked;
+      if (isUncounted(checked)) countRefusal(checked, now);
+      else charges.push(chargeOf(limit.definition, cost, hold !== undefined));
+      if (penalty && awaitsStatus(limit.definition)) counters.edit(penalty, () => penalty.expect(now));
     }
-    const taken = own.map(
-      ({ name, type, amount, per }): Taken => (per === "key" ? [name, type, amount, key] : [name, type, amount]),
-    );
-    const stored = book.rows.changed || checks.some(({ scope }) => scope.changed);
-    book.recent.add([id, book.now, taken], stored);
-    return {
-      outcome: "admitted",
-      at: book.now,
-      limits: checks.map((checked) => standing(book, checked)).concat(theirs),
-    };
+    const state = { phase: hold ? "reserved" : "charged" } as const;
+    const record: RequestRecord = { id, at: now, key: caller?.key, route: limits.route, charges, cost, state };
+    if (hold) record.hold = { ...hold, endsMs: hold.ttlMs };
+    this.#state.beginLife();
+    this.#requests.open(record);
+    return this.#admitted(now, head.resets, this.#statuses(plan).concat(shared));
+  }
+
+  #admitted(at: number, resets: number | undefined, limits: LimitStatus[]): Admitted {
+    return { outcome: "admitted", at, mark: [this.#state.head.life as string, resets ?? 0], limits };
+  }
+
+  #statuses({ checks }: AdmissionPlan): LimitStatus[] {
+    return checks.map((checked) => statusOf(checked, this.#state.now));
   }
 }

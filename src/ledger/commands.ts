@@ -2,13 +2,15 @@ import { type Cost, type HoldTerms, isShared, type Limits, type Numbers } from "
 import type { Per } from "../limits/rule.ts";
 import type { LimitStatus } from "../limits/status.ts";
 import type { Barred, Decision, Mark, Unavailable } from "./decision.ts";
-import type { LimitCharge } from "./line.ts";
+import type { Report, ReportAnswer } from "./shared/messages.ts";
 
-/** Goes up when a command changes its meaning. An object refuses a higher number than its own. */
-export const PROTOCOL = 1;
+/** Goes up when a command changes its meaning. An object takes no other number than its own. */
+export const PROTOCOL = 2;
 
 export function checkProtocol(protocol: number): void {
-  if (protocol > PROTOCOL) throw new Error(`this object speaks protocol ${PROTOCOL}, not ${protocol}`);
+  // As overload, so that no Worker of any release lets requests pass uncounted meanwhile.
+  if (protocol !== PROTOCOL)
+    throw Object.assign(new Error(`this object speaks protocol ${PROTOCOL}, not ${protocol}`), { overloaded: true });
 }
 
 /** The name of the object that counts for an account, an address, a team or the platform. */
@@ -57,7 +59,7 @@ export interface Progress {
   ended?: boolean;
 }
 
-/** Step `step` of a request. It brings its admission along, since most requests have no row. */
+/** Step `step` of a request. It brings its admission along, since most records are kept for a minute only. */
 export interface Update {
   op: "update";
   admission: Admit;
@@ -83,26 +85,6 @@ export interface Settle {
   mustExist?: true;
 }
 
-/** An account asks a team's or the platform's object to take its share of a request. */
-export interface Reserve {
-  op: "reserve";
-  id: string;
-  lines: LimitCharge[];
-  keepUntil: number;
-}
-
-/** An account tells a shared object how a request stands now. The highest version wins. */
-export interface Mirror {
-  op: "mirror";
-  id: string;
-  /** For the log, if a shadow limit there would have refused it. */
-  about?: { account?: string; key?: string; route?: string; policy_version: number };
-  version: number;
-  at: number;
-  lines: LimitCharge[];
-  keepUntil: number;
-}
-
 export interface TeamTerms {
   revision: number;
   overrides: Overrides;
@@ -123,6 +105,7 @@ export interface Profile {
   appPlan?: string;
   suspended?: boolean;
   billingDay?: number;
+  billingDaySince?: number;
   overrides: Overrides;
   /** Counts changes, so that copies of a team's overrides can be put in order. */
   revision: number;
@@ -177,6 +160,24 @@ export type Done<Value = object> = { outcome: "done" } & Value;
 /** A command that was understood and is wrong. It changed nothing. */
 export type Rejected = { outcome: "rejected"; reason: "missing" | "conflict" | "invalid"; message: string };
 
+export function rejected(reason: Rejected["reason"], message: string): Rejected {
+  return { outcome: "rejected", reason, message };
+}
+
+/** What has to happen before a command can be answered. */
+export type RemoteStep =
+  /** An account learns a team's overrides once, and is told of each change from then on. */
+  | { outcome: "join"; team: string; account: string }
+  | { outcome: "report"; owner: string }
+  | { outcome: "recall"; borrowers: string[] }
+  /** Other work here must go first. */
+  | { outcome: "wait" };
+
+export function isRemoteStep(result: Result | RemoteStep): result is RemoteStep {
+  const { outcome } = result;
+  return outcome === "join" || outcome === "report" || outcome === "recall" || outcome === "wait";
+}
+
 type View = Done<{ profile: Profile; meters: LimitStatus[] }>;
 type Paged = { after?: string; limit: number };
 export type KeyView = Key & { meters: LimitStatus[] };
@@ -191,8 +192,11 @@ interface Operations {
   renew: [{ op: "renew"; id: string }, Done];
   cancel: [{ op: "cancel"; id: string }, Done];
   settle: [Settle, Done<{ status: "settled" | "waiting" | "repeated" }> | Rejected];
-  reserve: [Reserve, Decision];
-  mirror: [Mirror, Done<{ over?: LimitStatus[] }>];
+  report: [Report, ReportAnswer];
+  /** An owner asks a borrower to give its slices back and report. */
+  recall: [{ op: "recall"; owner: string }, Done];
+  /** Has a team or the platform recall all its loans, so that a view of it is exact. */
+  collect: [{ op: "collect"; unreachable?: string[] }, Done];
   join: [{ op: "join"; account: string }, Done<TeamTerms>];
   leave: [{ op: "leave"; account: string }, Done];
   members: [{ op: "members" } & Paged, Done<Page<string>>];
@@ -224,5 +228,6 @@ export type Result<Name extends Op = Op> = Operations[Name][1] | Unavailable;
 /** Whether an account's answer could have to wait for a team or the platform. */
 export function mayWaitOnShared(command: Command): boolean {
   const admission = command.op === "update" ? command.admission : command;
-  return admission.op !== "admit" || admission.limits.definitions.some(({ per }) => isShared(per));
+  const isDecision = admission.op === "admit" || admission.op === "check";
+  return !isDecision || admission.limits.definitions.some(({ per }) => isShared(per));
 }

@@ -1,87 +1,130 @@
 import type { Counter } from "../limits/counter.ts";
-import { isRate, KINDS } from "../limits/kinds.ts";
+import { isRate, KINDS, LIMIT_TYPES } from "../limits/kinds.ts";
+import { NO_PAGES } from "../limits/paged-queue.ts";
 import { Penalty, type SavedPenalty } from "../limits/penalty.ts";
-import { type LimitType, type Rule, sameRule } from "../limits/rule.ts";
+import { type LimitType, type Rule, sameCalendar, sameRule } from "../limits/rule.ts";
 import type { Rows } from "./rows.ts";
 
 export interface SavedCounterSet {
   counters: [id: string, rule: Rule, state: unknown][];
   penalties: [name: string, state: SavedPenalty][];
+  /** For each counter that was reset, the number of the object's last reset that touched it. */
+  resets?: Record<string, number>;
 }
 
-/** Each kind of arithmetic has its own counter, so no change of a limit's type can wipe funds. */
-function counterId(name: string, type: LimitType): string {
-  return `${type === "spend" ? "quota" : type}:${name}`;
-}
+/** Says which counter is meant. */
+type Named = { name: string; type: LimitType; unit?: string };
 
-/** The counters and penalties of an object itself, or of one key. They are saved together. */
+const RATE_TYPES = LIMIT_TYPES.filter(isRate);
+
+/** The counters and penalties of an object itself, or of one key. Each method that changes one marks the set for saving. */
 export class CounterSet {
-  changed = false;
   readonly #rows: Rows;
   readonly #name: string;
   readonly #counters = new Map<string, Counter>();
   readonly #penalties = new Map<string, Penalty>();
+  #resets: Record<string, number> | undefined;
+  #changed = false;
 
   constructor(rows: Rows, name: string, saved?: SavedCounterSet) {
     this.#rows = rows;
     this.#name = name;
+    this.#resets = saved?.resets;
     for (const [id, rule, state] of saved?.counters ?? []) this.#open(id, rule, state);
     for (const [limit, state] of saved?.penalties ?? []) this.#openPenalty(limit, state);
   }
 
-  /** The counter at `now` under `rule`, made if it is new. */
-  counter(name: string, rule: Rule, now: number): Counter {
-    const counter = this.#counters.get(counterId(name, rule.type)) ?? this.#create(name, rule, now);
+  get changed(): boolean {
+    return this.#changed;
+  }
+
+  /** The counter at `now`, under `rule` from now on. With `preview`, it gives a copy where it would change anything. */
+  counter(name: string, rule: Rule, now: number, preview = false): Counter {
+    const id = this.#idOf({ name, type: rule.type, unit: rule.unit });
+    let counter = this.#counters.get(id) ?? this.#create(id, name, rule, now, preview);
     if (!sameRule(counter.rule, rule)) {
-      // The old numbers govern the time gone by, but not past the end of their override.
-      counter.advance(Math.min(now, counter.rule.until ?? now));
+      if (preview) counter = counter.copy();
+      else this.#changed = true;
+      // The old numbers govern the time gone by, but not past the end of their override, nor a change of calendar.
+      const calendarEnd = sameCalendar(counter.rule, rule) ? now : (rule.calendarSince ?? 0);
+      counter.advance(Math.min(now, counter.rule.until ?? now, calendarEnd));
       counter.retune(rule);
-      this.changed = true;
     }
     counter.advance(now);
     return counter;
   }
 
   /** The counter at `now` under the rule that it last had, if there is one. */
-  find(name: string, type: LimitType, now: number): Counter | undefined {
-    const counter = this.#counters.get(counterId(name, type));
+  find(limit: Named, now: number): Counter | undefined {
+    const counter = this.#counters.get(this.#idOf(limit));
     counter?.advance(Math.min(now, counter.rule.until ?? now));
     return counter;
+  }
+
+  /** Moves usage. A `final` take that a busy bucket has stored ahead needs no write. */
+  post(limit: Named, now: number, takenAt: number, used: number, held: number, final = false): void {
+    const counter = this.find(limit, now);
+    counter?.add(takenAt, used, held);
+    if (!(final && counter?.coversTake?.())) this.#changed = true;
+  }
+
+  /** Makes any other change to a counter or a penalty of this set. */
+  edit<Subject extends Counter | Penalty, Value>(subject: Subject, change: (subject: Subject) => Value): Value {
+    this.#changed = true;
+    return change(subject);
+  }
+
+  /** Sets usage outright, as the object's reset number `reset`. */
+  reset(name: string, rule: Rule, now: number, used: number, reset: number): void {
+    this.edit(this.counter(name, rule, now), (counter) => counter.reset(used));
+    this.#penalties.get(name)?.reset();
+    this.#resets = { ...this.#resets, [this.#idOf({ name, ...rule })]: reset };
+  }
+
+  wasResetAfter(limit: Named, reset: number): boolean {
+    return (this.#resets?.[this.#idOf(limit)] ?? 0) > reset;
   }
 
   penalty(name: string): Penalty {
     return this.#penalties.get(name) ?? this.#openPenalty(name);
   }
 
-  /** When this scope is as good as new, if nothing more is taken. */
+  /** When this set is as good as new, if nothing more is taken. */
   clearsAt(): number {
-    return Math.max(
-      0,
-      ...[...this.#counters.values()].map((counter) => counter.clearsAt()),
-      ...[...this.#penalties.values()].map((penalty) => penalty.clearsAt),
-    );
+    const counters = [...this.#counters.values()].map((counter) => counter.clearsAt());
+    return Math.max(0, ...counters, ...[...this.#penalties.values()].map((penalty) => penalty.clearsAt));
   }
 
   save(): SavedCounterSet {
-    this.changed = false;
+    this.#changed = false;
     return {
-      counters: [...this.#counters].map(([id, counter]) => [id, counter.rule, counter.save()]),
-      penalties: [...this.#penalties].map(([name, penalty]) => [name, penalty.save()]),
+      counters: Array.from(this.#counters, ([id, counter]) => [id, counter.rule, counter.save()]),
+      penalties: Array.from(this.#penalties, ([name, penalty]) => [name, penalty.save()]),
+      resets: this.#resets,
     };
   }
 
-  #create(name: string, rule: Rule, now: number): Counter {
-    const counter = this.#open(counterId(name, rule.type), rule);
+  /** Each kind of arithmetic and each unit has its own counter, so no change of a limit can wipe or mix up usage. */
+  #idOf({ name, type, unit }: Named): string {
+    const id = `${KINDS[type].counter}:${name}`;
+    return (this.#counters.get(id)?.rule.unit ?? unit) === unit && !this.#counters.has(`${id}:${unit}`)
+      ? id
+      : `${id}:${unit}`;
+  }
+
+  #create(id: string, name: string, rule: Rule, now: number, preview: boolean): Counter {
+    const counter = preview ? KINDS[rule.type].create(rule, NO_PAGES, undefined) : this.#open(id, rule);
     counter.advance(now);
-    const otherType = rule.type === "token-bucket" ? "sliding-window" : "token-bucket";
-    const former = isRate(rule.type) ? this.find(name, otherType, now) : undefined;
-    if (former) {
-      // The limit changed algorithm, and takes its usage along. Saving the old log empty frees its pages.
-      counter.reset(former.usage().used);
-      former.reset(0);
+    for (const type of isRate(rule.type) ? RATE_TYPES : []) {
+      const limit = { name, type, unit: rule.unit };
+      const former = type === rule.type ? undefined : this.find(limit, now);
+      // The limit changed algorithm, and takes its usage along.
+      if (former) counter.reset(former.usage().used);
+      if (!former || preview) continue;
+      // Saving the old log empty frees its pages.
+      this.edit(former, () => former.reset(0));
       former.save();
-      this.#counters.delete(counterId(name, otherType));
-      this.changed = true;
+      this.#counters.delete(this.#idOf(limit));
     }
     return counter;
   }

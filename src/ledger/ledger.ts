@@ -1,175 +1,183 @@
-import { LIMIT_TYPES } from "../limits/kinds.ts";
+import { KINDS } from "../limits/kinds.ts";
 import { NEVER } from "../limits/rule.ts";
 import { AdminCommands } from "./admin-commands.ts";
-import { Admission, type RemoteStep } from "./admission.ts";
-import type { Admit, Command, Done, Page, Result } from "./commands.ts";
-import { type Decision, unavailable } from "./decision.ts";
-import { sweep } from "./due.ts";
-import { type Message, Outbox } from "./outbox.ts";
-import { join } from "./plan.ts";
-import { RECENT_MS } from "./recent.ts";
-import { Reservations } from "./reservations.ts";
-import { type Changes, type Store, under } from "./rows.ts";
-import { Settlement } from "./settlement.ts";
-import { Shares } from "./shares.ts";
-import { LedgerState } from "./state.ts";
-import { type RequestRecord, RequestRecords } from "./tickets.ts";
+import { Admission } from "./admission.ts";
+import { type Command, type Done, isRemoteStep, objectName, type RemoteStep, type Result } from "./commands.ts";
+import { unavailable } from "./decision.ts";
+import { Requests, type SavedRequests, type Scratch } from "./requests/requests.ts";
+import { Settlement } from "./requests/settlement.ts";
+import { type Changes, Rows, type Store, under } from "./rows.ts";
+import { Borrower } from "./shared/borrower.ts";
+import { Lender } from "./shared/lender.ts";
+import { IDLE_MS, type SavedLoans } from "./shared/loans.ts";
+import { type Head, LedgerState } from "./state.ts";
+import { checkFormat, FORMAT } from "./store/format.ts";
+import { applyCarried, type Migrating, migrateStep, upgradeHead } from "./store/migration.ts";
 
 const DONE: Done = { outcome: "done" };
-const REDELIVERY_MS = 5000;
+const WAIT: RemoteStep = { outcome: "wait" };
+
+/** The one row that every command needs. */
+interface HeadRow {
+  format: number;
+  head: Head;
+  requests?: SavedRequests;
+  loans?: Record<string, SavedLoans>;
+  migrating?: Migrating;
+}
+
+export interface LedgerOptions {
+  /** The object's name, as `objectName` makes it. */
+  name: string;
+  /** Random text, new for each ledger. */
+  nonce: string;
+  scratch: Scratch;
+}
 
 /**
  * The state machine of one account, address, team or platform. It has no clock and writes nothing:
  * call `advance`, `execute` commands, then store what `save` returns before acting on any result.
  */
 export class Ledger {
-  readonly outbox: Outbox;
-  readonly #book: LedgerState;
-  readonly #tickets: RequestRecords;
-  readonly #reservations: Reservations;
+  readonly borrower: Borrower;
+  readonly #isOwner: boolean;
+  readonly #state: LedgerState;
+  readonly #requests: Requests;
   readonly #admission: Admission;
   readonly #settlement: Settlement;
-  readonly #shares: Shares;
-  readonly #account: AdminCommands;
+  readonly #lender: Lender;
+  readonly #admin: AdminCommands;
+  #migrating: Migrating | undefined;
+  #isBehind = false;
 
-  constructor(store: Store) {
-    this.#book = new LedgerState(store);
-    this.outbox = new Outbox(this.#book);
-    this.#tickets = new RequestRecords(this.#book, this.outbox);
-    this.#reservations = new Reservations(this.#book, this.outbox);
-    this.#admission = new Admission(this.#book, this.#tickets, this.#reservations);
-    this.#settlement = new Settlement(this.#book, this.#tickets);
-    this.#shares = new Shares(this.#book, this.#tickets);
-    this.#account = new AdminCommands(this.#book);
+  constructor(store: Store, { name, nonce, scratch }: LedgerOptions) {
+    const rows = new Rows(store);
+    let row: Partial<HeadRow> = rows.get<HeadRow>("head") ?? {};
+    checkFormat(row.format ?? FORMAT);
+    if (row.format === 1) {
+      const { migrating, ...head } = upgradeHead(rows, row);
+      row = { head, migrating };
+    }
+    this.#isOwner = name === objectName("platform") || name.startsWith(objectName("team"));
+    this.#migrating = row.migrating;
+    this.#state = new LedgerState(rows, nonce, row.head);
+    this.borrower = new Borrower(this.#state, name, row.loans);
+    this.#requests = new Requests(this.#state, this.borrower, scratch, row.requests);
+    this.#admission = new Admission(this.#state, this.#requests, this.borrower);
+    this.#settlement = new Settlement(this.#state, this.#requests);
+    this.#lender = new Lender(this.#state);
+    this.#admin = new AdminCommands(this.#state);
   }
 
-  /** Moves the clock, never backwards, and expires what is due. So no answer depends on an alarm. */
+  get isMigrating(): boolean {
+    return this.#migrating !== undefined;
+  }
+
+  /**
+   * Moves the clock, and does one bounded step of any migration and of what has expired. While more is
+   * left, commands are told to wait. So no answer depends on an alarm, and no backlog stalls the runtime.
+   */
   advance(now: number): void {
-    const book = this.#book;
-    book.head.now = Math.max(book.now, now);
-    if (book.head.nextDue > book.now) return;
-    sweep(book, (row, due) => {
-      if (row.startsWith("ticket/")) this.#tickets.expire(book.rows.get<RequestRecord>(row) as RequestRecord, book.now);
-      else for (const key of [row, due]) book.rows.delete(key);
-    });
+    const [state, requests, borrower] = [this.#state, this.#requests, this.borrower];
+    state.advance(now);
+    if (this.#migrating) {
+      this.#migrating = migrateStep(this.#migrating, { state, requests, borrower, isOwner: this.#isOwner });
+      state.change();
+    }
+    this.#isBehind = this.isMigrating || !requests.expire(state.now);
   }
 
-  /** Forgets the oldest request ids, past as many as `allowance` gives for their present number. */
-  trimIds(allowance: (ids: number) => number): void {
-    const { recent, now } = this.#book;
-    recent.trim(allowance(recent.size), now);
-  }
-
+  /** After a `RemoteStep`, do what it says and execute the command again, or else `abandon` it. */
   execute(command: Command): Result | RemoteStep {
-    const book = this.#book;
-    if ("limits" in command && command.limits.definitions.some(({ type }) => !LIMIT_TYPES.includes(type))) {
-      return unavailable("this object does not know one of the limits' types");
-    }
-    switch (command.op) {
-      case "admit":
-        return this.#admission.admit(command);
-      case "check":
-        return this.#admission.check({ ...command, op: "admit" });
-      case "update":
-        this.#settlement.update(command);
-        return DONE;
-      case "renew":
-        this.#settlement.renew(command.id);
-        return DONE;
-      case "cancel":
-        this.#settlement.cancel(command.id);
-        return DONE;
-      case "settle":
-        if (command.mustExist && book.rows.list(under("key/", undefined, 1)).length === 0)
-          return {
-            outcome: "rejected",
-            reason: "missing",
-            message: "There is no such account; its first key makes it",
-          };
-        return this.#settlement.settle(command);
-      case "reserve":
-        return this.#shares.reserve(command);
-      case "mirror":
-        return this.#shares.mirror(command);
-      case "join":
-        return this.#shares.join(command.account);
-      case "leave":
-        return this.#shares.leave(command.account);
-      case "members":
-        return this.#shares.members(command.after, command.limit);
-      case "learn":
-        if (command.terms.revision > (book.team(command.team)?.revision ?? -1))
-          book.putTeam(command.team, command.terms);
-        return DONE;
-      case "addKey":
-        return this.#join(command.account, command.key.team) ?? this.#account.addKey(command);
-      case "changeKey":
-        return this.#join(command.account, command.team) ?? this.#account.changeKey(command);
-      case "key":
-        return this.#account.key(command);
-      case "keys":
-        return this.#account.keys(command);
-      case "configure":
-        return this.#account.configure(command);
-      case "view":
-        return this.#account.view(command);
-      case "viewOwn":
-        return this.#account.viewOwn(command);
-      case "reset":
-        return this.#account.reset(command);
-      case "deposit":
-        return this.#account.deposit(command);
-      case "holds":
-        return { ...DONE, ...this.#tickets.holds(command.after, command.limit) };
-      case "erase":
-        // Slots and holds close first, so that shared objects are told. The object then clears its rows.
-        for (const [, ticket] of book.head.sharing ? book.rows.list<RequestRecord>(under("ticket/")) : []) {
-          this.#tickets.expire(ticket, NEVER);
-        }
-        return { ...DONE, teams: book.rows.list(under("team/")).map(([row]) => row.slice("team/".length)) };
-      case "ping":
-        book.change({});
-        return DONE;
-      default:
-        return unavailable(`this object does not know the command ${(command as Command).op}`);
-    }
+    const result = this.#isBehind ? WAIT : this.#execute(command);
+    if (!isRemoteStep(result)) this.abandon(command);
+    return result;
   }
 
-  /** Finishes an admission that `execute` sent to shared objects. */
-  conclude(command: Admit, answers: Decision[]): Decision {
-    return this.#admission.conclude(command, answers);
-  }
-
-  get owing(): boolean {
-    return this.#book.head.owing === true;
-  }
-
-  /** Messages to deliver. The cancel of a reservation that is still under way is not one yet. */
-  undelivered(after: string | undefined, limit: number): Page<Message> {
-    const { items, next } = this.outbox.page(after, limit);
-    return { items: items.filter(({ command }) => !this.#reservations.has(command.id)), next };
+  abandon(command: Command): void {
+    if (command.op === "admit" || command.op === "check") this.borrower.finish(command.id);
+    else this.#lender.finish(command);
   }
 
   /** When the object should wake with no call, or `NEVER`. */
   wakeAt(): number {
-    const { now, nextDue, owing, sharing } = this.#book.head;
-    // Waking only tidies up, unless another object is waiting to hear, so expiries share an alarm.
-    const stepMs = sharing ? 1000 : 60_000;
-    const due = nextDue === NEVER ? NEVER : Math.ceil(nextDue / stepMs) * stepMs;
-    return owing ? Math.min(due, now + REDELIVERY_MS) : due;
+    const { now } = this.#state;
+    const { nextRowAt, schedule } = this.#requests;
+    if (this.#isBehind || nextRowAt <= now) return now;
+    // Waking only tidies up, unless a shared object is waiting to hear, so expiries share an alarm.
+    if (!this.borrower.hasLoans) return roundUp(nextRowAt, 60_000);
+    const reportAt = this.borrower.unsettled.length > 0 ? now + IDLE_MS / 2 : NEVER;
+    return Math.min(reportAt, roundUp(Math.min(nextRowAt, schedule.nextSlotAt), 1000));
   }
 
-  /** When forgetting the whole object changes no answer, if nothing more happens and `nextDue` is past. */
+  /** When forgetting the whole object changes no answer, if nothing more happens. */
   forgettableAt(): number {
-    const { own, recent, head } = this.#book;
-    return head.nextDue === NEVER ? Math.max(own.clearsAt(), recent.newestAt + RECENT_MS) : NEVER;
+    return this.isMigrating ? NEVER : Math.max(this.#state.counters().clearsAt(), this.#requests.keptUntil);
   }
 
   save(): Changes {
-    return this.#book.save();
+    const changed = this.#state.changed || this.#requests.changed;
+    const [head, requests] = [this.#state.save(changed), this.#requests.save(changed)];
+    if (head) {
+      const row: HeadRow = { format: FORMAT, head, requests, loans: this.borrower.save(), migrating: this.#migrating };
+      this.#state.rows.put("head", row);
+    }
+    return this.#state.rows.takeChanges();
   }
 
-  #join(account: string, team: string | null | undefined): RemoteStep | undefined {
-    return typeof team === "string" && !this.#book.team(team) ? join(team, account) : undefined;
+  #execute(command: Command): Result | RemoteStep {
+    const state = this.#state;
+    if ("limits" in command && command.limits.definitions.some(({ type }) => !Object.hasOwn(KINDS, type))) {
+      return unavailable("this object does not know one of the limits' types");
+    }
+    switch (command.op) {
+      case "admit":
+      case "check":
+        return this.#admission.decide(command);
+      case "update":
+        return this.#settlement.update(command);
+      case "renew":
+      case "cancel":
+        this.#settlement[command.op](command.id);
+        return DONE;
+      case "settle":
+        return this.#settlement.settle(command);
+      case "holds":
+        return { ...DONE, ...this.#requests.holds(command.after, command.limit) };
+      case "report":
+        for (const message of command.carried ?? []) applyCarried(state, this.#requests, message);
+        return this.#lender.report(command);
+      case "collect":
+        return this.#lender.collect(command);
+      case "recall":
+        this.borrower.recall(command.owner);
+        return DONE;
+      case "learn":
+        if (command.terms.revision <= (state.team(command.team)?.revision ?? -1)) return DONE;
+        state.putTeam(command.team, command.terms);
+        // A new cap must count what was used while there was none.
+        this.borrower.recall(objectName("team", command.team));
+        return DONE;
+      case "erase":
+        return this.#erase();
+      case "ping":
+        state.change();
+        return DONE;
+      default:
+        return this.#admin.execute(command);
+    }
+  }
+
+  /** Slots and holds end first, and shared objects are told. When this is done, the object clears its rows. */
+  #erase(): Result<"erase"> | RemoteStep {
+    if (this.borrower.hasLoans && !this.#requests.expire(NEVER)) return WAIT;
+    const [owner] = this.borrower.unsettled;
+    if (owner !== undefined) {
+      this.borrower.loansFrom(owner).recall();
+      return { outcome: "report", owner };
+    }
+    return { ...DONE, teams: this.#state.rows.list(under("team/")).map(([row]) => row.slice("team/".length)) };
   }
 }
+
+const roundUp = (at: number, stepMs: number): number => (at === NEVER ? NEVER : Math.ceil(at / stepMs) * stepMs);

@@ -16,10 +16,13 @@ export function inForce(
   nearest: Overrides | undefined,
   now: number,
 ): InForce {
-  const { name, type, per, limit, windowMs, burst, period, timeZone, plans } = definition;
-  const rule: Rule = { type, limit, windowMs, burst, period, timeZone };
+  const { name, type, per, unit, calendarSince, limit, windowMs, burst, period, timeZone, plans } = definition;
+  const rule: Rule = { type, unit, limit, windowMs, burst, period, timeZone, calendarSince };
   const result: InForce = { definition, rule, source: "policy" };
-  if (period === "month" && !isShared(per)) rule.billingDay = profile.billingDay;
+  if (period === "month" && !isShared(per)) {
+    rule.billingDay = profile.billingDay;
+    if (profile.billingDaySince) rule.calendarSince = Math.max(profile.billingDaySince, calendarSince ?? 0);
+  }
   if (per === "team" && !nearest) {
     // This is the team's own object, so the profile is the team's.
     apply(result, profile.overrides[name], "team", now);

@@ -1,85 +1,83 @@
 import QuickLRU from "quick-lru";
 import type { Definition, Limits } from "../limits/definition.ts";
-import type { SavedQueue } from "../limits/paged-queue.ts";
-import { NEVER } from "../limits/rule.ts";
 import type { Key, Profile, TeamTerms } from "./commands.ts";
 import { CounterSet, type SavedCounterSet } from "./counter-set.ts";
-import { type Receipt, Recent } from "./recent.ts";
-import { type Changes, Rows, type Store } from "./rows.ts";
+import type { Rows } from "./rows.ts";
 
-/** The version of the stored rows, which docs/storage.md describes. */
-export const FORMAT = 1;
 const MAX_CACHED = 1000;
 
-export function checkFormat(format: number): void {
-  if (format > FORMAT) throw new Error(`the stored format is ${format}, and this release reads up to ${FORMAT}`);
-}
-
-/** What every command needs. With the counters and the newest receipts, it makes up one row. */
+/** What every command needs. */
 export interface Head {
   now: number;
   profile: Profile;
-  /** Nothing expires before this. */
-  nextDue: number;
-  /** The outbox may hold messages. */
-  owing?: boolean;
-  /** Some request here has had a share in a team's or the platform's limit. */
-  sharing?: boolean;
+  /** Tells this object from one of the same name that was erased. It is set with the first request. */
+  life?: string;
+  /** How many times usage has been set outright. */
+  resets?: number;
+  counters?: SavedCounterSet;
 }
 
-interface HeadRow extends Head {
-  format: number;
-  scope: SavedCounterSet;
-  recent: SavedQueue<Receipt>;
-}
+export type NewestDefinitions = Record<string, [version: number, definition: Definition]>;
 
-type Newest = Record<string, [version: number, definition: Definition]>;
-
-/** One object's state: loaded once, worked on in memory, and saved where it changed. */
+/** An object's settings, keys and counters: loaded once, worked on in memory, and saved where they changed. */
 export class LedgerState {
   readonly rows: Rows;
-  readonly head: Head;
-  /** The object's own counters. Its `changed` stands for the whole head row. */
-  readonly own: CounterSet;
-  readonly recent: Recent;
-  #newest: Newest | undefined;
-  /** Key scopes in use since the last save. They must not fall out of memory before it. */
-  readonly #openScopes = new Map<string, CounterSet>();
-  readonly #cache = new QuickLRU<string, object>({ maxSize: MAX_CACHED });
+  readonly #head: Head;
+  readonly #own: CounterSet;
+  readonly #nonce: string;
+  #headChanged = false;
+  #newest: NewestDefinitions | undefined;
+  /** The keys' counters in use since the last save. They must not fall out of memory before it. */
+  readonly #inUse = new Map<string, CounterSet>();
+  #cache: QuickLRU<string, object> | undefined;
 
-  constructor(store: Store) {
-    this.rows = new Rows(store);
-    const row = this.rows.get<HeadRow>("head");
-    const { format = FORMAT, scope, recent, ...head } = row ?? ({} as Partial<HeadRow>);
-    checkFormat(format);
-    this.head = { now: 0, profile: { overrides: {}, revision: 0 }, nextDue: NEVER, ...head };
-    this.own = new CounterSet(this.rows, "own", scope);
-    this.recent = new Recent(this.rows.pages("recent"), recent);
+  /** `nonce` is random, and names this life of the object if it has no name yet. */
+  constructor(rows: Rows, nonce: string, head: Head = { now: 0, profile: { overrides: {}, revision: 0 } }) {
+    this.rows = rows;
+    this.#head = head;
+    this.#nonce = nonce;
+    this.#own = new CounterSet(rows, "own", head.counters);
+  }
+
+  get head(): Readonly<Head> {
+    return this.#head;
   }
 
   get now(): number {
-    return this.head.now;
+    return this.#head.now;
   }
 
-  change(head: Partial<Head>): void {
-    Object.assign(this.head, head);
-    this.own.changed = true;
+  /** Whether anything is waiting to be saved. */
+  get changed(): boolean {
+    if (this.#headChanged || this.#own.changed || this.rows.changed) return true;
+    for (const counters of this.#inUse.values()) if (counters.changed) return true;
+    return false;
   }
 
-  remember(id: string, fate: Receipt[2]): void {
-    this.recent.add([id, this.now, fate], true);
-    this.own.changed = true;
+  /** Moves the clock, never backwards. That alone is not worth a write. */
+  advance(now: number): void {
+    this.#head.now = Math.max(this.now, now);
+  }
+
+  change(head: Partial<Head> = {}): void {
+    Object.assign(this.#head, head);
+    this.#headChanged = true;
+  }
+
+  /** The name of this life, which is stored from now on. */
+  beginLife(): string {
+    if (this.#head.life === undefined) this.change({ life: this.#nonce });
+    return this.#head.life as string;
   }
 
   /** A key's counters, or with no key the object's own. */
-  scope(key: string | undefined): CounterSet {
-    if (key === undefined) return this.own;
+  counters(key?: string): CounterSet {
+    if (key === undefined) return this.#own;
     const row = `usage/${key}`;
-    const scope =
-      this.#openScopes.get(row) ??
-      (this.#cached(row, () => new CounterSet(this.rows, row, this.rows.get(row))) as CounterSet);
-    this.#openScopes.set(row, scope);
-    return scope;
+    const load = (): CounterSet => new CounterSet(this.rows, row, this.rows.get(row));
+    const counters = this.#inUse.get(row) ?? (this.#cached(row, load) as CounterSet);
+    this.#inUse.set(row, counters);
+    return counters;
   }
 
   key(id: string): Key | undefined {
@@ -98,49 +96,52 @@ export class LedgerState {
     this.#put(`team/${id}`, terms);
   }
 
-  /**
-   * Each limit's newest definition, so that an isolate with an old policy cannot bring old numbers back.
-   * Only a request should `record` one: looking at an object stores nothing.
-   */
-  definitions({ version, definitions }: Limits, record: boolean): Definition[] {
+  /** Stores each definition that is newer than the one known. */
+  learn({ version, definitions }: Limits): void {
+    for (const sent of version === 0 ? [] : definitions) {
+      if ((this.#known[sent.name]?.[0] ?? 0) >= version) continue;
+      this.#known[sent.name] = [version, sent];
+      this.rows.put("definitions", this.#known);
+    }
+  }
+
+  /** Each limit's newest definition, so that an isolate with an old policy cannot bring old numbers back. */
+  definitions({ version, definitions }: Limits): Definition[] {
     if (version === 0) return definitions;
-    this.#newest ??= this.rows.get<Newest>("definitions") ?? {};
-    const newest = this.#newest;
     return definitions.map((sent) => {
-      const [knownVersion = 0, known = sent] = newest[sent.name] ?? [];
-      if (record && knownVersion < version) {
-        newest[sent.name] = [version, sent];
-        this.rows.put("definitions", newest);
-      }
+      const [knownVersion = 0, known = sent] = this.#known[sent.name] ?? [];
       // The command's cost and object were chosen for the limit as its own policy has it.
       const fits = known.unit === sent.unit && known.per === sent.per && known.ttlMs === sent.ttlMs;
       return knownVersion > version && fits ? known : sent;
     });
   }
 
-  save(): Changes {
-    for (const [row, scope] of this.#openScopes) {
-      if (scope.changed) this.rows.put(row, scope.save());
-      this.#cache.set(row, scope);
+  /** Writes the keys' counters that changed, and gives the head, if `withHead`. */
+  save(withHead: boolean): Head | undefined {
+    for (const [row, counters] of this.#inUse) {
+      if (counters.changed) this.rows.put(row, counters.save());
+      this.#cache?.set(row, counters);
     }
-    this.#openScopes.clear();
-    if (this.own.changed || this.rows.changed) {
-      const row: HeadRow = { format: FORMAT, ...this.head, scope: this.own.save(), recent: this.recent.save() };
-      this.rows.put("head", row);
-    }
-    return this.rows.takeChanges();
+    if (this.#inUse.size > 0) this.#inUse.clear();
+    this.#headChanged = false;
+    return withHead ? Object.assign(this.#head, { counters: this.#own.save() }) : undefined;
+  }
+
+  get #known(): NewestDefinitions {
+    this.#newest ??= this.rows.get<NewestDefinitions>("definitions") ?? {};
+    return this.#newest;
   }
 
   #cached<Value extends object>(row: string, load: () => Value | undefined): Value | undefined {
+    this.#cache ??= new QuickLRU({ maxSize: MAX_CACHED });
     const cached = this.#cache.get(row) as Value | undefined;
-    if (cached) return cached;
-    const value = load();
-    if (value) this.#cache.set(row, value);
+    const value = cached ?? load();
+    if (value && !cached) this.#cache.set(row, value);
     return value;
   }
 
   #put(row: string, value: object): void {
     this.rows.put(row, value);
-    this.#cache.delete(row);
+    this.#cache?.delete(row);
   }
 }

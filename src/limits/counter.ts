@@ -17,6 +17,18 @@ export interface Counter {
   clearsAt(): number;
   /** Adds to what was taken at `takenAt`, past the limit if need be. Negative amounts give back. */
   add(takenAt: number, used: number, held: number): void;
+  /** For a rate: gives back what was taken at `since` or later, when the exact instant is not known. */
+  refundSince?(since: number, amount: number): void;
+  /** Counts a refused request, under `count_rejected`. */
+  addRefused?(amount: number): void;
+  /** Notes a take that no response can give back, and tells whether storage already covers it. */
+  coversTake?(): boolean;
+  /** Raises the ceiling. False if the sum could not be kept exactly. */
+  deposit?(amount: number): boolean;
+  /** When the present calendar period ends; `NEVER` where there is none. */
+  readonly periodEnd?: number;
+  /** A counter in the same state, to try things on. It must not be saved. */
+  copy(): Counter;
   /** Whether `at` lies in a calendar period that is over. */
   isPast?(at: number): boolean;
   /** Sets usage outright. */

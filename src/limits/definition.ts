@@ -94,3 +94,8 @@ export function awaitsStatus({ countOn, penalty }: Definition): boolean {
 export function takesSlot({ type }: Pick<Definition, "type">, hasHold: boolean): boolean {
   return KINDS[type].slot === "always" || (KINDS[type].slot === "unless-held" && !hasHold);
 }
+
+/** Whether no response can give back what a request took of it. */
+export function isFinal(definition: Definition): boolean {
+  return isRate(definition.type) && !followsCost(definition) && !definition.countOn;
+}

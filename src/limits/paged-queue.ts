@@ -65,6 +65,14 @@ export class PagedQueue<Entry> {
     this.#changed.delete(pageOf(this.start) - 1);
   }
 
+  /** A queue with the same entries, which must not be saved. */
+  copy(): PagedQueue<Entry> {
+    const copy = new PagedQueue<Entry>(this.#pages);
+    [copy.start, copy.end] = [this.start, this.end];
+    for (const [page, entries] of this.#loaded) copy.#loaded.set(page, [...entries]);
+    return copy;
+  }
+
   save(): SavedQueue<Entry> {
     const [first, last] = [pageOf(this.start), pageOf(this.end)];
     for (let page = pageOf(this.#savedStart); page < Math.min(first, pageOf(this.#savedEnd)); page++) {

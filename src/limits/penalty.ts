@@ -39,12 +39,10 @@ export class Penalty {
     return Math.max(0, this.#blockedUntil - now);
   }
 
-  /** Counts a refusal. One during a block counts for nothing, so the advertised wait stays true. */
-  strike(now: number, terms: PenaltyTerms): boolean {
-    if (this.waitMs(now) > 0) return false;
+  /** Counts a refusal. */
+  strike(now: number, terms: PenaltyTerms): void {
     this.#deferred = Math.min(terms.after, this.#deferred + 1);
     this.#strikeDeferred(now, terms);
-    return true;
   }
 
   /** Notes an admitted request whose status will decide whether it counts. */

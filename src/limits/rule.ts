@@ -18,12 +18,16 @@ export type Period = "day" | "month" | "total";
 /** The numbers in force for one limit, once plan and overrides are applied. */
 export interface Rule {
   type: LimitType;
+  /** Absent only in a counter from format 1 that has not been used since. */
+  unit?: string;
   limit: number;
   windowMs?: number;
   burst?: number;
   period?: Period;
   timeZone?: string;
   billingDay?: number;
+  /** When the period, time zone or billing day last changed, if that is known. */
+  calendarSince?: number;
   /** When the override that shaped these numbers ends. */
   until?: number;
 }
@@ -39,6 +43,11 @@ export function sameCalendar(a: Rule, b: Rule): boolean {
 
 export function sameRule(a: Rule, b: Rule): boolean {
   return (
-    a.limit === b.limit && a.windowMs === b.windowMs && a.burst === b.burst && a.until === b.until && sameCalendar(a, b)
+    a.limit === b.limit &&
+    a.unit === b.unit &&
+    a.windowMs === b.windowMs &&
+    a.burst === b.burst &&
+    a.until === b.until &&
+    sameCalendar(a, b)
   );
 }

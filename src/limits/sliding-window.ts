@@ -1,5 +1,5 @@
 import type { Counter, Usage } from "./counter.ts";
-import { PagedQueue, type Pages, type SavedQueue } from "./paged-queue.ts";
+import { NO_PAGES, PagedQueue, type Pages, type SavedQueue } from "./paged-queue.ts";
 import { NEVER, type Rule } from "./rule.ts";
 
 type Entry = readonly [at: number, amount: number];
@@ -14,7 +14,7 @@ export interface SavedWindow {
 /** An exact log. An entry leaves at exactly `windowMs` of age; those of one millisecond are merged. */
 export class SlidingWindow implements Counter {
   rule: Rule;
-  readonly #log: PagedQueue<Entry>;
+  #log: PagedQueue<Entry>;
   #now: number;
   #total: number;
   /** How much of the total only refusals have pushed past the limit. */
@@ -86,6 +86,25 @@ export class SlidingWindow implements Counter {
     this.add(this.#now, amount);
     this.#refused += Math.min(amount, Math.max(0, this.#total - this.rule.limit));
     while (this.#log.size > 0 && this.#log.at(this.#log.start)[1] <= this.#refused) this.#dropOldest();
+  }
+
+  /** The oldest entries go first. Those would have left sooner than the true one, so the limit is never passed. */
+  refundSince(since: number, amount: number): void {
+    const log = this.#log;
+    if (since + (this.rule.windowMs as number) <= this.#now) return;
+    let index = log.end;
+    while (index > log.start && log.at(index - 1)[0] >= since) index--;
+    for (let left = amount; left > 0 && index < log.end; index++) {
+      const [at, there] = log.at(index);
+      this.add(at, -Math.min(left, there));
+      left -= there;
+    }
+  }
+
+  copy(): SlidingWindow {
+    const copy = new SlidingWindow(this.rule, NO_PAGES);
+    [copy.#log, copy.#now, copy.#total, copy.#refused] = [this.#log.copy(), this.#now, this.#total, this.#refused];
+    return copy;
   }
 
   reset(used: number): void {

@@ -14,8 +14,8 @@ export interface SavedTally {
   deposited: number;
   /** What was taken before this belongs to an earlier period. */
   start: number;
-  /** When usage was last set outright, or first counted. Charges before it are no part of `used`. */
-  since?: number;
+  /** The last instant at which its calendar was known to be in force. */
+  now?: number;
   /** Absent until the first instant is known. */
   end?: number;
 }
@@ -26,13 +26,14 @@ export interface SavedTally {
  */
 export class Tally implements Counter {
   rule: Rule;
-  #now = 0;
+  #now: number;
   #state: SavedTally;
 
   readonly #traits: Traits;
 
   constructor(rule: Rule, traits: Traits, saved?: SavedTally) {
     this.#traits = traits;
+    this.#now = saved?.now ?? 0;
     this.rule = rule;
     this.#state = saved ?? { used: 0, held: 0, deposited: 0, start: 0 };
   }
@@ -41,7 +42,6 @@ export class Tally implements Counter {
     this.#now = Math.max(this.#now, now);
     const { end } = this.#state;
     if (end !== undefined && end <= this.#now) this.#state = { used: 0, held: 0, deposited: 0, start: end };
-    this.#state.since ??= this.#now;
     this.#state.end ??= this.#boundary();
   }
 
@@ -78,11 +78,6 @@ export class Tally implements Counter {
     return at < this.#state.start;
   }
 
-  /** Whether a charge made at `at` is still part of `used`. */
-  includes(at: number): boolean {
-    return at >= (this.#state.since ?? 0);
-  }
-
   add(takenAt: number, used: number, held: number): void {
     const state = this.#state;
     if (this.isPast(takenAt)) return;
@@ -99,11 +94,14 @@ export class Tally implements Counter {
 
   reset(used: number): void {
     this.#state.used = used;
-    this.#state.since = this.#now;
   }
 
   save(): SavedTally {
-    return this.#state;
+    return { ...this.#state, now: this.#now };
+  }
+
+  copy(): Tally {
+    return new Tally(this.rule, this.#traits, this.save());
   }
 
   get #ceiling(): number {

@@ -78,12 +78,19 @@ export class TokenBucket implements Counter {
     else this.#giveBack(takenAt, BigInt(-amount) * this.#token);
   }
 
+  refundSince(since: number, amount: number): void {
+    this.add(since, -amount);
+  }
+
+  copy(): TokenBucket {
+    return new TokenBucket(this.rule, { now: this.#now, level: String(this.#level), troughs: [] });
+  }
+
   reset(used: number): void {
     this.#level = BigInt(used) * this.#token;
     this.#troughs = [[this.#now, 0n]];
   }
 
-  /** Notes a take that no response can give back, and tells whether storage already covers it. */
   coversTake(): boolean {
     this.#takes++;
     return this.#level <= this.#storedLevel;

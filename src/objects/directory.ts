@@ -2,7 +2,7 @@ import { DurableObject } from "#runtime";
 import { checkProtocol } from "../ledger/commands.ts";
 import { unavailable } from "../ledger/decision.ts";
 import { Rows, under } from "../ledger/rows.ts";
-import { checkFormat, FORMAT } from "../ledger/state.ts";
+import { checkFormat, FORMAT } from "../ledger/store/format.ts";
 import type { DirectoryCommand, DirectoryResult, KeyOwner, ListedAccount } from "./directory-commands.ts";
 import { Fingerprints } from "./fingerprints.ts";
 import type { Runner } from "./limiter.ts";
@@ -60,7 +60,7 @@ export class Directory extends DurableObject implements Runner {
     const head = rows.get<{ format: number }>("head");
     checkFormat(head?.format ?? FORMAT);
     const result = work(rows);
-    if (rows.changed && !head) rows.put("head", { format: FORMAT });
+    if (rows.changed && head?.format !== FORMAT) rows.put("head", { format: FORMAT });
     storage.write(rows.takeChanges());
     return result;
   }

@@ -1,55 +1,43 @@
-import type { RemoteStep } from "../ledger/admission.ts";
-import { type Admit, type Command, checkProtocol, mayWaitOnShared, type Result } from "../ledger/commands.ts";
-import { type Decision, logFields, overloaded, unavailable } from "../ledger/decision.ts";
+import QuickLRU from "quick-lru";
+import {
+  type Command,
+  checkProtocol,
+  isRemoteStep,
+  mayWaitOnShared,
+  objectName,
+  type RemoteStep,
+  type Result,
+} from "../ledger/commands.ts";
+import { overloaded, type Unavailable, unavailable } from "../ledger/decision.ts";
 import { Ledger } from "../ledger/ledger.ts";
-import type { Reserving } from "../ledger/reservations.ts";
+import type { RequestRecord } from "../ledger/requests/record.ts";
+import { URGENT } from "../ledger/shared/loans.ts";
 import { unpackBatch } from "../ledger/wire.ts";
 import { NEVER } from "../limits/rule.ts";
-import type { LogLine } from "../log/log.ts";
-import { idAllowance } from "./id-budget.ts";
-import { OutboxSender } from "./outbox-sender.ts";
-import { type Call, Peers } from "./peers.ts";
-import type { Storage } from "./storage.ts";
+import { within } from "../time/within.ts";
+import { Reporter } from "./reporter.ts";
+import type { Runtime } from "./runtime.ts";
 
 const ALARM_RETRY_MS = 30_000;
+const RECALL_TIMEOUT_MS = 1000;
 
-/** All that a host needs of the runtime, so that a simulation can be its world too. */
-export interface Runtime {
-  /** The object's name, as `objectName` makes it. */
-  name: string;
-  storage: Storage;
-  now(): number;
-  /** Runs commands in another object. */
-  call: Call;
-  setAlarm(at: number): void;
-  /** Runs `work` after `ms`, unless the object has lost its memory by then. */
-  after(ms: number, work: () => void): void;
-  log(line: LogLine): void;
-}
-
-function isRemoteStep(result: Result | RemoteStep): result is RemoteStep {
-  return result.outcome === "join" || result.outcome === "reserve" || result.outcome === "wait";
-}
+/** The records that no object in this isolate found worth a write, so that their memory has one bound. */
+const unstored = new QuickLRU<string, [nonce: string, record: RequestRecord]>({ maxSize: 4096 });
 
 /** Gives a ledger its clock, storage, alarm and peers. */
 export class LedgerRunner {
   /** The alarm that is set. */
   alarmAt: number = NEVER;
   readonly #runtime: Runtime;
-  readonly #peers: Peers;
-  readonly #sender: OutboxSender;
+  readonly #reporter: Reporter;
+  /** An address's object deletes itself once it is as good as new. */
+  readonly #isForgettable: boolean;
   #ledger: Ledger | undefined;
-  readonly #reservations = new Set<Promise<unknown>>();
 
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
-    this.#peers = new Peers(runtime.call);
-    this.#sender = new OutboxSender(
-      (work) => this.#step(work),
-      this.#peers,
-      ({ id, about }, by) =>
-        runtime.log({ event: "shadow_refusal", request_id: id, ...about, reason: "refused", ...logFields(by) }),
-    );
+    this.#reporter = new Reporter(runtime, (work) => this.#step(work));
+    this.#isForgettable = runtime.name.startsWith(objectName("ip"));
   }
 
   /** Takes a call as it travels, and gives its results as JSON text. */
@@ -58,58 +46,37 @@ export class LedgerRunner {
     return JSON.stringify(await this.run(unpackBatch<Command>(batch, limits), budgetMs));
   }
 
-  /** Runs commands that fail separately. Calls to shared objects get `budgetMs` in all. */
-  async run(commands: Command[], budgetMs: number): Promise<Result[]> {
-    const deadline = this.#runtime.now() + budgetMs;
-    const first = this.#executeAll(commands);
-    const direct = !first.some(isRemoteStep) && !commands.some(({ op }) => op === "erase");
-    const results = direct
-      ? (first as Result[])
-      : await Promise.all(
-          commands.map((command, index) => this.#finish(command, first[index] as Result, deadline).catch(unavailable)),
-        );
-    if (this.#ledger?.owing) {
-      const waits = commands.some(
-        (command, index) => results[index]?.outcome !== "unavailable" && mayWaitOnShared(command),
-      );
-      if (waits) await this.#sender.deliver(this.#ledger.outbox.takeUrgent(), deadline - this.#runtime.now());
-      if (!this.#sender.backingOff) void this.#sender.deliverAll();
-    }
-    return results;
+  /** Runs commands that fail separately. Waiting, for other objects or for a backlog here, gets `budgetMs` in all. */
+  run(commands: Command[], budgetMs: number): Result[] | Promise<Result[]> {
+    const results = this.#executeAll(commands);
+    const isOver = !this.#ledger?.borrower.hasLoans && !results.some(isRemoteStep);
+    return isOver ? this.#eraseIfAsked(commands, results as Result[]) : this.#finish(commands, results, budgetMs);
   }
 
   /** The runtime drops an alarm that has failed six times, so one that fails sets the next itself. */
   async alarm(): Promise<void> {
+    const runtime = this.#runtime;
     this.alarmAt = NEVER;
     try {
-      await this.#wake();
+      this.#step((ledger) => ledger.borrower.recallIdle());
+      await this.#reporter.sendAll();
+      if (this.#step((ledger) => this.#isForgettable && ledger.forgettableAt() <= runtime.now())) await this.#clear();
+      else this.#setAlarm(this.#ledger as Ledger);
     } catch (error) {
-      this.#runtime.log({ event: "error", error: "an alarm failed", object: this.#runtime.name, cause: String(error) });
-      this.alarmAt = this.#runtime.now() + ALARM_RETRY_MS;
-      this.#runtime.setAlarm(this.alarmAt);
+      runtime.log({ event: "error", error: "an alarm failed", object: runtime.name, cause: String(error) });
+      this.alarmAt = runtime.now() + ALARM_RETRY_MS;
+      runtime.setAlarm(this.alarmAt);
     }
-  }
-
-  async #wake(): Promise<void> {
-    this.#sender.backingOff = false;
-    this.#step(() => {});
-    await this.#sender.deliverAll();
-    const forget = this.#step(
-      (ledger) => this.#runtime.name.startsWith("ip:") && ledger.forgettableAt() <= this.#runtime.now(),
-    );
-    if (forget) await this.#clear();
-    else this.#setAlarm(this.#ledger as Ledger);
   }
 
   /** Any failure discards memory, which may be ahead of storage. */
   #step<Value>(work: (ledger: Ledger) => Value): Value {
     try {
       const loading = !this.#ledger;
-      this.#ledger ??= new Ledger(this.#runtime.storage);
+      this.#ledger ??= this.#load();
       const ledger = this.#ledger;
       ledger.advance(this.#runtime.now());
       const value = work(ledger);
-      ledger.trimIds((ids) => idAllowance(this.#runtime.name, ids, this.#runtime.now()));
       const changes = ledger.save();
       // While no write works, not even a new alarm can be set. So one that was lost is set on loading.
       if (changes.size > 0 || (loading && this.alarmAt === NEVER && ledger.wakeAt() !== NEVER)) this.#setAlarm(ledger);
@@ -121,6 +88,19 @@ export class LedgerRunner {
     }
   }
 
+  #load(): Ledger {
+    const { storage, name } = this.#runtime;
+    const nonce = crypto.randomUUID().slice(-17);
+    const scratch = {
+      get: (id: string) => {
+        const [owner, record] = unstored.get(id) ?? [];
+        return owner === nonce ? record : undefined;
+      },
+      set: (id: string, record: RequestRecord) => unstored.set(id, [nonce, record]),
+    };
+    return new Ledger(storage, { name, nonce, scratch });
+  }
+
   #executeAll(commands: Command[]): (Result | RemoteStep)[] {
     try {
       return this.#step((ledger) => commands.map((command) => ledger.execute(command)));
@@ -130,55 +110,85 @@ export class LedgerRunner {
     }
   }
 
-  async #finish(command: Command, first: Result | RemoteStep, deadline: number): Promise<Result> {
-    const left = (): number => deadline - this.#runtime.now();
-    let result = first;
-    while (isRemoteStep(result)) {
-      if (result.outcome === "reserve") return this.#reserve(command as Admit, result, left);
-      if (result.outcome === "wait") {
-        // The clock stands still without I/O, so waiting on nothing would never reach the deadline.
-        if (this.#reservations.size === 0) return unavailable("a reservation was lost");
-        await Promise.race(this.#reservations);
-      } else {
-        const { team, account, object } = result;
-        const terms = await this.#peers.ask(object, { op: "join", account }, left());
-        if (terms.outcome !== "done") return terms;
-        const { revision, overrides } = terms;
-        this.#step((ledger) => ledger.execute({ op: "learn", team, terms: { revision, overrides } }));
+  /** Does what the commands are waiting for and executes them again, until each has its result. */
+  async #finish(commands: Command[], results: (Result | RemoteStep)[], budgetMs: number): Promise<Result[]> {
+    const late = Promise.withResolvers<undefined>();
+    let timer: ReturnType<typeof setTimeout> | undefined;
+    const inTime = <Value>(work: Promise<Value>): Promise<Value | undefined> => {
+      timer ??= setTimeout(() => late.resolve(undefined), budgetMs);
+      return Promise.race([late.promise, work]);
+    };
+    const deliveries: Promise<boolean>[] = [];
+    const deliverUrgent = (): void => {
+      if (!this.#ledger || this.#ledger.isMigrating) return;
+      for (const { owner, due, number } of commands.some(mayWaitOnShared) ? this.#ledger.borrower.due() : [])
+        if (due === URGENT) deliveries.push(this.#reporter.deliver(owner, number));
+      this.#reporter.sendDue(this.#ledger);
+    };
+
+    for (deliverUrgent(); results.some(isRemoteStep); deliverUrgent()) {
+      const open = [...results.keys()].filter((index) => isRemoteStep(results[index] as Result));
+      const failures = await inTime(
+        Promise.all(open.map((index) => this.#do(commands[index] as Command, results[index] as RemoteStep))),
+      );
+      const again = open.filter((_, at) => failures && !failures[at]);
+      for (const [at, index] of open.entries()) {
+        if (again.includes(index)) continue;
+        results[index] = failures?.[at] ?? overloaded("the object, or a shared one, did not get to it in time");
+        this.#ledger?.abandon(commands[index] as Command);
       }
-      if (left() <= 0) return overloaded("a shared object did not answer in time");
-      result = this.#step((ledger) => ledger.execute(command));
+      const next = this.#executeAll(again.map((index) => commands[index] as Command));
+      for (const [at, index] of again.entries()) results[index] = next[at] as Result;
     }
-    if (command.op !== "erase" || result.outcome !== "done") return result;
-    await this.#sender.deliverAll();
-    if (this.#step((ledger) => ledger.owing)) return unavailable("a shared object has yet to hear of the erasure");
-    await this.#clear();
-    return result;
+    const erasing = this.#eraseIfAsked(commands, results as Result[]);
+    const delivered = deliveries.length === 0 || (await inTime(Promise.all(deliveries)))?.every(Boolean);
+    clearTimeout(timer);
+    // Any other command is done once it is stored here. A recall is done only once its report has arrived.
+    const lost = unavailable("the report did not arrive");
+    return (await erasing).map((result, index) => (commands[index]?.op === "recall" && !delivered ? lost : result));
   }
 
-  #reserve(command: Admit, { reservations }: Reserving, left: () => number): Promise<Decision> {
-    const asker = this.#ledger;
-    const ask = async (): Promise<Decision> => {
-      const answers: Decision[] = [];
-      for (const { object, command: reserve } of reservations) {
-        answers.push(await this.#peers.ask(object, reserve, left()));
-        if (answers.at(-1)?.outcome !== "admitted") break;
+  /** Gives the failure, if the step had one. */
+  async #do(command: Command, step: RemoteStep): Promise<Unavailable | undefined> {
+    const runtime = this.#runtime;
+    const ask = (object: string, sent: Command): Promise<Result> =>
+      runtime.call(object, [sent]).then(([result]) => result as Result, unavailable);
+    switch (step.outcome) {
+      case "wait":
+        return new Promise((resolve) => setTimeout(resolve, 1));
+      case "report": {
+        const outcome = await this.#reporter.exchange(step.owner);
+        return typeof outcome === "number" ? undefined : outcome;
       }
-      // A ledger loaded since then has taken the stored cancel for its own to send.
-      return this.#step((ledger) =>
-        ledger === asker ? ledger.conclude(command, answers) : unavailable("a write failed"),
-      );
-    };
-    const decision: Promise<Decision> = ask()
-      .catch(unavailable)
-      .finally(() => this.#reservations.delete(decision));
-    this.#reservations.add(decision);
-    return decision;
+      case "join": {
+        const { team, account } = step;
+        const terms = (await ask(objectName("team", team), { op: "join", account })) as Result<"join">;
+        if (terms.outcome !== "done") return terms;
+        const { revision, overrides } = terms;
+        const [learnt] = this.#executeAll([{ op: "learn", team, terms: { revision, overrides } }]);
+        return learnt?.outcome === "unavailable" ? learnt : undefined;
+      }
+      case "recall": {
+        const recalling = command as Command<"report" | "collect">;
+        const recall = async (borrower: string): Promise<void> => {
+          const result = await within(RECALL_TIMEOUT_MS, ask(borrower, { op: "recall", owner: runtime.name }));
+          if (result?.outcome !== "done") recalling.unreachable = [...(recalling.unreachable ?? []), borrower];
+        };
+        await Promise.all(step.borrowers.map(recall));
+        return undefined;
+      }
+    }
+  }
+
+  /** An erasure that the ledger has finished clears the rows at once, before any other command can run. */
+  #eraseIfAsked(commands: Command[], results: Result[]): Result[] | Promise<Result[]> {
+    const isErased = commands.some(({ op }, index) => op === "erase" && results[index]?.outcome === "done");
+    return isErased ? this.#clear().then(() => results) : results;
   }
 
   /** Setting an alarm is billed as a row, so one that comes too early is left to find that out. */
   #setAlarm(ledger: Ledger): void {
-    const at = Math.min(ledger.wakeAt(), this.#runtime.name.startsWith("ip:") ? ledger.forgettableAt() : NEVER);
+    const at = Math.min(ledger.wakeAt(), this.#isForgettable ? ledger.forgettableAt() : NEVER);
     if (at === NEVER || (this.alarmAt <= at && this.alarmAt > this.#runtime.now())) return;
     this.alarmAt = at;
     this.#runtime.setAlarm(at);

@@ -3,6 +3,7 @@ import { PROTOCOL, type Result } from "../ledger/commands.ts";
 import { NEVER } from "../limits/rule.ts";
 import { log } from "../log/log.ts";
 import { LedgerRunner } from "./ledger-runner.ts";
+import { PEER_BUDGET_MS } from "./runtime.ts";
 import { sqliteStorage } from "./storage.ts";
 
 /** A very slow bucket could clear later than the runtime's clock can count. */
@@ -36,7 +37,7 @@ export class Limiter extends DurableObject<{ LIMITER: Namespace }> implements Ru
       now: () => Date.now(),
       call: async (object, commands) => {
         const peer = env.LIMITER.getByName(object) as Runner;
-        return JSON.parse(await peer.run(PROTOCOL, JSON.stringify(commands), 0)) as Result[];
+        return JSON.parse(await peer.run(PROTOCOL, JSON.stringify(commands), PEER_BUDGET_MS)) as Result[];
       },
       setAlarm: (at) => void ctx.storage.setAlarm(Math.min(at, LATEST_ALARM)),
       after: (ms, work) => void setTimeout(work, ms),

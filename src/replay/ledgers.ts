@@ -1,5 +1,6 @@
 import { Ledger } from "../ledger/ledger.ts";
 import { MemoryStore } from "../ledger/memory-store.ts";
+import type { Scratch } from "../ledger/requests/requests.ts";
 import { NEVER } from "../limits/rule.ts";
 import type { Names } from "./series.ts";
 import type { Traffic } from "./traffic.ts";
@@ -7,6 +8,8 @@ import type { Traffic } from "./traffic.ts";
 /** After this long an object may lose its memory, and no answer changes. */
 const IDLE_MS = 10_000;
 const MAX_AWAKE = 1000;
+/** A replayed request ends as it begins, so only the last one's record can be asked for. */
+const NO_RECORDS: Scratch = { get: () => undefined, set: () => {}, takesAll: true };
 
 /** The ledgers of all accounts, addresses or teams. Each is in memory only while it is needed. */
 export class Ledgers {
@@ -37,7 +40,7 @@ export class Ledgers {
     let object = this.#awake.get(scope);
     if (!object) {
       const store = this.#asleep.get(scope) ?? new MemoryStore();
-      object = { ledger: new Ledger(store), store };
+      object = { ledger: new Ledger(store, { name: "", nonce: "", scratch: NO_RECORDS }), store };
       this.#awake.set(scope, object);
     }
     object.ledger.advance(this.#traffic.times.at(request));

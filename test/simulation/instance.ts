@@ -1,4 +1,5 @@
 import { LedgerRunner } from "../../src/objects/ledger-runner.ts";
+import { PEER_BUDGET_MS } from "../../src/objects/runtime.ts";
 
 const IDLE_MS = 10_000;
 
@@ -35,7 +36,7 @@ export class Instance {
         return object.now;
       },
       call: (peer, commands) =>
-        new Promise((resolve) => this.#gate(() => resolve(world.network.call(peer, commands, 0)))),
+        new Promise((resolve) => this.#gate(() => resolve(world.network.call(peer, commands, PEER_BUDGET_MS)))),
       setAlarm: (at) => {
         this.#checkAlive();
         this.#transaction();

@@ -8,7 +8,7 @@ import { Ledger } from "../../src/ledger/ledger.ts";
  * Returns the way to stop watching.
  */
 export function watchLedgers(active) {
-  const { advance, execute, conclude } = Ledger.prototype;
+  const { advance, execute } = Ledger.prototype;
   const watched = (method) =>
     function (command, ...rest) {
       const entry = { command, result: undefined };
@@ -27,7 +27,6 @@ export function watchLedgers(active) {
       return advance.call(this, now);
     },
     execute: watched(execute),
-    conclude: watched(conclude),
   });
-  return () => Object.assign(Ledger.prototype, { advance, execute, conclude });
+  return () => Object.assign(Ledger.prototype, { advance, execute });
 }

@@ -45,6 +45,7 @@ const ROUTES = [
   { name: "counted", limits: ["keyCredits", "allCredits"] },
   { name: "upload", limits: ["pending", "balance", "credits", "slots"], onExpiry: "refund" },
   { name: "job", limits: ["balance", "spend", "teamSpend", "teamPending", "capacity", "allSpend"], onExpiry: "charge" },
+  { name: "pooled", limits: ["teamTokens", "teamCredits", "allSpend"] },
   { name: "render", limits: ["window", "capacity"] },
 ];
 
@@ -76,14 +77,18 @@ function definitions(random) {
     limit("balance", "balance", "account", "money", [0, 0]),
     limit("slots", "concurrency", "account", "requests", [2, 6], { ttlMs: 6000 }),
     limit("pending", "pending", "account", "requests", [2, 5]),
-    limit("teamWindow", "sliding-window", "team", "requests", [3, 9], { windowMs: 5000 }),
-    limit("teamCredits", "quota", "team", "credits", sometimesUnlimited([20, 80]), { period: "month" }),
+    limit("teamWindow", "sliding-window", "team", "requests", [3, 16], { windowMs: 5000 }),
+    limit("teamTokens", "sliding-window", "team", "tokens", [100, 400], { windowMs: 4000 }),
+    limit("teamCredits", "quota", "team", "credits", sometimesUnlimited([20, 80]), {
+      period: "month",
+      plans: { pro: { limit: 120 } },
+    }),
     limit("teamSpend", "spend", "team", "money", sometimesUnlimited([300, 1500]), { period: "total" }),
     limit("teamSlots", "concurrency", "team", "requests", sometimesUnlimited([2, 5]), { ttlMs: 6000 }),
     limit("teamPending", "pending", "team", "requests", sometimesUnlimited([2, 6])),
-    limit("capacity", "capacity", "platform", "requests", [3, 9], { ttlMs: 9000 }),
+    limit("capacity", "capacity", "platform", "requests", [3, 14], { ttlMs: 9000 }),
     limit("allBucket", "token-bucket", "platform", "requests", [4, 10], { windowMs: 4000 }),
-    limit("allSpend", "spend", "platform", "money", [UNLIMITED, UNLIMITED], { period: "total" }),
+    limit("allSpend", "spend", "platform", "money", sometimesUnlimited([1000, 9000]), { period: "day" }),
     limit("allCredits", "quota", "platform", "credits", [UNLIMITED, UNLIMITED], { period: "month" }),
   ];
 }

@@ -30,10 +30,12 @@ export class Scheduler {
     return new Promise((resolve) => this.after(ms, resolve));
   }
 
-  /** Runs `main` to its end with this scheduler in place of the global clock and timers. */
+  /** Runs `main` to its end with this scheduler in place of the global clock, timers and random ids. */
   async run(main) {
     const real = { setTimeout, setInterval, clearTimeout, clearInterval };
     const realNow = Date.now;
+    let uuids = 0;
+    crypto.randomUUID = () => String(++uuids);
     Object.assign(globalThis, this.#timers());
     Date.now = () => this.now - this.behindMs;
     try {
@@ -55,6 +57,7 @@ export class Scheduler {
     } finally {
       Object.assign(globalThis, real);
       Date.now = realNow;
+      delete crypto.randomUUID;
     }
   }
 

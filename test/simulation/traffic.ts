@@ -6,8 +6,8 @@ const CALLERS = ACCOUNTS.flatMap(({ id, keys }) => keys.map((key) => ({ account:
 const LONE = CALLERS.pop();
 /** Longer than a Worker's tries, a hold, an alarm's retries and a late alarm together. */
 const QUIET_MS = 300_000;
-/** Past the last day for a late settlement. */
-const FORGOTTEN_MS = 31 * 86_400_000;
+/** Past the last day on which a paid request is kept. */
+const FORGOTTEN_MS = 36 * 86_400_000;
 
 /** The plot of one history: accounts are opened, traffic meets faults, all goes quiet, and the books are read. */
 export class Traffic {
@@ -46,7 +46,8 @@ export class Traffic {
     await this.#operator.audit();
     await scheduler.sleep(FORGOTTEN_MS);
     for (const [object, { store }] of world.objects) {
-      world.record({ type: "rows", object, keys: store.list({ start: "", end: "~" }).map(([key]) => key) });
+      const keys = store.list({ start: "", end: "~" }).map(([key]) => key);
+      world.record({ type: "rows", object, keys, borrowers: store.get("borrowers") });
     }
   }
 
@@ -78,7 +79,13 @@ export class Traffic {
   #request(caller, route, onDecision) {
     const onWork = (work) => this.#underWay.push(this.#operator.settle(work));
     const isolate = this.#world.random.pick(this.#isolates);
-    return isolate.serve(`r${++this.#requests}`, caller, route, { onWork, onDecision });
+    return isolate.serve(this.#newId(), caller, route, { onWork, onDecision });
+  }
+
+  /** Ids begin with the time, as the Worker's do, but for a few such as format 1 had. */
+  #newId() {
+    const number = ++this.#requests;
+    return number % 20 === 0 ? `r${number}` : `req_${Date.now().toString(16).padStart(12, "0")}7${number}`;
   }
 
   #mishaps() {

@@ -7,7 +7,9 @@ export function ledgerOf(limits, plans) {
   const policy = compilePolicy({ limits, plans, routes: [{ paths: ["/"], limits: [] }] });
   const all = { version: 0, definitions: [...policy.limits.values()].map(({ definition }) => definition) };
   const store = new MemoryStore();
-  let ledger = new Ledger(store);
+  let lives = 0;
+  const load = () => new Ledger(store, { name: "account:a", nonce: `life-${++lives}`, scratch: new Map() });
+  let ledger = load();
   let requests = 0;
   const account = {
     store,
@@ -33,7 +35,7 @@ export function ledgerOf(limits, plans) {
     meters: (at) => Object.fromEntries(account.run(at, { op: "view" }).meters.map((meter) => [meter.name, meter])),
     /** Loses memory, as an eviction or a crash does. */
     restart() {
-      ledger = new Ledger(store);
+      ledger = load();
     },
   };
   return account;

@@ -13,18 +13,11 @@ export class AccountBooks extends Books {
   deposits = new Map();
   /** Every settlement that the object has answered. */
   settlements = new Set();
-  /** By request id: the finite shared limits at which it is reserving now. */
-  #asked = new Map();
   #terms = new Terms();
   #open = new Set();
   #blocked = new Set();
   #countedRefusals = new Set();
   #names = new Map();
-
-  step(event) {
-    if (event.loaded) this.#asked.clear();
-    super.step(event);
-  }
 
   expire() {
     for (const request of this.#open) {
@@ -39,22 +32,24 @@ export class AccountBooks extends Books {
     const { expect } = this.verdict;
     const { id } = command;
     const { outcome } = result;
-    const asked = this.#asked.get(id);
-    if (outcome === "wait" && asked) return;
-    this.#asked.delete(id);
     const suspended = this.#terms.profile.suspended === true;
     if (outcome !== "wait" && outcome !== "unavailable") {
       expect(suspended === (outcome === "suspended"), "changes: a suspension holds at once", () => result);
     }
     if (suspended) return;
     const lines = this.#lines(command);
-    if (outcome === "reserve") this.#checkReservations(id, lines, result.reservations);
+    const shared = lines.filter(({ object }) => object);
+    if (outcome === "report") {
+      const isNeeded = shared.some((line) => line.object === result.owner && isFiniteShare(line));
+      expect(isNeeded, "isolated: only a finite shared limit is asked first", () => result);
+    }
+    this.verdict.shared.decide(id, shared, result, this.now);
     if (outcome !== "admitted" && outcome !== "refused") return;
 
     const own = lines.filter(({ meter }) => meter);
     if (!this.#isRepeat(id, own, result)) {
       this.checkDecision(own, result);
-      if (outcome === "admitted") this.#take(command, lines, asked ?? lines.filter(isFiniteShare));
+      if (outcome === "admitted") this.#take(command, lines);
       else this.#refuse(id, own, result);
     }
     for (const { meter, definition } of own) {
@@ -141,11 +136,12 @@ export class AccountBooks extends Books {
   view({ limits }, { meters }, key) {
     for (const definition of this.#terms.definitions(limits)) {
       if ((definition.per === "key") !== (key !== undefined)) continue;
-      this.checkShown(
-        this.#meter(definition, key),
-        meters.find(({ name }) => name === definition.name),
-        USAGE,
-      );
+      // Looking changes nothing, so a bucket goes on refilling by the numbers that it last had.
+      const limit = this.#terms.limit(definition, key, this.now);
+      const meter = this.meter(definition, undefined, key);
+      meter.billingDay = this.#terms.profile.billingDay;
+      const shown = meters.find(({ name }) => name === definition.name);
+      this.checkShown(meter, shown, USAGE, limit);
     }
   }
 
@@ -174,24 +170,6 @@ export class AccountBooks extends Books {
     });
   }
 
-  #checkReservations(id, lines, reservations) {
-    const { expect } = this.verdict;
-    const finite = lines.filter(isFiniteShare);
-    for (const { object, command } of reservations) {
-      expect(
-        finite.some((line) => line.object === object),
-        "isolated: only a finite shared limit is asked first",
-        () => object,
-      );
-      for (const { definition, limit, amount } of finite.filter((line) => line.object === object)) {
-        const sent = command.lines.find(({ name }) => name === definition.name);
-        const right = sent?.amount === amount && sent.shared.rule.limit === limit;
-        expect(right, "changes: a shared limit is asked with the numbers in force", () => ({ limit, amount, sent }));
-      }
-    }
-    this.#asked.set(id, finite);
-  }
-
   #isRepeat(id, own, result) {
     if (this.#countedRefusals.has(id) && result.outcome === "refused") return true;
     const known = this.requests.get(id);
@@ -207,14 +185,10 @@ export class AccountBooks extends Books {
     return true;
   }
 
-  #take(command, lines, finite) {
-    const { expect, books } = this.verdict;
+  #take(command, lines) {
+    const { expect } = this.verdict;
     const { id } = command;
     expect(!this.#blocked.has(id), "all or nothing: a cancel blocks its admission", () => id);
-    for (const { object, definition, amount } of finite) {
-      const reserved = books.get(object).amountOf(id, definition.name) === amount;
-      expect(reserved, "exact: a finite shared limit has made room first", () => definition.name);
-    }
     const request = new Request(command, lines, this.now);
     request.restarts = this.restarts;
     request.take = this.requests.has(id) ? `${id}/${this.restarts}` : id;
@@ -232,9 +206,10 @@ export class AccountBooks extends Books {
   }
 
   #post(request) {
-    for (const { definition, meter } of request.lines) {
-      const { amount, held } = request.share(definition);
-      meter?.set(request.take, this.now, amount, held);
+    for (const line of request.lines) {
+      const share = request.share(line.definition);
+      if (line.meter) line.meter.set(request.take, this.now, share.amount, share.held);
+      else this.verdict.shared.set(request.id, line, share);
     }
     if (request.isOpen) this.#open.add(request);
     else this.#open.delete(request);

@@ -35,7 +35,7 @@ export class Books {
     const id = definition.per === "key" ? `${definition.name}/${key}` : definition.name;
     if (!this.meters.has(id)) this.meters.set(id, meterFor(definition));
     const meter = this.meters.get(id);
-    meter.retune(limit, this.now);
+    if (limit !== undefined) meter.retune(limit, this.now);
     return meter;
   }
 
@@ -62,10 +62,10 @@ export class Books {
   }
 
   /** What the object says of a limit is what the history adds up to. */
-  checkShown(meter, shown, check) {
+  checkShown(meter, shown, check, inForce = meter.limit) {
     const { expect } = this.verdict;
     const { low, high, held } = meter.usage(this.now);
-    const limit = isRate(meter.definition) ? meter.limit : meter.ceiling(this.now);
+    const limit = isRate(meter.definition) ? inForce : meter.ceiling(this.now, inForce);
     const detail = () => ({ expected: { limit, low, high, held }, shown });
     expect(shown?.limit === limit, "changes: the newest numbers and every deposit apply", detail);
     expect(shown.used >= low && shown.used <= high && shown.held === held, check, detail);

@@ -1,6 +1,7 @@
 import { AccountBooks } from "./account.ts";
+import { Books } from "./books.ts";
 import { Quiet } from "./quiet.ts";
-import { SharedBooks } from "./shared.ts";
+import { SharedLimits } from "./shared.ts";
 import { Workers } from "./workers.ts";
 
 class Violation extends Error {}
@@ -15,6 +16,9 @@ export function judge(history) {
     books: new Map(),
     /** Whether any fault has struck so far. */
     faulty: false,
+    clockStepped: false,
+    /** The true time of the event that is being checked. */
+    time: 0,
     /** The command that is being checked. */
     about: undefined,
     expect(holds, check, evidence) {
@@ -22,11 +26,14 @@ export function judge(history) {
       if (!holds) throw Object.assign(new Violation(JSON.stringify(evidence())), { check });
     },
   };
+  verdict.shared = new SharedLimits(verdict);
   const readers = [new Workers(verdict), new Quiet(verdict)];
   for (const [index, event] of history.entries()) {
     // A step whose write failed, or was never confirmed, did not happen.
     if (event.undone) continue;
     verdict.faulty ||= event.type === "fault";
+    verdict.clockStepped ||= event.fault === "stepClockBack";
+    verdict.time = event.time;
     verdict.about = event.command;
     try {
       if (event.type === "step") booksOf(event.object, verdict).step(event);
@@ -42,7 +49,7 @@ export function judge(history) {
 }
 
 function booksOf(name, verdict) {
-  const Books = name.startsWith("account:") ? AccountBooks : SharedBooks;
-  if (!verdict.books.has(name)) verdict.books.set(name, new Books(name, verdict));
+  const Kind = name.startsWith("account:") ? AccountBooks : Books;
+  if (!verdict.books.has(name)) verdict.books.set(name, new Kind(name, verdict));
   return verdict.books.get(name);
 }

@@ -59,11 +59,11 @@ class Total extends Meter {
     this.deposits.push({ period: this.#period(now), amount });
   }
 
-  ceiling(now) {
+  ceiling(now, limit = this.limit) {
     const period = this.#period(now);
     const paid = this.deposits.reduce((sum, deposit) => sum + (deposit.period === period ? deposit.amount : 0), 0);
     if (this.definition.type === "balance") return paid;
-    return this.limit === UNLIMITED ? UNLIMITED : Math.max(0, this.limit + paid);
+    return limit === UNLIMITED ? UNLIMITED : Math.max(0, limit + paid);
   }
 
   usage(now) {
@@ -113,7 +113,7 @@ class Window extends Meter {
     if (!this.definition.countRejected) return { low: all, high: all, held: 0 };
     // Its memory is bounded by the limit, so a refund may find older entries forgotten.
     const low = this.#holds(this.#refundedAt, now) ? admitted : all;
-    return { low: Math.min(low, this.limit), high: Math.min(all, this.limit), held: 0 };
+    return { low: Math.min(low, this.limit ?? 0), high: Math.min(all, this.limit ?? 0), held: 0 };
   }
 
   #holds(at, now) {
@@ -176,7 +176,7 @@ class Bucket extends Meter {
       low += event.low;
       high += event.high;
     }
-    drain(now, this.limit);
+    drain(now, this.limit ?? 0);
     const { windowMs } = this.definition;
     return { low: Math.ceil(low / windowMs), high: Math.ceil(high / windowMs), held: 0 };
   }

@@ -15,7 +15,7 @@ export class Request {
   #lapsed;
   /** Its hold has run out once, which frees pending amounts and capacity for good. */
   #ranOut = false;
-  #steps = new Set();
+  #step = 0;
   #slotsUntil = new Map();
 
   /** A line is `{ definition, meter }`. A shared limit's meter is not here. */
@@ -76,15 +76,11 @@ export class Request {
   }
 
   /** Tells whether the update was news. */
-  update({ step, before, after }, now) {
-    if (this.#steps.has(step)) return false;
-    const { hold, lines } = this;
-    const stored = hold || this.hasSlot || lines.some(({ definition, meter }) => !meter || definition.unit === "money");
-    // A request with no row learns only what this step changed, and the rest when earlier steps arrive.
-    for (let known = stored ? 1 : step; known <= step; known++) this.#steps.add(known);
-    const cost = Object.fromEntries(
-      Object.entries(after.cost).filter(([unit, n]) => stored || n !== before.cost[unit]),
-    );
+  update({ step, after }, now) {
+    if (step <= this.#step) return false;
+    this.#step = step;
+    const { hold } = this;
+    const { cost } = after;
     Object.assign(this.heard.cost, cost);
     this.heard.hold = after.hold;
     this.uncounted = [...this.uncounted, ...after.uncounted];

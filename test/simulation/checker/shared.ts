@@ -1,78 +1,122 @@
-import { Books } from "./books.ts";
-import { periodOf } from "./meters.ts";
+import { isRate, periodOf, UNLIMITED } from "./meters.ts";
 
-const USAGE = "durable: shared usage is what the history adds up to";
+/** How long a change may be on its way to a shared object: with the reply waiting for it, and without. */
+const PROMPT_MS = 300;
+const LAZY_MS = 3000;
+/** Clocks step back by a few seconds at most, so only this near a period's end can objects disagree on the period. */
+const SKEW_MS = 30_000;
 
-/** A team's or the platform's books: of each request, the latest that its account has said. */
-export class SharedBooks extends Books {
-  /** By request id: `{ version, lines, withdrawn }`, and the `take` under which the meters know it. */
-  shares = new Map();
-  #refused = new Set();
+const sum = (items, amountOf) => items.reduce((total, item) => total + amountOf(item), 0);
 
-  amountOf(id, name) {
-    return this.shares.get(id)?.lines.find((line) => line.name === name)?.amount ?? 0;
+/**
+ * Judges the limits of teams and the platform from what all accounts admitted. It knows nothing of loans.
+ * A use is one request's part in one such limit, from the moment that its account first saw it.
+ */
+export class SharedLimits {
+  #verdict;
+  /** By object and limit, each by request id. */
+  #uses = new Map();
+  #sequence = 0;
+
+  constructor(verdict) {
+    this.#verdict = verdict;
   }
 
-  reserve({ id, lines: sent }, result) {
-    const { expect } = this.verdict;
-    const lines = this.#lines(sent);
-    const known = this.shares.get(id);
-    if (known) {
-      const expected = known.version > 0 ? "unavailable" : "admitted";
-      return expect(
-        result.outcome === expected,
-        "once: a reservation is made once, and not after its cancel",
-        () => result,
+  /** An account has looked at a request. `lines` are its shared ones. */
+  decide(id, lines, result, accountTime) {
+    const { time } = this.#verdict;
+    for (const { object, definition, limit, amount } of lines) {
+      const uses = this.#usesOf(object, definition);
+      if (uses.get(id)?.admitted) continue;
+      const use = uses.get(id) ?? { seen: ++this.#sequence, seenAt: time, amounts: [] };
+      uses.set(
+        id,
+        Object.assign(use, { limit: definition.shadow ? UNLIMITED : limit, amount, accountTime, lastAt: time }),
       );
+      if (result.outcome === "refused" && result.by === definition.name)
+        this.#checkRefusal(use, [...uses.values()], definition);
+      if (result.outcome !== "admitted") continue;
+      Object.assign(use, { admitted: ++this.#sequence, least: amount });
+      if (use.limit !== UNLIMITED) this.#checkAdmission(use, [...uses.values()], definition);
     }
-    if (result.outcome === "refused" && this.#refused.has(id)) return;
-    this.checkDecision(lines, result);
-    if (result.outcome === "admitted") this.#post(id, { version: 0, lines, take: id });
-    else {
-      this.#refused.add(id);
-      this.checkWait(lines, result);
-    }
-    for (const [index, { meter }] of lines.entries()) this.checkShown(meter, result.limits[index], USAGE);
   }
 
-  mirror({ id, version, at, lines: sent }) {
-    const known = this.shares.get(id);
-    // A second try needs no reservation if the limit was lifted after the first was withdrawn.
-    const withdrawn = sent.length === 0 && version === 1;
-    if (!known || (known.withdrawn && version > known.version)) {
-      const lines = this.#lines(sent);
-      for (const line of lines) {
-        // News of a period that is over here counts for nothing.
-        if (periodOf(at, line.meter.definition) < periodOf(this.now, line.meter.definition)) line.meter = undefined;
+  /** A request's part has changed. */
+  set(id, { object, definition }, { amount, held }) {
+    const use = this.#usesOf(object, definition).get(id);
+    use.amounts.push({ at: this.#verdict.time, amount, held });
+    use.least = Math.min(use.least, amount);
+  }
+
+  /** Once all is quiet, a shared object shows the sum of its accounts. */
+  checkShown(object, definition, shown, ownerTime) {
+    if (isRate(definition)) return;
+    const admitted = [...this.#usesOf(object, definition).values()].filter((use) => use.admitted);
+    const total = (uses) => sum(uses, ({ amounts }) => amounts.at(-1).amount);
+    const inPeriod = (use, skewMs) =>
+      periodOf(use.accountTime + skewMs, definition) === periodOf(ownerTime, definition);
+    const skewMs = this.#verdict.clockStepped ? SKEW_MS : 0;
+    const [low, high] = [0, skewMs].map((ms) => total(admitted.filter((use) => inPeriod(use, ms))));
+    const right = shown.used + shown.held >= low && shown.used + shown.held <= high;
+    this.#verdict.expect(right, "no leaks: shared totals equal the accounts' totals", () => ({ low, high, shown }));
+  }
+
+  #usesOf(object, { name }) {
+    if (!this.#uses.has(`${object}/${name}`)) this.#uses.set(`${object}/${name}`, new Map());
+    return this.#uses.get(`${object}/${name}`);
+  }
+
+  /** Judged on estimates: what a request came to cost on top, or took while there was no limit, is left out. */
+  #checkAdmission(use, uses, definition) {
+    const { expect, time, clockStepped } = this.#verdict;
+    const { type, windowMs, name } = definition;
+    const period = ({ accountTime }, skewMs = 0) => periodOf(accountTime + skewMs, definition);
+    const isSure = (each) => !clockStepped || period(each) === period(each, SKEW_MS);
+    if (!isSure(use)) return;
+    const counted = uses.filter(
+      (each) => each.admitted && each.limit !== UNLIMITED && isSure(each) && period(each) === period(use),
+    );
+    // Accounts may have different numbers. Each request's own hold against all that was admitted before it came.
+    const highest = Math.max(...uses.filter(({ limit }) => limit !== UNLIMITED).map(({ limit }) => limit));
+    const check = (those, most) => {
+      const total = sum(those, ({ least }) => least);
+      expect(total <= most, "exact: no shared limit admits more than it allows", () => ({ name, total, most }));
+    };
+    if (type === "token-bucket") {
+      for (const { seenAt } of counted) {
+        const since = counted.filter((each) => each.seenAt >= seenAt);
+        check(since, highest + (highest * (time - seenAt)) / windowMs);
       }
-      this.#post(id, { version, lines, withdrawn, take: `${id}/${version}` });
-    } else if (version > known.version) {
-      const lines = known.lines.map((line) => {
-        const { amount = 0, held, slot } = sent.find(({ name }) => name === line.name) ?? {};
-        return { ...line, amount, held: Boolean(held || slot) };
-      });
-      this.#post(id, { ...known, version, lines, withdrawn });
+      return;
     }
+    const present = counted.filter(({ seenAt }) => windowMs === undefined || time - seenAt < windowMs);
+    check(present, highest);
+    check(
+      present.filter((each) => each === use || each.admitted < use.seen),
+      use.limit,
+    );
   }
 
-  /** No shared limit that can be overridden here depends on its past numbers, so those shown will do. */
-  view({ limits }, { meters }) {
-    for (const [index, shown] of meters.entries()) {
-      this.checkShown(this.meter(limits.definitions[index], shown.limit), shown, USAGE);
-    }
-  }
-
-  #lines(sent) {
-    return sent.map(({ name, amount, held, slot, shared }) => ({
-      name,
-      amount,
-      held: Boolean(held || slot),
-      meter: this.meter(shared.definition, shared.rule.limit),
-    }));
-  }
-
-  #post(id, share) {
-    this.shares.set(id, share);
-    for (const { meter, amount, held } of share.lines) meter?.set(share.take, this.now, amount, held);
+  /** With no fault, a request is refused only if it may not have fitted at some moment while it waited. */
+  #checkRefusal(use, uses, definition) {
+    const { expect, faulty } = this.#verdict;
+    if (faulty || definition.type === "token-bucket") return;
+    const lagMs = uses.some(({ limit }) => limit === UNLIMITED) ? LAZY_MS : PROMPT_MS;
+    const from = use.seenAt - lagMs;
+    const most = ({ admitted, amount, amounts, lastAt, accountTime }) => {
+      if (!admitted) return lastAt >= from ? amount : 0;
+      if (periodOf(accountTime, definition) < periodOf(use.accountTime - PROMPT_MS, definition)) return 0;
+      if (definition.windowMs) {
+        const isThere = amounts.at(-1).at + definition.windowMs + LAZY_MS > use.seenAt;
+        return isThere ? Math.max(...amounts.map((each) => each.amount)) : 0;
+      }
+      const first = Math.max(
+        0,
+        amounts.findLastIndex(({ at }) => at < from),
+      );
+      return Math.max(...amounts.slice(first).map((each) => each.amount));
+    };
+    const total = sum(uses, most);
+    expect(total > use.limit, "exact: a shared limit is reached before it refuses", () => ({ definition, total, use }));
   }
 }

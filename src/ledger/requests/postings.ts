@@ -1,0 +1,45 @@
+import type { CounterSet } from "../counter-set.ts";
+import type { Borrower } from "../shared/borrower.ts";
+import type { LedgerState } from "../state.ts";
+import { amountsOf, type LimitCharge, type RequestRecord } from "./record.ts";
+
+const NOTHING = { used: 0, held: 0 };
+
+function countersOf(state: LedgerState, { key }: RequestRecord, { per }: LimitCharge): CounterSet {
+  return state.counters(per === "key" ? key : undefined);
+}
+
+/** Moves usage by the difference between two states of a request. No other code moves a request's usage. */
+export function post(
+  state: LedgerState,
+  borrower: Borrower,
+  before: RequestRecord | undefined,
+  after: RequestRecord,
+): void {
+  const record = before ?? after;
+  for (const charge of record.charges) {
+    const old = before ? amountsOf(before, charge) : NOTHING;
+    const next = after.charges.includes(charge) ? amountsOf(after, charge) : NOTHING;
+    const { wiped = 0 } = charge;
+    const used = Math.max(0, next.used - wiped) - Math.max(0, old.used - wiped);
+    const held = next.held - old.held;
+    if (used === 0 && held === 0) continue;
+    if (charge.owner) borrower.post(record, charge, used, held);
+    else {
+      // A key's counters can fall out of memory at any time, so they are always written.
+      const mayBeAhead = !before && charge.final && charge.per !== "key";
+      countersOf(state, record, charge).post(charge, state.now, record.at, used, held, mayBeAhead);
+    }
+  }
+}
+
+/** The record, with a note on each charge that a reset has wiped since the record last changed. */
+export function markWiped(state: LedgerState, record: RequestRecord): RequestRecord {
+  const { resets } = state.head;
+  if (resets === undefined || resets === record.resets) return record;
+  const charges = record.charges.map((charge) => {
+    const isWiped = !charge.owner && countersOf(state, record, charge).wasResetAfter(charge, record.resets ?? 0);
+    return isWiped ? { ...charge, wiped: amountsOf(record, charge).used } : charge;
+  });
+  return { ...record, charges, resets };
+}

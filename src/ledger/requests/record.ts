@@ -1,0 +1,183 @@
+import {
+  type Cost,
+  costsMoney,
+  type Definition,
+  followsCost,
+  type HoldTerms,
+  isFinal,
+  takesSlot,
+} from "../../limits/definition.ts";
+import { isBilled, isRate } from "../../limits/kinds.ts";
+import type { Progress } from "../commands.ts";
+
+/** Longer than any Worker keeps repeating or cancelling a command. */
+export const RECENT_MS = 60_000;
+const HOUR_MS = 3_600_000;
+const LATE_SETTLEMENT_MS = 30 * 24 * HOUR_MS;
+
+/** A limit that counts a request. */
+export interface LimitCharge extends Pick<Definition, "name" | "type" | "per" | "unit"> {
+  /** The amount, where it does not follow the request's cost. */
+  fixed?: number;
+  /** No response can give it back. */
+  final?: true;
+  /** Set for a slot, which is free this long after its last renewal. */
+  ttlMs?: number;
+  /** The team or the platform that counts it, and when by that object's clock, where that matters. */
+  owner?: string;
+  ownerAt?: number;
+  /** How much of it a reset has wiped. A refund of that part would come out of later requests. */
+  wiped?: number;
+}
+
+export type RequestState =
+  /** Charged at what the Worker last reported. A hold that the origin turned down ends here too. */
+  | { phase: "charged" }
+  /** A hold is open. It is `reserved` until the origin accepts the work, and `held` from then on. */
+  | { phase: "reserved" | "held" }
+  /** The hold ran out: `overdue` before the origin had accepted the work, and `lapsed` after. */
+  | { phase: "overdue" | "lapsed" }
+  /** The hold was closed with no cost given, so a settlement may still give one. */
+  | { phase: "released" }
+  | { phase: "settled"; cost: Cost }
+  | { phase: "cancelled" }
+  /** A refusal that was counted, and so must not be counted again. */
+  | { phase: "refused"; by: string };
+
+/** All that an object knows of a request. Times are counted from `at`, so that like requests are stored alike. */
+export interface RequestRecord {
+  id: string;
+  at: number;
+  key?: string;
+  route?: string;
+  charges: LimitCharge[];
+  cost: Cost;
+  state: RequestState;
+  hold?: HoldTerms & { id?: string; endsMs: number };
+  /** The last of the Worker's updates that was applied. */
+  step?: number;
+  /** How many resets the object had seen when the record last changed. */
+  resets?: number;
+  renewedMs?: number;
+  /** How long it must stay on record, if that is longer than `RECENT_MS`. */
+  keepS?: number;
+}
+
+export type RequestEvent =
+  | { type: "progress"; step: number; progress: Progress }
+  | { type: "named"; id: string }
+  | { type: "settle"; cost: Cost }
+  /** Ends the slots and the hold that have run out by `until`. */
+  | { type: "expire"; until: number }
+  | { type: "admit" | "renew" | "cancel" };
+
+export function chargeOf(definition: Definition, cost: Cost, hasHold: boolean): LimitCharge {
+  const { name, type, per, unit, ttlMs } = definition;
+  const charge: LimitCharge = { name, type, per, unit };
+  if (takesSlot(definition, hasHold)) charge.ttlMs = ttlMs;
+  if (charge.ttlMs !== undefined || !followsCost(definition)) charge.fixed = cost[unit] ?? 0;
+  if (isFinal(definition)) charge.final = true;
+  return charge;
+}
+
+/** The record after an event. It is the only place where a request changes. */
+export function transition(record: RequestRecord, event: RequestEvent, now: number): RequestRecord {
+  const next = { ...record };
+  const ageMs = now - record.at;
+  const { phase } = record.state;
+  switch (event.type) {
+    case "progress": {
+      const { cost, uncounted, ended, hold } = event.progress;
+      next.step = event.step;
+      next.charges = next.charges.filter(({ name, ttlMs }) => !uncounted.includes(name) && !(ended && ttlMs));
+      if (!(phase === "charged" || isHeld(record) || (phase === "overdue" && hold))) break;
+      next.cost = cost;
+      if (!hold || !record.hold) break;
+      next.state = { phase: !hold.open ? "charged" : phase === "charged" ? "released" : "held" };
+      // A hold's time starts again when the origin accepts the work.
+      if (next.state.phase === "held" && phase !== "held")
+        next.hold = { ...record.hold, endsMs: ageMs + record.hold.ttlMs };
+      if (!hold.open) next.keepS = undefined;
+      break;
+    }
+    case "named":
+      next.hold = record.hold && { ...record.hold, id: event.id };
+      break;
+    case "settle":
+      next.cost = { ...record.cost, ...event.cost };
+      if (Object.keys(event.cost).length > 0) next.state = { phase: "settled", cost: event.cost };
+      else
+        next.state = { phase: phase === "held" || phase === "lapsed" || phase === "released" ? "released" : "charged" };
+      break;
+    case "expire": {
+      const renewedAt = record.at + (record.renewedMs ?? 0);
+      next.charges = next.charges.filter(({ ttlMs }) => ttlMs === undefined || renewedAt + ttlMs > event.until);
+      if (holdEndsAt(record) <= event.until) next.state = { phase: phase === "held" ? "lapsed" : "overdue" };
+      break;
+    }
+    case "renew":
+      next.renewedMs = ageMs;
+      break;
+    case "cancel":
+      return {
+        id: record.id,
+        at: record.at,
+        charges: [],
+        cost: {},
+        state: { phase: "cancelled" },
+        keepS: seconds(ageMs + RECENT_MS),
+      };
+  }
+  // Pending amounts and capacity last only as long as the hold.
+  if (!isHeld(next)) next.charges = next.charges.filter(({ type, ttlMs }) => isRate(type) || isBilled(type) || ttlMs);
+  const keepMs = Math.max(timeToKeepMs(next, ageMs), (next.keepS ?? 0) * 1000);
+  if (keepMs > RECENT_MS) next.keepS = seconds(keepMs);
+  return next;
+}
+
+const seconds = (ms: number): number => Math.ceil(ms / 1000);
+
+function timeToKeepMs(record: RequestRecord, ageMs: number): number {
+  const { charges, hold, renewedMs = 0 } = record;
+  const holdMs = hold && isHeld(record) ? hold.endsMs : 0;
+  if (holdMs > 0 && isPaid(record)) return holdMs + LATE_SETTLEMENT_MS;
+  const openMs = charges.reduce((most, { ttlMs }) => (ttlMs ? Math.max(most, renewedMs + ttlMs) : most), holdMs);
+  // An update can stand in for a missing record, but not for its money, nor for its part in another object.
+  const needsRecord = charges.some((charge) => costsMoney(charge) || (charge.owner && !charge.final));
+  return Math.max(ageMs, openMs) + (needsRecord ? HOUR_MS : RECENT_MS);
+}
+
+/** What the request has in one limit now. */
+export function amountsOf(record: RequestRecord, { type, unit, fixed }: LimitCharge): { used: number; held: number } {
+  if (fixed !== undefined) return { used: fixed, held: 0 };
+  const { phase } = record.state;
+  const refunded = (phase === "overdue" || phase === "lapsed") && record.hold?.onExpiry === "refund";
+  const amount = refunded ? 0 : (record.cost[unit] ?? 0);
+  return isHeld(record) && !isRate(type) ? { used: 0, held: amount } : { used: amount, held: 0 };
+}
+
+export function isHeld({ state }: RequestRecord): boolean {
+  return state.phase === "reserved" || state.phase === "held";
+}
+
+/** Whether it has a slot or an open hold. */
+export function isOpen(record: RequestRecord): boolean {
+  return isHeld(record) || record.charges.some(({ ttlMs }) => ttlMs !== undefined);
+}
+
+/** Whether it costs money, or holds something that is billed. Such a request can be settled later. */
+export function isPaid({ charges, hold }: RequestRecord): boolean {
+  return charges.some((charge) => costsMoney(charge) || (hold !== undefined && isBilled(charge.type)));
+}
+
+export function holdEndsAt(record: RequestRecord): number {
+  return record.hold && isHeld(record) ? record.at + record.hold.endsMs : Infinity;
+}
+
+export function firstSlotEndsAt({ at, charges, renewedMs = 0 }: RequestRecord): number {
+  return at + renewedMs + charges.reduce((least, { ttlMs = Infinity }) => Math.min(least, ttlMs), Infinity);
+}
+
+export function keptUntil({ at, keepS }: RequestRecord): number {
+  return at + (keepS === undefined ? RECENT_MS : keepS * 1000);
+}

@@ -1,0 +1,325 @@
+import { isRate } from "../../limits/kinds.ts";
+import type { LimitStatus } from "../../limits/status.ts";
+import type { Check } from "../checks.ts";
+import type { Admit, RemoteStep } from "../commands.ts";
+import { type Decision, logFields, type Unavailable } from "../decision.ts";
+import type { AdmissionPlan, SharedCharge } from "../plan.ts";
+import type { LimitCharge, RequestRecord } from "../requests/record.ts";
+import { under } from "../rows.ts";
+import { isEnforced } from "../rules.ts";
+import type { LedgerState } from "../state.ts";
+import { estimatedStatus, IDLE_MS, LAZY, type Loan, Loans, NONE, NOW, type SavedLoans, URGENT } from "./loans.ts";
+import { loanKey, type Report, type ReportAnswer } from "./messages.ts";
+
+/** Past this many owners, the loans that are at rest leave the head row for one of their own. */
+const OWNERS_IN_HEAD = 4;
+const CARRIED_PER_REPORT = 100;
+const MAX_WATCHED = 100;
+
+type Amounts = Report["asks"][number]["amounts"];
+
+/** One request's question to one owner. It lives in memory only, so a crash gives back whatever was granted. */
+interface Ask {
+  owner: string;
+  amounts: Amounts;
+  preview: boolean;
+  sent?: boolean;
+  decision?: Decision;
+  /** For each limit that the owner has counted and the loan's totals do not have yet: which totals, by their `at`. */
+  granted: Map<string, number>;
+}
+
+interface InFlight {
+  report: Report;
+  asks: Ask[];
+  /** The rows of the carried messages. */
+  carried: string[];
+  watched: Watched[];
+}
+
+export const carryRows = (owner: string): string => `carry/${encodeURIComponent(owner)}/`;
+
+/** An account's side of its team's and the platform's limits. messages.ts describes the exchange. */
+export class Borrower {
+  readonly #state: LedgerState;
+  readonly #name: string;
+  readonly #owners: Map<string, Loans>;
+  /** By request id: those that have passed here, and are waiting for an owner. */
+  readonly #waiting = new Map<string, { checks: Check[]; asks: Ask[] }>();
+  readonly #inFlight = new Map<string, InFlight>();
+  /** Requests under a shadow limit since the last report, to log if its answer shows that they were over. */
+  #watched: Watched[] = [];
+
+  constructor(state: LedgerState, name: string, saved: Record<string, SavedLoans> = {}) {
+    this.#state = state;
+    this.#name = name;
+    this.#owners = new Map(Object.entries(saved).map(([owner, loans]) => [owner, new Loans(loans)]));
+  }
+
+  get hasLoans(): boolean {
+    return this.#owners.size > 0;
+  }
+
+  /** The owners that have yet to hear something, or that have a loan open here. */
+  get unsettled(): string[] {
+    return [...this.#owners]
+      .filter(([owner, loans]) => loans.isOpen || this.#isUnreported(owner))
+      .map(([owner]) => owner);
+  }
+
+  loansFrom(owner: string): Loans {
+    let loans = this.#owners.get(owner);
+    if (!loans) {
+      loans = new Loans(this.#state.rows.get<SavedLoans>(`borrowed/${owner}`));
+      this.#owners.set(owner, loans);
+    }
+    return loans;
+  }
+
+  /** The statuses of a request's finite shared limits, once each is covered or one has refused. */
+  cover(
+    { id, hold }: Omit<Admit, "op">,
+    plan: AdmissionPlan,
+    preview: boolean,
+  ): LimitStatus[] | RemoteStep | Unavailable {
+    const waiting = this.#waiting.get(id) ?? { checks: preview ? [] : plan.checks, asks: [] };
+    const finite = plan.shared.filter(({ limit }) => isEnforced(limit));
+    const statuses: LimitStatus[] = [];
+    for (const [owner, parts] of Map.groupBy(finite, ({ charge }) => charge.owner)) {
+      const needs = parts.map((part) => ({
+        ...part,
+        loan: this.#loanFor(part),
+        amounts: amountsOf(part, hold !== undefined),
+      }));
+      const ask = waiting.asks.find((each) => each.owner === owner);
+      const decision = ask?.decision;
+      if (decision?.outcome === "refused") return statuses.concat(decision.limits);
+      if (decision?.outcome === "unavailable") return decision;
+      const isGranted = preview || needs.every(({ charge, loan }) => ask?.granted.get(loanKey(charge)) === loan.at);
+      if (decision?.outcome === "admitted" && isGranted) statuses.push(...decision.limits);
+      else if (!ask?.sent && needs.every(({ loan, amount }) => loan.open && loan.slack >= amount)) {
+        statuses.push(
+          ...needs.map(({ loan, amount, amounts }) => estimatedStatus(loan, amount, preview ? NOTHING : amounts)),
+        );
+        waiting.asks = waiting.asks.filter((each) => each !== ask);
+      } else {
+        if (!this.#waiting.has(id) && this.#isCrowdedOut(plan)) return { outcome: "wait" };
+        if (!ask || decision) {
+          // A grant that does not fit any more, as when the period has ended since, is given back.
+          if (ask) this.#giveBack(ask);
+          const amounts = Object.fromEntries(needs.map(({ charge, amounts }) => [loanKey(charge), amounts]));
+          waiting.asks = [
+            ...waiting.asks.filter((each) => each !== ask),
+            { owner, amounts, preview, granted: new Map() },
+          ];
+          for (const { loan, amount } of needs) Object.assign(loan, { taken: loan.taken + amount, lastAmount: amount });
+        }
+        this.#waiting.set(id, waiting);
+        return { outcome: "report", owner };
+      }
+    }
+    return statuses;
+  }
+
+  /** The shared charges of a request that is being admitted. */
+  chargesOf({ id, caller, limits }: Admit, plan: AdmissionPlan): LimitCharge[] {
+    const { now } = this.#state;
+    for (const owner of new Set(plan.shared.map(({ charge }) => charge.owner))) {
+      const { saved } = this.loansFrom(owner);
+      saved.usedAt = [saved.usedAt[1], now];
+    }
+    return plan.shared.map((part) => {
+      const { charge, limit, amount } = part;
+      const loan = Object.assign(this.#loanFor(part), { lastAmount: amount });
+      if (limit.definition.shadow && this.#watched.length < MAX_WATCHED) {
+        const about = { request_id: id, account: caller?.account, key: caller?.key, route: limits.route };
+        this.#watched.push({ charge, amount, about: { ...about, policy_version: limits.version } });
+      }
+      const decision = this.#waiting.get(id)?.asks.find(({ owner }) => owner === charge.owner)?.decision;
+      if (isRate(charge.type) && decision?.outcome === "admitted") return { ...charge, ownerAt: decision.at };
+      return loan.at > now ? { ...charge, ownerAt: loan.at } : charge;
+    });
+  }
+
+  post({ id, at }: RequestRecord, charge: LimitCharge, used: number, held: number): void {
+    const loans = this.loansFrom(charge.owner as string);
+    const loan = loans.find(loanKey(charge), this.#state.now);
+    const takenAt = charge.ownerAt ?? at;
+    // A request belongs to the period of its admission.
+    if (!loan || (takenAt < loan.at && !isRate(charge.type))) return;
+    const amounts = charge.ttlMs ? { used: 0, held: used } : { used, held };
+    const ask = this.#waiting.get(id)?.asks.find(({ owner }) => owner === charge.owner);
+    if (ask?.granted.delete(loanKey(charge))) add(loan, amounts);
+    else loans.post(loan, takenAt, amounts.used, amounts.held);
+    this.#state.change();
+  }
+
+  /** A request is decided or given up. What was granted to it and not used goes back. */
+  finish(id: string): void {
+    for (const ask of this.#waiting.get(id)?.asks ?? []) this.#giveBack(ask);
+    this.#waiting.delete(id);
+  }
+
+  /** Gives back all that this owner has lent, and has it told before the reply leaves. */
+  recall(owner: string): void {
+    const loans = this.loansFrom(owner);
+    loans.recall();
+    if (loans.saved.number > 0) loans.need(URGENT);
+  }
+
+  /** Each owner that must hear something, how soon, and by which report at the earliest. */
+  due(): { owner: string; due: number; number: number }[] {
+    const due = [...this.#owners].filter(([, loans]) => loans.due !== NONE);
+    return due.map(([owner, loans]) => ({ owner, due: loans.due, number: loans.saved.number + 1 }));
+  }
+
+  recallIdle(): void {
+    for (const loans of this.#owners.values())
+      if (loans.isOpen && this.#state.now - loans.saved.usedAt[1] >= IDLE_MS) loans.recall();
+  }
+
+  /** The next report. Store the ledger before it leaves, and give its outcome to `receive` before the next. */
+  report(owner: string): Report {
+    const state = this.#state;
+    const loans = this.loansFrom(owner);
+    const rows = loans.saved.carrying ? state.rows.list(under(carryRows(owner), undefined, CARRIED_PER_REPORT)) : [];
+    // Totals build on all that is carried, so they wait for the last of it.
+    const isWhole = rows.length < CARRIED_PER_REPORT;
+    const all = this.#asksTo(owner);
+    const asks = isWhole ? all.filter(({ decision }) => !decision) : [];
+    const totals = isWhole ? loans.totals(state.now, asks.length, asks.length > 0 || loans.due === URGENT) : {};
+    for (const { amounts, granted } of isWhole ? all : [])
+      for (const [key, at] of granted) if (totals[key]?.at === at) add(totals[key], amounts[key] as Amounts[string]);
+    for (const ask of asks) ask.sent = true;
+    const report: Report = {
+      op: "report",
+      borrower: this.#name,
+      life: state.beginLife(),
+      number: ++loans.saved.number,
+      loans: totals,
+      asks: asks.map(({ amounts, preview }) => ({ amounts, preview })),
+      carried: rows.length > 0 ? rows.map(([, message]) => message) : undefined,
+    };
+    if (isWhole) loans.due = NONE;
+    const watched = this.#watched.filter(({ charge }) => charge.owner === owner);
+    this.#watched = this.#watched.filter(({ charge }) => charge.owner !== owner);
+    this.#inFlight.set(owner, { report, asks, carried: rows.map(([row]) => row), watched });
+    state.change();
+    return report;
+  }
+
+  /** Takes the outcome of the last report. Gives a log line's fields for each request that a shadow limit was over for. */
+  receive(owner: string, answer: ReportAnswer | Unavailable): object[] {
+    const state = this.#state;
+    const loans = this.loansFrom(owner);
+    const { report, asks, carried, watched } = this.#inFlight.get(owner) as InFlight;
+    this.#inFlight.delete(owner);
+    if (answer.outcome !== "done") {
+      for (const ask of asks) ask.decision = answer;
+      loans.need(NOW);
+      return [];
+    }
+    for (const row of carried) state.rows.delete(row);
+    if (carried.length < CARRIED_PER_REPORT) loans.saved.carrying = undefined;
+    const sent = structuredClone(report.loans);
+    for (const [index, ask] of asks.entries()) {
+      ask.decision = answer.decisions[index] ?? undefined;
+      ask.sent = ask.decision !== undefined;
+      for (const key of ask.decision?.outcome === "admitted" && !ask.preview ? Object.keys(ask.amounts) : []) {
+        ask.granted.set(key, sent[key]?.at as number);
+        add(sent[key] as Amounts[string], ask.amounts[key] as Amounts[string]);
+      }
+    }
+    for (const [key, terms] of Object.entries(answer.loans))
+      loans.adopt(key, sent[key] as Loan, terms, state.now, answer.now);
+    const waiting = new Set(this.#asksTo(owner));
+    for (const ask of asks) if (!waiting.has(ask)) this.#giveBack(ask);
+    // A request that was asked about is about to be decided, and its write will do for this too.
+    if (asks.length === 0) state.change();
+    return shadowRefusals(watched, loans, answer);
+  }
+
+  save(): Record<string, SavedLoans> | undefined {
+    for (const [owner, loans] of this.#owners) {
+      loans.saved.unreported = this.#isUnreported(owner) || undefined;
+      const isAtRest = !loans.saved.unreported && !loans.isOpen && this.#asksTo(owner).length === 0;
+      if (!isAtRest || this.#owners.size <= OWNERS_IN_HEAD) continue;
+      this.#state.rows.put(`borrowed/${owner}`, loans.saved);
+      this.#owners.delete(owner);
+    }
+    return this.hasLoans
+      ? Object.fromEntries([...this.#owners].map(([owner, loans]) => [owner, loans.saved]))
+      : undefined;
+  }
+
+  #isUnreported(owner: string): boolean {
+    const isGranted = this.#asksTo(owner).some(({ granted }) => granted.size > 0);
+    return this.loansFrom(owner).due >= LAZY || this.#inFlight.has(owner) || isGranted;
+  }
+
+  #asksTo(owner: string): Ask[] {
+    return [...this.#waiting.values()].flatMap(({ asks }) => asks.filter((ask) => ask.owner === owner));
+  }
+
+  #loanFor({ charge, limit, version }: SharedCharge): Loan {
+    return this.loansFrom(charge.owner).loan(limit, version, this.#state.now);
+  }
+
+  #giveBack({ owner, amounts, granted, decision }: Ask): void {
+    const loans = this.loansFrom(owner);
+    for (const [key, at] of granted) {
+      const [loan, { used, held }] = [loans.find(key, this.#state.now), amounts[key] as Amounts[string]];
+      if (loan?.at !== at || decision?.outcome !== "admitted") continue;
+      add(loan, { used, held });
+      loans.post(loan, decision.at, -used, -held);
+      this.#state.change();
+    }
+    granted.clear();
+  }
+
+  /**
+   * Whether the requests ahead may use up one of the account's own limits. Asking for this one now could
+   * then deny another account room that is about to be given back.
+   */
+  #isCrowdedOut({ checks }: AdmissionPlan): boolean {
+    const ahead = [...this.#waiting.values()].flatMap((waiting) => waiting.checks);
+    return checks.some(({ counter, amount, limit }) => {
+      const before = ahead.reduce((sum, other) => sum + (other.counter === counter ? other.amount : 0), 0);
+      return before > 0 && !limit.definition.shadow && counter.waitMs(before + amount) > 0;
+    });
+  }
+}
+
+const NOTHING = { used: 0, held: 0 };
+
+interface Watched {
+  charge: LimitCharge;
+  amount: number;
+  about: object;
+}
+
+/** To the owner, a slot is held like a hold's amount: the account alone knows when it ends. */
+function amountsOf({ charge, amount }: SharedCharge, hasHold: boolean): Amounts[string] {
+  return charge.ttlMs || (hasHold && !isRate(charge.type)) ? { used: 0, held: amount } : { used: amount, held: 0 };
+}
+
+function add(totals: Amounts[string], { used, held }: Amounts[string]): void {
+  totals.used += used;
+  totals.held += held;
+}
+
+/** The excess over a shadow limit is put down to the latest requests. */
+function shadowRefusals(watched: Watched[], loans: Loans, answer: ReportAnswer): object[] {
+  const later = new Map<string, number>();
+  const lines = watched.toReversed().flatMap(({ charge, amount, about }) => {
+    const key = loanKey(charge);
+    const { excess = 0, used = 0 } = answer.loans[key] ?? {};
+    const after = later.get(key) ?? 0;
+    later.set(key, after + amount);
+    if (after >= excess) return [];
+    const status = estimatedStatus(loans.saved.loans[key] as Loan, amount, NOTHING);
+    const before = isRate(charge.type) ? used : Math.max(0, used - after - amount);
+    return [{ ...about, reason: "refused", ...logFields({ ...status, used: before }) }];
+  });
+  return lines.reverse();
+}

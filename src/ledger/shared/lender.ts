@@ -1,0 +1,225 @@
+import type { Counter } from "../../limits/counter.ts";
+import { isRate } from "../../limits/kinds.ts";
+import { check, countRefusal, refusalOf, refuses, statusOf } from "../checks.ts";
+import type { RemoteStep, Result } from "../commands.ts";
+import { type Decision, overloaded, unavailable } from "../decision.ts";
+import { isEnforced } from "../rules.ts";
+import type { LedgerState } from "../state.ts";
+import { ceilingOf, type LoanTerms, type LoanTotals, type Report } from "./messages.ts";
+
+/** Each open borrower may have to be called before a refusal, so their number is bounded. */
+const MAX_OPEN = 512;
+const RECALLS_AT_ONCE = 128;
+
+interface Loan extends Pick<LoanTotals, "at" | "used" | "held" | "slack" | "refunded" | "version"> {
+  /** Set while the borrower may have news that it has not reported: the limit as it has it, or null if that cannot refuse. */
+  openUnder?: number | null;
+  /** When an ask was last admitted. */
+  takenAt?: number;
+}
+
+/** The row `loan/LIFE`. */
+interface Account {
+  number: number;
+  /** The last report's asks have been decided. */
+  answered: boolean;
+  loans: Record<string, Loan>;
+}
+
+type Holder = { borrower: string; loan: Loan };
+
+/** A team's or the platform's side of a shared limit. messages.ts describes the exchange. */
+export class Lender {
+  readonly #state: LedgerState;
+  /** By life, the borrowers with an open loan. The row `borrowers` lists them. */
+  #open: Map<string, { borrower: string; account: Account }> | undefined;
+  /** Commands that are waiting for recalls. No slice is lent meanwhile, or they might never see the end of them. */
+  readonly #waiting = new Set<object>();
+
+  constructor(state: LedgerState) {
+    this.#state = state;
+  }
+
+  report(report: Report): Result<"report"> | RemoteStep {
+    const { rows, now } = this.#state;
+    const known = this.#borrowers.get(report.life)?.account ?? rows.get<Account>(`loan/${report.life}`);
+    const account = known ?? { number: 0, answered: true, loans: {} };
+    if (report.number < account.number || (report.number === account.number && account.answered))
+      return unavailable("a later report has arrived");
+    const sent = Object.entries(report.loans).map(([key, totals]) => ({ key, totals, counter: this.#counter(totals) }));
+    if (sent.some(({ totals, counter }) => totals.at >= (counter.periodEnd ?? Infinity)))
+      return overloaded("the period has yet to begin at the shared object");
+
+    const excesses = sent.map(
+      ({ key, totals, counter }) => report.number > account.number && this.#merge(account, key, totals, counter),
+    );
+    Object.assign(account, { number: report.number, answered: false });
+    // A borrower that still has slack may itself be recalled, so it must not wait for others.
+    const mayWait = sent.every(({ totals }) => totals.slack === 0);
+    const recall = this.#recall(
+      report,
+      mayWait ? sent.flatMap((each) => this.#inTheWay(report, each.key, each.counter)) : [],
+    );
+    const answer = recall ?? {
+      outcome: "done" as const,
+      now,
+      decisions: report.asks.map((ask) => this.#decide(report, account, ask)),
+      loans: Object.fromEntries(
+        sent.map(({ key, counter }, index) => [
+          key,
+          { ...this.#lend(report, account, key, counter), excess: excesses[index] || undefined },
+        ]),
+      ),
+    };
+    account.answered = !recall;
+    this.#store(report, account);
+    return answer;
+  }
+
+  /** Has every open borrower report, so that the totals here are exact. */
+  collect(command: { unreachable?: string[] }): Result<"collect"> | RemoteStep {
+    return this.#recall(command, [...this.#borrowers.values()]) ?? { outcome: "done" };
+  }
+
+  /** A command is over, whether or not it got its answer. */
+  finish(command: object): void {
+    this.#waiting.delete(command);
+  }
+
+  #recall(command: { unreachable?: string[] }, holders: { borrower: string }[]): RemoteStep | undefined {
+    const borrowers = [...new Set(holders.map(({ borrower }) => borrower))].filter(
+      (each) => !command.unreachable?.includes(each),
+    );
+    if (borrowers.length > 0) this.#waiting.add(command);
+    else this.finish(command);
+    return borrowers.length > 0 ? { outcome: "recall", borrowers: borrowers.slice(0, RECALLS_AT_ONCE) } : undefined;
+  }
+
+  /** A borrower that has been idle may still have an old policy's numbers, which must not reshape the counter. */
+  #counter({ limit: { definition, rule }, version }: LoanTotals): Counter {
+    const state = this.#state;
+    const limits = { version, definitions: [definition] };
+    state.learn(limits);
+    const current =
+      state.definitions(limits)[0] === definition ? undefined : state.counters().find(definition, state.now);
+    return current ?? state.counters().counter(definition.name, rule, state.now);
+  }
+
+  /** Counts what has changed since the borrower's last report, and gives how much of it a shadow limit would have refused. */
+  #merge(account: Account, key: string, totals: LoanTotals, counter: Counter): number {
+    const { now } = this.#state;
+    const { at, used, held, slack, refunded = 0, version, limit } = totals;
+    const before = account.loans[key]?.at === at ? account.loans[key] : undefined;
+    const [moreUsed, moreHeld] = [used - (before?.used ?? 0), held - (before?.held ?? 0)];
+    const taken = counter.usage();
+    const room = Math.max(0, ceilingOf(limit) - taken.used - taken.held);
+    const excess = limit.definition.shadow && !counter.isPast?.(at) ? Math.max(0, moreUsed + moreHeld - room) : 0;
+    const refund = (since: number | undefined, amount: number): void =>
+      since !== undefined && amount > 0 ? counter.refundSince?.(since, amount) : undefined;
+    this.#state.counters().edit(counter, () => {
+      if (!isRate(limit.definition.type)) return counter.add(at, moreUsed, moreHeld);
+      if (moreUsed > excess) counter.add(now, moreUsed - excess, 0);
+      // The borrower never saw the answer to its last asks.
+      refund(before?.takenAt, -moreUsed);
+      refund(totals.refundedSince, refunded - (before?.refunded ?? 0));
+    });
+    const openUnder = slack > 0 ? ceilingOf(limit) : undefined;
+    account.loans[key] = { at, used, held, slack, refunded, version, openUnder, takenAt: before?.takenAt };
+    return excess;
+  }
+
+  /** The other borrowers whose loans must be recalled before this report's asks can be decided. */
+  #inTheWay(report: Report, key: string, counter: Counter): Holder[] {
+    const { limit, version } = report.loans[key] as LoanTotals;
+    const amounts = report.asks.map(({ amounts }) => (amounts[key]?.used ?? 0) + (amounts[key]?.held ?? 0));
+    const asked = amounts.filter((amount) => amount <= ceilingOf(limit)).reduce((a, b) => a + b, 0);
+    const holders = this.#holders(report, key);
+    const isTight = this.#room(holders, asked > 0 ? ceilingOf(limit) : Infinity, counter) < asked;
+    // A borrower that had no limit under an earlier policy may have used more than it has said.
+    const isBehind = ({ loan }: Holder): boolean => asked > 0 && loan.openUnder === null && loan.version < version;
+    return holders.filter((holder) => isTight || isBehind(holder)).sort((a, b) => b.loan.slack - a.loan.slack);
+  }
+
+  #decide(report: Report, account: Account, { amounts, preview }: Report["asks"][number]): Decision | null {
+    const state = this.#state;
+    const { now } = state;
+    const parts = Object.entries(amounts).map(([key, { used, held }]) => {
+      const checked = check(state, (report.loans[key] as LoanTotals).limit, used + held);
+      return { key, used, held, checked, loan: account.loans[key] as Loan };
+    });
+    if (parts.some(({ checked, loan }) => checked.counter.isPast?.(loan.at))) return null;
+    const statuses = () => parts.map(({ checked }) => statusOf(checked, now));
+    if (parts.some(({ checked }) => refuses(checked))) {
+      for (const { checked } of preview ? [] : parts) countRefusal(checked, now);
+      return refusalOf(statuses());
+    }
+    const isLent = ({ key, checked }: (typeof parts)[number]): boolean =>
+      checked.amount > 0 &&
+      this.#room(this.#holders(report, key), ceilingOf(checked.limit), checked.counter) < checked.amount;
+    if (parts.some(isLent)) return overloaded("the rest of a shared limit is lent to an account that does not answer");
+    for (const { used, held, checked, loan } of preview ? [] : parts) {
+      checked.counters.post(checked.limit.definition, now, now, used, held);
+      Object.assign(loan, { used: loan.used + used, held: loan.held + held, takenAt: now });
+    }
+    return { outcome: "admitted", at: now, limits: statuses() };
+  }
+
+  /** Slices are a part of what is free, so they shrink as the limit nears. */
+  #lend(report: Report, account: Account, key: string, counter: Counter): LoanTerms {
+    const { limit, want } = report.loans[key] as Report["loans"][string];
+    const loan = account.loans[key] as Loan;
+    const checked = check(this.#state, limit, 0, undefined, true);
+    const { used, held, resetMs } = statusOf(checked, this.#state.now);
+    const terms: LoanTerms = { grant: 0, most: 0, used, held, resetMs };
+    if (counter.isPast?.(loan.at)) return { ...terms, past: true };
+    const hasPlace = this.#borrowers.has(report.life) || this.#borrowers.size < MAX_OPEN;
+    if (!want || !hasPlace || this.#waiting.size > 0 || refuses(checked)) return terms;
+    if (!isEnforced(limit)) {
+      loan.openUnder = null;
+      return { ...terms, open: true };
+    }
+    const holders = this.#holders(report, key);
+    const most = Math.min(
+      want.slack,
+      Math.floor(this.#room(holders, ceilingOf(limit), counter) / (holders.length + 4)),
+    );
+    if (most < want.least) return terms;
+    const grant = Math.max(0, most - loan.slack);
+    Object.assign(loan, { slack: loan.slack + grant, openUnder: ceilingOf(limit) });
+    return { ...terms, open: true, grant, most };
+  }
+
+  /** The other borrowers that have this loan open. */
+  #holders({ life }: Report, key: string): Holder[] {
+    return [...this.#borrowers].flatMap(([other, { borrower, account }]) => {
+      const loan = account.loans[key];
+      return other !== life && loan?.openUnder !== undefined ? [{ borrower, loan }] : [];
+    });
+  }
+
+  /** What is neither taken nor lent. A team's accounts may have different limits, and no slice may pass its own. */
+  #room(holders: Holder[], ceiling: number, counter: Counter): number {
+    const { used, held } = counter.usage();
+    const lowest = holders.reduce((least, { loan }) => Math.min(least, loan.openUnder ?? Infinity), ceiling);
+    return lowest - used - held - holders.reduce((sum, { loan }) => sum + loan.slack, 0);
+  }
+
+  #store({ life, borrower }: Report, account: Account): void {
+    const { rows } = this.#state;
+    const open = this.#borrowers;
+    const isOpen = Object.values(account.loans).some(({ openUnder }) => openUnder !== undefined);
+    rows.put(`loan/${life}`, account);
+    if (isOpen === open.has(life)) return;
+    if (isOpen) open.set(life, { borrower, account });
+    else open.delete(life);
+    rows.put("borrowers", Object.fromEntries([...open].map(([each, { borrower }]) => [each, borrower])));
+  }
+
+  get #borrowers(): Map<string, { borrower: string; account: Account }> {
+    const { rows } = this.#state;
+    const load = ([life, borrower]: [string, string]) =>
+      [life, { borrower, account: rows.get(`loan/${life}`) as Account }] as const;
+    this.#open ??= new Map(Object.entries(rows.get<Record<string, string>>("borrowers") ?? {}).map(load));
+    return this.#open;
+  }
+}

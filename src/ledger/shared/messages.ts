@@ -1,0 +1,71 @@
+import type { Decision } from "../decision.ts";
+import type { InForce } from "../rules.ts";
+
+// A team or the platform (the owner) keeps no record of single requests. Each account (a borrower) reports its
+// running totals, and may be lent a slice of a limit to spend alone. The owner counts what is lent as taken.
+//
+// A borrower has one report in flight at a time, and each report replaces all before it. So a report that is
+// lost, repeated or late does no harm, and a slice is lent again only once its borrower has stored that it is gone.
+
+/** A borrower's use of one limit. */
+export interface LoanTotals {
+  limit: InForce;
+  /** The version of the policy that gave `limit`. */
+  version: number;
+  /** When these totals began. For a limit with a period, they begin again in each. */
+  at: number;
+  used: number;
+  held: number;
+  /** What the borrower may still spend alone. */
+  slack: number;
+  /** A rate limit's `used` only grows. This is how much of it was given back, and when the oldest new part was taken. */
+  refunded?: number;
+  refundedSince?: number;
+}
+
+export interface Report {
+  op: "report";
+  /** The borrower's object, and which life of it. */
+  borrower: string;
+  life: string;
+  /** Counts the borrower's reports. */
+  number: number;
+  /** By `loanKey`. With `want`, the borrower would like that much slack, or to report lazily if the limit cannot refuse. */
+  loans: Record<string, LoanTotals & { want?: { slack: number; least: number } }>;
+  /** Requests that no slice covers. The owner decides each, and adds those that it admits to the totals. */
+  asks: { amounts: Record<string, { used: number; held: number }>; preview: boolean }[];
+  /** What an account had yet to tell the owner in format 1. */
+  carried?: unknown[];
+  /** Set by the owner itself: borrowers that it has failed to reach for this report. */
+  unreachable?: string[];
+}
+
+export interface LoanTerms {
+  /** Set if the owner will recall the loan when it needs to know. Otherwise each change must be reported at once. */
+  open?: true;
+  /** How much is added to the slack, and the most that the borrower should keep. */
+  grant: number;
+  most: number;
+  /** The limit's usage by all borrowers. */
+  used: number;
+  held: number;
+  resetMs?: number;
+  /** How much of the newly reported usage a shadow limit would have refused. */
+  excess?: number;
+  /** The loan's period is over at the owner. */
+  past?: true;
+}
+
+export interface ReportAnswer {
+  outcome: "done";
+  now: number;
+  loans: Record<string, LoanTerms>;
+  /** Null for an ask that must be made again. */
+  decisions: (Decision | null)[];
+}
+
+export const loanKey = ({ name, type, unit }: { name: string; type: string; unit: string }): string =>
+  `${type}:${name}:${unit}`;
+
+/** The most that a limit allows at once. */
+export const ceilingOf = ({ rule }: InForce): number => rule.burst ?? rule.limit;
