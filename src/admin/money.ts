@@ -1,5 +1,5 @@
 import type { Settle } from "../ledger/commands.ts";
-import { isBilled } from "../limits/kinds.ts";
+import { isBilled, KINDS } from "../limits/kinds.ts";
 import { accountObject, PAGE_SIZE } from "./accounts.ts";
 import type { Backend } from "./backend.ts";
 import { parse } from "./error.ts";
@@ -13,7 +13,7 @@ const SETTLEMENT_WAIT_MS = 25 * 3_600_000;
 export async function deposit(backend: Backend, account: string, input: inputs.Deposit): Promise<views.Deposit> {
   const { id, amount, limit } = parse(inputs.deposit, input);
   const limits = backend.limits("account");
-  const balances = limits.definitions.filter(({ type }) => type === "balance");
+  const balances = limits.definitions.filter(({ type }) => KINDS[type].prepaid);
   if (limit === undefined && balances.length !== 1)
     refuse(["limit"], `is needed, since the policy has ${balances.length} balances`);
   const { name, type } = limitNamed(backend.policy, limit ?? (balances[0]?.name as string), ["account"], ["limit"]);

@@ -1,6 +1,6 @@
 import * as z from "zod/mini";
 import type { Hold, KeyView, Overrides } from "../ledger/commands.ts";
-import { LIMIT_TYPES } from "../limits/kinds.ts";
+import { KINDS, type Kind, LIMIT_TYPES } from "../limits/kinds.ts";
 import { shownLimit, UNLIMITED } from "../limits/rule.ts";
 import type { LimitStatus } from "../limits/status.ts";
 import { durationText } from "../policy/fields.ts";
@@ -86,6 +86,7 @@ export const error = z.object({
   problems: z.optional(z.array(z.object({ place: z.string(), message: z.string() }))),
 });
 
+export type { Kind };
 export type Metered = z.infer<typeof metered>;
 export type Key = z.infer<typeof key>;
 export type Keys = z.infer<typeof keys>;
@@ -101,6 +102,11 @@ export type Holds = z.infer<typeof holds>;
 export type Policy = z.infer<typeof policy>;
 export type Erased = z.infer<typeof erased>;
 export type EndedSessions = z.infer<typeof endedSessions>;
+
+/** How a limit that an answer shows behaves. */
+export function kindOf({ type }: Pick<z.infer<typeof detail>, "type">): Kind {
+  return KINDS[type];
+}
 
 export const iso = (at: number): string => new Date(at).toISOString();
 const maybe = <In, Out>(given: In | undefined, convert: (given: In) => Out): Out | undefined =>

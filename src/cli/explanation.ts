@@ -1,4 +1,5 @@
 import { underPlan } from "../ledger/rules.ts";
+import { KINDS } from "../limits/kinds.ts";
 import { shownLimit } from "../limits/rule.ts";
 import { durationText } from "../policy/fields.ts";
 import { type Candidate, matchRoute } from "../policy/match.ts";
@@ -67,7 +68,7 @@ function explainLimit({ definition, onFailure }: Limit, plan: string | undefined
     type,
     per,
     unit,
-    limit: type === "balance" ? undefined : shownLimit(rule.limit),
+    limit: KINDS[type].prepaid ? undefined : shownLimit(rule.limit),
     window: text(rule.windowMs),
     burst: rule.burst,
     period: rule.period,

@@ -1,4 +1,5 @@
 import type * as views from "../admin/views.ts";
+import { KINDS } from "../limits/kinds.ts";
 import { compileAccepted } from "../policy/compile.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { Thousands } from "../table/cells.ts";
@@ -74,7 +75,7 @@ function leftAloneLines(ids: string[]): string[] {
 
 function quotaOf({ limits }: Policy, given: string | undefined): string {
   const quotas = [...limits.values()]
-    .filter(({ definition }) => definition.type === "quota" && definition.per === "account")
+    .filter(({ definition }) => KINDS[definition.type].credits && definition.per === "account")
     .map(({ definition }) => definition.name);
   const name = given ?? (quotas.length === 1 ? (quotas[0] as string) : "credits");
   if (quotas.includes(name)) return name;

@@ -1,4 +1,4 @@
-import type { Metered } from "../admin/views.ts";
+import { type Kind, kindOf, type Metered } from "../admin/views.ts";
 import { amountText, numbersText, waitText } from "./wording.ts";
 
 type Usage = Metered["limits"][string];
@@ -14,6 +14,7 @@ export interface State {
 /** One limit's usage, as a person reads it. */
 export interface Reading extends Usage, Detail {
   name: string;
+  kind: Kind;
   /** What can be taken at once: a bucket's burst, a balance's deposits, and otherwise the limit. */
   capacity: number | "unlimited";
 }
@@ -27,36 +28,36 @@ export function readingsOf({ limits, details }: Metered): Reading[] {
       usage.remaining === "unlimited" && capacity !== "unlimited"
         ? Math.max(0, capacity - usage.used)
         : usage.remaining;
-    return { name, ...usage, ...detail, capacity, remaining };
+    return { name, kind: kindOf(detail), ...usage, ...detail, capacity, remaining };
   });
 }
 
-export function stateOf({ type, capacity, used, held, remaining, blocked_until }: Reading): State | undefined {
+export function stateOf({ kind, capacity, used, held, remaining, blocked_until }: Reading): State | undefined {
   const danger = (label: string): State => ({ label, tone: "danger" });
   if (blocked_until) return danger("Blocked");
   if (capacity === "unlimited" || remaining === "unlimited") return undefined;
-  if (used + held > capacity) return danger(type === "balance" ? "Overdrawn" : "Over the limit");
-  if (remaining === 0) return danger(type === "balance" ? "No funds" : capacity === 0 ? "Switched off" : "Used up");
+  if (used + held > capacity) return danger(kind.prepaid ? "Overdrawn" : "Over the limit");
+  if (remaining === 0) return danger(kind.prepaid ? "No funds" : capacity === 0 ? "Switched off" : "Used up");
   return capacity - remaining >= capacity * NEARLY_FULL ? { label: "Running low", tone: "warning" } : undefined;
 }
 
 export function termsOf(reading: Reading): string {
-  const { type, limit, unit, period, window } = reading;
-  if (type === "balance") return unit === "money" ? "Prepaid funds" : `Prepaid ${unit}`;
+  const { kind, limit, unit, period, window } = reading;
+  if (kind.prepaid) return unit === "money" ? "Prepaid funds" : `Prepaid ${unit}`;
   if (limit === "unlimited") return numbersText(reading, unit);
   const amount = amountText(limit, unit);
   const counted = unit === "money" ? `Spend up to ${amount}` : unit === "bytes" ? amount : `${amount} ${unit}`;
   const terms = numbersText({ ...reading, limit: counted }, unit);
   if (window ?? period) return terms;
-  return `${terms} ${type === "pending" ? "pending at once" : "at once"}`;
+  return `${terms} ${kind.countsHolds ? "pending at once" : "at once"}`;
 }
 
 /** When the limit has room again. */
-export function resetOf({ type, resets_at, blocked_until, period, window, used }: Reading): string {
+export function resetOf({ kind, resets_at, blocked_until, period, window, used }: Reading): string {
   if (blocked_until) return `Block ends ${waitText(blocked_until)}`;
-  if (resets_at) return `${type === "token-bucket" ? "Full again" : "Resets"} ${waitText(resets_at)}`;
+  if (resets_at) return `${kind.hasBurst ? "Full again" : "Resets"} ${waitText(resets_at)}`;
   if (window) return used === 0 ? "Nothing to reset" : "Does not refill";
   if (period) return "Never resets";
-  if (type === "balance") return "Topped up by deposits";
-  return type === "pending" ? "Frees as holds close" : "Frees as work ends";
+  if (kind.prepaid) return "Topped up by deposits";
+  return kind.countsHolds ? "Frees as holds close" : "Frees as work ends";
 }

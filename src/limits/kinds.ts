@@ -20,11 +20,17 @@ export interface Kind {
   unit: string;
   /** What it may be counted for. The first is the default. */
   per: readonly [Per, ...Per[]];
+  /** What the policy check says of any other `per`, where a reason helps more than the list above. */
+  wrongPerMessage?: string;
   /** A request under it costs money, whatever its unit is called. */
   money?: true;
   /** It has no `limit`: deposits are its whole ceiling. */
   prepaid?: true;
+  /** It is an allowance of credits: `respond = "credits"` reports it, and a key import sets what is used of it. */
+  credits?: true;
   hasBurst?: true;
+  /** It counts open holds, so only a route with a `hold` may name it. */
+  countsHolds?: true;
   /** It takes a slot, which ends with the response. With `unless-held`, a route's hold keeps it instead. */
   slot?: "always" | "unless-held";
 }
@@ -52,7 +58,7 @@ export const KINDS: Readonly<Record<LimitType, Kind>> = {
     per: ANY,
     hasBurst: true,
   },
-  quota: { family: "billed", counter: "quota", create: tally(), unit: "credits", per: ANY },
+  quota: { family: "billed", counter: "quota", create: tally(), unit: "credits", per: ANY, credits: true },
   spend: { family: "billed", counter: "quota", create: tally(), unit: "money", per: ANY, money: true },
   balance: {
     family: "billed",
@@ -60,6 +66,7 @@ export const KINDS: Readonly<Record<LimitType, Kind>> = {
     create: tally({ prepaid: true }),
     unit: "money",
     per: ["account"],
+    wrongPerMessage: "must be account: deposits go to accounts",
     money: true,
     prepaid: true,
   },
@@ -77,6 +84,8 @@ export const KINDS: Readonly<Record<LimitType, Kind>> = {
     create: tally(),
     unit: "requests",
     per: ["account", "key", "team", "platform"],
+    wrongPerMessage: "cannot be ip: holds belong to accounts",
+    countsHolds: true,
   },
   capacity: {
     family: "open",
@@ -84,6 +93,7 @@ export const KINDS: Readonly<Record<LimitType, Kind>> = {
     create: tally({ freesSoon: true }),
     unit: "requests",
     per: ["platform", "team"],
+    wrongPerMessage: "must be platform or team; use a concurrency limit for less",
     slot: "unless-held",
   },
 };

@@ -1,11 +1,11 @@
 import { type AddressRange, parseRange } from "../identity/address.ts";
 import { canChange, costsMoney, type Definition, type Numbers, withText } from "../limits/definition.ts";
-import { type LimitType, MAX_AMOUNT } from "../limits/rule.ts";
+import { KINDS } from "../limits/kinds.ts";
+import { MAX_AMOUNT } from "../limits/rule.ts";
 import type { Pattern } from "./pattern.ts";
 import type { Limit, Policy, Price, Route, Sum } from "./policy.ts";
 import type { Amount, LimitSettings, NumberSettings, RouteSettings, Settings } from "./schema.ts";
 
-const DEFAULT_UNITS: Partial<Record<LimitType, string>> = { quota: "credits", spend: "money", balance: "money" };
 const SLOT_TTL_MS = 60_000;
 const MAX_BLOCK_MS = 3_600_000;
 
@@ -37,11 +37,12 @@ export function buildPolicy(settings: TopLevel, document: unknown, version: numb
 
 export function buildLimit(name: string, settings: LimitSettings, top: TopLevel): Limit {
   const { type } = settings;
+  const kind = KINDS[type];
   const definition: Definition = {
     name,
     type,
-    per: settings.per ?? (type === "capacity" ? "platform" : "account"),
-    unit: settings.unit ?? DEFAULT_UNITS[type] ?? "requests",
+    per: settings.per ?? kind.per[0],
+    unit: settings.unit ?? kind.unit,
     limit: "limit" in settings ? settings.limit : 0,
     shadow: settings.shadow || undefined,
   };
@@ -60,8 +61,7 @@ export function buildLimit(name: string, settings: LimitSettings, top: TopLevel)
   if ("burst" in settings) definition.burst = settings.burst;
   if ("count_rejected" in settings) definition.countRejected = settings.count_rejected;
   if ("period" in settings) Object.assign(definition, { period: settings.period, timeZone: settings.time_zone });
-  if (settings.type === "concurrency") definition.ttlMs = settings.ttl ?? SLOT_TTL_MS;
-  if (type === "capacity") definition.ttlMs = SLOT_TTL_MS;
+  if (kind.slot) definition.ttlMs = ("ttl" in settings ? settings.ttl : undefined) ?? SLOT_TTL_MS;
   return { definition, onFailure: settings.on_failure ?? top.on_failure ?? "deny", message: settings.message };
 }
 

@@ -1,5 +1,6 @@
 import type { AddressRange } from "../identity/address.ts";
 import type { Cost, Definition, HoldTerms, Limits } from "../limits/definition.ts";
+import { KINDS } from "../limits/kinds.ts";
 import type { Pattern } from "./pattern.ts";
 import type { Dialect, Statuses, Term, Value } from "./schema.ts";
 
@@ -76,7 +77,7 @@ export function hasStatus(statuses: Statuses, status: number): boolean {
 
 /** Whether `respond = "credits"` can speak of this limit. */
 export function isCallersQuota({ type, per }: Pick<Definition, "type" | "per">): boolean {
-  return type === "quota" && (per === "account" || per === "key");
+  return KINDS[type].credits === true && (per === "account" || per === "key");
 }
 
 /** Whether a request that ends in this status stays counted. */

@@ -1,5 +1,5 @@
 import { type Definition, type Numbers, variesByAccount } from "../limits/definition.ts";
-import { isRate } from "../limits/kinds.ts";
+import { isRate, KINDS } from "../limits/kinds.ts";
 import { lengthsCovered, type Pattern } from "./pattern.ts";
 import { actualTerms, isCallersQuota, type Route, termsOf } from "./policy.ts";
 import { type Place, type Problem, problem } from "./problems.ts";
@@ -9,10 +9,8 @@ import type { Value } from "./schema.ts";
 
 export function limitProblems({ name, type, per, penalty }: Definition): Problem[] {
   const wrong = (field: string, message: string): Problem[] => [problem(["limits", name, field], message)];
-  if (type === "balance" && per !== "account") return wrong("per", "must be account: deposits go to accounts");
-  if (type === "capacity" && per !== "platform" && per !== "team")
-    return wrong("per", "must be platform or team; use a concurrency limit for less");
-  if (type === "pending" && per === "ip") return wrong("per", "cannot be ip: holds belong to accounts");
+  const kind = KINDS[type];
+  if (!kind.per.includes(per)) return wrong("per", kind.wrongPerMessage ?? `must be ${kind.per.join(" or ")}`);
   if (penalty && penalty.maxBlockMs < penalty.blockMs)
     return wrong("penalty", "has a max_block shorter than its block");
   return [];
@@ -36,9 +34,9 @@ export function numbersFault(
   if (per === "ip" || per === "platform") return `is counted per ${per}, so only the policy sets its numbers`;
   if (!byTeam && !variesByAccount({ type, per }))
     return "is a team's rate, so only the policy and that team's override set its numbers";
-  if (type === "balance") return "is a balance, which only deposits change";
+  if (KINDS[type].prepaid) return `is a ${type}, which only deposits change`;
   if (windowMs !== undefined && !isRate(type)) return `is a ${type} limit, which has no window`;
-  if (burst !== undefined && type !== "token-bucket") return `is a ${type} limit, which has no burst`;
+  if (burst !== undefined && !KINDS[type].hasBurst) return `is a ${type} limit, which has no burst`;
   return undefined;
 }
 
@@ -51,7 +49,8 @@ export function routeProblems(route: Route, allKnown: boolean): Problem[] {
   for (const { name, type, per, unit } of definitions) {
     if (route.public && per !== "ip" && per !== "platform")
       wrong(["limits"], `"${name}" is counted per ${per}, and a public route has no ${per}`);
-    if (type === "pending" && !route.hold) wrong(["limits"], `"${name}" counts open holds, and the route has no hold`);
+    if (KINDS[type].countsHolds && !route.hold)
+      wrong(["limits"], `"${name}" counts open holds, and the route has no hold`);
     if (!route.prices.some((price) => price.unit === unit))
       wrong(["cost"], `gives no cost in ${unit}, which "${name}" counts`);
   }

@@ -48,7 +48,7 @@ export const LimitPage: FC<LimitProps> = ({ subject, figures, name, sent, proble
             {reading.window && (
               <Field {...field("window", "Window (optional)")} hint="Such as 10s or 1m. Empty for the usual window." />
             )}
-            {reading.type === "token-bucket" && (
+            {reading.kind.hasBurst && (
               <Field {...field("burst", "Burst (optional)")} hint="The most at one time. Empty for the usual burst." />
             )}
             <Field

@@ -30,7 +30,7 @@ export const PolicyPage: FC<Policy & { compiled: Map<string, Limit> }> = ({ vers
             </>,
             limit.type,
             compiled.get(name)?.definition.per,
-            limit.type === "balance" ? "What is deposited" : numbersText(limit, limit.unit),
+            "limit" in limit ? numbersText(limit, limit.unit) : "What is deposited",
           ])}
           empty="This policy has no limits."
         />

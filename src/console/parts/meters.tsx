@@ -1,4 +1,5 @@
 import type { FC } from "hono/jsx";
+import type { Kind } from "../../admin/views.ts";
 import { link } from "../links.ts";
 import { type Reading, resetOf, stateOf, termsOf } from "../reading.ts";
 import type { Subject } from "../subject.ts";
@@ -9,11 +10,7 @@ import { Badge } from "./notice.tsx";
 /** In percent of the bar, so that a little usage of a large limit still shows. */
 const LEAST_WIDTH = 0.75;
 
-const GROUPS: Record<string, Reading["type"][]> = {
-  Budgets: ["quota", "spend", "balance"],
-  Rates: ["sliding-window", "token-bucket"],
-  "Work in progress": ["concurrency", "pending", "capacity"],
-};
+const SECTION_TITLES: Record<Kind["family"], string> = { billed: "Budgets", rate: "Rates", open: "Work in progress" };
 
 /** Drawn in SVG, since the content security policy allows no `style` attribute. */
 const Bar: FC<{ reading: Reading }> = ({ reading: { name, capacity, used, held, unit } }) => {
@@ -42,7 +39,7 @@ const Bar: FC<{ reading: Reading }> = ({ reading: { name, capacity, used, held, 
 
 /** With a `subject`, it links to the form that changes that subject's limit. */
 export const Meter: FC<{ reading: Reading; subject?: Subject }> = ({ reading, subject }) => {
-  const { name, type, unit, capacity, used, held, remaining, source, shadow } = reading;
+  const { name, kind, unit, capacity, used, held, remaining, source, shadow } = reading;
   const state = stateOf(reading);
   const resetsAt = reading.blocked_until ?? reading.resets_at;
   const [figure, caption] =
@@ -50,7 +47,7 @@ export const Meter: FC<{ reading: Reading; subject?: Subject }> = ({ reading, su
   const figures = {
     Used: used,
     Held: held,
-    [type === "balance" ? "Deposited" : "Capacity"]: capacity,
+    [kind.prepaid ? "Deposited" : "Capacity"]: capacity,
   };
   return (
     <article class={`panel meter ${state?.tone ?? ""}`} aria-label={name}>
@@ -82,7 +79,7 @@ export const Meter: FC<{ reading: Reading; subject?: Subject }> = ({ reading, su
             </>
           )}
         </span>
-        {subject && type !== "balance" && (
+        {subject && !kind.prepaid && (
           <a href={link("/operator/limit", { ...subject, name })} aria-label={`Change ${name}`}>
             Change
           </a>
@@ -110,8 +107,8 @@ export const MeterSection: FC<{ title: string; readings: Reading[]; subject?: Su
 export const Meters: FC<{ readings: Reading[]; subject?: Subject; empty: string }> = ({ readings, subject, empty }) => (
   <>
     {readings.length === 0 && <p class="panel empty">{empty}</p>}
-    {Object.entries(GROUPS).map(([title, types]) => (
-      <MeterSection title={title} readings={readings.filter(({ type }) => types.includes(type))} subject={subject} />
+    {Object.entries(SECTION_TITLES).map(([family, title]) => (
+      <MeterSection title={title} readings={readings.filter(({ kind }) => kind.family === family)} subject={subject} />
     ))}
   </>
 );
