@@ -1,7 +1,14 @@
-import { addDays, addMonths, toZonedDateTime, withDayOfMonth } from "temporal-polyfill/fns/PlainDate";
-import { create, toPlainDate } from "temporal-polyfill/fns/ZonedDateTime";
 import { NEVER, type Rule, sameCalendar } from "./rule.ts";
 
+// A `day` here is a date, counted from 1 January 1970. A `month` is counted from that January.
+
+const DAY_MS = 86_400_000;
+const MEAN_MONTH_DAYS = 30.436875;
+/** `Intl` takes these too, but they are not IANA names and they mislead: its BST is Bangladesh. */
+const ICU_ABBREVIATION = /^(AC|AE|AG|AR|AS|BE|BS|CA|CN|CS|CT|EA|EC|IE|IS|JS|MI|NE|NS|PL|PN|PR|PS|SS|VS)T$/i;
+
+/** Kept for each zone, since making a formatter takes far longer than using one. */
+const formatters = new Map<string, Intl.DateTimeFormat>();
 /** The last answer, since the next new counter most often has the same calendar and period. */
 let last: { rule: Rule; from: number; boundary: number } | undefined;
 
@@ -15,20 +22,52 @@ export function nextBoundary(now: number, rule: Rule): number {
 
 function findBoundary(now: number, { period, timeZone = "UTC", billingDay = 1 }: Rule): number {
   if (period === "total") return NEVER;
-  const today = toPlainDate(create(BigInt(now) * 1_000_000n, timeZone));
+  const today = Math.floor((now + offsetMs(now, timeZone)) / DAY_MS);
+  const earlierMonth = Math.floor(today / MEAN_MONTH_DAYS) - 1;
   for (let ahead = 0; ; ahead++) {
-    // The billing day is clamped in a short month.
-    const date = period === "day" ? addDays(today, ahead) : withDayOfMonth(addMonths(today, ahead), billingDay);
-    const boundary = toZonedDateTime(date, timeZone).epochMilliseconds;
+    const day = period === "day" ? today + ahead : billingDate(earlierMonth + ahead, billingDay);
+    if (day <= today) continue;
+    const boundary = startOfDay(day, timeZone);
     if (boundary > now) return boundary;
   }
 }
 
+/** Whether this is an IANA zone's name, in any letter case, or an offset such as `+01:00`. */
 export function isTimeZone(name: string): boolean {
   try {
-    create(0n, name);
-    return true;
+    offsetMs(0, name);
+    return !ICU_ABBREVIATION.test(name);
   } catch {
     return false;
   }
+}
+
+/** A month that is too short for the billing day uses its last day. */
+function billingDate(month: number, billingDay: number): number {
+  return Math.min(firstDayOf(month) + billingDay, firstDayOf(month + 1)) - 1;
+}
+
+/** Howard Hinnant's `days_from_civil`. Its years start in March, so that a leap day comes last. */
+function firstDayOf(month: number): number {
+  const sinceYear0 = 1970 * 12 + month - 2;
+  const year = Math.floor(sinceYear0 / 12);
+  const leapDays = Math.floor(year / 4) - Math.floor(year / 100) + Math.floor(year / 400);
+  return 365 * year + leapDays + Math.floor((153 * (sinceYear0 % 12) + 2) / 5) - 719_468;
+}
+
+/** If a clock change repeats midnight, the day starts at the first. If it skips midnight, it starts at the change. */
+function startOfDay(day: number, timeZone: string): number {
+  const midnight = day * DAY_MS;
+  const offsets = [offsetMs(midnight - DAY_MS, timeZone), offsetMs(midnight + DAY_MS, timeZone)] as const;
+  return midnight - (offsets.find((offset) => offsetMs(midnight - offset, timeZone) === offset) ?? offsets[0]);
+}
+
+/** How far the zone's clocks are ahead of UTC at this instant. */
+function offsetMs(at: number, timeZone: string): number {
+  // The first formatter in an isolate loads the zone data, which the default zone does not need.
+  if (timeZone === "UTC") return 0;
+  const formatter = formatters.get(timeZone) ?? new Intl.DateTimeFormat("en", { timeZone, timeZoneName: "longOffset" });
+  formatters.set(timeZone, formatter);
+  const [, sign, hours = 0, minutes = 0, seconds = 0] = /GMT(\D)(\d+):(\d+):?(\d+)?/.exec(formatter.format(at)) ?? [];
+  return (sign === "+" ? 1000 : -1000) * (Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds));
 }
