@@ -5,7 +5,9 @@ import { hashOf } from "../identity/credential.ts";
 import { type Unavailable, unavailable } from "../ledger/decision.ts";
 import { log } from "../log/log.ts";
 import type { AskDirectory } from "../objects/directory-commands.ts";
+import { type Calendars, calendarsOf } from "../objects/policy-calendars.ts";
 import type { PolicyChoice, PolicyCommand } from "../objects/policy-versions.ts";
+import { setCalendarDates } from "../policy/calendar-dates.ts";
 import { compileAccepted, compilePolicy } from "../policy/compile.ts";
 import { parsePolicy } from "../policy/text.ts";
 import { within } from "../time/within.ts";
@@ -16,13 +18,19 @@ const STALE_AFTER_MS = 50_000;
 const TIMEOUT_MS = 2000;
 const PUSH_TIMEOUT_MS = 10_000;
 
+interface PolicyFile {
+  document: unknown;
+  hash: string;
+  calendars: Calendars;
+}
+
 /** The policy in force, as one isolate knows it: the deployed file, or one pushed since that deploy. */
 export class Policies implements PolicyKeeper {
   readonly #text: string;
   readonly #directory: AskDirectory;
   readonly #cache: Cache;
   readonly #runtimeId: string | undefined;
-  #file: { document: unknown; hash: string } | undefined;
+  #file: PolicyFile | undefined;
   #known: CurrentPolicy | Unavailable | undefined;
   #version = 0;
   #confirmed = false;
@@ -91,7 +99,7 @@ export class Policies implements PolicyKeeper {
     const file = await this.#readFile();
     if ("outcome" in file) return file;
     const result = await this.#directory(
-      { op: "policy", fileHash: file.hash, runtimeId: this.#runtimeId, ...fields },
+      { op: "policy", fileHash: file.hash, fileCalendars: file.calendars, runtimeId: this.#runtimeId, ...fields },
       timeoutMs,
     );
     if (result.outcome !== "done") return result;
@@ -107,7 +115,7 @@ export class Policies implements PolicyKeeper {
     return this.#adopt(choice);
   }
 
-  #adopt({ version, document }: PolicyChoice): CurrentPolicy | Unavailable {
+  #adopt({ version, document, calendarDates }: PolicyChoice): CurrentPolicy | Unavailable {
     if (this.#known && version <= this.#version) return this.#known;
     this.#version = version;
     try {
@@ -115,18 +123,19 @@ export class Policies implements PolicyKeeper {
         document === undefined
           ? { policy: compilePolicy(this.#file?.document, version), source: "file" }
           : { policy: compileAccepted(document, version), source: "pushed" };
+      if (calendarDates) setCalendarDates(this.#known.policy, calendarDates);
     } catch (error) {
       this.#known = unreadable(error);
     }
     return this.#known;
   }
 
-  async #readFile(): Promise<{ document: unknown; hash: string } | Unavailable> {
+  async #readFile(): Promise<PolicyFile | Unavailable> {
     try {
       if (!this.#file) {
         const document = parsePolicy(this.#text, "toml");
         // Of the data, so that a new comment is not a new policy.
-        this.#file = { document, hash: await hashOf(JSON.stringify(document)) };
+        this.#file = { document, hash: await hashOf(JSON.stringify(document)), calendars: calendarsOf(document) };
       }
       return this.#file;
     } catch (error) {

@@ -1,10 +1,19 @@
 import type { Rows } from "../ledger/rows.ts";
+import {
+  type CalendarDates,
+  type Calendars,
+  calendarsOf,
+  datesOf,
+  type KnownCalendar,
+  withCalendars,
+} from "./policy-calendars.ts";
 
 /** The policy for the isolates that have this file: the pushed `document`, or else the file itself. */
 export interface PolicyChoice {
   version: number;
   fileHash: string;
   document?: unknown;
+  calendarDates?: CalendarDates;
   /** Tells the caller to copy this version to KV, as the choice for the file with this hash. */
   copyFor?: string;
 }
@@ -12,6 +21,8 @@ export interface PolicyChoice {
 export interface PolicyCommand {
   op: "policy";
   fileHash: string;
+  /** The calendars in the file, which the directory never sees. A Worker of an older release sends none. */
+  fileCalendars?: Calendars;
   push?: unknown;
   /** The version that a new isolate found in KV for its file, or 0 for none. Absent if KV could not say. */
   cachedVersion?: number;
@@ -23,6 +34,8 @@ export interface PolicyCommand {
 interface ServingFile {
   hash: string;
   version: number;
+  /** The dates as they stood when `version` was the highest, so that one version always has the same dates. */
+  calendarDates?: CalendarDates;
   /** When another file first checked after this one's last check. */
   missedAt?: number;
   /**
@@ -43,6 +56,8 @@ interface PolicyRow {
   /** The hashes of files that have stopped serving, oldest first. */
   retired: string[];
   pushed?: unknown;
+  /** Those of the highest version, and of limits that earlier versions had. */
+  calendars?: KnownCalendar[];
   runtimeId?: string;
 }
 
@@ -60,10 +75,13 @@ const MAX_FILES = 16;
  * Gives each deployed file a version that stays the same while several serve at once. Accounts go by
  * the highest version, so a file gets a new one when every file ahead of it has gone quiet.
  */
-export function choosePolicy(rows: Rows, { fileHash, push, cachedVersion, runtimeId }: PolicyCommand): PolicyChoice {
+export function choosePolicy(rows: Rows, command: PolicyCommand): PolicyChoice {
+  const { fileHash, push, cachedVersion, runtimeId } = command;
   const now = Date.now();
   const row = readRow(rows);
   const before = { version: row.version, text: JSON.stringify(row) };
+  // A row from an older release lists no calendars, so those in force are noted before this command replaces them.
+  if (!row.calendars) noteCalendars(row, command);
 
   const restarted = runtimeId !== undefined && runtimeId !== (row.runtimeId ?? runtimeId);
   retireFiles(row, fileHash, (file) => restarted || missedFor(file, now) >= RETIRE_MS);
@@ -82,6 +100,7 @@ export function choosePolicy(rows: Rows, { fileHash, push, cachedVersion, runtim
 
   const changed = row.version > before.version;
   if (changed) row.changedAt = now;
+  noteCalendars(row, command);
   if (JSON.stringify(row) !== before.text) rows.put("policy", row);
 
   const leader = leaderOf(row, now);
@@ -91,8 +110,23 @@ export function choosePolicy(rows: Rows, { fileHash, push, cachedVersion, runtim
     version: file.version,
     fileHash,
     document: file.push && row.pushed,
+    calendarDates: file.calendarDates,
     copyFor: changed || repair ? leader.hash : undefined,
   };
+}
+
+/**
+ * Dates each calendar that the highest version has changed. Accounts go by that version, so the checks of an
+ * older file that is still serving move no date.
+ */
+function noteCalendars(row: PolicyRow, { fileHash, fileCalendars }: PolicyCommand): void {
+  // Several files have the highest version only after a push, which they all run.
+  const files = row.files.filter(({ version }) => version === row.version);
+  const calendars = files[0]?.push ? calendarsOf(row.pushed) : files[0]?.hash === fileHash && fileCalendars;
+  if (!calendars) return;
+  row.calendars = withCalendars(row.calendars ?? [], calendars, row.changedAt);
+  const dates = datesOf(row.calendars, calendars);
+  for (const file of files) file.calendarDates = dates;
 }
 
 function missedFor({ missedAt }: ServingFile, now: number): number {

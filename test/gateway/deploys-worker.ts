@@ -1,12 +1,21 @@
 // Runs many gateways in one Worker, each with the memory of an isolate of its own, and counts their
-// KV writes. The headers `x-isolate` and `x-file` name a gateway and give its policy file.
+// KV writes. It also keeps the limits that the latest call to an object carried.
+// The headers `x-isolate` and `x-file` name a gateway and give its policy file.
 import { createGateway } from "../../src/gateway/gateway.ts";
-import { withProbe } from "../support/probe.ts";
+import { Limiter as ProbedLimiter, withProbe } from "../support/probe.ts";
 
-export { Directory, Limiter } from "../support/probe.ts";
+export { Directory } from "../support/probe.ts";
 
 const isolates = new Map();
 let writes = 0;
+let sentLimits = "";
+
+export class Limiter extends ProbedLimiter {
+  run(protocol, batch, budgetMs, limits) {
+    sentLimits = limits || sentLimits;
+    return super.run(protocol, batch, budgetMs, limits);
+  }
+}
 
 function watched(kv: KVNamespace, fault: string | null) {
   return {
@@ -25,6 +34,7 @@ function watched(kv: KVNamespace, fault: string | null) {
 
 export default withProbe({
   async fetch(request, env, ctx) {
+    if (request.url.endsWith("/__limits")) return Response.json(JSON.parse(sentLimits.split("\n")[0]));
     if (request.url.endsWith("/__kv")) {
       const entry = await request.text();
       if (entry === "null") await env.CACHE.delete("policy");

@@ -1,0 +1,157 @@
+import { expect, test } from "vitest";
+import { ownGateway, T0 } from "../support/gateway.ts";
+
+const [MINUTE, DAY] = [60_000, 86_400_000];
+
+const policyWith = ({ period = "total", zone, limit = 100, name = "credits", per = "account" } = {}) => `
+  routes = [{ paths = ["/*"], limits = ["${name}"], public = ${per === "ip"} }]
+  limits.other = { type = "spend", limit = 1, period = "day" }
+  [limits.${name}]
+  type = "quota"
+  per = "${per}"
+  limit = ${limit}
+  period = "${period}"
+  ${zone ? `time_zone = "${zone}"` : ""}
+`;
+const [TOTAL, MONTHLY] = [policyWith(), policyWith({ period: "month" })];
+
+/** A gateway at `T0` with an account, and an isolate of its first file. */
+async function deployed(file) {
+  const gateway = await ownGateway(file, { entry: "test/gateway/deploys-worker.ts" });
+  await gateway.clock(T0);
+  let started = 0;
+  function isolate(text) {
+    const headers = { "x-isolate": ++started, "x-file": encodeURIComponent(text) };
+    const admin = (method, path, body) =>
+      gateway.must(method, path, body, { ...headers, "Content-Type": "application/toml" });
+    const sentDates = async () => {
+      const { definitions } = (await gateway.call("/__limits")).body;
+      return Object.fromEntries(definitions.map(({ name, calendarSince }) => [name, calendarSince]));
+    };
+    return {
+      admin,
+      check: () => admin("GET", "/policy"),
+      push: (policy) => admin("PUT", "/policy", policy),
+      /** The `calendarSince` of each limit, as a request through this isolate brings them to an object. */
+      async dates() {
+        expect((await gateway.call("/", { key: "acme-key", headers })).status).toBe(200);
+        return sentDates();
+      },
+      async depositDates() {
+        await admin("POST", "/accounts/acme/deposits", { id: "extra", amount: 1, limit: "credits" });
+        return sentDates();
+      },
+    };
+  }
+  const first = isolate(file);
+  await first.admin("POST", "/accounts/acme/keys", { key: "acme-key" });
+  const row = async () => JSON.parse((await gateway.object("directory", "dump")).rows.policy);
+  return { gateway, isolate, first, row };
+}
+
+test("a push dates a changed period or zone, and no other push moves that date", async () => {
+  const { gateway, first } = await deployed(TOTAL);
+  const dates = { atFirst: (await first.dates()).credits };
+  const pushes = {
+    limit: { limit: 200 },
+    period: { period: "month" },
+    unrelated: { period: "month", limit: 300 },
+    zone: { period: "month", zone: "Europe/Madrid" },
+  };
+  for (const [index, [step, settings]] of Object.entries(pushes).entries()) {
+    await gateway.clock(T0 + (index + 1) * DAY);
+    await first.push(policyWith(settings));
+    dates[step] = (await first.dates()).credits;
+  }
+  expect(dates).toEqual({
+    atFirst: undefined,
+    limit: undefined,
+    period: T0 + 2 * DAY,
+    unrelated: T0 + 2 * DAY,
+    zone: T0 + 4 * DAY,
+  });
+  expect(await first.depositDates()).toStrictEqual({ credits: T0 + 4 * DAY, other: undefined });
+});
+
+test("an address's limit carries its date too", async () => {
+  const { gateway, first } = await deployed(policyWith({ per: "ip" }));
+  await gateway.clock(T0 + DAY);
+  await first.push(policyWith({ per: "ip", period: "day" }));
+  expect(await first.dates()).toEqual({ credits: T0 + DAY });
+});
+
+test("a gradual deploy dates the change once, and the next deploy keeps that date", async () => {
+  const { gateway, isolate, first } = await deployed(TOTAL);
+  const next = isolate(MONTHLY);
+  for (let round = 0; round < 10; round++) {
+    await gateway.clock(T0 + DAY + round * 15_000);
+    for (const each of [next, first]) await each.check();
+    expect({ next: await next.dates(), old: await first.dates() }).toEqual({ next: { credits: T0 + DAY }, old: {} });
+  }
+  await gateway.clock(T0 + 9 * DAY);
+  expect(await isolate(policyWith({ period: "month", limit: 700 })).dates()).toEqual({ credits: T0 + DAY });
+});
+
+test("a push during a gradual deploy gives both files the same date", async () => {
+  const { gateway, isolate, first } = await deployed(TOTAL);
+  const next = isolate(MONTHLY);
+  await next.check();
+  await gateway.clock(T0 + 10_000);
+  await first.push(policyWith({ period: "day" }));
+  await next.check();
+  const dates = { credits: T0 + 10_000 };
+  expect({ next: await next.dates(), old: await first.dates() }).toEqual({ next: dates, old: dates });
+});
+
+test("a deploy that ends a push is compared with the push, and a rollback is a change of its own", async () => {
+  const { gateway, isolate, first } = await deployed(TOTAL);
+  await gateway.clock(T0 + DAY);
+  await first.push(MONTHLY);
+  await gateway.clock(T0 + 2 * DAY);
+  const deploy = await isolate(MONTHLY).dates();
+  await gateway.clock(T0 + 3 * DAY);
+  expect({ deploy, rollback: await isolate(TOTAL).dates() }).toEqual({
+    deploy: { credits: T0 + DAY },
+    rollback: { credits: T0 + 3 * DAY },
+  });
+});
+
+test("a limit that was dropped, and comes back with another period, is dated by its return", async () => {
+  const { gateway, first } = await deployed(TOTAL);
+  await first.push(policyWith({ name: "interim" }));
+  await gateway.clock(T0 + DAY);
+  await first.push(MONTHLY);
+  expect(await first.dates()).toEqual({ credits: T0 + DAY });
+});
+
+test("a new isolate has the date from KV while the directory is down", async () => {
+  const { gateway, isolate, first } = await deployed(policyWith({ per: "ip" }));
+  await gateway.clock(T0 + DAY);
+  await first.push(policyWith({ per: "ip", period: "month" }));
+  await gateway.faults({ object: "directory", kind: "throw" });
+  expect(await isolate(policyWith({ per: "ip" })).dates()).toEqual({ credits: T0 + DAY });
+});
+
+test("the first push after an upgrade is dated, though the stored row lists no calendars", async () => {
+  const { gateway, first, row } = await deployed(TOTAL);
+  await gateway.object("directory", "load", { policy: JSON.stringify({ ...(await row()), calendars: undefined }) });
+  await gateway.clock(T0 + 10_000);
+  await first.push(MONTHLY);
+  expect(await first.dates()).toEqual({ credits: T0 + 10_000 });
+});
+
+test("the row remembers a bounded number of limits, and checks do not write it", async () => {
+  const { gateway, first, row } = await deployed(TOTAL);
+  for (let push = 0; push < 4; push++) {
+    const quota = (_, index) => `limits.q${push}-${index} = { type = "quota", limit = 1, period = "day" }`;
+    await first.push(Array.from({ length: 190 }, quota).join("\n") + MONTHLY);
+  }
+  const before = await gateway.counts("directory");
+  await gateway.clock(T0 + MINUTE);
+  await first.check();
+  expect({
+    remembered: (await row()).calendars.length,
+    writes: (await gateway.counts("directory")).rows - before.rows,
+    dates: await first.dates(),
+  }).toEqual({ remembered: 400, writes: 0, dates: { credits: T0 } });
+});
