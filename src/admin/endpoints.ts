@@ -35,6 +35,8 @@ export interface Endpoint {
   gatewayOnly?: true;
   /** `SETTLE_TOKEN` opens it too. */
   settles?: true;
+  /** It is called for each paid request, which is too often to ask the one directory for the newest policy. */
+  frequent?: true;
 }
 
 /** The admin API. Its routes and its OpenAPI document are both made from this. */
@@ -141,6 +143,7 @@ export const ENDPOINTS: Endpoint[] = [
     body: inputs.settlement,
     answer: views.settlement,
     settles: true,
+    frequent: true,
     run: (backend, { id, input }) => settle(backend, id, input),
   },
   {

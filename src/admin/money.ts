@@ -1,8 +1,8 @@
-import type { Settle } from "../ledger/commands.ts";
+import { objectName } from "../ledger/commands.ts";
 import { isBilled, KINDS } from "../limits/kinds.ts";
 import { accountObject, PAGE_SIZE } from "./accounts.ts";
 import type { Backend } from "./backend.ts";
-import { parse } from "./error.ts";
+import { AdminError, parse } from "./error.ts";
 import * as inputs from "./inputs.ts";
 import { limitNamed, refuse } from "./names.ts";
 import * as views from "./views.ts";
@@ -40,9 +40,28 @@ export async function settle(backend: Backend, account: string, input: inputs.Se
   const units = new Set([...limits.values()].map(({ definition }) => definition.unit));
   for (const unit of Object.keys(cost))
     if (!units.has(unit)) refuse(["cost", unit], `no limit counts ${unit}; the units are ${[...units].join(", ")}`);
-  // A kind that no route holds any more can still be settled, but nothing is worth waiting for.
-  const waitMs = routes.some(({ hold }) => hold?.kind === kind) ? SETTLEMENT_WAIT_MS : 0;
-  const target: Settle["target"] = requestId === undefined ? { kind: kind as string, id: id as string } : { requestId };
-  const { status } = await backend.ask(await accountObject(backend, account), { op: "settle", target, cost, waitMs });
-  return { status };
+
+  const holders = routes.filter(({ hold }) => hold && hold.kind === kind);
+  const heldUnits = new Set(holders.flatMap(({ prices }) => prices.map(({ unit }) => unit)));
+  const wrongUnit = holders.length > 0 ? Object.keys(cost).find((unit) => !heldUnits.has(unit)) : undefined;
+  // A hold that was made under an earlier policy may have any kind and units, so the account is always asked.
+  // The settlement waits only for a hold that the present policy could make.
+  const waitMs = holders.length > 0 && wrongUnit === undefined ? SETTLEMENT_WAIT_MS : 0;
+  try {
+    const { status } = await backend.ask(objectName("account", parse(inputs.id, account, "account")), {
+      op: "settle",
+      target: requestId === undefined ? { kind: kind as string, id: id as string } : { requestId },
+      cost,
+      waitMs,
+      mustExist: backend.gateway && true,
+    });
+    return { status };
+  } catch (error) {
+    if (!(error instanceof AdminError && error.status === 404)) throw error;
+    // Either the account or the hold is missing. This throws if it is the account.
+    await accountObject(backend, account);
+    if (wrongUnit === undefined) throw error;
+    const known = [...heldUnits].join(", ") || "none";
+    return refuse(["cost", wrongUnit], `a ${kind} has no cost in ${wrongUnit}; it has ${known}`);
+  }
 }

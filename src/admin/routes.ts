@@ -24,6 +24,8 @@ export interface RouteOptions<E extends Env> {
   /** The caller's address group. */
   address(c: Context<E>): string | Promise<string>;
   backend(c: Context<E>): Backend | Promise<Backend>;
+  /** A backend with the policy that the isolate has already, which may be some seconds old. Only the gateway has one. */
+  cachedBackend?(c: Context<E>): Promise<Backend>;
 }
 
 /** A script that goes on sending one stale token must not lock out the others at its address. */
@@ -34,7 +36,8 @@ export function adminRoutes<E extends Env>(options: RouteOptions<E>): Hono<E> {
   const app = new Hono<E>().onError(errorAnswer);
   for (const endpoint of ENDPOINTS) {
     if (endpoint.gatewayOnly && !options.policies) continue;
-    const maxSize = endpoint.run ? MAX_BODY_BYTES : MAX_POLICY_BYTES;
+    const { run, frequent } = endpoint;
+    const maxSize = run ? MAX_BODY_BYTES : MAX_POLICY_BYTES;
     app.on(
       endpoint.method,
       endpoint.path,
@@ -48,19 +51,44 @@ export function adminRoutes<E extends Env>(options: RouteOptions<E>): Hono<E> {
         onError: (c) => errorAnswer(new AdminError(413, `The body is larger than ${maxSize} bytes`), c),
       }),
       async (c) => {
-        if (!endpoint.run)
+        if (!run)
           return c.json(
             await putPolicy(options.policies?.(c as Context) as PolicyKeeper, await c.req.text(), formatOf(c)),
           );
         const call = { ...c.req.param(), input: await inputOf(c, endpoint) } as Call;
-        const { created, ...answer } = (await endpoint.run(await options.backend(c as Context), call)) as {
-          created?: boolean;
-        };
+        const { created, ...answer }: { created?: boolean } = await runWithPolicy(
+          c as Context,
+          options,
+          { run, frequent },
+          call,
+        );
         return c.json(answer, created ? 201 : 200);
       },
     );
   }
   return app;
+}
+
+/**
+ * Runs an operation under the newest policy. A frequent one is tried under the isolate's policy first, and again
+ * only if it was refused, since it may name something that was pushed a moment ago. A refusal changes nothing.
+ */
+async function runWithPolicy<E extends Env>(
+  c: Context<E>,
+  options: RouteOptions<E>,
+  { frequent, run }: { run: NonNullable<Endpoint["run"]>; frequent?: true },
+  call: Call,
+): Promise<object> {
+  if (!frequent || !options.cachedBackend) return run(await options.backend(c), call);
+  const cached = await options.cachedBackend(c);
+  try {
+    return await run(cached, call);
+  } catch (error) {
+    if (!(error instanceof AdminError && (error.status === 400 || error.status === 404))) throw error;
+    const newest = await options.backend(c);
+    if (newest.policy.version === cached.policy.version) throw error;
+    return run(newest, call);
+  }
 }
 
 export function errorAnswer(error: Error, c: Context): Response {

@@ -23,9 +23,8 @@ function backendOf({ env }: Context<Env>, current: CurrentPolicy | Unavailable):
 }
 
 /** An operator's call is held against the newest policy, which may have been pushed a moment ago. */
-const operatorBackend = async (c: Context<Env>): Promise<Backend> =>
-  backendOf(c, await c.env.services.policies.check());
-const customerBackend = async (c: Context<Env>): Promise<Backend> =>
+const newestBackend = async (c: Context<Env>): Promise<Backend> => backendOf(c, await c.env.services.policies.check());
+const cachedBackend = async (c: Context<Env>): Promise<Backend> =>
   backendOf(c, await c.env.services.policies.current());
 
 /** A policy that cannot be read names no proxies, and the call that replaces it must still get through. */
@@ -50,7 +49,7 @@ export const control: Hono<Env> = new Hono<Env>()
     return c.json(status, status.status === "ok" ? 200 : 503);
   })
   .get("/me", async (c) => {
-    const backend = await customerBackend(c);
+    const backend = await cachedBackend(c);
     return c.json(await viewOwn(backend, c.req.raw, credentialOf(c.req.raw, backend.policy.identity)));
   })
   .get("/openapi.json", (c) => {
@@ -66,8 +65,8 @@ export const control: Hono<Env> = new Hono<Env>()
         return sessions;
       },
       address,
-      customerBackend,
-      operatorBackend,
+      customerBackend: cachedBackend,
+      operatorBackend: newestBackend,
       report: (error) => log.write({ event: "error", error: "a console page failed", cause: String(error) }, waitUntil),
     }),
   )
@@ -77,7 +76,8 @@ export const control: Hono<Env> = new Hono<Env>()
       policies: ({ env }) => env.services.policies,
       tokens: ({ env }) => ({ admin: env.ADMIN_TOKEN, settle: env.SETTLE_TOKEN }),
       address,
-      backend: operatorBackend,
+      backend: newestBackend,
+      cachedBackend,
     }),
   )
   .notFound((c) =>
