@@ -34,7 +34,8 @@ test.each([{}, { method: "HEAD" }, { headers: { "x-status": "204" } }, { headers
   "100 serial calls at a limit of 1 all pass: %j",
   async (options) => {
     const { key, object } = await gateway.account();
-    expect(await gateway.statuses(100, "/", { key, ...options })).not.toContain(429);
+    const originStatus = Number(options.headers?.["x-status"] ?? 200);
+    expect(await gateway.statuses(100, "/", { key, ...options })).toEqual(Array(100).fill(originStatus));
     expect(Object.keys((await gateway.object(object, "dump")).rows).filter((row) => /^(ticket|due)/.test(row))).toEqual(
       [],
     );

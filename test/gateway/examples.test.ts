@@ -14,7 +14,7 @@ test("the login guard counts only failures, and blocks an address that keeps ham
   const gateway = await example("login");
   await gateway.clock(T0);
   const login = (status) => ({ method: "POST", headers: { "CF-Connecting-IP": "192.0.2.1", "x-status": status } });
-  expect(await gateway.statuses(10, "/login", login("200"))).not.toContain(429);
+  expect(await gateway.statuses(10, "/login", login("200"))).toEqual(Array(10).fill(200));
   expect(await gateway.statuses(6, "/login", login("401"))).toEqual([401, 401, 401, 401, 401, 429]);
   expect((await gateway.call("/login", login("200"))).headers["retry-after"]).toBe("900");
   await gateway.statuses(18, "/login", login("401"));

@@ -149,7 +149,7 @@ describe("accounts", () => {
 
   test("a limit in shadow logs, and neither refuses nor shows in headers", async () => {
     const { id, key } = await gateway.account();
-    expect(await gateway.statuses(4, "/watched", { key })).not.toContain(429);
+    expect(await gateway.statuses(4, "/watched", { key })).toEqual([200, 200, 200, 200]);
     expect(await ceiling(key, "/watched")).toBeUndefined();
     await expect.poll(() => gateway.logs({ event: "shadow_refusal", account: id, limit: "watched" })).toHaveLength(3);
   });

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import * as fc from "fast-check";
 import { parse } from "smol-toml";
 import { expect, test } from "vitest";
+import { MAX_AMOUNT } from "../../src/limits/rule.ts";
 import { BodyMeter } from "../../src/meter/body.ts";
 import { parseCostHeader } from "../../src/meter/values.ts";
 import { compilePolicy } from "../../src/policy/compile.ts";
@@ -120,21 +121,39 @@ test("a policy with its text damaged compiles, or has its problems named", async
   await fc.assert(property, seeded(1500));
 });
 
-test("a cost header yields only whole amounts that it spells out", async () => {
-  const header = joined(
-    ["credits", "money", "__proto__", "=", "=", ",", " ", "0", "12", "-", ".", "e9", "9".repeat(16), ";"],
-    12,
+test("a cost header yields each well-formed entry, and reports each other one", async () => {
+  const space = fc.constantFrom("", "", " ", "  ");
+  const unit = fc.constantFrom("credits", "money", "Tokens", "gpu-seconds", "x_1", "constructor");
+  const amount = fc.oneof(fc.nat(), fc.integer({ min: 0, max: MAX_AMOUNT }), fc.constantFrom(0, MAX_AMOUNT));
+  const wellFormed = fc.tuple(unit, space, space, amount).map(([unit, left, right, amount]) => ({
+    text: `${unit}${left}=${right}${amount}`,
+    cost: { [unit]: amount },
+  }));
+  const wrongAmount = fc.constantFrom("", "-1", "+1", "1.5", "1e9", "0x10", "1 2", "1;a", "=1", "٣", MAX_AMOUNT + 1);
+  const wrongUnit = fc.constantFrom("", "__proto__", "1st", "-a", "a b", "a;b", '"money"', "ñ");
+  const malformed = fc
+    .oneof(fc.tuple(unit, wrongAmount), fc.tuple(wrongUnit, amount), fc.tuple(unit), fc.tuple(amount))
+    .map((sides) => ({ text: sides.join("="), fault: true }));
+  const entry = fc.oneof(
+    { arbitrary: wellFormed, weight: 8 },
+    { arbitrary: malformed, weight: 2 },
+    fc.constant({ text: "" }),
   );
-  const property = fc.property(header, (text) => {
-    const entries = text.split(",").map((entry) => entry.split("=").map((side) => side.trim()));
-    for (const [unit, amount] of Object.entries(parseCostHeader(text, () => {}))) {
-      expect(
-        Number.isSafeInteger(amount) &&
-          entries.some(([name, digits]) => name === unit && /^\d+$/.test(digits) && Number(digits) === amount),
-      ).toBe(true);
-    }
+  const met = { wellFormed: 0, malformed: 0 };
+  const property = fc.property(fc.array(entry, { maxLength: 6 }), space, space, (entries, left, right) => {
+    const faults = [];
+    const cost = parseCostHeader(entries.map(({ text }) => left + text + right).join(), (cause) => faults.push(cause));
+    expect({ cost, faults }).toEqual({
+      // Of two entries for one unit, the later counts.
+      cost: Object.assign({}, ...entries.map(({ cost }) => cost)),
+      faults: entries.filter(({ fault }) => fault).map(({ text }) => expect.stringContaining(JSON.stringify(text))),
+    });
+    met.wellFormed += entries.filter(({ cost }) => cost).length;
+    met.malformed += faults.length;
   });
   await fc.assert(property, seeded(5000));
+  expect(met.wellFormed).toBeGreaterThan(8000);
+  expect(met.malformed).toBeGreaterThan(2000);
 });
 
 test("an event stream gives its last value, wherever it is split and whatever lies between", async () => {
