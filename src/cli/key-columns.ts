@@ -36,14 +36,14 @@ export interface Terms {
 }
 
 /** A cell is wrong. The message follows the field's name and value. */
-class Wrong extends Error {}
+class InvalidCell extends Error {}
 
 const NO = /^(false|no|n|f|0)$/i;
 const OUT_OF_USE = "marks a key that is out of use, and importing it would make it work. Remove the row";
 
-/** A cell that is not empty, as the admin API takes it. Throws `Wrong` or `Ambiguous`. */
+/** A cell that is not empty, as the admin API takes it. Throws `InvalidCell` or `Ambiguous`. */
 export function readCell(field: Field, text: string, { plans, thousands }: Terms): string | number {
-  if (text.includes("\uFFFD")) throw new Wrong('is not UTF-8 text. Save the file as "CSV UTF-8"');
+  if (text.includes("\uFFFD")) throw new InvalidCell('is not UTF-8 text. Save the file as "CSV UTF-8"');
   switch (field) {
     case "account":
     case "id":
@@ -78,7 +78,7 @@ export function readCell(field: Field, text: string, { plans, thousands }: Terms
 }
 
 export function isCellFault(error: unknown): error is Error {
-  return error instanceof Wrong || error instanceof Ambiguous;
+  return error instanceof InvalidCell || error instanceof Ambiguous;
 }
 
 function among(names: readonly string[], text: string): string | undefined {
@@ -88,5 +88,5 @@ function among(names: readonly string[], text: string): string | undefined {
 }
 
 function wrong(message: string): never {
-  throw new Wrong(message);
+  throw new InvalidCell(message);
 }

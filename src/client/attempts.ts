@@ -40,7 +40,7 @@ export async function attempt(call: Call, queue: Queue, settings: Settings): Pro
     queue.serve();
     if (refusal) throw errorOf(response, refusal, call.attempts);
 
-    if (!mayPass(response) || !call.isIdempotent || !call.canRepeat) return response;
+    if (!isTransientFailure(response) || !call.isIdempotent || !call.canRepeat) return response;
     const askedMs = retryAfterMsOf(response.headers);
     if (askedMs !== undefined && askedMs > settings.maxWaitMs) return response;
     discard(response);
@@ -49,6 +49,6 @@ export async function attempt(call: Call, queue: Queue, settings: Settings): Pro
 }
 
 /** Whether this is a fault upstream that may be gone in a moment. 501 and 505 say what the server cannot do. */
-function mayPass({ status, headers }: Response): boolean {
+function isTransientFailure({ status, headers }: Response): boolean {
   return status >= 500 && status !== 501 && status !== 505 && headers.get("x-should-retry") !== "false";
 }

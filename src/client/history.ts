@@ -75,7 +75,7 @@ export class History {
 
   /** The earliest that one more attempt could fit this rate. */
   fitsAt({ limit, windowMs }: Rate): number {
-    const maySee = limit - this.unanswered;
-    return maySee > 0 ? (this.#seenAt.at(-maySee) ?? -Infinity) + windowMs : this.nextSeenAt;
+    const freePlaces = limit - this.unanswered;
+    return freePlaces > 0 ? (this.#seenAt.at(-freePlaces) ?? -Infinity) + windowMs : this.nextSeenAt;
   }
 }

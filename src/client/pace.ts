@@ -18,10 +18,10 @@ export class Pace {
   #heldUntil = -Infinity;
   #refusedSince = 0;
   /** How many attempts may await their answer at once. */
-  #room = Infinity;
+  #maxInFlight = Infinity;
   /** How many had been sent at the last strike and the last change of room. Their answers are older news. */
   #sentAtStrike = 0;
-  #sentAtRoom = 0;
+  #sentAtMaxChange = 0;
 
   constructor(settings: Settings) {
     this.#settings = settings;
@@ -35,12 +35,12 @@ export class Pace {
     if (this.#learnt.some(({ until }) => until <= now)) {
       this.#learnt = this.#learnt.filter(({ until }) => until > now);
       // Or every call that the rate held back would go at once.
-      this.#setRoom(1);
+      this.#setMaxInFlight(1);
     }
     const { rate } = this.#settings;
     const readyAt = Math.max(
       this.#heldUntil,
-      history.unanswered < this.#room ? now : history.nextSeenAt,
+      history.unanswered < this.#maxInFlight ? now : history.nextSeenAt,
       rate ? history.fitsAt(rate) : now,
       ...this.#learnt.map((learnt) => history.fitsAt(learnt)),
     );
@@ -59,9 +59,10 @@ export class Pace {
     const remaining = remainingOf(headers);
     if (send.number > this.#sentAtStrike) {
       this.strikes = 0;
-      if (remaining === undefined) this.#room++;
+      if (remaining === undefined) this.#maxInFlight++;
     }
-    if (remaining !== undefined && (remaining < this.#room || send.number > this.#sentAtRoom)) this.#setRoom(remaining);
+    if (remaining !== undefined && (remaining < this.#maxInFlight || send.number > this.#sentAtMaxChange))
+      this.#setMaxInFlight(remaining);
     const exhaustedMs = exhaustedMsOf(headers);
     if (exhaustedMs <= this.#settings.maxWaitMs) this.#heldUntil = Math.max(this.#heldUntil, now + exhaustedMs);
   }
@@ -79,23 +80,23 @@ export class Pace {
     const { retryAfterMs, sentence } = refusal;
     this.lost(send, now);
     if (this.waitsOnItself(refusal)) this.strikes = 0;
-    const isNews = send.number > this.#sentAtStrike;
-    if (isNews) {
+    const isNewStrike = send.number > this.#sentAtStrike;
+    if (isNewStrike) {
       if (this.strikes++ === 0) this.#refusedSince = now;
       this.#sentAtStrike = this.#history.sent;
     }
-    this.#setRoom(1);
+    this.#setMaxInFlight(1);
     const rate = retryAfterMs === undefined ? this.#learn(sentence, now) : undefined;
-    const waitMs = retryAfterMs ?? (isNews ? this.#backoffMs(rate) : 0);
+    const waitMs = retryAfterMs ?? (isNewStrike ? this.#backoffMs(rate) : 0);
     const refusedMs = this.strikes > 0 ? now - this.#refusedSince : 0;
     if (refusedMs + waitMs > this.#settings.maxWaitMs) return false;
     this.#heldUntil = Math.max(this.#heldUntil, now + (retryAfterMs === undefined ? waitMs : spreadMs(waitMs)));
     return true;
   }
 
-  #setRoom(room: number): void {
-    this.#room = Math.max(1, room);
-    this.#sentAtRoom = this.#history.sent;
+  #setMaxInFlight(maxInFlight: number): void {
+    this.#maxInFlight = Math.max(1, maxInFlight);
+    this.#sentAtMaxChange = this.#history.sent;
   }
 
   #learn(sentence: string, now: number): Rate | undefined {

@@ -78,7 +78,7 @@ function creditsOf(body: Fields): Credits | undefined {
 }
 
 /** Whether the headers are those that Esclusa gives its own answers. */
-function isOwn(headers: Headers): boolean {
+function isFromEsclusa(headers: Headers): boolean {
   return headers.get("cache-control") === "no-store" && (headers.get("x-request-id") ?? "").startsWith("req_");
 }
 
@@ -87,5 +87,5 @@ function sendsRetryAfter({ headers, body: stream }: Response, body: Fields): boo
   if (typeof body.request_id === "string") return body.request_id === headers.get("x-request-id");
   // The answer to HEAD has no body to tell the dialect by.
   const isNotSimple = headers.has("x-ratelimit-limit") || headers.get("content-type") === "application/problem+json";
-  return stream === null && isOwn(headers) && isNotSimple;
+  return stream === null && isFromEsclusa(headers) && isNotSimple;
 }

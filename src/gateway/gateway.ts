@@ -50,14 +50,14 @@ export function createGateway(policyToml: string): Hono<Env> {
         return control.fetch(c.req.raw, { ...c.env, services: servicesOf(c) }, c.executionCtx);
       }
       const current = await servicesOf(c).policies.current();
-      return "policy" in current ? pipeline(c, next, current.policy, hooks) : closed(current.cause);
+      return "policy" in current ? pipeline(c, next, current.policy, hooks) : refuseUnavailable(current.cause);
     })
     .all("*", proxy)
-    .onError((error) => closed(String(error)));
+    .onError((error) => refuseUnavailable(String(error)));
 }
 
 /** With no policy there is no dialect to go by, and no route that could allow anything. */
-function closed(cause: string): Response {
+function refuseUnavailable(cause: string): Response {
   const requestId = newRequestId();
   log.write({ event: "refusal", request_id: requestId, status: 429, reason: "unavailable", cause }, waitUntil);
   const response = new Response(...answer({ outcome: "unavailable", cause }, "standard", requestId));

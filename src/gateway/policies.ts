@@ -33,7 +33,7 @@ export class Policies implements PolicyKeeper {
   #file: PolicyFile | undefined;
   #known: CurrentPolicy | Unavailable | undefined;
   #version = 0;
-  #confirmed = false;
+  #heardFromDirectory = false;
   #checkAt = 0;
   #staleAt = 0;
 
@@ -84,7 +84,7 @@ export class Policies implements PolicyKeeper {
       within(KV_PATIENCE_MS, this.#cache.read<PolicyChoice>("policy")),
     ]);
     if ("outcome" in file) return file;
-    if (this.#confirmed || cached === undefined) return this.#check();
+    if (this.#heardFromDirectory || cached === undefined) return this.#check();
     if (cached?.fileHash !== file.hash) return this.#check(0);
     this.#staleAt = Date.now() + STALE_AFTER_MS;
     const adopted = this.#adopt(cached);
@@ -105,8 +105,8 @@ export class Policies implements PolicyKeeper {
     if (result.outcome !== "done") return result;
     const { copyFor, ...choice } = result.choice;
     // KV can outlive its directory, so a version from there may be higher and still wrong.
-    if (!this.#confirmed && choice.version !== this.#version) this.#version = 0;
-    this.#confirmed = true;
+    if (!this.#heardFromDirectory && choice.version !== this.#version) this.#version = 0;
+    this.#heardFromDirectory = true;
     if (copyFor !== undefined) {
       const copied = this.#cache.put("policy", { ...choice, fileHash: copyFor });
       if (fields.push === undefined) waitUntil(copied);

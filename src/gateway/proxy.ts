@@ -36,8 +36,8 @@ export async function proxy(c: Context<{ Bindings: GatewayEnv }>): Promise<Respo
   try {
     const origin = originOf(c.env);
     const url = withoutDotSegments(c.req.url);
-    const front = frontOf(c.req.raw, url, policy);
-    const headers = forwardedHeaders(c, state, front);
+    const publicUrl = publicUrlOf(c.req.raw, url, policy);
+    const headers = forwardedHeaders(c, state, publicUrl);
     const answered = await send(origin, url, c.req.raw, headers, stop.signal);
     if (plainStatus(answered.status) !== answered.status) {
       answered.body?.cancel().catch(() => {});
@@ -52,11 +52,11 @@ export async function proxy(c: Context<{ Bindings: GatewayEnv }>): Promise<Respo
       encodeBody: "manual",
     });
     // The middleware reads `Esclusa-Cost`, and then removes it.
-    strip(response.headers, (name) => name !== "esclusa-cost" && isOurs(name), status === 101);
+    strip(response.headers, (name) => name !== "esclusa-cost" && isEsclusaHeader(name), status === 101);
     // A page that had the console's own opener policy could keep a handle on the console's window.
     if (response.headers.get("cross-origin-opener-policy")?.startsWith("noopener-allow-popups"))
       response.headers.set("Cross-Origin-Opener-Policy", "same-origin-allow-popups");
-    if (origin instanceof URL) rewriteOriginUrls(response.headers, origin, front);
+    if (origin instanceof URL) rewriteOriginUrls(response.headers, origin, publicUrl);
     return response;
   } catch (error) {
     if (signal.aborted) return new Response(null, { status: CLIENT_LEFT });
@@ -81,7 +81,7 @@ function originOf({ ORIGIN }: GatewayEnv): URL | Fetcher {
 }
 
 /** Where the client sent the request. */
-function frontOf(request: Request, url: URL, { trustedProxies }: Policy): URL {
+function publicUrlOf(request: Request, url: URL, { trustedProxies }: Policy): URL {
   if (!isFromProxy(request, trustedProxies)) return url;
   // In a list, only the last entry is surely the proxy's own.
   const forwarded = (name: string): string | undefined => request.headers.get(name)?.split(",").at(-1)?.trim();
@@ -89,13 +89,13 @@ function frontOf(request: Request, url: URL, { trustedProxies }: Policy): URL {
   return URL.parse(`${scheme}://${forwarded("x-forwarded-host") || url.host}`) ?? url;
 }
 
-function forwardedHeaders(c: Context<{ Bindings: GatewayEnv }>, state: RequestState, front: URL): Headers {
+function forwardedHeaders(c: Context<{ Bindings: GatewayEnv }>, state: RequestState, publicUrl: URL): Headers {
   const { ORIGIN_SECRET } = c.env;
   const headers = new Headers(c.req.raw.headers);
-  strip(headers, isOurs, headers.get("upgrade")?.toLowerCase() === "websocket");
+  strip(headers, isEsclusaHeader, headers.get("upgrade")?.toLowerCase() === "websocket");
   headers.delete("expect");
-  headers.set("X-Forwarded-Host", front.host);
-  headers.set("X-Forwarded-Proto", front.protocol.slice(0, -1));
+  headers.set("X-Forwarded-Host", publicUrl.host);
+  headers.set("X-Forwarded-Proto", publicUrl.protocol.slice(0, -1));
   headers.set("Esclusa-Request-Id", state.requestId);
   if (state.account !== undefined) headers.set("Esclusa-Account", headerText(state.account));
   if (state.key !== undefined) headers.set("Esclusa-Key", headerText(state.key));
@@ -127,7 +127,7 @@ function send(
 }
 
 /** Some servers read an underscore in a header's name as a hyphen. */
-function isOurs(name: string): boolean {
+function isEsclusaHeader(name: string): boolean {
   return name.startsWith("esclusa-") || name.startsWith("esclusa_");
 }
 

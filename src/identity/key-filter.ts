@@ -24,7 +24,7 @@ export class KeyFilter {
   async mayHave(sha256: string, timeoutMs: number): Promise<boolean | undefined> {
     if (this.#has(sha256)) return true;
     if (Math.abs(Date.now() - this.#refreshedAt) >= REFRESH_MS) {
-      this.#refresh = this.#readOn(timeoutMs);
+      this.#refresh = this.#readNewKeys(timeoutMs);
       waitUntil(this.#refresh);
     }
     const complete = await within(timeoutMs, this.#refresh);
@@ -42,7 +42,7 @@ export class KeyFilter {
   }
 
   /** Tells whether it reached the end of the list. */
-  async #readOn(timeoutMs: number): Promise<boolean> {
+  async #readNewKeys(timeoutMs: number): Promise<boolean> {
     this.#bits ??= new Uint8Array(BITS / 8);
     for (let more = true; more; ) {
       this.#refreshedAt = Date.now();

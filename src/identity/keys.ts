@@ -49,7 +49,7 @@ export class Keys {
   readonly #known = new QuickLRU<string, Known>({ maxSize: MAX_CACHED_KEYS });
   /** Hashes that were deleted from KV, which may go on giving them for a minute. */
   readonly #deleted = new QuickLRU<string, true>({ maxSize: MAX_CACHED_KEYS, maxAge: KV_STALE_MS });
-  readonly #underWay = new Map<string, { identity: Promise<Identity>; staleAt: number }>();
+  readonly #pendingLookUps = new Map<string, { identity: Promise<Identity>; staleAt: number }>();
   readonly #missesByAddress = new Throttle({ burst: 20, everyMs: 1000 });
   readonly #missesInAll = new Throttle({ burst: 200, everyMs: 20 });
   /** Past its ration an address is still told that a key is unknown, until it is plainly guessing. */
@@ -94,21 +94,21 @@ export class Keys {
   async #sharedLookUp(credential: string, options: LookUpOptions): Promise<Identity> {
     const id = `${options.fresh} ${credential}`;
     const longestMs = 2 * options.timeoutMs + KV_PATIENCE_MS;
-    const ahead = this.#underWay.get(id);
+    const pending = this.#pendingLookUps.get(id);
     // A request that the runtime killed never finishes its look-up.
-    if (ahead && Date.now() < ahead.staleAt) {
-      return (await within(longestMs, ahead.identity)) ?? unavailable("the key's look-up did not end in time");
+    if (pending && Date.now() < pending.staleAt) {
+      return (await within(longestMs, pending.identity)) ?? unavailable("the key's look-up did not end in time");
     }
-    const identity = this.#rationedLookUp(credential, options).finally(() => this.#underWay.delete(id));
-    this.#underWay.set(id, { identity, staleAt: Date.now() + longestMs });
+    const identity = this.#throttledLookUp(credential, options).finally(() => this.#pendingLookUps.delete(id));
+    this.#pendingLookUps.set(id, { identity, staleAt: Date.now() + longestMs });
     waitUntil(identity);
     return identity;
   }
 
-  async #rationedLookUp(credential: string, options: LookUpOptions): Promise<Identity> {
+  async #throttledLookUp(credential: string, options: LookUpOptions): Promise<Identity> {
     const [sha256, address] = [await hashOf(credential), options.address()];
-    const inRation = this.#missesByAddress.waitMs(address) === 0 && this.#missesInAll.take();
-    if (inRation) this.#missesByAddress.take(address);
+    const withinAllowance = this.#missesByAddress.waitMs(address) === 0 && this.#missesInAll.take();
+    if (withinAllowance) this.#missesByAddress.take(address);
     else {
       const mayExist = await this.#filter.mayHave(sha256, options.timeoutMs);
       if (mayExist === undefined) return unavailable("the directory did not list its keys");
@@ -116,7 +116,7 @@ export class Keys {
       if (!this.#missesByKey.take(sha256)) return { outcome: "throttled" };
     }
     const identity = await this.#lookUp(credential, sha256, options);
-    if (inRation && identity.outcome === "known" && !options.fresh) {
+    if (withinAllowance && identity.outcome === "known" && !options.fresh) {
       this.#missesByAddress.giveBack(address);
       this.#missesInAll.giveBack();
     }

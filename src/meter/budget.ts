@@ -78,7 +78,7 @@ export class Claim {
     }
     if (!inShare()) return false;
     while (!inTotal()) {
-      const victim = largestLooseClaim(wanted());
+      const victim = claimToEvict(wanted());
       if (!victim) return false;
       victim.#lose();
     }
@@ -92,13 +92,13 @@ export class Claim {
 }
 
 /** The largest claim that is not pinned, of the largest holder that has one and holds more than `bytes`. */
-function largestLooseClaim(bytes: number): Claim | undefined {
+function claimToEvict(bytes: number): Claim | undefined {
   let found: Claim | undefined;
   let holderBytes = bytes;
   for (const holder of holders.values()) {
-    const loose = holder.bytes > holderBytes ? [...holder.claims].filter(({ pinned }) => !pinned) : [];
-    if (loose.length === 0) continue;
-    found = loose.reduce((a, b) => (b.bytes > a.bytes ? b : a));
+    const unpinned = holder.bytes > holderBytes ? [...holder.claims].filter(({ pinned }) => !pinned) : [];
+    if (unpinned.length === 0) continue;
+    found = unpinned.reduce((a, b) => (b.bytes > a.bytes ? b : a));
     holderBytes = holder.bytes;
   }
   return found;

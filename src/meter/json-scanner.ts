@@ -17,7 +17,7 @@ interface Place {
   value?: unknown;
   seen?: boolean;
   /** Its key was there twice, or in another letter case. */
-  rivalled?: boolean;
+  duplicated?: boolean;
 }
 
 // What the next byte may be.
@@ -134,7 +134,7 @@ export class JsonScanner {
 
   /** A key on the pointer's way that was there twice, or in another letter case. */
   rivalledKey(pointer: string): string | undefined {
-    return this.#paths.get(pointer)?.find(({ rivalled }) => rivalled)?.key;
+    return this.#paths.get(pointer)?.find(({ duplicated }) => duplicated)?.key;
   }
 
   #readByte(byte: number): number {
@@ -275,18 +275,18 @@ export class JsonScanner {
 function enter(parent: Place, key: string): Place | undefined {
   let found: Place | undefined;
   for (const child of parent.children.get(folded(key)) ?? []) {
-    const rivalled = child.rivalled || child.seen || child.key !== key;
+    const duplicated = child.duplicated || child.seen || child.key !== key;
     if (child.key === key) {
       forget(child);
       found = child;
     }
-    Object.assign(child, { rivalled, seen: true });
+    Object.assign(child, { duplicated, seen: true });
   }
   return found;
 }
 
 function forget(place: Place): void {
-  place.value = place.seen = place.rivalled = undefined;
+  place.value = place.seen = place.duplicated = undefined;
   for (const alike of place.children.values()) alike.forEach(forget);
 }
 

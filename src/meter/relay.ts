@@ -19,7 +19,7 @@ export interface RelayTerms extends Omit<ClaimTerms, "ttlMs"> {
  * socket, so what the other side has not yet taken counts against the budget, and past it both are cut.
  */
 export function relaySocket(origin: WebSocket, watcher: Watcher, terms: RelayTerms): WebSocket {
-  const { 0: client, 1: near } = new WebSocketPair();
+  const { 0: client, 1: clientSide } = new WebSocketPair();
   const overflow = Promise.withResolvers<void>();
   const claim = new Claim({ ...terms, ttlMs: CLAIM_TTL_MS }, () => {
     relaying = false;
@@ -29,27 +29,27 @@ export function relaySocket(origin: WebSocket, watcher: Watcher, terms: RelayTer
   let closing: Promise<void> | undefined;
   let polling = false;
 
-  const backlogs = [new Backlog(near), new Backlog(origin)] as const;
+  const backlogs = [new Backlog(clientSide), new Backlog(origin)] as const;
   const unsent = (): number => backlogs[0].bytes() + backlogs[1].bytes();
-  const follow = (): void => {
+  const shrinkClaim = (): void => {
     for (const backlog of backlogs) backlog.forgetEmpty();
     claim.resize(Math.min(claim.bytes, unsent()));
     polling = claim.bytes > 0;
-    if (polling) setTimeout(follow, POLL_MS);
+    if (polling) setTimeout(shrinkClaim, POLL_MS);
   };
   const relay = (to: Backlog, data: string | ArrayBuffer): void => {
     if (!relaying) return;
     relaying = claim.resize(unsent() + MESSAGE_BYTES + (typeof data === "string" ? data.length : data.byteLength));
     if (relaying) to.send(data);
     else overflow.resolve();
-    if (!polling) setTimeout(follow, POLL_MS);
+    if (!polling) setTimeout(shrinkClaim, POLL_MS);
     polling = true;
   };
   const close = (code: number, reason: string): Promise<void> => {
     relaying = false;
     watching.stop();
     closing ??= watcher.onEnd(true).then(() => {
-      for (const socket of [origin, near]) closeSocket(socket, code, reason);
+      for (const socket of [origin, clientSide]) closeSocket(socket, code, reason);
     });
     return closing;
   };
@@ -64,7 +64,7 @@ export function relaySocket(origin: WebSocket, watcher: Watcher, terms: RelayTer
   const watching = watch(watcher, ({ message }) => void close(1001, message));
   for (const [from, to] of [
     [origin, backlogs[0]],
-    [near, backlogs[1]],
+    [clientSide, backlogs[1]],
   ] as const) {
     from.binaryType = "arraybuffer";
     // Half open, so that a client's closing is answered only once its slot is free.
@@ -77,8 +77,8 @@ export function relaySocket(origin: WebSocket, watcher: Watcher, terms: RelayTer
     from.addEventListener("error", () => void close(1011, "The connection broke"));
   }
   // The request ends with its client's connection, and no poll is left to see that the backlog went with it.
-  near.addEventListener("close", ({ code }) => code === 1006 && claim.release());
-  near.addEventListener("error", () => claim.release());
+  clientSide.addEventListener("close", ({ code }) => code === 1006 && claim.release());
+  clientSide.addEventListener("error", () => claim.release());
   watcher.signal.addEventListener("abort", () => claim.release());
   return client;
 }

@@ -20,13 +20,13 @@ export function watch(
 ): { heard(): void; stop(): void } {
   let heardAt = Date.now();
   let timer: ReturnType<typeof setTimeout> | undefined;
-  const listen = (limitMs: number): void => {
+  const checkSilence = (limitMs: number): void => {
     const leftMs = heardAt + limitMs - Date.now();
-    if (leftMs > 0) timer = setTimeout(() => listen(limitMs), leftMs);
+    if (leftMs > 0) timer = setTimeout(() => checkSilence(limitMs), leftMs);
     else cut(new Error("The response was silent for too long"));
   };
   const onAbort = (): void => left(new Error("The client left"));
-  if (silenceMs !== undefined) listen(silenceMs);
+  if (silenceMs !== undefined) checkSilence(silenceMs);
   if (signal.aborted) queueMicrotask(onAbort);
   else signal.addEventListener("abort", onAbort);
   return {

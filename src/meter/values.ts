@@ -55,16 +55,16 @@ function wholeNumber(found: unknown, what: string): number {
 
 /** Adds up exact fractions and rounds up once. */
 export function total(sum: Sum, unit: string, source: Source): number {
-  let [above, below] = [0n, 1n];
+  let [numerator, denominator] = [0n, 1n];
   for (const term of sum) {
     const fixed = typeof term === "number";
     const amount = fixed
       ? BigInt(term)
       : BigInt(wholeNumber(read(term, source), describe(term))) * BigInt(term.times ?? 1);
     const divisor = BigInt(fixed ? 1 : (term.divide ?? 1));
-    [above, below] = [above * divisor + amount * below, below * divisor];
+    [numerator, denominator] = [numerator * divisor + amount * denominator, denominator * divisor];
   }
-  return wholeNumber(Number((above + below - 1n) / below), `The cost in ${unit}`);
+  return wholeNumber(Number((numerator + denominator - 1n) / denominator), `The cost in ${unit}`);
 }
 
 /** Reads `credits=0, money=830`. A wrong entry is reported and left out, so that its unit is charged as usual. */

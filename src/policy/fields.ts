@@ -33,7 +33,7 @@ function scaled(text: string, scales: Record<string, number>): number {
 }
 
 /** A whole number and a unit, between two such. */
-function measure(scales: Record<string, number>, least: string, most: string, what: string) {
+function quantity(scales: Record<string, number>, least: string, most: string, what: string) {
   const inRange = (text: string): boolean => {
     const value = scaled(text, scales);
     return value >= scaled(least, scales) && value <= scaled(most, scales);
@@ -61,14 +61,14 @@ export function whole(least: number, most: number = MAX_AMOUNT) {
 
 /** In milliseconds. */
 export function duration(least = "1ms", most = LONGEST) {
-  return measure(MS, least, most, 'a duration such as "500ms", "10s", "1m", "2h" or "1d"');
+  return quantity(MS, least, most, 'a duration such as "500ms", "10s", "1m", "2h" or "1d"');
 }
 
 /** In bytes. */
 export function size(most = "900TiB") {
   const what = 'a whole number, or a size such as "5MB" or "1GiB"';
   return z.union(
-    [whole(0, scaled(most, BYTES)), measure(BYTES, "0B", most, what)],
+    [whole(0, scaled(most, BYTES)), quantity(BYTES, "0B", most, what)],
     expecting(`${what}, up to ${most}`),
   );
 }

@@ -35,20 +35,20 @@ export function matchRoute({ routes }: Policy, method: string, path: string): Ma
   const candidates: [Candidate, ...Candidate[]] = [first];
   for (let index = first.route.index + 1; index < routes.length && candidates.at(-1)?.route.when; index++) {
     const route = routes[index] as Route;
-    const pattern = takes(route, method) ? route.patterns.find((each) => each.shape === shape) : undefined;
+    const pattern = takesMethod(route, method) ? route.patterns.find((each) => each.shape === shape) : undefined;
     const params = pattern && capture(pattern, first.reading);
     if (params) candidates.push({ route, params });
   }
   return { outcome: "matched", candidates };
 }
 
-function takes({ methods }: Route, method: string): boolean {
+function takesMethod({ methods }: Route, method: string): boolean {
   return !methods || methods.includes(method.toUpperCase());
 }
 
 function find(routes: Route[], method: string, reading: string): Found | undefined {
   for (const route of routes) {
-    if (!takes(route, method)) continue;
+    if (!takesMethod(route, method)) continue;
     for (const pattern of route.patterns) {
       const params = capture(pattern, reading);
       if (params) return { route, params, pattern, reading };

@@ -14,7 +14,7 @@ export function decode(text: string): string {
 }
 
 /** A segment as patterns see it: decoded, but for the two characters that would blur its edges. */
-export function plain(segment: string): string {
+export function decodeSegment(segment: string): string {
   return segment.includes("%") ? decode(segment).replaceAll("%", "%25").replaceAll("/", "%2F") : segment;
 }
 
@@ -31,7 +31,7 @@ function resolveDots(path: string): string | undefined {
 }
 
 /** An origin does some of these to a path, in an order of its own. */
-const HABITS: ((path: string) => string | undefined)[] = [
+const NORMALISATIONS: ((path: string) => string | undefined)[] = [
   (path) => path.replace(/%(2f|5c|3b|2e)/gi, (code) => decodeURIComponent(code)),
   (path) => path.replaceAll("\\", "/"),
   (path) => path.replace(/\/+/g, "/"),
@@ -41,7 +41,7 @@ const HABITS: ((path: string) => string | undefined)[] = [
 
 /** The path as patterns see it. The root is the empty string. */
 function reading(path: string, ignored: string[]): string {
-  const segments = path.split("/").map(plain);
+  const segments = path.split("/").map(decodeSegment);
   return segments.map((segment) => (ignored.includes(segment) ? "" : `/${segment}`)).join("");
 }
 
@@ -60,8 +60,8 @@ export function readings(path: string): Readings | undefined {
   const disputed = DISPUTED.test(path);
   // A set's iterator also visits what is added on the way.
   for (const spelling of disputed ? spellings : []) {
-    for (const habit of HABITS) {
-      const changed = habit(spelling);
+    for (const normalise of NORMALISATIONS) {
+      const changed = normalise(spelling);
       if (changed === undefined || spellings.add(changed).size > MAX_READINGS) return undefined;
     }
   }

@@ -1,4 +1,4 @@
-import { decode, plain } from "./paths.ts";
+import { decode, decodeSegment } from "./paths.ts";
 
 /** One of a route's paths, in Hono's syntax. */
 export interface Pattern {
@@ -70,7 +70,7 @@ export function compilePattern(text: string): Pattern {
       open = last;
       if (!last) parts.push(ANY_SEGMENT);
     } else {
-      const stem = foldText(plain(segment.replace(/\*$/, "")));
+      const stem = foldText(decodeSegment(segment.replace(/\*$/, "")));
       const starred = segment.endsWith("*");
       const literal = `/${stem.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&")}${starred ? (last ? ".*" : "[^/]*") : ""}`;
       source += literal;

@@ -43,14 +43,14 @@ export function problemsOf(issues: readonly Issue[], base: Place = []): Problem[
     if (issue.code === "unrecognized_keys") return issue.keys.map((key) => problem([...place, key], issue.message));
     if (issue.code === "invalid_key") return problemsOf(issue.issues, place);
     if (issue.code === "invalid_union") {
-      const forms = issue.errors.filter((form) => form.some(reachesInside)).map((form) => problemsOf(form, place));
+      const forms = issue.errors.filter((form) => form.some(isAboutAField)).map((form) => problemsOf(form, place));
       if (forms.length > 0) return forms.reduce((a, b) => (b.length < a.length ? b : a));
     }
     return [problem(place, issue.message)];
   });
 }
 
-function reachesInside(issue: Issue): boolean {
-  if (issue.code === "invalid_union" && issue.errors.flat().some(reachesInside)) return true;
+function isAboutAField(issue: Issue): boolean {
+  if (issue.code === "invalid_union" && issue.errors.flat().some(isAboutAField)) return true;
   return issue.path.length > 0 || issue.code === "unrecognized_keys";
 }

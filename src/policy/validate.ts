@@ -88,27 +88,27 @@ export function routeProblems(route: Route, allKnown: boolean): Problem[] {
 
 /** Reports a route only if it is certain that the earlier ones leave it no request. */
 export function unreachableProblems(route: Route, earlier: Route[]): Problem[] {
-  const takers = eclipsedBy(route, earlier).map(({ index }) => `routes[${index}]`);
+  const takers = routesCovering(route, earlier).map(({ index }) => `routes[${index}]`);
   if (takers.length === 0) return [];
   return [problem(["routes", route.index], `is unreachable: all its requests go to ${takers.join(", ")}`)];
 }
 
 /** The earlier routes that leave nothing to this one, or none. */
-function eclipsedBy(route: Route, earlier: Route[]): Route[] {
+function routesCovering(route: Route, earlier: Route[]): Route[] {
   const takers = new Set<Route>();
   for (const pattern of route.patterns) {
     const covering = earlier.filter((other) => covers(other, pattern));
     // "*" stands for the methods that no earlier route lists. A listed one may come through that route's `when`.
     for (const method of route.methods ?? new Set(["*", ...covering.flatMap(({ methods }) => methods ?? [])])) {
-      const rivals = covering.filter(({ methods }) => !methods || methods.includes(method));
+      const sameMethod = covering.filter(({ methods }) => !methods || methods.includes(method));
       const samePath = ({ patterns }: Route): boolean => patterns.some(({ shape }) => shape === pattern.shape);
       const takesAll = (other: Route): boolean =>
         !other.when ||
         (condition(other, pattern) === condition(route, pattern) &&
           route.when?.in.every((listed) => other.when?.in.includes(listed)) === true);
       // After a `when` on this very path, only routes with the same path come into it.
-      const [first] = rivals;
-      const taker = first && samePath(first) ? rivals.filter(samePath).find(takesAll) : first;
+      const [first] = sameMethod;
+      const taker = first && samePath(first) ? sameMethod.filter(samePath).find(takesAll) : first;
       if (!taker) return [];
       takers.add(taker);
     }
