@@ -78,7 +78,7 @@ test.each([
 test("past its unknown keys, an address is told to wait, and a valid key still signs in", async () => {
   const { key } = await gateway.account();
   const office = from("192.0.2.6");
-  expect(await race(25, (index) => signIn(office, `guess-${index}`, "/sign-in"))).toEqual({ 401: 20, 429: 5 });
+  expect(await race(65, (index) => signIn(office, `guess-${index}`, "/sign-in"))).toEqual({ 401: 60, 429: 5 });
   expect(await signIn(office, "another", "/sign-in")).toMatchObject({
     status: 429,
     headers: { "retry-after": "1" },
