@@ -8,7 +8,10 @@ import * as views from "./views.ts";
 export const PAGE_SIZE = 100;
 const KEYS_PER_ERASURE = 1000;
 
-/** The account's object. The gateway must know the account, so that a misspelt id cannot swallow a deposit. */
+/**
+ * The name of the account's object. On the gateway an unknown account is 404, so that a deposit to a misspelt id is
+ * not lost.
+ */
 export async function accountObject(backend: Backend, id: string): Promise<string> {
   parse(inputs.id, id, "account");
   if (backend.gateway && !(await backend.askDirectory({ op: "account", id })).account) {
@@ -76,7 +79,8 @@ export async function eraseAccount(backend: Backend, id: string): Promise<views.
   await Promise.all(teams.map((team) => backend.ask(objectName("team", team), { op: "leave", account: id })));
   for (let more = backend.gateway !== undefined; more; ) {
     const forgotten = await backend.askDirectory({ op: "forget", id, limit: KEYS_PER_ERASURE });
-    // Each is a subrequest. A key left in KV is refused by the account's object all the same.
+    // Each deletion from KV is a subrequest, so only a few are made. The account's object refuses a key that is
+    // left in KV.
     if (!forgotten.more) await backend.gateway?.keys.forget(forgotten.hashes.slice(0, PAGE_SIZE));
     more = forgotten.more;
   }

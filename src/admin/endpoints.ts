@@ -26,14 +26,14 @@ export interface Endpoint {
   query?: z.ZodMiniObject;
   answer: z.ZodMiniType;
   /**
-   * A `created: true` in the result makes the status 201. Only pushing a policy has none: it must work while
-   * the one in force cannot be read, when there is no backend.
+   * Carries out the call. A `created: true` in the result makes the status 201. Only `PUT /policy` has no `run`: a
+   * backend needs a readable policy, and a push must be able to replace an unreadable one.
    */
   run?(backend: Backend, call: Call): object | Promise<object>;
   creates?: true;
   /** It needs the directory, which an app with the middleware does not have. */
   gatewayOnly?: true;
-  /** `SETTLE_TOKEN` opens it too. */
+  /** `SETTLE_TOKEN` is accepted for it, as well as the admin token. */
   settles?: true;
   /** It is called for each paid request, which is too often to ask the one directory for the newest policy. */
   frequent?: true;

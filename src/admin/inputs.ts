@@ -30,7 +30,7 @@ const override = table({ ...numbers, until: z.optional(instant) }).check(
   z.refine(({ limit, window, burst }) => (limit ?? window ?? burst) !== undefined, "needs a limit, window or burst"),
 );
 const overrides = z.optional(byName(z.nullable(override)));
-// These never repeat what was sent, which may be a live key.
+// The messages of these two schemas never quote the input, which may be a live key.
 const key = z
   .string("must be text")
   .check(

@@ -26,7 +26,8 @@ export async function addKey(
   const sha256 = key === undefined ? (given.sha256 as string) : await hashOf(key);
   if (sha256 !== (given.sha256 ?? sha256)) refuse(["sha256"], "is not the hash of key");
 
-  // A hash of the hash: ids are logged, and part of a weak key's own hash would help to guess it.
+  // The id comes from a hash of the key's hash. Ids are logged, and part of the key's own hash would help to guess
+  // a weak key.
   const id = given.id ?? `key_${(await hashOf(sha256)).slice(0, 16)}`;
   const claim = await backend.askDirectory({ op: "claim", sha256, owner: { account, key: id }, region: given.region });
   const first = given.account && {
@@ -97,7 +98,8 @@ async function change(
 ): Promise<views.Key> {
   parse(inputs.id, id, "key");
   const object = await accountObject(backend, account);
-  // An app's own keys have no record here until one is needed.
+  // An app that uses the middleware keeps its own keys, so the account gets a record of one only when it is first
+  // changed.
   if (!backend.gateway)
     await backend.ask(object, {
       op: "addKey",
@@ -119,7 +121,7 @@ async function change(
   return views.showKey(key);
 }
 
-/** What a customer may see with a key of theirs, which `request` brought. It spends nothing. */
+/** The account's limits as the holder of `credential` may see them. Looking spends nothing. */
 export async function viewOwn(
   backend: Backend,
   request: Request,
@@ -140,7 +142,7 @@ export async function viewOwn(
   if (view.outcome === "unauthorized" && !fresh) return viewOwn(backend, request, credential, true);
   if (view.outcome === "unauthorized") throw new AdminError(401, "Unauthorized");
   if (view.outcome === "suspended") throw new AdminError(403, "Forbidden");
-  // A limit in shadow is the operator's business until it is enforced.
+  // Customers are not shown a limit in shadow, since it is not enforced yet.
   const meters = view.meters.filter(({ shadow }) => !shadow);
   return {
     id: caller.account,

@@ -7,7 +7,10 @@ import * as inputs from "./inputs.ts";
 import { limitNamed, refuse } from "./names.ts";
 import * as views from "./views.ts";
 
-/** Longer than the longest `origin_timeout`, by when a hold has its id or never will. */
+/**
+ * How long an early settlement waits for its hold. It is longer than the longest `origin_timeout`, after which a
+ * hold has its id or will never get one.
+ */
 const SETTLEMENT_WAIT_MS = 25 * 3_600_000;
 
 export async function deposit(backend: Backend, account: string, input: inputs.Deposit): Promise<views.Deposit> {

@@ -8,7 +8,7 @@ import { numbersFault } from "../policy/validate.ts";
 import { invalid } from "./error.ts";
 import type { OverridesInput } from "./inputs.ts";
 
-// Holds the names in an operator's input against the policy in force.
+// Checks the names of limits and plans in an operator's input against the policy in force.
 
 export function refuse(place: Place, message: string): never {
   throw invalid([problem(place, message)]);
@@ -28,7 +28,10 @@ export function checkPlan({ plans }: Policy, plan: string | null | undefined, pl
   refuse(place, `the policy has no plan named ${plan}; it has ${plans.join(", ") || "none"}`);
 }
 
-/** An override that is `stored` can be removed even if its limit has left the policy. */
+/**
+ * Checks overrides, and gives them as a patch. `stored` reads the present ones, which can be removed even if their
+ * limit has left the policy.
+ */
 export async function checkOverrides(
   policy: Policy,
   overrides: OverridesInput,
@@ -45,14 +48,17 @@ export async function checkOverrides(
     const numbers = buildNumbers(given);
     const fault = numbersFault(definition, numbers, !pers.includes("account"));
     if (fault) refuse(["overrides", name], fault);
-    // It would end at once, and take the override before it along.
+    // An override that has already ended would do nothing but delete the one that it replaces.
     if ((given.until ?? Infinity) <= Date.now()) refuse(["overrides", name, "until"], "is in the past");
     patch[name] = { ...numbers, until: given.until };
   }
   return patch;
 }
 
-/** Slots and holds are facts, and a balance is moved by deposits, so none of those can be set. */
+/**
+ * Whether an operator may set the limit's usage. Slots and holds count work that is really open, and only deposits
+ * change a balance.
+ */
 export function isResettable({ windowMs, period }: Definition): boolean {
   return windowMs !== undefined || period !== undefined;
 }

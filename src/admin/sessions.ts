@@ -18,13 +18,19 @@ export async function endSessions(backend: Backend): Promise<views.EndedSessions
   return { ended_at: views.iso(at) };
 }
 
-/** An isolate's way to the console's sessions. The directory serves every account, so each call is rationed. */
+/**
+ * An isolate's client for the console's sessions in the directory. Its calls are throttled, since that one object
+ * serves every account.
+ */
 export class SessionStore {
   readonly #directory: AskDirectory;
   readonly #secretReads = new Throttle({ burst: 1, everyMs: 1000 });
   readonly #signIns = new Throttle({ burst: 100, everyMs: 1000 });
   readonly #checks = new Throttle({ burst: 200, everyMs: 100 });
-  /** A session never opens again, so a copy of its cookie needs no further call. */
+  /**
+   * The ids of closed sessions. A session never reopens, so a copy of its cookie is refused with no call to the
+   * directory.
+   */
   readonly #closed = new QuickLRU<string, true>({ maxSize: MAX_REMEMBERED });
   #secret: SessionSecret | undefined;
   #lastRead: Promise<DirectoryResult<"secret">> | undefined;
@@ -33,7 +39,10 @@ export class SessionStore {
     this.#directory = directory;
   }
 
-  /** The secret that a cookie names. Anyone can make up a name, so unknown ones share one read a second. */
+  /**
+   * The secret with the id that a cookie gives. Anyone can make up an id, so unknown ids share one read of the
+   * directory a second.
+   */
   async secret(id: string): Promise<SessionSecret | undefined> {
     if (this.#secret?.id === id) return this.#secret;
     if (this.#secretReads.take() || !this.#lastRead) this.#lastRead = this.#readSecret();
@@ -52,7 +61,7 @@ export class SessionStore {
     return opening;
   }
 
-  /** A yes is never kept, so a sign-out in any isolate holds from the next request on. */
+  /** An open session is never cached, so a sign-out in any isolate takes effect on the next request. */
   async isOpen(session: SessionName, secretId: string): Promise<boolean> {
     if (this.#closed.has(session.id)) return false;
     if (!this.#checks.take(session.holder))

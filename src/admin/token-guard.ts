@@ -7,7 +7,7 @@ import { Throttled } from "./throttled.ts";
 
 const MAX_REMEMBERED = 5000;
 
-/** Compares what a caller sends with secret tokens, and rations the wrong guesses of each address. */
+/** Compares what a caller sends with secret tokens, and limits how many wrong guesses each address may make. */
 export class TokenGuard {
   readonly #byAddress = new Throttle({ burst: 10, everyMs: 60_000 });
   readonly #byNetwork = new Throttle({ burst: 100, everyMs: 6000 });

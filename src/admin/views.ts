@@ -131,7 +131,7 @@ export function showMeters(list: LimitStatus[]): Metered {
   return shown;
 }
 
-/** Those that have run out are left out. */
+/** Overrides whose `until` has passed are left out. */
 export function showOverrides(stored: Overrides): z.infer<typeof overrides> {
   const live = Object.entries(stored).filter(([, { until = Infinity }]) => until > Date.now());
   return Object.fromEntries(

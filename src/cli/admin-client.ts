@@ -16,7 +16,7 @@ export class Refusal extends Error {
 
 /** A path under `/_esclusa`, with each value encoded. */
 export function path(parts: TemplateStringsArray, ...values: string[]): string {
-  // A URL would resolve these, and the call would reach another endpoint.
+  // An empty value, `.` or `..` would change the URL's path, and the call would reach another endpoint.
   const wrong = values.find((value) => /^\.{0,2}$/.test(value));
   if (wrong !== undefined) throw new Error(`"${wrong}" cannot be an id`);
   return String.raw(parts, ...values.map(encodeURIComponent));
@@ -34,7 +34,7 @@ export class AdminClient {
     this.#base = `${parsed.origin}${parsed.pathname.replace(/\/*(_esclusa\/*)?$/, "")}/_esclusa`;
     this.#token = token?.trim() ?? "";
     if (this.#token === "") throw new Error("Set ADMIN_TOKEN, or give --token");
-    // `fetch` would quote the token in its own complaint.
+    // The token is checked here, since the error from `fetch` would print it.
     if (/[^ -~]/.test(this.#token)) throw new Error("The admin token has a character that a header cannot carry");
   }
 
@@ -83,7 +83,7 @@ export class AdminClient {
     try {
       answer = JSON.parse(text);
     } catch {
-      // Told below, as any other answer that is not the API's.
+      // A body that is not JSON is reported below, like any other answer that is not the admin API's.
     }
     if (status < 300 && answer) return answer;
     if (typeof answer?.error !== "string")

@@ -24,7 +24,7 @@ export function pairs(text: string, earlier: Pairs = {}): Pairs {
   return { ...earlier, [name]: value };
 }
 
-/** Digits as a number. The gateway judges the rest, such as "1GiB" and "unlimited". */
+/** Turns digits into a number. Other text, such as "1GiB" or "unlimited", is passed on for the gateway to check. */
 export function amount(text: string): number | string {
   return /^\d+$/.test(text) ? Number(text) : text;
 }
@@ -65,7 +65,10 @@ export function overridesOf(options: OverrideOptions): Record<string, object | n
   return overrides.size > 0 ? Object.fromEntries(overrides) : undefined;
 }
 
-/** A PATCH's body. An empty one would succeed, and seem to have done something. */
+/**
+ * A PATCH's body. It throws if there is no change, since an empty PATCH would succeed and seem to have done
+ * something.
+ */
 export function changes(body: object): object {
   if (Object.values(body).every((value) => value === undefined))
     throw new Error("Nothing to change; --help lists the options");

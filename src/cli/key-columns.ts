@@ -2,7 +2,7 @@ import { newKey, REGIONS } from "../admin/inputs.ts";
 import { ID_RULE, isId } from "../identity/ids.ts";
 import { Ambiguous, checkDigits, type Thousands, wholeNumber } from "../table/cells.ts";
 
-/** Each field's spellings in a header, the surest first. */
+/** The names that each field's column may have in a header, in order of preference. */
 export const SPELLINGS = {
   account: [
     "account",

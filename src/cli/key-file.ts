@@ -10,7 +10,7 @@ const SETTINGS = ["plan", "billing day", "credits used", "region"] as const;
 const NULL = /^(|NULL|\\N)$/;
 /** A longer value may be a key in the wrong column, so no message shows it. */
 const MAX_SHOWN = 15;
-/** Past this many, a file is wrong throughout, and reading on tells nothing new. */
+/** Reading stops after this many problems, since the file is then wrong throughout. */
 const MAX_PROBLEMS = 1000;
 
 type Values = Partial<Record<Field, string | number>>;

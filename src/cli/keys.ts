@@ -21,7 +21,7 @@ remote(
   ),
   async (client, options: OverrideOptions & { id?: string; team?: string; region?: string }, account: string) => {
     const { id, team, region } = options;
-    // Made here, so that a repeat after a 503 cannot leave a second key that nobody has seen.
+    // The CLI makes the key itself, so that a retry after a 503 cannot leave a second key that nobody has seen.
     const key = newKey();
     const body = { id, team, region, sha256: await hashOf(key), overrides: overridesOf(options) };
     const made = await client.call<MadeKey>("POST", path`/accounts/${account}/keys`, body);

@@ -4,7 +4,7 @@ const PROGRESS_MS = { terminal: 100, file: 2000 };
 
 export type Cell = string | number;
 
-/** Text that cannot drive a terminal. Inside a JSON string it keeps its meaning. */
+/** Escapes the characters that could control a terminal. The escapes are JSON's, so JSON output keeps its meaning. */
 function printable(text: string): string {
   return text.replace(UNPRINTABLE, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }

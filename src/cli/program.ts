@@ -24,7 +24,7 @@ export async function main(version: string): Promise<void> {
     const { message } = error as Error;
     if (process.argv.includes("--json")) printJson({ error: message });
     else printErrors(`esclusa: ${message}`.split("\n"));
-    // A runtime or a server that had started would keep the process alive.
+    // Exit outright, since a runtime or a server that had already started would keep the process alive.
     process.exit(1);
   }
 }

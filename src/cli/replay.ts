@@ -50,7 +50,7 @@ async function run(log: string, options: Options): Promise<void> {
     checkPlan(policy, options.plan);
     return { name, policy };
   };
-  // With memory to spare, V8 lets garbage grow to several times what is live.
+  // This keeps the heap small. Otherwise V8 lets garbage grow to several times the live data.
   setFlagsFromString("--heap-growing-percent=25");
   const progress = new Progress();
   const report = await replayLog(log, [await load(options.policy), compare ? await load(compare) : undefined], {

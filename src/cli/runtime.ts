@@ -61,7 +61,8 @@ export async function gatewayWorker({
       },
       exports: { Limiter: sqlite, Directory: sqlite },
     },
-    // Miniflare's own front door would resolve `..` and compress bodies, which no client of a deployed gateway sees.
+    // Clients connect straight to the Worker. Miniflare's entry Worker would resolve `..` and compress bodies,
+    // which a deployed gateway does not.
     dev: {
       unsafeDirectSockets: [{ host: "127.0.0.1", port }],
       unsafeRegisterWorker: false,

@@ -84,7 +84,7 @@ async function makeDemoKey(url: string, token: string): Promise<string> {
     });
   const made = await post("keys", {});
   if (!made.ok) throw new Error(`The demo key could not be made: ${await made.text()}`);
-  // Refused if the policy has no balance, and then none is needed.
+  // The gateway refuses this deposit if the policy has no balance, and then the demo needs no funds.
   await post("deposits", { id: "demo", amount: DEMO_FUNDS });
   return ((await made.json()) as { key: string }).key;
 }

@@ -12,14 +12,17 @@ export function onStopSignals(onFirst: (signal: string) => void, onSecond: (sign
     } else if (performance.now() - firstAt > ECHO_MS) onSecond(signal);
   };
   for (const signal of SIGNALS) {
-    // Miniflare's listeners would kill workerd and exit at once.
+    // Miniflare's listeners are removed, since they would kill workerd and exit at once.
     const earlier = process.listeners(signal);
     process.on(signal, listener);
     for (const other of earlier) process.off(signal, other);
   }
 }
 
-/** npm passes a signal only to the shell that it started, so the end of that shell is the only sign of it here. */
+/**
+ * Calls `listener` when the shell that npm started ends. npm passes a signal only to that shell, so this process
+ * never receives it.
+ */
 export function onNpmEnd(listener: () => void): void {
   if (!process.env.npm_lifecycle_event) return;
   const parent = process.ppid;

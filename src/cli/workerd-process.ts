@@ -22,11 +22,12 @@ export function watchWorkerd(onStart: (workerd: ChildProcess) => void): void {
 /** No handler runs on SIGKILL, but pipes close. A shell waits for its input to close, and then kills workerd. */
 function endWithThisProcess(workerd: ChildProcess): void {
   const script = `trap '' HUP INT TERM; read -r _; kill -KILL ${workerd.pid}`;
-  // With this process's output open in the shell too, a reader sees it end only once workerd is killed.
+  // The shell inherits this process's stdout, so whoever reads that output sees it end only after workerd is
+  // killed.
   const guard = spawn("/bin/sh", ["-c", script], { detached: true, stdio: ["pipe", "inherit", "ignore"] });
   guard.on("error", ({ message }) =>
     console.error(`esclusa: workerd will go on running if this process is killed: ${message}`),
   );
-  // Another process may be given the id of a workerd that has ended.
+  // Stop the shell once workerd has ended, or it could kill another process that was given the same id.
   workerd.once("exit", () => guard.kill("SIGKILL"));
 }

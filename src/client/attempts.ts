@@ -11,7 +11,7 @@ import { backoffMs, sleep, spreadMs } from "./waits.ts";
 export async function attempt(call: Call, queue: Queue, settings: Settings): Promise<Response> {
   const { signal } = call.request;
   const { pace } = queue;
-  // Those who met the last refusals have left, so this call starts the back-off afresh.
+  // The calls that met the last refusals are no longer waiting, so this call starts the back-off afresh.
   if (queue.isEmpty) pace.strikes = 0;
   for (let goesFirst = false; ; ) {
     const send = await queue.turn(signal, goesFirst);
@@ -32,7 +32,8 @@ export async function attempt(call: Call, queue: Queue, settings: Settings): Pro
     if (refusal?.curable && pace.refused(send, refusal, performance.now()) && call.canRepeat) {
       discard(response);
       if (pace.waitsOnItself(refusal)) call.excused++;
-      // A refused call keeps its place. But while refusals go on, callers take turns to spend an attempt on asking.
+      // After one refusal a call stays first in the queue. After more it goes to the back, so that no single call
+      // uses up all its attempts on probing.
       goesFirst = pace.strikes <= 1;
       continue;
     }
@@ -48,7 +49,10 @@ export async function attempt(call: Call, queue: Queue, settings: Settings): Pro
   }
 }
 
-/** Whether this is a fault upstream that may be gone in a moment. 501 and 505 say what the server cannot do. */
+/**
+ * Whether this is a server error that a retry may cure. 501 and 505 are permanent: they say what the server cannot
+ * do.
+ */
 function isTransientFailure({ status, headers }: Response): boolean {
   return status >= 500 && status !== 501 && status !== 505 && headers.get("x-should-retry") !== "false";
 }

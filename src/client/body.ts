@@ -1,4 +1,4 @@
-/** No refusal is larger or slower than this, and an origin's error page may be endless. */
+/** Bounds on reading a body. No refusal is larger or slower than this, while an origin's error page may be endless. */
 const MAX_BYTES = 16_384;
 const MAX_READ_MS = 2000;
 

@@ -26,7 +26,8 @@ export class Call {
     this.request = new Request(input, isStream ? { ...init, body: this.#measured(body) } : init);
     this.isIdempotent = IDEMPOTENT.includes(this.request.method) || this.request.headers.has("idempotency-key");
     this.#settings = settings;
-    // Copies lose a runtime's own options, and in Node their link to the signal, so both go with each attempt.
+    // A copied Request loses a runtime's own options, and in Node its link to the signal, so both are passed again
+    // with each attempt.
     const signal = init?.signal === undefined && input instanceof Request ? input.signal : init?.signal;
     this.#init = { ...rest, signal, body: blob };
   }

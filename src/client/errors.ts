@@ -14,7 +14,7 @@ export class RefusalError extends Error {
   readonly requestId: string | undefined;
   /** What the last answer's `Retry-After` asked for. */
   readonly retryAfterMs: number | undefined;
-  /** How a spent quota stands. The `openai` dialect does not say. */
+  /** The limit and usage of a quota that is used up. The `openai` dialect does not give them. */
   readonly credits: Credits | undefined;
   /** How often the call was sent. */
   readonly attempts: number;

@@ -7,28 +7,28 @@ export interface Send {
   readonly at: number;
 }
 
-/** A limiter has seen a request this soon, however long the origin then takes. */
+/** The limiter is assumed to have counted a request this long after it was sent, however long the origin then takes. */
 const REACH_MS = 1000;
 /** A slow attempt is forgotten after this, since the Worker's request that made it may have ended. */
 const SLOWEST_MS = 300_000;
-/** Enough to keep to a learnt limit of this size. */
+/** How many attempts are remembered, and so the largest learnt limit that the client can keep to. */
 const KEPT = 4096;
 
 /**
- * What the server's sliding window holds of this client, refused attempts included. The server logs an attempt
- * between its sending and its answer, so dating it by the answer errs on the safe side.
+ * This client's attempts as the server's sliding window counts them, refused ones included. The server counts an
+ * attempt at some time between its sending and its answer, so dating it by the answer errs on the safe side.
  */
 export class History {
   sent = 0;
   readonly #unanswered = new Set<Send>();
-  /** Seen by the server, and still with no answer. */
+  /** Attempts that the server is assumed to have counted, and that have no answer yet. */
   readonly #slow = new Set<Send>();
   readonly #seenAt: number[] = [];
   readonly #reachMs: number;
   readonly #kept: number;
 
   constructor(rate: Rate | undefined) {
-    // A slow origin must not take most of a short window.
+    // The assumed delay is at most half a window, or a slow origin would lower the rate that the client reaches.
     this.#reachMs = Math.min(REACH_MS, (rate?.windowMs ?? Infinity) / 2);
     this.#kept = Math.max(KEPT, rate?.limit ?? 0);
   }

@@ -19,7 +19,7 @@ export interface FetchOptions {
 
 export type Settings = Required<Omit<FetchOptions, "rate">> & Pick<FetchOptions, "rate">;
 
-/** A longer timer fires at once. */
+/** The longest delay that `setTimeout` takes. With a longer one it fires at once. */
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export function settingsOf(options: FetchOptions): Settings {

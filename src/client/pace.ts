@@ -8,9 +8,9 @@ import { backoffMs, spreadMs } from "./waits.ts";
 const TRUSTED_WINDOWS = 10;
 const MAX_LEARNT_RATES = 4;
 
-/** When the next attempt may go to one origin, by all that its answers have said. Time is an argument. */
+/** Decides when the next attempt may be sent to one origin, from that origin's answers so far. Time is an argument. */
 export class Pace {
-  /** Refusals in a row. Those of attempts that were on their way together count once. */
+  /** How many refusals have come in a row. Refusals of attempts that were in flight together count as one. */
   strikes = 0;
   readonly #settings: Settings;
   readonly #history: History;
@@ -19,7 +19,10 @@ export class Pace {
   #refusedSince = 0;
   /** How many attempts may await their answer at once. */
   #maxInFlight = Infinity;
-  /** How many had been sent at the last strike and the last change of room. Their answers are older news. */
+  /**
+   * How many attempts had been sent at the last strike, and at the last change of `#maxInFlight`. The answers to
+   * those attempts describe an earlier state of the server.
+   */
   #sentAtStrike = 0;
   #sentAtMaxChange = 0;
 
@@ -34,7 +37,8 @@ export class Pace {
     history.advance(now);
     if (this.#learnt.some(({ until }) => until <= now)) {
       this.#learnt = this.#learnt.filter(({ until }) => until > now);
-      // Or every call that the rate held back would go at once.
+      // Start again with one attempt at a time, or every call that the dropped rate held back would be sent at
+      // once.
       this.#setMaxInFlight(1);
     }
     const { rate } = this.#settings;
@@ -68,14 +72,17 @@ export class Pace {
   }
 
   /**
-   * Whether this client's own slow calls may be what a refusal waits for, as under a concurrency limit.
-   * Such a refusal says nothing against the call, and neither spends its attempts nor lengthens the back-off.
+   * Whether this client's own slow calls may have caused the refusal, as under a concurrency limit. Such a refusal
+   * neither uses up one of the call's attempts nor lengthens the back-off.
    */
   waitsOnItself({ sentence }: Refusal): boolean {
     return this.#history.hasSlow && rateOf(sentence) === undefined;
   }
 
-  /** Holds every caller back, then lets one go first. False if the wait is too long to be worth it. */
+  /**
+   * Records a refusal: all callers wait, and then one attempt is sent alone. False if the wait would pass
+   * `maxWaitMs`.
+   */
   refused(send: Send, refusal: Refusal, now: number): boolean {
     const { retryAfterMs, sentence } = refusal;
     this.lost(send, now);
@@ -108,8 +115,9 @@ export class Pace {
   }
 
   /**
-   * Another client may have filled the window, which the history cannot show. So the five waits of six
-   * attempts, 31 steps in all, are stretched to outlast it. No one wait need be longer than it.
+   * The wait after a refusal with no `Retry-After`. Another client may have filled the window, so the waits must
+   * add up to more than a window. Six attempts have five waits of 1 + 2 + 4 + 8 + 16 = 31 steps, hence a step of a
+   * thirtieth of the window. No single wait is longer than the window.
    */
   #backoffMs(rate: Rate | undefined): number {
     const { baseDelayMs } = this.#settings;

@@ -39,7 +39,7 @@ export class Queue {
     const granted = new Promise<Send>((resolve) => {
       waiter.grant = resolve;
     });
-    // One that was only slow, as in a background tab, joins the line again.
+    // The heartbeat also puts back a waiter that was dropped when it was only slow, as in a background tab.
     const beat = (): void => {
       if (waiter.isServed) return;
       waiter.beatAt = performance.now();
@@ -78,7 +78,7 @@ export class Queue {
     }
   }
 
-  /** A later time is left to the heartbeats, so that no timer outlives an aborted call by long. */
+  /** Sets a timer only if `at` comes before the next heartbeat, so that no timer outlives an aborted call by long. */
   #wakeAt(at: number, now: number): void {
     if (at - now > HEARTBEAT_MS || (this.#alarmAt > now && this.#alarmAt <= at)) return;
     this.#alarmAt = at;

@@ -1,7 +1,10 @@
 import { type Fields, fieldsOf, peekJson } from "./body.ts";
 import { retryAfterMsOf } from "./hints.ts";
 
-/** `rate` takes in concurrency and an unavailable limiter. `final` is one that no wait cures, of unknown cause. */
+/**
+ * The cause of a refusal. `rate` also covers concurrency and an unavailable limiter. `final` is a refusal of
+ * unknown cause that no wait cures.
+ */
 export type Kind = "rate" | "capacity" | "quota" | "pending" | "money" | "cost" | "final";
 
 export interface Credits {
@@ -57,14 +60,18 @@ export async function refusalOf(response: Response): Promise<Refusal | undefined
 
   let kind = KINDS[`${status} ${nested?.code ?? body.code}`];
   if (status === 429) kind ??= credits ? "quota" : kindOf429(sentence, isFinal, retryAfterMs);
-  // An origin's own failure may have done the work, so this goes only by what no origin says by accident.
+  // A 402 or 503 from the origin may come after work was done, so one counts as a refusal only if it has marks that
+  // Esclusa alone gives it.
   else if (body.success === false && (headers.has("x-should-retry") || SIMPLE_SENTENCE.test(sentence)))
     kind ??= status === 402 ? "money" : "capacity";
   if (!kind) return undefined;
   return { kind, curable: !isFinal && (kind === "rate" || kind === "capacity"), sentence, retryAfterMs, credits };
 }
 
-/** A policy's `message` can replace any sentence, so the sentence decides only what the structure leaves open. */
+/**
+ * The cause of a 429 with no known code. The headers decide before the sentence does, since a policy's `message`
+ * can replace any sentence.
+ */
 function kindOf429(sentence: string, isFinal: boolean, retryAfterMs: number | undefined): Kind {
   if (!isFinal && retryAfterMs !== undefined) return "rate";
   if (sentence.startsWith("Too many pending uploads")) return "pending";

@@ -31,7 +31,7 @@ const headers = secureHeaders({
   crossOriginOpenerPolicy: false,
   // Under `no-referrer` a browser posts `Origin: null`, which the cross-site check would refuse.
   referrerPolicy: "same-origin",
-  // It would bind the whole host, which is the API's.
+  // HSTS would apply to the whole host, which belongs to the API.
   strictTransportSecurity: false,
 });
 
@@ -46,7 +46,7 @@ export function consoleRoutes<E extends Env>(options: ConsoleOptions<E>): Hono<E
       tabsOnly,
       csrf(),
       async (c, next) => {
-        // The cross-site check passes over other types.
+        // Other content types are refused, since the cross-site check ignores them.
         if (c.req.method === "POST" && !FORM_TYPE.test(c.req.header("content-type") ?? ""))
           throw new AdminError(415, "The console takes only its own forms.");
         await next();
@@ -81,7 +81,7 @@ function failure(error: Error, c: Context, report: (error: Error) => void): Resp
 }
 
 function messageOf(error: AdminError): string {
-  // The cause of an outage names the gateway's insides, which are not a customer's business.
+  // The cause of an outage is left out, since it names internals that a customer should not see.
   if (error.status === 503) return "Try again in a moment. Any change you were making is safe to repeat.";
   const waitS = retryAfterS(error);
   return waitS === undefined ? error.message : `${error.message} ${retryText(waitS)}`;

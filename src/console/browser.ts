@@ -11,7 +11,7 @@ export const isHttps = (c: Context): boolean => c.req.url.startsWith("https:");
  */
 export const hasFetchMetadata = (c: Context): boolean => c.req.header("sec-fetch-dest") !== undefined;
 
-/** A script cannot choose the `User-Agent` of a navigation. */
+/** Goes by `User-Agent`, which is safe here since a script cannot set it on a navigation. */
 export function isRecentChromium(c: Context): boolean {
   const version = /Chrome\/(\d+)/.exec(c.req.header("user-agent") ?? "")?.[1];
   return hasFetchMetadata(c) && Number(version) >= RECENT_CHROMIUM;

@@ -15,7 +15,7 @@ import { showSignIn, showThrottledSignIn } from "./sign-in.tsx";
 const SUSPENDED = "This account is suspended. Ask the API's provider about it.";
 const TOO_MANY_UNKNOWN = "Too many unknown keys have come from this address. A valid key still works.";
 
-/** The session holds the key, and every page is read with it, so a revocation holds at once. */
+/** The customer's pages. Each is read with the API key in the session, so revoking that key takes effect at once. */
 export function customerRoutes<E extends Env>(options: ConsoleOptions<E>): Hono<E> {
   const sessionOf = (c: Context<E>): Session => new Session(c, options.sessions(c), "customer");
 

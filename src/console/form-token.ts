@@ -31,7 +31,10 @@ export function issueSignInToken(c: Context): void {
   c.set("formToken", token);
 }
 
-/** A client with no fetch metadata needs no token to sign in: any script that it runs could read one. */
+/**
+ * Checks the sign-in form's token. A client with no fetch metadata needs none: its scripts cannot be told from its
+ * tabs, so they could read the token anyway.
+ */
 export async function checkSignInToken(c: Context): Promise<void> {
   if (hasFetchMetadata(c)) await checkFormToken(c, new Cookie(c, "sign_in").read());
 }

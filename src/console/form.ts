@@ -7,7 +7,10 @@ export async function formOf(c: Context): Promise<Query> {
   return Object.fromEntries(fields);
 }
 
-/** People group digits. Other text, such as `1GiB` or `unlimited`, is for the admin operation to judge. */
+/**
+ * Reads a typed number, which may have its digits grouped. Other text, such as `1GiB` or `unlimited`, is passed on
+ * for the admin operation to check.
+ */
 export function amountOf(text: string | undefined): number | string | undefined {
   return text !== undefined && /^(\d+|\d{1,3}([, _]\d{3})+)$/.test(text) ? Number(text.replace(/\D/g, "")) : text;
 }

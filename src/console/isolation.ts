@@ -22,8 +22,8 @@ function isTabNavigation({ req }: Context): boolean {
 }
 
 /**
- * Cuts other windows' handles on the console's. A browser keeps a handle between pages of one origin whose policies
- * are equal, so plain `same-origin`, which many frameworks send, is not enough.
+ * Stops other windows from keeping a reference to the console's window. A browser allows one between pages of one
+ * origin whose opener policies are equal, so plain `same-origin`, which many frameworks send, is not enough.
  */
 export const openerPolicy: MiddlewareHandler = async (c, next) => {
   await next();

@@ -60,7 +60,10 @@ export function lookUpRoutes<E extends Env>(backendOf: (c: Context<E>) => Promis
     });
 }
 
-/** The page for a key, a key's hash, or an id. The text may be a secret, so it enters a URL only if an id starts with it. */
+/**
+ * Finds the page for a key, a key's hash, or the start of an account's id. The text may be a secret key, so it is
+ * put in a URL only if an account's id starts with it.
+ */
 async function find(backend: Backend, text: string): Promise<string | undefined> {
   for (const sha256 of [await hashOf(text), ...(/^[\da-f]{64}$/i.test(text) ? [text] : [])]) {
     const [owner] = (await listAccounts(backend, { sha256 })).accounts;

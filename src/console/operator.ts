@@ -13,12 +13,12 @@ import { showSignIn, showThrottledSignIn } from "./sign-in.tsx";
 
 const HOME = link("/operator");
 
-/** The operator's door, and the pages behind it. */
+/** The operator's sign-in, and the pages that need it. */
 export function operatorRoutes<E extends Env>(options: ConsoleOptions<E>): Hono<E> {
   // The console has an allowance of its own, so that a person's typing never locks out the admin API's scripts.
   const guard = new TokenGuard({ freeRepeats: false });
 
-  /** With no token, nobody has a session. */
+  /** The operator's session. Throws a 403 if no admin token is set. */
   function sessionOf(c: Context<E>): Session {
     const token = options.adminToken(c);
     if (!token) throw new AdminError(403, "The operator's pages are closed, since no admin token is set.");

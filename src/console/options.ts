@@ -9,6 +9,6 @@ export interface ConsoleOptions<E extends Env> {
   address(c: Context<E>): Promise<string>;
   customerBackend(c: Context<E>): Promise<Backend>;
   operatorBackend(c: Context<E>): Promise<Backend>;
-  /** Told of a failure that no page explains. */
+  /** Called with an unexpected error, whose cause the error page does not show. */
   report(error: Error): void;
 }

@@ -26,13 +26,17 @@ export class Session {
   async start(key?: string): Promise<void> {
     const replaced = await this.#unseal();
     const { session, secret } = await this.#store.open(key === undefined ? "operator" : await hashOf(key));
-    // The browser is about to lose the earlier cookie, after which nobody could sign its copies out.
+    // The new cookie replaces the earlier one, so close that session now. Otherwise a copy of its cookie would
+    // work, and nobody could sign it out.
     if (replaced) await this.#store.close(replaced.session);
     const sealed = await seal({ session, formToken: crypto.randomUUID(), key }, secret, this.#binding);
     this.#cookie.write(sealed, Math.round((session.expiresAt - Date.now()) / 1000));
   }
 
-  /** The request's session, if it is open. A post must have the session's form token, and a page gets it. */
+  /**
+   * The request's session, if it is open. On a POST this checks the session's form token; otherwise it gives that
+   * token to the page.
+   */
   async resume(): Promise<Claims | undefined> {
     const claims = await this.#unseal();
     if (!claims || !(await this.#store.isOpen(claims.session, claims.secretId))) return undefined;

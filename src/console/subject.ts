@@ -9,7 +9,7 @@ import { link, type Query } from "./links.ts";
 /** Whose limits a page is about: an account's, one of its keys', or a team's. */
 export type Subject = { account: string; key?: string } | { team: string };
 
-/** What all three have. */
+/** The usage and overrides that an account, a key and a team all have. */
 export type Figures = Omit<Team, "id">;
 
 export function subjectOf({ account = "", key, team }: Query): Subject {

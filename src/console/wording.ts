@@ -19,7 +19,7 @@ export function amountText(amount: number | string, unit?: string): string {
   return `${NUMBER.format(amount / 1024 ** power)} ${SIZES[power]}`;
 }
 
-/** A page with no script cannot know its reader's zone. */
+/** A date and time in UTC, since a page with no script cannot know its reader's zone. */
 export function dateText(iso: string): string {
   return `${DATE.format(new Date(iso))} UTC`;
 }

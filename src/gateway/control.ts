@@ -22,12 +22,15 @@ function backendOf({ env }: Context<Env>, current: CurrentPolicy | Unavailable):
   return new Backend(limiterOf(env), policy, { ...env.services, source });
 }
 
-/** An operator's call is held against the newest policy, which may have been pushed a moment ago. */
+/** Asks the directory for the policy, since an operator's call may name something that was pushed a moment ago. */
 const newestBackend = async (c: Context<Env>): Promise<Backend> => backendOf(c, await c.env.services.policies.check());
 const cachedBackend = async (c: Context<Env>): Promise<Backend> =>
   backendOf(c, await c.env.services.policies.current());
 
-/** A policy that cannot be read names no proxies, and the call that replaces it must still get through. */
+/**
+ * The caller's address group. If the policy cannot be read, no proxy is trusted, so that the push which replaces it
+ * still gets through.
+ */
 async function address(c: Context<Env>): Promise<string> {
   const current = await c.env.services.policies.current();
   return addressOf(c.req.raw, "policy" in current ? current.policy.trustedProxies : []);

@@ -56,7 +56,10 @@ export function createGateway(policyToml: string): Hono<Env> {
     .onError((error) => refuseUnavailable(String(error)));
 }
 
-/** With no policy there is no dialect to go by, and no route that could allow anything. */
+/**
+ * Refuses a request in the standard dialect, as "limiter unavailable". With no policy, there is no other dialect to
+ * use and no `on_failure` to allow it.
+ */
 function refuseUnavailable(cause: string): Response {
   const requestId = newRequestId();
   log.write({ event: "refusal", request_id: requestId, status: 429, reason: "unavailable", cause }, waitUntil);

@@ -14,7 +14,10 @@ const DOWN: Status = { status: "down" };
 export class Health {
   readonly #policies: Policies;
   readonly #limiter: LimiterClient;
-  /** Anyone may ask, and each check calls the directory and writes a row. Past this, the last answer is repeated. */
+  /**
+   * Checks are throttled, since anyone may ask and each one calls the directory and writes a row. A throttled
+   * caller gets the last answer.
+   */
   readonly #checks = new Throttle({ burst: 20, everyMs: 5000 });
   #last: Promise<Status> = Promise.resolve(DOWN);
 

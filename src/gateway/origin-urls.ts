@@ -19,7 +19,8 @@ export function rewriteOriginUrls(headers: Headers, origin: URL, gateway: URL): 
     if (rewritten !== undefined && rewritten !== value) headers.set(name, rewritten);
   }
 
-  // A browser drops a cookie whose domain is not the gateway's. With none, it is the gateway's host's.
+  // A browser drops a cookie whose `Domain` does not cover the gateway. With that attribute removed, the cookie
+  // belongs to the gateway's host.
   const isForeign = (domain: string): boolean =>
     domain.toLowerCase() === origin.hostname && !`.${gateway.hostname}`.endsWith(`.${origin.hostname}`);
   const cookies = headers.getSetCookie();

@@ -12,7 +12,7 @@ import { compileAccepted, compilePolicy } from "../policy/compile.ts";
 import { parsePolicy } from "../policy/text.ts";
 import { within } from "../time/within.ts";
 
-/** After this the policy is checked behind a request, and after the longer one, ahead of it. */
+/** A policy this old is checked in the background. Once it is `STALE_AFTER_MS` old, the request waits for the check. */
 const CHECK_AFTER_MS = 15_000;
 const STALE_AFTER_MS = 50_000;
 const TIMEOUT_MS = 2000;
@@ -44,7 +44,10 @@ export class Policies implements PolicyKeeper {
     this.#cache = cache;
   }
 
-  /** While the directory is down, the policy last read stays in force. With none, nothing passes. */
+  /**
+   * The policy in force. While the directory is down, that is the one last read; if none was ever read, the result
+   * is `Unavailable`.
+   */
   current(): CurrentPolicy | Unavailable | Promise<CurrentPolicy | Unavailable> {
     const now = Date.now();
     if (!this.#known) return this.#start();
@@ -104,7 +107,8 @@ export class Policies implements PolicyKeeper {
     );
     if (result.outcome !== "done") return result;
     const { copyFor, ...choice } = result.choice;
-    // KV can outlive its directory, so a version from there may be higher and still wrong.
+    // KV may hold a higher version from a directory that has since been deleted, so the directory's first answer
+    // always wins.
     if (!this.#heardFromDirectory && choice.version !== this.#version) this.#version = 0;
     this.#heardFromDirectory = true;
     if (copyFor !== undefined) {
@@ -134,7 +138,7 @@ export class Policies implements PolicyKeeper {
     try {
       if (!this.#file) {
         const document = parsePolicy(this.#text, "toml");
-        // Of the data, so that a new comment is not a new policy.
+        // The hash is of the parsed data, so that editing a comment does not make a new policy.
         this.#file = { document, hash: await hashOf(JSON.stringify(document)), calendars: calendarsOf(document) };
       }
       return this.#file;

@@ -20,7 +20,7 @@ const HOP_BY_HOP = [
   "transfer-encoding",
   "upgrade",
 ];
-/** No client sees it. It tells the middleware that the origin never got to answer. */
+/** The status that tells the middleware that the client left before the origin answered. No client sees it. */
 const CLIENT_LEFT = 499;
 
 /** Passes a request that the middleware let through to the origin. */
@@ -100,7 +100,8 @@ function forwardedHeaders(c: Context<{ Bindings: GatewayEnv }>, state: RequestSt
   if (state.account !== undefined) headers.set("Esclusa-Account", headerText(state.account));
   if (state.key !== undefined) headers.set("Esclusa-Key", headerText(state.key));
   if (ORIGIN_SECRET) headers.set("Esclusa-Secret", ORIGIN_SECRET);
-  // Or a client could ask for a coding that cannot be read here, and be charged only the estimate.
+  // Ask for an uncompressed body. Otherwise a client could choose a coding that cannot be read here, and be charged
+  // only the estimate.
   if (state.route && metersBody(state.route)) headers.set("Accept-Encoding", "identity");
   return headers;
 }
@@ -117,7 +118,7 @@ function send(
   if (!(origin instanceof URL)) return origin.fetch(new Request(url, request), init);
 
   const target = new URL(origin);
-  // Assigned, since a path that starts with two slashes would name another host in `new URL(path, base)`.
+  // The path is assigned, since one that starts with two slashes would name another host in `new URL(path, base)`.
   target.pathname = target.pathname.replace(/\/$/, "") + url.pathname;
   target.search = url.search;
   headers.delete("host");
@@ -131,7 +132,10 @@ function isEsclusaHeader(name: string): boolean {
   return name.startsWith("esclusa-") || name.startsWith("esclusa_");
 }
 
-/** Headers that `Connection` merely names stay: a client could have one priced, and then dropped. */
+/**
+ * Removes unwanted and hop-by-hop headers. Those that `Connection` lists are kept, or a client could have a header
+ * priced and then hidden from the origin.
+ */
 function strip(headers: Headers, unwanted: (name: string) => boolean, upgrading: boolean): void {
   for (const name of [...headers.keys()]) {
     if (upgrading && (name === "upgrade" || name === "connection")) continue;
@@ -148,7 +152,7 @@ function headerText(id: string): string {
   return id.replace(/[^ -$&-~]+/g, encodeURIComponent);
 }
 
-/** A URL may hold a key. */
+/** Removes URLs from a message for the log, since a query may hold an API key. */
 function withoutUrls(message: string): string {
   return message.replace(/\w+:\/\/\S+/g, "<url>");
 }

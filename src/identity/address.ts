@@ -63,7 +63,7 @@ export function addressOf(request: Request, trustedProxies: AddressRange[]): str
   for (const hop of hops.reverse()) {
     // Some balancers add the client's port.
     const address = parse(hop.trim().replace(/^\[(.*)\](?::\d+)?$|^([\d.]+):\d+$/, "$1$2"));
-    // Anything to the left of an unreadable hop may be the client's own invention.
+    // Stop at a hop that is no address: the client may have forged everything to its left.
     if (!address) break;
     client = address;
     if (!isIn(trustedProxies, address)) return groupOf(address);

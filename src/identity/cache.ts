@@ -4,7 +4,10 @@ import { log } from "../log/log.ts";
 /** How long a request waits for KV before it asks the directory instead. */
 export const KV_PATIENCE_MS = 250;
 
-/** The KV copy of the directory. It only spares the directory calls, so none of its methods rejects. */
+/**
+ * The KV copy of the directory's entries. It only saves calls to the directory, so a failure is logged and no
+ * method rejects.
+ */
 export class Cache {
   readonly #kv: KVNamespace | undefined;
 

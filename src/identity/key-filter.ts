@@ -2,7 +2,10 @@ import { waitUntil } from "#runtime";
 import { type AskDirectory, fingerprintOf } from "../objects/directory-commands.ts";
 import { within } from "../time/within.ts";
 
-/** One MiB. An unknown key passes for a known one 5 times in a million with 100,000 keys, and 2 in 100 with a million. */
+/**
+ * The filter takes one MiB. It mistakes an unknown key for a known one 5 times in a million with 100,000 keys, and
+ * 2 in 100 with a million.
+ */
 const BITS = 2 ** 23;
 const PROBES = 4;
 const REFRESH_MS = 1000;
@@ -41,7 +44,7 @@ export class KeyFilter {
     return bits !== undefined && positions(fingerprintOf(sha256)).every((at) => (bits[at >> 3] as number) & mask(at));
   }
 
-  /** Tells whether it reached the end of the list. */
+  /** Adds the keys that the directory has listed since the last read. False if it failed before the end of the list. */
   async #readNewKeys(timeoutMs: number): Promise<boolean> {
     this.#bits ??= new Uint8Array(BITS / 8);
     for (let more = true; more; ) {

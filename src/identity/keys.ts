@@ -11,7 +11,7 @@ import { hashOf, MAX_KEY_LENGTH } from "./credential.ts";
 import { isId } from "./ids.ts";
 import { KeyFilter } from "./key-filter.ts";
 
-/** The cache keeps up to twice this. */
+/** QuickLRU keeps up to twice this many entries. */
 const MAX_CACHED_KEYS = 5000;
 const KV_STALE_MS = 60_000;
 const KV_TTL_S = 24 * 3600;
@@ -24,7 +24,7 @@ interface LookUpOptions {
   /** The caller's address group. It is asked for only if the isolate does not know the key. */
   address(): string;
   timeoutMs: number;
-  /** The account's object has disowned the cached answer, so the caches are passed over and put right. */
+  /** Skip the caches and correct them, because the account's object has rejected the cached owner. */
   fresh: boolean;
 }
 
@@ -39,11 +39,11 @@ export function lookUpOptions(
 const cacheKey = (sha256: string): string => `key/${sha256}`;
 
 /**
- * Finds whose a key is: in the isolate, then in KV, then in the directory. A stale answer does no harm,
- * since the account's object checks the key again. A miss is never kept, so a new key works at once.
+ * Finds a key's owner: in the isolate, then in KV, then in the directory. A stale answer does no harm, since the
+ * account's object checks the key again. A miss is never cached, so a new key works at once.
  *
- * Look-ups that find nothing are rationed. Past its ration, an address gets a look-up only for a key
- * that the filter knows, so a guesser shuts out nobody who shares its address.
+ * Each address has an allowance of look-ups that find nothing. Past it, only keys that the Bloom filter knows are
+ * looked up, so real keys still work from an address that someone is guessing from.
  */
 export class Keys {
   readonly #known = new QuickLRU<string, Known>({ maxSize: MAX_CACHED_KEYS });
@@ -52,9 +52,9 @@ export class Keys {
   readonly #pendingLookUps = new Map<string, { identity: Promise<Identity>; staleAt: number }>();
   readonly #missesByAddress = new Throttle({ burst: 20, everyMs: 1000 });
   readonly #missesInAll = new Throttle({ burst: 200, everyMs: 20 });
-  /** Past its ration an address is still told that a key is unknown, until it is plainly guessing. */
+  /** Past its allowance of look-ups, an address gets this many more 401s before it gets 429s. */
   readonly #refusalsByAddress = new Throttle({ burst: 40, everyMs: 1000 });
-  /** The filter goes on knowing a key that was revoked. */
+  /** Limits the look-ups of each key that passes the filter, since a revoked key passes it for good. */
   readonly #missesByKey = new Throttle({ burst: 2, everyMs: 1000 });
   readonly #filter: KeyFilter;
   readonly #directory: AskDirectory;
@@ -71,7 +71,7 @@ export class Keys {
     return (options.fresh ? undefined : this.#known.get(credential)) ?? this.#sharedLookUp(credential, options);
   }
 
-  /** Lets a key that was just made work at once, even from an address that is past its ration. */
+  /** Lets a key that was just made work at once, even from an address that is past its allowance. */
   add(sha256: string): void {
     this.#filter.add(sha256);
   }
@@ -95,7 +95,8 @@ export class Keys {
     const id = `${options.fresh} ${credential}`;
     const longestMs = 2 * options.timeoutMs + KV_PATIENCE_MS;
     const pending = this.#pendingLookUps.get(id);
-    // A request that the runtime killed never finishes its look-up.
+    // A look-up is shared only until `staleAt`, since it never finishes if the runtime kills the request that began
+    // it.
     if (pending && Date.now() < pending.staleAt) {
       return (await within(longestMs, pending.identity)) ?? unavailable("the key's look-up did not end in time");
     }
@@ -142,7 +143,7 @@ export class Keys {
     return identity;
   }
 
-  /** A write costs ten times a read, so a read that was only slow, or failed, leads to none. */
+  /** Writes to KV only after a true miss, not after a slow or failed read, since a write costs ten times a read. */
   async #copyIfMissing(sha256: string, owner: KeyOwner, reading: Promise<KeyOwner | null | undefined>): Promise<void> {
     const cached = await reading;
     if (cached !== undefined && !isId(cached?.account)) await this.#cache.put(cacheKey(sha256), owner, KV_TTL_S);

@@ -49,7 +49,7 @@ export class BodyMeter {
     }
   }
 
-  /** The body has ended as it should. */
+  /** Call this when the whole body has been fed, and not if it broke off. */
   async end(): Promise<void> {
     await this.#inflater?.end().catch((error) => this.#noteFault(error));
     this.#scanner.end();
@@ -64,7 +64,7 @@ export class BodyMeter {
     return scanner.get(pointer);
   }
 
-  /** A key on the pointer's way that the body has twice, or in another letter case. */
+  /** A key along the pointer's path that the body has twice, or has in another letter case. */
   rivalledKey(pointer: string): string | undefined {
     return this.#scanner instanceof JsonScanner ? this.#scanner.rivalledKey(pointer) : undefined;
   }

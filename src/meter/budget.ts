@@ -26,12 +26,12 @@ const holders = new Map<string, Holder>();
 let totalBytes = 0;
 
 /**
- * Part of the isolate's one budget for the bytes that it keeps on callers' behalf. When the budget is
- * full, the largest holder gives way to a smaller one, so each holder can always get an even part.
+ * A reservation in the isolate's one budget for the bytes that it buffers for callers. When the budget is full, a
+ * claim of the largest holder is evicted for a smaller holder, so each can always get an equal share.
  */
 export class Claim {
   bytes = 0;
-  /** Set once giving the bytes up would break work that has begun. */
+  /** A pinned claim is never evicted for another. It is set once losing the bytes would break work that has begun. */
   pinned = false;
   readonly #terms: ClaimTerms;
   readonly #onLost: () => void;

@@ -2,7 +2,7 @@ import { JsonScanner } from "./json-scanner.ts";
 
 const [LF, CR, COLON] = [0x0a, 0x0d, 0x3a];
 const NEWLINE = Uint8Array.of(LF);
-/** With a byte order mark, if it is the stream's first line. */
+/** Matches the field name `data`, which may follow a byte order mark on the stream's first line. */
 const DATA_FIELD = /^(\xEF\xBB\xBF)?data$/;
 /** Enough of a field's name, or of an event's data, to tell whether it is one that matters. */
 const KEPT_BYTES = 16;

@@ -3,7 +3,7 @@ import { Claim, type ClaimTerms } from "./budget.ts";
 
 const FIRST_BLOCK_BYTES = 1024;
 const LARGEST_BLOCK_BYTES = 128 * 1024;
-/** A body this small is no more than a connection's own buffers hold, and needs no claim once it is read. */
+/** A body this small needs no claim on the budget once it is read, since a connection's own buffers hold as much. */
 export const SMALL_BODY_BYTES = 16 * 1024;
 
 export type ReadOutcome = "whole" | "too-large" | "no-room" | "broken";
@@ -19,11 +19,11 @@ export class HeldBody {
   /** Chunks are copied into these, since a sender can make each chunk one byte in a large buffer. */
   #blocks: Uint8Array[] = [];
   #capacity = 0;
-  /** A read whose chunk is not in the blocks. */
+  /** A read of the source whose chunk has not been copied into the blocks. */
   #pending: Promise<ReadableStreamReadResult<Uint8Array>> | undefined;
   #state: "reading" | "held" | "dropped" = "reading";
 
-  /** `length` is what the sender declared, if HTTP holds it to that. */
+  /** `length` is the declared `Content-Length`, where HTTP enforces it. */
   constructor(body: ReadableStream<Uint8Array>, length: number | undefined, terms: ClaimTerms) {
     this.#reader = body.getReader();
     this.#length = length;
@@ -71,7 +71,7 @@ export class HeldBody {
     return new ReadableStream(source, { highWaterMark: 0 });
   }
 
-  /** Gives back the claim of a body that is no longer the limiter's to keep. */
+  /** Gives the body's bytes back to the budget, once the limiter no longer has to keep them. */
   release(): void {
     this.#claim.release();
   }

@@ -30,7 +30,7 @@ export function checkCoding(coding: string, known = CLIENTS_CODINGS): asserts co
 export class Inflater {
   readonly #decoder: import("node:stream").Transform;
   readonly #done: Promise<void>;
-  /** Ends the wait of the present `write`, whose callback a broken decoder never calls. */
+  /** Rejects the `write` that is under way, since a decoder that has failed never calls its callback. */
   #fail: (error: unknown) => void = () => {};
 
   constructor(coding: string, onBytes: (bytes: Uint8Array) => void) {

@@ -10,13 +10,13 @@ const OPAQUE = Object.freeze({});
 /** A place in a document that some pointer leads to or through. */
 interface Place {
   key: string;
-  /** By key in one letter case, since a rival key may be spelt in another. */
+  /** The children by their case-folded key, so that a duplicate key is found in any letter case. */
   children: Map<string, Place[]>;
   /** The highest child key that is an array index, or -1. */
   lastIndex: number;
   value?: unknown;
   seen?: boolean;
-  /** Its key was there twice, or in another letter case. */
+  /** The document had this key twice, or in another letter case. */
   duplicated?: boolean;
 }
 
@@ -86,10 +86,13 @@ export class JsonScanner {
   /** The present key or value, a character for each byte, if it is wanted. */
   #token: string | undefined;
   #inKey = false;
-  /** No spelling of a wanted key is longer. */
+  /** The most bytes that a wanted key can take, however it is escaped. */
   #maxKeyBytes = 0;
   #word = "";
-  /** How much of the word is read, the hex digits still due, or the part of a number. */
+  /**
+   * Depends on the state: the letters read of `true`, `false` or `null`, the hex digits that an escape still needs,
+   * or the index in `NUMBER_PARTS`.
+   */
   #count = 0;
 
   constructor(pointers: string[]) {
@@ -132,7 +135,7 @@ export class JsonScanner {
     return (this.#paths.get(pointer)?.at(-1) ?? this.#root).value;
   }
 
-  /** A key on the pointer's way that was there twice, or in another letter case. */
+  /** A key along the pointer's path that the document had twice, or in another letter case. */
   rivalledKey(pointer: string): string | undefined {
     return this.#paths.get(pointer)?.find(({ duplicated }) => duplicated)?.key;
   }
@@ -248,7 +251,8 @@ export class JsonScanner {
   }
 
   #endNumber(): void {
-    // An origin could read a wanted number that is too long to keep as any value at all.
+    // A wanted number that is too long to keep makes the document invalid, since there is no telling what an origin
+    // would read it as.
     const readable = (LAST_NUMBER_PARTS & (1 << this.#count)) !== 0 && (!this.#target || this.#token !== undefined);
     this.#state = readable ? COMMA_OR_END : FAILED;
     if (this.#target) this.#target.value = Number(this.#token);

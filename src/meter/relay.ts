@@ -67,7 +67,7 @@ export function relaySocket(origin: WebSocket, watcher: Watcher, terms: RelayTer
     [clientSide, backlogs[1]],
   ] as const) {
     from.binaryType = "arraybuffer";
-    // Half open, so that a client's closing is answered only once its slot is free.
+    // The socket may stay half open, so that a client's close frame is answered only once its slot is free.
     from.accept({ allowHalfOpen: true });
     from.addEventListener("message", ({ data }) => {
       watching.heard();
@@ -76,7 +76,8 @@ export function relaySocket(origin: WebSocket, watcher: Watcher, terms: RelayTer
     from.addEventListener("close", ({ code, reason }) => void close(code, reason));
     from.addEventListener("error", () => void close(1011, "The connection broke"));
   }
-  // The request ends with its client's connection, and no poll is left to see that the backlog went with it.
+  // When the client's connection breaks, the request and its timers end, so the claim is released here and not by
+  // the next poll.
   clientSide.addEventListener("close", ({ code }) => code === 1006 && claim.release());
   clientSide.addEventListener("error", () => claim.release());
   watcher.signal.addEventListener("abort", () => claim.release());
@@ -87,7 +88,7 @@ export function relaySocket(origin: WebSocket, watcher: Watcher, terms: RelayTer
 class Backlog {
   readonly #socket: WebSocket;
   #sentBytes = 0;
-  /** For each message, how much of the data must be gone before it surely is. */
+  /** For each queued message, how many bytes must have left the socket before that message surely has. */
   readonly #ends: number[] = [];
 
   constructor(socket: WebSocket) {
@@ -108,7 +109,10 @@ class Backlog {
     return buffered + this.#ends.length * MESSAGE_BYTES;
   }
 
-  /** Nothing shows that an empty message has left until data follows it, so a few are taken on trust at each poll. */
+  /**
+   * `bufferedAmount` cannot show that an empty message has left, so each poll of an empty buffer assumes that a few
+   * have.
+   */
   forgetEmpty(): void {
     if (this.#socket.bufferedAmount === 0) this.#ends.splice(0, 4);
   }
@@ -116,7 +120,7 @@ class Backlog {
 
 function closeSocket(socket: WebSocket, code: number, reason: string): void {
   try {
-    // 1005 and 1006 describe a closing, and may not be sent in one.
+    // The protocol forbids sending 1005 (no code) and 1006 (broken connection) in a close frame.
     if (code === 1005) socket.close();
     else socket.close(code === 1006 ? 1011 : code, reason);
   } catch {

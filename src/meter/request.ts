@@ -15,7 +15,7 @@ export interface PricedRequest {
   release?: { target: HoldName; cost: Cost };
 }
 
-/** The order, if nothing needs reading. */
+/** The priced request, if the route's price needs no value from the request. */
 export function fixedPrice({ route }: Candidate): PricedRequest | undefined {
   return route.fixedCost && !route.when && !route.release ? { route, cost: route.fixedCost } : undefined;
 }
@@ -40,14 +40,15 @@ export async function priceRequest(
   let body: BodyMeter | undefined;
   const length = request.headers.get("content-length");
   const prepare = async (values: Value[]): Promise<void> => {
-    // HTTP holds a body to its declared length, so a size needs no reading.
+    // HTTP enforces a declared `Content-Length`, so the body need not be read only to learn its size.
     if (values.some((value) => value.json !== undefined || (readsBody(value) && length === null)))
       body ??= await meterBody(pointersOf(requestValues(candidates)));
   };
   const readJson = (pointer: string): unknown => {
     const found = body?.json(pointer);
     const key = body?.rivalledKey(pointer);
-    // Origins differ on which such key wins, and could act on a value other than the one priced.
+    // Origins differ on which of two such keys wins, so one could act on a value other than the one that was
+    // priced.
     if (key !== undefined) throw new Unreadable(`The body has the key ${key} twice, or in another letter case`);
     return found;
   };

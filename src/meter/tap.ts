@@ -5,7 +5,7 @@ export interface Watcher {
   silenceMs?: number;
   /** How long to read on once the client has left. */
   drainMs?: number;
-  /** The client's. */
+  /** Aborts when the client leaves. */
   signal: AbortSignal;
   onChunk(chunk: Uint8Array): Promise<void> | undefined;
   /** Called once. The client sees the end only when it resolves; it must not reject. */
@@ -41,8 +41,8 @@ export function watch(
 }
 
 /**
- * The same bytes, each chunk as it comes. A body that breaks or is cut breaks this one too. A client that
- * knows the `length` takes the last byte for the end, so the last chunk waits for `onEnd`.
+ * Passes a body on chunk by chunk, and shows each chunk to the watcher. If the source breaks or is cut, so does the
+ * result. A client that knows the `length` treats the last byte as the end, so the last chunk waits for `onEnd`.
  */
 export function tapBody(
   body: ReadableStream<Uint8Array>,

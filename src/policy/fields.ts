@@ -32,7 +32,7 @@ function scaled(text: string, scales: Record<string, number>): number {
   return Number(digits) * (scales[unit] ?? Number.NaN);
 }
 
-/** A whole number and a unit, between two such. */
+/** A schema for text such as "10s" or "5MB", from `least` to `most`. It gives the amount in the smallest unit. */
 function quantity(scales: Record<string, number>, least: string, most: string, what: string) {
   const inRange = (text: string): boolean => {
     const value = scaled(text, scales);

@@ -9,7 +9,7 @@ export interface Candidate {
 
 export type Match =
   | { outcome: "none" }
-  /** Origins could read the path as different routes. */
+  /** Origins normalise paths differently, and this one leads to different routes depending on how that is done. */
   | { outcome: "ambiguous" }
   /** The request goes to the first candidate whose `when` holds, or that has none. */
   | { outcome: "matched"; candidates: [Candidate, ...Candidate[]] };

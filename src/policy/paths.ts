@@ -1,9 +1,10 @@
 const MAX_READINGS = 64;
-/** Encoded separators, backslashes, `/;` and `..`: where origins disagree about a path's very segments. */
+/** Encoded separators, backslashes, `/;` and `..`. Origins disagree on how to split such a path into segments. */
 const DISPUTED = /%(2f|5c|3b)|\\|\/;|\/(\.|%2e){2}([/;]|$)/i;
 
 export function decode(text: string): string {
-  // Byte by byte where a run is not UTF-8, so that a bad escape cannot shield the good ones beside it.
+  // A run of escapes that is not UTF-8 is decoded byte by byte, so that one bad escape cannot hide the valid ones
+  // beside it.
   return text.replace(/(?:%[\da-f]{2})+/gi, (run) => {
     try {
       return decodeURIComponent(run);
@@ -13,7 +14,7 @@ export function decode(text: string): string {
   });
 }
 
-/** A segment as patterns see it: decoded, but for the two characters that would blur its edges. */
+/** Decodes a segment for matching. `/` and `%` stay encoded, so that they cannot pass for a separator or an escape. */
 export function decodeSegment(segment: string): string {
   return segment.includes("%") ? decode(segment).replaceAll("%", "%25").replaceAll("/", "%2F") : segment;
 }
@@ -30,7 +31,7 @@ function resolveDots(path: string): string | undefined {
   return `/${kept.join("/")}`;
 }
 
-/** An origin does some of these to a path, in an order of its own. */
+/** The ways in which origins normalise a path. Each origin applies some of them, in its own order. */
 const NORMALISATIONS: ((path: string) => string | undefined)[] = [
   (path) => path.replace(/%(2f|5c|3b|2e)/gi, (code) => decodeURIComponent(code)),
   (path) => path.replaceAll("\\", "/"),
@@ -46,9 +47,12 @@ function reading(path: string, ignored: string[]): string {
 }
 
 export interface Readings {
-  /** The plainest comes first. */
+  /** The paths that an origin may take the request for. The first is the one that chooses the route. */
   paths: string[];
-  /** This many must all lead to one route. The rest keep a `;` parameter or a `.`, and must lead to no earlier one. */
+  /**
+   * The first `agreed` paths must all match the same route. The others keep a `;` parameter or a `.` segment, and
+   * must not match an earlier route.
+   */
   agreed: number;
 }
 

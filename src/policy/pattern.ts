@@ -89,7 +89,7 @@ export function compilePattern(text: string): Pattern {
   return { text, shape, params, expression, parts, lengths };
 }
 
-/** Text in the one case that the `i` flag compares. That flag keeps ß apart from SS, and ſ from S. */
+/** Upper-cases text exactly as a regular expression's `i` flag does, which keeps ß apart from SS, and ſ from S. */
 function foldText(text: string): string {
   return text.replace(/./gs, (character) => {
     const upper = character.toUpperCase();
@@ -128,20 +128,23 @@ function isBalanced(constraint: string): boolean {
   }
 }
 
-/** The lengths at which `wide` surely matches every path that `narrow` does. Where in doubt, the range is empty. */
+/**
+ * The numbers of segments for which `wide` surely matches every path that `narrow` does. Where in doubt, the range
+ * is empty.
+ */
 export function lengthsCovered(wide: Pattern, narrow: Pattern): Range {
   if (wide.shape === narrow.shape || coversFixedPath(wide, narrow)) return narrow.lengths;
   const { parts, lengths } = wide;
   if (!parts || (!narrow.parts && parts.length > 0)) return { from: 0, to: -1 };
   const firstUncovered = parts.findIndex((part, index) => {
-    // Any segment and then a last `*` take whatever is left.
+    // A last part that takes any segment, followed by `*`, matches all the rest of the path.
     if (part === ANY_SEGMENT && index === parts.length - 1 && lengths.to === Infinity) return false;
     return !coversPart(part, narrow.parts?.[index] ?? ANY_SEGMENT);
   });
   return firstUncovered === -1 ? lengths : { from: lengths.from, to: firstUncovered };
 }
 
-/** A pattern of text alone is one path, so `wide` can be tried on it, however its segments line up. */
+/** A pattern with no parameter or wildcard matches one path, so `wide` can simply be tested on that path. */
 function coversFixedPath(wide: Pattern, { parts, lengths }: Pattern): boolean {
   if (lengths.to === Infinity || !parts?.every(({ kind }) => kind === "text")) return false;
   if (!wide.parts?.some(({ kind }) => kind === "constraint")) return false;

@@ -4,7 +4,7 @@ import { KINDS } from "../limits/kinds.ts";
 import type { Pattern } from "./pattern.ts";
 import type { Dialect, Statuses, Term, Value } from "./schema.ts";
 
-/** Summed, and rounded up once. */
+/** The terms of a cost. They are added exactly, and the total is rounded up once. */
 export type Sum = (number | Term)[];
 
 /** What a request costs in one unit: read from the request, from the response, or both. */
@@ -22,17 +22,20 @@ export interface Limit {
 
 export interface Route {
   index: number;
-  /** For people: its methods and paths. */
+  /** The route's methods and paths, as messages and logs show them. */
   label: string;
   patterns: Pattern[];
-  /** Undefined for all. */
+  /** Undefined if the route takes every method. */
   methods?: string[];
   dialect: Dialect;
   originTimeoutMs: number;
   public: boolean;
   when?: Value & { in: (string | number | boolean)[] };
   limits: Limit[];
-  /** The limits that the address's object decides, and those that the account's or the platform's does. */
+  /**
+   * The per-address limits, which the address's object decides. `mainLimits` are the rest, which the account's
+   * object decides, or the platform's on a public route.
+   */
   addressLimits: Limits;
   mainLimits: Limits;
   prices: Price[];
@@ -40,10 +43,13 @@ export interface Route {
   fixedCost?: Cost;
   /** The estimate of the cheapest request. An address pays it for a request that was not priced. */
   leastCost: Cost;
-  /** Equal for routes that ask the same of an address. Undefined if that depends on the request. */
+  /**
+   * Equal for two routes that charge an address the same cost under the same limits. Undefined if that cost depends
+   * on the request.
+   */
   addressTerms?: string;
   moneyUnits: string[];
-  /** Whether a request must be followed past its admission. */
+  /** Whether the response can change what a request is charged or holds, so that the Worker must watch it. */
   followed: boolean;
   /** Whether a request may pass while the limiter is down. */
   failsOpen: boolean;
@@ -56,7 +62,7 @@ export interface Route {
 /** A checked policy, with every default filled in. */
 export interface Policy {
   version: number;
-  /** As it was written. */
+  /** The policy as it was written, with no defaults. */
   document: unknown;
   dialect: Dialect;
   limiterTimeoutMs: number;
@@ -75,7 +81,7 @@ export function hasStatus(statuses: Statuses, status: number): boolean {
   return statuses.includes(status) || statuses.includes(`${Math.floor(status / 100)}xx`);
 }
 
-/** Whether `respond = "credits"` can speak of this limit. */
+/** Whether `respond = "credits"` can report this limit. */
 export function isCallersQuota({ type, per }: Pick<Definition, "type" | "per">): boolean {
   return KINDS[type].credits === true && (per === "account" || per === "key");
 }
@@ -85,7 +91,7 @@ export function countsOn({ countOn }: Definition, status: number): boolean {
   return !countOn || hasStatus(countOn, status);
 }
 
-/** The values in some sums. */
+/** The terms of these sums that are read from a request or response, without the fixed numbers. */
 export function termsOf(sums: (Sum | undefined)[]): Term[] {
   return sums.flatMap((sum) => sum?.filter((term) => typeof term !== "number") ?? []);
 }

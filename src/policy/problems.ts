@@ -36,7 +36,10 @@ export class PolicyError extends Error {
 
 type Issue = z.core.$ZodIssue;
 
-/** Turns a schema's issues into problems: one for each unknown key, and in a union those of the likeliest form. */
+/**
+ * Turns a schema's issues into problems, with one for each unknown key. For a union, it reports the alternative
+ * that the input came closest to.
+ */
 export function problemsOf(issues: readonly Issue[], base: Place = []): Problem[] {
   return issues.flatMap((issue) => {
     const place = [...base, ...issue.path];

@@ -93,12 +93,13 @@ export function unreachableProblems(route: Route, earlier: Route[]): Problem[] {
   return [problem(["routes", route.index], `is unreachable: all its requests go to ${takers.join(", ")}`)];
 }
 
-/** The earlier routes that leave nothing to this one, or none. */
+/** The earlier routes that between them take every request of this one. Empty if some request can reach it. */
 function routesCovering(route: Route, earlier: Route[]): Route[] {
   const takers = new Set<Route>();
   for (const pattern of route.patterns) {
     const covering = earlier.filter((other) => covers(other, pattern));
-    // "*" stands for the methods that no earlier route lists. A listed one may come through that route's `when`.
+    // "*" stands for the methods that no earlier route lists. Listed methods are checked one by one, since a
+    // request that misses an earlier route's `when` may still arrive here.
     for (const method of route.methods ?? new Set(["*", ...covering.flatMap(({ methods }) => methods ?? [])])) {
       const sameMethod = covering.filter(({ methods }) => !methods || methods.includes(method));
       const samePath = ({ patterns }: Route): boolean => patterns.some(({ shape }) => shape === pattern.shape);
@@ -106,7 +107,7 @@ function routesCovering(route: Route, earlier: Route[]): Route[] {
         !other.when ||
         (condition(other, pattern) === condition(route, pattern) &&
           route.when?.in.every((listed) => other.when?.in.includes(listed)) === true);
-      // After a `when` on this very path, only routes with the same path come into it.
+      // A request that misses a `when` goes on only to routes with the same path, so only those can take it.
       const [first] = sameMethod;
       const taker = first && samePath(first) ? sameMethod.filter(samePath).find(takesAll) : first;
       if (!taker) return [];

@@ -8,7 +8,8 @@ export function wholeNumber(text: string, thousands: Thousands | undefined): num
   if (/^\d{1,15}$/.test(text)) return Number(text);
   const [, plain] = /^\+?(\d{1,15})(?:[.,](?:0{1,2}|0{4,}))?$/.exec(text) ?? /^(0|\d{4,15})[.,]000$/.exec(text) ?? [];
   if (plain !== undefined) return Number(plain);
-  // With fewer digits than its exponent asks for, it has been rounded.
+  // Scientific notation is read only if it gives every digit. With fewer than its exponent needs, the number was
+  // rounded.
   const [, first, others = "", exponent] = /^(\d)[.,](\d+)E\+?(\d\d?)$/i.exec(text) ?? [];
   if (first !== undefined && Number(exponent) <= others.length)
     return wholeNumber(`${first}${others.slice(0, Number(exponent))}.${others.slice(Number(exponent))}0000`, thousands);

@@ -5,9 +5,9 @@ const SEPARATORS = [",", ";", "\t", "|"];
 const MAX_ROW_LINES = 100;
 
 export interface Row {
-  /** Where it starts. */
+  /** The number of the row's first line. */
   line: number;
-  /** Trimmed. */
+  /** The row's cells, with no space at either end. */
   cells: string[];
   /** Why its cells may not be the ones that were meant. */
   fault?: string;
@@ -30,7 +30,10 @@ export class Table {
   /** The lines of a row whose quoted cell is still open. */
   #open: Line[] = [];
 
-  /** The header is the line that `score` likes best, so title rows are passed over. 0 means no header. */
+  /**
+   * Takes the line with the highest `score` as the header, so that title rows are skipped. A line that scores 0 is
+   * no header.
+   */
   static find(head: Line[], score: (names: string[]) => number): Table | undefined {
     let best: Table | undefined;
     let bestScore = 0;

@@ -13,7 +13,7 @@ const TITLES: Record<number, string> = {
 
 export const FailurePage: FC<{ status: number; message: string; path: string }> = ({ status, message, path }) => {
   const title = TITLES[status] ?? "That did not work";
-  // After a 403 the operator's side may be closed, and would lead back to this page.
+  // After a 403 the link goes to the customer's page, since the operator's pages may give this same error again.
   const home = link(status !== 403 && path.startsWith(link("/operator")) ? "/operator" : "");
   return (
     <Layout title={title} narrow>

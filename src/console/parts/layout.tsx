@@ -11,10 +11,10 @@ import { Form, FormToken } from "./form.tsx";
 
 const STYLE = raw(BASE_STYLE + CONTROL_STYLE + DATA_STYLE);
 
-/** Water, stepping down through a lock. */
+/** The logo: water stepping down through a canal lock. */
 const MARK = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 28 28" aria-hidden="true"><rect width="28" height="28" rx="7" fill="#0b6b7c"/><g fill="none" stroke-width="2.2" stroke-linecap="round" stroke-linejoin="round"><path d="M6 9h8v5h8" stroke="#fff"/><path d="M6 19.5q2-2 4 0t4 0 4 0 4 0" stroke="#8fdbe6"/></g></svg>`;
 
-/** With no icon of its own, a browser would ask the API for one. */
+/** The icon is inline, or a browser would request `/favicon.ico` from the API. */
 const ICON = `data:image/svg+xml,${encodeURIComponent(MARK)}`;
 
 const TABS = { Accounts: "/operator", Platform: "/operator/platform", Policy: "/operator/policy" };

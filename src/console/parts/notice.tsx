@@ -16,7 +16,10 @@ export const Notice: FC<PropsWithChildren<{ tone: Tone }>> = ({ tone, children }
   </p>
 );
 
-/** The URL names an outcome and never words it, so a link cannot put text of its own on a page. */
+/**
+ * Confirms a change. The URL gives only the name of a fixed message, so a crafted link cannot put its own text on a
+ * page.
+ */
 export const DoneNotice: FC<{ done: string | undefined }> = ({ done = "" }) => {
   if (!Object.hasOwn(DONE, done)) return null;
   const [tone, text] = DONE[done as Done];
