@@ -1,5 +1,6 @@
 import { addressGroup, NO_ADDRESS } from "../identity/address.ts";
-import { objectName } from "../ledger/commands.ts";
+import { objectName, type Profile } from "../ledger/commands.ts";
+import type { LimitStatus } from "../limits/status.ts";
 import { PAGE_SIZE } from "./accounts.ts";
 import type { Backend } from "./backend.ts";
 import { parse } from "./error.ts";
@@ -9,7 +10,7 @@ import * as views from "./views.ts";
 
 export async function getTeam(backend: Backend, id: string): Promise<views.Team> {
   const object = objectName("team", parse(inputs.id, id, "team"));
-  const { profile, meters } = await backend.ask(object, { op: "view", limits: backend.limits("team") });
+  const { profile, meters } = await view(backend, object, "team");
   return { id, overrides: views.showOverrides(profile.overrides), ...views.showMeters(meters) };
 }
 
@@ -38,9 +39,17 @@ export async function updateTeam(backend: Backend, id: string, input: inputs.Tea
 }
 
 export async function getPlatform(backend: Backend): Promise<views.Metered> {
-  return views.showMeters(
-    (await backend.ask(objectName("platform"), { op: "view", limits: backend.limits("platform") })).meters,
-  );
+  return views.showMeters((await view(backend, objectName("platform"), "platform")).meters);
+}
+
+/** Accounts with a loan report lazily, so they are asked first. */
+async function view(
+  backend: Backend,
+  object: string,
+  per: "team" | "platform",
+): Promise<{ profile: Profile; meters: LimitStatus[] }> {
+  await backend.ask(object, { op: "collect" });
+  return backend.ask(object, { op: "view", limits: backend.limits(per) });
 }
 
 function groupOf(ip: string): string {

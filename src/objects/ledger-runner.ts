@@ -155,7 +155,8 @@ export class LedgerRunner {
       runtime.call(object, [sent]).then(([result]) => result as Result, unavailable);
     switch (step.outcome) {
       case "wait":
-        return new Promise((resolve) => setTimeout(resolve, 1));
+        await this.#reporter.next();
+        return undefined;
       case "report": {
         const outcome = await this.#reporter.exchange(step.owner);
         return typeof outcome === "number" ? undefined : outcome;

@@ -36,6 +36,12 @@ export class Reporter {
     return exchange;
   }
 
+  /** Resolves when any exchange under way has ended, or with none, once other work has had a turn. */
+  async next(): Promise<void> {
+    if (this.#inFlight.size > 0) await Promise.race(this.#inFlight.values());
+    await new Promise((resolve) => setTimeout(resolve, 1));
+  }
+
   /** Reports until report `number` has arrived, and tells whether it has. */
   async deliver(owner: string, number: number): Promise<boolean> {
     for (;;) {

@@ -274,11 +274,12 @@ test("a slow KV read leads to a write only if it turns out to be a miss", async 
   });
 });
 
-test("an alarm that fails again and again is set again, and the outbox is delivered", async () => {
+test("an alarm that fails again and again is set again, and the platform hears in the end", async () => {
   await gateway.clock(T0);
   const { key, object } = await gateway.account();
   await gateway.faults({ object: "platform", kind: "throw" });
   await gateway.call("/shared", { key });
+  await gateway.call("/hold", { key });
   await gateway.faults({ object, op: "alarm", kind: "failed-write" });
   const wake = async () => {
     await gateway.clock((await gateway.object(object, "dump")).alarm);

@@ -36,9 +36,9 @@ test.each([{}, { method: "HEAD" }, { headers: { "x-status": "204" } }, { headers
     const { key, object } = await gateway.account();
     const originStatus = Number(options.headers?.["x-status"] ?? 200);
     expect(await gateway.statuses(100, "/", { key, ...options })).toEqual(Array(100).fill(originStatus));
-    expect(Object.keys((await gateway.object(object, "dump")).rows).filter((row) => /^(ticket|due)/.test(row))).toEqual(
-      [],
-    );
+    expect(
+      Object.keys((await gateway.object(object, "dump")).rows).filter((row) => /^(hold|expiry)/.test(row)),
+    ).toEqual([]);
   },
 );
 

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { PROTOCOL } from "../../src/ledger/commands.ts";
 import { ownGateway, sharedGateway } from "../support/gateway.ts";
 import { race } from "../support/http.ts";
 
@@ -164,6 +165,7 @@ test("an object refuses a command that it cannot understand, and runs the rest o
         0,
       )
     ).match(/(?<=outcome\\?":\\?")\w+/g);
-  expect(await outcomes(1)).toEqual(["unavailable", "unavailable", "unavailable", "done"]);
-  await expect(outcomes(2)).rejects.toThrow("speaks protocol 1, not 2");
+  expect(await outcomes(PROTOCOL)).toEqual(["unavailable", "unavailable", "unavailable", "done"]);
+  for (const other of [PROTOCOL - 1, PROTOCOL + 1])
+    await expect(outcomes(other)).rejects.toThrow(`speaks protocol ${PROTOCOL}, not ${other}`);
 });

@@ -132,7 +132,7 @@ test("a retry that gets the same task back is not charged again, before or after
   expect(await funds(account)).toEqual({ used: 60, held: 0, remaining: 940 });
 });
 
-test("at its ttl a hold is charged; a settlement adjusts that for 30 days, and then nothing is left stored", async () => {
+test("at its ttl a hold is charged; a settlement adjusts that for 30 days, and after 35 nothing is left stored", async () => {
   await gateway.clock(T0);
   const account = await gateway.account({ funds: 1000 });
   await task(account.key, "late");
@@ -151,10 +151,12 @@ test("at its ttl a hold is charged; a settlement adjusts that for 30 days, and t
     ).status,
   ).toBe(404);
   expect(await funds(account)).toEqual({ used: 140, held: 0, remaining: 860 });
+  await gateway.clock(T0 + 35 * DAY);
+  await gateway.object(account.object, "wakeIfDue");
   await expect
     .poll(async () =>
       Object.keys((await gateway.object(account.object, "dump")).rows).filter((row) =>
-        /^(ticket|due|name|out)/.test(row),
+        /^(paid|name|hold|expiry)/.test(row),
       ),
     )
     .toEqual([]);

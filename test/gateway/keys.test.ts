@@ -59,7 +59,7 @@ test("the account's object overrules caches that still know a revoked key", asyn
   const { id, key, keyId, object } = await gateway.account();
   expect(await status(key)).toBe(200);
   const revoke = { op: "changeKey", account: id, id: keyId, revoked: true, limits: { version: 0, definitions: [] } };
-  await gateway.object(object, "run", 1, JSON.stringify([revoke]), 1000);
+  await gateway.run(object, revoke);
   expect(await status(key)).toBe(401);
 });
 

@@ -59,7 +59,7 @@ test("a team's cap holds at once, counts what the team has used, and spares keys
 test("a refund reaches the shared limit before the response leaves", async () => {
   const { key } = await gateway.account({ funds: 100, team: "blue" });
   await gateway.must("PATCH", "/teams/blue", { overrides: { team: { limit: 1 } } });
-  expect(await gateway.statuses(20, "/paid", { key, headers: { "x-status": "500" } })).not.toContain(402);
+  expect(await gateway.statuses(20, "/paid", { key, headers: { "x-status": "500" } })).toEqual(Array(20).fill(500));
 });
 
 test.each([
@@ -71,7 +71,7 @@ test.each([
   const { key, usage } = await gateway.account({ funds: 100, team });
   await gateway.must("PATCH", `/teams/${team}`, { overrides: { team: { limit: 50 } } });
   const before = (await platform(gateway)).used;
-  await gateway.faults({ object, op: "reserve", kind, times: 1 });
+  await gateway.faults({ object, op: "report", kind, times: 1 });
   expect((await gateway.call("/paid", { key })).status).toBe(429);
   const used = async () => [
     (await platform(gateway)).used - before,
@@ -85,13 +85,13 @@ test("an account that crashes between the two objects gives its reservation back
   const { key, object, usage } = await gateway.account({ funds: 100 });
   const before = (await platform(gateway)).used;
   await gateway.faults(
-    { object: "platform", op: "reserve", kind: "late-reply", ms: 1000, times: 1 },
+    { object: "platform", op: "report", kind: "late-reply", ms: 1000, times: 1 },
     { object, op: "ping", kind: "crash" },
     { object, op: "cancel", kind: "throw" },
   );
   const answer = gateway.call("/paid", { key });
   await expect.poll(async () => (await platform(gateway)).used, { interval: 10 }).toBe(before + 1);
-  await expect(gateway.object(object, "run", 1, '[{"op":"ping"}]', 0)).rejects.toThrow();
+  await expect(gateway.run(object, { op: "ping" })).rejects.toThrow();
   expect((await answer).status).toBe(429);
   await expect.poll(async () => (await platform(gateway)).used).toBe(before);
   expect((await usage("balance")).used).toBe(0);
@@ -137,7 +137,7 @@ test("an unlimited shared limit is off the request's path, and is told afterward
 test("a shared limit in shadow refuses nothing, and logs what it would have", async () => {
   const watching = await ownGateway(policyWith(2, ", shadow = true"));
   const { id, key, keyId } = await watching.account({ funds: 100 });
-  expect(await watching.statuses(5, "/paid", { key })).not.toContain(402);
+  expect(await watching.statuses(5, "/paid", { key })).toEqual(Array(5).fill(200));
   await expect.poll(() => watching.logs({ event: "shadow_refusal", account: id, limit: "platform" })).toHaveLength(3);
   expect(watching.logs({ event: "shadow_refusal" })[0]).toMatchObject({
     key: keyId,
@@ -152,7 +152,7 @@ test("a shared limit in shadow refuses nothing, and logs what it would have", as
 
 test("a platform that hangs holds up no request that has no share in it", async () => {
   const { key } = await gateway.account({ funds: 100 });
-  await gateway.faults({ object: "platform", op: "reserve", kind: "late-call", ms: 3000 });
+  await gateway.faults({ object: "platform", op: "report", kind: "late-call", ms: 3000 });
   let waiting = true;
   const shared = race(2, () => gateway.call("/paid", { key })).finally(() => {
     waiting = false;

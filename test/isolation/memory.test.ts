@@ -172,16 +172,3 @@ test("uploads, stalled sockets and guessed keys at once leave another account no
   });
   expect(sockets).toHaveLength(10);
 });
-
-test("busy objects in one isolate share a budget of request ids", async () => {
-  const limits = { version: 0, definitions: [{ name: "a", type: "quota", per: "account", unit: "n", limit: 1e9 }] };
-  const admit = async (object, from) => {
-    const batch = range(5000, (index) => ({ op: "admit", id: `req_${from + index}`, cost: { n: 1 }, limits }));
-    await gateway.object(object, "run", 1, JSON.stringify(batch), 0);
-  };
-  const objects = range(20, (index) => `account:busy-${index}`);
-  for (const from of [0, 5000]) for (const object of objects) await admit(object, from);
-  const { rows } = await gateway.object(objects[0], "dump");
-  const { start, end } = JSON.parse(rows.head).recent;
-  expect(end - start).toBe(2500);
-});

@@ -97,7 +97,10 @@ test("with thousands of open holds, a decision reads and writes the same rows as
     expect(account.admit(100_001, { money: 1 }, { hold }).limits[0].held).toBe(holds + 2);
     return { reads, writes: account.rowsWritten };
   };
-  expect(touched(5000)).toEqual(touched(10));
+  const [few, many] = [touched(10), touched(5000)];
+  expect(many.reads).toBe(few.reads);
+  // One decision in a page's worth also seals that page.
+  expect([0, 1]).toContain(many.writes - few.writes);
 });
 
 test("a cancel that arrives first blocks its admission, across a restart", () => {

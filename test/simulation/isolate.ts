@@ -41,7 +41,7 @@ export class Isolate {
   /** A request from start to end. `onWork` hears of work that the origin may bill later. */
   async serve(id, caller, routeIndex, { onWork, onDecision }) {
     const { random, scheduler } = this.#world;
-    const { name, limits, hold, cost = this.#amounts(1) } = this.policy.routes[routeIndex];
+    const { name, limits, hold, cost = this.#amounts(random.chance(0.9) ? 1 : 0) } = this.policy.routes[routeIndex];
     const object = `account:${caller.account}`;
     const command = { op: "admit", id, limits, cost, caller, hold };
     const sentAt = scheduler.now;

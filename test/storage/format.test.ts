@@ -1,24 +1,16 @@
 import { readFile } from "node:fs/promises";
 import { expect, test } from "vitest";
-import { FORMAT } from "../../src/ledger/state.ts";
-import { run, scratch } from "../support/command.ts";
-import { ownGateway, T0 } from "../support/gateway.ts";
-import { DEPLOYED, OBJECTS, viewsOf } from "./scene.ts";
-
-async function open(format) {
-  const state = await scratch();
-  expect((await run("tar", ["-xzf", `test/storage/format-${format}.tar.gz`, "-C", state])).code).toBe(0);
-  const gateway = await ownGateway(DEPLOYED, { state });
-  await gateway.clock(T0 + 300);
-  return gateway;
-}
+import { FORMAT } from "../../src/ledger/store/format.ts";
+import { T0 } from "../support/gateway.ts";
+import { openFixture } from "./fixture.ts";
+import { OBJECTS, viewsOf } from "./scene.ts";
 
 const key = "live-key";
 
 test.each(Array.from({ length: FORMAT }, (_, index) => index + 1))(
   "state stored in format %d opens whole, and carries on",
   async (format) => {
-    const gateway = await open(format);
+    const gateway = await openFixture(format);
     const status = async (path, options) => (await gateway.call(path, { key, ...options })).status;
     const send = async (what, body) => gateway.must("POST", `/accounts/acme/${what}`, body);
     const settle = (id, money) => send("settlements", { kind: "task", id, cost: { money } });
@@ -57,7 +49,7 @@ test.each(Array.from({ length: FORMAT }, (_, index) => index + 1))(
 );
 
 test("the newest fixture has every kind of row that docs/storage.md lists", async () => {
-  const gateway = await open(FORMAT);
+  const gateway = await openFixture(FORMAT);
   const dumps = await Promise.all(OBJECTS.map((object) => gateway.object(object, "dump")));
   const stored = new Set(dumps.flatMap(({ rows }) => Object.keys(rows).map((row) => row.split("/")[0])));
   const firstCells = (await readFile("docs/storage.md", "utf8")).match(/^\| `[^|]*/gm);
@@ -67,7 +59,7 @@ test("the newest fixture has every kind of row that docs/storage.md lists", asyn
 test.each(["account:acme", "directory"])(
   "%s, stored by a newer release, refuses and changes nothing",
   async (object) => {
-    const gateway = await open(FORMAT);
+    const gateway = await openFixture(FORMAT);
     const { rows } = await gateway.object(object, "dump");
     await gateway.object(object, "load", { head: JSON.stringify({ ...JSON.parse(rows.head), format: FORMAT + 1 }) });
     await gateway.evict(object);

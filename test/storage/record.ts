@@ -1,7 +1,7 @@
 // Records a fixture of the present format: node test/storage/record.ts
 import { execFileSync } from "node:child_process";
 import { writeFile } from "node:fs/promises";
-import { FORMAT } from "../../src/ledger/state.ts";
+import { FORMAT } from "../../src/ledger/store/format.ts";
 import { startGateway, T0 } from "../support/gateway.ts";
 import { DEPLOYED, PUSHED, viewsOf } from "./scene.ts";
 
@@ -36,7 +36,7 @@ await call("/stream", { key });
 await gateway.statuses(3, "/login", { headers: { "CF-Connecting-IP": "192.0.2.1" } });
 await gateway.restart();
 await gateway.clock(T0 + 300);
-await gateway.faults({ object: "platform", op: "mirror", kind: "throw" });
+await gateway.faults({ object: "platform", op: "report", kind: "throw" });
 for (const id of ["open", "settled"]) await call("/task", { key, headers: { "x-body": JSON.stringify({ id }) } });
 for (const id of ["settled", "early"])
   await must("POST", "/accounts/acme/settlements", { kind: "task", id, cost: { money: 30 } });

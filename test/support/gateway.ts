@@ -54,7 +54,9 @@ export async function startGateway(
     counts: (object) => probe("counts", object),
     object: (object, method, ...args) => probe("call", object, method, ...args),
     /** Sends one command straight to an object. */
-    run: async (object, command) => await gateway.object(object, "run", PROTOCOL, JSON.stringify([command]), 1000),
+    run: (object, command, budgetMs = 1000) =>
+      gateway.object(object, "run", PROTOCOL, JSON.stringify([command]), budgetMs),
+    mostInTurn: (object) => probe("mostInTurn", object),
     evict: (name) =>
       runtime.miniflare.unsafeEvictDurableObject(WORKER_NAME, name === "directory" ? "Directory" : "Limiter", { name }),
     /** Starts again on the same state, as a deploy of this policy would. */

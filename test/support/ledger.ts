@@ -25,7 +25,7 @@ export function ledgerOf(limits, plans) {
     },
     admission: (cost, more) => ({
       op: "admit",
-      id: `req_${++requests}`,
+      id: `req_${String(++requests).padStart(12, "0")}7`,
       limits: all,
       cost: { requests: 1, credits: 1, ...cost },
       caller: { account: "a" },

@@ -1,5 +1,6 @@
 // Runs in workerd, around the real Worker and objects. It adds a clock that a test can set, faults
 // between a Worker and an object, and counts of calls and rows.
+import { PROTOCOL } from "../../src/ledger/commands.ts";
 import { Directory as RealDirectory } from "../../src/objects/directory.ts";
 import { Limiter as RealLimiter } from "../../src/objects/limiter.ts";
 
@@ -15,6 +16,15 @@ function count(object, what) {
   const counted = counts.get(object) ?? { calls: 0, rows: 0 };
   counted[what]++;
   counts.set(object, counted);
+}
+
+/** For each object, the most rows that it has written with no pause between them. */
+const mostInTurn = new Map();
+let inTurn = 0;
+
+function countInTurn(object) {
+  if (inTurn++ === 0) queueMicrotask(() => (inTurn = 0));
+  mostInTurn.set(object, Math.max(inTurn, mostInTurn.get(object) ?? 0));
 }
 
 function takeFault(object, ops) {
@@ -39,6 +49,7 @@ function probed(Real) {
         target[method] = (...args) => {
           if (method === "put" && this.#failWrites) throw new Error("the disk is full");
           count(ctx.id.name, "rows");
+          countInTurn(ctx.id.name);
           return real(...args);
         };
       }
@@ -68,18 +79,31 @@ function probed(Real) {
       return { rows: Object.fromEntries(this.ctx.storage.kv.list()), alarm: await this.ctx.storage.getAlarm() };
     }
 
+    rowCount() {
+      return [...this.ctx.storage.kv.list()].length;
+    }
+
+    async failureOf(...args) {
+      try {
+        await super.run(...args);
+      } catch ({ message, overloaded }) {
+        return { message, overloaded };
+      }
+    }
+
     load(rows) {
       for (const [key, value] of Object.entries(rows)) this.ctx.storage.kv.put(key, value);
     }
 
-    /** Runs the alarm if the test's clock has reached it. */
+    /** Runs the alarm if the test's clock has reached it, and tells whether it had. */
     async wakeIfDue() {
-      if (((await this.ctx.storage.getAlarm()) ?? Infinity) > Date.now()) return;
+      if (((await this.ctx.storage.getAlarm()) ?? Infinity) > Date.now()) return false;
       count(this.ctx.id.name, "calls");
       await this.ctx.storage.deleteAlarm();
       this.#failWrites = takeFault(this.ctx.id.name, ["alarm"])?.kind === "failed-write";
       await this.alarm();
       this.#failWrites = false;
+      return true;
     }
 
     /** Runs each command at its own time, with no trip to the test between them. */
@@ -87,7 +111,7 @@ function probed(Real) {
       const results = [];
       for (const [at, command] of steps) {
         clock = at;
-        results.push(JSON.parse(await super.run(1, JSON.stringify([command]), 1000))[0]);
+        results.push(JSON.parse(await super.run(PROTOCOL, JSON.stringify([command]), 1000))[0]);
       }
       return results;
     }
@@ -107,6 +131,7 @@ const actions = {
     faults = given;
   },
   counts: (_env, object) => counts.get(object) ?? { calls: 0, rows: 0 },
+  mostInTurn: (_env, object) => mostInTurn.get(object),
   call: (env, object, method, ...args) => stub(env, object)[method](...args),
 };
 

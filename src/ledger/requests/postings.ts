@@ -23,7 +23,8 @@ export function post(
     const { wiped = 0 } = charge;
     const used = Math.max(0, next.used - wiped) - Math.max(0, old.used - wiped);
     const held = next.held - old.held;
-    if (used === 0 && held === 0) continue;
+    // An estimate of 0 is posted too, so that its counter is stored for the actual cost to find.
+    if (before && used === 0 && held === 0) continue;
     if (charge.owner) borrower.post(record, charge, used, held);
     else {
       // A key's counters can fall out of memory at any time, so they are always written.

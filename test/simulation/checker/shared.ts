@@ -29,10 +29,16 @@ export class SharedLimits {
       const uses = this.#usesOf(object, definition);
       if (uses.get(id)?.admitted) continue;
       const use = uses.get(id) ?? { seen: ++this.#sequence, seenAt: time, amounts: [] };
-      uses.set(
-        id,
-        Object.assign(use, { limit: definition.shadow ? UNLIMITED : limit, amount, accountTime, lastAt: time }),
-      );
+      // The numbers may change while a request waits, and it may be decided by either.
+      const limits = [definition.shadow ? UNLIMITED : limit, use.limit ?? [], use.lowest ?? []].flat();
+      Object.assign(use, {
+        limit: Math.max(...limits),
+        lowest: Math.min(...limits),
+        amount,
+        accountTime,
+        lastAt: time,
+      });
+      uses.set(id, use);
       if (result.outcome === "refused" && result.by === definition.name)
         this.#checkRefusal(use, [...uses.values()], definition);
       if (result.outcome !== "admitted") continue;
@@ -117,6 +123,10 @@ export class SharedLimits {
       return Math.max(...amounts.slice(first).map((each) => each.amount));
     };
     const total = sum(uses, most);
-    expect(total > use.limit, "exact: a shared limit is reached before it refuses", () => ({ definition, total, use }));
+    expect(total > use.lowest, "exact: a shared limit is reached before it refuses", () => ({
+      definition,
+      total,
+      use,
+    }));
   }
 }

@@ -1,0 +1,90 @@
+import { createHash } from "node:crypto";
+import { afterAll, expect, test } from "vitest";
+import { Ledger } from "../../src/ledger/ledger.ts";
+import { MemoryStore } from "../../src/ledger/memory-store.ts";
+import { capHeap } from "../support/crowd.ts";
+import { T0 } from "../support/gateway.ts";
+import { openFixture } from "./fixture.ts";
+
+afterAll(capHeap(128));
+const object = "account:acme";
+const range = (count, make) => Array.from({ length: count }, (_, index) => make(index));
+
+/** Format 1's rows for more open tasks like the fixture's own, each holding 100 of the balance alone. */
+function withTickets(rows, count) {
+  const open = Object.values(rows).find((text) => text.includes('"id":"open"') && text.includes('"lines"'));
+  const ticket = JSON.parse(open);
+  const head = JSON.parse(rows.head);
+  const [, , balance] = head.scope.counters.find(([id]) => id === "balance:balance");
+  balance.held += 100 * count;
+  balance.deposited += 100 * count;
+  const added = range(count, (index) => {
+    const uuid = createHash("md5").update(String(index)).digest("hex");
+    const id = `req_${uuid.slice(0, 12)}4${uuid.slice(13)}`;
+    const due = ticket.due.replace(ticket.id, id);
+    const lines = ticket.lines.filter(({ name }) => name === "balance");
+    return [
+      [
+        `ticket/${id}`,
+        JSON.stringify({ ...ticket, id, due, lines, shares: undefined, hold: { ...ticket.hold, id: `task-${index}` } }),
+      ],
+      [due, JSON.stringify(`ticket/${id}`)],
+      [`name/task/task-${index}`, JSON.stringify({ requestId: id })],
+    ];
+  });
+  return [["head", JSON.stringify(head)], ...added.flat()];
+}
+
+test("an account with 50,000 tickets is migrated in steps, through crashes, and loses none", async () => {
+  const gateway = await openFixture(1);
+  const rows = withTickets((await gateway.object(object, "dump")).rows, 50_000);
+  while (rows.length > 0) await gateway.object(object, "load", Object.fromEntries(rows.splice(0, 10_000)));
+  await gateway.restart();
+  await gateway.clock(T0 + 300);
+  await gateway.faults({ object, op: "ping", kind: "crash" });
+  for (let crash = 0; crash < 3; crash++) await expect(gateway.run(object, { op: "ping" }, 300)).rejects.toThrow();
+  await gateway.faults();
+
+  const balance = async () => (await gateway.admin("GET", "/accounts/acme")).body.limits?.balance;
+  await expect.poll(balance, { timeout: 90_000 }).toMatchObject({ used: 30, held: 5_000_100 });
+  expect(await gateway.mostInTurn(object)).toBeLessThan(2000);
+  for (const id of ["task-0", "task-31337", "task-49999"])
+    expect(await gateway.must("POST", "/accounts/acme/settlements", { kind: "task", id, cost: { money: 1 } })).toEqual({
+      status: "settled",
+    });
+  await gateway.clock(T0 + 2 * 3_600_000);
+  await expect.poll(balance, { timeout: 90_000 }).toMatchObject({ used: 30 + 3 + 49_998 * 100, held: 0 });
+}, 240_000);
+
+test("a migration that loses its memory, or a write, after any step ends with the same rows", async () => {
+  const { rows } = await (await openFixture(1)).object(object, "dump");
+  const migrate = (mishap) => {
+    const store = new MemoryStore();
+    store.write(new Map([...Object.entries(rows), ...withTickets(rows, 600)]));
+    const load = () => new Ledger(store, { name: object, nonce: "", scratch: new Map() });
+    let steps = 0;
+    for (let ledger = load(); ledger.isMigrating; steps++) {
+      ledger.advance(T0 + 300);
+      const changes = ledger.save();
+      if (mishap?.at !== steps || mishap.written) store.write(changes);
+      if (mishap?.at === steps) ledger = load();
+    }
+    return { steps, rows: store.list({ start: "", end: "~" }) };
+  };
+  const smooth = migrate();
+  expect(smooth.rows.filter(([row]) => /^(ticket|due|out|page\/recent)\//.test(row))).toEqual([]);
+  expect(smooth.steps).toBeGreaterThan(5);
+  for (let at = 0; at < smooth.steps; at++)
+    for (const written of [true, false]) expect(migrate({ at, written }).rows).toEqual(smooth.rows);
+});
+
+test("a Worker of format 1 is refused as by an overloaded object, and changes nothing", async () => {
+  const gateway = await openFixture(1);
+  const before = await gateway.object(object, "dump");
+  const deposit = { op: "deposit", id: "old", name: "balance", amount: 1, limits: { version: 0, definitions: [] } };
+  expect(await gateway.object(object, "failureOf", 1, JSON.stringify([deposit]))).toEqual({
+    message: "this object speaks protocol 2, not 1",
+    overloaded: true,
+  });
+  expect(await gateway.object(object, "dump")).toEqual(before);
+});
