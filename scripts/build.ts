@@ -1,5 +1,5 @@
 import { execSync } from "node:child_process";
-import { chmod, rm, writeFile } from "node:fs/promises";
+import { chmod, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import * as z from "zod/mini";
 import { policySchema } from "../src/policy/schema.ts";
 import { bundleGateway } from "./bundle.ts";
@@ -9,6 +9,11 @@ await rm("dist", { recursive: true, force: true });
 execSync("tsc --noCheck", { stdio: "inherit" });
 // The package has the gateway and its console as one bundle, which `esclusa serve` runs.
 for (const layer of ["gateway", "console"]) await rm(`dist/${layer}`, { recursive: true, force: true });
+// Hono is optional. With these comments, an app that lacks it sees the middleware's types as `any`, and no error.
+for (const file of (await readdir("dist/middleware")).filter((name) => name.endsWith(".d.ts"))) {
+  const types = await readFile(`dist/middleware/${file}`, "utf8");
+  await writeFile(`dist/middleware/${file}`, types.replace(/^.* from "hono[/"].*$/gm, "// @ts-ignore\n$&"));
+}
 // The nearest package.json resolves `#runtime`, and the package's own points into `src`.
 const runtime = { types: "./runtime/workerd.d.ts", workerd: "./runtime/workerd.js", default: "./runtime/node.js" };
 await writeFile(

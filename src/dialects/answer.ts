@@ -17,17 +17,18 @@ const TITLES: Record<number, string> = {
   504: "Gateway Timeout",
 };
 
-/** The makings of a response. */
+/** The arguments of `new Response`. */
 export type Answer = [body: string | null, init: { status: number; headers: Record<string, string> }];
 
 /** Esclusa's own answer to a request that it does not pass on. */
 export function answer(verdict: Verdict, dialect: Dialect, requestId: string): Answer {
   const wording = wordingOf(verdict);
-  const { status, retryAfterS } = wording;
+  const { status, retryAfterMs } = wording;
+  const retryAfterS = retryAfterMs === undefined ? undefined : Math.ceil(retryAfterMs / 1000);
   const headers = ownHeaders(dialect === "standard" ? "application/problem+json" : "application/json");
   if (retryAfterS !== undefined && (dialect !== "simple" || verdict.outcome !== "refused"))
     headers["Retry-After"] = String(retryAfterS);
-  // In `simple`, a policy's own message hides the only sign that this is a refusal, and of which kind.
+  // A `simple` client tells refusals apart by their sentence. A policy's own message replaces it, so a header must say.
   if (dialect === "simple" && verdict.outcome === "refused" && verdict.message !== undefined)
     headers["x-should-retry"] = String(retryAfterS !== undefined);
   if (dialect === "openai" && retryAfterS === undefined && verdict.outcome !== "upstream")

@@ -4,7 +4,7 @@ import type { Dialect } from "../policy/schema.ts";
 
 const seconds = (ms: number): number => Math.ceil(ms / 1000);
 
-/** Tells the client how the route's request-counting rate limits stand, in place of what the origin said. */
+/** Sets the rate-limit headers from the route's rate limits that count requests. They replace the origin's own. */
 export function setLimitHeaders(headers: Headers, status: number, dialect: Dialect, limits: LimitStatus[]): void {
   if (dialect === "simple") return;
   const rates = limits.filter(

@@ -1,14 +1,13 @@
 import { TOO_MANY_UNKNOWN_KEYS } from "../identity/credential.ts";
-import { isRate } from "../limits/kinds.ts";
-import { NEVER, UNLIMITED } from "../limits/rule.ts";
+import { type Denial, type Reason, reasonOf, retryAfterMsOf, SOON_MS } from "../limiter/refusal.ts";
+import { UNLIMITED } from "../limits/rule.ts";
 import type { LimitStatus } from "../limits/status.ts";
 
 /** Why Esclusa answers a request itself. */
 export type Verdict =
-  | { outcome: "refused"; by: LimitStatus; waitMs: number; message?: string }
-  | { outcome: "unavailable"; cause: string }
+  | Denial
   | { outcome: "unreadable"; status: 400 | 413 | 415 | 429; cause: string }
-  | { outcome: "unauthorized" | "throttled" | "suspended" | "no-route" }
+  | { outcome: "throttled" | "no-route" }
   | { outcome: "upstream"; status: 502 | 504 };
 
 export interface Credits {
@@ -17,18 +16,18 @@ export interface Credits {
   remaining: number | "unlimited";
 }
 
-/** A verdict in the terms that every dialect draws on. */
+/** The parts from which each dialect builds its response to a verdict. */
 export interface Wording {
   status: number;
   /** The cause, for programs. */
   reason: string;
   sentence: string;
-  /** The `coded` dialect's, where they are not the status and the sentence. */
+  /** What the `coded` dialect sends, where that differs from `status` and `sentence`. */
   code?: number;
   codedSentence?: string;
   credits?: Credits;
   /** Absent if waiting cannot help. */
-  retryAfterS?: number;
+  retryAfterMs?: number;
 }
 
 const TOO_MANY = "Too many requests. Retry in a moment";
@@ -49,38 +48,47 @@ const PERIODS = {
 
 export function wordingOf(verdict: Verdict): Wording {
   switch (verdict.outcome) {
-    case "refused": {
-      const { by, waitMs, message } = verdict;
-      const wording = refusalWording(by);
-      if (waitMs !== NEVER) wording.retryAfterS = Math.max(1, Math.ceil(waitMs / 1000));
-      return message === undefined ? wording : { ...wording, sentence: message, codedSentence: message };
-    }
-    case "unavailable":
-      return { ...BUSY, reason: "limiter_unavailable", retryAfterS: 1 };
     case "unreadable":
       return verdict.status === 429
-        ? { ...BUSY, reason: "body_budget_exceeded", retryAfterS: 1 }
+        ? { ...BUSY, reason: "body_budget_exceeded", retryAfterMs: SOON_MS }
         : { status: verdict.status, reason: UNREADABLE[verdict.status], sentence: verdict.cause };
-    case "unauthorized":
-      return { status: 401, reason: "invalid_api_key", sentence: "Unauthorized" };
     case "throttled":
-      return { status: 429, reason: "too_many_unknown_keys", sentence: TOO_MANY_UNKNOWN_KEYS, retryAfterS: 1 };
-    case "suspended":
-      return { status: 403, reason: "account_suspended", sentence: "Forbidden" };
+      return { status: 429, reason: "too_many_unknown_keys", sentence: TOO_MANY_UNKNOWN_KEYS, retryAfterMs: SOON_MS };
     case "no-route":
       return { status: 404, reason: "not_found", sentence: "Not found" };
     case "upstream":
       return { status: verdict.status, reason: "upstream_error", sentence: "Upstream error" };
+    default: {
+      const reason = reasonOf(verdict);
+      return { ...denialWording(verdict, reason), reason, retryAfterMs: retryAfterMsOf(verdict) };
+    }
   }
 }
 
-function refusalWording(by: LimitStatus): Wording {
-  const { type, name, unit, limit, cost, waitMs, windowMs = 0, period = "total" } = by;
-  if (waitMs === NEVER && (isRate(type) || type === "concurrency")) {
-    // Not the usual sentence: clients retry on that one.
+type Phrasing = Omit<Wording, "reason" | "retryAfterMs">;
+
+function denialWording(denial: Denial, reason: Reason): Phrasing {
+  switch (denial.outcome) {
+    case "refused": {
+      const { by, message } = denial;
+      const wording = refusalWording(by, reason);
+      return message === undefined ? wording : { ...wording, sentence: message, codedSentence: message };
+    }
+    case "unavailable":
+      return BUSY;
+    case "unauthorized":
+      return { status: 401, sentence: "Unauthorized" };
+    case "suspended":
+      return { status: 403, sentence: "Forbidden" };
+  }
+}
+
+function refusalWording(by: LimitStatus, reason: Reason): Phrasing {
+  const { type, name, unit, limit, cost, windowMs = 0, period = "total" } = by;
+  if (reason === "cost_exceeds_limit") {
+    // Clients retry on the usual sentence, and no retry of this request can pass.
     return {
       status: 429,
-      reason: "cost_exceeds_limit",
       sentence: `This request costs ${cost} in ${unit}, more than the limit ${name} can allow.`,
     };
   }
@@ -89,29 +97,27 @@ function refusalWording(by: LimitStatus): Wording {
     case "token-bucket":
       return {
         status: 429,
-        reason: "rate_limit_exceeded",
         sentence: `Rate limit exceeded. Max ${limit} ${unit} per ${spanText(windowMs)}.`,
         codedSentence: TOO_MANY,
       };
     case "concurrency":
-      return { ...BUSY, reason: "concurrency_limit_exceeded" };
+      return BUSY;
     case "quota": {
       const [adjective, reset] = PERIODS[period];
       const sentence = `${adjective} ${unit.replace(/s$/, "")} limit reached (${limit}).${reset}`;
-      return { status: 429, reason: "insufficient_quota", sentence, credits: creditsOf(by) };
+      return { status: 429, sentence, credits: creditsOf(by) };
     }
     case "pending":
       return {
         status: 429,
-        reason: "too_many_pending",
         sentence: "Too many pending uploads; finish existing uploads before requesting more",
       };
     case "balance":
-      return { status: 402, reason: "insufficient_balance", code: 40201, sentence: "Insufficient balance" };
+      return { status: 402, code: 40201, sentence: "Insufficient balance" };
     case "spend":
-      return { status: 402, reason: "spend_limit_reached", code: 40202, sentence: `Spend limit reached: ${name}` };
+      return { status: 402, code: 40202, sentence: `Spend limit reached: ${name}` };
     case "capacity":
-      return { status: 503, reason: "no_capacity", code: 50301, sentence: "No execution capacity" };
+      return { status: 503, code: 50301, sentence: "No execution capacity" };
   }
 }
 

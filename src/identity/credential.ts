@@ -1,5 +1,3 @@
-import { sha256 } from "hono/utils/crypto";
-
 export const MAX_KEY_LENGTH = 1024;
 export const TOO_MANY_UNKNOWN_KEYS = "Too many unknown keys from this address. Retry in a moment.";
 
@@ -20,12 +18,14 @@ export function credentialOf(
   return (query !== undefined && new URL(request.url).searchParams.get(query)) || undefined;
 }
 
+const hex = (bytes: Uint8Array): string => Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+
+/** The text's SHA-256, in hexadecimal. */
 export async function hashOf(text: string): Promise<string> {
-  return (await sha256(text)) as string;
+  return hex(new Uint8Array(await crypto.subtle.digest("SHA-256", new TextEncoder().encode(text))));
 }
 
 /** 192 random bits, behind a prefix that a secret scanner can look for. */
 export function newKey(): string {
-  const bytes = crypto.getRandomValues(new Uint8Array(24));
-  return `esk_${Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("")}`;
+  return `esk_${hex(crypto.getRandomValues(new Uint8Array(24)))}`;
 }

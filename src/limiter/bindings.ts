@@ -1,23 +1,70 @@
-import { waitUntil } from "#runtime";
-import { PROTOCOL, type Result } from "../ledger/commands.ts";
-import { packBatch } from "../ledger/wire.ts";
-import { log } from "../log/log.ts";
+import QuickLRU from "quick-lru";
+import { inWorker, waitUntil } from "#runtime";
 import type { AskDirectory, DirectoryCommand, DirectoryResult } from "../objects/directory-commands.ts";
-import type { Namespace, Runner } from "../objects/limiter.ts";
+import type { Namespace } from "../objects/limiter.ts";
 import { Batcher } from "./batcher.ts";
-import { LimiterClient, type MustStore } from "./client.ts";
+import type { LimiterClient } from "./client.ts";
+import { Connection, callObject } from "./connection.ts";
 
-/** The share of the Worker's deadline that an object may spend on shared objects. */
-const BUDGET_SHARE = 0.75;
+/** A Worker has a few namespaces, but a test suite may make one for each test. */
+const MAX_NAMESPACES = 100;
 
-const limiters = new WeakMap<Namespace, LimiterClient>();
-const directories = new WeakMap<Namespace, AskDirectory>();
+interface Shared {
+  namespace: Namespace;
+  closed?: boolean;
+}
+
+/** One value for each namespace, whichever wrapper of its binding asks. */
+class ByNamespace<Value extends Shared> {
+  readonly #byWrapper = new WeakMap<Namespace, Value>();
+  readonly #byId = new QuickLRU<string, Value>({ maxSize: MAX_NAMESPACES });
+  readonly #create: (namespace: Namespace) => Value;
+
+  constructor(create: (namespace: Namespace) => Value) {
+    this.#create = create;
+  }
+
+  get(namespace: Namespace): Value {
+    let value = this.#byWrapper.get(namespace);
+    if (!value || value.closed) {
+      value = this.#byId.get(idOf(namespace)) ?? this.#create(namespace);
+      this.set(namespace, value);
+    }
+    value.namespace = namespace;
+    return value;
+  }
+
+  set(namespace: Namespace, value: Value): void {
+    this.#byId.set(idOf(namespace), value);
+    this.#byWrapper.set(namespace, value);
+  }
+}
+
+/** An object's id is derived from its name and its namespace, so the id of any fixed name identifies the namespace. */
+const idOf = (namespace: Namespace): string => String(namespace.idFromName("esclusa"));
+
+export const connections: ByNamespace<Connection> = new ByNamespace((namespace) => new Connection(namespace));
+
+const directories = new ByNamespace((namespace) => {
+  const batcher = new Batcher<DirectoryCommand, DirectoryResult>(waitUntil);
+  const send = (commands: DirectoryCommand[]): Promise<DirectoryResult[]> =>
+    callObject(directory.namespace, "directory", commands, 0);
+  const ask = ((command, timeoutMs) => batcher.send("directory", command, timeoutMs, send)) as AskDirectory;
+  const directory = { namespace, ask };
+  return directory;
+});
+
+export function isNamespace(given: unknown): given is Namespace {
+  const { getByName, idFromName } = (given ?? {}) as Partial<Namespace>;
+  return typeof getByName === "function" && typeof idFromName === "function";
+}
 
 function bound(env: unknown, binding: string, className: string): Namespace {
-  const namespace = (env as Record<string, Namespace | undefined> | undefined)?.[binding];
-  if (typeof namespace?.getByName === "function") return namespace;
-  throw new Error(
-    `Esclusa needs a Durable Object binding named ${binding}. Add to wrangler.toml:
+  const namespace = (env as Record<string, unknown> | undefined)?.[binding];
+  if (isNamespace(namespace)) return namespace;
+  const inNode = `Esclusa needs a ${binding} binding. In Node, use memoryNamespace() from "esclusa/testing": pass it as
+app.request(path, init, { ${binding} }) or createLimiter(policy, { namespace }), or set it on that module's env.`;
+  const inWorkerd = `Esclusa needs a Durable Object binding named ${binding}. Add to wrangler.toml:
 
 [[durable_objects.bindings]]
 name = "${binding}"
@@ -29,59 +76,21 @@ storage = "sqlite"
 
 and to your Worker's main module:
 
-export { ${className} } from "esclusa";`,
-  );
+export { ${className} } from "esclusa";`;
+  throw new Error(inWorker ? inWorkerd : inNode);
 }
 
-/** A stub belongs to one request and can break for good, so each call makes its own. */
-async function run<Results>(
-  namespace: Namespace,
-  object: string,
-  commands: object[],
-  budgetMs: number,
-  region?: DurableObjectLocationHint,
-): Promise<Results> {
-  const stub = namespace.getByName(object, region && { locationHint: region }) as Runner;
-  const [batch, limits] = packBatch(commands);
-  return JSON.parse(await stub.run(PROTOCOL, batch, budgetMs, limits)) as Results;
+/** The isolate's connection to `env.LIMITER`. */
+export function connectionOf(env: unknown): Connection {
+  return connections.get(bound(env, "LIMITER", "Limiter"));
 }
 
 /** The isolate's client for `env.LIMITER`. */
 export function limiterOf(env: unknown): LimiterClient {
-  const namespace = bound(env, "LIMITER", "Limiter");
-  let client = limiters.get(namespace);
-  if (!client) {
-    client = new LimiterClient({
-      send: (object, commands, timeoutMs, region) =>
-        run<Result[]>(namespace, object, commands, timeoutMs * BUDGET_SHARE, region),
-      waitUntil,
-      onLost: logLost,
-    });
-    limiters.set(namespace, client);
-  }
-  return client;
+  return connectionOf(env).client;
 }
 
-/** The isolate's way to `env.DIRECTORY`. It never rejects. */
+/** The isolate's function for calling `env.DIRECTORY`. The function never rejects. */
 export function directoryOf(env: unknown): AskDirectory {
-  const namespace = bound(env, "DIRECTORY", "Directory");
-  let ask = directories.get(namespace);
-  if (!ask) {
-    const batcher = new Batcher<DirectoryCommand, DirectoryResult>(waitUntil);
-    const send = (commands: DirectoryCommand[]): Promise<DirectoryResult[]> => run(namespace, "directory", commands, 0);
-    ask = ((command, timeoutMs) => batcher.send("directory", command, timeoutMs, send)) as AskDirectory;
-    directories.set(namespace, ask);
-  }
-  return ask;
-}
-
-/** The line says what the request should have cost, so that an operator can put it right. */
-function logLost(object: string, command: MustStore, cause: string): void {
-  const request =
-    command.op === "update"
-      ? { request_id: command.admission.id, ...command.after }
-      : command.op === "cancel"
-        ? { request_id: command.id }
-        : { ...command };
-  log.write({ event: "error", error: `${command.op} was not stored`, object, ...request, cause }, waitUntil);
+  return directories.get(bound(env, "DIRECTORY", "Directory")).ask;
 }

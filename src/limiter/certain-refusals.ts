@@ -1,9 +1,10 @@
 import QuickLRU from "quick-lru";
 import type { Admit } from "../ledger/commands.ts";
 import type { Refused } from "../ledger/decision.ts";
+import type { Cost } from "../limits/definition.ts";
 import { NEVER } from "../limits/rule.ts";
 
-/** A change of plan or policy may go unseen for this long. */
+/** A change that another isolate makes, such as a new plan, may go unseen for this long. */
 const LONGEST_MS = 1000;
 const MAX_CALLERS = 2000;
 
@@ -16,14 +17,31 @@ interface Kept {
 
 const idOf = (object: string, { caller, limits }: Admit): string => `${object}\n${caller?.key}\n${limits.route}`;
 
+function sameCost(a: Cost, b: Cost): boolean {
+  for (const unit in a) if (a[unit] !== b[unit]) return false;
+  for (const unit in b) if (a[unit] !== b[unit]) return false;
+  return true;
+}
+
 /** Refusals that an isolate can repeat by itself, since the object could only say the same. */
 export class CertainRefusals {
   readonly #kept = new QuickLRU<string, Kept>({ maxSize: MAX_CALLERS });
   #lastUntil = 0;
+  /** Goes up with each `forget`. A command notes it when it is sent, and passes it to `keep`. */
+  generation = 0;
 
-  /** Certainty is counted from the sending and the wait from the answer, so both err on the safe side. */
-  keep(object: string, command: Admit, refusal: Refused, sentAt: number): void {
-    if (refusal.certainMs === undefined) return;
+  /** Drops every refusal, and any that is still on its way. Changes are rare, and a refusal costs one trip to get back. */
+  forget(): void {
+    this.generation++;
+    this.#kept.clear();
+  }
+
+  /**
+   * A refusal is repeated for a time counted from `sentAt`, and its wait is counted from now. Since the
+   * object decided between the two, it is never repeated too long and its wait is never too short.
+   */
+  keep(object: string, command: Admit, refusal: Refused, sentAt: number, generation: number): void {
+    if (refusal.certainMs === undefined || generation !== this.generation) return;
     const until = sentAt + Math.min(LONGEST_MS, refusal.certainMs);
     this.#lastUntil = Math.max(this.#lastUntil, until);
     this.#kept.set(idOf(object, command), { command, refusal, receivedAt: Date.now(), until });
@@ -35,8 +53,9 @@ export class CertainRefusals {
     if (!kept || now >= kept.until || now < kept.receivedAt) return undefined;
     const { limits, cost, caller } = kept.command;
     const sameCaller = caller?.sha256 === command.caller?.sha256 && caller?.plan === command.caller?.plan;
-    // Only a route's fixed cost is the same object from one request to the next.
-    if (limits !== command.limits || cost !== command.cost || !sameCaller) return undefined;
+    const sameLimits =
+      (limits.text ?? JSON.stringify(limits)) === (command.limits.text ?? JSON.stringify(command.limits));
+    if (!sameCaller || !sameLimits || !sameCost(cost, command.cost)) return undefined;
     const { refusal, receivedAt } = kept;
     const aged = (ms: number): number => (ms === NEVER ? ms : Math.max(0, ms - (now - receivedAt)));
     return {

@@ -1,23 +1,46 @@
+import QuickLRU from "quick-lru";
 import { type Admit, type Command, mayWaitOnShared, type Op, type Result } from "../ledger/commands.ts";
-import type { Decision } from "../ledger/decision.ts";
+import type { Decision, Unavailable } from "../ledger/decision.ts";
 import { Throttle } from "../time/throttle.ts";
 import { within } from "../time/within.ts";
 import { Batcher, type SendFailure, type WaitUntil } from "./batcher.ts";
 import { CertainRefusals } from "./certain-refusals.ts";
 
-/** With the last try, just under the 30 s that the runtime allows after a response. */
+/** This and the timeout of the last try stay under the 30 s that the runtime allows after a response. */
 const KEEP_TRYING_MS = 25_000;
 const FIRST_PAUSE_MS = 250;
 const LONGEST_PAUSE_MS = 4000;
 /** Calling an overloaded object again makes it worse, so it gets few tries, far apart. */
 const OVERLOAD_PAUSE_MS = 10_000;
 
-/** Commands that put an admission right, and so are tried until they are stored. */
+/** Commands that cannot end a refusal that the isolate repeats. Any other command is taken to be an operator's change. */
+const ROUTINE_OPS: ReadonlySet<string> = new Set([
+  "admit",
+  "check",
+  "renew",
+  "cancel",
+  "view",
+  "viewOwn",
+  "key",
+  "keys",
+  "members",
+  "holds",
+  "ping",
+]);
+
+/** Commands that correct an admission, and so are tried until they are stored. */
 export type MustStore = Command<"update" | "cancel" | "settle">;
 
 export interface Sent {
   /** Set if the command is not stored yet. It resolves when it is, or is given up. */
   retries?: Promise<void>;
+}
+
+export interface RetryOptions {
+  /** The command is not sent until the tries of this earlier one are over. */
+  after?: Promise<Sent>;
+  /** Called with the object's answer, whichever try gets it. */
+  onStored?: (result: Result) => void;
 }
 
 export interface Transport {
@@ -27,12 +50,19 @@ export interface Transport {
   onLost(object: string, command: MustStore, cause: string): void;
 }
 
-/** The Worker's way to `Limiter` objects. None of its methods rejects. */
+/** Whether the object that failed runs another release of Esclusa, and so did nothing. */
+export function isFromAnotherRelease({ cause }: Unavailable): boolean {
+  return cause.includes("speaks protocol");
+}
+
+/** Sends commands to `Limiter` objects, in batches and with deadlines. None of its methods rejects. */
 export class LimiterClient {
   readonly #transport: Transport;
   readonly #batcher: Batcher<Command, Result>;
   readonly #refusals = new CertainRefusals();
-  /** Each cancel waits in memory while its object fails, so a flood on such an object must not make them without end. */
+  /** The objects of accounts that were last seen suspended. An outage must not let those back in. */
+  readonly #suspended = new QuickLRU<string, true>({ maxSize: 1000 });
+  /** A cancel stays in memory while its object fails, so their number is rationed for each object. */
   readonly #cancels = new Throttle({ burst: 4096, everyMs: 10 });
 
   constructor(transport: Transport) {
@@ -47,11 +77,22 @@ export class LimiterClient {
     timeoutMs: number,
     region?: DurableObjectLocationHint,
   ): Promise<Result<Name> | SendFailure<Result<Name>>> {
-    // Two lanes, so that a slow team or platform holds up no request that has no share in it.
+    // Each object has two queues, so that a slow team or platform delays only the commands that need it.
     const queue = mayWaitOnShared(command) ? `shared ${object}` : object;
-    return this.#batcher.send(queue, command, timeoutMs, (commands) =>
+    const sent = this.#batcher.send(queue, command, timeoutMs, (commands) =>
       this.#transport.send(object, commands, timeoutMs, region),
-    ) as Promise<Result<Name> | SendFailure<Result<Name>>>;
+    );
+    const result = mayEndRefusals(command) ? sent.then((answer) => this.#noteChange(object, command, answer)) : sent;
+    return result as Promise<Result<Name> | SendFailure<Result<Name>>>;
+  }
+
+  wasSuspended(object: string): boolean {
+    return this.#suspended.has(object);
+  }
+
+  /** Makes the isolate ask again about each request that it would have refused by itself. */
+  forgetRefusals(): void {
+    this.#refusals.forget();
   }
 
   /** Decides a request. If an admission may have happened unseen, it is cancelled. */
@@ -60,30 +101,55 @@ export class LimiterClient {
     if (known) return known;
     const sentAt = Date.now();
     const deadline = sentAt + timeoutMs;
+    const { generation } = this.#refusals;
     const first = await this.ask(object, command, timeoutMs);
-    if (first.outcome === "refused") this.#refusals.keep(object, command, first, sentAt);
-    if (first.outcome !== "unavailable" || (first as SendFailure).unsent) return first;
+    if (first.outcome === "refused") this.#refusals.keep(object, command, first, sentAt, generation);
+    if (first.outcome !== "unavailable") return this.#noteSuspension(object, first);
+    if ((first as SendFailure).unsent || isFromAnotherRelease(first)) return first;
     const again = first.retryable && !first.overloaded && Date.now() < deadline;
     const decision = again ? await this.ask(object, command, deadline - Date.now()) : first;
     if (decision.outcome !== "admitted") this.#transport.waitUntil(this.#cancel(object, command.id, first, timeoutMs));
-    return decision;
+    return decision.outcome === "unavailable" ? decision : this.#noteSuspension(object, decision);
   }
 
-  /**
-   * Resolves once the command is stored or its first try has failed. Later tries go on behind the
-   * response. It is not sent until those of an `earlier` command are over.
-   */
-  async sendWithRetry(object: string, command: MustStore, timeoutMs: number, earlier?: Promise<Sent>): Promise<Sent> {
+  /** Resolves once the command is stored or its first try has failed. Later tries go on after the response. */
+  async sendWithRetry(
+    object: string,
+    command: MustStore,
+    timeoutMs: number,
+    { after, onStored }: RetryOptions = {},
+  ): Promise<Sent> {
     const giveUpAt = Date.now() + KEEP_TRYING_MS;
-    const ahead = earlier && (await earlier).retries;
+    const ahead = after && (await after).retries;
     const first = ahead ? undefined : await this.ask(object, command, timeoutMs);
-    if (first && first.outcome !== "unavailable") return {};
-    const retries = Promise.resolve(ahead).then(() => this.#keepTrying(object, command, timeoutMs, giveUpAt, first));
+    if (first && first.outcome !== "unavailable") {
+      onStored?.(first);
+      return {};
+    }
+    const retries = Promise.resolve(ahead).then(async () => {
+      const result = await this.#keepTrying(object, command, timeoutMs, giveUpAt, first);
+      if (result) onStored?.(result);
+    });
     this.#transport.waitUntil(retries);
     return { retries };
   }
 
-  /** An overloaded object is left alone until it has answered, and then needs no cancel for what it refused. */
+  #noteSuspension(object: string, decision: Decision): Decision {
+    if (decision.outcome === "suspended") this.#suspended.set(object, true);
+    else this.#suspended.delete(object);
+    return decision;
+  }
+
+  /** A change that missed its deadline may have been made all the same, or may be made when its answer comes late. */
+  #noteChange(object: string, command: Command, answer: Result | SendFailure<Result>): Result | SendFailure<Result> {
+    this.#refusals.forget();
+    void (answer as SendFailure<Result>).lateAnswer?.then((late) => this.#noteChange(object, command, late));
+    const lifts = command.op === "erase" || (command.op === "configure" && command.patch.suspended === false);
+    if (lifts && answer.outcome === "done") this.#suspended.delete(object);
+    return answer;
+  }
+
+  /** If the object is overloaded, this first waits for its late answer, since a refusal needs no cancel. */
   async #cancel(object: string, id: string, failure: SendFailure<Result>, timeoutMs: number): Promise<void> {
     const giveUpAt = Date.now() + KEEP_TRYING_MS;
     const cancel = { op: "cancel", id } as const;
@@ -92,26 +158,38 @@ export class LimiterClient {
     if (!answer || answer.outcome === "admitted") await this.#keepTrying(object, cancel, timeoutMs, giveUpAt);
   }
 
-  /** `failure` is that of a try which was made already. */
+  /** Resolves to the object's answer, or to undefined if it gave up. `failure` is that of a try already made. */
   async #keepTrying(
     object: string,
     command: MustStore,
     timeoutMs: number,
     giveUpAt: number,
     failure?: SendFailure<Result>,
-  ): Promise<void> {
+  ): Promise<Result | undefined> {
     for (let backOffMs = FIRST_PAUSE_MS; Date.now() < giveUpAt; ) {
       if (failure) {
         const pauseMs = failure.overloaded ? OVERLOAD_PAUSE_MS : backOffMs;
-        if (await pause(Math.min(pauseMs, giveUpAt - Date.now()), failure)) return;
+        const lateAnswer = await pause(Math.min(pauseMs, giveUpAt - Date.now()), failure);
+        if (lateAnswer) return lateAnswer;
         backOffMs = Math.min(LONGEST_PAUSE_MS, backOffMs * 2);
       }
       const result = await this.ask(object, command, Math.min(timeoutMs, LONGEST_PAUSE_MS));
-      if (result.outcome !== "unavailable") return;
+      if (result.outcome !== "unavailable") return result;
       failure = result;
     }
     this.#transport.onLost(object, command, failure?.cause ?? "there was no time left to try");
+    return undefined;
   }
+}
+
+function mayEndRefusals(command: Command): boolean {
+  if (command.op === "settle") return !command.release;
+  if (command.op !== "update") return !ROUTINE_OPS.has(command.op);
+  // No refusal is repeated for a limit with `count_on`. Any other limit is given back only by a cancelled job.
+  const { admission, before, after } = command;
+  return admission.limits.definitions.some(
+    ({ name, countOn }) => !countOn && after.uncounted.includes(name) && !before.uncounted.includes(name),
+  );
 }
 
 /** Waits for `pauseMs`, or until a command that failed turns out to have been carried out, and gives that answer. */

@@ -1,93 +1,107 @@
-import type { Admit, Progress, Update } from "../ledger/commands.ts";
+import type { Admit, Progress, Result, Update } from "../ledger/commands.ts";
 import type { Admitted } from "../ledger/decision.ts";
-import { awaitsStatus, type Cost, followsCost } from "../limits/definition.ts";
+import { takesSlot } from "../limits/definition.ts";
+import { type Clock, systemClock } from "../time/clock.ts";
 import type { LimiterClient, Sent } from "./client.ts";
+import { firstProgress, nextProgress, type RequestUpdate } from "./progress.ts";
 
-/** So that one lost renewal does not free a slot. */
+/** Several, so that one lost renewal does not free a slot. */
 const RENEWALS_PER_TTL = 3;
 
-/** Something learnt about an admitted request. What is left out stays as it was. */
-export interface RequestUpdate {
-  cost?: Cost;
-  uncounted?: string[];
-  hold?: Progress["hold"];
-  ended?: boolean;
+interface Options {
+  clock?: Clock;
+  /** Called once if the object refunds the request as a retry of the earlier request `retryOf`. */
+  onRetry?: (retryOf: string) => void;
 }
 
-/** One object's admission of a request, followed to its end. It calls the object only when that changes something. */
+/** A request that one object has admitted. It renews the request's slots, and sends each change that matters. */
 export class OpenRequest {
   readonly #client: LimiterClient;
   readonly #object: string;
   readonly #admission: Admit;
-  readonly #at: number;
+  readonly #decision: Admitted;
   readonly #timeoutMs: number;
+  #onRetry: Options["onRetry"];
   #progress: Progress;
   #step = 0;
-  #repricing: Promise<Sent> | undefined;
+  /** The tries of all steps so far. */
+  #sent: Promise<Sent> | undefined;
   #hasSlot = false;
-  #renewal: ReturnType<typeof setInterval> | undefined;
+  #stopRenewing: (() => void) | undefined;
 
-  constructor(client: LimiterClient, object: string, admission: Admit, { at, limits }: Admitted, timeoutMs: number) {
+  constructor(
+    client: LimiterClient,
+    object: string,
+    admission: Admit,
+    decision: Admitted,
+    timeoutMs: number,
+    { clock = systemClock, onRetry }: Options = {},
+  ) {
     this.#client = client;
     this.#object = object;
     this.#admission = admission;
-    this.#at = at;
+    this.#decision = decision;
     this.#timeoutMs = timeoutMs;
-    this.#progress = {
-      cost: admission.cost,
-      uncounted: limits.filter((limit) => limit.uncounted).map(({ name }) => name),
-    };
-    // With a hold, capacity lasts as long as the hold does.
-    const ttls = admission.limits.definitions.flatMap(({ type, ttlMs }) =>
-      admission.hold && type === "capacity" ? [] : (ttlMs ?? []),
-    );
-    if (ttls.length === 0) return;
+    this.#onRetry = onRetry;
+    this.#progress = firstProgress(admission, decision);
+    const slots = admission.limits.definitions.filter((limit) => takesSlot(limit, admission.hold !== undefined));
+    if (slots.length === 0) return;
     this.#hasSlot = true;
-    let failures = 0;
-    const renew = async (): Promise<void> => {
-      const { outcome } = await client.ask(object, { op: "renew", id: admission.id }, timeoutMs);
-      failures = outcome === "done" ? 0 : failures + 1;
-      // The slot is gone by then. A request out of subrequests would go on failing the batches that it leads.
-      if (failures > RENEWALS_PER_TTL) clearInterval(this.#renewal);
-    };
-    this.#renewal = setInterval(renew, Math.min(...ttls) / RENEWALS_PER_TTL);
+    this.#keepRenewing(clock, Math.min(...slots.map(({ ttlMs }) => ttlMs as number)) / RENEWALS_PER_TTL);
   }
 
   get hasSlot(): boolean {
     return this.#hasSlot;
   }
 
-  /** Never rejects. */
-  async report(news: RequestUpdate): Promise<void> {
-    const admission = this.#admission;
-    const before = this.#progress;
-    const { definitions } = admission.limits;
-    const uncounted =
-      news.uncounted?.filter(
-        (name) => !before.uncounted.includes(name) && definitions.some((limit) => limit.name === name),
-      ) ?? [];
-    const after: Progress = {
-      cost: { ...before.cost, ...news.cost },
-      uncounted: before.uncounted.concat(uncounted),
-      hasStatus: before.hasStatus || (news.uncounted && definitions.some(awaitsStatus)) || undefined,
-      hold: admission.hold && (news.hold ?? before.hold),
-      ended: before.ended || (news.ended && this.hasSlot) || undefined,
-    };
-    if (after.ended) {
-      clearInterval(this.#renewal);
+  /** Resolves once the change is stored or its first try has failed. It never rejects. */
+  async report(learnt: RequestUpdate): Promise<void> {
+    const [admission, before] = [this.#admission, this.#progress];
+    const after = nextProgress(admission, before, learnt);
+    if (!after) return;
+    this.#progress = after;
+    const endsSlot = this.#hasSlot && after.ended === true;
+    if (endsSlot) {
+      this.#stopRenewing?.();
       this.#hasSlot = false;
     }
-    const repriced = definitions.some(
-      (limit) => followsCost(limit) && after.cost[limit.unit] !== before.cost[limit.unit],
-    );
-    const moved = after.hold !== before.hold || after.ended !== before.ended || after.hasStatus !== before.hasStatus;
-    if (!repriced && uncounted.length === 0 && !moved) return;
-    this.#progress = after;
-    const update: Update = { op: "update", admission, at: this.#at, step: ++this.#step, before, after };
-    // New costs must arrive in order: a refund ahead of the charge that it undoes would stop at zero.
-    const earlier = repriced ? this.#repricing : undefined;
-    const told = this.#client.sendWithRetry(this.#object, update, this.#timeoutMs, earlier);
-    if (repriced) this.#repricing = told;
-    await told;
+    const { at, mark } = this.#decision;
+    const update: Update = { op: "update", admission, at, mark, step: ++this.#step, before, after };
+    // Steps must arrive in order: a refund ahead of the charge that it undoes would stop at zero. The end of
+    // a slot may overtake, since the object has a record of such a request and ignores its older steps.
+    const earlier = this.#sent;
+    const sent = this.#client.sendWithRetry(this.#object, update, this.#timeoutMs, {
+      after: endsSlot ? undefined : earlier,
+      onStored: (result) => this.#noteRetry(result),
+    });
+    this.#sent = endsSlot && earlier ? bothSent(earlier, sent) : sent;
+    await sent;
   }
+
+  #noteRetry(result: Result): void {
+    if (!("retryOf" in result) || result.retryOf === undefined) return;
+    this.#onRetry?.(result.retryOf);
+    this.#onRetry = undefined;
+  }
+
+  #keepRenewing(clock: Clock, everyMs: number): void {
+    let failures = 0;
+    const renew = async (): Promise<void> => {
+      this.#stopRenewing = clock.after(everyMs, renew);
+      const { outcome } = await this.#client.ask(
+        this.#object,
+        { op: "renew", id: this.#admission.id },
+        this.#timeoutMs,
+      );
+      failures = outcome === "done" ? 0 : failures + 1;
+      // The slot has expired by now. A request that is out of subrequests would also fail each batch that it sends.
+      if (failures > RENEWALS_PER_TTL) this.#stopRenewing();
+    };
+    this.#stopRenewing = clock.after(everyMs, renew);
+  }
+}
+
+async function bothSent(first: Promise<Sent>, second: Promise<Sent>): Promise<Sent> {
+  const pending = (await Promise.all([first, second])).flatMap(({ retries }) => retries ?? []);
+  return pending.length > 0 ? { retries: Promise.all(pending).then(() => {}) } : {};
 }

@@ -4,7 +4,7 @@ const LINES_PER_INTERVAL = 200;
 const MAX_SUBJECTS = 1000;
 
 export interface LogLine {
-  event: "refusal" | "shadow_refusal" | "fail_open" | "error";
+  event: "refusal" | "shadow_refusal" | "fail_open" | "refunded_as_retry" | "error";
   account?: string;
   limit?: string;
   [field: string]: unknown;
@@ -16,16 +16,16 @@ interface Subject {
   skipped: number;
 }
 
-/** One per isolate. It writes JSON lines, and under a flood their number in place of the lines. */
+/** Writes JSON lines. Past a number of lines in a second, it counts the rest and writes one summary of them. */
 class FloodLog {
   #subjects = new Map<string, Subject>();
   #written = 0;
   #endsAt = 0;
   #summaryDue = false;
 
-  /** A summary is written later, so the caller's request must wait for it. */
+  /** `waitUntil` keeps the caller's request alive until a summary is written. */
   write(line: LogLine, waitUntil: (work: Promise<unknown>) => void): void {
-    if (Date.now() >= this.#endsAt) this.#summarise();
+    if (Date.now() >= this.#endsAt) this.flush();
     const subject = this.#subject(line);
     if (subject.written < LINES_PER_SUBJECT && this.#written < LINES_PER_INTERVAL) {
       subject.written++;
@@ -37,8 +37,9 @@ class FloodLog {
     if (this.#summaryDue) return;
     this.#summaryDue = true;
     const subjects = this.#subjects;
-    const pause = new Promise((resolve) => setTimeout(resolve, INTERVAL_MS));
-    waitUntil(pause.then(() => subjects === this.#subjects && this.#summarise()));
+    // In Node, `unref` keeps a summary from holding a finished test run open.
+    const pause = new Promise((resolve) => Object(setTimeout(resolve, INTERVAL_MS)).unref?.());
+    waitUntil(pause.then(() => subjects === this.#subjects && this.flush()));
   }
 
   #subject({ event, account, limit }: LogLine): Subject {
@@ -51,7 +52,8 @@ class FloodLog {
     return subject;
   }
 
-  #summarise(): void {
+  /** Writes the summaries that are owed, and starts a new interval. */
+  flush(): void {
     for (const { line, skipped } of this.#subjects.values()) {
       if (skipped > 0) console.log(JSON.stringify({ ...line, event: "summary", of: line.event, count: skipped }));
     }

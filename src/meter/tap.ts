@@ -1,8 +1,10 @@
+import type { Clock } from "../time/clock.ts";
 import { within } from "../time/within.ts";
 
 export interface Watcher {
   /** Cuts the response once it has been silent for this long. */
   silenceMs?: number;
+  clock: Clock;
   /** How long to read on once the client has left. */
   drainMs?: number;
   /** Aborts when the client leaves. */
@@ -14,15 +16,15 @@ export interface Watcher {
 
 /** Calls `left` when the client leaves, and `cut` when `heard` has not been called for too long. */
 export function watch(
-  { silenceMs, signal }: Watcher,
+  { silenceMs, signal, clock }: Watcher,
   cut: (reason: Error) => void,
   left = cut,
 ): { heard(): void; stop(): void } {
-  let heardAt = Date.now();
-  let timer: ReturnType<typeof setTimeout> | undefined;
+  let heardAt = clock.now();
+  let cancelTimer: (() => void) | undefined;
   const checkSilence = (limitMs: number): void => {
-    const leftMs = heardAt + limitMs - Date.now();
-    if (leftMs > 0) timer = setTimeout(() => checkSilence(limitMs), leftMs);
+    const leftMs = heardAt + limitMs - clock.now();
+    if (leftMs > 0) cancelTimer = clock.after(leftMs, () => checkSilence(limitMs));
     else cut(new Error("The response was silent for too long"));
   };
   const onAbort = (): void => left(new Error("The client left"));
@@ -31,10 +33,10 @@ export function watch(
   else signal.addEventListener("abort", onAbort);
   return {
     heard: () => {
-      heardAt = Date.now();
+      heardAt = clock.now();
     },
     stop: () => {
-      clearTimeout(timer);
+      cancelTimer?.();
       signal.removeEventListener("abort", onAbort);
     },
   };

@@ -1,6 +1,6 @@
-// TypeScript loses an addition made through "hono" if one of Hono 5's own middleware adds to the map
-// later, unless one of those came first. This one is the smallest.
-/// <reference types="hono/secure-headers" preserve="true" />
+// TypeScript drops this file's addition to `ContextVariableMap` if the first of Hono 5's own middleware to add
+// to that map is loaded after it. Loading the types of one here, the smallest, keeps the order right.
+export type {} from "hono/secure-headers";
 
 import type { Cost } from "../limits/definition.ts";
 import type { LimitStatus } from "../limits/status.ts";

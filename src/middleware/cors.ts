@@ -8,7 +8,7 @@ export function preflightMethod({ method, headers }: Request): string | null {
   return method === "OPTIONS" && headers.has("origin") ? headers.get("access-control-request-method") : null;
 }
 
-/** Grants what was asked. Without the origin that `setCorsHeaders` adds, a browser takes it as a no. */
+/** Allows the method and headers that were asked for. A browser still refuses unless `setCorsHeaders` allows its origin. */
 export function preflightAnswer(request: Request, method: string): Answer {
   return [
     null,
@@ -29,7 +29,7 @@ export function setCorsHeaders(headers: Headers, request: Request, origins: stri
   const origin = request.headers.get("origin");
   headers.append("Vary", "Origin");
   if (origin === null || !(origins.includes(origin) || origins.includes("*"))) return;
-  // Never the page's own origin for "*": with the API's cookies, that would let any site act as its user.
+  // "*" is sent as it is. Echoing the page's origin would let any site call the API with its user's cookies.
   headers.set("Access-Control-Allow-Origin", origins.includes(origin) ? origin : "*");
   headers.append("Access-Control-Expose-Headers", EXPOSED);
 }

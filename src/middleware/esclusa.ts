@@ -1,17 +1,10 @@
 import type { Context, Env, MiddlewareHandler } from "hono";
-import { ID_RULE, isId } from "../identity/ids.ts";
 import type { Identity } from "../identity/keys.ts";
-import { compilePolicy } from "../policy/compile.ts";
+import { type AccountIdentity, callerOf } from "../limiter/caller.ts";
+import { claimAtStart } from "../limiter/limit-names.ts";
+import { compileShared } from "../policy/compile.ts";
 import type { PolicyDocument } from "../policy/schema.ts";
-import { type Hooks, pipeline } from "./pipeline.ts";
-
-/** Who is calling. `key` is an id for limits per key, never the secret itself. */
-export interface AccountIdentity {
-  id: string;
-  plan?: string;
-  key?: string;
-  team?: string;
-}
+import { type Hooks, type HttpRefusal, type OwnResponse, pipeline } from "./pipeline.ts";
 
 type Found = string | AccountIdentity | undefined | null;
 
@@ -19,6 +12,8 @@ export interface EsclusaOptions<Name extends string = string, E extends Env = En
   policy: PolicyDocument<Name>;
   /** Undefined is answered with 401. It is not called for public routes. */
   account: (c: Context<E>) => Found | Promise<Found>;
+  /** Called for each request that Esclusa refuses. A response that it returns is sent in place of Esclusa's own. */
+  onRefusal?: (c: Context<E>, refusal: HttpRefusal) => OwnResponse | Promise<OwnResponse>;
 }
 
 /**
@@ -38,19 +33,24 @@ export interface EsclusaOptions<Name extends string = string, E extends Env = En
 export function esclusa<const Name extends string = never, E extends Env = any>(
   options: EsclusaOptions<Name, E>,
 ): MiddlewareHandler<E> {
-  const policy = compilePolicy(options.policy);
+  const policy = compileShared(options.policy, { needsRoutes: true });
   if (typeof options.account !== "function")
     throw new TypeError("esclusa() needs `account`: a function that returns the caller's account id");
+  if (options.onRefusal !== undefined && typeof options.onRefusal !== "function")
+    throw new TypeError("`onRefusal` must be a function");
+  claimAtStart(policy);
   const hooks: Hooks = {
     identify: (c) => {
       const found = options.account(c);
       return typeof found === "string" ? identityOf(found) : Promise.resolve(found).then(identityOf);
     },
-    // From the URL, since Hono's own path is half decoded.
+    // The path is read from the URL, since Hono has partly decoded `c.req.path`.
     path: (c) => /^[^/]*\/\/[^/?#]*([^?#]*)/.exec(c.req.url)?.[1] ?? c.req.url,
     unmatched: "pass",
     verbatim: false,
     rationsLookUps: false,
+    sharesNamespace: true,
+    onRefusal: options.onRefusal,
   };
   return function esclusa(c, next) {
     return pipeline(c, next, policy, hooks);
@@ -58,12 +58,6 @@ export function esclusa<const Name extends string = never, E extends Env = any>(
 }
 
 function identityOf(found: Found): Identity {
-  const { id, plan, key, team }: Partial<AccountIdentity> = typeof found === "object" ? (found ?? {}) : { id: found };
-  if (id === undefined || id === null || id === "") return { outcome: "unauthorized" };
-  const caller = { account: id, plan: plan ?? undefined, key: key ?? undefined, team: team ?? undefined };
-  for (const field of ["account", "plan", "key", "team"] as const) {
-    if (caller[field] !== undefined && !isId(caller[field]))
-      throw new TypeError(`The ${field} that \`account\` returned must be ${ID_RULE}`);
-  }
-  return { outcome: "known", caller };
+  const caller = callerOf(found, "that `account` returned");
+  return caller ? { outcome: "known", caller } : { outcome: "unauthorized" };
 }

@@ -3,7 +3,9 @@ import type { StatusCode } from "hono/utils/http-status";
 import { waitUntil } from "#runtime";
 import { type Answer, answer, creditsAnswer } from "../dialects/answer.ts";
 import { setLimitHeaders, setRetryAdvice } from "../dialects/limit-headers.ts";
-import type { Verdict } from "../dialects/verdict.ts";
+import { type Verdict, wordingOf } from "../dialects/verdict.ts";
+import { connectionOf } from "../limiter/bindings.ts";
+import type { Refusal } from "../limiter/refusal.ts";
 import type { LimitStatus } from "../limits/status.ts";
 import { parseCostHeader } from "../meter/values.ts";
 import { type Match, matchRoute } from "../policy/match.ts";
@@ -15,6 +17,16 @@ import { keepingBody } from "./request-body.ts";
 import { RequestState } from "./request-state.ts";
 import { ResponseTracker } from "./response-tracker.ts";
 
+/** A request that the middleware is about to answer itself. */
+export interface HttpRefusal extends Refusal<string> {
+  /** The status and the sentence of Esclusa's own response. */
+  status: number;
+  message: string;
+}
+
+// biome-ignore lint/suspicious/noConfusingVoidType: a hook that only watches may have no `return`.
+export type OwnResponse = Response | undefined | void;
+
 /** Where the gateway and the middleware differ. */
 export interface Hooks extends IdentityHooks {
   /** The path that the next handler will act on. */
@@ -22,6 +34,9 @@ export interface Hooks extends IdentityHooks {
   unmatched: "pass" | "refuse";
   /** Whether the next handler gives the origin's own bytes, still in their `Content-Encoding`. */
   verbatim: boolean;
+  /** Whether other policies may use the same namespace, and so must agree with this one on each limit's name. */
+  sharesNamespace?: boolean;
+  onRefusal?(c: Context, refusal: HttpRefusal): OwnResponse | Promise<OwnResponse>;
 }
 
 const UNMATCHED = {
@@ -38,15 +53,17 @@ export function pipeline(c: Context, next: Next, policy: Policy, hooks: Hooks): 
   const asked = policy.corsOrigins && !policy.shadow ? preflightMethod(c.req.raw) : null;
   const match = matchRoute(policy, asked ?? c.req.method, hooks.path(c));
   if (match.outcome === "none" && hooks.unmatched === "pass") {
-    // Another of these middlewares may have matched it.
+    // An earlier `esclusa()` may have matched the request, and its context must stay.
     if (!c.get("esclusa")) c.set("esclusa", NO_ROUTE);
     return next();
   }
-  const state = new RequestState(c.req.raw, policy, hooks.verbatim);
+  const connection = connectionOf(c.env);
+  if (hooks.sharesNamespace) connection.names.claim(policy);
+  const state = new RequestState(connection, policy, c.req.raw, hooks.verbatim);
   c.set("esclusa", state);
   if (asked !== null) return Promise.resolve(send(c, state, respond(c, preflightAnswer(c.req.raw, asked))));
   const work = pass(c, next, state, match, hooks);
-  // A client that leaves would otherwise take the rest of this with it, and leave its slot, hold or body unreleased.
+  // The runtime cancels a request whose client leaves. `waitUntil` lets it go on to release its slot, hold or body.
   if (
     match.outcome === "matched" &&
     match.candidates.some(({ route }) => route.followed || !route.fixedCost || route.when)
@@ -62,12 +79,13 @@ async function pass(c: Context, next: Next, state: RequestState, match: Match, h
     if (verdict) {
       const refusal = answer(verdict, state.dialect, state.requestId);
       const [, { status }] = refusal;
-      const { shadow } = state.policy;
-      state.logVerdict(shadow ? "shadow_refusal" : "refusal", verdict, status);
-      // Only the address can have been charged, and it stays so.
-      if (state.openRequests.length > 0) await state.report({ uncounted: state.uncountedOn(status), ended: true });
-      if (!shadow) return send(c, state, respond(c, refusal));
-      state.outcome = "shadow-refused";
+      const stands = state.refuse(verdict, status);
+      // Only the address's limits can have admitted the request. They keep it, unless `count_on` leaves this status out.
+      if (state.isOpen) await state.report({ uncounted: state.uncountedOn(status), ended: true });
+      if (stands) {
+        const own = hooks.onRefusal && (await askApp(c, state, verdict, hooks));
+        return send(c, state, own ?? respond(c, refusal));
+      }
     } else if (state.route?.followed) return send(c, state, keepingBody(c, state, await serve(c, next, state)));
     await next();
     send(c, state, keepingBody(c, state, c.res));
@@ -80,6 +98,24 @@ async function pass(c: Context, next: Next, state: RequestState, match: Match, h
   } finally {
     state.heldBody?.release();
   }
+}
+
+/** The app's own response to a refusal, if it gives one. It gets Esclusa's `Retry-After` unless it has its own. */
+async function askApp(c: Context, state: RequestState, verdict: Verdict, hooks: Hooks): Promise<Response | undefined> {
+  const { status, reason, sentence, retryAfterMs } = wordingOf(verdict);
+  const { requestId, limits } = state;
+  const refusal: HttpRefusal = { ok: false, requestId, limits, reason, status, message: sentence };
+  if (verdict.outcome === "refused") refusal.by = verdict.by.name;
+  if (retryAfterMs !== undefined) refusal.retryAfterMs = retryAfterMs;
+  // The refusal has been charged for, so an error in the hook must not charge the request again as a 500.
+  state.answered = true;
+  const own = await hooks.onRefusal?.(c, refusal);
+  // A hook such as `(c, refusal) => seen.push(refusal)` returns something that is no response.
+  if (typeof own?.headers?.has !== "function") return undefined;
+  if (retryAfterMs === undefined || own.status < 400 || own.headers.has("retry-after")) return own;
+  const response = new Response(own.body, own);
+  response.headers.set("Retry-After", String(Math.ceil(retryAfterMs / 1000)));
+  return response;
 }
 
 /** Gets the answer to an admitted request whose cost may still change, and charges by it. */
@@ -108,7 +144,7 @@ function credits({ limits }: RequestState): Answer {
   return creditsAnswer(quotas.find(({ unit }) => unit === "credits") ?? (quotas[0] as LimitStatus));
 }
 
-/** Through Hono, so that the headers of earlier middleware stay. */
+/** Builds the response through Hono, so that it keeps the headers that earlier middleware set. */
 function respond(c: Context, [body, { status, headers }]: Answer): Response {
   const response = c.newResponse(body, status as StatusCode);
   const own = response.headers;
@@ -121,7 +157,7 @@ function send(c: Context, state: RequestState, response: Response): void {
   try {
     setHeaders(sent, c.req.raw, state);
   } catch {
-    // Those of `fetch` and `Response.redirect` cannot be changed.
+    // The headers of `fetch` and `Response.redirect` cannot be changed.
     sent = new Response(response.body, response);
     setHeaders(sent, c.req.raw, state);
   }

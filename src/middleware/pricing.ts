@@ -18,12 +18,12 @@ export function succeeded({ status }: Ending): boolean {
   return status >= 200 && status < 300;
 }
 
-/** The costs that a status settles, and the prices that are left to read from the response. */
+/** The costs that follow from the status alone, and the prices that must still be read from the response. */
 export function priceByStatus(route: Route, { status, departed }: Ending): { cost: Cost; unread: Price[] } {
   const cost: Cost = {};
   const unread: Price[] = [];
   for (const price of departed ? [] : route.prices) {
-    // The work may still be running.
+    // After a timeout the origin may still be at work, so money keeps its estimate.
     if (status === 504 && route.moneyUnits.includes(price.unit)) continue;
     if (status === 502 || hasStatus(route.refundOn, status)) cost[price.unit] = 0;
     else if (price.actual) unread.push(price);

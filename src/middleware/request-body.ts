@@ -12,8 +12,12 @@ import type { RequestState } from "./request-state.ts";
 const USUAL_INFLATION = 8;
 const TOKEN_BYTES = 64 * 1024;
 
-/** Rations the rest, to 40 MiB at once and 4 a second. A few KB could otherwise take the CPU of a whole upload. */
-const inflation = new Throttle({ burst: 640, everyMs: 1000 / 64 });
+/** Rations further inflated bytes, to 40 MiB at once and 4 a second. A few KB could otherwise take the CPU of a whole upload. */
+class InflationThrottle extends Throttle {
+  constructor() {
+    super({ burst: 640, everyMs: 1000 / 64 });
+  }
+}
 
 const tooLarge = (maxBody: number): Unreadable => new Unreadable(`The body is larger than ${maxBody} bytes`, 413);
 
@@ -28,7 +32,8 @@ export async function meterRequestBody(c: Context, state: RequestState, pointers
     if (bytes > maxBody) throw tooLarge(maxBody);
     if (parts > MAX_DEPTH) throw new Unreadable(`The body has more than ${MAX_DEPTH} strings, objects and arrays`, 413);
     for (; paidBytes < bytes; paidBytes += TOKEN_BYTES) {
-      if (!inflation.take(state.holder)) throw new Unreadable("too many bytes are being inflated for this caller", 429);
+      if (!state.connection.throttle(InflationThrottle).take(state.holder))
+        throw new Unreadable("too many bytes are being inflated for this caller", 429);
     }
   };
   const meter = new BodyMeter({ pointers, coding, check });
@@ -42,7 +47,7 @@ async function chunksOf(c: Context, state: RequestState): Promise<readonly Uint8
   // Hono keeps a body that an earlier middleware has read.
   if (request.bodyUsed) return [new Uint8Array(await c.req.arrayBuffer())];
   if (!request.body) return [];
-  // A new request with one of these methods can be given no body, so this one keeps its own.
+  // `new Request` refuses a body for GET and HEAD, so such a request is cloned and not rebuilt.
   const keepsBody = request.method === "GET" || request.method === "HEAD";
   const body = (keepsBody ? request.clone() : request).body as ReadableStream<Uint8Array>;
   const held = new HeldBody(body, declaredLength(request.headers), { ...state.claimTerms, copies: keepsBody ? 2 : 1 });
@@ -55,12 +60,17 @@ async function chunksOf(c: Context, state: RequestState): Promise<readonly Uint8
   throw new Unreadable("The body could not be read to its end");
 }
 
-/** A handler may read the request's body while it responds, so an unread one stays claimed until the response ends. */
+/** A handler may read the request's body while it responds, so an unread body counts against the budget until then. */
 export function keepingBody(c: Context, state: RequestState, response: Response): Response {
   const held = state.heldBody;
   if (!held || held.chunks.length === 0 || held.bytes <= SMALL_BODY_BYTES || !response.body) return response;
   state.heldBody = undefined;
   const length = state.verbatim ? declaredLength(response.headers) : undefined;
-  const watcher = { signal: c.req.raw.signal, onChunk: () => undefined, onEnd: async () => held.release() };
+  const watcher = {
+    signal: c.req.raw.signal,
+    clock: state.connection.clock,
+    onChunk: () => undefined,
+    onEnd: async () => held.release(),
+  };
   return new Response(tapBody(response.body, length, watcher), response);
 }

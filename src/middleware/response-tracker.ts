@@ -1,8 +1,7 @@
 import type { Context } from "hono";
 import { waitUntil } from "#runtime";
 import { objectName, type Progress } from "../ledger/commands.ts";
-import { limiterOf } from "../limiter/bindings.ts";
-import type { RequestUpdate } from "../limiter/open-request.ts";
+import type { RequestUpdate } from "../limiter/progress.ts";
 import { BodyMeter, isEventStream } from "../meter/body.ts";
 import { declaredLength, HeldBody, SMALL_BODY_BYTES } from "../meter/held-body.ts";
 import { codingOf } from "../meter/inflater.ts";
@@ -17,7 +16,7 @@ import type { RequestState } from "./request-state.ts";
 
 /** How long a release waits for a hold whose id is still on its way to the object. */
 const RELEASE_WAIT_MS = 60_000;
-/** Within the 30 s that the runtime gives a request whose client has left. */
+/** How long a body is read after its client has left. The runtime allows 30 s. */
 const DRAIN_MS = 20_000;
 
 /**
@@ -61,7 +60,7 @@ export class ResponseTracker {
     return open ? this.#tap(reading) : this.#response;
   }
 
-  /** What the status alone settles. It notes what is left to read from the response. */
+  /** Returns the update that follows from the status alone, and notes which values must still be read from the response. */
   #readStatus(): RequestUpdate {
     const [state, ending] = [this.#state, this.#ending];
     const { route, release } = this.#priced;
@@ -108,12 +107,13 @@ export class ResponseTracker {
   #tap(reading: boolean): Response {
     const [state, response] = [this.#state, this.#response];
     const over = Promise.withResolvers<void>();
-    // So that the end is still reported when the client has left.
+    // This keeps the request alive, so that the end of the body is reported even if the client has left.
     waitUntil(over.promise);
     const watcher: Watcher = {
       signal: this.#c.req.raw.signal,
+      clock: state.connection.clock,
       silenceMs: state.hasSlot ? this.#priced.route.originTimeoutMs : undefined,
-      // A hold that is not read to its end has no id, and a release no cost.
+      // A hold's id or a release's cost may be at the end of the body, so reading goes on without the client.
       drainMs: reading && (this.#holdId || this.#release) ? DRAIN_MS : 0,
       onChunk: (chunk) => (reading ? this.#body?.feed(chunk) : undefined),
       onEnd: (whole) =>
@@ -127,14 +127,14 @@ export class ResponseTracker {
     const tapped = new Response(tapBody(response.body as ReadableStream, this.#length, watcher), response);
     if (state.verbatim) return tapped;
     tapped.headers.delete("content-length");
-    // The runtime has decoded these, and encoding them again would hold events back.
+    // The runtime has decoded this stream. With the header kept it would compress it again, which delays events.
     if (isEventStream(tapped.headers) && /^(gzip|br)$/.test(tapped.headers.get("content-encoding") ?? "")) {
       tapped.headers.delete("content-encoding");
     }
     return tapped;
   }
 
-  /** Reports all that the response had to say. */
+  /** Reports the actual cost and the hold, and sends the release. `whole` is false if the body was cut short. */
   async #conclude(whole: boolean, update: RequestUpdate): Promise<void> {
     const state = this.#state;
     if (whole) await this.#body?.end();
@@ -150,7 +150,7 @@ export class ResponseTracker {
     ]);
   }
 
-  /** The open hold under its id, the first time that this is asked. */
+  /** Reads the hold's id from the response. Only the first call gives it, so that it is reported once. */
   #namedHold(): Progress["hold"] {
     const value = this.#holdId;
     this.#holdId = undefined;
@@ -167,10 +167,10 @@ export class ResponseTracker {
     const release = this.#release;
     this.#release = undefined;
     if (!release) return;
-    const { account, policy } = this.#state;
+    const { account, policy, connection } = this.#state;
     const actual = whole ? actualCost(this.#priced.route.release?.prices ?? [], this.#source, this.#onFault) : {};
     const cost = { ...release.cost, ...actual };
-    await limiterOf(this.#c.env).sendWithRetry(
+    await connection.client.sendWithRetry(
       objectName("account", account),
       { op: "settle", target: release.target, cost, waitMs: RELEASE_WAIT_MS, release: true },
       policy.limiterTimeoutMs,

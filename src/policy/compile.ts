@@ -1,9 +1,10 @@
+import QuickLRU from "quick-lru";
 import type * as z from "zod/mini";
 import { buildLimit, buildNumbers, buildPolicy, buildRoute } from "./build.ts";
 import { compilePattern, type Pattern } from "./pattern.ts";
-import type { Limit, Policy } from "./policy.ts";
+import type { Limit, Policy, Route } from "./policy.ts";
 import { type Place, PolicyError, type Problem, problem, problemsOf } from "./problems.ts";
-import { limitSchema, numbersSchema, policySchema, routeSchema } from "./schema.ts";
+import { directPolicySchema, limitSchema, numbersSchema, policySchema, routeSchema, type Settings } from "./schema.ts";
 import {
   limitProblems,
   nameProblems,
@@ -14,7 +15,7 @@ import {
 } from "./validate.ts";
 
 const MAX_NAMES = 200;
-/** Every path is compared with every other, and may be tried on each request. */
+/** Checking a policy compares every path with every other, and a request may try them all. */
 const MAX_PATHS = 1000;
 
 type Table = Record<string, unknown>;
@@ -35,10 +36,38 @@ export function compileAccepted(document: unknown, version: number): Policy {
   return compile(document, version, true);
 }
 
-function compile(document: unknown, version: number, accepted: boolean): Policy {
+const compiled = new QuickLRU<string, Policy>({ maxSize: 32 });
+
+/** Like `compilePolicy`, but equal documents are compiled once, so an app may write its policy inside a handler. */
+export function compileShared(document: unknown, { needsRoutes }: { needsRoutes: boolean }): Policy {
+  const text = textOf(document);
+  const known = text === undefined ? undefined : compiled.get(text);
+  if (known && (known.routes.length > 0 || !needsRoutes)) return known;
+  const policy = compile(document, 0, false, needsRoutes);
+  if (text !== undefined) compiled.set(text, policy);
+  return policy;
+}
+
+/** Undefined for a document that JSON cannot hold, which `compile` then explains. */
+function textOf(document: unknown): string | undefined {
+  try {
+    return JSON.stringify(document);
+  } catch {
+    return undefined;
+  }
+}
+
+/** A route with no paths, for a direct call that names these limits. It has a route's default costs and `on_failure`. */
+export function routeOfLimits(policy: Policy, label: string, limits: Limit[]): Route {
+  const { on_failure } = policy.document as Pick<Settings, "on_failure">;
+  const settings = { paths: [], limits: limits.map(({ definition }) => definition.name) };
+  return { ...buildRoute(-1, settings, [], limits, policy, { on_failure }), label };
+}
+
+function compile(document: unknown, version: number, accepted: boolean, needsRoutes = true): Policy {
   const raw = tableOf(document);
   refuseLarge(raw);
-  const parsed = policySchema.safeParse(document, { reportInput: true });
+  const parsed = (needsRoutes ? policySchema : directPolicySchema).safeParse(document, { reportInput: true });
   const problems = problemsOf(parsed.error?.issues ?? []);
   const top = parsed.data ?? {};
   const policy = buildPolicy(top, document, version);
@@ -84,7 +113,7 @@ function compile(document: unknown, version: number, accepted: boolean): Policy 
     if (!accepted) problems.push(...unreachableProblems(route, policy.routes));
     policy.routes.push(route);
   }
-  // A route that could not be read may be the one that makes a hold.
+  // Releases are checked only if every route was read, since an unreadable route may be the one that makes the hold.
   if (policy.routes.length === listOf(raw.routes).length)
     problems.push(...policy.routes.flatMap((route) => releaseProblems(route, policy.routes)));
   if (problems.length > 0) throw new PolicyError(problems);
@@ -100,7 +129,7 @@ function refuseLarge({ limits, plans, routes }: Table): void {
   if (problems.length > 0) throw new PolicyError(problems);
 }
 
-/** The part's settings, if nothing but unknown keys of its own is wrong with it. */
+/** Parses one part of a policy, and passes over its unknown keys. Undefined if anything else is wrong with it. */
 function readable<Schema extends z.ZodMiniType>(schema: Schema, data: unknown): z.output<Schema> | undefined {
   const parsed = schema.safeParse(data);
   if (parsed.success) return parsed.data;

@@ -107,7 +107,7 @@ const addressRange = z
   .string(expecting(RANGE))
   .check(z.refine((text) => parseRange(text) !== undefined, expecting(RANGE)));
 
-export const policySchema = table({
+const settings = {
   $schema: z.optional(z.string()),
   dialect,
   on_failure: onFailure,
@@ -127,8 +127,12 @@ export const policySchema = table({
   trusted_proxies: z.optional(list(addressRange)),
   limits: z.optional(byName(limitSchema)),
   plans: z.optional(byName(byName(numbersSchema))),
-  routes: list(routeSchema, 1),
-});
+};
+
+/** A policy for the gateway or the middleware, which would limit nothing without routes. */
+export const policySchema = table({ ...settings, routes: list(routeSchema, 1) });
+/** A policy for `createLimiter`, whose calls name their limits. */
+export const directPolicySchema = table({ ...settings, routes: z.optional(list(routeSchema)) });
 
 export type Dialect = (typeof DIALECTS)[number];
 export type Statuses = z.output<typeof statuses>;
@@ -142,16 +146,24 @@ export type Settings = z.output<typeof policySchema>;
 
 type Frozen<Data> = Data extends object ? { readonly [Key in keyof Data]: Frozen<Data[Key]> } : Data;
 
-/** A policy as an object. Routes and plans may only name the limits that `limits` has. */
-export type PolicyDocument<Name extends string = string> = Frozen<
+type PolicyWithoutRoutes<Name extends string> = Frozen<
   Omit<z.input<typeof policySchema>, "limits" | "plans" | "routes">
 > & {
   readonly limits?: { readonly [Key in Name]: Frozen<z.input<typeof limitSchema>> };
   readonly plans?: Readonly<Record<string, { readonly [Key in NoInfer<Name>]?: z.input<typeof numbersSchema> }>>;
-  readonly routes: readonly (Frozen<Omit<z.input<typeof routeSchema>, "limits">> & {
-    readonly limits: readonly NoInfer<Name>[];
-  })[];
 };
+
+type Routes<Name extends string> = readonly (Frozen<Omit<z.input<typeof routeSchema>, "limits">> & {
+  readonly limits: readonly NoInfer<Name>[];
+})[];
+
+/** A policy as an object. Routes and plans may only name the limits that `limits` has. */
+export type PolicyDocument<Name extends string = string> = PolicyWithoutRoutes<Name> & {
+  readonly routes: Routes<Name>;
+};
+
+/** A policy for `createLimiter` and the admin operations, which need no routes. */
+export type DirectPolicy<Name extends string = string> = PolicyWithoutRoutes<Name> & { readonly routes?: Routes<Name> };
 
 /**
  * Types a policy that is written apart from its use, to be shared with `esclusa/admin`.
@@ -162,6 +174,10 @@ export type PolicyDocument<Name extends string = string> = Frozen<
  *   routes: [{ paths: ["/*"], limits: ["credits"] }],
  * });
  */
-export function definePolicy<const Name extends string = never>(policy: PolicyDocument<Name>): PolicyDocument<Name> {
+export function definePolicy<const Name extends string = never>(
+  policy: DirectPolicy<Name> & { readonly routes?: undefined },
+): DirectPolicy<Name>;
+export function definePolicy<const Name extends string = never>(policy: PolicyDocument<Name>): PolicyDocument<Name>;
+export function definePolicy(policy: DirectPolicy): DirectPolicy {
   return policy;
 }

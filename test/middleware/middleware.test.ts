@@ -125,17 +125,19 @@ test("the README's example limits requests", async () => {
   });
 });
 
-test("the middleware's entry has no admin, console or OpenAPI code, and is under 60 KB gzipped", async () => {
+test("the entry has no admin, console, testing or Hono code, and is under 60 KB gzipped", async () => {
   const { outputFiles, metafile } = await build({
     entryPoints: ["src/index.ts"],
     bundle: true,
     minify: true,
     format: "esm",
     conditions: ["workerd", "worker", "browser"],
-    external: ["cloudflare:*", "hono"],
+    external: ["cloudflare:*"],
     write: false,
     metafile: true,
   });
-  expect(Object.keys(metafile.inputs).filter((path) => /^src\/(admin|console|gateway|cli)/.test(path))).toEqual([]);
+  expect(
+    Object.keys(metafile.inputs).filter((path) => /^src\/(admin|console|gateway|cli|testing)|\/hono\//.test(path)),
+  ).toEqual([]);
   expect(gzipSync(outputFiles[0].contents).length).toBeLessThan(60_000);
 });

@@ -1,0 +1,56 @@
+// The entry `esclusa/admin/functions`. It imports no Hono, which `esclusa/admin` needs for its routes.
+
+import { limiterOf } from "../limiter/bindings.ts";
+import { compileShared } from "../policy/compile.ts";
+import type { DirectPolicy } from "../policy/schema.ts";
+import { eraseAccount, getAccount, resetAccount, updateAccount } from "./accounts.ts";
+import { Backend } from "./backend.ts";
+import { getKey, listKeys, revokeKey, updateKey } from "./keys.ts";
+import { deposit, listHolds, settle } from "./money.ts";
+import { eraseAddress, getAddress, getPlatform, getTeam, updateTeam } from "./shared.ts";
+
+export { AdminError } from "./error.ts";
+
+const OPERATIONS = {
+  getAccount,
+  updateAccount,
+  resetAccount,
+  eraseAccount,
+  deposit,
+  listHolds,
+  settle,
+  listKeys,
+  getKey,
+  updateKey,
+  revokeKey,
+  getTeam,
+  updateTeam,
+  getPlatform,
+  getAddress,
+  eraseAddress,
+};
+
+/** Each takes what its admin call takes, gives what that call answers, and rejects with an `AdminError`. */
+export type Admin = {
+  [Name in keyof typeof OPERATIONS]: (typeof OPERATIONS)[Name] extends (
+    backend: Backend,
+    ...args: infer Args
+  ) => infer Answer
+    ? (...args: Args) => Answer
+    : never;
+};
+
+/**
+ * The admin operations, for an app that uses this policy in the middleware or `createLimiter`.
+ *
+ * @example
+ * await admin({ policy, env: c.env }).deposit("acme", { id: invoice.id, amount: 5000 });
+ */
+export function admin({ policy, env }: { policy: DirectPolicy; env: unknown }): Admin {
+  const backend = new Backend(limiterOf(env), compileShared(policy, { needsRoutes: false }));
+  const bound = Object.entries(OPERATIONS).map(([name, operation]) => [
+    name,
+    (operation as (backend: Backend) => unknown).bind(undefined, backend),
+  ]);
+  return Object.fromEntries(bound) as Admin;
+}

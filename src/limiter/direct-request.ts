@@ -1,0 +1,135 @@
+import { objectName } from "../ledger/commands.ts";
+import type { Decision } from "../ledger/decision.ts";
+import { type Cost, withText } from "../limits/definition.ts";
+import type { Policy } from "../policy/policy.ts";
+import { type Call, placesOf } from "./call.ts";
+import type { Connection } from "./connection.ts";
+import { LimitedRequest } from "./limited-request.ts";
+import { NewAddresses, TOO_MANY_ADDRESSES } from "./new-addresses.ts";
+import type { RequestUpdate } from "./progress.ts";
+import { type Refusal, refusalOf } from "./refusal.ts";
+import { newRequestId } from "./request-id.ts";
+import { WaitingRoom } from "./waiting-room.ts";
+
+export type Verb = "limit" | "check" | "reserve";
+
+/** A check of the account, one of the platform, the admission, and its end. */
+const MOST_TRIPS_PER_ATTEMPT = 4;
+
+/** One call of `limit`, `check` or `reserve`. */
+export class DirectRequest extends LimitedRequest {
+  readonly #verb: Verb;
+  readonly #call: Call;
+
+  constructor(connection: Connection, policy: Policy, verb: Verb, call: Call) {
+    super(connection, policy);
+    this.#verb = verb;
+    this.#call = call;
+    this.route = call.route;
+    this.caller = call.caller;
+    this.quiet = verb === "check";
+    this.cancellable = verb === "reserve" || call.signal !== undefined;
+  }
+
+  /** Resolves to the refusal, if there is one. */
+  async decide(): Promise<Refusal | undefined> {
+    const { address, signal, limits } = this.#call;
+    signal?.throwIfAborted();
+    const rationed = address !== undefined && !(await this.connection.throttle(NewAddresses).mayCount(address));
+    if (rationed && limits.definitions.every(({ shadow }) => shadow)) return undefined;
+    const denial = this.judge(rationed ? TOO_MANY_ADDRESSES : await this.#decision());
+    return denial && this.refuse(denial) ? refusalOf(denial, this.requestId, this.limits) : undefined;
+  }
+
+  /** Ends the request at this cost. Units that are left out keep their estimate. */
+  settle(cost: Cost): Promise<void> {
+    return this.#end({ cost, uncounted: [] });
+  }
+
+  /** Ends the request, and gives back all that it took. */
+  async cancel(): Promise<void> {
+    await this.#end({ uncounted: this.#call.limits.definitions.map(({ name }) => name) });
+  }
+
+  #end(update: RequestUpdate): Promise<void> {
+    return this.report({ ...update, ended: true }).then(() => {
+      if (this.#verb === "reserve") WaitingRoom.of(this.connection).roomFreed(placesOf(this.#call));
+    });
+  }
+
+  #decision(): Promise<Decision> {
+    const call = this.#call;
+    const { object, waitMs, signal } = call;
+    // A policy in shadow must change nothing, so it delays nothing.
+    if (waitMs === 0 || this.policy.shadow) return this.#attempt(false);
+    return WaitingRoom.of(this.connection).wait({
+      object,
+      places: placesOf(call),
+      waitMs,
+      signal,
+      attemptMs: MOST_TRIPS_PER_ATTEMPT * this.policy.limiterTimeoutMs,
+      attempt: () => {
+        // An object answers a repeated id as it did the first time, so each try needs its own.
+        this.requestId = newRequestId(this.connection.clock.now());
+        return this.#attempt(true);
+      },
+      peek: () => this.#peek(),
+    });
+  }
+
+  #attempt(waiting: boolean): Promise<Decision> {
+    const attempt = this.#tryOnce(waiting);
+    // If the caller's client leaves now, a slot that was just taken must still be given back.
+    this.connection.waitUntil(attempt.catch(() => {}));
+    return attempt;
+  }
+
+  async #tryOnce(waiting: boolean): Promise<Decision> {
+    const { signal } = this.#call;
+    const decision = this.#verb === "check" ? await this.#checkAll() : await this.#admit(waiting);
+    if (signal?.aborted) {
+      await this.cancel();
+      throw signal.reason;
+    }
+    if (this.#verb === "limit" && this.isOpen) await this.settle({});
+    return decision;
+  }
+
+  async #admit(waiting: boolean): Promise<Decision> {
+    const call = this.#call;
+    if (!waiting) return this.admit(call);
+    // The lenient limits have no penalty, so only a check under the real ones can see a block.
+    const penalised = call.limits.definitions.filter(({ penalty }) => penalty).map(({ name }) => name);
+    const checked = penalised.length > 0 ? await this.#checkAll(penalised) : undefined;
+    return checked && checked.outcome !== "admitted" ? checked : this.admit({ ...call, limits: call.lenientLimits });
+  }
+
+  /** Throws if one of the limits that are `needed`, which by default is all, could not be checked. */
+  async #checkAll(needed: string[] = this.#call.limits.definitions.map(({ name }) => name)): Promise<Decision> {
+    const decision = await this.#peek();
+    const unseen = "limits" in decision && needed.find((name) => !decision.limits.some((seen) => seen.name === name));
+    if (!unseen) return decision;
+    const what = this.#verb === "check" ? "check cannot read it" : "has a penalty, so a call cannot wait for it";
+    throw new TypeError(`"${unseen}" is counted per team, and ${what}. Use limit or reserve, with no waitMs`);
+  }
+
+  /** An account's object checks only what it counts itself, so the platform's is asked too where that is needed. */
+  async #peek(): Promise<Decision> {
+    const { limits, cost } = this.#call;
+    const own = await this.check(this.#call);
+    if (!("limits" in own)) return own;
+    const definitions = limits.definitions.filter(
+      ({ name, per }) => per === "platform" && !own.limits.some((seen) => seen.name === name),
+    );
+    if (definitions.length === 0) return own;
+    const { version, route } = limits;
+    const shared = await this.check({
+      object: objectName("platform"),
+      limits: withText({ version, route, definitions }),
+      cost,
+    });
+    if (!("limits" in shared)) return shared;
+    const longer = shared.outcome === "refused" && (own.outcome !== "refused" || shared.waitMs > own.waitMs);
+    return { ...(longer ? shared : own), limits: own.limits.concat(shared.limits) };
+  }
+}
