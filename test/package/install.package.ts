@@ -1,4 +1,4 @@
-import { cp, readdir, readFile, writeFile } from "node:fs/promises";
+import { cp, mkdir, readdir, readFile, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect, onTestFinished, test } from "vitest";
@@ -70,3 +70,41 @@ test.each([
     ).toBe("function [ 'routes' ]\n");
   },
 );
+
+test("installed with no Hono, the direct API type-checks, bundles, limits and runs in plain Node", async () => {
+  const cwd = await scratch();
+  for (const file of ["emails", "queue", "chat", "tsconfig.json"])
+    await cp(join("examples/direct", file), join(cwd, file), { recursive: true });
+  await writeFile(join(cwd, "package.json"), '{ "private": true, "type": "module" }');
+  await must("npm", ["install", "--prefer-offline", await tarball(), "@cloudflare/workers-types@5"], { cwd });
+  expect(await readdir(join(cwd, "node_modules"))).not.toContain("hono");
+
+  const tsc = resolve("node_modules/.bin/tsc");
+  await mkdir(join(cwd, "funds"));
+  await writeFile(
+    join(cwd, "funds/index.ts"),
+    `import { createLimiter, definePolicy } from "esclusa";
+    import { admin } from "esclusa/admin/functions";
+    import { memoryNamespace } from "esclusa/testing";
+    const policy = definePolicy({ limits: { funds: { type: "balance" } } });
+    const namespace = memoryNamespace();
+    await admin({ policy, env: { LIMITER: namespace } }).deposit("acme", { id: "first", amount: 5 });
+    const limiter = createLimiter(policy, { namespace });
+    console.log(JSON.stringify((await limiter.limit("funds", "acme", { cost: { money: 5 } })).ok));
+    // @ts-expect-error
+    export const misspelt = () => limiter.limit(["funds", "fudns"], "acme");
+    export const bound = (namespace: DurableObjectNamespace) => createLimiter(policy, { namespace });`,
+  );
+  await must(tsc, [], { cwd });
+  expect((await run(tsc, ["--skipLibCheck", "false"], { cwd })).stdout).not.toMatch(/node_modules\/esclusa\//);
+  expect(await must(process.execPath, ["funds/index.ts"], { cwd })).toBe("true\n");
+  expect(await must(process.execPath, ["--test", "--test-reporter=tap"], { cwd })).toContain("# pass 2\n");
+
+  const app = createTestHarness({ workers: [{ configPath: join(cwd, "emails/wrangler.toml") }] });
+  onTestFinished(() => app.close());
+  const { url } = await app.listen();
+  const statuses = [];
+  while (statuses.length < 4)
+    statuses.push((await fetch(new URL("/?to=a@b", url), { headers: { "X-Account": "acme" } })).status);
+  expect(statuses).toEqual([200, 200, 200, 429]);
+});
