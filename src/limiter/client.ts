@@ -17,6 +17,7 @@ const OVERLOAD_PAUSE_MS = 10_000;
 const ROUTINE_OPS: ReadonlySet<string> = new Set([
   "admit",
   "check",
+  "collect",
   "renew",
   "cancel",
   "view",

@@ -1,6 +1,5 @@
-import { objectName } from "../ledger/commands.ts";
 import type { Decision } from "../ledger/decision.ts";
-import { type Cost, withText } from "../limits/definition.ts";
+import type { Cost } from "../limits/definition.ts";
 import type { Policy } from "../policy/policy.ts";
 import { type Call, placesOf } from "./call.ts";
 import type { Connection } from "./connection.ts";
@@ -13,8 +12,8 @@ import { WaitingRoom } from "./waiting-room.ts";
 
 export type Verb = "limit" | "check" | "reserve";
 
-/** A check of the account, one of the platform, the admission, and its end. */
-const MOST_TRIPS_PER_ATTEMPT = 4;
+/** A check, the admission, and its end. */
+const MOST_TRIPS_PER_ATTEMPT = 3;
 
 /** One call of `limit`, `check` or `reserve`. */
 export class DirectRequest extends LimitedRequest {
@@ -73,7 +72,7 @@ export class DirectRequest extends LimitedRequest {
         this.requestId = newRequestId(this.connection.clock.now());
         return this.#attempt(true);
       },
-      peek: () => this.#peek(),
+      peek: () => this.check(call),
     });
   }
 
@@ -86,7 +85,7 @@ export class DirectRequest extends LimitedRequest {
 
   async #tryOnce(waiting: boolean): Promise<Decision> {
     const { signal } = this.#call;
-    const decision = this.#verb === "check" ? await this.#checkAll() : await this.#admit(waiting);
+    const decision = this.#verb === "check" ? await this.check(this.#call) : await this.#admit(waiting);
     if (signal?.aborted) {
       await this.cancel();
       throw signal.reason;
@@ -99,37 +98,7 @@ export class DirectRequest extends LimitedRequest {
     const call = this.#call;
     if (!waiting) return this.admit(call);
     // The lenient limits have no penalty, so only a check under the real ones can see a block.
-    const penalised = call.limits.definitions.filter(({ penalty }) => penalty).map(({ name }) => name);
-    const checked = penalised.length > 0 ? await this.#checkAll(penalised) : undefined;
+    const checked = call.limits.definitions.some(({ penalty }) => penalty) ? await this.check(call) : undefined;
     return checked && checked.outcome !== "admitted" ? checked : this.admit({ ...call, limits: call.lenientLimits });
-  }
-
-  /** Throws if one of the limits that are `needed`, which by default is all, could not be checked. */
-  async #checkAll(needed: string[] = this.#call.limits.definitions.map(({ name }) => name)): Promise<Decision> {
-    const decision = await this.#peek();
-    const unseen = "limits" in decision && needed.find((name) => !decision.limits.some((seen) => seen.name === name));
-    if (!unseen) return decision;
-    const what = this.#verb === "check" ? "check cannot read it" : "has a penalty, so a call cannot wait for it";
-    throw new TypeError(`"${unseen}" is counted per team, and ${what}. Use limit or reserve, with no waitMs`);
-  }
-
-  /** An account's object checks only what it counts itself, so the platform's is asked too where that is needed. */
-  async #peek(): Promise<Decision> {
-    const { limits, cost } = this.#call;
-    const own = await this.check(this.#call);
-    if (!("limits" in own)) return own;
-    const definitions = limits.definitions.filter(
-      ({ name, per }) => per === "platform" && !own.limits.some((seen) => seen.name === name),
-    );
-    if (definitions.length === 0) return own;
-    const { version, route } = limits;
-    const shared = await this.check({
-      object: objectName("platform"),
-      limits: withText({ version, route, definitions }),
-      cost,
-    });
-    if (!("limits" in shared)) return shared;
-    const longer = shared.outcome === "refused" && (own.outcome !== "refused" || shared.waitMs > own.waitMs);
-    return { ...(longer ? shared : own), limits: own.limits.concat(shared.limits) };
   }
 }

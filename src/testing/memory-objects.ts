@@ -4,6 +4,7 @@ import { MemoryStore } from "../ledger/memory-store.ts";
 import { log } from "../log/log.ts";
 import { LedgerRunner } from "../objects/ledger-runner.ts";
 import type { Namespace, Runner } from "../objects/limiter.ts";
+import { PEER_BUDGET_MS } from "../objects/runtime.ts";
 
 interface Task {
   at: number;
@@ -84,7 +85,7 @@ export class MemoryObjects implements Namespace {
       now: this.#now,
       // Not through `getByName`, which would make an alarm's call wait for that same alarm to end.
       call: async (object, commands) =>
-        JSON.parse(await this.#runner(object).receive(PROTOCOL, JSON.stringify(commands), 0)) as Result[],
+        JSON.parse(await this.#runner(object).receive(PROTOCOL, JSON.stringify(commands), PEER_BUDGET_MS)) as Result[],
       setAlarm: (at) => this.#schedule(name, { at, run: () => runner.alarm() }),
       after: (ms, run) => this.#schedule(Symbol(name), { at: this.#now() + ms, run }),
       log: (line) => log.write(line, waitUntil),

@@ -66,7 +66,7 @@ test.each([
   expect({ second: second.ok, third: third.by, checked, fourth: fourth.ok }).toEqual({
     second: true,
     third: "it",
-    checked: per === "team" ? expect.stringMatching(/counted per team, and check cannot read it/) : false,
+    checked: false,
     fourth: true,
   });
 });

@@ -56,7 +56,7 @@ export async function startGateway(
     /** Sends one command straight to an object. */
     run: (object, command, budgetMs = 1000) =>
       gateway.object(object, "run", PROTOCOL, JSON.stringify([command]), budgetMs),
-    mostInTurn: (object) => probe("mostInTurn", object),
+    mostInTurn: async (object) => Number(await probe("mostInTurn", object)),
     evict: (name) =>
       runtime.miniflare.unsafeEvictDurableObject(WORKER_NAME, name === "directory" ? "Directory" : "Limiter", { name }),
     /** Starts again on the same state, as a deploy of this policy would. */

@@ -92,11 +92,13 @@ export class Loans {
     } else [loan.used, loan.held] = [loan.used + used, loan.held + held];
     const more = used + held;
     loan.taken += Math.max(0, more);
-    if (!isEnforced(loan.limit) || more === 0) return this.need(loan.open ? LAZY : NOW);
+    if (!isEnforced(loan.limit) || more === 0) this.need(loan.open ? LAZY : NOW);
     // With no slice, or past it, the owner's next decision depends on this change.
-    if (!loan.open || more > loan.slack) return this.need(URGENT);
-    if (!isRefund) loan.slack -= more;
-    this.need(loan.slack < loan.most / 2 ? NOW : LAZY);
+    else if (!loan.open || more > loan.slack) this.need(URGENT);
+    else {
+      if (!isRefund) loan.slack -= more;
+      this.need(loan.slack < loan.most / 2 ? NOW : LAZY);
+    }
   }
 
   close(loan: Loan): void {
