@@ -3,7 +3,7 @@ import type { LimitStatus } from "./status.ts";
 
 export type Usage = Pick<LimitStatus, "limit" | "used" | "held" | "remaining">;
 
-/** One limit's arithmetic. Time only moves in `advance`; every other method speaks of that instant. */
+/** One limit's arithmetic. Only `advance` moves its clock, and every other method works at that time. */
 export interface Counter {
   readonly rule: Rule;
   /** Lets time pass under the present rule. An earlier `now` changes nothing. */
@@ -15,19 +15,19 @@ export interface Counter {
   waitMs(amount: number): number;
   /** When usage is back to nothing, if no more is taken; `NEVER` if time does not clear it. */
   clearsAt(): number;
-  /** Adds to what was taken at `takenAt`, past the limit if need be. Negative amounts give back. */
+  /** Changes the usage of a request that was admitted at `takenAt`. It may pass the limit. A negative amount is a refund. */
   add(takenAt: number, used: number, held: number): void;
-  /** For a rate: gives back what was taken at `since` or later, when the exact instant is not known. */
+  /** For a rate limit: refunds `amount`, which was taken at some unknown time from `since` on. */
   refundSince?(since: number, amount: number): void;
   /** Counts a refused request, under `count_rejected`. */
   addRefused?(amount: number): void;
-  /** Notes a take that no response can give back, and tells whether storage already covers it. */
+  /** Call it after an `add` that no response can refund. True if the saved state includes it already, so no write is needed. */
   coversTake?(): boolean;
   /** Raises the ceiling. False if the sum could not be kept exactly. */
   deposit?(amount: number): boolean;
   /** When the present calendar period ends; `NEVER` where there is none. */
   readonly periodEnd?: number;
-  /** A counter in the same state, to try things on. It must not be saved. */
+  /** A counter in the same state, for a preview that must not change this one. It must not be saved. */
   copy(): Counter;
   /** Whether `at` lies in a calendar period that is over. */
   isPast?(at: number): boolean;

@@ -38,7 +38,7 @@ export interface Definition extends Numbers {
   plans?: Record<string, Numbers>;
 }
 
-/** Some of a policy's limits. Version 0 is unordered: such limits always apply as sent. */
+/** Some of a policy's limits. An object prefers the highest version that it has seen, but applies version 0 as sent. */
 export interface Limits {
   version: number;
   /** The route that has them, for log lines. */
@@ -48,7 +48,7 @@ export interface Limits {
   text?: string;
 }
 
-/** Limits that many commands will carry, written out once. */
+/** Adds the limits' JSON text, so that it is not made again for each command that carries them. */
 export function withText(limits: Limits): Limits {
   return { ...limits, text: JSON.stringify(limits) };
 }
@@ -63,19 +63,19 @@ export function costsMoney({ type, unit }: Pick<Definition, "type" | "unit">): b
   return KINDS[type].money === true || unit === "money";
 }
 
-/** Whether a request's actual cost replaces its estimate. Rate limits keep their requests, and slots their size. */
+/** Whether a request's actual cost replaces its estimate. It does not for concurrency, or a rate limit that counts requests. */
 export function followsCost({ type, unit }: Pick<Definition, "type" | "unit">): boolean {
   return KINDS[type].slot !== "always" && !(isRate(type) && unit === "requests");
 }
 
-/** Whether anything that happens after admission can matter to it. */
+/** Whether a request's usage of this limit can change after admission, so that the Worker must follow the request. */
 export function canChange(definition: Definition): boolean {
   return followsCost(definition) || definition.countOn !== undefined || definition.ttlMs !== undefined;
 }
 
 /**
- * Whether a plan or an account's override may change its numbers. A team's rate has one window and
- * one refill, which accounts with numbers of their own would wipe for each other.
+ * Whether a plan or an account's override may change the limit's numbers. Not for a team's rate limit: its accounts
+ * share one counter, so one with a shorter window or a faster refill would clear the others' usage.
  */
 export function variesByAccount({ type, per }: Pick<Definition, "type" | "per">): boolean {
   return per === "account" || per === "key" || (per === "team" && !isRate(type));
@@ -95,7 +95,7 @@ export function takesSlot({ type }: Pick<Definition, "type">, hasHold: boolean):
   return KINDS[type].slot === "always" || (KINDS[type].slot === "unless-held" && !hasHold);
 }
 
-/** Whether no response can give back what a request took of it. */
+/** Whether a request's usage of this limit is fixed at admission, whatever the response is. */
 export function isFinal(definition: Definition): boolean {
   return isRate(definition.type) && !followsCost(definition) && !definition.countOn;
 }

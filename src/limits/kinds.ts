@@ -18,7 +18,7 @@ export interface Kind {
   create(rule: Rule, pages: Pages, saved: unknown): Counter;
   /** The default unit. */
   unit: string;
-  /** What it may be counted for. The first is the default. */
+  /** The values that a limit's `per` may have. The first is the default. */
   per: readonly [Per, ...Per[]];
   /** What the policy check says of any other `per`, where a reason helps more than the list above. */
   wrongPerMessage?: string;

@@ -19,7 +19,7 @@ const pageOf = (index: number): number => Math.floor(index / PAGE_SIZE);
 
 /**
  * A queue in pages, so that saving or loading it costs the same however long it is.
- * The page being filled travels with the owner's state; a full one is written once, and read on demand.
+ * The page being filled is part of what `save` returns. A full page has a row of its own, and is read on demand.
  */
 export class PagedQueue<Entry> {
   /** The index of the oldest entry. Indexes are never reused. */

@@ -14,16 +14,16 @@ export interface SavedPenalty {
   strikes: SavedQueue<number>;
 }
 
-/** Turns a run of refusals into a block. */
+/** Counts refusals as strikes, and starts a block when enough of them fall within the penalty's window. */
 export class Penalty {
-  /** When nothing here can affect an answer any more. */
+  /** When the last strike or block stops mattering, so that this state can be dropped. */
   clearsAt: number;
   #blockedUntil: number;
   #blockMs: number;
   readonly #strikes: PagedQueue<number>;
-  /** When each request was admitted that `count_on` may yet give back. */
+  /** The admission times of requests in flight, which `count_on` may still refund. */
   #undecided: number[];
-  /** Refusals that met such requests. They become strikes only if none of those is given back. */
+  /** Refusals made while those requests were in flight. They become strikes only if none of the requests is refunded. */
   #deferred: number;
 
   constructor(pages: Pages, saved?: SavedPenalty) {

@@ -1,4 +1,4 @@
-/** Stands for `"unlimited"`. It is a real ceiling, so that no count leaves the whole numbers. */
+/** Stands for `"unlimited"`. It is a finite number, so that counts stay within the safe integers. */
 export const UNLIMITED: number = Number.MAX_SAFE_INTEGER;
 
 /** A wait or an instant that never comes. Unlike `Infinity`, it survives JSON. */
@@ -28,7 +28,7 @@ export interface Rule {
   billingDay?: number;
   /** When the period, time zone or billing day last changed, if that is known. */
   calendarSince?: number;
-  /** When the override that shaped these numbers ends. */
+  /** When the first of the overrides that gave these numbers ends. */
   until?: number;
 }
 

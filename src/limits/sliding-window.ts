@@ -17,7 +17,7 @@ export class SlidingWindow implements Counter {
   #log: PagedQueue<Entry>;
   #now: number;
   #total: number;
-  /** How much of the total only refusals have pushed past the limit. */
+  /** The part of the total that is over the limit only because refused requests were counted. `used` leaves it out. */
   #refused: number;
 
   constructor(rule: Rule, pages: Pages, saved?: SavedWindow) {
@@ -47,7 +47,8 @@ export class SlidingWindow implements Counter {
     const mayStay = this.rule.limit - amount;
     if (this.#total <= mayStay) return 0;
     if (mayStay < 0) return NEVER;
-    // Walk in from the nearer end, so that a limit cut far below its usage stays cheap to refuse.
+    // Find the last entry that must leave before `amount` fits. Searching from the nearer end keeps this fast
+    // when a limit has been lowered far below its usage.
     const log = this.#log;
     let index: number;
     if (this.#total - mayStay <= mayStay) {
@@ -73,7 +74,7 @@ export class SlidingWindow implements Counter {
       this.#total += after - before;
       this.#refused = Math.max(0, this.#refused - Math.max(0, before - after));
     } else if (amount > 0 && takenAt !== this.#now) {
-      // The request outlasted its entry. What it cost on top must still count.
+      // The request's entry has left the window, so its extra cost is counted from now.
       this.add(this.#now, amount);
     } else if (amount > 0) {
       this.#log.push([takenAt, amount]);
@@ -88,7 +89,7 @@ export class SlidingWindow implements Counter {
     while (this.#log.size > 0 && this.#log.at(this.#log.start)[1] <= this.#refused) this.#dropOldest();
   }
 
-  /** The oldest entries go first. Those would have left sooner than the true one, so the limit is never passed. */
+  /** Takes from the oldest entries from `since` on. They expire no later than the request's own, so no extra room is made. */
   refundSince(since: number, amount: number): void {
     const log = this.#log;
     if (since + (this.rule.windowMs as number) <= this.#now) return;

@@ -3,7 +3,7 @@ import type { LimitType, Per, Period } from "./rule.ts";
 /** Where a limit's number came from. */
 export type Source = "policy" | "plan" | "account" | "key" | "team";
 
-/** How one limit stands: once a request is decided, or as an operator or a customer sees it. */
+/** One limit's numbers and usage, in a request's decision or in an operator's or a customer's view. */
 export interface LimitStatus {
   name: string;
   type: LimitType;
@@ -14,7 +14,7 @@ export interface LimitStatus {
   used: number;
   held: number;
   remaining: number;
-  /** What the request asked of it; 0 if there is no request. */
+  /** The request's cost in this limit's unit; 0 in a view. */
   cost: number;
   /** How long until the same request would fit; `NEVER` if no short wait helps. */
   waitMs: number;
@@ -23,7 +23,7 @@ export interface LimitStatus {
   resetMs?: number;
   burst?: number;
   period?: Period;
-  /** When all usage is gone, if time clears it. A decision leaves it out. */
+  /** When the period ends or a rate limit is empty again. Only views have it. */
   resetsAt?: number;
   /** When a penalty's block ends, if one is running. */
   blockedUntil?: number;

@@ -4,7 +4,7 @@ import { NEVER, type Rule, sameCalendar, UNLIMITED } from "./rule.ts";
 
 interface Traits {
   prepaid?: boolean;
-  /** Room may come free at any moment, so a short wait may help. */
+  /** It counts slots. Another request may end at any moment, so a short wait may help. */
   freesSoon?: boolean;
 }
 
@@ -14,9 +14,9 @@ export interface SavedTally {
   deposited: number;
   /** What was taken before this belongs to an earlier period. */
   start: number;
-  /** The last instant at which its calendar was known to be in force. */
+  /** The counter's clock when it was saved. A change of calendar with no known date is counted from here. */
   now?: number;
-  /** Absent until the first instant is known. */
+  /** When the present period ends. Absent until the first `advance`. */
   end?: number;
 }
 
@@ -55,7 +55,7 @@ export class Tally implements Counter {
     const { used, held } = this.#state;
     const limit = this.#ceiling;
     const left = limit - used - held;
-    // A debt must show, or deposits would not equal what is left, held and spent.
+    // A balance's `remaining` may be negative, so that remaining, held and used always add up to the deposits.
     return { limit, used, held, remaining: this.#traits.prepaid ? left : Math.max(0, left) };
   }
 

@@ -1,7 +1,7 @@
 import type { Counter, Usage } from "./counter.ts";
 import { NEVER, type Rule } from "./rule.ts";
 
-/** The lowest level reached from just before `at` until now. */
+/** The lowest level that the bucket has had from just before `at` until now. It caps the refund of an earlier request. */
 type Trough = [at: number, level: bigint];
 
 export interface SavedBucket {
@@ -11,12 +11,13 @@ export interface SavedBucket {
 }
 
 const MAX_TROUGHS = 16;
-/** Storing ahead pays only for a bucket that is taken from again, and whose lead covers several takes. */
+// A busy bucket saves a level above the true one, so that its next requests need no write. The difference is its
+// "lead". That saves writes only if the bucket is used repeatedly, and the lead is enough for several requests.
 const BUSY_TAKES = 2;
 const LEAST_LEAD_TOKENS = 8n;
-/** The most refill that a crash can forfeit. */
+/** The lead is at most this much refill. A crash loses it, since the saved level then counts as used. */
 const LEAD_MS = 1000n;
-/** A level stored ahead drains within this, before an idle object loses its memory at 10 s. */
+/** A level with a lead must drain within this. An idle object is evicted at 10 s, and must not load the lead as usage. */
 const LEAD_HORIZON_MS = 9000n;
 
 const divideUp = (a: bigint, b: bigint): bigint => (a + b - 1n) / b;
@@ -24,14 +25,14 @@ const least = (a: bigint, b: bigint): bigint => (a < b ? a : b);
 const minus = (a: bigint, b: bigint): bigint => (a > b ? a - b : 0n);
 
 /**
- * Keeps the level of what is used, which drains as tokens refill. One token is `windowMs` of level
- * and one millisecond drains `limit`, so nothing is ever rounded.
+ * Tracks the tokens in use as a level, which requests raise and time drains. A token adds `windowMs` to
+ * the level and a millisecond takes `limit` from it, so the arithmetic stays in whole numbers.
  */
 export class TokenBucket implements Counter {
   rule: Rule;
   #now: number;
   #level: bigint;
-  /** The level that storage would give back now. */
+  /** The level that the bucket would have now if it were loaded from storage. */
   #storedLevel: bigint;
   #troughs: Trough[];
   #takes = 0;
@@ -96,13 +97,13 @@ export class TokenBucket implements Counter {
     return this.#level <= this.#storedLevel;
   }
 
-  /** A busy bucket saves a level above the true one, so that its next takes need no write. */
+  /** The saved level includes a lead, if the bucket is busy enough for one. */
   save(): SavedBucket {
     const lead = least(LEAD_MS * this.#rate, (BigInt(this.#burst) * this.#token) / 10n);
     const pays = this.#takes >= BUSY_TAKES && lead >= LEAST_LEAD_TOKENS * this.#token;
     const ahead = pays && this.#level + lead <= LEAD_HORIZON_MS * this.#rate;
     this.#storedLevel = ahead ? this.#level + lead : this.#level;
-    // Troughs after this write go unrecorded, so one who loads it may give nothing earlier back.
+    // With a lead, the next troughs are not saved. So a bucket loaded from this state refunds no earlier request.
     const troughs: Trough[] = ahead ? [[this.#now + 1, 0n]] : this.#troughs;
     return {
       now: this.#now,
@@ -129,8 +130,8 @@ export class TokenBucket implements Counter {
   }
 
   /**
-   * Had the tokens never been taken, part of the refill since would have overflowed. Only as much as
-   * the level stayed above comes back; any more would allow a burst larger than `burst`.
+   * Refunds at most the lowest level that the bucket has had since `takenAt`. Time has refilled the
+   * rest already, and returning it again would allow a burst larger than `burst`.
    */
   #giveBack(takenAt: number, amount: bigint): void {
     const first = this.#troughs.findIndex(([at]) => at > takenAt);
