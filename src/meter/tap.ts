@@ -1,5 +1,6 @@
 import type { Clock } from "../time/clock.ts";
 import { within } from "../time/within.ts";
+import type { BodyReader } from "./read-ahead.ts";
 
 export interface Watcher {
   /** Cuts the response once it has been silent for this long. */
@@ -46,12 +47,7 @@ export function watch(
  * Passes a body on chunk by chunk, and shows each chunk to the watcher. If the source breaks or is cut, so does the
  * result. A client that knows the `length` treats the last byte as the end, so the last chunk waits for `onEnd`.
  */
-export function tapBody(
-  body: ReadableStream<Uint8Array>,
-  length: number | undefined,
-  watcher: Watcher,
-): ReadableStream<Uint8Array> {
-  const reader = body.getReader();
+export function tapBody(reader: BodyReader, length: number | undefined, watcher: Watcher): ReadableStream<Uint8Array> {
   let output: ReadableStreamDefaultController<Uint8Array>;
   let bytes = 0;
   let lastChunk: Uint8Array | undefined;

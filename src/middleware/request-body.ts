@@ -72,5 +72,5 @@ export function keepingBody(c: Context, state: RequestState, response: Response)
     onChunk: () => undefined,
     onEnd: async () => held.release(),
   };
-  return new Response(tapBody(response.body, length, watcher), response);
+  return new Response(tapBody(response.body.getReader(), length, watcher), response);
 }

@@ -5,6 +5,7 @@ import type { RequestUpdate } from "../limiter/progress.ts";
 import { BodyMeter, isEventStream } from "../meter/body.ts";
 import { declaredLength, HeldBody, SMALL_BODY_BYTES } from "../meter/held-body.ts";
 import { codingOf } from "../meter/inflater.ts";
+import { type BodyReader, readAhead } from "../meter/read-ahead.ts";
 import { relaySocket } from "../meter/relay.ts";
 import { type PricedRequest, readId } from "../meter/request.ts";
 import { tapBody, type Watcher } from "../meter/tap.ts";
@@ -53,11 +54,18 @@ export class ResponseTracker {
     const hasBody = response.body !== null && this.#c.req.method !== "HEAD" && !this.#isUndecodable;
     const reading = values.length > 0 && (await this.#startReading(values, hasBody, holdValues.length > 0));
     const open = reading || ((hasBody || Boolean(response.webSocket)) && state.hasSlot);
+    const mayBeWhole = open && hasBody && !isEventStream(response.headers) && !this.#c.req.raw.signal.aborted;
+    const ahead = mayBeWhole ? await readAhead(this.#response.body as ReadableStream) : undefined;
+    if (ahead instanceof Uint8Array) {
+      if (reading) await this.#body?.feed(ahead);
+      await this.#conclude(true, { ...update, ended: true });
+      return new Response(ahead, this.#response);
+    }
 
     if (!reading) await this.#conclude(true, { ...update, ended: !open });
     else if (holdValues.length > 0) await state.report(update);
     else await Promise.all([state.report({ ...update, hold: this.#namedHold() ?? update.hold }), this.#sendRelease()]);
-    return open ? this.#tap(reading) : this.#response;
+    return open ? this.#tap(reading, ahead) : this.#response;
   }
 
   /** Returns the update that follows from the status alone, and notes which values must still be read from the response. */
@@ -104,7 +112,7 @@ export class ResponseTracker {
     return this.#state.verbatim ? declaredLength(this.#response.headers) : undefined;
   }
 
-  #tap(reading: boolean): Response {
+  #tap(reading: boolean, ahead: BodyReader | undefined): Response {
     const [state, response] = [this.#state, this.#response];
     const over = Promise.withResolvers<void>();
     // This keeps the request alive, so that the end of the body is reported even if the client has left.
@@ -124,7 +132,8 @@ export class ResponseTracker {
       const webSocket = relaySocket(response.webSocket, watcher, { ...state.claimTerms, abort });
       return new Response(null, { status: 101, headers: response.headers, webSocket });
     }
-    const tapped = new Response(tapBody(response.body as ReadableStream, this.#length, watcher), response);
+    const reader = ahead ?? (response.body as ReadableStream).getReader();
+    const tapped = new Response(tapBody(reader, this.#length, watcher), response);
     if (state.verbatim) return tapped;
     tapped.headers.delete("content-length");
     // The runtime has decoded this stream. With the header kept it would compress it again, which delays events.
