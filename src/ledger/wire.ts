@@ -4,6 +4,9 @@ import type { Limits } from "../limits/definition.ts";
 // A batch travels as JSON text. Most commands carry one of a few sets of limits, with every plan's numbers.
 // So each set travels once, as a line of a second text, and a command gives that line's number.
 
+/** A result for each command. A busy object adds how many commands it wants in each call. */
+export type Answers<Result> = Result[] | [...results: Result[], batchSize: number];
+
 /** Objects in one isolate read the same few sets again and again. */
 const parsed = new QuickLRU<string, Limits>({ maxSize: 64 });
 

@@ -1,18 +1,20 @@
 import QuickLRU from "quick-lru";
 import { overloaded, type Unavailable, unavailable } from "../ledger/decision.ts";
+import type { Answers } from "../ledger/wire.ts";
+import { within } from "../time/within.ts";
 
 const MAX_BATCH = 256;
-const MAX_WAITING = 4096;
-/** For this long after a batch of several, more are taken to be on their way. */
-const CROWD_MS = 10;
+const MAX_WAITING_BATCHES = 16;
+const MAX_IN_FLIGHT = 16;
+/** While a call is in flight, the next leaves no sooner than this after it. */
+const GAP_MS = 10;
 /** For this long after an answer came late, the object is taken to have a backlog. */
 const BACKLOG_MS = 30_000;
-const LEAD = Symbol("lead");
 
 export type WaitUntil = (work: Promise<unknown>) => void;
 
 /** Sends a batch to one object. It is made, and called, within one request. */
-export type Send<Command, Result> = (commands: Command[]) => Promise<Result[]>;
+export type Send<Command, Result> = (commands: Command[]) => Promise<Answers<Result>>;
 
 export interface SendFailure<Result = unknown> extends Unavailable {
   /** The command never left the isolate, so it needs no cancelling. */
@@ -23,30 +25,43 @@ export interface SendFailure<Result = unknown> extends Unavailable {
 
 interface Entry<Command, Result> {
   command: Command;
+  /** Unset once the command has missed its deadline. */
+  timer: ReturnType<typeof setTimeout> | undefined;
+  answer(result: Result | SendFailure<Result>): void;
+}
+
+/** Commands that travel in one call. The request that brought the first is their leader, and makes the call. */
+interface Batch<Command, Result> {
+  entries: Entry<Command, Result>[];
+  /** How many of them have not missed their deadline. */
+  live: number;
   sent: boolean;
-  /** Past its deadline. It is dropped if it is still waiting. */
-  late: boolean;
-  /** Another command has waited for the object at the same time. */
-  crowded: boolean;
-  wake(news: Result | SendFailure<Result> | typeof LEAD): void;
+  /** After this the leader is taken for dead, and the batch holds up no other. */
+  staleAt: number;
+  /** Has the leader look again at whether it may send. */
+  wake?(value: true): void;
 }
 
 interface Queue<Command, Result> {
-  waiting: Entry<Command, Result>[];
-  /** The request whose turn it is to send. */
-  leader: Entry<Command, Result>;
-  /** After this the leader is taken for dead, and the next request to come leads. */
-  staleAt: number;
+  object: string;
+  /** Oldest first, so those in flight come before those that wait. */
+  batches: Batch<Command, Result>[];
+  sentAt: number;
+  /** How many commands the object wants in each call. */
+  batchSize: number;
+  /** Two commands have waited for the object at the same time. */
+  crowded: boolean;
 }
 
 /**
- * Group commit. While a call to an object is in flight, the isolate queues that object's next
- * commands. When it ends, the first in the queue sends them all, so no request sends two batches.
+ * Group commit. A batch leaves when no call to its object is in flight. It also leaves `GAP_MS` after
+ * the last one, if it is as large as the object asks for, so that a request does not wait out a long trip.
  */
 export class Batcher<Command, Result> {
   readonly #queues = new Map<string, Queue<Command, Result>>();
   readonly #waitUntil: WaitUntil;
   readonly #backlogged = new QuickLRU<string, true>({ maxSize: 1000, maxAge: BACKLOG_MS });
+  /** The object that last answered a batch of several, and until when more are taken to be on their way. */
   #crowd = { object: "", until: 0 };
 
   constructor(waitUntil: WaitUntil) {
@@ -60,94 +75,99 @@ export class Batcher<Command, Result> {
     timeoutMs: number,
     send: Send<Command, Result>,
   ): Promise<Result | SendFailure<Result>> {
-    const result = this.#queue(object, command, timeoutMs, send);
-    // A request whose client has left must still take its turn, or those behind it would stall.
-    this.#waitUntil(result);
-    return result;
+    const now = Date.now();
+    const queue = this.#queueOf(object, now);
+    const { batches } = queue;
+    const last = batches.at(-1);
+    const joins = last !== undefined && !last.sent && last.entries.length < MAX_BATCH;
+    if (!joins && batches.at(-MAX_WAITING_BATCHES)?.sent === false)
+      return Promise.resolve({ ...overloaded("too many commands are waiting for the object"), unsent: true });
+    const batch = joins ? last : { entries: [], live: 0, sent: false, staleAt: now + timeoutMs };
+    const { promise, resolve } = Promise.withResolvers<Result | SendFailure<Result>>();
+    // The timer also keeps the runtime from taking a request that only waits for another as hung.
+    const timer = setTimeout(() => this.#giveUp(queue, batch, entry), timeoutMs);
+    const entry: Entry<Command, Result> = { command, timer, answer: resolve };
+    batch.live++;
+    if (batch.entries.push(entry) === queue.batchSize) batch.wake?.(true);
+    if (!joins) batches.push(batch);
+    // A request whose client has left must still send its batch, and act on its answer.
+    this.#waitUntil(joins ? promise : this.#lead(queue, batch, send));
+    return joins ? promise.finally(() => clearTimeout(timer)) : promise;
   }
 
-  async #queue(
-    object: string,
-    command: Command,
-    timeoutMs: number,
-    send: Send<Command, Result>,
-  ): Promise<Result | SendFailure<Result>> {
-    const entry: Entry<Command, Result> = { command, sent: false, late: false, crowded: false, wake: () => {} };
-    const news = (): Promise<Result | SendFailure<Result> | typeof LEAD> =>
-      new Promise((resolve) => {
-        entry.wake = resolve;
-      });
-    // One command that gets no answer may have met an outage. Behind a backlog, a timeout is overload.
-    const tooLate = (): SendFailure<Result> => ({
-      ...unavailable("the object did not answer in time"),
-      overloaded: entry.crowded || this.#backlogged.has(object),
-      ...(entry.sent ? { lateAnswer: news() as Promise<Result> } : { unsent: true }),
-    });
-    let queue = this.#queues.get(object);
-    const queued = queue !== undefined && Date.now() < queue.staleAt;
-    if (queued && (queue as Queue<Command, Result>).waiting.length >= MAX_WAITING) {
-      return { ...overloaded("too many commands are waiting for the object"), unsent: true };
-    }
-    if (queue) entry.crowded = queue.leader.crowded = true;
-    else {
-      queue = { waiting: [], leader: entry, staleAt: 0 };
-      this.#queues.set(object, queue);
-    }
-    // The timer also keeps the runtime from taking a request that only waits for another as hung.
-    const timer = setTimeout(() => {
-      const { wake } = entry;
-      entry.late = true;
-      wake(tooLate());
-    }, timeoutMs);
-    try {
-      if (queued) {
-        queue.waiting.push(entry);
-        const first = await news();
-        if (first !== LEAD) return first;
-      }
-      queue.leader = entry;
-      queue.staleAt = Date.now() + timeoutMs;
-      // In a crowd, one turn of the event loop lets the requests that have arrived join this batch.
-      if (queued || (object === this.#crowd.object && Date.now() < this.#crowd.until))
-        await new Promise((resolve) => setTimeout(resolve, 0));
-      if (entry.late) return tooLate();
-      const answer = news();
-      this.#waitUntil(this.#lead(object, queue, entry, send));
-      return (await answer) as Result | SendFailure<Result>;
-    } finally {
-      clearTimeout(timer);
-      // A leader past its deadline gives up its turn, whether or not its call ever ends.
-      if (entry.late) this.#handOver(object, queue, entry);
-    }
+  #queueOf(object: string, now: number): Queue<Command, Result> {
+    const queue = this.#queues.get(object) ?? { object, batches: [], sentAt: 0, batchSize: 1, crowded: false };
+    queue.crowded = queue.batches.length > 0;
+    while (queue.batches[0] && queue.batches[0].staleAt <= now) this.#remove(queue, queue.batches[0]);
+    this.#queues.set(object, queue);
+    return queue;
   }
 
   async #lead(
-    object: string,
     queue: Queue<Command, Result>,
-    leader: Entry<Command, Result>,
+    batch: Batch<Command, Result>,
     send: Send<Command, Result>,
   ): Promise<void> {
-    const batch = [leader, ...queue.waiting.splice(0, MAX_BATCH - 1).filter(({ late }) => !late)];
-    for (const entry of batch) entry.sent = true;
-    let results: (Result | Unavailable)[];
+    const { object } = queue;
+    const leader = batch.entries[0] as Entry<Command, Result>;
+    if (queue.batches[0] !== batch) await this.#turn(queue, batch);
+    // In a crowd, one turn of the event loop lets the requests that have arrived join this batch.
+    if (queue.crowded || (object === this.#crowd.object && Date.now() < this.#crowd.until))
+      await new Promise((resolve) => setTimeout(resolve, 0));
+    const entries = batch.entries.filter(({ timer }) => timer !== undefined);
+    if (entries.length === 0) return;
+    [batch.sent, queue.sentAt] = [true, Date.now()];
+    this.#wakeNext(queue);
+    let answers: Answers<Result | Unavailable>;
     try {
-      results = await send(batch.map(({ command }) => command));
-      if (leader.late) this.#backlogged.set(object, true);
+      answers = await send(entries.map(({ command }) => command));
+      queue.batchSize = Math.min(MAX_BATCH, (answers[entries.length] as number | undefined) ?? 1);
+      if (entries.some(({ timer }) => timer === undefined)) this.#backlogged.set(object, true);
     } catch (error) {
-      results = batch.map(() => unavailable(error));
+      answers = entries.map(() => unavailable(error));
     }
-    if (batch.length > 1) this.#crowd = { object, until: Date.now() + CROWD_MS };
-    this.#handOver(object, queue, leader);
-    for (const [index, entry] of batch.entries()) entry.wake(results[index] as Result);
+    if (entries.length > 1) this.#crowd = { object, until: Date.now() + GAP_MS };
+    this.#remove(queue, batch);
+    clearTimeout(leader.timer);
+    for (const [index, entry] of entries.entries()) entry.answer(answers[index] as Result);
   }
 
-  #handOver(object: string, queue: Queue<Command, Result>, from: Entry<Command, Result>): void {
-    if (queue.leader !== from) return;
-    let next = queue.waiting.shift();
-    while (next?.late) next = queue.waiting.shift();
-    if (next) {
-      queue.leader = next;
-      next.wake(LEAD);
-    } else if (this.#queues.get(object) === queue) this.#queues.delete(object);
+  /** Resolves when a batch that has others ahead of it may leave. */
+  async #turn(queue: Queue<Command, Result>, batch: Batch<Command, Result>): Promise<void> {
+    const mostInFlight = this.#backlogged.has(queue.object) ? 1 : MAX_IN_FLIGHT;
+    for (let ahead = queue.batches.indexOf(batch); ahead > 0; ahead = queue.batches.indexOf(batch)) {
+      const isReady = queue.batches[ahead - 1]?.sent && ahead < mostInFlight && batch.entries.length >= queue.batchSize;
+      const woken = new Promise<true>((resolve) => {
+        batch.wake = resolve;
+      });
+      const waitMs = isReady ? Math.min(GAP_MS, queue.sentAt + GAP_MS - Date.now()) : batch.staleAt - Date.now();
+      if (waitMs <= 0 || !(await within(waitMs, woken))) return;
+    }
+  }
+
+  #giveUp(queue: Queue<Command, Result>, batch: Batch<Command, Result>, entry: Entry<Command, Result>): void {
+    const { answer } = entry;
+    const late = Promise.withResolvers<Result | Unavailable>();
+    [entry.timer, entry.answer] = [undefined, late.resolve];
+    if (--batch.live === 0) this.#remove(queue, batch);
+    answer({
+      ...unavailable("the object did not answer in time"),
+      // One command that gets no answer may have met an outage. Behind a backlog, a timeout is overload.
+      overloaded: queue.crowded || this.#backlogged.has(queue.object),
+      ...(batch.sent ? { lateAnswer: late.promise } : { unsent: true }),
+    });
+  }
+
+  #remove(queue: Queue<Command, Result>, batch: Batch<Command, Result>): void {
+    const index = queue.batches.indexOf(batch);
+    if (index < 0) return;
+    queue.batches.splice(index, 1);
+    batch.wake?.(true);
+    this.#wakeNext(queue);
+    if (queue.batches.length === 0) this.#queues.delete(queue.object);
+  }
+
+  #wakeNext(queue: Queue<Command, Result>): void {
+    queue.batches.find(({ sent }) => !sent)?.wake?.(true);
   }
 }

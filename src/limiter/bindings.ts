@@ -1,5 +1,6 @@
 import QuickLRU from "quick-lru";
 import { inWorker, waitUntil } from "#runtime";
+import type { Answers } from "../ledger/wire.ts";
 import type { AskDirectory, DirectoryCommand, DirectoryResult } from "../objects/directory-commands.ts";
 import type { Namespace } from "../objects/limiter.ts";
 import { Batcher } from "./batcher.ts";
@@ -47,7 +48,7 @@ export const connections: ByNamespace<Connection> = new ByNamespace((namespace) 
 
 const directories = new ByNamespace((namespace) => {
   const batcher = new Batcher<DirectoryCommand, DirectoryResult>(waitUntil);
-  const send = (commands: DirectoryCommand[]): Promise<DirectoryResult[]> =>
+  const send = (commands: DirectoryCommand[]): Promise<Answers<DirectoryResult>> =>
     callObject(directory.namespace, "directory", commands, 0);
   const ask = ((command, timeoutMs) => batcher.send("directory", command, timeoutMs, send)) as AskDirectory;
   const directory = { namespace, ask };

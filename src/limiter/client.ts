@@ -1,6 +1,7 @@
 import QuickLRU from "quick-lru";
 import { type Admit, type Command, mayWaitOnShared, type Op, type Result } from "../ledger/commands.ts";
 import type { Decision, Unavailable } from "../ledger/decision.ts";
+import type { Answers } from "../ledger/wire.ts";
 import { Throttle } from "../time/throttle.ts";
 import { within } from "../time/within.ts";
 import { Batcher, type SendFailure, type WaitUntil } from "./batcher.ts";
@@ -45,7 +46,12 @@ export interface RetryOptions {
 }
 
 export interface Transport {
-  send(object: string, commands: Command[], timeoutMs: number, region?: DurableObjectLocationHint): Promise<Result[]>;
+  send(
+    object: string,
+    commands: Command[],
+    timeoutMs: number,
+    region?: DurableObjectLocationHint,
+  ): Promise<Answers<Result>>;
   waitUntil: WaitUntil;
   /** Called when a command that must be stored is given up for good. */
   onLost(object: string, command: MustStore, cause: string): void;

@@ -1,6 +1,6 @@
 import { waitUntil } from "#runtime";
 import { PROTOCOL, type Result } from "../ledger/commands.ts";
-import { packBatch } from "../ledger/wire.ts";
+import { type Answers, packBatch } from "../ledger/wire.ts";
 import { log } from "../log/log.ts";
 import type { Namespace, Runner } from "../objects/limiter.ts";
 import { type Clock, systemClock } from "../time/clock.ts";
@@ -29,7 +29,7 @@ export class Connection {
     this.waitUntil = keepAlive;
     this.client = new LimiterClient({
       send: (object, commands, timeoutMs, region) =>
-        callObject<Result[]>(this.namespace, object, commands, timeoutMs * BUDGET_SHARE, region),
+        callObject<Result>(this.namespace, object, commands, timeoutMs * BUDGET_SHARE, region),
       waitUntil: keepAlive,
       onLost: logLost,
     });
@@ -53,16 +53,16 @@ export class Connection {
 }
 
 /** Runs commands in an object. A stub belongs to one request and can break for good, so each call makes its own. */
-export async function callObject<Results>(
+export async function callObject<Result>(
   namespace: Namespace,
   object: string,
   commands: object[],
   budgetMs: number,
   region?: DurableObjectLocationHint,
-): Promise<Results> {
+): Promise<Answers<Result>> {
   const stub = namespace.getByName(object, region && { locationHint: region }) as Runner;
   const [batch, limits] = packBatch(commands);
-  return JSON.parse(await stub.run(PROTOCOL, batch, budgetMs, limits)) as Results;
+  return JSON.parse(await stub.run(PROTOCOL, batch, budgetMs, limits)) as Answers<Result>;
 }
 
 /** The line says what the request should have cost, so that an operator can put it right. */

@@ -12,9 +12,10 @@ import { overloaded, type Unavailable, unavailable } from "../ledger/decision.ts
 import { Ledger } from "../ledger/ledger.ts";
 import type { RequestRecord } from "../ledger/requests/record.ts";
 import { URGENT } from "../ledger/shared/loans.ts";
-import { unpackBatch } from "../ledger/wire.ts";
+import { type Answers, unpackBatch } from "../ledger/wire.ts";
 import { NEVER } from "../limits/rule.ts";
 import { within } from "../time/within.ts";
+import { LoadGauge } from "./load-gauge.ts";
 import { Reporter } from "./reporter.ts";
 import type { Runtime } from "./runtime.ts";
 
@@ -30,6 +31,7 @@ export class LedgerRunner {
   alarmAt: number = NEVER;
   readonly #runtime: Runtime;
   readonly #reporter: Reporter;
+  readonly #gauge = new LoadGauge();
   /** An address's object deletes itself once it is as good as new. */
   readonly #isForgettable: boolean;
   #ledger: Ledger | undefined;
@@ -43,7 +45,10 @@ export class LedgerRunner {
   /** Takes a call as it travels, and gives its results as JSON text. */
   async receive(protocol: number, batch: string, budgetMs: number, limits?: string): Promise<string> {
     checkProtocol(protocol);
-    return JSON.stringify(await this.run(unpackBatch<Command>(batch, limits), budgetMs));
+    const commands = unpackBatch<Command>(batch, limits);
+    const batchSize = this.#gauge.batchSize(commands.length, this.#runtime.now());
+    const results = await this.run(commands, budgetMs);
+    return JSON.stringify((batchSize > 1 ? [...results, batchSize] : results) satisfies Answers<Result>);
   }
 
   /** Runs commands that fail separately. Waiting, for other objects or for a backlog here, gets `budgetMs` in all. */
