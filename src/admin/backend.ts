@@ -1,5 +1,5 @@
 import type { Keys } from "../identity/keys.ts";
-import type { Command, Op, Rejected, Result } from "../ledger/commands.ts";
+import { type Command, type Op, objectName, type Rejected, type Result } from "../ledger/commands.ts";
 import type { Unavailable } from "../ledger/decision.ts";
 import type { LimiterClient } from "../limiter/client.ts";
 import type { Limits } from "../limits/definition.ts";
@@ -51,13 +51,21 @@ export class Backend {
 
   limits(...pers: Per[]): Limits {
     const definitions = [...this.policy.limits.values()].map(({ definition }) => definition);
-    return { version: this.policy.version, definitions: definitions.filter(({ per }) => pers.includes(per)) };
+    const { version, region } = this.policy;
+    const placed = !pers.includes("ip");
+    return {
+      version,
+      definitions: definitions.filter(({ per }) => pers.includes(per)),
+      region: placed ? region : undefined,
+    };
   }
 
   async ask<Name extends Op>(
     object: string,
     command: Command<Name> & { op: Name },
-    region?: DurableObjectLocationHint,
+    region: DurableObjectLocationHint | undefined = object.startsWith(objectName("ip"))
+      ? undefined
+      : this.policy.region,
   ): Promise<Succeeded<Result<Name>>> {
     return succeeded<Result<Name>>(await this.#limiter.ask<Name>(object, command, TIMEOUT_MS, region));
   }

@@ -3,21 +3,7 @@ import { MAX_KEY_LENGTH } from "../identity/credential.ts";
 import { ID_RULE, isId } from "../identity/ids.ts";
 import { MAX_AMOUNT } from "../limits/rule.ts";
 import { byName, expecting, list, matching, name, oneOf, table, whole } from "../policy/fields.ts";
-import { numbers } from "../policy/schema.ts";
-
-export const REGIONS = [
-  "wnam",
-  "enam",
-  "sam",
-  "weur",
-  "eeur",
-  "apac",
-  "apac-ne",
-  "apac-se",
-  "oc",
-  "afr",
-  "me",
-] as const;
+import { numbers, REGIONS } from "../policy/schema.ts";
 
 export const id = z.string(expecting(ID_RULE)).check(z.refine(isId, expecting(ID_RULE)));
 

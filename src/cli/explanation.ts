@@ -75,6 +75,7 @@ function explainLimit({ definition, onFailure }: Limit, plan: string | undefined
     time_zone: rule.timeZone,
     source,
     count_rejected: definition.countRejected,
+    lease: definition.lease,
     count_on: definition.countOn,
     penalty: penalty && { after: penalty.after, within: text(penalty.withinMs), block: text(penalty.blockMs) },
     shadow: definition.shadow,

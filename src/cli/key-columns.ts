@@ -1,5 +1,6 @@
-import { newKey, REGIONS } from "../admin/inputs.ts";
+import { newKey } from "../admin/inputs.ts";
 import { ID_RULE, isId } from "../identity/ids.ts";
+import { REGIONS } from "../policy/schema.ts";
 import { Ambiguous, checkDigits, type Thousands, wholeNumber } from "../table/cells.ts";
 
 /** The names that each field's column may have in a header, in order of preference. */

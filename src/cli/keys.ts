@@ -1,7 +1,7 @@
 import { Command, Option } from "commander";
-import { REGIONS } from "../admin/inputs.ts";
 import type { Key, MadeKey } from "../admin/views.ts";
 import { hashOf, newKey } from "../identity/credential.ts";
+import { REGIONS } from "../policy/schema.ts";
 import { path } from "./admin-client.ts";
 import { changes, type OverrideOptions, orNull, overridesOf, thousandsOption, withOverrides } from "./arguments.ts";
 import { importKeys } from "./key-import.ts";

@@ -11,7 +11,7 @@ import { type Hooks, pipeline } from "../middleware/pipeline.ts";
 import { isOwnPath, withoutDotSegments } from "../policy/paths.ts";
 import type { GatewayEnv, Services } from "./env.ts";
 import { Health } from "./health.ts";
-import { Policies } from "./policies.ts";
+import { deployedRegion, Policies } from "./policies.ts";
 import { proxy } from "./proxy.ts";
 
 type Env = { Bindings: GatewayEnv };
@@ -21,7 +21,7 @@ export function createGateway(policyToml: string): Hono<Env> {
   let services: Services | undefined;
   const servicesOf = ({ env }: Context<Env>): Services => {
     if (!services) {
-      const [directory, cache] = [directoryOf(env), new Cache(env.CACHE)];
+      const [directory, cache] = [directoryOf(env, deployedRegion(policyToml)), new Cache(env.CACHE)];
       const policies = new Policies(policyToml, directory, cache, env.LOCAL_RUNTIME_ID);
       services = {
         directory,

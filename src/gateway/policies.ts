@@ -9,6 +9,7 @@ import { type Calendars, calendarsOf } from "../objects/policy-calendars.ts";
 import type { PolicyChoice, PolicyCommand } from "../objects/policy-versions.ts";
 import { setCalendarDates } from "../policy/calendar-dates.ts";
 import { compileAccepted, compilePolicy } from "../policy/compile.ts";
+import { REGIONS } from "../policy/schema.ts";
 import { parsePolicy } from "../policy/text.ts";
 import { within } from "../time/within.ts";
 
@@ -145,6 +146,17 @@ export class Policies implements PolicyKeeper {
     } catch (error) {
       return unreadable(error);
     }
+  }
+}
+
+/** The directory keeps the pushed policy, so only the deployed file can say where the directory is placed. */
+export function deployedRegion(text: string): DurableObjectLocationHint | undefined {
+  try {
+    const { region } = parsePolicy(text, "toml") as { region?: unknown };
+    return REGIONS.find((known) => known === region);
+  } catch {
+    // `Policies` reports a file that cannot be read.
+    return undefined;
   }
 }
 

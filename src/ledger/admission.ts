@@ -57,7 +57,7 @@ export class Admission {
     const counted = checks.map((checked) => countRefusal(checked, now)).includes(true);
     const decision = refusalOf(this.#statuses(plan).concat(shared));
     if (counted) this.#requests.note(id, { phase: "refused", by: decision.by });
-    else if (shared.length === 0 && checks.every(({ penalty }) => !penalty)) {
+    else if (shared.length === 0 && checks.every(({ penalty, lent }) => !penalty && !lent)) {
       // Only a wait that no refund can shorten is certain.
       const by = checks.find(({ limit }) => limit.definition.name === decision.by) as Check;
       const waitMs = by.counter.waitMs(by.amount);

@@ -1,4 +1,5 @@
 import type { Counter } from "../limits/counter.ts";
+import type { Definition } from "../limits/definition.ts";
 import { isRate } from "../limits/kinds.ts";
 import type { Penalty } from "../limits/penalty.ts";
 import { NEVER } from "../limits/rule.ts";
@@ -6,7 +7,7 @@ import type { LimitStatus } from "../limits/status.ts";
 import type { CounterSet } from "./counter-set.ts";
 import type { Refused } from "./decision.ts";
 import type { InForce } from "./rules.ts";
-import type { LedgerState } from "./state.ts";
+import { LEASE_GRACE_MS, type Lease, type LedgerState } from "./state.ts";
 
 /** An amount, held against one limit's counter in this object. */
 export interface Check {
@@ -15,6 +16,8 @@ export interface Check {
   counters: CounterSet;
   counter: Counter;
   penalty: Penalty | undefined;
+  /** For a rate: the room that isolates have on lease, and when the last of those leases ends. */
+  lent?: { amount: number; endsAt: number };
   over: boolean;
 }
 
@@ -24,8 +27,30 @@ export function check(state: LedgerState, limit: InForce, amount: number, key?: 
   const counters = state.counters(per === "key" ? key : undefined);
   const counter = counters.counter(name, limit.rule, state.now, preview);
   const penalty = limit.definition.penalty && counters.penalty(name);
-  const over = counter.waitMs(amount) > 0 || (penalty !== undefined && penalty.waitMs(state.now) > 0);
-  return { limit, amount, counters, counter, penalty, over };
+  const lent = state.head.leases && lentOf(state.head.leases, limit.definition);
+  const isBlocked = penalty !== undefined && penalty.waitMs(state.now) > 0;
+  const over = counter.waitMs(amount + (lent?.amount ?? 0)) > 0 || isBlocked;
+  return { limit, amount, counters, counter, penalty, lent, over };
+}
+
+function lentOf(leases: Lease[], { name, type, per, unit }: Definition): Check["lent"] {
+  if (per !== "account" || !isRate(type)) return undefined;
+  const lent = { amount: 0, endsAt: 0 };
+  for (const { limits, amounts, endsAt, lapsed } of leases) {
+    if (lapsed || !limits.some((limit) => limit.name === name && limit.unit === unit)) continue;
+    lent.amount += amounts[unit] as number;
+    lent.endsAt = Math.max(lent.endsAt, endsAt);
+  }
+  return lent.amount > 0 ? lent : undefined;
+}
+
+/** How long until `amount` is sure to fit, even if all that is on lease gets used. */
+function waitFor({ counter, lent, limit: { rule } }: Check, amount: number, now: number): number {
+  const waitMs = counter.waitMs(amount + (lent?.amount ?? 0));
+  if (!lent || waitMs !== NEVER || counter.waitMs(amount) === NEVER) return waitMs;
+  // The amount cannot fit beside the leases, so they must end, and the limit may then have to empty.
+  const emptyMs = (rule.windowMs as number) * Math.ceil((rule.burst ?? rule.limit) / rule.limit);
+  return Math.min(NEVER, lent.endsAt + LEASE_GRACE_MS - now + emptyMs);
 }
 
 export function refuses({ over, limit }: Check): boolean {
@@ -50,16 +75,17 @@ export function countRefusal({ limit, amount, counters, counter, penalty, over }
 }
 
 export function statusOf(checked: Check, now: number): LimitStatus {
-  const { limit: inForce, amount, counter, penalty, over } = checked;
+  const { limit: inForce, amount, counter, penalty, lent, over } = checked;
   const { definition, rule, source } = inForce;
   const { name, type, per, unit } = definition;
   const { limit, used, held, remaining } = counter.usage();
   const blockMs = penalty?.waitMs(now) ?? 0;
-  const waitMs = Math.max(blockMs, counter.waitMs(amount));
+  const waitMs = Math.max(blockMs, waitFor(checked, amount, now));
   const status: LimitStatus = { name, type, per, unit, source, limit, used, held, remaining, cost: amount, waitMs };
+  if (lent) [status.held, status.remaining] = [lent.amount, Math.max(0, remaining - lent.amount)];
   if (blockMs > 0) [status.remaining, status.blockedUntil] = [0, now + blockMs];
   if (isRate(type)) {
-    const resetMs = counter.waitMs(status.remaining + 1);
+    const resetMs = waitFor(checked, status.remaining + 1, now);
     status.windowMs = rule.windowMs;
     status.resetMs = Math.max(blockMs, resetMs === NEVER ? 0 : resetMs);
   }

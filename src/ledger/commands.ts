@@ -1,7 +1,7 @@
 import { type Cost, type HoldTerms, isShared, type Limits, type Numbers } from "../limits/definition.ts";
 import type { Per } from "../limits/rule.ts";
 import type { LimitStatus } from "../limits/status.ts";
-import type { Barred, Decision, Mark, Unavailable } from "./decision.ts";
+import type { Admitted, Barred, Decision, Mark, Unavailable } from "./decision.ts";
 import type { Report, ReportAnswer } from "./shared/messages.ts";
 
 /** Goes up when a command changes its meaning. An object takes no other number than its own. */
@@ -83,6 +83,19 @@ export interface Settle {
   release?: true;
   /** Reject it if the account has no key, so that a misspelt account id cannot swallow it. */
   mustExist?: true;
+}
+
+/** An isolate asks for a slice of a route's limits: `want` if it can be had, and no less than `least`. */
+export interface Borrow extends Pick<Admit, "id" | "limits" | "caller"> {
+  op: "lease";
+  want: Cost;
+  least: Cost;
+}
+
+/** A lease, with what its requests are told. */
+export interface Grant extends Omit<Admitted, "outcome"> {
+  amounts: Cost;
+  ttlMs: number;
 }
 
 export interface TeamTerms {
@@ -170,8 +183,8 @@ export type RemoteStep =
   | { outcome: "join"; team: string; account: string }
   | { outcome: "report"; owner: string }
   | { outcome: "recall"; borrowers: string[] }
-  /** Other work here must go first. */
-  | { outcome: "wait" };
+  /** Other work here must go first, or `ms` must pass. */
+  | { outcome: "wait"; ms?: number };
 
 export function isRemoteStep(result: Result | RemoteStep): result is RemoteStep {
   const { outcome } = result;
@@ -192,6 +205,8 @@ interface Operations {
   renew: [{ op: "renew"; id: string }, Done];
   cancel: [{ op: "cancel"; id: string }, Done];
   settle: [Settle, Done<{ status: "settled" | "waiting" | "repeated" }> | Rejected];
+  lease: [Borrow, Done<Grant> | { outcome: "declined" }];
+  return: [{ op: "return"; id: string; used: Cost }, Done];
   report: [Report, ReportAnswer];
   /** An owner asks a borrower to give its slices back and report. */
   recall: [{ op: "recall"; owner: string }, Done];
@@ -227,7 +242,14 @@ export type Result<Name extends Op = Op> = Operations[Name][1] | Unavailable;
 
 /** Whether an account's answer could have to wait for a team or the platform. */
 export function mayWaitOnShared(command: Command): boolean {
+  if (command.op === "lease" || command.op === "return") return false;
   const admission = command.op === "update" ? command.admission : command;
   const isDecision = admission.op === "admit" || admission.op === "check";
   return !isDecision || admission.limits.definitions.some(({ per }) => isShared(per));
+}
+
+/** Whether the command may take something away that a lease was granted on, and so must wait for leases to end. */
+export function endsLeases(command: Command): boolean {
+  const { op } = command;
+  return op === "deposit" ? command.amount < 0 : ["changeKey", "configure", "reset", "erase"].includes(op);
 }

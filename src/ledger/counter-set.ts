@@ -1,5 +1,5 @@
 import type { Counter } from "../limits/counter.ts";
-import { isRate, KINDS, LIMIT_TYPES } from "../limits/kinds.ts";
+import { isRate, KINDS, RATE_TYPES } from "../limits/kinds.ts";
 import { NO_PAGES } from "../limits/paged-queue.ts";
 import { Penalty, type SavedPenalty } from "../limits/penalty.ts";
 import { type LimitType, type Rule, sameCalendar, sameRule } from "../limits/rule.ts";
@@ -14,8 +14,6 @@ export interface SavedCounterSet {
 
 /** Says which counter is meant. */
 type Named = { name: string; type: LimitType; unit?: string };
-
-const RATE_TYPES = LIMIT_TYPES.filter(isRate);
 
 /** The counters and penalties of an object itself, or of one key. Each method that changes one marks the set for saving. */
 export class CounterSet {

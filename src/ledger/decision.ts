@@ -1,8 +1,8 @@
 import { shownLimit } from "../limits/rule.ts";
 import type { LimitStatus } from "../limits/status.ts";
 
-/** Which life of the object admitted a request, and how many resets it had seen. */
-export type Mark = [life: string, resets: number];
+/** Which life of the object admitted a request, and how many resets it had seen; and the lease, if an isolate did. */
+export type Mark = [life: string, resets: number, lease?: string];
 
 export interface Admitted {
   outcome: "admitted";

@@ -2,8 +2,17 @@ import { KINDS } from "../limits/kinds.ts";
 import { NEVER } from "../limits/rule.ts";
 import { AdminCommands } from "./admin-commands.ts";
 import { Admission } from "./admission.ts";
-import { type Command, type Done, isRemoteStep, objectName, type RemoteStep, type Result } from "./commands.ts";
+import {
+  type Command,
+  type Done,
+  endsLeases,
+  isRemoteStep,
+  objectName,
+  type RemoteStep,
+  type Result,
+} from "./commands.ts";
 import { unavailable } from "./decision.ts";
+import { Leases } from "./leases.ts";
 import { Requests, type SavedRequests, type Scratch } from "./requests/requests.ts";
 import { Settlement } from "./requests/settlement.ts";
 import { type Changes, Rows, type Store, under } from "./rows.ts";
@@ -46,6 +55,7 @@ export class Ledger {
   readonly #admission: Admission;
   readonly #settlement: Settlement;
   readonly #lender: Lender;
+  readonly #leases: Leases;
   readonly #admin: AdminCommands;
   #migrating: Migrating | undefined;
   #isBehind = false;
@@ -66,6 +76,7 @@ export class Ledger {
     this.#admission = new Admission(this.#state, this.#requests, this.borrower);
     this.#settlement = new Settlement(this.#state, this.#requests);
     this.#lender = new Lender(this.#state);
+    this.#leases = new Leases(this.#state);
     this.#admin = new AdminCommands(this.#state);
   }
 
@@ -80,6 +91,7 @@ export class Ledger {
   advance(now: number): void {
     const [state, requests, borrower] = [this.#state, this.#requests, this.borrower];
     state.advance(now);
+    this.#leases.expire();
     if (this.#migrating) {
       this.#migrating = migrateStep(this.#migrating, { state, requests, borrower, isOwner: this.#isOwner });
       state.change();
@@ -130,6 +142,8 @@ export class Ledger {
     if ("limits" in command && command.limits.definitions.some(({ type }) => !Object.hasOwn(KINDS, type))) {
       return unavailable("this object does not know one of the limits' types");
     }
+    const draining = state.head.leases && endsLeases(command) && this.#leases.drain(command);
+    if (draining) return draining;
     switch (command.op) {
       case "admit":
       case "check":
@@ -142,6 +156,13 @@ export class Ledger {
         return DONE;
       case "settle":
         return this.#settlement.settle(command);
+      case "lease":
+        return this.#requests.find(command.id) ? { outcome: "declined" } : this.#leases.lend(command);
+      case "return":
+        this.#leases.close(command);
+        // The request for this lease, or a copy of it, may still be on its way.
+        this.#requests.note(command.id, { phase: "cancelled" });
+        return DONE;
       case "holds":
         return { ...DONE, ...this.#requests.holds(command.after, command.limit) };
       case "report":

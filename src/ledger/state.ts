@@ -1,10 +1,26 @@
 import QuickLRU from "quick-lru";
-import type { Definition, Limits } from "../limits/definition.ts";
+import type { Cost, Definition, Limits } from "../limits/definition.ts";
 import type { Key, Profile, TeamTerms } from "./commands.ts";
 import { CounterSet, type SavedCounterSet } from "./counter-set.ts";
 import type { Rows } from "./rows.ts";
 
 const MAX_CACHED = 1000;
+/** How long after its end a lease may take to come back, before a rate limit counts all of it. */
+export const LEASE_GRACE_MS = 2000;
+
+/** A slice of an account's limits that an isolate may spend alone until `endsAt`. */
+export interface Lease {
+  id: string;
+  at: number;
+  endsAt: number;
+  limits: Pick<Definition, "name" | "type" | "unit">[];
+  amounts: Cost;
+  resets?: number;
+  /** By rate limit, what its requests have been refunded already. */
+  refunds?: Record<string, number>;
+  /** It did not come back in time, so its rate limits have counted all of it. */
+  lapsed?: true;
+}
 
 /** What every command needs. */
 export interface Head {
@@ -15,6 +31,7 @@ export interface Head {
   /** How many times usage has been set outright. */
   resets?: number;
   counters?: SavedCounterSet;
+  leases?: Lease[];
 }
 
 export type NewestDefinitions = Record<string, [version: number, definition: Definition]>;

@@ -46,12 +46,17 @@ const idOf = (namespace: Namespace): string => String(namespace.idFromName("escl
 
 export const connections: ByNamespace<Connection> = new ByNamespace((namespace) => new Connection(namespace));
 
-const directories = new ByNamespace((namespace) => {
+interface Directory extends Shared {
+  ask: AskDirectory;
+  region?: DurableObjectLocationHint;
+}
+
+const directories = new ByNamespace<Directory>((namespace) => {
   const batcher = new Batcher<DirectoryCommand, DirectoryResult>(waitUntil);
   const send = (commands: DirectoryCommand[]): Promise<Answers<DirectoryResult>> =>
-    callObject(directory.namespace, "directory", commands, 0);
+    callObject(directory.namespace, "directory", commands, 0, directory.region);
   const ask = ((command, timeoutMs) => batcher.send("directory", command, timeoutMs, send)) as AskDirectory;
-  const directory = { namespace, ask };
+  const directory: Directory = { namespace, ask };
   return directory;
 });
 
@@ -91,7 +96,7 @@ export function limiterOf(env: unknown): LimiterClient {
   return connectionOf(env).client;
 }
 
-/** The isolate's function for calling `env.DIRECTORY`. The function never rejects. */
-export function directoryOf(env: unknown): AskDirectory {
-  return directories.get(bound(env, "DIRECTORY", "Directory")).ask;
+/** The isolate's function for calling `env.DIRECTORY`. The function never rejects. `region` places the directory if it is new. */
+export function directoryOf(env: unknown, region?: DurableObjectLocationHint): AskDirectory {
+  return Object.assign(directories.get(bound(env, "DIRECTORY", "Directory")), { region }).ask;
 }

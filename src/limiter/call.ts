@@ -116,7 +116,10 @@ function buildTerms(policy: Policy, label: string, named: Limit[]): Terms {
     if (per === "ip" && definitions.some((other) => other.per !== "ip"))
       throw new TypeError(`"${name}" is counted per ip, and cannot share a decision with an account. Make two calls`);
   }
-  const limits = (some: Definition[]): Limits => withText({ version: policy.version, route: label, definitions: some });
+  // An address's object is best placed where it is first called, which is near the address.
+  const region = definitions[0]?.per === "ip" ? undefined : policy.region;
+  const scope = { version: policy.version, route: label, region };
+  const limits = (some: Definition[]): Limits => withText({ ...scope, definitions: some });
   return {
     route: routeOfLimits(policy, label, named),
     limits: limits(definitions),

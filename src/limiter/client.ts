@@ -1,11 +1,13 @@
 import QuickLRU from "quick-lru";
-import { type Admit, type Command, mayWaitOnShared, type Op, type Result } from "../ledger/commands.ts";
-import type { Decision, Unavailable } from "../ledger/decision.ts";
+import { type Admit, type Command, endsLeases, mayWaitOnShared, type Op, type Result } from "../ledger/commands.ts";
+import type { Admitted, Decision, Unavailable } from "../ledger/decision.ts";
 import type { Answers } from "../ledger/wire.ts";
+import { type Clock, systemClock } from "../time/clock.ts";
 import { Throttle } from "../time/throttle.ts";
 import { within } from "../time/within.ts";
 import { Batcher, type SendFailure, type WaitUntil } from "./batcher.ts";
 import { CertainRefusals } from "./certain-refusals.ts";
+import { EdgeLeases } from "./edge-leases.ts";
 
 /** This and the timeout of the last try stay under the 30 s that the runtime allows after a response. */
 const KEEP_TRYING_MS = 25_000;
@@ -19,6 +21,8 @@ const ROUTINE_OPS: ReadonlySet<string> = new Set([
   "admit",
   "check",
   "collect",
+  "lease",
+  "return",
   "renew",
   "cancel",
   "view",
@@ -31,7 +35,7 @@ const ROUTINE_OPS: ReadonlySet<string> = new Set([
 ]);
 
 /** Commands that correct an admission, and so are tried until they are stored. */
-export type MustStore = Command<"update" | "cancel" | "settle">;
+export type MustStore = Command<"update" | "cancel" | "settle" | "return">;
 
 export interface Sent {
   /** Set if the command is not stored yet. It resolves when it is, or is given up. */
@@ -66,28 +70,36 @@ export function isFromAnotherRelease({ cause }: Unavailable): boolean {
 export class LimiterClient {
   readonly #transport: Transport;
   readonly #batcher: Batcher<Command, Result>;
+  readonly #leases: EdgeLeases;
   readonly #refusals = new CertainRefusals();
   /** The objects of accounts that were last seen suspended. An outage must not let those back in. */
   readonly #suspended = new QuickLRU<string, true>({ maxSize: 1000 });
   /** A cancel stays in memory while its object fails, so their number is rationed for each object. */
   readonly #cancels = new Throttle({ burst: 4096, everyMs: 10 });
 
-  constructor(transport: Transport) {
+  constructor(transport: Transport, clock: Clock = systemClock) {
     this.#transport = transport;
     this.#batcher = new Batcher(transport.waitUntil);
+    this.#leases = new EdgeLeases({
+      ask: (object, command, timeoutMs) => this.ask<"lease">(object, command, timeoutMs),
+      giveBack: (object, command, timeoutMs) => this.sendWithRetry(object, command, timeoutMs),
+      waitUntil: transport.waitUntil,
+      clock,
+    });
   }
 
-  /** One try. `region` places the object if this is its first call. */
+  /** One try. `region` places the object if this is its first call, in place of the one that the limits name. */
   ask<Name extends Op>(
     object: string,
     command: Command<Name> & { op: Name },
     timeoutMs: number,
     region?: DurableObjectLocationHint,
   ): Promise<Result<Name> | SendFailure<Result<Name>>> {
+    if (endsLeases(command)) this.#leases.endAll(object);
     // Each object has two queues, so that a slow team or platform delays only the commands that need it.
     const queue = mayWaitOnShared(command) ? `shared ${object}` : object;
     const sent = this.#batcher.send(queue, command, timeoutMs, (commands) =>
-      this.#transport.send(object, commands, timeoutMs, region),
+      this.#transport.send(object, commands, timeoutMs, region ?? regionOf(commands)),
     );
     const result = mayEndRefusals(command) ? sent.then((answer) => this.#noteChange(object, command, answer)) : sent;
     return result as Promise<Result<Name> | SendFailure<Result<Name>>>;
@@ -97,9 +109,15 @@ export class LimiterClient {
     return this.#suspended.has(object);
   }
 
-  /** Makes the isolate ask again about each request that it would have refused by itself. */
-  forgetRefusals(): void {
+  /** Makes the isolate ask again about each request that it would have decided by itself. */
+  forgetDecisions(): void {
     this.#refusals.forget();
+    this.#leases.endAll();
+  }
+
+  /** Admits a request without a call, if the isolate has a lease that covers it. It borrows as the traffic asks. */
+  admitOnLease(object: string, command: Admit, timeoutMs: number): Admitted | undefined {
+    return this.#leases.take(object, command, timeoutMs);
   }
 
   /** Decides a request. If an admission may have happened unseen, it is cancelled. */
@@ -187,6 +205,10 @@ export class LimiterClient {
     this.#transport.onLost(object, command, failure?.cause ?? "there was no time left to try");
     return undefined;
   }
+}
+
+function regionOf(commands: Command[]): DurableObjectLocationHint | undefined {
+  return commands.find((command) => "limits" in command)?.limits.region;
 }
 
 function mayEndRefusals(command: Command): boolean {

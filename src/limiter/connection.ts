@@ -27,12 +27,15 @@ export class Connection {
     this.namespace = namespace;
     this.clock = clock;
     this.waitUntil = keepAlive;
-    this.client = new LimiterClient({
-      send: (object, commands, timeoutMs, region) =>
-        callObject<Result>(this.namespace, object, commands, timeoutMs * BUDGET_SHARE, region),
-      waitUntil: keepAlive,
-      onLost: logLost,
-    });
+    this.client = new LimiterClient(
+      {
+        send: (object, commands, timeoutMs, region) =>
+          callObject<Result>(this.namespace, object, commands, timeoutMs * BUDGET_SHARE, region),
+        waitUntil: keepAlive,
+        onLost: logLost,
+      },
+      clock,
+    );
   }
 
   /** This namespace's one instance of a throttle. Look it up at each use, since `forgetRecent` replaces it. */
@@ -45,9 +48,9 @@ export class Connection {
     return instance as Instance;
   }
 
-  /** Drops the repeated refusals and the throttles, which go by the real time, when a test moves the clock. */
+  /** Drops the repeated refusals, the leases and the throttles when a test moves the clock. */
   forgetRecent(): void {
-    this.client.forgetRefusals();
+    this.client.forgetDecisions();
     this.#throttles.clear();
   }
 }

@@ -74,7 +74,9 @@ export class LimitedRequest {
     const hold = this.route?.hold;
     const command: Admit = { op: "admit", id: this.requestId, limits, cost, caller };
     if (hold && caller) command.hold = { kind: hold.kind, ttlMs: hold.ttlMs, onExpiry: hold.onExpiry };
-    const decision = await client.admit(object, command, timeoutMs);
+    const mayLease = this.route?.leased && caller && !this.cancellable;
+    const decision =
+      (mayLease && client.admitOnLease(object, command, timeoutMs)) || (await client.admit(object, command, timeoutMs));
     if (decision.outcome === "admitted" && (this.cancellable || command.hold || limits.definitions.some(canChange))) {
       const onRetry = (retryOf: string): void => this.log({ event: "refunded_as_retry", retry_of: retryOf });
       this.#open.push(new OpenRequest(client, object, command, decision, timeoutMs, { clock, onRetry }));

@@ -35,6 +35,8 @@ export interface Definition extends Numbers {
   countOn?: (number | string)[];
   penalty?: PenaltyTerms;
   shadow?: boolean;
+  /** Isolates may borrow from it. */
+  lease?: true;
   plans?: Record<string, Numbers>;
 }
 
@@ -44,6 +46,8 @@ export interface Limits {
   /** The route that has them, for log lines. */
   route?: string;
   definitions: Definition[];
+  /** Where an object that these limits bring into being is placed. */
+  region?: DurableObjectLocationHint;
   /** All of the above as JSON text, if `withText` has made it. Equal texts mean equal limits. */
   text?: string;
 }

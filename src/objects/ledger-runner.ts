@@ -29,6 +29,8 @@ const unstored = new QuickLRU<string, [nonce: string, record: RequestRecord]>({ 
 export class LedgerRunner {
   /** The alarm that is set. */
   alarmAt: number = NEVER;
+  /** Where the policy places a team or the platform that this object is the first to call. */
+  region: DurableObjectLocationHint | undefined;
   readonly #runtime: Runtime;
   readonly #reporter: Reporter;
   readonly #gauge = new LoadGauge();
@@ -53,6 +55,7 @@ export class LedgerRunner {
 
   /** Runs commands that fail separately. Waiting, for other objects or for a backlog here, gets `budgetMs` in all. */
   run(commands: Command[], budgetMs: number): Result[] | Promise<Result[]> {
+    for (const command of commands) if ("limits" in command) this.region = command.limits.region ?? this.region;
     const results = this.#executeAll(commands);
     const isOver = !this.#ledger?.borrower.hasLoans && !results.some(isRemoteStep);
     return isOver ? this.#eraseIfAsked(commands, results as Result[]) : this.#finish(commands, results, budgetMs);
@@ -160,7 +163,7 @@ export class LedgerRunner {
       runtime.call(object, [sent]).then(([result]) => result as Result, unavailable);
     switch (step.outcome) {
       case "wait":
-        await this.#reporter.next();
+        await (step.ms ? new Promise((resolve) => setTimeout(resolve, step.ms)) : this.#reporter.next());
         return undefined;
       case "report": {
         const outcome = await this.#reporter.exchange(step.owner);

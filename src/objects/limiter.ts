@@ -31,12 +31,12 @@ export class Limiter extends DurableObject<{ LIMITER: Namespace }> implements Ru
 
   constructor(ctx: DurableObjectState, env: { LIMITER: Namespace }) {
     super(ctx, env);
-    const runner = new LedgerRunner({
+    const runner: LedgerRunner = new LedgerRunner({
       name: ctx.id.name ?? String(ctx.id),
       storage: sqliteStorage(ctx.storage),
       now: () => Date.now(),
       call: async (object, commands) => {
-        const peer = env.LIMITER.getByName(object) as Runner;
+        const peer = env.LIMITER.getByName(object, runner.region && { locationHint: runner.region }) as Runner;
         return JSON.parse(await peer.run(PROTOCOL, JSON.stringify(commands), PEER_BUDGET_MS)) as Result[];
       },
       setAlarm: (at) => void ctx.storage.setAlarm(Math.min(at, LATEST_ALARM)),

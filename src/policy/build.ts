@@ -17,6 +17,7 @@ export function buildPolicy(settings: TopLevel, document: unknown, version: numb
     version,
     document,
     dialect: settings.dialect ?? "standard",
+    region: settings.region,
     limiterTimeoutMs: settings.limiter_timeout ?? 2000,
     originTimeoutMs: settings.origin_timeout ?? 300_000,
     maxBody: settings.max_body ?? 8 * 2 ** 20,
@@ -58,6 +59,7 @@ export function buildLimit(name: string, settings: LimitSettings, top: TopLevel)
       maxBlockMs: penalty.max_block ?? Math.max(penalty.block, MAX_BLOCK_MS),
     };
   }
+  if ("lease" in settings && settings.lease) definition.lease = true;
   if ("burst" in settings) definition.burst = settings.burst;
   if ("count_rejected" in settings) definition.countRejected = settings.count_rejected;
   if ("period" in settings) Object.assign(definition, { period: settings.period, timeZone: settings.time_zone });
@@ -105,6 +107,8 @@ export function buildRoute(
     !settings.respond &&
     (enforced.length > 0 ? enforced.every(({ onFailure }) => onFailure === "allow") : top.on_failure === "allow");
   const byAddress = definitions.filter(({ per }) => per === "ip");
+  const main = definitions.filter(({ per }) => per !== "ip");
+  const costIsKnown = !hold && !release && !settings.respond && prices.every(({ actual }) => !actual);
   const addressCosts = byAddress.map(({ unit }) => fixed.find(([priced]) => priced === unit)?.[1] ?? 0);
   return {
     index,
@@ -117,11 +121,7 @@ export function buildRoute(
     when: settings.when,
     limits,
     addressLimits: withText({ version: policy.version, route: label, definitions: byAddress }),
-    mainLimits: withText({
-      version: policy.version,
-      route: label,
-      definitions: definitions.filter(({ per }) => per !== "ip"),
-    }),
+    mainLimits: withText({ version: policy.version, route: label, definitions: main, region: policy.region }),
     prices,
     fixedCost: fixed.every(([, amount]) => amount <= MAX_AMOUNT) ? Object.fromEntries(fixed) : undefined,
     leastCost: Object.fromEntries(fixed.map(([unit, amount]) => [unit, amount <= MAX_AMOUNT ? amount : 1])),
@@ -130,6 +130,7 @@ export function buildRoute(
       : undefined,
     moneyUnits,
     followed: hold !== undefined || release !== undefined || definitions.some(canChange),
+    leased: costIsKnown && !policy.shadow && main.length > 0 && main.every(({ lease, shadow }) => lease && !shadow),
     failsOpen,
     refundOn: settings.refund_on ?? [307, 308, "4xx", "5xx"],
     hold: hold && { kind: hold.kind, id: hold.id, ttlMs: hold.ttl, onExpiry: hold.on_expiry ?? "charge" },

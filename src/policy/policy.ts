@@ -51,6 +51,8 @@ export interface Route {
   moneyUnits: string[];
   /** Whether the response can change what a request is charged or holds, so that the Worker must watch it. */
   followed: boolean;
+  /** Whether an isolate may admit its requests from a lease. */
+  leased: boolean;
   /** Whether a request may pass while the limiter is down. */
   failsOpen: boolean;
   refundOn: Statuses;
@@ -65,6 +67,7 @@ export interface Policy {
   /** The policy as it was written, with no defaults. */
   document: unknown;
   dialect: Dialect;
+  region?: DurableObjectLocationHint;
   limiterTimeoutMs: number;
   originTimeoutMs: number;
   maxBody: number;

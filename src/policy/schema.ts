@@ -6,6 +6,20 @@ import { byName, ceiling, duration, expecting, list, matching, name, oneOf, size
 
 const DIALECTS = ["simple", "coded", "standard", "openai"] as const;
 
+export const REGIONS = [
+  "wnam",
+  "enam",
+  "sam",
+  "weur",
+  "eeur",
+  "apac",
+  "apac-ne",
+  "apac-se",
+  "oc",
+  "afr",
+  "me",
+] as const;
+
 const flag = z.optional(z.boolean(expecting("true or false")));
 const text = matching(/\S/, "some text");
 const token = matching(/^[\w!#$%&'*+.^`|~-]+$/, "a header name");
@@ -26,6 +40,7 @@ const rate = {
   ...common,
   limit: ceiling,
   window: duration(),
+  lease: flag,
   count_on: z.optional(statuses.check(z.minLength(1, "must not be empty"))),
   penalty: z.optional(
     table({ after: whole(1, 100_000), within: duration(), block: duration(), max_block: z.optional(duration()) }),
@@ -44,7 +59,7 @@ export const limitSchema = z.discriminatedUnion(
   [
     table({ type: z.literal("sliding-window"), ...rate, count_rejected: flag }),
     table({ type: z.literal("token-bucket"), ...rate, burst: z.optional(size()) }),
-    table({ type: z.literal("quota"), ...periodic }),
+    table({ type: z.literal("quota"), ...periodic, lease: flag }),
     table({ type: z.literal("spend"), ...periodic }),
     table({ type: z.literal("balance"), ...common }),
     table({ type: z.literal("concurrency"), ...common, limit: ceiling, ttl: z.optional(duration("1s", "1d")) }),
@@ -111,6 +126,7 @@ const settings = {
   $schema: z.optional(z.string()),
   dialect,
   on_failure: onFailure,
+  region: z.optional(oneOf(REGIONS)),
   limiter_timeout: z.optional(duration("1ms", "20s")),
   origin_timeout: originTimeout,
   max_body: z.optional(size("32MiB")),

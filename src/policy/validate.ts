@@ -1,4 +1,4 @@
-import { type Definition, type Numbers, variesByAccount } from "../limits/definition.ts";
+import { costsMoney, type Definition, isShared, type Numbers, variesByAccount } from "../limits/definition.ts";
 import { isRate, KINDS } from "../limits/kinds.ts";
 import { lengthsCovered, type Pattern } from "./pattern.ts";
 import { actualTerms, isCallersQuota, type Route, termsOf } from "./policy.ts";
@@ -7,13 +7,24 @@ import type { Value } from "./schema.ts";
 
 // The rules that a schema cannot state: whether the parts of a policy make sense together.
 
-export function limitProblems({ name, type, per, penalty }: Definition): Problem[] {
+export function limitProblems(definition: Definition): Problem[] {
+  const { name, type, per, penalty, lease } = definition;
   const wrong = (field: string, message: string): Problem[] => [problem(["limits", name, field], message)];
   const kind = KINDS[type];
   if (!kind.per.includes(per)) return wrong("per", kind.wrongPerMessage ?? `must be ${kind.per.join(" or ")}`);
   if (penalty && penalty.maxBlockMs < penalty.blockMs)
     return wrong("penalty", "has a max_block shorter than its block");
-  return [];
+  const fault = lease && leaseFault(definition);
+  return fault ? wrong("lease", fault) : [];
+}
+
+function leaseFault(definition: Definition): string | undefined {
+  const { per, penalty, countRejected, countOn } = definition;
+  if (isShared(per)) return "is only for a limit per account; accounts borrow from a team or the platform unasked";
+  if (per !== "account") return "is only for a limit per account";
+  if (costsMoney(definition)) return "cannot go with money, which is recorded for each request";
+  const field = penalty ? "penalty" : countRejected ? "count_rejected" : countOn && "count_on";
+  return field && `cannot go with ${field}, for which the account's object must hear of each request`;
 }
 
 /** Limits whose names differ only in case, which a client cannot tell apart in the IETF header fields. */

@@ -26,6 +26,7 @@ export class Sandbox {
    */
   async advance(ms: number): Promise<void> {
     this.#leftMs += ms;
+    this.connection.forgetRecent();
     // A call that is under way, or a waiter that was just woken, may be about to set a timer.
     if (this.#inFlight.size > 0 || !WaitingRoom.of(this.connection).isEmpty) await this.#rest();
     for (;;) {
@@ -43,6 +44,7 @@ export class Sandbox {
   close(): void {
     this.connection.closed = true;
     this.connection.namespace = this.objects;
+    this.connection.forgetRecent();
     WaitingRoom.of(this.connection).wakeAll();
     this.clock.stop();
     log.flush();

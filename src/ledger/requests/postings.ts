@@ -1,3 +1,4 @@
+import { isRate } from "../../limits/kinds.ts";
 import type { CounterSet } from "../counter-set.ts";
 import type { Borrower } from "../shared/borrower.ts";
 import type { LedgerState } from "../state.ts";
@@ -26,11 +27,27 @@ export function post(
     // An estimate of 0 is posted too, so that its counter is stored for the actual cost to find.
     if (before && used === 0 && held === 0) continue;
     if (charge.owner) borrower.post(record, charge, used, held);
+    else if (record.lease && isRate(charge.type)) postLeased(state, record, charge, used);
     else {
       // A key's counters can fall out of memory at any time, so they are always written.
       const mayBeAhead = !before && charge.final && charge.per !== "key";
       countersOf(state, record, charge).post(charge, state.now, record.at, used, held, mayBeAhead);
     }
+  }
+}
+
+/** A rate limit counts a leased request when its lease is over, and not at the time that its record has. */
+function postLeased(state: LedgerState, record: RequestRecord, charge: LimitCharge, used: number): void {
+  const { now, head } = state;
+  const counters = state.counters();
+  const lease = head.leases?.find(({ id, lapsed }) => id === record.lease && !lapsed);
+  if (used > 0) counters.post(charge, now, now, used, 0);
+  else if (lease) {
+    lease.refunds = { ...lease.refunds, [charge.name]: (lease.refunds?.[charge.name] ?? 0) - used };
+    state.change();
+  } else {
+    const counter = counters.find(charge, now);
+    if (counter) counters.edit(counter, () => counter.refundSince?.(record.at, -used));
   }
 }
 

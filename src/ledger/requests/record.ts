@@ -58,6 +58,8 @@ export interface RequestRecord {
   step?: number;
   /** How many resets the object had seen when the record last changed. */
   resets?: number;
+  /** The lease under which an isolate admitted it. */
+  lease?: string;
   renewedMs?: number;
   /** How long it must stay on record, if that is longer than `RECENT_MS`. */
   keepS?: number;

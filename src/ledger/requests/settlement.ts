@@ -123,7 +123,8 @@ export class Settlement {
       .filter(({ per }) => !(caller && isShared(per)) && (per !== "key" || caller?.key !== undefined))
       .map((definition) => chargeOf(definition, cost, false));
     const state = { phase: "charged" } as const;
-    return { id, at, key: caller?.key, route: limits.route, charges, cost: before.cost, state, resets: mark?.[1] };
+    const [, resets, lease] = mark ?? [];
+    return { id, at, key: caller?.key, route: limits.route, charges, cost: before.cost, state, resets, lease };
   }
 
   #tellPenalties({ admission: { limits, caller }, at, after }: Update): void {

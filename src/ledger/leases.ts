@@ -1,0 +1,114 @@
+import type { Cost, Definition } from "../limits/definition.ts";
+import { isRate, RATE_TYPES } from "../limits/kinds.ts";
+import { NEVER } from "../limits/rule.ts";
+import { type Check, statusOf } from "./checks.ts";
+import type { Command, RemoteStep, Result } from "./commands.ts";
+import type { Mark } from "./decision.ts";
+import { planAdmission } from "./plan.ts";
+import { RECENT_MS } from "./requests/record.ts";
+import { LEASE_GRACE_MS, type Lease, type LedgerState } from "./state.ts";
+
+// An isolate cannot be called, so its lease can only be given back or run out. A quota counts a lease as used from
+// the start, and gets back what was not. A rate keeps the room apart, and counts what was used when the lease is
+// over: had it counted from the start, it would refill while the isolate could still spend.
+
+const LEASE_MS = 1000;
+const MAX_LEASES = 256;
+const DECLINED = { outcome: "declined" } as const;
+
+/** An account's side of the leases that isolates hold on its limits. */
+export class Leases {
+  readonly #state: LedgerState;
+  /** Nothing is lent until then, since a change is waiting for the leases to end. */
+  #pausedUntil = 0;
+
+  constructor(state: LedgerState) {
+    this.#state = state;
+  }
+
+  /** A slice is a part of what is free, so slices shrink as the limit nears, until they are not worth lending. */
+  lend({ id, limits, caller, want, least }: Command<"lease">): Result<"lease"> {
+    const state = this.#state;
+    const { now } = state;
+    const plan = planAdmission(state, { id, limits, caller, cost: {} }, false);
+    if ("outcome" in plan || plan.shared.length > 0 || now < this.#pausedUntil) return DECLINED;
+    if (!plan.checks.every(({ limit: { definition } }) => definition.lease && !definition.shadow)) return DECLINED;
+    const statuses = plan.checks.map((checked) => statusOf(checked, now));
+    let lease = this.#all.find((each) => each.id === id);
+    if (!lease) {
+      const parts = this.#all.filter(({ lapsed }) => !lapsed).length + 4;
+      const amounts: Cost = {};
+      for (const { unit, remaining } of statuses)
+        amounts[unit] = Math.min(amounts[unit] ?? want[unit] ?? 0, Math.floor(remaining / parts));
+      const isTooSmall = Object.entries(amounts).some(([unit, amount]) => amount < (least[unit] ?? 0));
+      if (isTooSmall || plan.checks.some(({ over }) => over) || this.#all.length >= MAX_LEASES) return DECLINED;
+      lease = this.#open(id, amounts, plan.checks);
+    }
+    const { amounts, at, endsAt, resets = 0 } = lease;
+    const mark: Mark = [state.beginLife(), resets, id];
+    return { outcome: "done", amounts, ttlMs: endsAt - now, at, mark, limits: statuses };
+  }
+
+  /** Takes a lease back. A late one still corrects the quotas, which customers are billed by. */
+  close({ id, used }: Command<"return">): void {
+    const state = this.#state;
+    const lease = this.#all.find((each) => each.id === id);
+    if (!lease) return;
+    if (!lease.lapsed) this.#countRates(lease, used, state.now);
+    const counters = state.counters();
+    for (const limit of lease.limits.filter(({ type }) => !isRate(type))) {
+      const unused = (lease.amounts[limit.unit] as number) - (used[limit.unit] ?? 0);
+      if (!counters.wasResetAfter(limit, lease.resets ?? 0)) counters.post(limit, state.now, lease.at, -unused, 0);
+    }
+    this.#keep(this.#all.filter((each) => each !== lease));
+  }
+
+  /** Counts the leases that have not come back as used. Call it before anything else looks at a counter. */
+  expire(): void {
+    const { now, head } = this.#state;
+    if (!head.leases?.some(({ endsAt, lapsed }) => endsAt + (lapsed ? RECENT_MS : LEASE_GRACE_MS) <= now)) return;
+    for (const lease of head.leases.toSorted((a, b) => a.endsAt - b.endsAt)) {
+      if (lease.lapsed || now < lease.endsAt + LEASE_GRACE_MS) continue;
+      this.#countRates(lease, lease.amounts, lease.endsAt + LEASE_GRACE_MS);
+      lease.lapsed = true;
+    }
+    this.#keep(head.leases.filter(({ endsAt }) => now < endsAt + RECENT_MS));
+  }
+
+  /** Holds a change back until no isolate can decide by the old terms. A reset also waits to hear what they used. */
+  drain({ op }: Command): RemoteStep | undefined {
+    const { now } = this.#state;
+    if (!this.#all.some(({ endsAt }) => now < endsAt + (op === "reset" ? LEASE_GRACE_MS : 0))) return undefined;
+    this.#pausedUntil = now + LEASE_MS;
+    return { outcome: "wait", ms: 20 };
+  }
+
+  get #all(): Lease[] {
+    return this.#state.head.leases ?? [];
+  }
+
+  #keep(leases: Lease[]): void {
+    this.#state.change({ leases: leases.length > 0 ? leases : undefined });
+  }
+
+  #open(id: string, amounts: Cost, checks: Check[]): Lease {
+    const { now, head } = this.#state;
+    const ends = checks.flatMap(({ counter, limit }) => [counter.periodEnd ?? NEVER, limit.rule.until ?? NEVER]);
+    const limits = checks.map(({ limit: { definition } }) => nameOf(definition));
+    const lease = { id, at: now, endsAt: Math.min(now + LEASE_MS, ...ends), limits, amounts, resets: head.resets };
+    for (const limit of limits.filter(({ type }) => !isRate(type)))
+      this.#state.counters().post(limit, now, now, amounts[limit.unit] as number, 0);
+    this.#keep([...this.#all, lease]);
+    return lease;
+  }
+
+  #countRates({ limits, refunds }: Lease, used: Cost, at: number): void {
+    for (const limit of limits.filter(({ type }) => isRate(type))) {
+      const amount = Math.max(0, (used[limit.unit] ?? 0) - (refunds?.[limit.name] ?? 0));
+      // The limit may have changed algorithm since. It has a counter of one type at a time.
+      for (const type of RATE_TYPES) this.#state.counters().post({ ...limit, type }, at, at, amount, 0);
+    }
+  }
+}
+
+const nameOf = ({ name, type, unit }: Definition): Lease["limits"][number] => ({ name, type, unit });
