@@ -2,7 +2,7 @@ import { connect } from "node:net";
 
 export const median = (values) => quantile(values, 0.5);
 
-function quantile(values, share) {
+export function quantile(values, share) {
   return Float64Array.from(values).sort()[Math.min(values.length - 1, Math.floor(values.length * share))];
 }
 

@@ -1,6 +1,7 @@
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";
 import { cost } from "./cost.ts";
+import { distance } from "./distance.ts";
 import { isolation } from "./isolation.ts";
 import { memory } from "./memory.ts";
 import { profile } from "./profile.ts";
@@ -8,16 +9,20 @@ import { replay } from "./replay.ts";
 import { scale } from "./scale.ts";
 import { gateway, middleware } from "./speed.ts";
 
-const PARTS = { middleware, gateway, cost, scale, memory, isolation, profile, replay };
+const PARTS = { distance, middleware, gateway, cost, scale, memory, isolation, profile, replay };
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { rounds: { type: "string", default: "5" }, seconds: { type: "string", default: "2" } },
+  options: {
+    rounds: { type: "string", default: "5" },
+    seconds: { type: "string", default: "2" },
+    only: { type: "string" },
+  },
 });
-const options = { rounds: Number(values.rounds), seconds: Number(values.seconds) };
-const chosen = positionals.length > 0 ? positionals : ["middleware", "gateway", "cost", "scale"];
+const options = { rounds: Number(values.rounds), seconds: Number(values.seconds), only: values.only };
+const chosen = positionals.length > 0 ? positionals : ["distance", "middleware", "gateway", "cost", "scale"];
 if (!chosen.every((name) => Object.hasOwn(PARTS, name)) || !(options.rounds >= 1 && options.seconds > 0)) {
-  console.error(`Usage: npm run bench -- [${Object.keys(PARTS).join("] [")}] [--rounds N] [--seconds N]`);
+  console.error(`Usage: npm run bench -- [${Object.keys(PARTS).join("] [")}] [--rounds N] [--seconds N] [--only TEXT]`);
   process.exit(1);
 }
 console.log(
