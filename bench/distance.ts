@@ -4,7 +4,6 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { bundleWorker } from "../scripts/bundle.ts";
 import { gatewayWorker, startRuntime } from "../src/cli/runtime.ts";
-import { compilePolicy } from "../src/policy/compile.ts";
 import { arrivals } from "./arrivals.ts";
 import { median, names, printTable, quantile } from "./load.ts";
 import { policy as usual } from "./workers/policy.ts";
@@ -67,16 +66,6 @@ const GROUPS = [
     },
   ],
 ];
-
-function rejectsLease(policy) {
-  try {
-    if (policy) compilePolicy(policy);
-    return false;
-  } catch (error) {
-    if (error.problems?.every(({ place }) => place.endsWith(".lease"))) return true;
-    throw error;
-  }
-}
 
 const scaleOf = (row) => (row.scaled ? SCALE : 1);
 
@@ -173,15 +162,12 @@ export async function distance({ rounds, seconds, only = "" }) {
     );
     await using running = new AsyncDisposableStack();
     const worlds = new Map();
-    for (const row of chosen) {
-      if (rejectsLease(row.policy)) continue;
-      worlds.set(row, running.use(await startWorld(row)));
-    }
+    for (const row of chosen) worlds.set(row, running.use(await startWorld(row)));
     const measuredMs = group[0].perSecond > light.perSecond ? busyMs : lightMs;
     await Promise.all([...worlds].map(async ([row, world]) => results.set(row, await measure(row, world, measuredMs))));
     for (const [row, world] of worlds) results.get(row).later = await laterRows(world);
     for (const row of chosen) {
-      const figures = results.has(row) ? figuresOf(results.get(row)) : { p50: "not supported" };
+      const figures = figuresOf(results.get(row));
       table.push({ Load: row.name, "Requests/s": row.perSecond * scaleOf(row), Isolates: row.isolates, ...figures });
     }
   }

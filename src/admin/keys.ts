@@ -29,7 +29,8 @@ export async function addKey(
   // The id comes from a hash of the key's hash. Ids are logged, and part of the key's own hash would help to guess
   // a weak key.
   const id = given.id ?? `key_${(await hashOf(sha256)).slice(0, 16)}`;
-  const claim = await backend.askDirectory({ op: "claim", sha256, owner: { account, key: id }, region: given.region });
+  const region = given.region ?? backend.policy.region;
+  const claim = await backend.askDirectory({ op: "claim", sha256, owner: { account, key: id }, region });
   const first = given.account && {
     plan: given.account.plan,
     billingDay: given.account.billing_day,

@@ -83,6 +83,7 @@ function limitText(explained: ExplainedLimit): string {
     explained.count_rejected && "refusals count",
     count_on && `counts only ${count_on.join(" and ")}`,
     penalty && `${penalty.after} refusals in ${penalty.within} block for ${penalty.block}`,
+    explained.lease && "leased",
     explained.shadow && "shadow",
   ]
     .filter(Boolean)

@@ -70,6 +70,14 @@ export interface Update {
   after: Progress;
 }
 
+/** What came of giving a hold its id. */
+export interface Naming {
+  /** The earlier request that has the same id. This one was refunded as its retry. */
+  retryOf?: string;
+  /** Why a settlement that was waiting for this id was dropped. The hold stays open. */
+  dropped?: string;
+}
+
 export type HoldName = { kind: string; id: string };
 
 export interface Settle {
@@ -200,8 +208,7 @@ interface Operations {
   admit: [Admit, Decision];
   /** Decides as `admit` would, and spends and records nothing. */
   check: [Omit<Admit, "op"> & { op: "check" }, Decision];
-  /** `retryOf` is the earlier request that has the same hold id. This one was refunded as its retry. */
-  update: [Update, Done<{ retryOf?: string }>];
+  update: [Update, Done<Naming>];
   renew: [{ op: "renew"; id: string }, Done];
   cancel: [{ op: "cancel"; id: string }, Done];
   settle: [Settle, Done<{ status: "settled" | "waiting" | "repeated" }> | Rejected];

@@ -49,6 +49,9 @@ interface Queue<Command, Result> {
   sentAt: number;
   /** How many commands the object wants in each call. */
   batchSize: number;
+  /** How many calls may be in flight, and the quickest that one has been answered. */
+  mostInFlight: number;
+  quickestMs: number;
   /** Two commands have waited for the object at the same time. */
   crowded: boolean;
 }
@@ -96,11 +99,16 @@ export class Batcher<Command, Result> {
   }
 
   #queueOf(object: string, now: number): Queue<Command, Result> {
-    const queue = this.#queues.get(object) ?? { object, batches: [], sentAt: 0, batchSize: 1, crowded: false };
+    const queue = this.#queues.get(object) ?? this.#newQueue(object);
     queue.crowded = queue.batches.length > 0;
     while (queue.batches[0] && queue.batches[0].staleAt <= now) this.#remove(queue, queue.batches[0]);
     this.#queues.set(object, queue);
     return queue;
+  }
+
+  #newQueue(object: string): Queue<Command, Result> {
+    const mostInFlight = this.#backlogged.has(object) ? 1 : MAX_IN_FLIGHT;
+    return { object, batches: [], sentAt: 0, batchSize: 1, mostInFlight, quickestMs: Infinity, crowded: false };
   }
 
   async #lead(
@@ -116,15 +124,17 @@ export class Batcher<Command, Result> {
       await new Promise((resolve) => setTimeout(resolve, 0));
     const entries = batch.entries.filter(({ timer }) => timer !== undefined);
     if (entries.length === 0) return;
-    [batch.sent, queue.sentAt] = [true, Date.now()];
+    const sentAt = Date.now();
+    [batch.sent, queue.sentAt] = [true, sentAt];
     this.#wakeNext(queue);
     let answers: Answers<Result | Unavailable>;
     try {
       answers = await send(entries.map(({ command }) => command));
-      queue.batchSize = Math.min(MAX_BATCH, (answers[entries.length] as number | undefined) ?? 1);
+      adapt(queue, (answers[entries.length] as number | undefined) ?? 1, Date.now() - sentAt);
       if (entries.some(({ timer }) => timer === undefined)) this.#backlogged.set(object, true);
     } catch (error) {
       answers = entries.map(() => unavailable(error));
+      queue.mostInFlight = 1;
     }
     if (entries.length > 1) this.#crowd = { object, until: Date.now() + GAP_MS };
     this.#remove(queue, batch);
@@ -134,9 +144,9 @@ export class Batcher<Command, Result> {
 
   /** Resolves when a batch that has others ahead of it may leave. */
   async #turn(queue: Queue<Command, Result>, batch: Batch<Command, Result>): Promise<void> {
-    const mostInFlight = this.#backlogged.has(queue.object) ? 1 : MAX_IN_FLIGHT;
     for (let ahead = queue.batches.indexOf(batch); ahead > 0; ahead = queue.batches.indexOf(batch)) {
-      const isReady = queue.batches[ahead - 1]?.sent && ahead < mostInFlight && batch.entries.length >= queue.batchSize;
+      const isReady =
+        queue.batches[ahead - 1]?.sent && ahead < queue.mostInFlight && batch.entries.length >= queue.batchSize;
       const woken = new Promise<true>((resolve) => {
         batch.wake = resolve;
       });
@@ -170,4 +180,17 @@ export class Batcher<Command, Result> {
   #wakeNext(queue: Queue<Command, Result>): void {
     queue.batches.find(({ sent }) => !sent)?.wake?.(true);
   }
+}
+
+/**
+ * An object counts only the calls that it has got to, and may take fewer than it expects. So a call that has
+ * plainly stood in line also halves how many may be in flight, as in TCP's congestion control.
+ */
+function adapt<Command, Result>(queue: Queue<Command, Result>, batchSize: number, tookMs: number): void {
+  queue.batchSize = Math.min(MAX_BATCH, batchSize);
+  queue.quickestMs = Math.min(queue.quickestMs, tookMs);
+  const stoodInLine = tookMs > 1.5 * queue.quickestMs + 2 * GAP_MS;
+  queue.mostInFlight = stoodInLine
+    ? Math.ceil(queue.mostInFlight / 2)
+    : Math.min(MAX_IN_FLIGHT, queue.mostInFlight + 1);
 }

@@ -1,5 +1,5 @@
 import { waitUntil } from "#runtime";
-import type { Admit, Caller } from "../ledger/commands.ts";
+import type { Admit, Caller, Naming } from "../ledger/commands.ts";
 import { objectName } from "../ledger/commands.ts";
 import { type Decision, logFields, type Unavailable } from "../ledger/decision.ts";
 import { type Cost, canChange, type Limits } from "../limits/definition.ts";
@@ -78,8 +78,11 @@ export class LimitedRequest {
     const decision =
       (mayLease && client.admitOnLease(object, command, timeoutMs)) || (await client.admit(object, command, timeoutMs));
     if (decision.outcome === "admitted" && (this.cancellable || command.hold || limits.definitions.some(canChange))) {
-      const onRetry = (retryOf: string): void => this.log({ event: "refunded_as_retry", retry_of: retryOf });
-      this.#open.push(new OpenRequest(client, object, command, decision, timeoutMs, { clock, onRetry }));
+      const onStored = ({ retryOf, dropped }: Naming): void => {
+        if (retryOf) this.log({ event: "refunded_as_retry", retry_of: retryOf });
+        if (dropped) this.log({ event: "error", error: "a settlement that was waiting was dropped", cause: dropped });
+      };
+      this.#open.push(new OpenRequest(client, object, command, decision, timeoutMs, { clock, onStored }));
     }
     return decision;
   }

@@ -1,4 +1,4 @@
-import type { Admit, Progress, Result, Update } from "../ledger/commands.ts";
+import type { Admit, Naming, Progress, Update } from "../ledger/commands.ts";
 import type { Admitted } from "../ledger/decision.ts";
 import { takesSlot } from "../limits/definition.ts";
 import { type Clock, systemClock } from "../time/clock.ts";
@@ -10,8 +10,8 @@ const RENEWALS_PER_TTL = 3;
 
 interface Options {
   clock?: Clock;
-  /** Called once if the object refunds the request as a retry of the earlier request `retryOf`. */
-  onRetry?: (retryOf: string) => void;
+  /** Called with the object's answer to each update. */
+  onStored?: (naming: Naming) => void;
 }
 
 /** A request that one object has admitted. It renews the request's slots, and sends each change that matters. */
@@ -21,7 +21,7 @@ export class OpenRequest {
   readonly #admission: Admit;
   readonly #decision: Admitted;
   readonly #timeoutMs: number;
-  #onRetry: Options["onRetry"];
+  readonly #onStored: Options["onStored"];
   #progress: Progress;
   #step = 0;
   /** The tries of all steps so far. */
@@ -35,14 +35,14 @@ export class OpenRequest {
     admission: Admit,
     decision: Admitted,
     timeoutMs: number,
-    { clock = systemClock, onRetry }: Options = {},
+    { clock = systemClock, onStored }: Options = {},
   ) {
     this.#client = client;
     this.#object = object;
     this.#admission = admission;
     this.#decision = decision;
     this.#timeoutMs = timeoutMs;
-    this.#onRetry = onRetry;
+    this.#onStored = onStored;
     this.#progress = firstProgress(admission, decision);
     const slots = admission.limits.definitions.filter((limit) => takesSlot(limit, admission.hold !== undefined));
     if (slots.length === 0) return;
@@ -72,16 +72,10 @@ export class OpenRequest {
     const earlier = this.#sent;
     const sent = this.#client.sendWithRetry(this.#object, update, this.#timeoutMs, {
       after: endsSlot ? undefined : earlier,
-      onStored: (result) => this.#noteRetry(result),
+      onStored: (result) => this.#onStored?.(result as Naming),
     });
     this.#sent = endsSlot && earlier ? bothSent(earlier, sent) : sent;
     await sent;
-  }
-
-  #noteRetry(result: Result): void {
-    if (!("retryOf" in result) || result.retryOf === undefined) return;
-    this.#onRetry?.(result.retryOf);
-    this.#onRetry = undefined;
   }
 
   #keepRenewing(clock: Clock, everyMs: number): void {

@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { createLimiter, esclusa } from "../../src/index.ts";
 import { memoryNamespace } from "../../src/testing/testing.ts";
@@ -238,4 +239,29 @@ test.each([
   const late = await limiter.reserve("emails", { id: "a", key: "late" });
   await late.cancel?.();
   expect({ before, late: late.ok, kept: (await call("kept")).ok }).toEqual({ before: false, late: true, kept: true });
+});
+
+test("the policy's region places an account's object, and not an address's", async () => {
+  const { limiter, hints } = setting({ it: window(1), address: window(1, { per: "ip" }) }, { region: "sam" });
+  await limiter.limit("it", "a");
+  await limiter.limit("address", "192.0.2.1");
+  expect(hints).toStrictEqual({ "account:a": "sam", "ip:192.0.2.1": undefined });
+});
+
+test("a leased limit takes few calls, is reached exactly, and is whole again when a test moves the clock", async () => {
+  const { limiter, memory, sent, used } = setting({ it: window(500, { lease: true }) });
+  let admitted = 0;
+  while (admitted < 200) {
+    admitted += Number((await limiter.limit("it", "a")).ok);
+    await setImmediate();
+  }
+  expect(sent.length).toBeLessThan(100);
+  await memory.advance(1);
+  expect(await used("it")).toBe(200);
+  while ((await limiter.limit("it", "a")).ok) admitted++;
+  await memory.advance(1);
+  while ((await limiter.limit("it", "a")).ok) admitted++;
+  expect(admitted).toBe(500);
+  await memory.advance(60_000);
+  expect(await used("it")).toBe(0);
 });

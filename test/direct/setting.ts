@@ -20,11 +20,13 @@ export function setting(limits, more) {
   const memory = memoryNamespace();
   onTestFinished(() => memory.reset());
   const sent = [];
+  const hints = {};
   const wire = { around: (run) => run() };
   const namespace = {
     idFromName: memory.idFromName,
-    getByName: (name) => ({
+    getByName: (name, options) => ({
       run: (...args) => {
+        hints[name] ??= options?.locationHint;
         const commands = JSON.parse(args[1]);
         sent.push(...commands);
         return wire.around(() => memory.getByName(name).run(...args), commands);
@@ -38,6 +40,7 @@ export function setting(limits, more) {
     memory,
     env,
     sent,
+    hints,
     wire,
     operator,
     lines: logLines(),

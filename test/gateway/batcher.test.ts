@@ -1,8 +1,10 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { Batcher } from "../../src/limiter/batcher.ts";
+import { LoadGauge } from "../../src/objects/load-gauge.ts";
 import { tally } from "../support/http.ts";
 
-/** Lanes whose calls the test answers by hand. */
+/** A batcher whose calls the test answers by hand. */
 function manual() {
   const batcher = new Batcher(() => {});
   const calls = [];
@@ -38,10 +40,45 @@ test("a full queue refuses at once as overloaded, and the rest drain in batches 
 
 test("a command past its deadline is never sent, and a call that hangs does not block the next", async () => {
   const { calls, ask } = manual();
-  const [hung, dropped] = await Promise.all([ask("hung", 40), ask("dropped", 20)]);
+  const [hung, dropped] = await Promise.all([ask("hung", 40), ask("dropped", 1)]);
   expect([hung.unsent, dropped.unsent]).toEqual([undefined, true]);
-  await new Promise((resolve) => setTimeout(resolve, 5));
+  await sleep(5);
   const next = ask("next");
   calls[1].resolve(["answered"]);
   expect([calls[1].commands, await next]).toEqual([["next"], "answered"]);
+});
+
+test("a command does not wait for the answer to the call ahead, up to a number of calls in flight", async () => {
+  const { calls, ask } = manual();
+  for (let sent = 1; sent <= 16; sent++) {
+    void ask(sent);
+    await expect.poll(() => calls.length, { interval: 1 }).toBe(sent);
+  }
+  void ask(17);
+  await sleep(50);
+  void ask(18);
+  expect(calls.length).toBe(16);
+  calls[0].resolve(["one"]);
+  await expect.poll(() => calls[16]?.commands).toEqual([17, 18]);
+});
+
+test("while a call is in flight, the next waits for as many commands as a busy object has asked for", async () => {
+  const { calls, ask } = manual();
+  const [first] = [ask(1), ask(2)];
+  await expect.poll(() => calls.length).toBe(2);
+  calls[0].resolve(["one", 3]);
+  expect(await first).toBe("one");
+  for (const command of [3, 4, 5]) {
+    expect(calls.length).toBe(2);
+    void ask(command);
+    await sleep(30);
+  }
+  await expect.poll(() => calls[2]?.commands).toEqual([3, 4, 5]);
+});
+
+test("an object asks for batches only while its commands would be too many calls", () => {
+  const gauge = new LoadGauge();
+  const after = (perSecond, from) =>
+    Array.from({ length: perSecond }, (_, index) => gauge.batchSize(1, from + (index * 1000) / perSecond)).at(-1);
+  expect([after(300, 1000), after(3000, 2000), after(20, 3000)]).toEqual([1, 8, 1]);
 });

@@ -104,13 +104,24 @@ test("a settlement in a unit that the request lacks is 400, and changes nothing"
   expect(await usage("spend")).toMatchObject({ used: 830, held: 0 });
 });
 
+test("a settlement that waited for its hold, in a unit that the hold lacks, is dropped and logged", async () => {
+  const { id, key, path, object, usage } = await gateway.account();
+  const early = { op: "settle", target: { kind: "job", id: "a" }, cost: { credits: 830 }, waitMs: HOUR };
+  expect(await gateway.run(object, early)).toMatchObject({ status: "waiting" });
+  await job(key, "a");
+  expect(await usage("spend")).toMatchObject({ used: 0, held: 100 });
+  await expect.poll(() => gateway.logs({ account: id, event: "error" })[0]?.cause).toContain("credits");
+  await gateway.must("POST", `${path}/settlements`, { kind: "job", id: "a", cost: { money: 830 } });
+  expect(await usage("spend")).toMatchObject({ used: 830, held: 0 });
+});
+
 test("a settled job's id that comes back is charged what the origin declares, and otherwise logged as a retry", async () => {
   const { id, key, path, usage } = await gateway.account();
   const first = await job(key, "a");
   await gateway.must("POST", `${path}/settlements`, { kind: "job", id: "a", cost: { money: 60 } });
-  for (let call = 0; call < 20; call++) await job(key, "a", { "x-cost": "money=100" });
-  expect(await usage("spend")).toMatchObject({ used: 2060, held: 0 });
   const retry = await job(key, "a");
+  expect(await usage("spend")).toMatchObject({ used: 60, held: 0 });
+  for (let call = 0; call < 20; call++) await job(key, "a", { "x-cost": "money=100" });
   expect(await usage("spend")).toMatchObject({ used: 2060, held: 0 });
   await expect
     .poll(() => JSON.stringify(gateway.logs({ account: id, request_id: retry.headers["x-request-id"] })))

@@ -29,6 +29,16 @@ test.each([
   [withLimit({ ...rate, window: "0s" }), /^limits.a.window: must be from 1ms/],
   [withLimit({ ...rate, limit: 1.5 }), /^limits.a.limit: must be a whole number/],
   [withLimit({ ...rate, limit: -1 }), /^limits.a.limit: must be a whole number/],
+  [{ ...withLimit(rate), region: "europe" }, /^region: must be one of wnam/],
+  [withLimit({ ...rate, lease: true, per: "key" }), /^limits.a.lease: is only for a limit per account/],
+  [withLimit({ ...rate, lease: true, count_rejected: true }), /^limits.a.lease: cannot go with count_rejected/],
+  [withLimit({ ...rate, lease: true, count_on: [401] }), /^limits.a.lease: cannot go with count_on/],
+  [
+    withLimit({ ...rate, lease: true, penalty: { after: 1, within: "1s", block: "1s" } }),
+    /^limits.a.lease: cannot go with penalty/,
+  ],
+  [withLimit({ ...rate, lease: true, unit: "money" }, { cost: { money: 1 } }), /^limits.a.lease: cannot go with money/],
+  [withLimit({ type: "concurrency", limit: 1, lease: true }), /^limits.a.lease: is not a known key/],
   [withLimit({ ...rate, burst: 3 }), /^limits.a.burst: is not a known key/],
   [
     withLimit({ type: "quota", limit: 1, period: "day", time_zone: "Mars/Base" }),

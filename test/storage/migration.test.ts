@@ -69,7 +69,7 @@ test("a migration that loses its memory, or a write, after any step ends with th
       if (mishap?.at !== steps || mishap.written) store.write(changes);
       if (mishap?.at === steps) ledger = load();
     }
-    return { steps, rows: store.list({ start: "", end: "~" }) };
+    return { steps, rows: store.list({ start: "", end: "~" }).map(([row, text]) => [row, JSON.parse(text)]) };
   };
   const smooth = migrate();
   expect(smooth.rows.filter(([row]) => /^(ticket|due|out|page\/recent)\//.test(row))).toEqual([]);

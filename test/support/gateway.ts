@@ -28,9 +28,9 @@ export async function startGateway(
   const origin = await startOrigin();
   let runtime;
   const probe = async (...args) => {
-    const { status, body, text } = await gateway.call("/__probe", { body: args });
+    const { status, text } = await gateway.call("/__probe", { body: args });
     if (status !== 200) throw new Error(text);
-    return body;
+    return JSON.parse(text);
   };
   const gateway = {
     ...clientOf(() => runtime.url),
@@ -54,9 +54,9 @@ export async function startGateway(
     counts: (object) => probe("counts", object),
     object: (object, method, ...args) => probe("call", object, method, ...args),
     /** Sends one command straight to an object. */
-    run: (object, command, budgetMs = 1000) =>
-      gateway.object(object, "run", PROTOCOL, JSON.stringify([command]), budgetMs),
-    mostInTurn: async (object) => Number(await probe("mostInTurn", object)),
+    run: async (object, command, budgetMs = 1000) =>
+      JSON.parse(await gateway.object(object, "run", PROTOCOL, JSON.stringify([command]), budgetMs))[0],
+    mostInTurn: (object) => probe("mostInTurn", object),
     evict: (name) =>
       runtime.miniflare.unsafeEvictDurableObject(WORKER_NAME, name === "directory" ? "Directory" : "Limiter", { name }),
     /** Starts again on the same state, as a deploy of this policy would. */

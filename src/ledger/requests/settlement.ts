@@ -1,6 +1,14 @@
 import { awaitsStatus, type Cost, costsMoney, isShared, type PenaltyTerms } from "../../limits/definition.ts";
 import { isBilled, isRate } from "../../limits/kinds.ts";
-import { type HoldName, type Rejected, type Result, rejected, type Settle, type Update } from "../commands.ts";
+import {
+  type HoldName,
+  type Naming,
+  type Rejected,
+  type Result,
+  rejected,
+  type Settle,
+  type Update,
+} from "../commands.ts";
 import { under } from "../rows.ts";
 import type { LedgerState } from "../state.ts";
 import { EXPIRIES } from "../store/schedule.ts";
@@ -31,7 +39,7 @@ export class Settlement {
     const record = this.#requests.apply(known, { type: "progress", step, progress: after });
     const id = after.hold?.id;
     const isNew = id !== undefined && record.hold !== undefined && record.hold.id === undefined;
-    return { outcome: "done", retryOf: isNew ? this.#name(record, id, after.declared ?? []) : undefined };
+    return { outcome: "done", ...(isNew && this.#name(record, id, after.declared ?? [])) };
   }
 
   renew(id: string): void {
@@ -57,11 +65,8 @@ export class Settlement {
       const why = "it cost no money and held nothing, or it is too old";
       return rejected("missing", `No request ${target.requestId} can be settled: ${why}`);
     }
-    const strange = release ? undefined : Object.keys(cost).find((unit) => !Object.hasOwn(record.cost, unit));
-    if (strange !== undefined) {
-      const units = Object.keys(record.cost).join(", ");
-      return rejected("invalid", `The request has no cost in ${strange}; its units are ${units}`);
-    }
+    const fault = release ? undefined : unitFault(record, cost);
+    if (fault) return rejected("invalid", fault);
     if (record.state.phase === "settled")
       return conflict(record.state.cost, cost) ?? { outcome: "done", status: "repeated" };
     this.#requests.apply(record, { type: "settle", cost });
@@ -93,25 +98,26 @@ export class Settlement {
   }
 
   /** Gives a hold its id. If an earlier request has that id, this one is refunded as its retry, and names it. */
-  #name(record: RequestRecord, id: string, declared: string[]): string | undefined {
+  #name(record: RequestRecord, id: string, declared: string[]): Naming {
     const name = { kind: record.hold?.kind as string, id };
     const known = this.#named(name);
     const isSettled = record.state.phase === "settled";
     if (known && !("waiting" in known)) {
-      if (isSettled) return undefined;
+      if (isSettled) return {};
       const cost = Object.entries(record.cost).map(([unit, amount]) => [unit, declared.includes(unit) ? amount : 0]);
       this.#requests.apply(record, { type: "settle", cost: Object.fromEntries(cost) });
-      return known.id;
+      return { retryOf: known.id };
     }
     this.#state.rows.put(nameRow(name), { requestId: record.id });
+    const dropped = known && known.releasedAt === undefined ? unitFault(record, known.waiting) : undefined;
     // A release waits only for a hold that was admitted before it.
-    const settles = known && !isSettled && record.at < (known.releasedAt ?? Infinity);
+    const settles = known && !isSettled && !dropped && record.at < (known.releasedAt ?? Infinity);
     this.#requests.apply(
       record,
       { type: "named", id },
       ...(settles ? [{ type: "settle", cost: known.waiting } as const] : []),
     );
-    return undefined;
+    return { dropped };
   }
 
   /** Most records are kept for a minute only. An update carries its admission, so it can stand in for one. */
@@ -136,6 +142,11 @@ export class Settlement {
       counters.edit(counters.penalty(name), (penalty) => penalty.decide(state.now, terms as PenaltyTerms, at, counted));
     }
   }
+}
+
+function unitFault(record: RequestRecord, cost: Cost): string | undefined {
+  const unit = Object.keys(cost).find((each) => !Object.hasOwn(record.cost, each));
+  return unit && `The request has no cost in ${unit}; its units are ${Object.keys(record.cost).join(", ")}`;
 }
 
 function conflict(first: Cost, second: Cost): Rejected | undefined {

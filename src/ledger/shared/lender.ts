@@ -133,7 +133,7 @@ export class Lender {
     const { limit, version } = report.loans[key] as LoanTotals;
     const amounts = report.asks.map(({ amounts }) => (amounts[key]?.used ?? 0) + (amounts[key]?.held ?? 0));
     const asked = amounts.filter((amount) => amount <= ceilingOf(limit)).reduce((a, b) => a + b, 0);
-    const holders = this.#holders(report, key);
+    const holders = this.#holders(report, key, counter);
     const isTight = this.#room(holders, asked > 0 ? ceilingOf(limit) : Infinity, counter) < asked;
     // A borrower that had no limit under an earlier policy may have used more than it has said.
     const isBehind = ({ loan }: Holder): boolean => asked > 0 && loan.openUnder === null && loan.version < version;
@@ -155,7 +155,8 @@ export class Lender {
     }
     const isLent = ({ key, checked }: (typeof parts)[number]): boolean =>
       checked.amount > 0 &&
-      this.#room(this.#holders(report, key), ceilingOf(checked.limit), checked.counter) < checked.amount;
+      this.#room(this.#holders(report, key, checked.counter), ceilingOf(checked.limit), checked.counter) <
+        checked.amount;
     if (parts.some(isLent)) return overloaded("the rest of a shared limit is lent to an account that does not answer");
     for (const { used, held, checked, loan } of preview ? [] : parts) {
       checked.counters.post(checked.limit.definition, now, now, used, held);
@@ -178,7 +179,7 @@ export class Lender {
       loan.openUnder = null;
       return { ...terms, open: true };
     }
-    const holders = this.#holders(report, key);
+    const holders = this.#holders(report, key, counter);
     const most = Math.min(
       want.slack,
       Math.floor(this.#room(holders, ceilingOf(limit), counter) / (holders.length + 4)),
@@ -189,11 +190,11 @@ export class Lender {
     return { ...terms, open: true, grant, most };
   }
 
-  /** The other borrowers that have this loan open. */
-  #holders({ life }: Report, key: string): Holder[] {
+  /** The other borrowers that have this loan open. A slice of a period that is over is no part of this one. */
+  #holders({ life }: Report, key: string, counter: Counter): Holder[] {
     return [...this.#borrowers].flatMap(([other, { borrower, account }]) => {
       const loan = account.loans[key];
-      return other !== life && loan?.openUnder !== undefined ? [{ borrower, loan }] : [];
+      return other !== life && loan?.openUnder !== undefined && !counter.isPast?.(loan.at) ? [{ borrower, loan }] : [];
     });
   }
 

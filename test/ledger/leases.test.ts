@@ -1,0 +1,79 @@
+import { expect, test } from "vitest";
+import { ledgerOf } from "../support/ledger.ts";
+
+const DAY = 86_400_000;
+const bucket = { type: "token-bucket", limit: 100, window: "1s", lease: true };
+const quota = { type: "quota", unit: "requests", limit: 100, period: "day", lease: true };
+const caller = { account: "a" };
+const borrow = (account, at, id = "one") =>
+  account.run(at, { op: "lease", id, caller, want: { requests: 1000 }, least: { requests: 4 } });
+const giveBack = (account, at, requests, id = "one") => account.run(at, { op: "return", id, used: { requests } });
+
+test("a bucket does not refill into room that is on lease, also after a crash", () => {
+  const account = ledgerOf({ bucket });
+  expect(borrow(account, 0)).toMatchObject({ amounts: { requests: 25 }, ttlMs: 1000 });
+  account.restart();
+  const refusal = account.admit(999, { requests: 76 });
+  expect([refusal.outcome, refusal.certainMs]).toEqual(["refused", undefined]);
+  giveBack(account, 999, 10);
+  expect(account.meters(999).bucket).toMatchObject({ used: 10, held: 0, remaining: 90 });
+  expect(account.admit(999 + refusal.waitMs, { requests: 76 }).outcome).toBe("admitted");
+});
+
+test("slices shrink as the limit nears, until there are none", () => {
+  const account = ledgerOf({ quota });
+  const slices = Array.from({ length: 8 }, (_, index) => borrow(account, 0, `lease-${index}`).amounts?.requests);
+  expect(slices).toEqual([25, 15, 10, 7, 5, 4, undefined, undefined]);
+});
+
+test("a lease that never comes back counts as used, and one that comes late still corrects the quota", () => {
+  const account = ledgerOf({ window: { type: "sliding-window", limit: 100, window: "1m", lease: true }, quota });
+  borrow(account, 0);
+  expect(account.meters(10_000)).toMatchObject({ window: { used: 25, held: 0 }, quota: { used: 25 } });
+  for (let copy = 0; copy < 2; copy++) giveBack(account, 20_000, 3);
+  expect(account.meters(20_000)).toMatchObject({ window: { used: 25 }, quota: { used: 3 } });
+});
+
+test("a repeated request gets the same lease, and none once that is given back", () => {
+  const account = ledgerOf({ quota });
+  borrow(account, 0);
+  expect(borrow(account, 400)).toMatchObject({ amounts: { requests: 25 }, ttlMs: 600 });
+  giveBack(account, 500, 2);
+  expect([borrow(account, 600).outcome, account.meters(600).quota.used]).toEqual(["declined", 2]);
+});
+
+test("a lease ends with its period, and gives nothing back to the next", () => {
+  const account = ledgerOf({ quota });
+  expect(borrow(account, DAY - 300).ttlMs).toBe(300);
+  account.admit(DAY, { requests: 30 });
+  giveBack(account, DAY + 40, 0);
+  expect(account.meters(DAY + 40).quota.used).toBe(30);
+});
+
+test("a change waits for the leases to end, and none is granted meanwhile", () => {
+  const account = ledgerOf({ bucket });
+  const suspend = (at) => account.run(at, { op: "configure", patch: { suspended: true } }).outcome;
+  borrow(account, 0);
+  expect([suspend(10), borrow(account, 20, "two").outcome, suspend(999), suspend(1000)]).toEqual([
+    "wait",
+    "declined",
+    "wait",
+    "done",
+  ]);
+  expect(borrow(account, 5000, "three").outcome).toBe("declined");
+});
+
+test.each(["before", "after"])("a window gives back a leased request's tokens %s the lease is back", (when) => {
+  const account = ledgerOf({
+    tokens: { type: "sliding-window", unit: "tokens", limit: 1000, window: "1m", lease: true },
+  });
+  const { at, mark } = account.run(0, { op: "lease", id: "one", caller, want: { tokens: 100 }, least: {} });
+  const admission = account.admission({ tokens: 30 });
+  const progress = (tokens) => ({ cost: { tokens }, uncounted: [] });
+  const steps = [
+    { op: "update", admission, at, mark, step: 1, before: progress(30), after: progress(0) },
+    { op: "return", id: "one", used: { tokens: 50 } },
+  ];
+  for (const command of when === "before" ? steps : steps.toReversed()) account.run(500, command);
+  expect(account.meters(500).tokens).toMatchObject({ used: 20, held: 0 });
+});
