@@ -13,6 +13,7 @@ import { isCallersQuota, type Policy } from "../policy/policy.ts";
 import { admit, type IdentityHooks } from "./admit.ts";
 import { NO_ROUTE } from "./context.ts";
 import { preflightAnswer, preflightMethod, setCorsHeaders } from "./cors.ts";
+import { uncountedLimits } from "./pricing.ts";
 import { keepingBody } from "./request-body.ts";
 import { RequestState } from "./request-state.ts";
 import { ResponseTracker } from "./response-tracker.ts";
@@ -81,7 +82,8 @@ async function pass(c: Context, next: Next, state: RequestState, match: Match, h
       const [, { status }] = refusal;
       const stands = state.refuse(verdict, status);
       // Only the address's limits can have admitted the request. They keep it, unless `count_on` leaves this status out.
-      if (state.isOpen) await state.report({ uncounted: state.uncountedOn(status), ended: true });
+      if (state.isOpen && state.route)
+        await state.report({ uncounted: uncountedLimits(state.route, { status, departed: false }), ended: true });
       if (stands) {
         const own = hooks.onRefusal && (await askApp(c, state, verdict, hooks));
         return send(c, state, own ?? respond(c, refusal));

@@ -1,6 +1,6 @@
 import type { Cost } from "../limits/definition.ts";
 import { type Source, total, Unreadable } from "../meter/values.ts";
-import { hasStatus, type Price, type Route } from "../policy/policy.ts";
+import { countsOn, hasStatus, type Price, type Route } from "../policy/policy.ts";
 
 /** How a request ended, as far as its status tells. */
 export interface Ending {
@@ -29,6 +29,13 @@ export function priceByStatus(route: Route, { status, departed }: Ending): { cos
     else if (price.actual) unread.push(price);
   }
   return { cost, unread };
+}
+
+/** The route's limits whose `count_on` leaves this status out. A request whose client has left stays counted by all. */
+export function uncountedLimits(route: Route, { status, departed }: Ending): string[] {
+  return departed
+    ? []
+    : route.limits.flatMap(({ definition }) => (countsOn(definition, status) ? [] : definition.name));
 }
 
 export function holdStaysOpen(route: Route, ending: Ending): boolean {

@@ -8,7 +8,7 @@ import type { Cost } from "../limits/definition.ts";
 import type { ClaimTerms } from "../meter/budget.ts";
 import type { HeldBody } from "../meter/held-body.ts";
 import type { PricedRequest } from "../meter/request.ts";
-import { countsOn, type Policy } from "../policy/policy.ts";
+import type { Policy } from "../policy/policy.ts";
 import type { Dialect } from "../policy/schema.ts";
 import type { EsclusaContext } from "./context.ts";
 
@@ -60,12 +60,5 @@ export class RequestState extends LimitedRequest implements EsclusaContext {
 
   override report(update: RequestUpdate): Promise<void> {
     return super.report(update.cost ? { ...update, declared: Object.keys(this.declared) } : update);
-  }
-
-  /** The limits whose `count_on` leaves this status out. */
-  uncountedOn(status: number): string[] {
-    return (this.route?.limits ?? []).flatMap(({ definition }) =>
-      countsOn(definition, status) ? [] : definition.name,
-    );
   }
 }

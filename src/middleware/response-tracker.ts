@@ -12,7 +12,15 @@ import { tapBody, type Watcher } from "../meter/tap.ts";
 import { pointersOf, readsBody, type Source, Unreadable } from "../meter/values.ts";
 import { actualTerms, type Price } from "../policy/policy.ts";
 import type { Value } from "../policy/schema.ts";
-import { actualCost, type Ending, holdStaysOpen, plainStatus, priceByStatus, succeeded } from "./pricing.ts";
+import {
+  actualCost,
+  type Ending,
+  holdStaysOpen,
+  plainStatus,
+  priceByStatus,
+  succeeded,
+  uncountedLimits,
+} from "./pricing.ts";
 import type { RequestState } from "./request-state.ts";
 
 /** How long a release waits for a hold whose id is still on its way to the object. */
@@ -80,7 +88,7 @@ export class ResponseTracker {
     return {
       cost: { ...cost, ...state.declared },
       hold,
-      uncounted: ending.departed ? [] : state.uncountedOn(ending.status),
+      uncounted: uncountedLimits(route, ending),
     };
   }
 
