@@ -4,7 +4,7 @@ import { termsOf } from "../policy/policy.ts";
 import type { Format } from "./entry.ts";
 import type { LoggedRoute } from "./logged-route.ts";
 import type { PricedLog } from "./priced-log.ts";
-import { countsOpen } from "./terms.ts";
+import { countsOpen } from "./replayed-limits.ts";
 
 /** What reading a log showed of it. */
 export interface LogFacts {
@@ -63,8 +63,8 @@ export function assumptions(
       routes.some(({ route }) => route.limits.some(({ definition }) => definition.per === "team")) &&
       "The log has no team column, so no team's limit applies.",
     ...routes.map(
-      ({ route, blind }) =>
-        blind &&
+      ({ route, hasHiddenCondition }) =>
+        hasHiddenCondition &&
         `routes[${route.index}]: its \`when\` reads a body or header, which a log does not have. Every request that reaches it is taken to match.`,
     ),
     ...[...new Set(limits.map(({ unit }) => unit))]
@@ -83,8 +83,9 @@ export function assumptions(
 
 function unknownCost(unit: string, routes: LoggedRoute[]): string | false {
   const unknown = routes.some(
-    ({ route, guessed }) =>
-      guessed.includes(unit) || route.prices.some((price) => price.unit === unit && termsOf([price.actual]).length > 0),
+    ({ route, guessedUnits }) =>
+      guessedUnits.includes(unit) ||
+      route.prices.some((price) => price.unit === unit && termsOf([price.actual]).length > 0),
   );
   return (
     unknown &&

@@ -8,11 +8,11 @@ export interface LoggedRoute {
   /** The route with nothing left to read but the path and the query. */
   readable: Route;
   /** Its `when` reads something that a log does not have. */
-  blind: boolean;
+  hasHiddenCondition: boolean;
   /** The units whose estimate does. */
-  guessed: string[];
+  guessedUnits: string[];
   /** Its estimate depends on the path or the query. */
-  varies: boolean;
+  variesByUrl: boolean;
 }
 
 function isHidden(value: Value): boolean {
@@ -29,13 +29,13 @@ function withDefaults(sum: Sum): Sum {
 }
 
 export function loggedRoute(route: Route): LoggedRoute {
-  const blind = route.when !== undefined && isHidden(route.when);
+  const hasHiddenCondition = route.when !== undefined && isHidden(route.when);
   const prices = route.prices.map((price) => ({ ...price, estimate: price.estimate && withDefaults(price.estimate) }));
   return {
     route,
-    readable: { ...route, prices, when: blind ? undefined : route.when, release: undefined },
-    blind,
-    guessed: route.prices.filter(({ estimate }) => termsOf([estimate]).some(isHidden)).map(({ unit }) => unit),
-    varies: termsOf(prices.map(({ estimate }) => estimate)).some((term) => !isHidden(term)),
+    readable: { ...route, prices, when: hasHiddenCondition ? undefined : route.when, release: undefined },
+    hasHiddenCondition,
+    guessedUnits: route.prices.filter(({ estimate }) => termsOf([estimate]).some(isHidden)).map(({ unit }) => unit),
+    variesByUrl: termsOf(prices.map(({ estimate }) => estimate)).some((term) => !isHidden(term)),
   };
 }

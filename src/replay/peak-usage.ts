@@ -6,8 +6,8 @@ import { MAX_AMOUNT, NEVER, UNLIMITED } from "../limits/rule.ts";
 import { SlidingWindow } from "../limits/sliding-window.ts";
 import { TokenBucket } from "../limits/token-bucket.ts";
 import type { PricedLog } from "./priced-log.ts";
+import { finalUsage, reaches } from "./replayed-limits.ts";
 import { groups } from "./series.ts";
-import { leftIn, reaches } from "./terms.ts";
 import type { Traffic } from "./traffic.ts";
 
 /** What was asked of a limit, had no request been refused. */
@@ -20,7 +20,7 @@ export interface PeakUsage {
 }
 
 /** One scope's requests, side by side in memory, since a search goes over them many times. */
-interface Asked {
+interface ScopeRequests {
   count: number;
   times: Float64Array;
   estimates: Float64Array;
@@ -38,26 +38,32 @@ export function peakUsageOf(
   const reaching = requests.filter(reaches(definition, pricedLog, traffic));
   const periodEnds = periodEndsOf(definition, traffic, reaching);
   const column = (): Float64Array => new Float64Array(reaching.length);
-  const asked: Asked = { count: 0, times: column(), estimates: column(), finals: column(), periodEnds: column() };
-  const demand: PeakUsage = { peak: 0, peakRequest: reaching[0] as number, smallest: 0 };
+  const asked: ScopeRequests = {
+    count: 0,
+    times: column(),
+    estimates: column(),
+    finals: column(),
+    periodEnds: column(),
+  };
+  const usage: PeakUsage = { peak: 0, peakRequest: reaching[0] as number, smallest: 0 };
   const scopes = traffic.scopes(definition.per);
   for (const group of groups(reaching, scopes.names.length, (request) => scopes.at(request))) {
     asked.count = group.length;
     group.forEach((request, index) => {
       asked.times[index] = traffic.times.at(request);
       asked.estimates[index] = pricedLog.estimate(request, definition.unit);
-      asked.finals[index] = leftIn(definition, pricedLog, request);
+      asked.finals[index] = finalUsage(definition, pricedLog, request);
       asked.periodEnds[index] = periodEnds?.[request] ?? NEVER;
     });
-    const { needed, peak, peakIndex } = climb(definition, asked);
-    if (peak > demand.peak) [demand.peak, demand.peakRequest] = [peak, group[peakIndex] as number];
-    if (demand.smallest === undefined) continue;
-    demand.smallest =
+    const { needed, peak, peakIndex } = highestUsage(definition, asked);
+    if (peak > usage.peak) [usage.peak, usage.peakRequest] = [peak, group[peakIndex] as number];
+    if (usage.smallest === undefined) continue;
+    usage.smallest =
       definition.type === "token-bucket"
-        ? smallestBucket(definition, asked, demand.smallest, peak)
-        : Math.max(demand.smallest, needed);
+        ? smallestBucket(definition, asked, usage.smallest, peak)
+        : Math.max(usage.smallest, needed);
   }
-  return demand;
+  return usage;
 }
 
 /** By request. One calendar serves all accounts, and working it out is slow. */
@@ -73,7 +79,10 @@ function periodEndsOf(definition: Definition, { times }: Traffic, requests: Uint
 }
 
 /** The most that an admission needed, and the most that was used: an actual cost can pass its estimate. */
-function climb({ type, windowMs }: Definition, asked: Asked): { needed: number; peak: number; peakIndex: number } {
+function highestUsage(
+  { type, windowMs }: Definition,
+  asked: ScopeRequests,
+): { needed: number; peak: number; peakIndex: number } {
   const window = isRate(type) ? new SlidingWindow({ type, windowMs, limit: UNLIMITED }, NO_PAGES) : undefined;
   const most = { needed: 0, peak: 0, peakIndex: 0 };
   let used = 0;
@@ -97,7 +106,7 @@ function climb({ type, windowMs }: Definition, asked: Asked): { needed: number; 
 /** A bucket's limit is its refill too, so no one pass gives it: it is searched for, from `least` up. */
 function smallestBucket(
   { type, windowMs, burst }: Definition,
-  asked: Asked,
+  asked: ScopeRequests,
   least: number,
   peak: number,
 ): number | undefined {

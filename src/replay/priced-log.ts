@@ -53,8 +53,8 @@ export class PricedLog {
         this.#push(rejected ?? "", () => ({ rejected, status, estimate: {}, settled: {}, estimated: [] }));
         continue;
       }
-      const { route, readable, varies } = this.#logged(match.candidates[0].route);
-      const name = varies || readable.when ? undefined : `${route.index} ${status}`;
+      const { route, readable, variesByUrl } = this.#logged(match.candidates[0].route);
+      const name = variesByUrl || readable.when ? undefined : `${route.index} ${status}`;
       const known = name === undefined ? undefined : this.#numbers.get(name);
       if (known !== undefined) this.#byRequest.push(known);
       else {
@@ -97,8 +97,8 @@ export class PricedLog {
     const readable = candidates.map(({ route, params }) => ({ route: this.#logged(route).readable, params }));
     try {
       const price = await priceRequest(request, readable, async () => undefined);
-      const { route, guessed } = this.#logged(price.route);
-      return priced(route, guessed, price.cost, status);
+      const { route, guessedUnits } = this.#logged(price.route);
+      return priced(route, guessedUnits, price.cost, status);
     } catch (error) {
       if (!(error instanceof Unreadable)) throw error;
       // The address pays for a request all the same.
@@ -115,9 +115,9 @@ export class PricedLog {
   }
 }
 
-function priced(route: Route, guessed: string[], estimate: Cost, status: number): LoggedPrice {
+function priced(route: Route, guessedUnits: string[], estimate: Cost, status: number): LoggedPrice {
   const { cost, unread } = priceByStatus(route, { status: plainStatus(status), departed: status === DEPARTED });
-  const known = route.prices.filter(({ unit, actual }) => actual && !guessed.includes(unit));
+  const known = route.prices.filter(({ unit, actual }) => actual && !guessedUnits.includes(unit));
   // After a 504 or a departed client no actual cost is read, whatever the log has.
   const kept = known.filter((price) => !unread.includes(price)).map(({ unit }) => [unit, estimate[unit]]);
   const constant = unread.filter(({ actual }) => termsOf([actual]).length === 0);

@@ -2,13 +2,13 @@ import type { Policy } from "../policy/policy.ts";
 import { assumptions, type LogFacts } from "./assumptions.ts";
 import type { LogOptions, Reading } from "./entry.ts";
 import { Findings, findingText } from "./findings.ts";
-import { Judge } from "./judge.ts";
 import { openLog } from "./log-file.ts";
 import { peakUsageOf } from "./peak-usage.ts";
 import { PricedLog } from "./priced-log.ts";
+import { countsOpen, limitsUnder, reaches } from "./replayed-limits.ts";
+import { Replayer } from "./replayer.ts";
 import type { PolicyReport, Report } from "./report.ts";
 import { type Causes, iso, limitReport, refusedAccounts, refusedBy, timeline } from "./summary.ts";
-import { countsOpen, limitsUnder, reaches } from "./terms.ts";
 import { TimeReader } from "./time.ts";
 import { Traffic } from "./traffic.ts";
 
@@ -104,16 +104,16 @@ interface Trial {
 function tryPolicy(name: string, pricedLog: PricedLog, log: Log, { plan, onProgress }: ReplayOptions): Trial {
   const { traffic, requests } = log;
   const all = limitsUnder(pricedLog.policy, plan);
-  const judge = new Judge(traffic, pricedLog, all, requests);
-  const causes = judge.run((share) => onProgress?.("Replaying", share));
+  const replayer = new Replayer(traffic, pricedLog, all, requests);
+  const causes = replayer.run((share) => onProgress?.("Replaying", share));
   const accounts = refusedAccounts(traffic, causes);
   const refused = accounts.reduce((sum, account) => sum + account.refused, 0);
   const reached = all.filter((definition) => requests.some(reaches(definition, pricedLog, traffic)));
   const limits = reached.map((definition, index) => {
     onProgress?.("Sizing limits", index / reached.length);
-    const demand = countsOpen(definition) ? undefined : peakUsageOf(definition, traffic, pricedLog, requests);
-    const shadowed = definition.shadow ? (judge.shadowed.get(definition.name) ?? 0) : undefined;
-    return { ...limitReport(definition, demand, accounts, traffic), shadow_refused: shadowed };
+    const usage = countsOpen(definition) ? undefined : peakUsageOf(definition, traffic, pricedLog, requests);
+    const shadowed = definition.shadow ? (replayer.shadowed.get(definition.name) ?? 0) : undefined;
+    return { ...limitReport(definition, usage, accounts, traffic), shadow_refused: shadowed };
   });
   const report: PolicyReport = {
     policy: name,

@@ -2,7 +2,7 @@ import { isEnforced } from "../ledger/rules.ts";
 import type { Definition } from "../limits/definition.ts";
 import type { Per } from "../limits/rule.ts";
 import type { Route } from "../policy/policy.ts";
-import { countsOpen, isJudged } from "./terms.ts";
+import { countsOpen, isJudged } from "./replayed-limits.ts";
 
 /** The objects that a request passes, in the gateway's order. */
 const OBJECTS = ["ip", "account", "team", "platform"] as const;

@@ -2,8 +2,8 @@ import type { Definition } from "../limits/definition.ts";
 import { shownLimit } from "../limits/rule.ts";
 import { durationText } from "../policy/fields.ts";
 import type { PeakUsage } from "./peak-usage.ts";
+import { isJudged } from "./replayed-limits.ts";
 import type { AccountReport, LimitReport, Timeline } from "./report.ts";
-import { isJudged } from "./terms.ts";
 import type { Traffic } from "./traffic.ts";
 
 /** For each request, what refused it. */
@@ -37,7 +37,7 @@ export function refusedBy(accounts: AccountReport[], cause: string): number {
 
 export function limitReport(
   definition: Definition,
-  demand: PeakUsage | undefined,
+  usage: PeakUsage | undefined,
   accounts: AccountReport[],
   traffic: Traffic,
 ): LimitReport {
@@ -56,10 +56,10 @@ export function limitReport(
     judged: isJudged(definition),
     refused: refusedBy(accounts, name),
     accounts_refused: accounts.filter(({ by }) => by[name]).length,
-    peak: demand?.peak ?? null,
-    peak_by: (demand && holders.nameAt(demand.peakRequest)) || undefined,
-    peak_at: demand && iso(traffic.times.at(demand.peakRequest)),
-    smallest_limit: isJudged(definition) ? (demand?.smallest ?? null) : null,
+    peak: usage?.peak ?? null,
+    peak_by: (usage && holders.nameAt(usage.peakRequest)) || undefined,
+    peak_at: usage && iso(traffic.times.at(usage.peakRequest)),
+    smallest_limit: isJudged(definition) ? (usage?.smallest ?? null) : null,
   };
 }
 

@@ -39,7 +39,7 @@ export function reaches(
 }
 
 /** What an admitted request leaves in a limit once it is over. */
-export function leftIn(definition: Definition, pricedLog: PricedLog, request: number): number {
+export function finalUsage(definition: Definition, pricedLog: PricedLog, request: number): number {
   if (!countsOn(definition, pricedLog.at(request).status)) return 0;
   return followsCost(definition)
     ? pricedLog.final(request, definition.unit)

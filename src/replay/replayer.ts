@@ -6,7 +6,7 @@ import { awaitsStatus, type Cost, type Definition, followsCost } from "../limits
 import type { Per } from "../limits/rule.ts";
 import type { LimitStatus } from "../limits/status.ts";
 import { countsOn } from "../policy/policy.ts";
-import { Ledgers } from "./ledgers.ts";
+import { LedgerPool } from "./ledger-pool.ts";
 import type { PricedLog } from "./priced-log.ts";
 import { groups } from "./series.ts";
 import { type Stage, type StageLimit, stagesOf } from "./stages.ts";
@@ -22,14 +22,14 @@ interface Charge {
 }
 
 /** Takes a log's requests through the production ledger. Each ends in the millisecond in which it began. */
-export class Judge {
+export class Replayer {
   /** How many requests each shadow limit would have refused. */
   readonly shadowed = new Map<string, number>();
   readonly #traffic: Traffic;
   readonly #pricedLog: PricedLog;
   readonly #requests: Uint32Array;
   readonly #stages: Stage[][];
-  readonly #ledgers = new Map<Per, Ledgers>();
+  readonly #ledgers = new Map<Per, LedgerPool>();
 
   /** `requests` are in time order. */
   constructor(traffic: Traffic, pricedLog: PricedLog, limits: Definition[], requests: Uint32Array) {
@@ -42,7 +42,7 @@ export class Judge {
     for (const object of new Set(this.#stages.flat().map((stage) => stage.object)))
       this.#ledgers.set(
         object,
-        new Ledgers(traffic.scopes(object), traffic, requests, countsKeys && object === "account"),
+        new LedgerPool(traffic.scopes(object), traffic, requests, countsKeys && object === "account"),
       );
   }
 
@@ -62,9 +62,9 @@ export class Judge {
   }
 
   /** Requests that share no ledger are replayed apart, so that few ledgers are in memory at once. */
-  #independentGroups(pools: Ledgers[]): Iterable<Uint32Array> {
+  #independentGroups(pools: LedgerPool[]): Iterable<Uint32Array> {
     const requests = this.#requests;
-    const contains = (outer: Ledgers, inner: Ledgers): boolean => {
+    const contains = (outer: LedgerPool, inner: LedgerPool): boolean => {
       const owners = new Uint32Array(inner.scopes.names.length);
       for (const request of requests) owners[inner.scopes.at(request)] = outer.scopes.at(request);
       return requests.every((request) => owners[inner.scopes.at(request)] === outer.scopes.at(request));
@@ -84,7 +84,7 @@ export class Judge {
       );
       const limits = exceeded.length > 0 ? stage.limits.concat(exceeded) : stage.limits;
       if (limits.length === 0) continue;
-      const ledger = (this.#ledgers.get(object) as Ledgers).open(request);
+      const ledger = (this.#ledgers.get(object) as LedgerPool).open(request);
       const admission = this.#admission(request, limits);
       const decision = ledger.execute(admission) as Admitted | Refused;
       for (const { name, over, shadow } of decision.limits)

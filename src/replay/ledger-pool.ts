@@ -12,7 +12,7 @@ const MAX_AWAKE = 1000;
 const NO_RECORDS: Scratch = { get: () => undefined, set: () => {}, takesAll: true };
 
 /** The ledgers of all accounts, addresses or teams. Each is in memory only while it is needed. */
-export class Ledgers {
+export class LedgerPool {
   readonly scopes: Names;
   readonly #traffic: Traffic;
   readonly #awake = new Map<number, { ledger: Ledger; store: MemoryStore }>();
