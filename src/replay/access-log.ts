@@ -2,10 +2,10 @@ import { addressGroup } from "../identity/address.ts";
 import type { Line } from "../table/lines.ts";
 import { type Entry, FIELDS, type Format, isRequest, NO_REQUEST, NO_STATUS, NO_TIME, type Reading } from "./entry.ts";
 
-/** The common and combined formats, after whatever a virtual host, syslog or a container puts before them. */
+/** Matches a common or combined line up to its request, with any prefix from a virtual host, syslog or a container. */
 const START = /^([^"]{1,500}?)\[(\d\d[^\]]{8,40})\]\s+"/;
 const ADDRESS = /(?<=^|\s)(?:\d{1,3}(?:\.\d{1,3}){3}|[\da-f]{0,4}:[\da-f]{0,4}:[\da-f:.]*)(?=,?\s)/gi;
-/** The client, the identity and the user, as those formats end before the time. */
+/** Matches the three fields before the time (client, identity and user), and captures the client. */
 const LAST_THREE = /(?<=^|\s)([^\s,]+),?\s+\S+\s+\S+\s+$/;
 const REQUEST = /(\S+)\s([^\s"\\]*(?:\\.[^\s"\\]*)*)(?:[^"\\]*(?:\\.[^"\\]*)*"\s+([1-5]\d\d)\b)?/y;
 
@@ -25,7 +25,7 @@ export function accessLog({ options, times, skipped, doubts }: Reading): Format 
     if (at === undefined) return NO_TIME;
     REQUEST.lastIndex = start[0].length;
     const [, method = "", target = "", status] = REQUEST.exec(text) ?? [];
-    // `OPTIONS *` is a request too, for no path.
+    // `OPTIONS *` has no path, so it is replayed as a request for `/`.
     const path = target === "*" ? "/" : target;
     if (!isRequest(method, path)) return NO_REQUEST;
     if (status === undefined) doubts.add(NO_STATUS, line);
@@ -67,7 +67,7 @@ export function accessLog({ options, times, skipped, doubts }: Reading): Format 
   };
 }
 
-/** The first address, as in a list of forwarders. A time of day in a prefix looks like one, and is not. */
+/** The first address, which in a list of forwarders is the client. It skips times of day, which look like IPv6. */
 function clientOf(before: string): string | undefined {
   return before.match(ADDRESS)?.find((word) => !word.includes(":") || addressGroup(word) !== undefined);
 }

@@ -11,7 +11,7 @@ const TICKS_MS = [1, 5, 15, 30, 60, 300, 600, 900, 1800, 3600, 10_800, 21_600, 4
 const MAX_TICKS = 8;
 
 interface Options {
-  /** Draw the admitted under the refused. */
+  /** Whether to draw admitted requests too, below the refused ones. */
   admitted: boolean;
   /** The count that the axis must reach. */
   most: number;
@@ -59,7 +59,7 @@ export function chart(timeline: Timeline, { admitted, most, height }: Options): 
 const round = (number: number): number => Math.round(number * 10) / 10;
 const stamp = (at: number): string => new Date(at).toISOString().replace("T", " ");
 
-/** 1, 2 or 5 times a power of ten, for at most four lines. */
+/** The distance between grid lines: 1, 2 or 5 times a power of ten, chosen to give at most four lines. */
 function gridStep(most: number): number {
   const power = 10 ** Math.floor(Math.log10(Math.max(1, most / 4)));
   return power * ([1, 2, 5].find((factor) => factor * power * 4 >= most) ?? 10);

@@ -2,7 +2,7 @@ import type { Term } from "../policy/schema.ts";
 import { columnName } from "../table/table.ts";
 import { FIELDS, type Field, type Reading } from "./entry.ts";
 
-/** The names that need no option, the surest first. The last of each are Logpush's. */
+/** Column names that are found without an option, in order of preference. Those in PascalCase are Logpush's. */
 export const SPELLINGS: Record<Field, string[]> = {
   time: [
     "timestamp",
@@ -28,9 +28,9 @@ export const SPELLINGS: Record<Field, string[]> = {
 /** Which columns hold what, by their names as the log has them. */
 export interface Columns {
   fields: Partial<Record<Field, string>>;
-  /** The day, where the time's column has only the time of day. */
+  /** The column with the date, for logs whose time column has only the time of day. */
   date?: string;
-  /** Each term's `header` is a column. */
+  /** Costs use the policy's sums, with a column's name in each term's `header`. */
   costs: { unit: string; text: string; sum: Term[] }[];
 }
 

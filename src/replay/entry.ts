@@ -31,14 +31,14 @@ export interface Entry {
   costs?: (number | undefined)[];
 }
 
-/** What all formats work with. */
+/** The options and state that the reader of any format needs. */
 export interface Reading {
   options: LogOptions;
   /** The units that the policies count. */
   units: string[];
   times: TimeReader;
   skipped: Findings;
-  /** Lines that count, with a fault that may change the figures. */
+  /** Lines that are replayed, but have a fault that may change the figures. */
   doubts: Findings;
 }
 
@@ -48,7 +48,7 @@ export interface Format {
   columns: Partial<Record<string, string>>;
   /** The units whose cost the log has. */
   units: string[];
-  /** `last` is set for the file's end, which may complete no line. */
+  /** Reads a batch of lines. A final call has `last` set and no lines, so that a format can finish an open row. */
   entries(lines: Line[], last: boolean): Entry[];
 }
 

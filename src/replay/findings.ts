@@ -3,11 +3,11 @@ const LINES_KEPT = 100;
 export interface Finding {
   message: string;
   count: number;
-  /** The first hundred. */
+  /** The numbers of the first `LINES_KEPT` lines that have the fault. */
   lines: number[];
 }
 
-/** Counts what is amiss in a log, by kind, with the first lines where it is. */
+/** Counts a log's faults by message, and keeps the first line numbers of each. */
 export class Findings {
   readonly #byMessage = new Map<string, Finding>();
 

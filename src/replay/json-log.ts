@@ -5,7 +5,7 @@ import { RecordReader } from "./record.ts";
 
 type Fields = Record<string, unknown>;
 
-/** A name with a whole string or number. The bounds keep a search through a damaged line short. */
+/** Matches a field with a complete string or number. The length bounds keep the search of a damaged line short. */
 const PAIR = /"([^"\\]{1,64})"\s*:\s*(?:("[^"\\]*(?:\\.[^"\\]*)*")|(\d[\d.]*)(?=\s*[,}]))/g;
 
 export function isJsonLine({ text }: Line): boolean {
@@ -43,7 +43,7 @@ export function jsonLog(head: Line[], reading: Reading): Format {
 
 function textOf(value: unknown, name: string, line: string): string {
   if (typeof value !== "number") return typeof value === "string" ? value.trim() : "";
-  // A number in JSON has no thousands, and this keeps 1.234 from looking as if it had.
+  // Six decimals keep 1.234 from being read as 1234 with a thousands separator.
   if (!Number.isInteger(value)) return value.toFixed(6);
   // Nanoseconds and long ids have more digits than a number keeps.
   const start = value > Number.MAX_SAFE_INTEGER ? line.indexOf(`"${name}"`) : -1;

@@ -9,7 +9,7 @@ export interface OpenLog {
   batches: AsyncIterable<Entry[]>;
 }
 
-/** Tells a log's format from its first lines. */
+/** Opens a log, and detects its format from its first lines. */
 export async function openLog(path: string, reading: Reading, onRead: (share: number) => void): Promise<OpenLog> {
   const lines = readLines(path, onRead);
   const head: Line[] = (await lines.next()).value;

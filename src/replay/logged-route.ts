@@ -5,13 +5,13 @@ import type { Value } from "../policy/schema.ts";
 /** A route as far as a log can tell: it has a request's path and query, but no headers or bodies. */
 export interface LoggedRoute {
   route: Route;
-  /** The route with nothing left to read but the path and the query. */
+  /** A copy of the route that reads only the path and the query. */
   readable: Route;
-  /** Its `when` reads something that a log does not have. */
+  /** Whether the route's `when` reads a header or a body. */
   hasHiddenCondition: boolean;
-  /** The units whose estimate does. */
+  /** The units whose estimate reads a header or a body. */
   guessedUnits: string[];
-  /** Its estimate depends on the path or the query. */
+  /** Whether the route's estimate depends on the path or the query. */
   variesByUrl: boolean;
 }
 
@@ -19,7 +19,7 @@ function isHidden(value: Value): boolean {
   return readsBody(value) || value.header !== undefined;
 }
 
-/** A hidden value becomes a header that is absent, so that the pricing rules take its default. */
+/** Replaces each value from a header or a body with an absent header, so that pricing takes its default. */
 function withDefaults(sum: Sum): Sum {
   return sum.map((term) =>
     typeof term === "number" || !isHidden(term)

@@ -6,7 +6,7 @@ import { type Entry, isRequest, NO_REQUEST, NO_STATUS, NO_TIME, type Reading } f
 /** A row's or a JSON line's value in a column; empty if it has none. */
 export type Cells = (column: string) => string;
 
-/** Makes entries of records with named columns. */
+/** Turns table rows and JSON lines into entries. */
 export class RecordReader {
   readonly #columns: Columns;
   readonly #reading: Reading;

@@ -9,7 +9,7 @@ export interface LimitReport extends Pick<Definition, "name" | "type" | "per" | 
   window?: string;
   /** False where a log cannot tell what the limit would have done. */
   judged: boolean;
-  /** The refusals that name it. */
+  /** The refusals whose answer would have named this limit. */
   refused: number;
   accounts_refused: number;
   /** For a shadow limit: the requests that it would have refused. */
@@ -40,11 +40,11 @@ export interface Timeline {
 export interface PolicyReport {
   policy: string;
   admitted: number;
-  /** With those that have no route, and bad requests. */
+  /** All refusals, including `no_route` and `bad_request`. */
   refused: number;
   no_route: number;
   bad_request: number;
-  /** Those that a request reached. */
+  /** The limits that applied to at least one request. */
   limits: LimitReport[];
   /** The most refused first. */
   refused_accounts: AccountReport[];
@@ -63,7 +63,7 @@ export interface Report extends PolicyReport {
   to: string;
   skipped: number;
   skipped_lines: Finding[];
-  /** Lines that count, with a fault that may change the figures. */
+  /** Lines that are replayed, but have a fault that may change the figures. */
   doubtful_lines: Finding[];
   compare?: PolicyReport & { newly_refused: number; newly_admitted: number };
 }

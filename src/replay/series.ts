@@ -1,6 +1,6 @@
 type Numbers = Uint32Array | Float64Array;
 
-/** A number for each request, in a few bytes: a million objects would not fit in memory. */
+/** A growing typed array with a number for each request. An object for each request would take too much memory. */
 export class Series<Values extends Numbers> {
   readonly #make: new (
     length: number,
@@ -43,7 +43,7 @@ export class Names extends Series<Uint32Array> {
   add(name: string): void {
     let number = this.#numbers.get(name);
     if (number === undefined) {
-      // A copy, since a slice keeps in memory the whole chunk that it was cut from.
+      // The name is copied, because a substring keeps its whole chunk of the file in memory.
       const copy = Buffer.from(name).toString();
       number = this.names.push(copy) - 1;
       this.#numbers.set(copy, number);
@@ -56,7 +56,7 @@ export class Names extends Series<Uint32Array> {
   }
 }
 
-/** The requests of each group in turn, in the order that they had. Groups are numbered below `count`. */
+/** Yields each group's requests, in their original order. `groupOf` must return a number below `count`. */
 export function* groups(
   requests: Uint32Array,
   count: number,

@@ -10,7 +10,7 @@ export function tableLog(head: Line[], reading: Reading): Format {
   const { options, doubts } = reading;
   const wanted = FIELDS.map((field) => (options[field] ? [options[field]] : SPELLINGS[field]).map(columnName));
   const score = (names: string[]): number => wanted.filter((all) => all.some((name) => names.includes(name))).length;
-  // Failing that, the widest line is the header, whose names go into the message about the missing time.
+  // With no known column, a line of several cells serves as the header, so that the error can list its names.
   const table = Table.find(head, score) ?? Table.find(head, (names) => (names.length > 1 ? 1 : 0));
   if (!table)
     throw new Error(

@@ -11,7 +11,7 @@ export const SMALLEST_MEANS =
 export const figure = (number: number): string => number.toLocaleString("en-US");
 const moment = (time: string): string => time.slice(0, 19).replace("T", " ");
 
-/** Never 0% or 100% unless it is so. */
+/** Formats a share. It never rounds to 0% or 100%. */
 export function percent(part: number, whole: number): string {
   const share = (100 * part) / whole;
   return part > 0 && share < 0.1 ? "<0.1%" : part < whole && share > 99.9 ? ">99.9%" : `${Number(share.toFixed(1))}%`;

@@ -16,7 +16,7 @@ export class TimeReader {
   /** Some time had no zone, and was read as UTC. */
   zoneless = false;
   readonly #order: DateOrder | undefined;
-  /** The order that the first date with only one reading had. */
+  /** The order of day and month in the first date that could be read only one way. */
   #seenOrder: DateOrder | undefined;
   #date = "";
   #midnight: number | undefined;
@@ -56,7 +56,7 @@ export class TimeReader {
     if (year === undefined) return undefined;
     const dmy = midnight(Number(year), Number(b), Number(a));
     const mdy = midnight(Number(year), Number(a), Number(b));
-    // Nobody writes the month first with points.
+    // A date with dots, such as 01.02.2024, is read with the day first.
     const order = this.#order ?? (mark === "." ? "dmy" : undefined);
     if (order) return order === "dmy" ? dmy : mdy;
     if (dmy === mdy) return dmy;
@@ -74,7 +74,7 @@ function milliseconds(fraction: string | undefined): number {
 
 function midnight(year: number, month: number, day: number): number | undefined {
   const date = new Date(Date.UTC(year < 100 ? 2000 + year : year, month - 1, day));
-  // The ledger's clock starts in 1970, and an earlier date stands for one that is missing.
+  // The ledger's clock starts in 1970, and a date in or before that year is taken for a missing value.
   const real = date.getUTCMonth() === month - 1 && date.getUTCDate() === day && date.getUTCFullYear() > 1970;
   return real ? date.getTime() : undefined;
 }

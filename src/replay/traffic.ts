@@ -3,11 +3,11 @@ import type { Per } from "../limits/rule.ts";
 import type { Entry } from "./entry.ts";
 import { Names, Series } from "./series.ts";
 
-/** A log's requests, less what depends on a policy. A request is known by its place in the file. */
+/** The times, callers and costs of a log's requests. Each request is known by a number: its position in the file. */
 export class Traffic {
   readonly times: Series<Float64Array> = new Series(Float64Array);
   readonly accounts: Names = new Names();
-  /** Who each request is counted for, by each `per` that a limit has. */
+  /** For each `per` in use, the scope that each request is counted for: its account, key, address or team. */
   readonly #scopes = new Map<Per, Names>([["account", this.accounts]]);
   readonly #costs: Map<string, Series<Float64Array>>;
   readonly #addressGroups = new Map<string, string>();
@@ -50,7 +50,7 @@ export class Traffic {
     if (per === "account") return account;
     if (per === "key") return `${account}\n${key}`;
     if (per !== "ip") return per === "team" ? team : "";
-    // Parsing an address is slow, and most come again.
+    // Parsing an address is slow and most addresses repeat, so the result is cached.
     const group = this.#addressGroups.get(ip) ?? addressGroup(ip) ?? NO_ADDRESS;
     if (!this.#addressGroups.has(ip)) this.#addressGroups.set(Buffer.from(ip).toString(), group);
     return group;
