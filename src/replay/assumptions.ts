@@ -1,14 +1,15 @@
 import { type Definition, followsCost } from "../limits/definition.ts";
-import { isRate } from "../limits/kinds.ts";
+import { isRate, KINDS } from "../limits/kinds.ts";
 import { termsOf } from "../policy/policy.ts";
 import type { Format } from "./entry.ts";
 import type { LoggedRoute } from "./logged-route.ts";
 import type { PricedLog } from "./priced-log.ts";
 import { countsOpen } from "./replayed-limits.ts";
 
-/** What reading a log showed of it. */
+/** Facts about a log as a whole, found while reading it. */
 export interface LogFacts {
   format: Format;
+  /** Whether any time had no zone. */
   zoneless: boolean;
   /** The coarsest of a minute, a second and a millisecond that every time is a multiple of. */
   grainMs: number;
@@ -23,8 +24,7 @@ export function assumptions(
 ): string[] {
   const { columns, units } = log.format;
   const { policy } = pricedLog;
-  const used = new Set(pricedLog.all.map(({ route }) => route));
-  const routes = pricedLog.routes.filter(({ route }) => used.has(route));
+  const routes = pricedLog.usedRoutes();
   const about = (test: (limit: Definition) => unknown, sentence: string): string | false =>
     limits.some(test) &&
     `${limits
@@ -49,7 +49,7 @@ export function assumptions(
       "not judged. A log does not show how long a request or hold stays open, so each ends at once, and only one larger than the whole limit is refused.",
     ),
     about(
-      ({ type }) => type === "balance",
+      ({ type }) => KINDS[type].prepaid,
       "not judged. A log has no deposits, so funds never run out. The peak is the most that one account spent.",
     ),
     about(({ period }) => period, "usage starts at 0 with the log, and a month on its 1st."),

@@ -1,28 +1,46 @@
+import { objectName } from "../ledger/commands.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import { MemoryStore } from "../ledger/memory-store.ts";
+import type { RequestRecord } from "../ledger/requests/record.ts";
 import type { Scratch } from "../ledger/requests/requests.ts";
-import { NEVER } from "../limits/rule.ts";
+import { NEVER, type Per } from "../limits/rule.ts";
 import type { Names } from "./series.ts";
 import type { Traffic } from "./traffic.ts";
 
-/** After this long an object may lose its memory, and no answer changes. */
+/** With more than `MAX_AWAKE` ledgers in memory, one is unloaded if its next request is at least this far off. */
 const IDLE_MS = 10_000;
 const MAX_AWAKE = 1000;
-/** A replayed request ends as it begins, so only the last one's record can be asked for. */
-const NO_RECORDS: Scratch = { get: () => undefined, set: () => {}, takesAll: true };
+
+/** Keeps only the latest request's record. A replayed request ends before the next begins, so no other is needed. */
+class LatestRecord implements Scratch {
+  readonly takesAll = true;
+  #record: RequestRecord | undefined;
+
+  get(id: string): RequestRecord | undefined {
+    return this.#record?.id === id ? this.#record : undefined;
+  }
+
+  set(_id: string, record: RequestRecord): void {
+    this.#record = record;
+  }
+}
 
 /** The ledgers of all accounts, addresses or teams. Each is in memory only while it is needed. */
 export class LedgerPool {
+  readonly per: Per;
   readonly scopes: Names;
+  readonly #scratch = new LatestRecord();
   readonly #traffic: Traffic;
   readonly #awake = new Map<number, { ledger: Ledger; store: MemoryStore }>();
   readonly #asleep = new Map<number, MemoryStore>();
-  /** For each request, when its scope has the next. */
+  /** For each request, the time of the next request to the same ledger, or `NEVER`. */
   readonly #nextAt: Float64Array;
-  /** A ledger that knows when it is as good as new can be dropped then. That leaves out its keys' counters. */
+  /** Whether a ledger may be dropped at its `forgettableAt`. That time ignores the counters of keys. */
   readonly #forgettable: boolean;
 
-  constructor(scopes: Names, traffic: Traffic, requests: Uint32Array, countsKeys: boolean) {
+  constructor(per: Per, traffic: Traffic, requests: Uint32Array, countsKeys: boolean) {
+    const scopes = traffic.scopes(per);
+    this.per = per;
     this.#forgettable = !countsKeys;
     this.scopes = scopes;
     this.#traffic = traffic;
@@ -40,14 +58,15 @@ export class LedgerPool {
     let object = this.#awake.get(scope);
     if (!object) {
       const store = this.#asleep.get(scope) ?? new MemoryStore();
-      object = { ledger: new Ledger(store, { name: "", nonce: "", scratch: NO_RECORDS }), store };
+      const name = objectName(this.per, this.scopes.nameAt(request));
+      object = { ledger: new Ledger(store, { name, nonce: "", scratch: this.#scratch }), store };
       this.#awake.set(scope, object);
     }
     object.ledger.advance(this.#traffic.times.at(request));
     return object.ledger;
   }
 
-  /** Call it after every request, whether or not its ledger was opened. */
+  /** Drops or unloads the request's ledger if it is not needed soon. Call it after every request, opened or not. */
   close(request: number): void {
     const scope = this.scopes.at(request);
     const nextAt = this.#nextAt[request] as number;

@@ -1,10 +1,9 @@
 import { nextBoundary } from "../limits/calendar.ts";
 import type { Definition } from "../limits/definition.ts";
-import { isRate } from "../limits/kinds.ts";
+import { isRate, KINDS } from "../limits/kinds.ts";
 import { NO_PAGES } from "../limits/paged-queue.ts";
 import { MAX_AMOUNT, NEVER, UNLIMITED } from "../limits/rule.ts";
 import { SlidingWindow } from "../limits/sliding-window.ts";
-import { TokenBucket } from "../limits/token-bucket.ts";
 import type { PricedLog } from "./priced-log.ts";
 import { finalUsage, reaches } from "./replayed-limits.ts";
 import { groups } from "./series.ts";
@@ -19,7 +18,7 @@ export interface PeakUsage {
   smallest: number | undefined;
 }
 
-/** One scope's requests, side by side in memory, since a search goes over them many times. */
+/** The requests of one account, key, address or team, copied into arrays because a search reads them many times. */
 interface ScopeRequests {
   count: number;
   times: Float64Array;
@@ -58,15 +57,14 @@ export function peakUsageOf(
     const { needed, peak, peakIndex } = highestUsage(definition, asked);
     if (peak > usage.peak) [usage.peak, usage.peakRequest] = [peak, group[peakIndex] as number];
     if (usage.smallest === undefined) continue;
-    usage.smallest =
-      definition.type === "token-bucket"
-        ? smallestBucket(definition, asked, usage.smallest, peak)
-        : Math.max(usage.smallest, needed);
+    usage.smallest = KINDS[definition.type].hasBurst
+      ? smallestBucket(definition, asked, usage.smallest, peak)
+      : Math.max(usage.smallest, needed);
   }
   return usage;
 }
 
-/** By request. One calendar serves all accounts, and working it out is slow. */
+/** For each request, when its period ends. Finding a boundary is slow, so it is done once for all accounts. */
 function periodEndsOf(definition: Definition, { times }: Traffic, requests: Uint32Array): Float64Array | undefined {
   if (!definition.period) return undefined;
   const ends = new Float64Array(times.length);
@@ -78,7 +76,7 @@ function periodEndsOf(definition: Definition, { times }: Traffic, requests: Uint
   return ends;
 }
 
-/** The most that an admission needed, and the most that was used: an actual cost can pass its estimate. */
+/** `needed` is the least limit that admits every estimate. `peak` also counts actual costs above their estimates. */
 function highestUsage(
   { type, windowMs }: Definition,
   asked: ScopeRequests,
@@ -103,7 +101,7 @@ function highestUsage(
   return most;
 }
 
-/** A bucket's limit is its refill too, so no one pass gives it: it is searched for, from `least` up. */
+/** Finds the least limit, from `least` up, that refuses nothing. It must search, as the limit also sets the refill. */
 function smallestBucket(
   { type, windowMs, burst }: Definition,
   asked: ScopeRequests,
@@ -111,16 +109,16 @@ function smallestBucket(
   peak: number,
 ): number | undefined {
   const fits = (limit: number): boolean => {
-    const bucket = new TokenBucket({ type, windowMs, burst, limit });
+    const bucket = KINDS[type].create({ type, windowMs, burst, limit }, NO_PAGES, undefined);
     for (let index = 0; index < asked.count; index++) {
       const at = asked.times[index] as number;
       bucket.advance(at);
       if (bucket.waitMs(asked.estimates[index] as number) > 0) return false;
-      bucket.add(at, asked.finals[index] as number);
+      bucket.add(at, asked.finals[index] as number, 0);
     }
     return true;
   };
-  // A bucket whose limit and burst are a window's peak refuses nothing.
+  // With no `burst` of its own, a bucket refuses nothing if its limit is at least the peak of one window.
   if ((burst === undefined && peak <= least) || fits(least)) return least;
   if (burst !== undefined && !fits(MAX_AMOUNT)) return undefined;
   let [low, high] = [least, Math.max(peak, least + 1)];

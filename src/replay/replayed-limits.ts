@@ -1,7 +1,7 @@
-import { underPlan } from "../ledger/rules.ts";
+import { isEnforced, underPlan } from "../ledger/rules.ts";
 import { type Definition, followsCost } from "../limits/definition.ts";
-import { isBilled, isRate } from "../limits/kinds.ts";
-import { countsOn, type Policy } from "../policy/policy.ts";
+import { KINDS } from "../limits/kinds.ts";
+import type { Policy } from "../policy/policy.ts";
 import type { PricedLog } from "./priced-log.ts";
 import type { Traffic } from "./traffic.ts";
 
@@ -13,17 +13,28 @@ export function limitsUnder({ limits }: Policy, plan: string | undefined): Defin
   });
 }
 
-/** Whether it counts open requests and holds, whose ends a log does not show. */
+/** Whether the limit counts open requests and holds, whose ends a log does not show. */
 export function countsOpen({ type }: Definition): boolean {
-  return !isRate(type) && !isBilled(type);
+  return KINDS[type].family === "open";
 }
 
-/** Whether a log holds all that decides it. */
+/** Whether a log shows all that the limit depends on. It shows neither deposits nor when requests end. */
 export function isJudged(definition: Definition): boolean {
-  return !countsOpen(definition) && definition.type !== "balance";
+  return !countsOpen(definition) && !KINDS[definition.type].prepaid;
 }
 
-/** A test of whether a request comes before a limit. */
+/** Whether the ledger must be asked about a limit. Leaving out those that cannot refuse saves time. */
+export function isWorthAsking(definition: Definition, pricedLog: PricedLog, requests: Uint32Array): boolean {
+  const { type, unit, limit } = definition;
+  // A log has no deposits, so a prepaid limit would refuse everything.
+  if (KINDS[type].prepaid) return false;
+  // A shadow limit is asked too, because the report shows what it would have refused.
+  if (!isEnforced(underPlan({ ...definition, shadow: false }, undefined))) return false;
+  // No two replayed requests are open at once, so a limit on open requests can refuse only a cost above its whole size.
+  return !countsOpen(definition) || requests.some((request) => pricedLog.estimate(request, unit) > limit);
+}
+
+/** Returns a test of whether this limit applies to a request. */
 export function reaches(
   { name, per }: Definition,
   pricedLog: PricedLog,
@@ -38,10 +49,9 @@ export function reaches(
   };
 }
 
-/** What an admitted request leaves in a limit once it is over. */
+/** How much of a limit an admitted request has used once it is over. */
 export function finalUsage(definition: Definition, pricedLog: PricedLog, request: number): number {
-  if (!countsOn(definition, pricedLog.at(request).status)) return 0;
-  return followsCost(definition)
-    ? pricedLog.final(request, definition.unit)
-    : pricedLog.estimate(request, definition.unit);
+  const { name, unit } = definition;
+  if (pricedLog.at(request).uncounted.includes(name)) return 0;
+  return (followsCost(definition) ? pricedLog.actual(request, unit) : undefined) ?? pricedLog.estimate(request, unit);
 }

@@ -1,4 +1,5 @@
 import type { Definition } from "../limits/definition.ts";
+import { KINDS } from "../limits/kinds.ts";
 import { shownLimit } from "../limits/rule.ts";
 import { durationText } from "../policy/fields.ts";
 import type { PeakUsage } from "./peak-usage.ts";
@@ -42,14 +43,14 @@ export function limitReport(
   traffic: Traffic,
 ): LimitReport {
   const { name, type, per, unit, limit, windowMs, period, burst } = definition;
-  // A key's column may hold the keys themselves, so its account stands for it.
+  // The key column may hold secret keys, so the report names the key's account instead.
   const holders = traffic.scopes(per === "key" ? "account" : per);
   return {
     name,
     type,
     per,
     unit,
-    limit: type === "balance" ? null : shownLimit(limit),
+    limit: KINDS[type].prepaid ? null : shownLimit(limit),
     window: windowMs === undefined ? undefined : durationText(windowMs),
     period,
     burst,

@@ -82,6 +82,39 @@ test("a bucket's smallest limit pays off a debt in time for the next request", a
   expect(report.limits).toMatchObject([{ refused: 1, peak: 99, smallest_limit: 50 }]);
 });
 
+test.each([
+  { status: 499, count_on: ["2xx"], refused: 1, why: "a client that left stays counted" },
+  { status: 522, count_on: [502], refused: 1, why: "Cloudflare's 522 is a 502" },
+  { status: 524, count_on: [502], refused: 0, why: "Cloudflare's 524 is a 504" },
+])("count_on reads a status as the gateway does: $why", async ({ status, count_on, refused }) => {
+  const policy = policyOf({ it: { type: "sliding-window", limit: 1, window: "1m", count_on } });
+  const report = await replayed(`time,status\n${T},${status}\n${T + 1},${status}`, policy);
+  expect(report.limits).toMatchObject([{ refused, smallest_limit: 1 + refused }]);
+});
+
+test.each([{ type: "concurrency" }, { type: "capacity", per: "team" }])(
+  "a slot is free for the next request, also after a shared limit's refusal: %j",
+  async (slot) => {
+    const limits = {
+      slot: { ...slot, unit: "tokens", limit: 5 },
+      shared: { type: "sliding-window", per: "platform", limit: 2, window: "1s" },
+    };
+    const rows = [0, 0, 0, 1000, 1000].map((ms) => ({ time: T + ms, team: "red", tokens: 5 }));
+    const log = csvOf([...rows, { time: T + 5000, team: "red", tokens: 6 }]);
+    const report = await replayed(log, policyOf(limits, { cost: { tokens: { json: "/n" } } }));
+    expect(report.refused_accounts).toMatchObject([{ refused: 2, by: { shared: 1, slot: 1 } }]);
+  },
+);
+
+test("of two limits that can never admit a request, the route's first is named", async () => {
+  const limits = {
+    slot: { type: "concurrency", unit: "tokens", limit: 5 },
+    daily: { type: "quota", unit: "tokens", limit: 5, period: "day" },
+  };
+  const report = await replayed(`time,tokens\n${T},6`, policyOf(limits, { cost: { tokens: { json: "/n" } } }));
+  expect(report.refused_accounts).toMatchObject([{ by: { slot: 1 } }]);
+});
+
 test("no limit is smallest where the burst refuses", async () => {
   const policy = policyOf({ it: { type: "token-bucket", limit: 9, burst: 1, window: "1s" } });
   expect((await replayed(`time\n${T}\n${T}`, policy)).limits).toMatchObject([
