@@ -5,6 +5,7 @@ import { startWorker } from "./worker.ts";
 // Dollars a million, on the Paid plan, past what it includes.
 const CALL_PRICE = 0.15;
 const ROW_PRICE = 1;
+const DAY_MS = 86_400_000;
 const START = Date.UTC(2100, 0, 10);
 
 /** Counts object calls and rows written, an alarm being one of each, and prices them. */
@@ -55,10 +56,12 @@ export async function cost({ seconds }) {
       };
       const before = await counted();
       const requests = await send(path, key, from);
-      // Rows that outlive the run are billed when they are deleted.
-      from += 86_400_000;
-      await worker.probe("clock", from);
-      for (const name of [`account:${key}`, "platform"]) await worker.probe("call", name, "wakeIfDue");
+      // Rows that outlive the run are billed when they are deleted, the last of them after 35 days.
+      for (const laterMs of [DAY_MS, 40 * DAY_MS]) {
+        from += laterMs;
+        await worker.probe("clock", from);
+        for (const name of [`account:${key}`, "platform"]) while (await worker.probe("call", name, "wakeIfDue"));
+      }
       const after = await counted();
       const [calls, written] = [(after.calls - before.calls) / requests, (after.rows - before.rows) / requests];
       rows.push({

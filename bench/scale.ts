@@ -1,3 +1,4 @@
+import { newRequestId } from "../src/limiter/request-id.ts";
 import { median, printTable } from "./load.ts";
 import { startWorker } from "./worker.ts";
 
@@ -8,7 +9,6 @@ const LARGE = 100_000;
 /** Times single decisions, each stored before the next, in a real object that is small and in one that is large. */
 export async function scale({ rounds }) {
   await using worker = await startWorker("bench/workers/counted.ts");
-  let requests = 0;
 
   /** An account that gets one request each millisecond, after `size` of them. */
   async function account(name, size, definition, hold) {
@@ -18,7 +18,7 @@ export async function scale({ rounds }) {
         at++,
         {
           op: "admit",
-          id: `req_${requests++}`,
+          id: newRequestId(at),
           cost: { units: 1 },
           hold,
           limits: { version: 0, definitions: [{ name: "limit", per: "account", unit: "units", ...definition }] },

@@ -32,7 +32,7 @@ export async function startWorker(entry, { origin, inspectorPort } = {}) {
     ...client,
     url,
     miniflare,
-    probe: async (...args) => (await client.call("/__probe", { body: args })).body,
+    probe: async (...args) => JSON.parse((await client.call("/__probe", { body: args })).text),
     async [Symbol.asyncDispose]() {
       await miniflare.dispose();
       await rm(directory, { recursive: true });
