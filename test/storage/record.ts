@@ -2,6 +2,7 @@
 import { execFileSync } from "node:child_process";
 import { writeFile } from "node:fs/promises";
 import { FORMAT } from "../../src/ledger/store/format.ts";
+import { customerOf } from "../console/visitor.ts";
 import { startGateway, T0 } from "../support/gateway.ts";
 import { DEPLOYED, PUSHED, viewsOf } from "./scene.ts";
 
@@ -30,6 +31,17 @@ for (let ms = 1; ms <= 300; ms++) {
   await gateway.clock(T0 + ms);
   await call("/api", { key });
 }
+// Pages of paid requests, loans from more owners than the head keeps, and a lease. All of it is refunded.
+for (const team of ["a", "b", "c", "d", "e"]) {
+  await must("POST", "/accounts/busy/keys", { key: `busy-${team}`, team });
+  await must("POST", "/accounts/busy/deposits", { id: team, amount: 100 });
+  await gateway.statuses(30, "/task", { key: `busy-${team}`, headers: { "x-status": "500" } });
+  await must("GET", `/teams/${team}`);
+}
+const leased = { name: "leased", type: "token-bucket", per: "account", unit: "requests", limit: 100, windowMs: 1000 };
+const limits = { version: 0, definitions: [{ ...leased, lease: true }] };
+await gateway.run("account:busy", { op: "lease", id: "lease", limits, want: { requests: 10 }, least: {} });
+await customerOf(gateway, key);
 // A slot whose release is lost, and a platform that has yet to hear of the tasks.
 await gateway.faults({ object: "account:", op: "update", kind: "throw" });
 await call("/stream", { key });
@@ -40,7 +52,6 @@ await gateway.faults({ object: "platform", op: "report", kind: "throw" });
 for (const id of ["open", "settled"]) await call("/task", { key, headers: { "x-body": JSON.stringify({ id }) } });
 for (const id of ["settled", "early"])
   await must("POST", "/accounts/acme/settlements", { kind: "task", id, cost: { money: 30 } });
-await must("GET", "/platform");
 
 const name = `test/storage/format-${FORMAT}`;
 await writeFile(`${name}.json`, JSON.stringify(await viewsOf(gateway), null, 2), { flag: "wx" });

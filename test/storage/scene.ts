@@ -32,7 +32,7 @@ export const VIEWS = [
   "/teams/red",
   "/addresses/192.0.2.1",
 ];
-export const OBJECTS = ["directory", "account:acme", "team:red", "platform", "ip:192.0.2.1"];
+export const OBJECTS = ["directory", "account:acme", "account:busy", "team:red", "platform", "ip:192.0.2.1"];
 
 export async function viewsOf(gateway) {
   return Object.fromEntries(await Promise.all(VIEWS.map(async (path) => [path, await gateway.must("GET", path)])));

@@ -4,6 +4,9 @@ import { type Rows, under } from "../rows.ts";
 
 const PAGE_ENTRIES = 128;
 const PAGE_TABLE_CHARS = 6000;
+/** A table with no more texts than this is not worth clearing of those that no entry points to. */
+const SMALL_TABLE = 8;
+const KEPT_PAGES = 3;
 const TAIL_TRIM_MS = 10_000;
 
 /** Records in the order of their ids. An entry is `ID TIME TERMS STATE`, where the last two point into `table`. */
@@ -50,7 +53,7 @@ export class Journal {
   readonly #rows: Rows;
   readonly #terms: JournalTerms;
   readonly #saved: SavedJournal;
-  /** By row: the pages read since the last save, and the newest. */
+  /** By row: the pages read since the last save, and a few from before. */
   readonly #loaded = new Map<string, Page>();
   readonly #edited = new Set<Page>();
   #trimAt = 0;
@@ -150,10 +153,9 @@ export class Journal {
     return saved;
   }
 
-  /** Lets go of the pages that were read, but for the newest, which late arrivals and updates still reach. */
+  /** Lets go of all but the last few pages. Late updates reach the newest, and expiries go through an old one in turn. */
   unload(): void {
-    for (const row of this.#loaded.keys())
-      if (row !== `${this.#terms.name}/${this.#saved.sealed}`) this.#loaded.delete(row);
+    for (const row of this.#loaded.keys()) if (this.#loaded.size > KEPT_PAGES) this.#loaded.delete(row);
   }
 
   /** The first page whose highest id is this one or above, or else the tail. */
@@ -182,7 +184,8 @@ export class Journal {
       // The sweep has passed this place, and would never come back to a new page there.
       if (partRow <= `${name}/${this.#saved.swept}` && !this.#loaded.has(partRow))
         onKept(partRow, now + this.#terms.retainMs);
-      this.#loaded.set(partRow, compacted(entries, page.table));
+      const isTidy = parts === 1 && page.table.length <= SMALL_TABLE;
+      this.#loaded.set(partRow, isTidy ? page : compacted(entries, page.table));
       this.#rows.put(partRow, this.#loaded.get(partRow));
     }
   }
