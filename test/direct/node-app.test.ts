@@ -34,8 +34,16 @@ test.each([
   expect(await used("credits")).toBe(7);
 });
 
-test("a slot lasts until the response is read, or until it has been silent for the origin's timeout", async () => {
-  const { call, memory } = appOf({ slot: { type: "concurrency", limit: 1 } });
+test("a small response frees its slot and is charged in one update, before it is returned", async () => {
+  const limits = { slot: { type: "concurrency", limit: 1 }, credits: quota(100) };
+  const { call, sent, used } = appOf(limits, {}, (c) => c.text("ok", 200, { "Esclusa-Cost": "credits=7" }));
+  const [first, second] = [await call(), await call()];
+  expect(sent.map(({ op }) => op)).toEqual(["admit", "update", "admit", "update"]);
+  expect([await first.text(), second.status, await used("credits")]).toEqual(["ok", 200, 14]);
+});
+
+test("a slot lasts until a large response is read, or until it has been silent for the origin's timeout", async () => {
+  const { call, memory } = appOf({ slot: { type: "concurrency", limit: 1 } }, {}, (c) => c.text("x".repeat(20_000)));
   const first = await call();
   await memory.advance(200_000);
   const unread = (await call()).status;
