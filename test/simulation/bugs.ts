@@ -1,3 +1,5 @@
+import { readFileSync } from "node:fs";
+
 const bug = (name, file, right, wrong) => ({ name, file, right, wrong });
 
 /** Mistakes that someone could make, each as one edit of a file under `src`. */
@@ -24,7 +26,7 @@ export const BUGS = [
     "this.#level <= this.#storedLevel",
     "this.#takes > BUSY_TAKES",
   ),
-  bug("a key's usage is not stored", "ledger/state.ts", "if (scope.changed) this.rows.put(row, scope.save());", ""),
+  bug("a key's usage is not stored", "ledger/state.ts", "this.rows.put(row, counters.save())", "counters.save()"),
   bug("an old policy brings old numbers back", "ledger/state.ts", "knownVersion > version && fits", "false"),
   bug(
     "new numbers wipe usage",
@@ -32,47 +34,27 @@ export const BUGS = [
     "counter.retune(rule);",
     "counter.retune(rule); counter.reset(0);",
   ),
-  bug("the clock runs backwards", "ledger/ledger.ts", "Math.max(book.now, now)", "now"),
-  bug("no alarm sends the outbox again", "ledger/ledger.ts", "owing ? Math.min(due, now + REDELIVERY_MS) : due", "due"),
-  bug("ids are forgotten after 5 s", "ledger/recent.ts", "RECENT_MS = 60_000", "RECENT_MS = 5000"),
+  bug("the clock runs backwards", "ledger/state.ts", "Math.max(this.now, now)", "now"),
+  bug("ids are forgotten after 1 s", "ledger/requests/record.ts", "RECENT_MS = 60_000", "RECENT_MS = 1000"),
   bug("a deposit counts again", "ledger/admin-commands.ts", "if (!known) {", "{"),
-  bug("an update counts again", "ledger/settlement.ts", "if (book.recent.get(stepId(step))) return;", ""),
+  bug("an older update beats a newer", "ledger/requests/settlement.ts", "step <= (known.step ?? 0)", "false"),
   bug(
     "a second settlement counts",
-    "ledger/settlement.ts",
-    "if (ticket.settled) return conflict",
-    "if (false) return conflict",
+    "ledger/requests/settlement.ts",
+    'if (record.state.phase === "settled")',
+    "if (false)",
   ),
   bug(
     "an early cancel blocks nothing",
-    "ledger/settlement.ts",
-    "book.remember(id, null);",
-    "if (fate) book.remember(id, null);",
+    "ledger/requests/settlement.ts",
+    'this.#requests.note(id, { phase: "cancelled" })',
+    "",
   ),
   bug(
-    "a refusal keeps its reservation",
-    "ledger/reservations.ts",
-    'decision.outcome === "admitted" || outcome === "refused"',
-    "true",
-  ),
-  bug(
-    "a reservation leaves before its cancel is stored",
-    "ledger/reservations.ts",
-    "this.#oweCancel(reservation, false);",
-    ";",
-  ),
-  bug(
-    "own limits are not checked after a reservation",
+    "own limits are not checked after an owner's answer",
     "ledger/admission.ts",
-    '"refused" || draft.checks.some(refuses)',
-    '"refused"',
-  ),
-  bug("an older mirror beats a newer", "ledger/shares.ts", "version > ticket.version", "version !== ticket.version"),
-  bug(
-    "a delivery drops a newer message",
-    "ledger/outbox.ts",
-    "Message>(row)?.command.version === command.version",
-    "Message>(row)",
+    "const admits = fits &&",
+    "const admits = (fits || this.#borrower.hasLoans) &&",
   ),
   bug(
     "memory outlives a failed write",
@@ -95,4 +77,72 @@ export const BUGS = [
     "Math.min(LONGEST_MS, refusal.certainMs)",
     "LONGEST_MS",
   ),
+
+  // Team and platform limits.
+  bug("no alarm sends a report again", "ledger/ledger.ts", "this.borrower.unsettled.length > 0", "false"),
+  bug(
+    "a refused request keeps its grant",
+    "ledger/shared/borrower.ts",
+    "?.asks ?? []) this.#giveBack(ask);",
+    "?.asks ?? []) ask.granted.size > 0 && this.#waiting.set(`${id}!`, { checks: [], asks: [ask] });",
+  ),
+  bug("a crash forgets that a report is due", "ledger/shared/loans.ts", "saved.unreported ? NOW : NONE", "NONE"),
+  bug(
+    "an answer drops news that came after its report",
+    "ledger/shared/loans.ts",
+    "loan.others = {",
+    "loan.used = Math.min(loan.used, sent.used); loan.others = {",
+  ),
+  bug(
+    "a late report beats a newer",
+    "ledger/shared/lender.ts",
+    "const account = known ??",
+    "if (known && report.number < known.number) known.number = 0; const account = known ??",
+  ),
+  bug(
+    "a repeated report counts twice",
+    "ledger/shared/lender.ts",
+    "const account = known ??",
+    "const account = (known?.number === report.number && known.answered ? undefined : known) ??",
+  ),
+  bug("a report's totals count as new usage", "ledger/shared/lender.ts", "used - (before?.used ?? 0)", "used"),
+  bug("an owner does not count what is lent as taken", "ledger/shared/lender.ts", "sum + loan.slack", "sum"),
+  bug(
+    "an owner lends again the slice of a silent borrower",
+    "ledger/shared/lender.ts",
+    "other !== life &&",
+    "other !== life && !arguments[0].unreachable?.includes(borrower) &&",
+  ),
+  bug(
+    "an owner refuses without recalling",
+    "ledger/shared/lender.ts",
+    "isTight || isBehind(holder)",
+    "isBehind(holder)",
+  ),
+  bug(
+    "an owner forgets its borrowers in a crash",
+    "ledger/shared/lender.ts",
+    'rows.put("borrowers",',
+    'void ("borrowers",',
+  ),
+  bug("a slice is never used up", "ledger/shared/loans.ts", "loan.slack -= more", "loan.slack -= 0"),
+  bug(
+    "a recalled borrower keeps its slice",
+    "ledger/shared/loans.ts",
+    "Object.values(this.saved.loans)) this.close(loan);",
+    "Object.values(this.saved.loans)) void loan;",
+  ),
+  bug(
+    "a slice outlives its period",
+    "ledger/shared/loans.ts",
+    "return this.#begin(key, loan.limit, loan.version, now);",
+    "return Object.assign(this.#begin(key, loan.limit, loan.version, now), { open: true, slack: loan.lastAmount * 4 });",
+  ),
+  bug("a slice outlives a lowered cap", "ledger/shared/loans.ts", "!sameRule(old.rule, limit.rule) ||", ""),
+  bug("a shared refund lands in the next period", "ledger/shared/borrower.ts", "takenAt < loan.at &&", "false &&"),
 ];
+
+/** Whether the code has changed so that the edit has no one place. */
+export function isStale({ file, right }) {
+  return readFileSync(new URL(`../../src/${file}`, import.meta.url), "utf8").split(right).length !== 2;
+}

@@ -81,7 +81,7 @@ export class Isolate {
       body.hold = { open: true, id: random.chance(0.15) ? `job${random.between(1, 3)}` : `job-${id}` };
     if (cost.money !== undefined) {
       if (failed) headers.cost = { credits: 0, money: 0, tokens: 0 };
-      else if (random.chance(0.6)) random.pick([headers, body]).cost = this.#amounts(0);
+      else for (const news of [headers, body]) if (random.chance(0.35)) news.cost = this.#amounts(0);
     }
     return random.chance(0.4) ? [{ ...headers, ...body }] : [headers, body];
   }

@@ -14,6 +14,7 @@ export class Network {
     const object = world.object(name);
     const text = JSON.stringify(commands);
     return new Promise((resolve, reject) => {
+      if (commands[0].op === "recall" && world.strikes("loseRecall")) return this.#lose(reject);
       if (world.strikes("loseCall")) return this.#lose(reject);
       // The caller may hear of a broken connection while its call is still on the way, or running.
       const unheard = world.strikes("loseReply");

@@ -88,6 +88,7 @@ export class Operator {
     const [name, limit] = random.pick([
       ["teamSpend", random.between(200, 2000)],
       ["teamSlots", random.between(1, 6)],
+      ["teamCalls", random.between(0, 70)],
       ["teamCredits", random.between(10, 100)],
     ]);
     const patch = { overrides: { [name]: random.pick([{ limit }, { limit: UNLIMITED }, null]) } };

@@ -4,10 +4,12 @@ export const UNLIMITED = Number.MAX_SAFE_INTEGER;
 export const FAULTS = {
   loseCall: 0.01,
   loseReply: 0.01,
+  loseRecall: 0.1,
   repeat: 0.03,
   delay: 0.02,
   crashBeforeWrite: 0.004,
   crashAfterWrite: 0.004,
+  crash: 0.004,
   failWrite: 0.005,
   lateAlarm: 0.1,
   outage: 0.01,
@@ -47,10 +49,14 @@ const ROUTES = [
   { name: "job", limits: ["balance", "spend", "teamSpend", "teamPending", "capacity", "allSpend"], onExpiry: "charge" },
   { name: "pooled", limits: ["teamTokens", "teamCredits", "allSpend"] },
   { name: "render", limits: ["window", "capacity"] },
+  // Small costs under roomy limits are what slices are lent for. No refund blurs what these have admitted.
+  { name: "teamCall", limits: ["teamCalls"], fixed: true, lent: true },
+  { name: "call", limits: ["allCalls"], fixed: true, lent: true },
+  { name: "paced", limits: ["allWindow"], fixed: true, lent: true },
 ];
 
 /** Small numbers, drawn anew for each version, so that every limit is met and versions differ both ways. */
-function definitions(random) {
+function definitions(random, burst) {
   const limit = (name, type, per, unit, [low, high], more) => ({
     name,
     type,
@@ -69,7 +75,7 @@ function definitions(random) {
     limit("strict", "sliding-window", "account", "requests", [6, 6], { windowMs: 3000, countRejected: true }),
     limit("failures", "sliding-window", "account", "requests", [2, 5], { windowMs: 12_000, countOn: ["4xx"] }),
     limit("tokenWindow", "sliding-window", "account", "tokens", [60, 200], { windowMs: 2000 }),
-    limit("bucket", "token-bucket", "account", "requests", [5, 12], { windowMs: 1000, burst: 20 }),
+    limit("bucket", "token-bucket", "account", "requests", [5, 12], { windowMs: 1000, burst }),
     limit("tokenBucket", "token-bucket", "account", "tokens", [80, 250], { windowMs: 20_000 }),
     limit("credits", "quota", "account", "credits", [20, 90], { period: "month", plans: { pro: { limit: 150 } } }),
     limit("keyCredits", "quota", "key", "credits", [15, 60], { period: "day" }),
@@ -89,12 +95,15 @@ function definitions(random) {
     limit("capacity", "capacity", "platform", "requests", [3, 14], { ttlMs: 9000 }),
     limit("allBucket", "token-bucket", "platform", "requests", [4, 10], { windowMs: 4000 }),
     limit("allSpend", "spend", "platform", "money", sometimesUnlimited([1000, 9000]), { period: "day" }),
+    limit("teamCalls", "quota", "team", "requests", [20, 70], { period: "day" }),
+    limit("allCalls", "quota", "platform", "requests", [20, 70], { period: "day" }),
+    limit("allWindow", "sliding-window", "platform", "requests", [16, 40], { windowMs: 10_000 }),
     limit("allCredits", "quota", "platform", "credits", [UNLIMITED, UNLIMITED], { period: "month" }),
   ];
 }
 
-function policy(version, random) {
-  const all = definitions(random);
+function policy(version, random, burst) {
+  const all = definitions(random, burst);
   const limits = (keep) => ({ version, definitions: all.filter(keep) });
   return {
     account: limits(({ per }) => per === "account" || per === "key"),
@@ -118,11 +127,15 @@ export function scenario(seed, random) {
   const faults = Object.entries(FAULTS).map(([name, chance]) => [name, random.chance(0.5) ? chance * harshness : 0]);
   const routes = ROUTES.map((_, index) => index);
   const favourites = Array.from({ length: 12 }, () => random.pick(routes.slice(random.between(0, 6))));
+  // Only a large bucket is stored ahead of its use.
+  const burst = random.pick([20, 20, 90]);
+  const lent = routes.filter((index) => ROUTES[index].lent);
+  const mixes = [favourites.slice(0, 3), routes.concat(favourites)];
   return {
     faults: Object.fromEntries(faults.filter(([, chance]) => chance > 0)),
     start: Date.parse(random.pick(MIDNIGHTS)) - random.between(5000, 60_000),
-    policies: [policy(1, random), policy(2, random)],
-    routes: random.chance(0.5) ? favourites.slice(0, 3) : routes.concat(favourites),
+    policies: [policy(1, random, burst), policy(2, random, burst)],
+    routes: random.chance(0.2) ? lent : random.pick(mixes),
     isolates: random.between(1, 4),
     requests: random.between(100, 400),
     latencyMs: random.pick([0, 3, 25]),

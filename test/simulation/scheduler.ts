@@ -1,6 +1,9 @@
 /** No sound history comes near this. It turns a livelock into a failure with a seed. */
 const MAX_EVENTS = 500_000;
 
+/** Never begins again: objects share a cache by these ids, so one history would find another's records there. */
+let uuids = 0;
+
 /** A tick that is asked for within a promise callback comes after every other such callback. */
 const promisesSettled = () => new Promise((resolve) => process.nextTick(resolve));
 
@@ -34,8 +37,7 @@ export class Scheduler {
   async run(main) {
     const real = { setTimeout, setInterval, clearTimeout, clearInterval };
     const realNow = Date.now;
-    let uuids = 0;
-    crypto.randomUUID = () => String(++uuids);
+    crypto.randomUUID = () => `uuid-${++uuids}`;
     Object.assign(globalThis, this.#timers());
     Date.now = () => this.now - this.behindMs;
     try {

@@ -60,6 +60,7 @@ export class Traffic {
     for (let sent = 0; sent < size; sent++) {
       const other = random.chance(0.2);
       this.#underWay.push(this.#request(other ? random.pick(CALLERS) : caller, route));
+      if (this.#world.strikes("crash")) this.#world.object(`account:${caller.account}`).crash();
       if (gapMs > 0) await scheduler.sleep(random.between(0, gapMs));
     }
   }

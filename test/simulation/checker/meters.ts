@@ -1,7 +1,9 @@
 const DAY_MS = 86_400_000;
 const IDLE_MS = 10_000;
-/** A bucket may be stored ahead of its use after this many takes, and remembers about as many for refunds. */
-const BUSY_TAKES = 15;
+/** A bucket remembers about this many takes for refunds. */
+const REMEMBERED_TAKES = 15;
+/** It may be stored ahead of its use after this many takes, if that covers this many tokens. */
+const [BUSY_TAKES, LEAST_LEAD] = [2, 8];
 
 export const UNLIMITED = Number.MAX_SAFE_INTEGER;
 export const isRate = ({ type }) => type === "sliding-window" || type === "token-bucket";
@@ -138,7 +140,7 @@ class Bucket extends Meter {
     if (parts > 0) take.events.push(this.#add(now, parts, parts));
     if (parts >= 0) return;
     const since = this.#events.slice(this.#events.indexOf(take.events[0]));
-    const remembered = take.events.length === 1 && since.length < BUSY_TAKES && !since.some(({ crash }) => crash);
+    const remembered = take.events.length === 1 && since.length < REMEMBERED_TAKES && !since.some(({ crash }) => crash);
     if (remembered) take.events[0].high += parts;
     let back = -parts;
     for (const event of take.events.toReversed()) {
@@ -155,6 +157,7 @@ class Bucket extends Meter {
   /** A crash may forfeit what was stored ahead: a second's refill, and at most a tenth of the burst. */
   restart(now, storedAt, backMs) {
     if (this.takes.size < BUSY_TAKES || (now - storedAt >= IDLE_MS && backMs === 0)) return;
+    if (this.ceiling() / 10 < LEAST_LEAD && backMs === 0) return;
     const lead = Math.min(1000 * this.limit, (this.ceiling() * this.definition.windowMs) / 10);
     this.#add(now, 0, lead + backMs * this.limit).crash = true;
   }

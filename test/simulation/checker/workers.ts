@@ -10,6 +10,7 @@ export class Workers {
   /** What each Worker is owed by the time that all is quiet, unless it died or said that it gave up. */
   #promises = [];
   #began = new Map();
+  #lastCosts = new Map();
   #refusals = new Map();
   #decided = new Set();
   #waited = new Set();
@@ -74,8 +75,11 @@ export class Workers {
     const request = this.#verdict.books.get(object).requests.get(id);
     const priced = request.lines.filter(({ definition: { unit } }) => unit !== "requests" && news.cost);
     const estimate = (unit) => request.lines.find(({ definition }) => definition.unit === unit).amount;
+    if (news.cost) this.#lastCosts.set(id, news.cost);
+    // A later cost replaces this one, and has a promise of its own.
+    const hasCost = ({ definition: { unit } }) => (request.heard.cost[unit] ?? estimate(unit)) === news.cost[unit];
     const kept = () =>
-      priced.every(({ definition: { unit } }) => (request.heard.cost[unit] ?? estimate(unit)) === news.cost[unit]) &&
+      (this.#lastCosts.get(id) !== news.cost || priced.every(hasCost)) &&
       (news.uncounted ?? []).every((name) => request.uncounted.includes(name)) &&
       (!news.hold || request.heard.hold?.open === news.hold.open) &&
       (!news.hold?.id || request.heard.hold.id === news.hold.id) &&
