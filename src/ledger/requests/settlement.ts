@@ -3,6 +3,7 @@ import { isBilled, isRate } from "../../limits/kinds.ts";
 import {
   type HoldName,
   type Naming,
+  type Progress,
   type Rejected,
   type Result,
   rejected,
@@ -39,7 +40,7 @@ export class Settlement {
     const record = this.#requests.apply(known, { type: "progress", step, progress: after });
     const id = after.hold?.id;
     const isNew = id !== undefined && record.hold !== undefined && record.hold.id === undefined;
-    return { outcome: "done", ...(isNew && this.#name(record, id, after.declared ?? [])) };
+    return { outcome: "done", ...(isNew && this.#name(record, id, after)) };
   }
 
   renew(id: string): void {
@@ -98,13 +99,17 @@ export class Settlement {
   }
 
   /** Gives a hold its id. If an earlier request has that id, this one is refunded as its retry, and names it. */
-  #name(record: RequestRecord, id: string, declared: string[]): Naming {
+  #name(record: RequestRecord, id: string, { cost: actual, declared = [] }: Progress): Naming {
     const name = { kind: record.hold?.kind as string, id };
     const known = this.#named(name);
     const isSettled = record.state.phase === "settled";
     if (known && !("waiting" in known)) {
       if (isSettled) return {};
-      const cost = Object.entries(record.cost).map(([unit, amount]) => [unit, declared.includes(unit) ? amount : 0]);
+      // The record of a hold that has lapsed still has its estimate.
+      const cost = Object.entries({ ...record.cost, ...actual }).map(([unit, amount]) => [
+        unit,
+        declared.includes(unit) ? amount : 0,
+      ]);
       this.#requests.apply(record, { type: "settle", cost: Object.fromEntries(cost) });
       return { retryOf: known.id };
     }
