@@ -59,6 +59,8 @@ export class Ledger {
   readonly #admin: AdminCommands;
   #migrating: Migrating | undefined;
   #isBehind = false;
+  /** The rows are about to go, so later commands wait for the ledger that follows. */
+  #isErased = false;
 
   constructor(store: Store, { name, nonce, scratch }: LedgerOptions) {
     const rows = new Rows(store);
@@ -101,7 +103,7 @@ export class Ledger {
 
   /** After a `RemoteStep`, do what it says and execute the command again, or else `abandon` it. */
   execute(command: Command): Result | RemoteStep {
-    const result = this.#isBehind ? WAIT : this.#execute(command);
+    const result = this.#isBehind || this.#isErased ? WAIT : this.#execute(command);
     if (!isRemoteStep(result)) this.abandon(command);
     return result;
   }
@@ -197,6 +199,7 @@ export class Ledger {
       this.borrower.loansFrom(owner).recall();
       return { outcome: "report", owner };
     }
+    this.#isErased = true;
     return { ...DONE, teams: this.#state.rows.list(under("team/")).map(([row]) => row.slice("team/".length)) };
   }
 }

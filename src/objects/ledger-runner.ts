@@ -134,6 +134,7 @@ export class LedgerRunner {
       this.#reporter.sendDue(this.#ledger);
     };
 
+    const erasures = [this.#eraseIfAsked(commands, results as Result[])];
     for (deliverUrgent(); results.some(isRemoteStep); deliverUrgent()) {
       const open = [...results.keys()].filter((index) => isRemoteStep(results[index] as Result));
       const failures = await inTime(
@@ -145,15 +146,19 @@ export class LedgerRunner {
         results[index] = failures?.[at] ?? overloaded("the object, or a shared one, did not get to it in time");
         this.#ledger?.abandon(commands[index] as Command);
       }
-      const next = this.#executeAll(again.map((index) => commands[index] as Command));
+      const repeated = again.map((index) => commands[index] as Command);
+      const next = this.#executeAll(repeated);
+      erasures.push(this.#eraseIfAsked(repeated, next as Result[]));
       for (const [at, index] of again.entries()) results[index] = next[at] as Result;
     }
-    const erasing = this.#eraseIfAsked(commands, results as Result[]);
     const delivered = deliveries.length === 0 || (await inTime(Promise.all(deliveries)))?.every(Boolean);
     clearTimeout(timer);
     // Any other command is done once it is stored here. A recall is done only once its report has arrived.
     const lost = unavailable("the report did not arrive");
-    return (await erasing).map((result, index) => (commands[index]?.op === "recall" && !delivered ? lost : result));
+    await Promise.all(erasures);
+    return (results as Result[]).map((result, index) =>
+      commands[index]?.op === "recall" && !delivered ? lost : result,
+    );
   }
 
   /** Gives the failure, if the step had one. */
