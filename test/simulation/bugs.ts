@@ -84,7 +84,7 @@ export const BUGS = [
     "a refused request keeps its grant",
     "ledger/shared/borrower.ts",
     "?.asks ?? []) this.#giveBack(ask);",
-    "?.asks ?? []) ask.granted.size > 0 && this.#waiting.set(`${id}!`, { checks: [], asks: [ask] });",
+    "?.asks ?? []) ask.granted.size > 0 && this.#waiting.set(id + 0, { checks: [], asks: [ask] });",
   ),
   bug("a crash forgets that a report is due", "ledger/shared/loans.ts", "saved.unreported ? NOW : NONE", "NONE"),
   bug(
@@ -140,6 +140,104 @@ export const BUGS = [
   ),
   bug("a slice outlives a lowered cap", "ledger/shared/loans.ts", "!sameRule(old.rule, limit.rule) ||", ""),
   bug("a shared refund lands in the next period", "ledger/shared/borrower.ts", "takenAt < loan.at &&", "false &&"),
+
+  // Clocks that disagree.
+  bug(
+    "an owner counts a report from a period that it has not reached",
+    "ledger/shared/lender.ts",
+    "totals.at >= (counter.periodEnd ?? Infinity)",
+    "false",
+  ),
+  bug(
+    "a borrower that is behind spends in a period that is over",
+    "ledger/shared/lender.ts",
+    "checked.counter.isPast?.(loan.at)",
+    "false",
+  ),
+
+  // Erasure.
+  bug("a command behind an erasure runs on the old rows", "ledger/ledger.ts", "this.#isErased = true;", ""),
+  bug("an erasure leaves the rows", "objects/ledger-runner.ts", "isErased ? this.#clear()", "false ? this.#clear()"),
+  bug("an erasure does not report", "ledger/ledger.ts", "if (owner !== undefined)", "if (false)"),
+  bug(
+    "an erasure leaves slots and holds at their owners",
+    "ledger/ledger.ts",
+    "!this.#requests.expire(NEVER)",
+    "false",
+  ),
+  bug(
+    "a request of an erased account is charged to the new one",
+    "ledger/requests/settlement.ts",
+    "mark[0] !== this.#state.head.life",
+    "false",
+  ),
+  bug(
+    "a new account is taken for its erased namesake",
+    "ledger/state.ts",
+    "life: this.#nonce",
+    'life: JSON.stringify(this.key("a1")?.id ?? this.#nonce)',
+  ),
+
+  // Resets.
+  bug(
+    "a refund from before a reset comes out of later requests",
+    "ledger/requests/postings.ts",
+    "const { wiped = 0 } = charge;",
+    "const wiped = 0;",
+  ),
+  bug(
+    "a reset wipes requests that came after it",
+    "ledger/requests/requests.ts",
+    "record.resets = head.resets",
+    "record.resets = 0",
+  ),
+  bug(
+    "a reset frees what is held",
+    "limits/tally.ts",
+    "this.#state.used = used;",
+    "this.#state.used = used; this.#state.held = 0;",
+  ),
+  bug("a reset leaves a block", "ledger/counter-set.ts", "this.#penalties.get(name)?.reset();", ""),
+
+  // Addresses.
+  bug("an address forgets its usage early", "ledger/ledger.ts", "this.#state.counters().clearsAt()", "0"),
+  bug("an address forgets its block early", "ledger/counter-set.ts", "penalty.clearsAt", "0"),
+  bug("an address forgets its requests early", "ledger/ledger.ts", "this.#requests.keptUntil", "0"),
+  bug(
+    "an idle address stays",
+    "objects/ledger-runner.ts",
+    "this.#isForgettable ? ledger.forgettableAt() : NEVER",
+    "NEVER",
+  ),
+
+  // Penalties.
+  bug("a refusal during a block counts", "ledger/checks.ts", "penalty?.waitMs(now) === 0", "penalty !== undefined"),
+  bug("a block does not double", "limits/penalty.ts", "this.#blockMs * 2", "this.#blockMs"),
+  bug("a block passes its longest", "limits/penalty.ts", "terms.maxBlockMs", "Infinity"),
+  bug("a refusal counts before the requests in flight do", "limits/penalty.ts", "this.#undecided.length === 0 &&", ""),
+  bug(
+    "a block is left out of the wait",
+    "ledger/checks.ts",
+    "Math.max(blockMs, counter.waitMs(amount))",
+    "counter.waitMs(amount)",
+  ),
+
+  // Shadow limits.
+  bug("a shadow limit refuses", "ledger/checks.ts", "over && !limit.definition.shadow", "over"),
+  bug("a shadow rate counts what it would have refused", "ledger/checks.ts", "definition.shadow === true", "false"),
+  bug("a shadow limit lengthens a wait", "ledger/checks.ts", "rateWaits = enforced", "rateWaits = limits"),
+  bug("a shared shadow limit is asked first", "ledger/rules.ts", "!definition.shadow &&", ""),
+
+  // Retries of a hold.
+  bug("a lapsed retry is charged its estimate", "ledger/requests/settlement.ts", "...actual }", "}"),
+  bug("a retry's declared cost is refunded", "ledger/requests/settlement.ts", "declared.includes(unit)", "false"),
+  bug("a retry is charged in full", "ledger/requests/settlement.ts", "declared.includes(unit)", "true"),
+  bug(
+    "a Worker forgets what was declared",
+    "limiter/progress.ts",
+    "declared] : before.declared",
+    "declared] : undefined",
+  ),
 ];
 
 /** Whether the code has changed so that the edit has no one place. */

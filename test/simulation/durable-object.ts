@@ -10,10 +10,12 @@ export class DurableObject {
   name;
   store = new MemoryStore();
   alarmAt;
-  /** How far this object's clock has stepped back. */
-  behindMs = 0;
+  /** How far this object's clock is behind true time. It begins with a skew, and may step back. */
+  behindMs;
   /** Calls fail until then. */
   downUntil = 0;
+  /** Recalls are lost until then. */
+  cutOffUntil = 0;
   #world;
   #instance;
   /** Counts the alarms set, so that one which was replaced does not ring. */
@@ -22,6 +24,7 @@ export class DurableObject {
   constructor(world, name) {
     this.#world = world;
     this.name = name;
+    this.behindMs = world.random.between(-world.scenario.skewMs, world.scenario.skewMs);
   }
 
   get now() {

@@ -27,7 +27,7 @@ export class Instance {
         get: (key) => this.#store.get(key),
         list: (range) => this.#store.list(range),
         write: (changes) => this.#write(changes),
-        clear: () => this.#store.clear(),
+        clear: () => this.#clear(),
       },
       now: () => {
         this.#checkAlive();
@@ -104,6 +104,16 @@ export class Instance {
     steps.push(this.step);
     this.step.wrote = true;
     store.write(changes);
+  }
+
+  #clear() {
+    const store = this.#store;
+    const { undo, steps } = this.#transaction();
+    for (const [key, value] of store.list({ start: "", end: "~" })) if (!undo.has(key)) undo.set(key, value);
+    // The step that led to this stands or falls with it, even if it wrote nothing itself.
+    steps.push(this.step, this.#world.record({ type: "cleared", object: this.#object.name }));
+    store.clear();
+    this.#object.setAlarm(undefined);
   }
 
   #transaction() {

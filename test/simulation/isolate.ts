@@ -38,11 +38,12 @@ export class Isolate {
     return this.#dead ? { outcome: "unavailable" } : result;
   }
 
-  /** A request from start to end. `onWork` hears of work that the origin may bill later. */
-  async serve(id, caller, routeIndex, { onWork, onDecision }) {
+  /** A request from start to end. `onWork` hears of work that the origin may bill later. A public route has an `address` for its caller. */
+  async serve(id, { address, ...who }, routeIndex, { onWork, onDecision }) {
     const { random, scheduler } = this.#world;
-    const { name, limits, hold, cost = this.#amounts(random.chance(0.9) ? 1 : 0) } = this.policy.routes[routeIndex];
-    const object = `account:${caller.account}`;
+    const route = (address ? this.policy.publicRoutes : this.policy.routes)[routeIndex];
+    const { name, limits, hold, cost = this.#amounts(random.chance(0.9) ? 1 : 0) } = route;
+    const [object, caller] = address ? [`ip:${address}`] : [`account:${who.account}`, who];
     const command = { op: "admit", id, limits, cost, caller, hold };
     const sentAt = scheduler.now;
     const decision = await this.#client.admit(object, command, TIMEOUT_MS);
@@ -72,17 +73,19 @@ export class Isolate {
   /** What the Worker learns with the response's headers, and then at the end of its body. */
   #origin({ id, limits, hold, cost }) {
     const { random } = this.#world;
-    const failed = random.chance(0.25);
+    const failed = random.chance(limits.definitions.some(({ countOn }) => countOn) ? 0.6 : 0.25);
     const [headers, body] = [{}, { ended: true }];
-    if (!failed) headers.uncounted = limits.definitions.filter(({ countOn }) => countOn).map(({ name }) => name);
+    headers.uncounted = limits.definitions.filter(({ countOn }) => countOn && !failed).map(({ name }) => name);
     if (hold) headers.hold = { open: !failed };
     // Few names are shared, as when the origin answers a retry with the work that it has already.
     if (hold && !failed)
-      body.hold = { open: true, id: random.chance(0.15) ? `job${random.between(1, 3)}` : `job-${id}` };
+      body.hold = { open: true, id: random.chance(0.3) ? `job${random.between(1, 2)}` : `job-${id}` };
     if (cost.money !== undefined) {
       if (failed) headers.cost = { credits: 0, money: 0, tokens: 0 };
       else for (const news of [headers, body]) if (random.chance(0.35)) news.cost = this.#amounts(0);
     }
+    for (const news of [headers, body])
+      if (news.cost && random.chance(0.5)) news.declared = random.pick([["money"], ["money", "credits"]]);
     return random.chance(0.4) ? [{ ...headers, ...body }] : [headers, body];
   }
 

@@ -14,7 +14,7 @@ export class Network {
     const object = world.object(name);
     const text = JSON.stringify(commands);
     return new Promise((resolve, reject) => {
-      if (commands[0].op === "recall" && world.strikes("loseRecall")) return this.#lose(reject);
+      if (commands[0].op === "recall" && this.#isCutOff(object)) return this.#lose(reject);
       if (world.strikes("loseCall")) return this.#lose(reject);
       // The caller may hear of a broken connection while its call is still on the way, or running.
       const unheard = world.strikes("loseReply");
@@ -40,6 +40,13 @@ export class Network {
   #repeat(object, commands, results, budgetMs) {
     const done = commands.filter((_, index) => ["admitted", "done"].includes(results[index].outcome));
     this.#world.scheduler.after(this.#anyDelay(), () => object.run(JSON.stringify(done), budgetMs).catch(() => {}));
+  }
+
+  /** Its owners cannot reach it for a while, though its callers can, so it goes on spending its slices. */
+  #isCutOff(object) {
+    const world = this.#world;
+    if (world.strikes("loseRecall")) object.cutOffUntil = world.scheduler.now + world.random.between(1, 15_000);
+    return world.scheduler.now < object.cutOffUntil;
   }
 
   #travel(arrive) {

@@ -2,6 +2,9 @@ import { ACCOUNTS, UNLIMITED } from "./scenario.ts";
 
 const SETTLEMENT_WAIT_MS = 25 * 3_600_000;
 const CROWD = ACCOUNTS.filter(({ id }) => id !== "lone");
+/** The checker does not follow a change of billing day, which opening an account again under traffic would be. */
+const ERASABLE = CROWD.filter(({ billingDay }) => !billingDay);
+const RESETTABLE = ["sliding-window", "token-bucket", "quota", "spend"];
 
 /** The admin calls: opening accounts, changing them, paying in, settling and looking. */
 export class Operator {
@@ -14,24 +17,17 @@ export class Operator {
   }
 
   async open() {
-    const { account: limits, team, platform } = this.#anyIsolate().policy;
+    const { team, platform } = this.#anyIsolate().policy;
     await this.#insist("team:red", { op: "configure", limits: team, patch: {} });
     await this.#insist("platform", { op: "configure", limits: platform, patch: {} });
-    for (const { id: account, keys, billingDay } of ACCOUNTS) {
-      const object = `account:${account}`;
-      for (const key of keys) {
-        const overrides = key.id === "b2" ? { keyCredits: { limit: 9 } } : {};
-        await this.#insist(object, { op: "addKey", account, key: { ...key, sha256: key.id, overrides }, limits });
-      }
-      await this.#insist(object, { op: "configure", limits, patch: { billingDay } });
-      await this.#insist(object, { op: "deposit", limits, id: "opening", name: "balance", amount: 500 });
-    }
+    for (const account of ACCOUNTS) await this.#openAccount(account);
   }
 
   /** One call of any kind. */
   act() {
-    const { random, scheduler } = this.#world;
-    const object = `account:${random.pick(CROWD).id}`;
+    const { random, scheduler, scenario } = this.#world;
+    const { id, keys } = random.pick(CROWD);
+    const object = `account:${id}`;
     const limits = this.#anyIsolate().policy.account;
     const configure = (patch) => this.#insist(object, { op: "configure", limits, patch });
     const override = (name, low, high, until) =>
@@ -54,6 +50,9 @@ export class Operator {
       () => override(random.pick(["window", "slots", "bucket", "keyWindow"]), 1, 12),
       () => override("credits", 0, 120, scheduler.now + random.between(1, 20_000)),
       () => this.#changeTeam(),
+      () => this.#reset(object, limits),
+      () => this.#reset(object, limits, random.pick(keys).id),
+      () => (scenario.erases ? this.#eraseAndOpen(random.pick(ERASABLE)) : this.#reset(object, limits)),
       () => this.#insist(object, { op: "view", limits }),
     ])();
   }
@@ -81,6 +80,40 @@ export class Operator {
       await this.#insist(`account:${id}`, { op: "keys", limits, limit: 10 });
       await this.#insist(`account:${id}`, { op: "holds", limit: 10 });
     }
+  }
+
+  eraseAddress(address) {
+    return this.#insist(`ip:${address}`, { op: "erase" });
+  }
+
+  async #openAccount({ id: account, keys, billingDay }) {
+    const object = `account:${account}`;
+    const limits = this.#anyIsolate().policy.account;
+    for (const key of keys) {
+      const overrides = key.id === "b2" ? { keyCredits: { limit: 9 } } : {};
+      await this.#insist(object, { op: "addKey", account, key: { ...key, sha256: key.id, overrides }, limits });
+    }
+    await this.#insist(object, { op: "configure", limits, patch: { billingDay } });
+    await this.#insist(object, { op: "deposit", limits, id: "opening", name: "balance", amount: 500 });
+  }
+
+  /** As the admin API erases. The account is back at once, so that requests of its last life meet the new one. */
+  async #eraseAndOpen(account) {
+    const object = `account:${account.id}`;
+    const limits = this.#anyIsolate().policy.account;
+    await this.#insist(object, { op: "configure", limits, patch: { suspended: true } });
+    const { teams } = await this.#insist(object, { op: "erase" });
+    for (const team of teams) await this.#insist(`team:${team}`, { op: "leave", account: account.id });
+    await this.#openAccount(account);
+  }
+
+  #reset(object, limits, key) {
+    const { random } = this.#world;
+    const named = limits.definitions.filter(
+      ({ type, per }) => RESETTABLE.includes(type) && (per === "key") === (key !== undefined) && random.chance(0.7),
+    );
+    const used = Object.fromEntries(named.map(({ name }) => [name, random.pick([0, 0, 2])]));
+    return this.#insist(object, { op: "reset", limits, used, key });
   }
 
   async #changeTeam() {

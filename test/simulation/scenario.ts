@@ -34,6 +34,8 @@ export const ACCOUNTS = [
   { id: "lone", keys: [{ id: "l1" }] },
 ];
 
+export const ADDRESSES = ["192.0.2.1", "192.0.2.2"];
+
 /** Routes with `fixed` have one cost object, which is what lets an isolate repeat a refusal. */
 const ROUTES = [
   { name: "ping", limits: ["bucket"], fixed: true },
@@ -49,10 +51,19 @@ const ROUTES = [
   { name: "job", limits: ["balance", "spend", "teamSpend", "teamPending", "capacity", "allSpend"], onExpiry: "charge" },
   { name: "pooled", limits: ["teamTokens", "teamCredits", "allSpend"] },
   { name: "render", limits: ["window", "capacity"] },
+  { name: "guarded", limits: ["guard", "bucket"], fixed: true },
+  { name: "trial", limits: ["trialWindow", "trialBucket", "trialSpend", "credits", "teamTrial", "allTrial"] },
   // Small costs under roomy limits are what slices are lent for. No refund blurs what these have admitted.
   { name: "teamCall", limits: ["teamCalls"], fixed: true, lent: true },
   { name: "call", limits: ["allCalls"], fixed: true, lent: true },
   { name: "paced", limits: ["allWindow"], fixed: true, lent: true },
+];
+
+/** These have no caller, and are counted in an address's object. */
+const PUBLIC_ROUTES = [
+  { name: "signUp", limits: ["ipWindow", "ipBucket"], fixed: true },
+  { name: "signIn", limits: ["ipFailures"], fixed: true },
+  { name: "browse", limits: ["ipBucket"], fixed: true },
 ];
 
 /** Small numbers, drawn anew for each version, so that every limit is met and versions differ both ways. */
@@ -66,6 +77,9 @@ function definitions(random, burst) {
     ...more,
   });
   const sometimesUnlimited = (range) => (random.chance(0.3) ? [UNLIMITED, UNLIMITED] : range);
+  const penalty = (withinMs, blockMs) => ({ after: 3, withinMs, blockMs, maxBlockMs: 3 * blockMs });
+  // So that a policy may begin or end a trial.
+  const mostlyShadow = () => random.chance(0.75) || undefined;
   return [
     limit("window", "sliding-window", "account", "requests", [4, 14], {
       windowMs: 15_000,
@@ -73,7 +87,25 @@ function definitions(random, burst) {
     }),
     limit("keyWindow", "sliding-window", "key", "requests", [2, 6], { windowMs: 1000 }),
     limit("strict", "sliding-window", "account", "requests", [6, 6], { windowMs: 3000, countRejected: true }),
-    limit("failures", "sliding-window", "account", "requests", [2, 5], { windowMs: 12_000, countOn: ["4xx"] }),
+    limit("failures", "sliding-window", "account", "requests", [2, 5], {
+      windowMs: 12_000,
+      countOn: ["4xx"],
+      penalty: penalty(5000, 3000),
+    }),
+    limit("guard", "sliding-window", "key", "requests", [2, 5], { windowMs: 1500, penalty: penalty(4000, 1000) }),
+    limit("trialWindow", "sliding-window", "account", "tokens", [60, 200], { windowMs: 6000, shadow: mostlyShadow() }),
+    limit("trialBucket", "token-bucket", "account", "requests", [2, 6], { windowMs: 5000, shadow: true }),
+    limit("trialSpend", "spend", "account", "money", [50, 400], { period: "day", shadow: mostlyShadow() }),
+    limit("teamTrial", "quota", "team", "credits", [10, 60], { period: "month", shadow: mostlyShadow() }),
+    limit("allTrial", "sliding-window", "platform", "requests", [3, 12], { windowMs: 5000, shadow: true }),
+    // Each lasts longer than a request's record, which would otherwise be all that keeps an address's object.
+    limit("ipWindow", "sliding-window", "ip", "requests", [3, 8], { windowMs: 75_000 }),
+    limit("ipBucket", "token-bucket", "ip", "requests", [4, 8], { windowMs: 90_000 }),
+    limit("ipFailures", "sliding-window", "ip", "requests", [1, 3], {
+      windowMs: 5000,
+      countOn: ["4xx"],
+      penalty: penalty(20_000, 70_000),
+    }),
     limit("tokenWindow", "sliding-window", "account", "tokens", [60, 200], { windowMs: 2000 }),
     limit("bucket", "token-bucket", "account", "requests", [5, 12], { windowMs: 1000, burst }),
     limit("tokenBucket", "token-bucket", "account", "tokens", [80, 250], { windowMs: 20_000 }),
@@ -105,16 +137,18 @@ function definitions(random, burst) {
 function policy(version, random, burst) {
   const all = definitions(random, burst);
   const limits = (keep) => ({ version, definitions: all.filter(keep) });
+  const route = ({ name, limits: names, fixed, onExpiry }) => ({
+    name,
+    limits: limits((definition) => names.includes(definition.name)),
+    cost: fixed && { requests: 1 },
+    hold: onExpiry && { kind: name, ttlMs: 8000, onExpiry },
+  });
   return {
     account: limits(({ per }) => per === "account" || per === "key"),
     team: limits(({ per }) => per === "team"),
     platform: limits(({ per }) => per === "platform"),
-    routes: ROUTES.map(({ name, limits: names, fixed, onExpiry }) => ({
-      name,
-      limits: limits((definition) => names.includes(definition.name)),
-      cost: fixed && { requests: 1 },
-      hold: onExpiry && { kind: name, ttlMs: 8000, onExpiry },
-    })),
+    routes: ROUTES.map(route),
+    publicRoutes: PUBLIC_ROUTES.map(route),
   };
 }
 
@@ -138,6 +172,10 @@ export function scenario(seed, random) {
     routes: random.chance(0.2) ? lent : random.pick(mixes),
     isolates: random.between(1, 4),
     requests: random.between(100, 400),
+    visits: random.pick([0, 0, 10]),
+    pestRequests: random.chance(0.15) ? 60 : 0,
+    erases: random.chance(0.4),
+    skewMs: random.pick([0, 40, 2500]),
     latencyMs: random.pick([0, 3, 25]),
   };
 }

@@ -25,5 +25,6 @@ export async function simulate(seed) {
       `  Faults: ${Object.keys(scenario.faults).join(", ") || "none"}`,
       `  Run it again: node test/simulation/run.ts --seed ${seed} --operations 1 [--trace TEXT]`,
     ].join("\n");
-  return { history, operations, counts, checks, failure: violation && { check: violation.check, report } };
+  const { skewMs } = scenario;
+  return { history, operations, counts, checks, skewMs, failure: violation && { check: violation.check, report } };
 }

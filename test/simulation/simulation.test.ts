@@ -53,6 +53,13 @@ test("a seed gives the same history every time", async () => {
   expect(text(second) === text(first)).toBe(true);
 });
 
+test("objects' clocks run apart, also with no fault", async () => {
+  const { history } = await simulate(runs.findIndex(({ skewMs }, seed) => skewMs > 1000 && seed % 4 === 0));
+  const offsets = new Set(history.filter(({ type }) => type === "step").map(({ clock, time }) => clock - time));
+  expect(offsets.size).toBeGreaterThan(4);
+  expect(Math.max(...offsets) - Math.min(...offsets)).toBeGreaterThan(1000);
+});
+
 test("the checker imports only itself", () => {
   const folder = new URL("checker/", import.meta.url);
   for (const file of readdirSync(folder)) {

@@ -1,6 +1,6 @@
 import { Isolate } from "./isolate.ts";
 import { Operator } from "./operator.ts";
-import { ACCOUNTS } from "./scenario.ts";
+import { ACCOUNTS, ADDRESSES } from "./scenario.ts";
 
 const CALLERS = ACCOUNTS.flatMap(({ id, keys }) => keys.map((key) => ({ account: id, key: key.id, sha256: key.id })));
 const LONE = CALLERS.pop();
@@ -29,7 +29,7 @@ export class Traffic {
     const { random, scheduler, scenario } = world;
     await this.#operator.open();
     world.stormy = true;
-    this.#underWay.push(this.#loneClient());
+    this.#underWay.push(this.#loneClient(), this.#visitors(), this.#pest());
     while (this.#requests < scenario.requests) {
       await this.#burst();
       if (random.chance(0.35)) this.#underWay.push(this.#operator.act());
@@ -74,6 +74,32 @@ export class Traffic {
       if (decision.outcome !== "refused") continue;
       await scheduler.sleep(decision.waitMs);
       this.#world.record({ type: "waited", object: `account:${LONE.account}` });
+    }
+  }
+
+  /** Ignores every refusal, so that one block follows another. */
+  async #pest() {
+    const { random, scheduler, scenario } = this.#world;
+    const caller = random.pick(CALLERS);
+    const route = scenario.policies[0].routes.findIndex(({ name }) => name === "guarded");
+    for (let sent = 0; sent < scenario.pestRequests; sent++) {
+      this.#underWay.push(this.#request(caller, route));
+      await scheduler.sleep(random.between(0, 400));
+    }
+  }
+
+  /** Callers with no key. Some pauses are long enough for an address's object to delete itself, and some nearly. */
+  async #visitors() {
+    const { random, scheduler, scenario } = this.#world;
+    const routes = [random.between(0, 2), random.between(0, 2)];
+    for (let visit = 0; visit < scenario.visits; visit++) {
+      const [address, route] = [random.pick(ADDRESSES), random.pick(routes)];
+      for (let left = random.between(1, 10); left > 0; left--) {
+        this.#underWay.push(this.#request({ address }, route));
+        await scheduler.sleep(random.between(0, random.pick([0, 700])));
+      }
+      if (random.chance(0.1)) this.#underWay.push(this.#operator.eraseAddress(address));
+      await scheduler.sleep(random.between(0, random.pick([3000, 3000, 100_000])));
     }
   }
 

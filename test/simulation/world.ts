@@ -25,6 +25,7 @@ export class World {
     this.random = new Random(seed);
     this.scenario = scenario(seed, this.random);
     this.scheduler = new Scheduler(this.scenario.start);
+    if (this.scenario.skewMs > 0) this.record({ type: "skew", mostMs: this.scenario.skewMs });
   }
 
   object(name) {

@@ -1,18 +1,25 @@
 import { Books } from "./books.ts";
-import { UNLIMITED } from "./meters.ts";
+import { isRate, UNLIMITED } from "./meters.ts";
 import { Request } from "./request.ts";
 import { Terms } from "./terms.ts";
 
 const USAGE = "durable: usage is what the history adds up to";
-const isFiniteShare = ({ object, limit }) => object && limit !== UNLIMITED;
+/** For this long a Worker may still repeat or cancel a command. */
+const RECENT_MS = 60_000;
+const isFiniteShare = ({ object, limit, definition }) => object && limit !== UNLIMITED && !definition.shadow;
+const isOver = (limits, name) => limits.some((limit) => limit.name === name && limit.over);
 const sameCost = (a, b) => Object.keys({ ...a, ...b }).every((unit) => a[unit] === b[unit]);
 
-/** An account's books. Each method that is named after a command checks its result and applies it. */
+/** The books of one life of an account or an address. Each method that is named after a command checks its result and applies it. */
 export class AccountBooks extends Books {
   requests = new Map();
-  deposits = new Map();
-  /** Every settlement that the object has answered. */
-  settlements = new Set();
+  /** Every deposit and settlement that the object has answered, and the requests of its earlier lives. */
+  acknowledged = new Set();
+  erased = new Map();
+  /** Ids whose cancel went with an earlier life. An admission that comes later still is a new request. */
+  lostCancels = new Set();
+  #life = 0;
+  #deposits = new Map();
   #terms = new Terms();
   #open = new Set();
   #blocked = new Set();
@@ -28,10 +35,42 @@ export class AccountBooks extends Books {
     for (const [name, { until }] of this.#names) if (until <= this.now) this.#names.delete(name);
   }
 
+  /** Slots and holds end as the erasure begins, whether or not it gets further. */
+  erase(_, { outcome }) {
+    for (const request of this.#open) {
+      request.expire(Infinity);
+      this.#post(request);
+    }
+    this.isErased ||= outcome === "done";
+  }
+
+  /** The rows are gone. Gives the books of the next life. */
+  cleared() {
+    const { now } = this;
+    const inUse = [...this.meters.values()].filter(
+      (meter) => meter.usage(now).low > 0 || meter.penalty?.isOver(now) === false,
+    );
+    const recent = [...this.requests.values()].filter(({ at }) => now - at < RECENT_MS);
+    const isAsNew = this.name.startsWith("ip:") && inUse.length === 0 && recent.length === 0;
+    const left = () => [...inUse.map(({ definition }) => definition.name), ...recent.map(({ id }) => id)];
+    if (!this.isErased)
+      this.verdict.expect(isAsNew, "durable: an address deletes itself only when as good as new", left);
+    const next = new AccountBooks(this.name, this.verdict);
+    next.#life = this.#life + 1;
+    next.lostCancels = new Set([...this.lostCancels, ...(this.isErased ? this.#blocked : [])]);
+    return Object.assign(next, {
+      acknowledged: this.acknowledged,
+      erased: new Map([...this.erased, ...this.requests]),
+    });
+  }
+
   admit(command, result) {
     const { expect } = this.verdict;
-    const { id } = command;
+    const { id, caller } = command;
     const { outcome } = result;
+    const unknown = caller !== undefined && !this.#terms.keys.has(caller.key);
+    expect(unknown === (outcome === "unauthorized"), "changes: a key ends with its account", () => result);
+    if (unknown) return;
     const suspended = this.#terms.profile.suspended === true;
     if (outcome !== "wait" && outcome !== "unavailable") {
       expect(suspended === (outcome === "suspended"), "changes: a suspension holds at once", () => result);
@@ -43,13 +82,13 @@ export class AccountBooks extends Books {
       const isNeeded = shared.some((line) => line.object === result.owner && isFiniteShare(line));
       expect(isNeeded, "isolated: only a finite shared limit is asked first", () => result);
     }
-    this.verdict.shared.decide(id, shared, result, this.now);
+    this.verdict.shared.decide(`${id}/${this.#life}`, shared, result, this.now);
     if (outcome !== "admitted" && outcome !== "refused") return;
 
     const own = lines.filter(({ meter }) => meter);
     if (!this.#isRepeat(id, own, result)) {
       this.checkDecision(own, result);
-      if (outcome === "admitted") this.#take(command, lines);
+      if (outcome === "admitted") this.#take(command, lines, result);
       else this.#refuse(id, own, result);
     }
     for (const { meter, definition } of own) {
@@ -62,16 +101,22 @@ export class AccountBooks extends Books {
     }
   }
 
-  update(command) {
-    const request = this.requests.get(command.admission.id);
+  update(command, result) {
+    const { admission, before, after } = command;
+    const request = this.requests.get(admission.id);
+    if (!request && this.erased.has(admission.id)) return;
     this.verdict.expect(request, "durable: an admission that a Worker saw is stored", () => command.admission.id);
     if (!request.update(command, this.now)) return;
-    const id = command.after.hold?.id;
+    for (const { meter, definition } of after.hasStatus && !before.hasStatus ? request.lines : [])
+      if (definition.countOn) meter.penalty?.answered(request.id, !after.uncounted.includes(definition.name), this.now);
+    const id = after.hold?.id;
     if (id !== undefined && !request.named) {
       request.named = true;
       const name = `${request.hold.kind}/${id}`;
       const known = this.#names.get(name);
       if (!known?.request) this.#names.set(name, { request });
+      const retryOf = request.settled ? undefined : known?.request?.id;
+      this.verdict.expect(result.retryOf === retryOf, "once: a refund as a retry is told", () => ({ retryOf, result }));
       // A release waits only for a hold that was admitted before it.
       if (known?.request && !request.settled) request.refundAsRetry();
       else if (known && !request.settled && !(known.releasedAt <= request.at)) request.settle(known.cost);
@@ -96,12 +141,13 @@ export class AccountBooks extends Books {
     const request = target.requestId ? this.requests.get(target.requestId) : known?.request;
     const earlier = request ? request.settled : known?.releasedAt === undefined && known?.cost;
     let expected = request ? "settled" : "waiting";
-    if (earlier) expected = sameCost(earlier, cost) ? expected.replace("settled", "repeated") : "conflict";
+    if (!request && this.erased.has(target.requestId)) expected = "missing";
+    else if (earlier) expected = sameCost(earlier, cost) ? expected.replace("settled", "repeated") : "conflict";
     else if (request) {
       request.settle(cost);
       this.#post(request);
     } else this.#names.set(name, { cost, until: this.now + waitMs, releasedAt: release && this.now });
-    this.settlements.add(JSON.stringify([target, cost]));
+    this.acknowledged.add(JSON.stringify([target, cost]));
     const status = result.status ?? result.reason;
     // Settling a refunded retry at nothing changes nothing, whichever way it is answered.
     if (request?.isRetry && status === "repeated" && !Object.values(cost).some(Boolean)) return;
@@ -109,15 +155,25 @@ export class AccountBooks extends Books {
   }
 
   deposit({ limits, id, name, amount }, result) {
-    const known = this.deposits.get(id);
+    const known = this.#deposits.get(id);
     const conflicts = known && (known.name !== name || known.amount !== amount);
     const right = conflicts ? result.reason === "conflict" : result.repeated === (known !== undefined);
     this.verdict.expect(right, "once: a deposit counts once", () => ({ known, result }));
     if (conflicts) return;
     const meter = this.#meter(this.#terms.definitions(limits).find((definition) => definition.name === name));
     if (!known) meter.deposit(this.now, amount);
-    this.deposits.set(id, { name, amount });
+    this.#deposits.set(id, { name, amount });
+    this.acknowledged.add(JSON.stringify([id, amount]));
     this.checkShown(meter, result.meter, USAGE);
+  }
+
+  reset({ limits, used, key }) {
+    for (const definition of this.#terms.definitions(limits)) {
+      if (used[definition.name] === undefined) continue;
+      const meter = this.#meter(definition, key);
+      meter.reset(this.now, used[definition.name]);
+      meter.penalty?.lift();
+    }
   }
 
   addKey({ key }) {
@@ -155,12 +211,12 @@ export class AccountBooks extends Books {
     return meter;
   }
 
-  #lines({ limits, cost, caller: { key } }) {
-    const { team } = this.#terms.keys.get(key);
+  #lines({ limits, cost, caller: { key } = {} }) {
+    const team = this.#terms.keys.get(key)?.team;
     return this.#terms.definitions(limits, true).flatMap((definition) => {
       const { per, unit } = definition;
       const line = { definition, amount: cost[unit] };
-      if (per === "account" || per === "key") return { ...line, meter: this.#meter(definition, key) };
+      if (per !== "team" && per !== "platform") return { ...line, meter: this.#meter(definition, key) };
       if (per === "team" && !team) return [];
       return {
         ...line,
@@ -185,11 +241,17 @@ export class AccountBooks extends Books {
     return true;
   }
 
-  #take(command, lines) {
+  #take(command, lines, { limits }) {
     const { expect } = this.verdict;
     const { id } = command;
     expect(!this.#blocked.has(id), "all or nothing: a cancel blocks its admission", () => id);
     const request = new Request(command, lines, this.now);
+    for (const { meter, definition } of lines.filter(({ meter }) => meter)) {
+      const { name, shadow, countOn } = definition;
+      // A rate limit in shadow counts only what it would have admitted.
+      if (shadow && isRate(definition) && isOver(limits, name)) request.uncounted.push(name);
+      if (countOn) meter.penalty?.admitted(id, this.now);
+    }
     request.restarts = this.restarts;
     request.take = this.requests.has(id) ? `${id}/${this.restarts}` : id;
     this.requests.set(id, request);
@@ -198,6 +260,7 @@ export class AccountBooks extends Books {
 
   #refuse(id, own, result) {
     for (const { meter, definition, amount } of own) {
+      if (isOver(result.limits, definition.name) && meter.penalty?.refused(this.now)) this.#countedRefusals.add(id);
       if (!definition.countRejected || amount > meter.limit) continue;
       meter.countRefusal(this.now, amount);
       this.#countedRefusals.add(id);
@@ -209,7 +272,7 @@ export class AccountBooks extends Books {
     for (const line of request.lines) {
       const share = request.share(line.definition);
       if (line.meter) line.meter.set(request.take, this.now, share.amount, share.held);
-      else this.verdict.shared.set(request.id, line, share);
+      else this.verdict.shared.set(`${request.id}/${this.#life}`, line, share);
     }
     if (request.isOpen) this.#open.add(request);
     else this.#open.delete(request);

@@ -7,6 +7,8 @@ export class Books {
   /** The object's time: its clock, but never less than it has been, or after a restart than was stored. */
   now = 0;
   restarts = 0;
+  /** An erasure is done, and the rows are about to go. */
+  isErased = false;
   meters = new Map();
   #storedAt = 0;
 
@@ -27,7 +29,11 @@ export class Books {
     for (const { command, result } of entries) {
       this.verdict.about = command;
       this.verdict.expect(result.outcome !== "threw", "closed: no command throws", () => result.cause);
-      this[command.op]?.(command, result);
+      const waits = result.outcome === "wait";
+      if (this.isErased) this.verdict.expect(waits, "durable: nothing is answered from erased rows", () => result);
+      // Only these two may have had an effect before they were told to wait.
+      else if (waits ? command.op === "admit" || command.op === "erase" : result.outcome !== "join")
+        this[command.op]?.(command, result);
     }
   }
 
@@ -40,23 +46,24 @@ export class Books {
   }
 
   /** Before the request is counted: it is admitted if and only if every line fits. */
-  checkDecision(lines, { outcome, limits, at }) {
+  checkDecision(lines, { outcome, limits, at, by }) {
     const { expect } = this.verdict;
-    for (const { meter, amount } of lines) {
-      const { name } = meter.definition;
+    for (const { meter, amount, definition } of lines) {
+      const { name, shadow } = definition;
       const { maybe, surely } = meter.fits(amount, this.now);
       const detail = () =>
         `${name}: ${amount} on ${JSON.stringify(meter.usage(this.now))} of ${meter.ceiling(this.now)}`;
-      if (outcome === "admitted") expect(maybe, "exact: no limit admits more than it allows", detail);
-      else if (limits.find((limit) => limit.name === name)?.over)
-        expect(!surely, "exact: what fits is admitted", detail);
+      const { over } = limits.find((limit) => limit.name === name);
+      if (outcome === "admitted" && !shadow) expect(maybe, "exact: no limit admits more than it allows", detail);
+      if (over) expect(!surely, "exact: what fits is admitted", detail);
+      else expect(maybe, "exact: a limit that has no room says so", detail);
     }
     if (outcome === "admitted")
       expect(at === this.now, "changes: the clock never runs backwards", () => [at, this.now]);
     else
       expect(
-        limits.some(({ over }) => over),
-        "exact: what fits is admitted",
+        limits.some(({ name, over, shadow }) => name === by && over && !shadow),
+        "exact: a refusal comes from a limit that is over, and not in shadow",
         () => limits,
       );
   }
@@ -69,13 +76,21 @@ export class Books {
     const detail = () => ({ expected: { limit, low, high, held }, shown });
     expect(shown?.limit === limit, "changes: the newest numbers and every deposit apply", detail);
     expect(shown.used >= low && shown.used <= high && shown.held === held, check, detail);
+    const blockedUntil = meter.penalty?.blockedUntil > this.now ? meter.penalty.blockedUntil : undefined;
+    if (meter.penalty)
+      expect(shown.blockedUntil === blockedUntil, "exact: a block is as long as its penalty says", () => ({
+        blockedUntil,
+        shown,
+      }));
     if (!this.verdict.faulty && low === high)
       expect(shown.used === low, "exact: with no fault, usage is equal", detail);
   }
 
   /** After the refusal is counted: its wait is long enough for every rate limit, and no longer than they need. */
-  checkWait(lines, { waitMs, limits }) {
+  checkWait(allLines, { waitMs, limits: allLimits }) {
     const { expect } = this.verdict;
+    const lines = allLines.filter(({ definition }) => !definition.shadow);
+    const limits = allLimits.filter(({ shadow }) => !shadow);
     const own = (limit) => lines.find(({ meter }) => meter.definition.name === limit.name)?.meter;
     // A shared object's waits were checked there.
     const theirs = limits.filter((limit) => !own(limit) && (limit.over || isRate(limit)));

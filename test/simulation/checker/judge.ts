@@ -17,6 +17,8 @@ export function judge(history) {
     /** Whether any fault has struck so far. */
     faulty: false,
     clockStepped: false,
+    /** How far apart two objects' clocks may be before any has stepped back. */
+    skewMs: 0,
     /** The true time of the event that is being checked. */
     time: 0,
     /** The command that is being checked. */
@@ -33,10 +35,12 @@ export function judge(history) {
     if (event.undone) continue;
     verdict.faulty ||= event.type === "fault";
     verdict.clockStepped ||= event.fault === "stepClockBack";
+    if (event.type === "skew") verdict.skewMs = 2 * event.mostMs;
     verdict.time = event.time;
     verdict.about = event.command;
     try {
       if (event.type === "step") booksOf(event.object, verdict).step(event);
+      if (event.type === "cleared") verdict.books.set(event.object, booksOf(event.object, verdict).cleared());
       for (const reader of readers) reader[event.type]?.(event);
     } catch (error) {
       const check = error instanceof Violation ? error.check : "closed: every result has the expected shape";
@@ -49,7 +53,7 @@ export function judge(history) {
 }
 
 function booksOf(name, verdict) {
-  const Kind = name.startsWith("account:") ? AccountBooks : Books;
+  const Kind = /^(account|ip):/.test(name) ? AccountBooks : Books;
   if (!verdict.books.has(name)) verdict.books.set(name, new Kind(name, verdict));
   return verdict.books.get(name);
 }

@@ -1,3 +1,5 @@
+import { Penalty } from "./penalty.ts";
+
 const DAY_MS = 86_400_000;
 const IDLE_MS = 10_000;
 /** A bucket remembers about this many takes for refunds. */
@@ -28,6 +30,7 @@ class Meter {
 
   constructor(definition) {
     this.definition = definition;
+    this.penalty = definition.penalty && new Penalty(definition.penalty);
   }
 
   retune(limit) {
@@ -42,6 +45,7 @@ class Meter {
 
   /** Whether `amount` may fit, and whether it is sure to. */
   fits(amount, now) {
+    if (now < this.penalty?.blockedUntil) return { maybe: false, surely: false };
     const { low, high, held } = this.usage(now);
     const room = this.ceiling(now) - held - amount;
     return { maybe: low <= room, surely: high <= room };
@@ -53,8 +57,13 @@ class Total extends Meter {
   billingDay;
 
   set(id, now, amount, held) {
-    const period = this.takes.get(id)?.period ?? this.#period(now);
-    this.takes.set(id, { period, amount, held });
+    this.takes.set(id, { period: this.#period(now), wiped: 0, ...this.takes.get(id), amount, held });
+  }
+
+  /** What is held stays. What was used is gone, so giving it back later frees nothing. */
+  reset(now, used) {
+    for (const take of this.takes.values()) take.wiped = take.held ? 0 : take.amount;
+    this.takes.set(Symbol("reset"), { period: this.#period(now), wiped: 0, amount: used });
   }
 
   deposit(now, amount) {
@@ -74,7 +83,7 @@ class Total extends Meter {
     for (const take of this.takes.values()) {
       if (take.period !== period) continue;
       if (take.held) held += take.amount;
-      else used += take.amount;
+      else used += Math.max(0, take.amount - take.wiped);
     }
     return { low: used, high: used, held };
   }
@@ -92,13 +101,25 @@ class Window extends Meter {
     const take = this.takes.get(id);
     if (!take) {
       this.#log.push({ at: now, amount });
-      this.takes.set(id, { amount, entry: this.#log.at(-1) });
+      this.takes.set(id, { amount, wiped: 0, entry: this.#log.at(-1), isLoose: amount === 0 });
       return;
     }
-    if (amount < take.amount) this.#refundedAt = now;
-    if (this.#holds(take.entry.at, now)) take.entry.amount = amount;
-    else if (amount > take.amount) this.#log.push({ at: now, amount: amount - take.amount });
+    const [before, after] = [take.amount, amount].map((each) => Math.max(0, each - take.wiped));
+    if (after < before) this.#refundedAt = now;
+    const isThere = this.#holds(take.entry.at, now);
+    if (isThere) take.entry.amount = after;
+    // What a request with nothing in the window costs on top counts from its admission, or from now.
+    if (after > before && (!isThere || take.isLoose))
+      this.#log.push({ at: now, amount: after - before, unsure: isThere });
     take.amount = amount;
+  }
+
+  reset(now, used) {
+    this.#log = [{ at: now, amount: used }];
+    for (const take of this.takes.values()) {
+      Object.assign(take, { wiped: take.amount, isLoose: true, entry: { at: take.entry.at, amount: 0 } });
+      if (this.#holds(take.entry.at, now)) this.#log.push(take.entry);
+    }
   }
 
   countRefusal(now, amount) {
@@ -106,13 +127,14 @@ class Window extends Meter {
   }
 
   usage(now) {
-    let [admitted, all] = [0, 0];
-    for (const { at, amount, refused } of this.#log) {
+    let [admitted, all, maybe] = [0, 0, 0];
+    for (const { at, amount, refused, unsure } of this.#log) {
       if (!this.#holds(at, now)) continue;
-      all += amount;
+      if (unsure) maybe += amount;
+      else all += amount;
       if (!refused) admitted += amount;
     }
-    if (!this.definition.countRejected) return { low: all, high: all, held: 0 };
+    if (!this.definition.countRejected) return { low: all, high: all + maybe, held: 0 };
     // Its memory is bounded by the limit, so a refund may find older entries forgotten.
     const low = this.#holds(this.#refundedAt, now) ? admitted : all;
     return { low: Math.min(low, this.limit ?? 0), high: Math.min(all, this.limit ?? 0), held: 0 };
@@ -133,14 +155,16 @@ class Bucket extends Meter {
   }
 
   set(id, now, amount) {
-    const take = this.takes.get(id) ?? { amount: 0, events: [] };
+    const take = this.takes.get(id) ?? { amount: 0, wiped: 0, events: [] };
     this.takes.set(id, take);
-    const parts = (amount - take.amount) * this.definition.windowMs;
+    const [before, after] = [take.amount, amount].map((each) => Math.max(0, each - take.wiped));
+    const parts = (after - before) * this.definition.windowMs;
     take.amount = amount;
     if (parts > 0) take.events.push(this.#add(now, parts, parts));
     if (parts >= 0) return;
     const since = this.#events.slice(this.#events.indexOf(take.events[0]));
-    const remembered = take.events.length === 1 && since.length < REMEMBERED_TAKES && !since.some(({ crash }) => crash);
+    const remembered =
+      take.events.length === 1 && !take.isOld && since.length < REMEMBERED_TAKES && !since.some(({ crash }) => crash);
     if (remembered) take.events[0].high += parts;
     let back = -parts;
     for (const event of take.events.toReversed()) {
@@ -148,6 +172,12 @@ class Bucket extends Meter {
       event.low -= part;
       back -= part;
     }
+  }
+
+  reset(now, used) {
+    this.#events = [];
+    this.#add(now, used * this.definition.windowMs, used * this.definition.windowMs);
+    for (const take of this.takes.values()) Object.assign(take, { wiped: take.amount, events: [], isOld: true });
   }
 
   mayHaveTaken(now, amount) {

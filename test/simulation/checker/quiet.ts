@@ -27,7 +27,9 @@ export class Quiet {
     this.#verdict.expect(open.length === 0, "no leaks: no reservation, slot or hold is left", () => open);
   }
 
-  rows({ keys, borrowers = "{}" }) {
+  rows({ object, keys, borrowers = "{}" }) {
+    if (object.startsWith("ip:"))
+      this.#verdict.expect(keys.length === 0, "isolated: an idle address deletes itself", () => keys);
     this.#verdict.expect(borrowers === "{}", "no leaks: no loan is left open", () => borrowers);
     const left = keys.filter((key) => PASSING_ROWS.test(key));
     this.#verdict.expect(left.length === 0, "no leaks: a month later no request has a row", () => left);

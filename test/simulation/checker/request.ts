@@ -8,7 +8,7 @@ export class Request {
   /** The cost that a settlement gave. */
   settled;
   /** All that the Worker's updates have said, whether or not it changed the charge. */
-  heard = { cost: {} };
+  heard = { cost: {}, declared: [] };
   #estimate;
   #cost;
   /** Its cost when its hold ran out, until something more is heard. */
@@ -83,6 +83,7 @@ export class Request {
     const { cost } = after;
     Object.assign(this.heard.cost, cost);
     this.heard.hold = after.hold;
+    this.heard.declared = after.declared ?? [];
     this.uncounted = [...this.uncounted, ...after.uncounted];
     if (after.ended) {
       this.ended = true;
@@ -111,10 +112,11 @@ export class Request {
     if (this.hold) this.hold.open = false;
   }
 
-  /** The origin gave it the id of an earlier hold. */
+  /** The origin gave it the id of an earlier hold. A cost that the origin named itself is charged all the same. */
   refundAsRetry() {
     this.isRetry = true;
-    this.settle(this.#nothing());
+    const declared = this.heard.declared.map((unit) => [unit, this.heard.cost[unit]]);
+    this.settle({ ...this.#nothing(), ...Object.fromEntries(declared) });
   }
 
   #nothing() {

@@ -4,7 +4,7 @@ import { isRate, periodOf, UNLIMITED } from "./meters.ts";
 const PROMPT_MS = 300;
 const LAZY_MS = 3000;
 /** Clocks step back by a few seconds at most, so only this near a period's end can objects disagree on the period. */
-const SKEW_MS = 30_000;
+const STEPS_MS = 30_000;
 
 const sum = (items, amountOf) => items.reduce((total, item) => total + amountOf(item), 0);
 
@@ -61,10 +61,13 @@ export class SharedLimits {
     const total = (uses) => sum(uses, ({ amounts }) => amounts.at(-1).amount);
     const inPeriod = (use, skewMs) =>
       periodOf(use.accountTime + skewMs, definition) === periodOf(ownerTime, definition);
-    const skewMs = this.#verdict.clockStepped ? SKEW_MS : 0;
-    const [low, high] = [0, skewMs].map((ms) => total(admitted.filter((use) => inPeriod(use, ms))));
+    const [low, high] = [0, this.#skewMs].map((ms) => total(admitted.filter((use) => inPeriod(use, ms))));
     const right = shown.used + shown.held >= low && shown.used + shown.held <= high;
     this.#verdict.expect(right, "no leaks: shared totals equal the accounts' totals", () => ({ low, high, shown }));
+  }
+
+  get #skewMs() {
+    return this.#verdict.skewMs + (this.#verdict.clockStepped ? STEPS_MS : 0);
   }
 
   #usesOf(object, { name }) {
@@ -74,10 +77,10 @@ export class SharedLimits {
 
   /** Judged on estimates: what a request came to cost on top, or took while there was no limit, is left out. */
   #checkAdmission(use, uses, definition) {
-    const { expect, time, clockStepped } = this.#verdict;
+    const { expect, time } = this.#verdict;
     const { type, windowMs, name } = definition;
     const period = ({ accountTime }, skewMs = 0) => periodOf(accountTime + skewMs, definition);
-    const isSure = (each) => !clockStepped || period(each) === period(each, SKEW_MS);
+    const isSure = (each) => period(each) === period(each, this.#skewMs);
     if (!isSure(use)) return;
     const counted = uses.filter(
       (each) => each.admitted && each.limit !== UNLIMITED && isSure(each) && period(each) === period(use),
@@ -111,7 +114,8 @@ export class SharedLimits {
     const from = use.seenAt - lagMs;
     const most = ({ admitted, amount, amounts, lastAt, accountTime }) => {
       if (!admitted) return lastAt >= from ? amount : 0;
-      if (periodOf(accountTime, definition) < periodOf(use.accountTime - PROMPT_MS, definition)) return 0;
+      if (periodOf(accountTime + this.#skewMs, definition) < periodOf(use.accountTime - PROMPT_MS, definition))
+        return 0;
       if (definition.windowMs) {
         const isThere = amounts.at(-1).at + definition.windowMs + LAZY_MS > use.seenAt;
         return isThere ? Math.max(...amounts.map((each) => each.amount)) : 0;

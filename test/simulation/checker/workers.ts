@@ -1,3 +1,5 @@
+import { periodOf } from "./meters.ts";
+
 /** A Worker tries for 25 s, in pauses of up to 4 s, and its last try may take 2 s more. */
 const TRIES_MS = { least: 20_000, most: 35_000 };
 const REPEAT_REFUSAL_MS = 1000;
@@ -49,17 +51,21 @@ export class Workers {
     const { object, command, decision, time, sentAt, timeoutMs } = event;
     const { id } = command;
     const { outcome } = decision;
-    const stored = () => books.get(object).requests.get(id);
+    const stored = () => books.get(object)?.requests.get(id);
     this.#began.set(id, sentAt);
     expect(time - sentAt <= timeoutMs || this.#clockStepped, "closed: a decision comes by the deadline", () => event);
-    expect(outcome !== "unavailable" || faulty, "exact: with no fault, every request is decided", () => decision);
+    expect(
+      outcome !== "unavailable" || faulty || this.#isBetweenPeriods(event),
+      "exact: with no fault, every request is decided",
+      () => decision,
+    );
     if (outcome === "admitted") {
-      const kept = () => stored()?.cancelled === false;
+      const kept = () => (stored() ?? books.get(object).erased.get(id))?.cancelled === false;
       expect(kept(), "durable: an admission that a Worker saw is stored", () => id);
       this.#promises.push({ id, kept, check: "exact: an admission that a Worker saw is never cancelled" });
     } else {
       const check = "all or nothing: a request that was not let through spends nothing";
-      this.#promise(event, id, check, () => !stored() || stored().cancelled);
+      this.#promise(event, id, check, () => !stored() || stored().cancelled || books.get(object).lostCancels.has(id));
     }
     if (outcome === "refused") this.#checkRefusal(event);
     // A new policy may lower a limit during the wait.
@@ -72,6 +78,8 @@ export class Workers {
 
   reported(event) {
     const { object, id, news } = event;
+    const wasErased = () => this.#verdict.books.get(object).erased.has(id);
+    if (wasErased()) return;
     const request = this.#verdict.books.get(object).requests.get(id);
     const priced = request.lines.filter(({ definition: { unit } }) => unit !== "requests" && news.cost);
     const estimate = (unit) => request.lines.find(({ definition }) => definition.unit === unit).amount;
@@ -81,27 +89,25 @@ export class Workers {
     const kept = () =>
       (this.#lastCosts.get(id) !== news.cost || priced.every(hasCost)) &&
       (news.uncounted ?? []).every((name) => request.uncounted.includes(name)) &&
+      (!request.hold || (news.declared ?? []).every((unit) => request.heard.declared.includes(unit))) &&
       (!news.hold || request.heard.hold?.open === news.hold.open) &&
       (!news.hold?.id || request.heard.hold.id === news.hold.id) &&
       (!news.ended || !request.hadSlot || request.ended);
-    this.#promise(event, id, "no leaks: what a Worker reports is stored", kept);
+    this.#promise(event, id, "no leaks: what a Worker reports is stored", () => wasErased() || kept());
   }
 
   released(event) {
     const id = JSON.stringify([event.command.target, event.command.cost]);
-    const { settlements } = this.#verdict.books.get(event.object);
-    this.#promise(event, id, "no leaks: what a Worker reports is stored", () => settlements.has(id));
+    const { acknowledged } = this.#verdict.books.get(event.object);
+    this.#promise(event, id, "no leaks: what a Worker reports is stored", () => acknowledged.has(id));
   }
 
   answer({ object, command, result }) {
     const { expect, books, faulty } = this.#verdict;
     expect(result.outcome !== "unavailable" || faulty, "exact: with no fault, every request is decided", () => result);
     if (result.outcome !== "done" || (command.op !== "deposit" && command.op !== "settle")) return;
-    const { deposits, settlements } = books.get(object);
-    const stored =
-      command.op === "deposit"
-        ? deposits.get(command.id)?.amount === command.amount
-        : settlements.has(JSON.stringify([command.target, command.cost]));
+    const subject = command.op === "deposit" ? [command.id, command.amount] : [command.target, command.cost];
+    const stored = books.get(object).acknowledged.has(JSON.stringify(subject));
     expect(stored, "durable: an acknowledged deposit or settlement is stored", () => result);
   }
 
@@ -110,6 +116,14 @@ export class Workers {
       const excused = this.#deaths.get(isolate) - time <= TRIES_MS.most || (isolate && this.#givenUp.has(id));
       this.#verdict.expect(excused || kept(), check, () => id);
     }
+  }
+
+  /** An account whose day has begun cannot ask an owner whose day has not. */
+  #isBetweenPeriods({ command, decision, sentAt, time }) {
+    const { skewMs } = this.#verdict;
+    const dayOf = (at) => periodOf(at, { period: "day" });
+    const isShared = command.limits.definitions.some(({ per }) => per === "team" || per === "platform");
+    return isShared && decision.overloaded && dayOf(sentAt - skewMs / 2) !== dayOf(time + skewMs / 2) && skewMs > 0;
   }
 
   /** With no fault it holds already, so that a serial client never meets its own last request. */
@@ -121,14 +135,14 @@ export class Workers {
   /** An isolate may repeat an object's refusal for a second, while that refusal's wait lasts. */
   #checkRefusal(event) {
     const { isolate, route, command, decision, time } = event;
-    const caller = `${isolate}/${command.caller.key}/${route}`;
+    const caller = `${isolate}/${command.caller?.key ?? event.object}/${route}`;
     const earlier = this.#refusals.get(caller) ?? [];
     if (this.#decided.has(command.id)) return this.#refusals.set(caller, [...earlier, event]);
     if (this.#clockStepped) return;
     const repeats = (first) =>
       time - first.sentAt < Math.min(REPEAT_REFUSAL_MS, first.decision.waitMs) &&
       time + decision.waitMs === first.time + first.decision.waitMs;
-    const counted = command.limits.definitions.some(({ countRejected }) => countRejected);
+    const counted = command.limits.definitions.some(({ countRejected, penalty }) => countRejected || penalty);
     const check = "honest: an isolate repeats only a refusal that is still certain";
     this.#verdict.expect(!counted && earlier.some(repeats), check, () => decision);
   }
