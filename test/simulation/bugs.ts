@@ -135,8 +135,8 @@ export const BUGS = [
   bug(
     "a slice outlives its period",
     "ledger/shared/loans.ts",
-    "return this.#begin(key, loan.limit, loan.version, now);",
-    "return Object.assign(this.#begin(key, loan.limit, loan.version, now), { open: true, slack: loan.lastAmount * 4 });",
+    "now < loan.until",
+    "now < loan.until || loan.slack > 0",
   ),
   bug("a slice outlives a lowered cap", "ledger/shared/loans.ts", "!sameRule(old.rule, limit.rule) ||", ""),
   bug("a shared refund lands in the next period", "ledger/shared/borrower.ts", "takenAt < loan.at &&", "false &&"),
@@ -223,6 +223,7 @@ export const BUGS = [
   ),
 
   // Shadow limits.
+  bug("a refusal names a shadow limit", "ledger/checks.ts", "by = enforced", "by = limits"),
   bug("a shadow limit refuses", "ledger/checks.ts", "over && !limit.definition.shadow", "over"),
   bug("a shadow rate counts what it would have refused", "ledger/checks.ts", "definition.shadow === true", "false"),
   bug("a shadow limit lengthens a wait", "ledger/checks.ts", "rateWaits = enforced", "rateWaits = limits"),

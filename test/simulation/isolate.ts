@@ -33,8 +33,9 @@ export class Isolate {
 
   /** One try, as an admin call makes. */
   async ask(object, command) {
+    const sentAt = this.#world.scheduler.now;
     const result = await this.#client.ask(object, command, TIMEOUT_MS);
-    this.#record({ type: "answer", object, command, result });
+    this.#record({ type: "answer", object, command, result, sentAt });
     return this.#dead ? { outcome: "unavailable" } : result;
   }
 

@@ -52,7 +52,7 @@ const ROUTES = [
   { name: "pooled", limits: ["teamTokens", "teamCredits", "allSpend"] },
   { name: "render", limits: ["window", "capacity"] },
   { name: "guarded", limits: ["guard", "bucket"], fixed: true },
-  { name: "trial", limits: ["trialWindow", "trialBucket", "trialSpend", "credits", "teamTrial", "allTrial"] },
+  { name: "trial", limits: ["trialWindow", "trialBucket", "trialSpend", "window", "teamTrial", "allTrial"] },
   // Small costs under roomy limits are what slices are lent for. No refund blurs what these have admitted.
   { name: "teamCall", limits: ["teamCalls"], fixed: true, lent: true },
   { name: "call", limits: ["allCalls"], fixed: true, lent: true },

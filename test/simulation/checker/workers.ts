@@ -55,7 +55,7 @@ export class Workers {
     this.#began.set(id, sentAt);
     expect(time - sentAt <= timeoutMs || this.#clockStepped, "closed: a decision comes by the deadline", () => event);
     expect(
-      outcome !== "unavailable" || faulty || this.#isBetweenPeriods(event),
+      outcome !== "unavailable" || faulty || this.#isBetweenPeriods(decision, event),
       "exact: with no fault, every request is decided",
       () => decision,
     );
@@ -102,9 +102,14 @@ export class Workers {
     this.#promise(event, id, "no leaks: what a Worker reports is stored", () => acknowledged.has(id));
   }
 
-  answer({ object, command, result }) {
+  answer(event) {
+    const { object, command, result } = event;
     const { expect, books, faulty } = this.#verdict;
-    expect(result.outcome !== "unavailable" || faulty, "exact: with no fault, every request is decided", () => result);
+    expect(
+      result.outcome !== "unavailable" || faulty || this.#isBetweenPeriods(result, event),
+      "exact: with no fault, every request is decided",
+      () => result,
+    );
     if (result.outcome !== "done" || (command.op !== "deposit" && command.op !== "settle")) return;
     const subject = command.op === "deposit" ? [command.id, command.amount] : [command.target, command.cost];
     const stored = books.get(object).acknowledged.has(JSON.stringify(subject));
@@ -118,12 +123,11 @@ export class Workers {
     }
   }
 
-  /** An account whose day has begun cannot ask an owner whose day has not. */
-  #isBetweenPeriods({ command, decision, sentAt, time }) {
+  /** An account whose day has begun cannot report to an owner whose day has not. */
+  #isBetweenPeriods({ cause }, { sentAt, time }) {
     const { skewMs } = this.#verdict;
     const dayOf = (at) => periodOf(at, { period: "day" });
-    const isShared = command.limits.definitions.some(({ per }) => per === "team" || per === "platform");
-    return isShared && decision.overloaded && dayOf(sentAt - skewMs / 2) !== dayOf(time + skewMs / 2) && skewMs > 0;
+    return skewMs > 0 && cause.includes("yet to begin") && dayOf(sentAt - skewMs / 2) !== dayOf(time + skewMs / 2);
   }
 
   /** With no fault it holds already, so that a serial client never meets its own last request. */
