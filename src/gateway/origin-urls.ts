@@ -21,13 +21,15 @@ export function rewriteOriginUrls(headers: Headers, origin: URL, gateway: URL): 
 
   // A browser drops a cookie whose `Domain` does not cover the gateway. With that attribute removed, the cookie
   // belongs to the gateway's host.
-  const isForeign = (domain: string): boolean =>
-    domain.toLowerCase() === origin.hostname && !`.${gateway.hostname}`.endsWith(`.${origin.hostname}`);
+  const covers = (domain: string, { hostname }: URL): boolean => `.${hostname}`.endsWith(`.${domain.toLowerCase()}`);
+  const isForeign = (domain: string): boolean => covers(domain, origin) && !covers(domain, gateway);
+  const cookiePath = (path: string): string =>
+    path !== "" && `${base}/`.startsWith(path.replace(/\/?$/, "/")) ? "/" : withoutBase(path);
   const cookies = headers.getSetCookie();
   const rewritten = cookies.map((cookie) =>
     cookie
       .replace(/;\s*domain=\.?([^;\s]*)\s*/gi, (attribute, domain: string) => (isForeign(domain) ? "" : attribute))
-      .replace(/(?<=;\s*path=)[^;\s]*/gi, withoutBase),
+      .replace(/(?<=;\s*path=)[^;\s]*/gi, cookiePath),
   );
   if (rewritten.every((cookie, index) => cookie === cookies[index])) return;
   headers.delete("set-cookie");

@@ -85,7 +85,8 @@ function publicUrlOf(request: Request, url: URL, { trustedProxies }: Policy): UR
   if (!isFromProxy(request, trustedProxies)) return url;
   // In a list, only the last entry is surely the proxy's own.
   const forwarded = (name: string): string | undefined => request.headers.get(name)?.split(",").at(-1)?.trim();
-  const scheme = /^https?$/i.exec(forwarded("x-forwarded-proto") ?? "")?.[0] ?? url.protocol.slice(0, -1);
+  const given = forwarded("x-forwarded-proto")?.replace(/^ws/i, "http");
+  const scheme = given && /^https?$/i.test(given) ? given : url.protocol.slice(0, -1);
   return URL.parse(`${scheme}://${forwarded("x-forwarded-host") || url.host}`) ?? url;
 }
 

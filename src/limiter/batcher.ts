@@ -44,6 +44,7 @@ interface Batch<Command, Result> {
 
 interface Queue<Command, Result> {
   object: string;
+  key: string;
   /** Oldest first, so those in flight come before those that wait. */
   batches: Batch<Command, Result>[];
   sentAt: number;
@@ -71,15 +72,16 @@ export class Batcher<Command, Result> {
     this.#waitUntil = waitUntil;
   }
 
-  /** Never rejects, and gives up after `timeoutMs`. */
+  /** Never rejects, and gives up after `timeoutMs`. Commands travel only with others of their `lane`. */
   send(
     object: string,
     command: Command,
     timeoutMs: number,
     send: Send<Command, Result>,
+    lane = "",
   ): Promise<Result | SendFailure<Result>> {
     const now = Date.now();
-    const queue = this.#queueOf(object, now);
+    const queue = this.#queueOf(object, lane + object, now);
     const { batches } = queue;
     const last = batches.at(-1);
     const joins = last !== undefined && !last.sent && last.entries.length < MAX_BATCH;
@@ -98,17 +100,17 @@ export class Batcher<Command, Result> {
     return joins ? promise.finally(() => clearTimeout(timer)) : promise;
   }
 
-  #queueOf(object: string, now: number): Queue<Command, Result> {
-    const queue = this.#queues.get(object) ?? this.#newQueue(object);
+  #queueOf(object: string, key: string, now: number): Queue<Command, Result> {
+    const queue = this.#queues.get(key) ?? this.#newQueue(object, key);
     queue.crowded = queue.batches.length > 0;
     while (queue.batches[0] && queue.batches[0].staleAt <= now) this.#remove(queue, queue.batches[0]);
-    this.#queues.set(object, queue);
+    this.#queues.set(key, queue);
     return queue;
   }
 
-  #newQueue(object: string): Queue<Command, Result> {
+  #newQueue(object: string, key: string): Queue<Command, Result> {
     const mostInFlight = this.#backlogged.has(object) ? 1 : MAX_IN_FLIGHT;
-    return { object, batches: [], sentAt: 0, batchSize: 1, mostInFlight, quickestMs: Infinity, crowded: false };
+    return { object, key, batches: [], sentAt: 0, batchSize: 1, mostInFlight, quickestMs: Infinity, crowded: false };
   }
 
   async #lead(
@@ -135,6 +137,7 @@ export class Batcher<Command, Result> {
     } catch (error) {
       answers = entries.map(() => unavailable(error));
       queue.mostInFlight = 1;
+      if (unavailable(error).overloaded) this.#backlogged.set(object, true);
     }
     if (entries.length > 1) this.#crowd = { object, until: Date.now() + GAP_MS };
     this.#remove(queue, batch);
@@ -174,7 +177,7 @@ export class Batcher<Command, Result> {
     queue.batches.splice(index, 1);
     batch.wake?.(true);
     this.#wakeNext(queue);
-    if (queue.batches.length === 0) this.#queues.delete(queue.object);
+    if (queue.batches.length === 0) this.#queues.delete(queue.key);
   }
 
   #wakeNext(queue: Queue<Command, Result>): void {

@@ -96,11 +96,11 @@ export class LimiterClient {
     region?: DurableObjectLocationHint,
   ): Promise<Result<Name> | SendFailure<Result<Name>>> {
     if (endsLeases(command)) this.#leases.endAll(object);
-    // Each object has two queues, so that a slow team or platform delays only the commands that need it.
-    const queue = mayWaitOnShared(command) ? `shared ${object}` : object;
-    const sent = this.#batcher.send(queue, command, timeoutMs, (commands) =>
-      this.#transport.send(object, commands, timeoutMs, region ?? regionOf(commands)),
-    );
+    // Each object has two lanes, so that a slow team or platform delays only the commands that need it.
+    const lane = mayWaitOnShared(command) ? "shared " : "";
+    const send = (commands: Command[]): Promise<Answers<Result>> =>
+      this.#transport.send(object, commands, timeoutMs, region ?? regionOf(commands));
+    const sent = this.#batcher.send(object, command, timeoutMs, send, lane);
     const result = mayEndRefusals(command) ? sent.then((answer) => this.#noteChange(object, command, answer)) : sent;
     return result as Promise<Result<Name> | SendFailure<Result<Name>>>;
   }

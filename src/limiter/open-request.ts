@@ -1,7 +1,8 @@
-import type { Admit, Naming, Progress, Update } from "../ledger/commands.ts";
+import type { Admit, Naming, Progress, Result, Update } from "../ledger/commands.ts";
 import type { Admitted } from "../ledger/decision.ts";
 import { takesSlot } from "../limits/definition.ts";
 import { type Clock, systemClock } from "../time/clock.ts";
+import type { SendFailure } from "./batcher.ts";
 import type { LimiterClient, Sent } from "./client.ts";
 import { firstProgress, nextProgress, type RequestUpdate } from "./progress.ts";
 
@@ -82,14 +83,12 @@ export class OpenRequest {
     let failures = 0;
     const renew = async (): Promise<void> => {
       this.#stopRenewing = clock.after(everyMs, renew);
-      const { outcome } = await this.#client.ask(
-        this.#object,
-        { op: "renew", id: this.#admission.id },
-        this.#timeoutMs,
-      );
+      const answer = await this.#client.ask(this.#object, { op: "renew", id: this.#admission.id }, this.#timeoutMs);
+      // An answer that is only late may have renewed the slot.
+      const { outcome } = (await (answer as SendFailure<Result>).lateAnswer) ?? answer;
       failures = outcome === "done" ? 0 : failures + 1;
       // The slot has expired by now. A request that is out of subrequests would also fail each batch that it sends.
-      if (failures > RENEWALS_PER_TTL) this.#stopRenewing();
+      if (failures > RENEWALS_PER_TTL) this.#stopRenewing?.();
     };
     this.#stopRenewing = clock.after(everyMs, renew);
   }

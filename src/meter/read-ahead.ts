@@ -27,7 +27,11 @@ export async function readAhead(body: ReadableStream<Uint8Array>): Promise<Uint8
       reads.push(read);
       const { done, value } = await read;
       if (done) return chunks;
-      chunks.push(value);
+      if (isLate || !(value instanceof Uint8Array) || value.byteLength > SMALL_BODY_BYTES) break;
+      // A source may fill the same buffer again for the next read.
+      const chunk = new Uint8Array(value);
+      reads[reads.length - 1] = Promise.resolve({ done, value: chunk });
+      chunks.push(chunk);
       bytes += value.byteLength;
     }
     return undefined;

@@ -53,6 +53,7 @@ export function tapBody(reader: BodyReader, length: number | undefined, watcher:
   let lastChunk: Uint8Array | undefined;
   let over = false;
   let clientLeft = false;
+  let awaitsSource = false;
   let pulling: Promise<void> = Promise.resolve();
   const end = async (whole: boolean, reason?: unknown): Promise<void> => {
     if (over) return;
@@ -66,7 +67,9 @@ export function tapBody(reader: BodyReader, length: number | undefined, watcher:
   };
   const pull = async (): Promise<void> => {
     while (!over) {
+      awaitsSource = true;
       const { done, value } = await reader.read();
+      awaitsSource = false;
       if (done) return end(true);
       watching.heard();
       await watcher.onChunk(value);
@@ -85,7 +88,8 @@ export function tapBody(reader: BodyReader, length: number | undefined, watcher:
     if (watcher.drainMs) await within(watcher.drainMs, pullOrBreak());
     await end(false, reason);
   };
-  const watching = watch(watcher, (reason) => void end(false, reason), leave);
+  // If it is the client that has fallen silent, it is as good as gone.
+  const watching = watch(watcher, (reason) => void (awaitsSource ? end(false, reason) : leave(reason)), leave);
   return new ReadableStream<Uint8Array>({
     expectedLength: length,
     start: (controller) => {

@@ -13,7 +13,7 @@ import { isCallersQuota, type Policy } from "../policy/policy.ts";
 import { admit, type IdentityHooks } from "./admit.ts";
 import { NO_ROUTE } from "./context.ts";
 import { preflightAnswer, preflightMethod, setCorsHeaders } from "./cors.ts";
-import { uncountedLimits } from "./pricing.ts";
+import { plainStatus, uncountedLimits } from "./pricing.ts";
 import { keepingBody } from "./request-body.ts";
 import { RequestState } from "./request-state.ts";
 import { ResponseTracker } from "./response-tracker.ts";
@@ -175,7 +175,8 @@ function setHeaders({ headers, status }: Response, request: Request, state: Requ
   if (policy.shadow) return;
   headers.set("X-Request-Id", requestId);
   setLimitHeaders(headers, status, dialect, limits);
-  if (dialect === "openai" || (status === 504 && state.route?.moneyUnits.length)) setRetryAdvice(headers, status);
+  const plain = plainStatus(status);
+  if (dialect === "openai" || (plain === 504 && state.route?.moneyUnits.length)) setRetryAdvice(headers, plain);
   if (state.caller) keepPrivate(headers);
   if (policy.corsOrigins) setCorsHeaders(headers, request, policy.corsOrigins);
 }

@@ -164,3 +164,19 @@ test.each([
   await (await call()).text();
   await expect.poll(() => sent.flatMap(({ step }) => step ?? [])).toEqual(steps);
 });
+
+test.each([
+  ["an ArrayBuffer", [new Uint8Array([97, 98]).buffer], [[97, 98]]],
+  ["one buffer that it fills again", Array(3).fill(new Uint8Array(1)), [[1, 2, 3]]],
+])("a body whose source gives %s passes unchanged", async (_, chunks, received) => {
+  let pulls = 0;
+  const pull = (controller) => {
+    const chunk = chunks[pulls++];
+    if (chunk) controller.enqueue(chunk.fill?.(pulls) ?? chunk);
+    else controller.close();
+  };
+  const body = () => new Response(new ReadableStream({ pull }, { highWaterMark: 0 }));
+  const { call, used } = appOf({ slot: { type: "concurrency", limit: 1 } }, {}, body);
+  expect(await Array.fromAsync((await call()).body, (chunk) => [...new Uint8Array(chunk)])).toEqual(received);
+  expect(await used("slot")).toBe(0);
+});

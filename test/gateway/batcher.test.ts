@@ -82,3 +82,11 @@ test("an object asks for batches only while its commands would be too many calls
     Array.from({ length: perSecond }, (_, index) => gauge.batchSize(1, from + (index * 1000) / perSecond)).at(-1);
   expect([after(300, 1000), after(3000, 2000), after(20, 3000)]).toEqual([1, 8, 1]);
 });
+
+test("once an object has said that it is overloaded, a lone timeout in any lane is overload too", async () => {
+  const batcher = new Batcher(() => {});
+  const hang = (lane) => batcher.send("a", 1, 1, () => new Promise(() => {}), lane);
+  expect((await hang()).overloaded).toBe(false);
+  await batcher.send("a", 1, 1000, () => Promise.reject(Object.assign(new Error("busy"), { overloaded: true })));
+  expect((await hang("shared ")).overloaded).toBe(true);
+});
