@@ -71,6 +71,8 @@ function denialWording(denial: Denial, reason: Reason): Phrasing {
   switch (denial.outcome) {
     case "refused": {
       const { by, message } = denial;
+      // The limit has not been reached, so nothing may say that it has.
+      if (by.onLease) return BUSY;
       const wording = refusalWording(by, reason);
       return message === undefined ? wording : { ...wording, sentence: message, codedSentence: message };
     }

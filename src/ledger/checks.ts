@@ -7,7 +7,10 @@ import type { LimitStatus } from "../limits/status.ts";
 import type { CounterSet } from "./counter-set.ts";
 import type { Refused } from "./decision.ts";
 import type { InForce } from "./rules.ts";
-import { LEASE_GRACE_MS, type Lease, type LedgerState } from "./state.ts";
+import type { Lease, LedgerState } from "./state.ts";
+
+/** Time for a lease that has ended to come back from the other side of the world. */
+const RETURN_TRIP_MS = 250;
 
 /** An amount, held against one limit's counter in this object. */
 export interface Check {
@@ -16,8 +19,8 @@ export interface Check {
   counters: CounterSet;
   counter: Counter;
   penalty: Penalty | undefined;
-  /** For a rate: the room that isolates have on lease, and when the last of those leases ends. */
-  lent?: { amount: number; endsAt: number };
+  /** What isolates have on lease, and when the last of those leases ends. `apart` is how much the counter does not have. */
+  lent?: { amount: number; apart: number; endsAt: number };
   over: boolean;
 }
 
@@ -29,28 +32,34 @@ export function check(state: LedgerState, limit: InForce, amount: number, key?: 
   const penalty = limit.definition.penalty && counters.penalty(name);
   const lent = state.head.leases && lentOf(state.head.leases, limit.definition);
   const isBlocked = penalty !== undefined && penalty.waitMs(state.now) > 0;
-  const over = counter.waitMs(amount + (lent?.amount ?? 0)) > 0 || isBlocked;
+  const over = counter.waitMs(amount + (lent?.apart ?? 0)) > 0 || isBlocked;
   return { limit, amount, counters, counter, penalty, lent, over };
 }
 
 function lentOf(leases: Lease[], { name, type, per, unit }: Definition): Check["lent"] {
-  if (per !== "account" || !isRate(type)) return undefined;
+  if (per !== "account") return undefined;
   const lent = { amount: 0, endsAt: 0 };
   for (const { limits, amounts, endsAt, lapsed } of leases) {
     if (lapsed || !limits.some((limit) => limit.name === name && limit.unit === unit)) continue;
     lent.amount += amounts[unit] as number;
     lent.endsAt = Math.max(lent.endsAt, endsAt);
   }
-  return lent.amount > 0 ? lent : undefined;
+  return lent.amount > 0 ? { ...lent, apart: isRate(type) ? lent.amount : 0 } : undefined;
 }
 
-/** How long until `amount` is sure to fit, even if all that is on lease gets used. */
-function waitFor({ counter, lent, limit: { rule } }: Check, amount: number, now: number): number {
-  const waitMs = counter.waitMs(amount + (lent?.amount ?? 0));
-  if (!lent || waitMs !== NEVER || counter.waitMs(amount) === NEVER) return waitMs;
-  // The amount cannot fit beside the leases, so they must end, and the limit may then have to empty.
-  const emptyMs = (rule.windowMs as number) * Math.ceil((rule.burst ?? rule.limit) / rule.limit);
-  return Math.min(NEVER, lent.endsAt + LEASE_GRACE_MS - now + emptyMs);
+/** Whether `amount` would fit if the leases came back unused. */
+function fitsButForLeases({ counter, lent }: Check, amount: number): boolean {
+  return lent !== undefined && counter.waitMs(amount + lent.apart - lent.amount) === 0;
+}
+
+/** How long until `amount` fits beside the leases, or else until they are back. */
+function waitFor(checked: Check, amount: number, now: number): number {
+  const { counter, lent } = checked;
+  const waitMs = counter.waitMs(amount + (lent?.apart ?? 0));
+  if (!lent) return waitMs;
+  const backMs = Math.max(0, lent.endsAt - now) + RETURN_TRIP_MS;
+  if (fitsButForLeases(checked, amount)) return Math.min(waitMs, backMs);
+  return waitMs === NEVER ? Math.max(backMs, counter.waitMs(amount)) : waitMs;
 }
 
 export function refuses({ over, limit }: Check): boolean {
@@ -82,7 +91,8 @@ export function statusOf(checked: Check, now: number): LimitStatus {
   const blockMs = penalty?.waitMs(now) ?? 0;
   const waitMs = Math.max(blockMs, waitFor(checked, amount, now));
   const status: LimitStatus = { name, type, per, unit, source, limit, used, held, remaining, cost: amount, waitMs };
-  if (lent) [status.held, status.remaining] = [lent.amount, Math.max(0, remaining - lent.amount)];
+  if (lent?.apart) [status.held, status.remaining] = [lent.apart, Math.max(0, remaining - lent.apart)];
+  if (over && fitsButForLeases(checked, amount)) status.onLease = true;
   if (blockMs > 0) [status.remaining, status.blockedUntil] = [0, now + blockMs];
   if (isRate(type)) {
     const resetMs = waitFor(checked, status.remaining + 1, now);

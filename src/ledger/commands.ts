@@ -42,6 +42,8 @@ export interface Admit {
   /** Absent at an address's object, and at the platform's for a public route. */
   caller?: Caller;
   hold?: HoldTerms;
+  /** It may be given back whole, even to limits that no response can change. */
+  cancellable?: true;
 }
 
 /** All that the Worker has learnt of a request since its admission. */

@@ -105,9 +105,10 @@ export class CounterSet {
   /** Each kind of arithmetic and each unit has its own counter, so no change of a limit can wipe or mix up usage. */
   #idOf({ name, type, unit }: Named): string {
     const id = `${KINDS[type].counter}:${name}`;
-    return (this.#counters.get(id)?.rule.unit ?? unit) === unit && !this.#counters.has(`${id}:${unit}`)
-      ? id
-      : `${id}:${unit}`;
+    const known = this.#counters.get(id)?.rule;
+    // Format 1 did not always store the unit. Then the type is all that tells credits from money.
+    const isSame = !known || (known.unit === undefined ? known.type === type : known.unit === unit);
+    return isSame && !this.#counters.has(`${id}:${unit}`) ? id : `${id}:${unit}`;
   }
 
   #create(id: string, name: string, rule: Rule, now: number, preview: boolean): Counter {

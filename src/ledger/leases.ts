@@ -3,23 +3,26 @@ import { isRate, RATE_TYPES } from "../limits/kinds.ts";
 import { NEVER } from "../limits/rule.ts";
 import { type Check, statusOf } from "./checks.ts";
 import type { Command, RemoteStep, Result } from "./commands.ts";
-import type { Mark } from "./decision.ts";
+import type { Mark, Refused } from "./decision.ts";
 import { planAdmission } from "./plan.ts";
 import { RECENT_MS } from "./requests/record.ts";
-import { LEASE_GRACE_MS, type Lease, type LedgerState } from "./state.ts";
+import type { Lease, LedgerState } from "./state.ts";
 
 // An isolate cannot be called, so its lease can only be given back or run out. A quota counts a lease as used from
 // the start, and gets back what was not. A rate keeps the room apart, and counts what was used when the lease is
 // over: had it counted from the start, it would refill while the isolate could still spend.
 
 const LEASE_MS = 1000;
-const MAX_LEASES = 256;
+/** How long after its end a lease may take to come back, before a rate limit counts all of it. */
+const GRACE_MS = 2000;
+/** Of open leases, and of lapsed ones. Both are in the head row. */
+const MAX_LEASES = 512;
 const DECLINED = { outcome: "declined" } as const;
 
 /** An account's side of the leases that isolates hold on its limits. */
 export class Leases {
   readonly #state: LedgerState;
-  /** Nothing is lent until then, since a change is waiting for the leases to end. */
+  /** Nothing is lent until then, since a change or a request is waiting for the leases to end. */
   #pausedUntil = 0;
 
   constructor(state: LedgerState) {
@@ -36,12 +39,12 @@ export class Leases {
     const statuses = plan.checks.map((checked) => statusOf(checked, now));
     let lease = this.#all.find((each) => each.id === id);
     if (!lease) {
-      const parts = this.#all.filter(({ lapsed }) => !lapsed).length + 4;
+      const open = this.#all.filter(({ lapsed }) => !lapsed).length;
       const amounts: Cost = {};
       for (const { unit, remaining } of statuses)
-        amounts[unit] = Math.min(amounts[unit] ?? want[unit] ?? 0, Math.floor(remaining / parts));
+        amounts[unit] = Math.min(amounts[unit] ?? want[unit] ?? 0, Math.floor(remaining / (open + 4)));
       const isTooSmall = Object.entries(amounts).some(([unit, amount]) => amount < (least[unit] ?? 0));
-      if (isTooSmall || plan.checks.some(({ over }) => over) || this.#all.length >= MAX_LEASES) return DECLINED;
+      if (isTooSmall || plan.checks.some(({ over }) => over) || open >= MAX_LEASES) return DECLINED;
       lease = this.#open(id, amounts, plan.checks);
     }
     const { amounts, at, endsAt, resets = 0 } = lease;
@@ -66,21 +69,30 @@ export class Leases {
   /** Counts the leases that have not come back as used. Call it before anything else looks at a counter. */
   expire(): void {
     const { now, head } = this.#state;
-    if (!head.leases?.some(({ endsAt, lapsed }) => endsAt + (lapsed ? RECENT_MS : LEASE_GRACE_MS) <= now)) return;
+    if (!head.leases?.some(({ endsAt, lapsed }) => endsAt + (lapsed ? RECENT_MS : GRACE_MS) <= now)) return;
     for (const lease of head.leases.toSorted((a, b) => a.endsAt - b.endsAt)) {
-      if (lease.lapsed || now < lease.endsAt + LEASE_GRACE_MS) continue;
-      this.#countRates(lease, lease.amounts, lease.endsAt + LEASE_GRACE_MS);
+      if (lease.lapsed || now < lease.endsAt + GRACE_MS) continue;
+      this.#countRates(lease, lease.amounts, lease.endsAt + GRACE_MS);
       lease.lapsed = true;
     }
-    this.#keep(head.leases.filter(({ endsAt }) => now < endsAt + RECENT_MS));
+    this.#keep(
+      head.leases
+        .filter(({ endsAt }) => now < endsAt + RECENT_MS)
+        .filter(({ lapsed }, index, all) => !lapsed || all.length - index <= 2 * MAX_LEASES),
+    );
   }
 
   /** Holds a change back until no isolate can decide by the old terms. A reset also waits to hear what they used. */
   drain({ op }: Command): RemoteStep | undefined {
     const { now } = this.#state;
-    if (!this.#all.some(({ endsAt }) => now < endsAt + (op === "reset" ? LEASE_GRACE_MS : 0))) return undefined;
-    this.#pausedUntil = now + LEASE_MS;
+    if (!this.#all.some(({ endsAt }) => now < endsAt + (op === "reset" ? GRACE_MS : 0))) return undefined;
+    this.#pausedUntil = Math.max(this.#pausedUntil, now + LEASE_MS);
     return { outcome: "wait", ms: 20 };
+  }
+
+  /** Lends nothing until a request that was refused for the leases' sake has had time to come again. */
+  makeRoom({ limits }: Refused): void {
+    if (limits.some(({ onLease }) => onLease)) this.#pausedUntil = this.#state.now + 3 * LEASE_MS;
   }
 
   get #all(): Lease[] {

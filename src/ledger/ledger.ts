@@ -148,8 +148,11 @@ export class Ledger {
     if (draining) return draining;
     switch (command.op) {
       case "admit":
-      case "check":
-        return this.#admission.decide(command);
+      case "check": {
+        const decision = this.#admission.decide(command);
+        if (decision.outcome === "refused" && state.head.leases) this.#leases.makeRoom(decision);
+        return decision;
+      }
       case "update":
         return this.#settlement.update(command);
       case "renew":
@@ -162,8 +165,8 @@ export class Ledger {
         return this.#requests.find(command.id) ? { outcome: "declined" } : this.#leases.lend(command);
       case "return":
         this.#leases.close(command);
-        // The request for this lease, or a copy of it, may still be on its way.
-        this.#requests.note(command.id, { phase: "cancelled" });
+        // The request for this lease, or a copy of it, may still be on its way. An erased account stores nothing.
+        this.#requests.note(command.id, { phase: "cancelled" }, state.head.life !== undefined);
         return DONE;
       case "holds":
         return { ...DONE, ...this.#requests.holds(command.after, command.limit) };

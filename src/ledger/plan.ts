@@ -1,4 +1,4 @@
-import { isShared } from "../limits/definition.ts";
+import { type Definition, isShared } from "../limits/definition.ts";
 import { type Check, check } from "./checks.ts";
 import { type Admit, type Caller, type Key, objectName, type RemoteStep } from "./commands.ts";
 import type { Barred } from "./decision.ts";
@@ -31,6 +31,16 @@ export function authorize(state: LedgerState, caller: Caller): Barred | Key | un
   return state.head.profile.suspended ? { outcome: "suspended" } : key;
 }
 
+/** An app names the team itself. For an API key, the stored key does. */
+export function teamOf(state: LedgerState, { key, sha256, team }: Caller): string | undefined {
+  return sha256 === undefined ? team : state.key(key as string)?.team;
+}
+
+/** With no caller, as on a public route, every limit applies, and this object is itself the one that counts. */
+export function appliesTo({ per }: Definition, caller: Caller | undefined, team: string | undefined): boolean {
+  return !caller || !((per === "key" && caller.key === undefined) || (per === "team" && team === undefined));
+}
+
 /** With `preview`, it changes nothing. */
 export function planAdmission(
   state: LedgerState,
@@ -39,7 +49,7 @@ export function planAdmission(
 ): AdmissionPlan | RemoteStep | Barred {
   const key = caller && authorize(state, caller);
   if (key && "outcome" in key) return key;
-  const team = caller?.sha256 === undefined ? caller?.team : key?.team;
+  const team = caller && teamOf(state, caller);
   let { profile } = state.head;
   if (caller && caller.plan !== profile.appPlan) profile = { ...profile, appPlan: caller.plan };
   if (!preview && profile !== state.head.profile) state.change({ profile });
@@ -47,8 +57,7 @@ export function planAdmission(
   const plan: AdmissionPlan = { checks: [], shared: [] };
   for (const definition of state.definitions(limits)) {
     const { per, unit } = definition;
-    // With no caller, as on a public route, this object is itself the one that counts.
-    if (caller && ((per === "key" && caller.key === undefined) || (per === "team" && team === undefined))) continue;
+    if (!appliesTo(definition, caller, team)) continue;
     const nearest = caller && per === "team" ? state.team(team as string) : key;
     if (caller && per === "team" && !nearest) return { outcome: "join", team: team as string, account: caller.account };
     const limit = inForce(definition, profile, nearest?.overrides, state.now);

@@ -5,8 +5,6 @@ import { CounterSet, type SavedCounterSet } from "./counter-set.ts";
 import type { Rows } from "./rows.ts";
 
 const MAX_CACHED = 1000;
-/** How long after its end a lease may take to come back, before a rate limit counts all of it. */
-export const LEASE_GRACE_MS = 2000;
 
 /** A slice of an account's limits that an isolate may spend alone until `endsAt`. */
 export interface Lease {

@@ -74,6 +74,7 @@ export class LimitedRequest {
     const hold = this.route?.hold;
     const command: Admit = { op: "admit", id: this.requestId, limits, cost, caller };
     if (hold && caller) command.hold = { kind: hold.kind, ttlMs: hold.ttlMs, onExpiry: hold.onExpiry };
+    if (this.cancellable) command.cancellable = true;
     const mayLease = this.route?.leased && caller && !this.cancellable;
     const decision =
       (mayLease && client.admitOnLease(object, command, timeoutMs)) || (await client.admit(object, command, timeoutMs));

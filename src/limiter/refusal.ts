@@ -46,6 +46,7 @@ export interface Refusal<Cause extends string = Reason> {
 export function reasonOf(denial: Denial): Reason {
   if (denial.outcome !== "refused") return BY_OUTCOME[denial.outcome];
   const { by } = denial;
+  if (by.onLease) return "rate_limit_exceeded";
   // These limits always empty in time, so a wait without end means that the request is larger than the limit.
   const neverFits = by.waitMs === NEVER && (isRate(by.type) || takesSlot(by, true));
   return neverFits ? "cost_exceeds_limit" : BY_LIMIT[by.type];

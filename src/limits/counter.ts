@@ -19,6 +19,8 @@ export interface Counter {
   add(takenAt: number, used: number, held: number): void;
   /** For a rate limit: refunds `amount`, which was taken at some unknown time from `since` on. */
   refundSince?(since: number, amount: number): void;
+  /** For a rate: adds amounts that were taken earlier, oldest first, from room that was kept for them. */
+  backfill?(takes: [at: number, amount: number][]): void;
   /** Counts a refused request, under `count_rejected`. */
   addRefused?(amount: number): void;
   /** Call it after an `add` that no response can refund. True if the saved state includes it already, so no write is needed. */

@@ -102,6 +102,26 @@ export class SlidingWindow implements Counter {
     }
   }
 
+  backfill(takes: [at: number, amount: number][]): void {
+    const log = this.#log;
+    const amounts = new Map<number, number>();
+    for (const [at, amount] of takes.filter(([at]) => at + (this.rule.windowMs as number) > this.#now)) {
+      amounts.set(at, (amounts.get(at) ?? 0) + amount);
+      this.#total += amount;
+    }
+    const [oldest = Infinity] = amounts.keys();
+    let index = log.end;
+    while (index > log.start && log.at(index - 1)[0] >= oldest) {
+      const [at, amount] = log.at(--index);
+      amounts.set(at, (amounts.get(at) ?? 0) + amount);
+    }
+    for (const entry of [...amounts].sort(([a], [b]) => a - b)) {
+      if (index < log.end) log.set(index, entry);
+      else log.push(entry);
+      index++;
+    }
+  }
+
   copy(): SlidingWindow {
     const copy = new SlidingWindow(this.rule, NO_PAGES);
     [copy.#log, copy.#now, copy.#total, copy.#refused] = [this.#log.copy(), this.#now, this.#total, this.#refused];

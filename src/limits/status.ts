@@ -29,6 +29,8 @@ export interface LimitStatus {
   blockedUntil?: number;
   /** Set if the request did not fit. A shadow limit lets it pass all the same. */
   over?: true;
+  /** Set if it would have fitted, but for room that isolates have on lease. */
+  onLease?: true;
   shadow?: boolean;
   /** Set if a shadow limit passed the request without counting it. */
   uncounted?: true;

@@ -36,10 +36,12 @@ export class TokenBucket implements Counter {
   #storedLevel: bigint;
   #troughs: Trough[];
   #takes = 0;
+  /** While nothing is used: since when that has been so, under the present rule. */
+  #emptySince: number;
 
   constructor(rule: Rule, saved?: SavedBucket) {
     this.rule = rule;
-    this.#now = saved?.now ?? 0;
+    this.#now = this.#emptySince = saved?.now ?? 0;
     this.#level = this.#storedLevel = BigInt(saved?.level ?? 0);
     this.#troughs = saved?.troughs.map(([at, level]) => [at, BigInt(level)]) ?? [];
   }
@@ -47,6 +49,7 @@ export class TokenBucket implements Counter {
   advance(now: number): void {
     if (now <= this.#now) return;
     const drained = BigInt(now - this.#now) * this.#rate;
+    if (this.#level > 0n && this.#level <= drained) this.#emptySince = this.clearsAt();
     this.#now = now;
     this.#level = minus(this.#level, drained);
     this.#storedLevel = minus(this.#storedLevel, drained);
@@ -58,6 +61,7 @@ export class TokenBucket implements Counter {
     this.#level = divideUp(this.#level * to, from);
     this.#troughs = this.#troughs.map(([at, level]) => [at, (level * to) / from]);
     this.rule = rule;
+    this.#emptySince = this.#now;
   }
 
   usage(): Usage {
@@ -83,6 +87,17 @@ export class TokenBucket implements Counter {
     this.add(since, -amount);
   }
 
+  /** Only a time in which nothing else was used can be gone through again. Takes from before count from its start. */
+  backfill(takes: [at: number, amount: number][]): void {
+    const now = this.#now;
+    if (this.#level === 0n) this.#now = this.#emptySince;
+    for (const [at, amount] of takes) {
+      this.advance(at);
+      this.add(at, amount);
+    }
+    this.advance(now);
+  }
+
   copy(): TokenBucket {
     return new TokenBucket(this.rule, { now: this.#now, level: String(this.#level), troughs: [] });
   }
@@ -90,6 +105,7 @@ export class TokenBucket implements Counter {
   reset(used: number): void {
     this.#level = BigInt(used) * this.#token;
     this.#troughs = [[this.#now, 0n]];
+    this.#emptySince = this.#now;
   }
 
   coversTake(): boolean {
@@ -138,6 +154,7 @@ export class TokenBucket implements Counter {
     const later = first < 0 ? [] : this.#troughs.splice(first);
     const back = least(least(amount, this.#level), later[0]?.[1] ?? amount);
     this.#level -= back;
+    if (back > 0n) this.#emptySince = this.#now;
     for (const [at, level] of later) this.#markTrough(at, level - back);
   }
 

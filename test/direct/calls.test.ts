@@ -265,3 +265,31 @@ test("a leased limit takes few calls, is reached exactly, and is whole again whe
   await memory.advance(60_000);
   expect(await used("it")).toBe(0);
 });
+
+test.each(["account", "team", "platform", "ip"])("a job of two hours is charged what it cost, per %s", async (per) => {
+  const { limiter, memory } = setting({ it: quota(1000, { per }) });
+  const caller = { id: "192.0.2.1", team: "red" };
+  const job = await limiter.reserve("it", caller, { cost: { credits: 0 } });
+  await memory.advance(7_200_000);
+  await limiter.limit("it", caller);
+  await job.settle({ credits: 900 });
+  expect((await limiter.check("it", caller)).limits[0].used).toBe(901);
+});
+
+test("cancelled jobs give all back to a team's token bucket", async () => {
+  const { limiter } = setting({ it: { type: "token-bucket", per: "team", limit: 100, window: "30d" } });
+  const caller = { id: "a", team: "red" };
+  for (let index = 0; index < 60; index++)
+    await (await limiter.reserve("it", caller))[index % 2 ? "cancel" : "settle"]({});
+  let admitted = 0;
+  while ((await limiter.limit("it", caller)).ok) admitted++;
+  expect(admitted).toBe(70);
+});
+
+test("a job that an operator has settled stays charged when it is cancelled", async () => {
+  const { limiter, operator, used } = setting({ spend: { type: "spend", limit: 1000, period: "total" } });
+  const job = await limiter.reserve("spend", "a", { cost: { money: 100 } });
+  await operator.settle("a", { request_id: job.requestId, cost: { money: 300 } });
+  await job.cancel();
+  expect(await used("spend")).toBe(300);
+});

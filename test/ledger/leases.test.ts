@@ -63,9 +63,29 @@ test("a change waits for the leases to end, and none is granted meanwhile", () =
   expect(borrow(account, 5000, "three").outcome).toBe("declined");
 });
 
-test.each(["before", "after"])("a window gives back a leased request's tokens %s the lease is back", (when) => {
+test.each([bucket, quota])("a $type that is short only of leased room says to come again, and keeps it free", (it) => {
+  const account = ledgerOf({ it: { ...it, ...(it.window && { window: "1d" }) } });
+  borrow(account, 0);
+  expect(account.admit(10, { requests: 90 })).toMatchObject({ waitMs: 1240, limits: [{ onLease: true }] });
+  giveBack(account, 1000, 5);
+  expect(borrow(account, 1000, "two").outcome).toBe("declined");
+  expect(account.admit(2010, { requests: 90 }).outcome).toBe("admitted");
+});
+
+test("a lease that comes back to an erased account stores nothing", () => {
+  const account = ledgerOf({ quota });
+  giveBack(account, 0, 5);
+  expect([account.rowsWritten, borrow(account, 1).outcome]).toEqual([0, "declined"]);
+});
+
+test.each([
+  ["sliding-window", "before"],
+  ["sliding-window", "after"],
+  ["token-bucket", "before"],
+  ["token-bucket", "after"],
+])("a %s gives back a leased request's tokens %s the lease is back", (type, when) => {
   const account = ledgerOf({
-    tokens: { type: "sliding-window", unit: "tokens", limit: 1000, window: "1m", lease: true },
+    tokens: { type, unit: "tokens", limit: 1000, window: "1d", lease: true },
   });
   const { at, mark } = account.run(0, { op: "lease", id: "one", caller, want: { tokens: 100 }, least: {} });
   const admission = account.admission({ tokens: 30 });

@@ -69,7 +69,7 @@ export const BUGS = [
     "if (false)",
   ),
   bug("a Worker tries for 3 s only", "limiter/client.ts", "KEEP_TRYING_MS = 25_000", "KEEP_TRYING_MS = 3000"),
-  bug("a sent command passes for unsent", "limiter/batcher.ts", "...(entry.sent ?", "...(false ?"),
+  bug("a sent command passes for unsent", "limiter/batcher.ts", "...(batch.sent ?", "...(false ?"),
   bug("a slot is not renewed in time", "limiter/open-request.ts", "/ RENEWALS_PER_TTL", "* RENEWALS_PER_TTL"),
   bug(
     "a refusal is repeated past its wait",
@@ -168,8 +168,8 @@ export const BUGS = [
   bug(
     "a request of an erased account is charged to the new one",
     "ledger/requests/settlement.ts",
-    "mark[0] !== this.#state.head.life",
-    "false",
+    "mark[0] === this.#state.head.life",
+    "true",
   ),
   bug(
     "a new account is taken for its erased namesake",
@@ -218,8 +218,8 @@ export const BUGS = [
   bug(
     "a block is left out of the wait",
     "ledger/checks.ts",
-    "Math.max(blockMs, counter.waitMs(amount))",
-    "counter.waitMs(amount)",
+    "Math.max(blockMs, waitFor(checked, amount, now))",
+    "waitFor(checked, amount, now)",
   ),
 
   // Shadow limits.

@@ -40,14 +40,14 @@ export function post(
 function postLeased(state: LedgerState, record: RequestRecord, charge: LimitCharge, used: number): void {
   const { now, head } = state;
   const counters = state.counters();
-  const lease = head.leases?.find(({ id, lapsed }) => id === record.lease && !lapsed);
+  const lease = head.leases?.find(({ id, lapsed }) => id === record.lease?.id && !lapsed);
   if (used > 0) counters.post(charge, now, now, used, 0);
   else if (lease) {
     lease.refunds = { ...lease.refunds, [charge.name]: (lease.refunds?.[charge.name] ?? 0) - used };
     state.change();
   } else {
     const counter = counters.find(charge, now);
-    if (counter) counters.edit(counter, () => counter.refundSince?.(record.at, -used));
+    if (counter) counters.edit(counter, () => counter.refundSince?.(record.lease?.backAt ?? record.at, -used));
   }
 }
 

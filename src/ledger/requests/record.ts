@@ -58,8 +58,8 @@ export interface RequestRecord {
   step?: number;
   /** How many resets the object had seen when the record last changed. */
   resets?: number;
-  /** The lease under which an isolate admitted it. */
-  lease?: string;
+  /** The lease under which an isolate admitted it, and when that came back, if that is known. */
+  lease?: { id: string; backAt?: number };
   renewedMs?: number;
   /** How long it must stay on record, if that is longer than `RECENT_MS`. */
   keepS?: number;
@@ -91,7 +91,9 @@ export function transition(record: RequestRecord, event: RequestEvent, now: numb
     case "progress": {
       const { cost, uncounted, ended, hold } = event.progress;
       next.step = event.step;
-      next.charges = next.charges.filter(({ name, ttlMs }) => !uncounted.includes(name) && !(ended && ttlMs));
+      const isGivenBack = ({ name, type }: LimitCharge): boolean =>
+        uncounted.includes(name) && !(phase === "settled" && isBilled(type));
+      next.charges = next.charges.filter((charge) => !isGivenBack(charge) && !(ended && charge.ttlMs));
       if (!(phase === "charged" || isHeld(record) || (phase === "overdue" && hold))) break;
       next.cost = cost;
       if (!hold || !record.hold) break;
@@ -144,7 +146,7 @@ function timeToKeepMs(record: RequestRecord, ageMs: number): number {
   const holdMs = hold && isHeld(record) ? hold.endsMs : 0;
   if (holdMs > 0 && isPaid(record)) return holdMs + LATE_SETTLEMENT_MS;
   const openMs = charges.reduce((most, { ttlMs }) => (ttlMs ? Math.max(most, renewedMs + ttlMs) : most), holdMs);
-  // An update can stand in for a missing record, but not for its money, nor for its part in another object.
+  // An update can stand in for a missing record, but not for its money, and only roughly for its part in another object.
   const needsRecord = charges.some((charge) => costsMoney(charge) || (charge.owner && !charge.final));
   return Math.max(ageMs, openMs) + (needsRecord ? HOUR_MS : RECENT_MS);
 }

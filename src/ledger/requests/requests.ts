@@ -99,11 +99,14 @@ export class Requests {
     (isPaid(record) ? this.#paid : this.#recent).put(record);
     if (firstSlotEndsAt(record) < Infinity) this.schedule.addSlot(record.id, firstSlotEndsAt(record));
     if (isHeld(record)) this.schedule.add(HOLDS, this.#listedAt(record), record.id);
+    else if (record.hold && !isPaid(record)) this.#dropName(record);
   }
 
   /** Records an id that took nothing, so that it cannot be decided again. */
-  note(id: string, state: RequestState): void {
-    if (!this.#scratch.takesAll) this.#recent.put({ id, at: this.#state.now, charges: [], cost: {}, state });
+  note(id: string, state: RequestState, isStored = !this.#scratch.takesAll): void {
+    const record = { id, at: this.#state.now, charges: [], cost: {}, state };
+    if (isStored) this.#recent.put(record);
+    else this.#scratch.set(id, record);
   }
 
   /** Applies events to a record, moves the usage by the difference, and stores the outcome. */

@@ -1,8 +1,10 @@
 import { awaitsStatus, type Cost, costsMoney, isShared, type PenaltyTerms } from "../../limits/definition.ts";
 import { isBilled, isRate } from "../../limits/kinds.ts";
+import { check } from "../checks.ts";
 import {
   type HoldName,
   type Naming,
+  objectName,
   type Progress,
   type Rejected,
   type Result,
@@ -10,10 +12,12 @@ import {
   type Settle,
   type Update,
 } from "../commands.ts";
+import { appliesTo, teamOf } from "../plan.ts";
 import { under } from "../rows.ts";
+import { inForce } from "../rules.ts";
 import type { LedgerState } from "../state.ts";
 import { EXPIRIES } from "../store/schedule.ts";
-import { chargeOf, firstSlotEndsAt, isHeld, isPaid, keptUntil, type RequestRecord } from "./record.ts";
+import { amountsOf, chargeOf, firstSlotEndsAt, isHeld, isPaid, keptUntil, type RequestRecord } from "./record.ts";
 import { nameRow, type Requests } from "./requests.ts";
 
 /** A settlement that came before its hold's id was known. With `releasedAt`, it came from a route. */
@@ -32,9 +36,8 @@ export class Settlement {
   update(command: Update): Result<"update"> {
     const { admission, mark, step, before, after } = command;
     const found = this.#requests.find(admission.id);
-    // The object that admitted this request has been erased since.
-    if (!found && mark && mark[0] !== this.#state.head.life) return { outcome: "done" };
-    const known = found ?? this.#rebuild(command);
+    const isOfThisLife = !mark || mark[0] === this.#state.head.life;
+    const known = found ?? (isOfThisLife ? this.#rebuild(command) : this.#rebuildForgotten(command));
     if (!known || step <= (known.step ?? 0)) return { outcome: "done" };
     if (after.hasStatus && !before.hasStatus) this.#tellPenalties(command);
     const record = this.#requests.apply(known, { type: "progress", step, progress: after });
@@ -129,13 +132,34 @@ export class Settlement {
   #rebuild({ admission: { id, limits, cost, caller, hold }, at, mark, before }: Update): RequestRecord | undefined {
     const definitions = this.#state.definitions(limits);
     if (hold || definitions.some(costsMoney)) return undefined;
+    const team = caller && teamOf(this.#state, caller);
     const charges = definitions
       .filter(({ name, type }) => (isRate(type) || isBilled(type)) && !before.uncounted.includes(name))
-      .filter(({ per }) => !(caller && isShared(per)) && (per !== "key" || caller?.key !== undefined))
-      .map((definition) => chargeOf(definition, cost, false));
+      .filter((definition) => appliesTo(definition, caller, team))
+      .map((definition) => {
+        const owner = caller && isShared(definition.per) ? objectName(definition.per, team) : undefined;
+        return { ...chargeOf(definition, cost, false), owner };
+      });
     const state = { phase: "charged" } as const;
-    const [, resets, lease] = mark ?? [];
+    const [, resets, leaseId] = mark ?? [];
+    const lease = leaseId === undefined ? undefined : { id: leaseId, backAt: this.#requests.find(leaseId)?.at };
     return { id, at, key: caller?.key, route: limits.route, charges, cost: before.cost, state, resets, lease };
+  }
+
+  /**
+   * An account that was erased owes nothing. But an address's object deletes itself as soon as its usage has
+   * gone, and a long request may yet cost more than the estimate that went with it.
+   */
+  #rebuildForgotten(command: Update): RequestRecord | undefined {
+    const state = this.#state;
+    const { limits, caller } = command.admission;
+    const record = caller ? undefined : this.#rebuild(command);
+    if (!record?.charges.some(({ unit }) => (command.after.cost[unit] ?? 0) > (record.cost[unit] ?? 0)))
+      return undefined;
+    for (const definition of state.definitions(limits))
+      check(state, inForce(definition, state.head.profile, undefined, state.now), 0);
+    const charges = record.charges.map((charge) => ({ ...charge, wiped: amountsOf(record, charge).used }));
+    return { ...record, charges, resets: state.head.resets };
   }
 
   #tellPenalties({ admission: { limits, caller }, at, after }: Update): void {

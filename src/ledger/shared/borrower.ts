@@ -78,7 +78,7 @@ export class Borrower {
 
   /** The statuses of a request's finite shared limits, once each is covered or one has refused. */
   cover(
-    { id, hold }: Omit<Admit, "op">,
+    { id, hold, cancellable }: Omit<Admit, "op">,
     plan: AdmissionPlan,
     preview: boolean,
   ): LimitStatus[] | RemoteStep | Unavailable {
@@ -95,9 +95,11 @@ export class Borrower {
       const decision = ask?.decision;
       if (decision?.outcome === "refused") return statuses.concat(decision.limits);
       if (decision?.outcome === "unavailable") return decision;
+      // A refund to a rate must be dated, which takes an ask.
+      const mustAsk = cancellable && parts.some(({ charge }) => isRate(charge.type));
       const isGranted = preview || needs.every(({ charge, loan }) => ask?.granted.get(loanKey(charge)) === loan.at);
       if (decision?.outcome === "admitted" && isGranted) statuses.push(...decision.limits);
-      else if (!ask?.sent && needs.every(({ loan, amount }) => loan.open && loan.slack >= amount)) {
+      else if (!ask?.sent && !mustAsk && needs.every(({ loan, amount }) => loan.open && loan.slack >= amount)) {
         statuses.push(
           ...needs.map(({ loan, amount, amounts }) => estimatedStatus(loan, amount, preview ? NOTHING : amounts)),
         );
@@ -150,7 +152,7 @@ export class Borrower {
     const amounts = charge.ttlMs ? { used: 0, held: used } : { used, held };
     const ask = this.#waiting.get(id)?.asks.find(({ owner }) => owner === charge.owner);
     if (ask?.granted.delete(loanKey(charge))) add(loan, amounts);
-    else loans.post(loan, takenAt, amounts.used, amounts.held);
+    else loans.post(loan, this.#state.now, takenAt, amounts.used, amounts.held);
     this.#state.change();
   }
 
@@ -271,7 +273,7 @@ export class Borrower {
       const [loan, { used, held }] = [loans.find(key, this.#state.now), amounts[key] as Amounts[string]];
       if (loan?.at !== at || decision?.outcome !== "admitted") continue;
       add(loan, { used, held });
-      loans.post(loan, decision.at, -used, -held);
+      loans.post(loan, this.#state.now, decision.at, -used, -held);
       this.#state.change();
     }
     granted.clear();

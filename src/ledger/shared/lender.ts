@@ -1,11 +1,13 @@
 import type { Counter } from "../../limits/counter.ts";
 import { isRate } from "../../limits/kinds.ts";
+import { sameRule } from "../../limits/rule.ts";
 import { check, countRefusal, refusalOf, refuses, statusOf } from "../checks.ts";
 import type { RemoteStep, Result } from "../commands.ts";
 import { type Decision, overloaded, unavailable } from "../decision.ts";
 import { isEnforced } from "../rules.ts";
 import type { LedgerState } from "../state.ts";
 import { ceilingOf, type LoanTerms, type LoanTotals, type Report } from "./messages.ts";
+import { type CountedLoan, countersFor, dated } from "./reported.ts";
 
 /** Each open borrower may have to be called before a refusal, so their number is bounded. */
 const MAX_OPEN = 512;
@@ -46,28 +48,24 @@ export class Lender {
     const account = known ?? { number: 0, answered: true, loans: {} };
     if (report.number < account.number || (report.number === account.number && account.answered))
       return unavailable("a later report has arrived");
-    const sent = Object.entries(report.loans).map(([key, totals]) => ({ key, totals, counter: this.#counter(totals) }));
+    const counted = countersFor(this.#state, report);
+    const sent = [...counted.values()];
     if (sent.some(({ totals, counter }) => totals.at >= (counter.periodEnd ?? Infinity)))
       return overloaded("the period has yet to begin at the shared object");
 
-    const excesses = sent.map(
-      ({ key, totals, counter }) => report.number > account.number && this.#merge(account, key, totals, counter),
-    );
+    const excesses = sent.map((each) => report.number > account.number && this.#merge(account, each));
     Object.assign(account, { number: report.number, answered: false });
     // A borrower that still has slack may itself be recalled, so it must not wait for others.
     const mayWait = sent.every(({ totals }) => totals.slack === 0);
-    const recall = this.#recall(
-      report,
-      mayWait ? sent.flatMap((each) => this.#inTheWay(report, each.key, each.counter)) : [],
-    );
+    const recall = this.#recall(report, mayWait ? sent.flatMap((each) => this.#inTheWay(report, each)) : []);
     const answer = recall ?? {
       outcome: "done" as const,
       now,
-      decisions: report.asks.map((ask) => this.#decide(report, account, ask)),
+      decisions: report.asks.map((ask) => this.#decide(report, account, counted, ask)),
       loans: Object.fromEntries(
-        sent.map(({ key, counter }, index) => [
-          key,
-          { ...this.#lend(report, account, key, counter), excess: excesses[index] || undefined },
+        sent.map((each, index) => [
+          each.key,
+          { ...this.#lend(report, account, each), excess: excesses[index] || undefined },
         ]),
       ),
     };
@@ -95,20 +93,10 @@ export class Lender {
     return borrowers.length > 0 ? { outcome: "recall", borrowers: borrowers.slice(0, RECALLS_AT_ONCE) } : undefined;
   }
 
-  /** A borrower that has been idle may still have an old policy's numbers, which must not reshape the counter. */
-  #counter({ limit: { definition, rule }, version }: LoanTotals): Counter {
-    const state = this.#state;
-    const limits = { version, definitions: [definition] };
-    state.learn(limits);
-    const current =
-      state.definitions(limits)[0] === definition ? undefined : state.counters().find(definition, state.now);
-    return current ?? state.counters().counter(definition.name, rule, state.now);
-  }
-
   /** Counts what has changed since the borrower's last report, and gives how much of it a shadow limit would have refused. */
-  #merge(account: Account, key: string, totals: LoanTotals, counter: Counter): number {
+  #merge(account: Account, { key, totals, limit, counter }: CountedLoan): number {
     const { now } = this.#state;
-    const { at, used, held, slack, refunded = 0, version, limit } = totals;
+    const { at, used, held, slack, refunded = 0, version } = totals;
     const before = account.loans[key]?.at === at ? account.loans[key] : undefined;
     const [moreUsed, moreHeld] = [used - (before?.used ?? 0), held - (before?.held ?? 0)];
     const taken = counter.usage();
@@ -118,19 +106,18 @@ export class Lender {
       since !== undefined && amount > 0 ? counter.refundSince?.(since, amount) : undefined;
     this.#state.counters().edit(counter, () => {
       if (!isRate(limit.definition.type)) return counter.add(at, moreUsed, moreHeld);
-      if (moreUsed > excess) counter.add(now, moreUsed - excess, 0);
+      if (moreUsed > excess) counter.backfill?.(dated(totals, moreUsed - excess, now));
       // The borrower never saw the answer to its last asks.
       refund(before?.takenAt, -moreUsed);
       refund(totals.refundedSince, refunded - (before?.refunded ?? 0));
     });
-    const openUnder = slack > 0 ? ceilingOf(limit) : undefined;
+    const openUnder = slack > 0 ? ceilingOf(totals.limit) : undefined;
     account.loans[key] = { at, used, held, slack, refunded, version, openUnder, takenAt: before?.takenAt };
     return excess;
   }
 
   /** The other borrowers whose loans must be recalled before this report's asks can be decided. */
-  #inTheWay(report: Report, key: string, counter: Counter): Holder[] {
-    const { limit, version } = report.loans[key] as LoanTotals;
+  #inTheWay(report: Report, { key, totals: { version }, limit, counter }: CountedLoan): Holder[] {
     const amounts = report.asks.map(({ amounts }) => (amounts[key]?.used ?? 0) + (amounts[key]?.held ?? 0));
     const asked = amounts.filter((amount) => amount <= ceilingOf(limit)).reduce((a, b) => a + b, 0);
     const holders = this.#holders(report, key, counter);
@@ -140,11 +127,16 @@ export class Lender {
     return holders.filter((holder) => isTight || isBehind(holder)).sort((a, b) => b.loan.slack - a.loan.slack);
   }
 
-  #decide(report: Report, account: Account, { amounts, preview }: Report["asks"][number]): Decision | null {
+  #decide(
+    report: Report,
+    account: Account,
+    counted: Map<string, CountedLoan>,
+    { amounts, preview }: Report["asks"][number],
+  ): Decision | null {
     const state = this.#state;
     const { now } = state;
     const parts = Object.entries(amounts).map(([key, { used, held }]) => {
-      const checked = check(state, (report.loans[key] as LoanTotals).limit, used + held);
+      const checked = check(state, (counted.get(key) as CountedLoan).limit, used + held);
       return { key, used, held, checked, loan: account.loans[key] as Loan };
     });
     if (parts.some(({ checked, loan }) => checked.counter.isPast?.(loan.at))) return null;
@@ -166,15 +158,16 @@ export class Lender {
   }
 
   /** Slices are a part of what is free, so they shrink as the limit nears. */
-  #lend(report: Report, account: Account, key: string, counter: Counter): LoanTerms {
-    const { limit, want } = report.loans[key] as Report["loans"][string];
+  #lend(report: Report, account: Account, { key, totals, limit, counter }: CountedLoan): LoanTerms {
+    const { want } = totals;
     const loan = account.loans[key] as Loan;
     const checked = check(this.#state, limit, 0, undefined, true);
     const { used, held, resetMs } = statusOf(checked, this.#state.now);
     const terms: LoanTerms = { grant: 0, most: 0, used, held, resetMs };
     if (counter.isPast?.(loan.at)) return { ...terms, past: true };
     const hasPlace = this.#borrowers.has(report.life) || this.#borrowers.size < MAX_OPEN;
-    if (!want || !hasPlace || this.#waiting.size > 0 || refuses(checked)) return terms;
+    const isOutdated = !sameRule(totals.limit.rule, limit.rule) || isEnforced(totals.limit) !== isEnforced(limit);
+    if (!want || isOutdated || !hasPlace || this.#waiting.size > 0 || refuses(checked)) return terms;
     if (!isEnforced(limit)) {
       loan.openUnder = null;
       return { ...terms, open: true };

@@ -10,6 +10,7 @@ import { ceilingOf, type LoanTerms, type LoanTotals, loanKey, type Report } from
 export const IDLE_MS = 10_000;
 /** A slice is sized for this many times what was taken since the last report. */
 const SLICE_FACTOR = 16;
+const MAX_TAKES = 4096;
 
 export interface Loan extends LoanTotals {
   /** When its period ends. */
@@ -43,6 +44,10 @@ export class Loans {
   due: number;
   /** The owner has recalled the loans, so the next report asks for none. */
   #recalled = false;
+  /** The keys of the loans that a request has given a new rule, until the owner has heard. */
+  readonly #current = new Set<string>();
+  /** By loan, what a rate was taken for and when, since the last report. What the owner is not told of this, it counts from when it hears. */
+  readonly #takes = new Map<string, [at: number, amount: number][]>();
 
   constructor(saved: SavedLoans = { number: 0, loans: {}, usedAt: [0, 0] }) {
     this.saved = saved;
@@ -61,8 +66,10 @@ export class Loans {
   loan(limit: InForce, version: number, now: number): Loan {
     const { plans: _, ...definition } = limit.definition;
     const key = loanKey(definition);
+    const isNew = !this.saved.loans[key];
     const loan = this.saved.loans[key] ?? this.#begin(key, { ...limit, definition }, version, now);
     const old = loan.limit;
+    if (!sameRule(old.rule, limit.rule) || isNew) this.#current.add(key);
     if (!sameRule(old.rule, limit.rule) || old.definition.shadow !== definition.shadow) this.close(loan);
     if (!sameCalendar(old.rule, limit.rule))
       loan.until = endOf(limit, Math.max(loan.at, this.saved.usedAt[1], Math.min(now, limit.rule.calendarSince ?? 0)));
@@ -84,12 +91,13 @@ export class Loans {
   }
 
   /** Moves a loan's totals, out of its slack or back into it. `takenAt` is by the owner's clock. */
-  post(loan: Loan, takenAt: number, used: number, held: number): void {
+  post(loan: Loan, now: number, takenAt: number, used: number, held: number): void {
     const isRefund = used < 0 && isRate(loan.limit.definition.type);
     if (isRefund) {
       loan.refunded = (loan.refunded ?? 0) - used;
       loan.refundedSince = Math.min(loan.refundedSince ?? takenAt, takenAt);
     } else [loan.used, loan.held] = [loan.used + used, loan.held + held];
+    if (used > 0 && isRate(loan.limit.definition.type)) this.#noteTake(loan, now, used);
     const more = used + held;
     loan.taken += Math.max(0, more);
     if (!isEnforced(loan.limit) || more === 0) this.need(loan.open ? LAZY : NOW);
@@ -126,7 +134,11 @@ export class Loans {
       // Until the answer comes, only slack keeps a loan open at the owner.
       if (mayWait || !want || (isEnforced(limit) && loan.slack === 0)) this.close(loan);
       loan.taken = 0;
-      return [key, { limit, version, at, used, held, refunded, refundedSince, slack: loan.slack, want }];
+      const current = this.#current.has(key) || undefined;
+      const takes = this.#takes.get(key)?.map(([takenAt, amount]) => [now - takenAt, amount]);
+      this.#takes.delete(key);
+      const { slack } = loan;
+      return [key, { limit, version, at, used, held, refunded, refundedSince, slack, current, want, takes }];
     });
     return Object.fromEntries(entries);
   }
@@ -134,6 +146,7 @@ export class Loans {
   /** Takes the owner's terms for totals that were reported as `sent`. */
   adopt(key: string, sent: LoanTotals, terms: LoanTerms, now: number, ownerNow: number): void {
     const loan = this.saved.loans[key] as Loan;
+    if (sameRule(loan.limit.rule, sent.limit.rule)) this.#current.delete(key);
     if (loan.refunded === sent.refunded) loan.refundedSince = undefined;
     loan.others = { used: terms.used - sent.used, held: terms.held - sent.held, resetMs: terms.resetMs };
     const isCurrent = loan.at === sent.at && sameRule(loan.limit.rule, sent.limit.rule) && !this.#recalled;
@@ -145,6 +158,15 @@ export class Loans {
     if (terms.open || sent.slack > 0 || this.due === LAZY) this.need(NOW);
     Object.assign(loan, { open: undefined, slack: 0, most: 0 });
     if (terms.past && loan.at === sent.at) this.#begin(key, loan.limit, loan.version, Math.max(now, ownerNow));
+  }
+
+  #noteTake(loan: Loan, now: number, amount: number): void {
+    const key = loanKey(loan.limit.definition);
+    const takes = this.#takes.get(key) ?? [];
+    const last = takes.at(-1);
+    if (last?.[0] === now) last[1] += amount;
+    else if (takes.length < MAX_TAKES) takes.push([now, amount]);
+    this.#takes.set(key, takes);
   }
 
   #begin(key: string, limit: InForce, version: number, at: number): Loan {

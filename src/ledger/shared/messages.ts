@@ -23,6 +23,15 @@ export interface LoanTotals {
   refundedSince?: number;
 }
 
+export interface ReportedLoan extends LoanTotals {
+  /** A request has just brought `limit`. Without this or an ask, `limit` may be long out of date. */
+  current?: true;
+  /** The borrower would like this much slack, or to report lazily if the limit cannot refuse. */
+  want?: { slack: number; least: number };
+  /** For a rate: how long ago the latest amounts were taken, oldest first. */
+  takes?: [ageMs: number, amount: number][];
+}
+
 export interface Report {
   op: "report";
   /** The borrower's object, and which life of it. */
@@ -30,8 +39,8 @@ export interface Report {
   life: string;
   /** Counts the borrower's reports. */
   number: number;
-  /** By `loanKey`. With `want`, the borrower would like that much slack, or to report lazily if the limit cannot refuse. */
-  loans: Record<string, LoanTotals & { want?: { slack: number; least: number } }>;
+  /** By `loanKey`. */
+  loans: Record<string, ReportedLoan>;
   /** Requests that no slice covers. The owner decides each, and adds those that it admits to the totals. */
   asks: { amounts: Record<string, { used: number; held: number }>; preview: boolean }[];
   /** What an account had yet to tell the owner in format 1. */

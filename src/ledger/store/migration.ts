@@ -17,6 +17,8 @@ import { EXPIRIES } from "./schedule.ts";
 // shared limit, both in the account and in each shared object, which the account kept up to date by messages.
 
 const ROWS_PER_STEP = 250;
+/** An account that is upgraded later than its team or the platform may be this late with a message. */
+const SHARE_MS = 35 * 86_400_000;
 const STAGES = ["usage/", "ticket/", "out/", "due/", "page/recent/"] as const;
 
 /** How far the migration has come. It is stored with each step's rows, so a crash repeats none. */
@@ -154,11 +156,8 @@ function stateOf({ hold, settled }: Ticket): RequestState {
 }
 
 /** A shared object keeps what it has counted of a request for as long as an account may still have a message about it. */
-function keepShare(
-  { rows }: LedgerState,
-  requests: Requests,
-  { id, at, version, lines, keepUntil: until }: Share,
-): void {
+function keepShare({ rows, now }: LedgerState, requests: Requests, { id, at, version, lines, keepUntil }: Share): void {
+  const until = Math.max(keepUntil, now + SHARE_MS);
   rows.put(`share/${id}`, { at, version, until, lines: lines.map(({ shared: _, ...line }) => line) });
   requests.schedule.add(EXPIRIES, until, `share/${id}`);
 }
