@@ -32,6 +32,7 @@ export async function cost({ seconds }) {
 
   const routes = [
     ["Token bucket", "/bucket"],
+    ["A leased token bucket", "/leased", "Hot"],
     ["A bucket of 20 a second", "/small", "Steady"],
     ["Sliding window and credits", "/credits"],
     ["Bucket, slot and money", "/paid"],

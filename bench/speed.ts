@@ -50,10 +50,11 @@ export async function middleware(options) {
   const peerOpen = ["Peer", peer, "/open"];
   const bucket = ["Esclusa, token bucket", esclusa, "/bucket"];
   const credits = ["Esclusa, sliding window and credits", esclusa, "/credits"];
+  const leased = ["Esclusa, leased token bucket", esclusa, "/leased"];
   const call = ["One empty object call", baselines, "/call"];
   const bare = ["Bare Hono", baselines, "/bare"];
   const paid = ["Esclusa, bucket, slot and money", esclusa, "/paid"];
-  await compare("One hot account, all admitted", [peerOpen, bucket, credits, paid, call, bare], {
+  await compare("One hot account, all admitted", [peerOpen, bucket, leased, credits, paid, call, bare], {
     ...options,
     keys: ["hot"],
   });

@@ -4,6 +4,7 @@ export const policy = {
   dialect: "coded",
   limits: {
     bucket: { type: "token-bucket", limit: 10_000_000, window: "10s" },
+    leased: { type: "token-bucket", limit: 10_000_000, window: "10s", lease: true },
     window: { type: "sliding-window", limit: 10_000_000, window: "60s" },
     credits: { type: "quota", limit: 1_000_000_000, period: "month" },
     small: { type: "token-bucket", limit: 20, window: "1s" },
@@ -14,6 +15,7 @@ export const policy = {
   },
   routes: [
     route("bucket", "bucket"),
+    route("leased", "leased"),
     route("small", "small"),
     route("credits", "window", "credits"),
     route("flood", "trickle"),
