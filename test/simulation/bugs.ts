@@ -138,7 +138,12 @@ export const BUGS = [
     "now < loan.until",
     "now < loan.until || loan.slack > 0",
   ),
-  bug("a slice outlives a lowered cap", "ledger/shared/loans.ts", "!sameRule(old.rule, limit.rule) ||", ""),
+  bug(
+    "a slice outlives a lowered cap",
+    "ledger/shared/loans.ts",
+    "!sameRule(old.rule, limit.rule) || old.definition",
+    "old.definition",
+  ),
   bug("a shared refund lands in the next period", "ledger/shared/borrower.ts", "takenAt < loan.at &&", "false &&"),
 
   // Clocks that disagree.

@@ -222,6 +222,8 @@ export class AccountBooks extends Books {
         ...line,
         object: per === "team" ? `team:${team}` : per,
         limit: this.#terms.limit(definition, key, this.now),
+        special: this.#terms.special(definition, key, this.now),
+        version: this.#terms.versionOf(definition),
       };
     });
   }

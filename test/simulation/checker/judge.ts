@@ -29,7 +29,7 @@ export function judge(history) {
     },
   };
   verdict.shared = new SharedLimits(verdict);
-  const readers = [new Workers(verdict), new Quiet(verdict)];
+  const readers = [new Workers(verdict), new Quiet(verdict), verdict.shared];
   for (const [index, event] of history.entries()) {
     // A step whose write failed, or was never confirmed, did not happen.
     if (event.undone) continue;

@@ -16,21 +16,33 @@ export class SharedLimits {
   #verdict;
   /** By object and limit, each by request id. */
   #uses = new Map();
+  /** By object and limit, the newest definition that any account has been asked under. */
+  #newest = new Map();
+  /** The team's overrides as it has them itself, which its accounts learn later. */
+  #overrides = {};
   #sequence = 0;
 
   constructor(verdict) {
     this.#verdict = verdict;
   }
 
+  step({ object, entries }) {
+    for (const { command, result } of object.startsWith("team:") ? entries : [])
+      if (command.op === "configure" && result.outcome === "done")
+        Object.assign(this.#overrides, command.patch.overrides);
+  }
+
   /** An account has looked at a request. `lines` are its shared ones. */
   decide(id, lines, result, accountTime) {
     const { time } = this.#verdict;
-    for (const { object, definition, limit, amount } of lines) {
+    for (const line of lines) {
+      const { object, definition, amount } = line;
+      const numbers = this.#numbersFor(line);
       const uses = this.#usesOf(object, definition);
       if (uses.get(id)?.admitted) continue;
       const use = uses.get(id) ?? { seen: ++this.#sequence, seenAt: time, amounts: [] };
       // The numbers may change while a request waits, and it may be decided by either.
-      const limits = [definition.shadow ? UNLIMITED : limit, use.limit ?? [], use.lowest ?? []].flat();
+      const limits = [numbers, use.limit ?? [], use.lowest ?? []].flat();
       Object.assign(use, {
         limit: Math.max(...limits),
         lowest: Math.min(...limits),
@@ -68,6 +80,17 @@ export class SharedLimits {
 
   get #skewMs() {
     return this.#verdict.skewMs + (this.#verdict.clockStepped ? STEPS_MS : 0);
+  }
+
+  /** A request is judged by its own number, or by that of a newer policy which its owner may have seen. Never by an older. */
+  #numbersFor({ object, definition, version, limit, special }) {
+    const id = `${object}/${definition.name}`;
+    const own = definition.shadow ? UNLIMITED : limit;
+    if (!(this.#newest.get(id)?.version >= version)) this.#newest.set(id, { version, definition });
+    const newest = this.#newest.get(id);
+    if (newest.version === version) return [own];
+    if (newest.definition.shadow) return [own, UNLIMITED];
+    return [own, special ?? this.#overrides[definition.name]?.limit ?? newest.definition.limit];
   }
 
   #usesOf(object, { name }) {

@@ -23,10 +23,19 @@ export class Terms {
     });
   }
 
-  limit({ name, per, limit, plans }, key, now) {
-    if (per === "platform") return limit;
+  versionOf({ name }) {
+    return this.#newest.get(name).version;
+  }
+
+  limit(definition, key, now) {
+    return this.special(definition, key, now) ?? definition.limit;
+  }
+
+  /** The number that a plan or an override puts in place of the policy's, if any. */
+  special({ name, per, plans }, key, now) {
+    if (per === "platform") return undefined;
     const nearest = { key: this.keys.get(key), team: this.#team }[per];
     const layers = [nearest?.overrides[name], this.profile.overrides[name], plans?.[this.profile.plan]];
-    return layers.find((layer) => layer && !(layer.until <= now))?.limit ?? limit;
+    return layers.find((layer) => layer && !(layer.until <= now))?.limit;
   }
 }
