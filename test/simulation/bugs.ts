@@ -145,6 +145,42 @@ export const BUGS = [
     "old.definition",
   ),
   bug("a shared refund lands in the next period", "ledger/shared/borrower.ts", "takenAt < loan.at &&", "false &&"),
+  bug(
+    "a slice's requests are dated too early",
+    "ledger/shared/reported.ts",
+    "[now - ageMs, part]",
+    "[now - 2 * ageMs, part]",
+  ),
+
+  // Leases.
+  bug(
+    "a bucket refills into room that is on lease",
+    "ledger/checks.ts",
+    "apart: isRate(type) ?",
+    'apart: type === "sliding-window" ?',
+  ),
+  bug("an isolate spends past its lease's end", "limiter/edge-leases.ts", " || now >= askedAt + grant.ttlMs", ""),
+  bug(
+    "a lease is timed from its answer",
+    "limiter/edge-leases.ts",
+    "grant: answer, askedAt,",
+    "grant: answer, askedAt: now,",
+  ),
+  bug(
+    "an isolate spends past its lease's amount",
+    "limiter/edge-leases.ts",
+    "(cost[unit] ?? 0) > left(unit)",
+    "left(unit) <= 0",
+  ),
+  bug("a lease's unused quota is not given back", "ledger/leases.ts", "-unused, 0)", "0, 0)"),
+  bug(
+    "a lapsed lease is not counted",
+    "ledger/leases.ts",
+    "this.#countRates(lease, lease.amounts, lease.endsAt + GRACE_MS);",
+    "",
+  ),
+  bug("a lease that never comes back stays held", "ledger/ledger.ts", "this.#leases.expire();", ""),
+  bug("a change does not wait for leases", "ledger/ledger.ts", "if (draining) return draining;", ""),
 
   // Clocks that disagree.
   bug(

@@ -1,5 +1,6 @@
 import { LimiterClient } from "../../src/limiter/client.ts";
 import { OpenRequest } from "../../src/limiter/open-request.ts";
+import { systemClock } from "../../src/time/clock.ts";
 
 const TIMEOUT_MS = 2000;
 const BUDGET_SHARE = 0.75;
@@ -17,12 +18,20 @@ export class Isolate {
     this.#world = world;
     this.#id = id;
     this.policy = policy;
-    this.#client = new LimiterClient({
+    const { leased, skewMs } = world.scenario;
+    const aheadMs = leased ? world.random.between(-skewMs, skewMs) : 0;
+    // Only leases go by this clock. Its timers ring late, so that a lease's end cannot rest on them alone.
+    const clock = {
+      now: () => world.scheduler.now + aheadMs,
+      after: (ms, work) => systemClock.after(ms + world.latency(), work),
+    };
+    const transport = {
       send: (object, commands, timeoutMs) =>
         this.#dead ? new Promise(() => {}) : world.network.call(object, commands, timeoutMs * BUDGET_SHARE),
       waitUntil: () => {},
       onLost: (object, command) => this.#record({ type: "gaveUp", object, command }),
-    });
+    };
+    this.#client = new LimiterClient(transport, clock);
   }
 
   /** Its requests run on, to clear their timers, but nobody hears of them again. */
@@ -62,6 +71,15 @@ export class Isolate {
       await charge.report(news);
       this.#record({ type: "reported", object, id, news });
     }
+  }
+
+  /** A request on a route whose limits are all leased. No response can change those, so it ends with its decision. */
+  async serveLeased(object, command) {
+    if (this.#dead) return;
+    const leased = this.#client.admitOnLease(object, command, TIMEOUT_MS);
+    if (leased) this.#world.count("admitOnLease");
+    const decision = leased ?? (await this.#client.admit(object, command, TIMEOUT_MS));
+    this.#record({ type: "leasedDecision", object, command, decision, onLease: leased !== undefined });
   }
 
   /** A route with `release`. */

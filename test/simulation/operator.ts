@@ -18,8 +18,8 @@ export class Operator {
 
   async open() {
     const { team, platform } = this.#anyIsolate().policy;
-    await this.#insist("team:red", { op: "configure", limits: team, patch: {} });
-    await this.#insist("platform", { op: "configure", limits: platform, patch: {} });
+    await this.insist("team:red", { op: "configure", limits: team, patch: {} });
+    await this.insist("platform", { op: "configure", limits: platform, patch: {} });
     for (const account of ACCOUNTS) await this.#openAccount(account);
   }
 
@@ -29,12 +29,12 @@ export class Operator {
     const { id, keys } = random.pick(CROWD);
     const object = `account:${id}`;
     const limits = this.#anyIsolate().policy.account;
-    const configure = (patch) => this.#insist(object, { op: "configure", limits, patch });
+    const configure = (patch) => this.insist(object, { op: "configure", limits, patch });
     const override = (name, low, high, until) =>
       configure({ overrides: { [name]: random.chance(0.3) ? null : { limit: random.between(low, high), until } } });
     const deposit = (name, amounts) =>
       // Ids come round again, as those of a payment webhook do.
-      this.#insist(object, {
+      this.insist(object, {
         op: "deposit",
         limits,
         id: `d${random.between(1, 12)}`,
@@ -53,7 +53,7 @@ export class Operator {
       () => this.#reset(object, limits),
       () => this.#reset(object, limits, random.pick(keys).id),
       () => (scenario.erases ? this.#eraseAndOpen(random.pick(ERASABLE)) : this.#reset(object, limits)),
-      () => this.#insist(object, { op: "view", limits }),
+      () => this.insist(object, { op: "view", limits }),
     ])();
   }
 
@@ -65,7 +65,7 @@ export class Operator {
       await scheduler.sleep(random.between(0, random.pick([50, 3000, 20_000])));
       const target = id !== undefined && random.chance(0.7) ? { kind, id } : { requestId };
       if (target.kind && random.chance(0.3)) await this.#anyIsolate().release(object, target, random.pick([cost, {}]));
-      else await this.#insist(object, { op: "settle", target, cost, waitMs: SETTLEMENT_WAIT_MS });
+      else await this.insist(object, { op: "settle", target, cost, waitMs: SETTLEMENT_WAIT_MS });
       if (random.chance(0.3)) cost = { money: random.between(0, 90), credits: 2 };
     }
   }
@@ -73,17 +73,17 @@ export class Operator {
   /** Shared objects come first, so that they show what accounts told them without being woken by a call. */
   async audit() {
     const { account: limits, team, platform } = this.#anyIsolate().policy;
-    await this.#insist("team:red", { op: "view", limits: team });
-    await this.#insist("platform", { op: "view", limits: platform });
+    await this.insist("team:red", { op: "view", limits: team });
+    await this.insist("platform", { op: "view", limits: platform });
     for (const { id } of ACCOUNTS) {
-      await this.#insist(`account:${id}`, { op: "view", limits });
-      await this.#insist(`account:${id}`, { op: "keys", limits, limit: 10 });
-      await this.#insist(`account:${id}`, { op: "holds", limit: 10 });
+      await this.insist(`account:${id}`, { op: "view", limits });
+      await this.insist(`account:${id}`, { op: "keys", limits, limit: 10 });
+      await this.insist(`account:${id}`, { op: "holds", limit: 10 });
     }
   }
 
   eraseAddress(address) {
-    return this.#insist(`ip:${address}`, { op: "erase" });
+    return this.insist(`ip:${address}`, { op: "erase" });
   }
 
   async #openAccount({ id: account, keys, billingDay }) {
@@ -91,19 +91,19 @@ export class Operator {
     const limits = this.#anyIsolate().policy.account;
     for (const key of keys) {
       const overrides = key.id === "b2" ? { keyCredits: { limit: 9 } } : {};
-      await this.#insist(object, { op: "addKey", account, key: { ...key, sha256: key.id, overrides }, limits });
+      await this.insist(object, { op: "addKey", account, key: { ...key, sha256: key.id, overrides }, limits });
     }
-    await this.#insist(object, { op: "configure", limits, patch: { billingDay } });
-    await this.#insist(object, { op: "deposit", limits, id: "opening", name: "balance", amount: 500 });
+    await this.insist(object, { op: "configure", limits, patch: { billingDay } });
+    await this.insist(object, { op: "deposit", limits, id: "opening", name: "balance", amount: 500 });
   }
 
   /** As the admin API erases. The account is back at once, so that requests of its last life meet the new one. */
   async #eraseAndOpen(account) {
     const object = `account:${account.id}`;
     const limits = this.#anyIsolate().policy.account;
-    await this.#insist(object, { op: "configure", limits, patch: { suspended: true } });
-    const { teams } = await this.#insist(object, { op: "erase" });
-    for (const team of teams) await this.#insist(`team:${team}`, { op: "leave", account: account.id });
+    await this.insist(object, { op: "configure", limits, patch: { suspended: true } });
+    const { teams } = await this.insist(object, { op: "erase" });
+    for (const team of teams) await this.insist(`team:${team}`, { op: "leave", account: account.id });
     await this.#openAccount(account);
   }
 
@@ -113,7 +113,7 @@ export class Operator {
       ({ type, per }) => RESETTABLE.includes(type) && (per === "key") === (key !== undefined) && random.chance(0.7),
     );
     const used = Object.fromEntries(named.map(({ name }) => [name, random.pick([0, 0, 2])]));
-    return this.#insist(object, { op: "reset", limits, used, key });
+    return this.insist(object, { op: "reset", limits, used, key });
   }
 
   async #changeTeam() {
@@ -125,16 +125,17 @@ export class Operator {
       ["teamCredits", random.between(10, 100)],
     ]);
     const patch = { overrides: { [name]: random.pick([{ limit }, { limit: UNLIMITED }, null]) } };
-    const { profile } = await this.#insist("team:red", {
+    const { profile } = await this.insist("team:red", {
       op: "configure",
       limits: this.#anyIsolate().policy.team,
       patch,
     });
     const terms = { revision: profile.revision, overrides: profile.overrides };
-    await Promise.all(["ana", "ben"].map((id) => this.#insist(`account:${id}`, { op: "learn", team: "red", terms })));
+    await Promise.all(["ana", "ben"].map((id) => this.insist(`account:${id}`, { op: "learn", team: "red", terms })));
   }
 
-  async #insist(object, command) {
+  /** Repeats a call until it is answered. */
+  async insist(object, command) {
     for (;;) {
       const result = await this.#anyIsolate().ask(object, command);
       if (result.outcome !== "unavailable") return result;

@@ -34,6 +34,8 @@ export const ACCOUNTS = [
   { id: "lone", keys: [{ id: "l1" }] },
 ];
 
+export const LEASED_ACCOUNT = { id: "hot", keys: ["h1", "h2"] };
+
 export const ADDRESSES = ["192.0.2.1", "192.0.2.2"];
 
 /** Routes with `fixed` have one cost object, which is what lets an isolate repeat a refusal. */
@@ -152,9 +154,42 @@ function policy(version, random, burst) {
   };
 }
 
+/** Roomy enough to be lent, since a lease is at most a quarter of what is free, and small enough to be reached. */
+function leasedPolicy(random) {
+  const limit = (name, type, unit, [low, high], more) => ({
+    name,
+    type,
+    per: "account",
+    unit,
+    limit: random.between(low, high),
+    lease: true,
+    ...more,
+  });
+  const all = [
+    limit("hotBucket", "token-bucket", "requests", [25, 60], { windowMs: random.pick([1000, 1000, 5000]) }),
+    limit("hotWindow", "sliding-window", "requests", [50, 120], { windowMs: random.pick([1500, 12_000]) }),
+    limit("hotCredits", "quota", "credits", [300, 1500], { period: "total" }),
+    limit("hotCalls", "quota", "requests", [150, 600], { period: "day" }),
+  ];
+  const route = (names, cost) => ({
+    limits: { version: 1, route: names.join(), definitions: all.filter(({ name }) => names.includes(name)) },
+    cost,
+  });
+  return {
+    account: { version: 1, definitions: all },
+    routes: [
+      route(["hotBucket"], { requests: 1 }),
+      route(["hotWindow"], { requests: 1 }),
+      route(["hotCredits", "hotCalls"]),
+      route(["hotBucket", "hotWindow", "hotCredits"]),
+    ],
+  };
+}
+
 /**
  * What a seed stands for. One in four has no fault. The others have about half of the kinds each,
  * since a fault that is always there hides the states that only its absence leads to.
+ * One in five also has an account with leases.
  */
 export function scenario(seed, random) {
   const harshness = seed % 4 === 0 ? 0 : random.pick([1, 3, 8]);
@@ -177,5 +212,6 @@ export function scenario(seed, random) {
     erases: random.chance(0.4),
     skewMs: random.pick([0, 40, 2500]),
     latencyMs: random.pick([0, 3, 25]),
+    leased: seed % 5 === 4 ? leasedPolicy(random) : undefined,
   };
 }

@@ -37,7 +37,8 @@ export class Scheduler {
   async run(main) {
     const real = { setTimeout, setInterval, clearTimeout, clearInterval };
     const realNow = Date.now;
-    crypto.randomUUID = () => `uuid-${++uuids}`;
+    // A request id keeps only the end of a UUID.
+    crypto.randomUUID = () => `${"0".repeat(24)}uuid-${++uuids}`;
     Object.assign(globalThis, this.#timers());
     Date.now = () => this.now - this.behindMs;
     try {

@@ -43,12 +43,20 @@ test("every check belongs to an invariant", () => {
 
 test("the seeds meet every kind of fault, and some meet none", () => {
   const met = new Set(runs.flatMap(({ counts }) => Object.keys(counts)));
-  expect(met).toEqual(new Set([...Object.keys(FAULTS), "evict"]));
+  expect(met).toEqual(new Set([...Object.keys(FAULTS), "evict", "grantLease", "admitOnLease"]));
   expect(runs.some(({ counts }) => Object.keys(FAULTS).every((fault) => !counts[fault]))).toBe(true);
 });
 
+test("leases are granted and spent, with faults and without", () => {
+  const leasing = runs.filter(({ counts }) => counts.grantLease >= 5 && counts.admitOnLease >= 50);
+  const isFaulty = ({ counts }) => Object.keys(FAULTS).some((fault) => counts[fault]);
+  expect(new Set(leasing.map(isFaulty))).toEqual(new Set([true, false]));
+  expect(leasing.some(({ counts }) => counts.killWorker)).toBe(true);
+  expect(leasing.some(({ skewMs }) => skewMs > 1000)).toBe(true);
+});
+
 test("a seed gives the same history every time", async () => {
-  const [first, second] = [await simulate(7), await simulate(7)];
+  const [first, second] = [await simulate(9), await simulate(9)];
   const text = ({ history }) => JSON.stringify(history).replaceAll(/uuid-\d+/g, "uuid");
   expect(text(second) === text(first)).toBe(true);
 });

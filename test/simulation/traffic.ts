@@ -1,4 +1,5 @@
 import { Isolate } from "./isolate.ts";
+import { LeasedTraffic } from "./leased-traffic.ts";
 import { Operator } from "./operator.ts";
 import { ACCOUNTS, ADDRESSES } from "./scenario.ts";
 
@@ -14,13 +15,17 @@ export class Traffic {
   #world;
   #isolates = [];
   #operator;
+  #leased;
   #started = 0;
   #requests = 0;
   #underWay = [];
 
   constructor(world) {
     this.#world = world;
-    this.#operator = new Operator(world, () => world.random.pick(this.#isolates));
+    const anyIsolate = () => world.random.pick(this.#isolates);
+    this.#operator = new Operator(world, anyIsolate);
+    if (world.scenario.leased)
+      this.#leased = new LeasedTraffic(world, this.#operator, anyIsolate, (isolate) => this.#kill(isolate));
     for (let index = 0; index < world.scenario.isolates; index++) this.#startIsolate(index, world.scenario.policies[0]);
   }
 
@@ -28,7 +33,9 @@ export class Traffic {
     const world = this.#world;
     const { random, scheduler, scenario } = world;
     await this.#operator.open();
+    await this.#leased?.open();
     world.stormy = true;
+    if (this.#leased) this.#underWay.push(this.#leased.play());
     this.#underWay.push(this.#loneClient(), this.#visitors(), this.#pest());
     while (this.#requests < scenario.requests) {
       await this.#burst();
@@ -44,6 +51,7 @@ export class Traffic {
     await scheduler.sleep(QUIET_MS);
     world.record({ type: "quiet" });
     await this.#operator.audit();
+    await this.#leased?.audit();
     await scheduler.sleep(FORGOTTEN_MS);
     for (const [object, { store }] of world.objects) {
       const keys = store.list({ start: "", end: "~" }).map(([key]) => key);
@@ -117,20 +125,24 @@ export class Traffic {
 
   #mishaps() {
     const world = this.#world;
-    const { random, scheduler, scenario } = world;
+    const { random, scheduler } = world;
     const object = random.pick([...world.objects.values()]);
     if (world.strikes("outage")) object.downUntil = scheduler.now + random.between(500, 35_000);
-    if (world.strikes("killWorker")) {
-      const index = random.between(0, this.#isolates.length - 1);
-      this.#isolates[index].kill();
-      this.#startIsolate(index, random.pick(scenario.policies));
-    }
+    if (world.strikes("killWorker")) this.#kill(random.pick(this.#isolates));
     if (world.strikes("stepClockBack")) {
       const clock = random.chance(0.2) ? scheduler : object;
       clock.behindMs += random.between(1, 3000);
       // A step back comes with a move to another machine, most of the time.
       if (clock === object && random.chance(0.6)) object.crash();
     }
+  }
+
+  #kill(isolate) {
+    const { random, scenario } = this.#world;
+    const index = this.#isolates.indexOf(isolate);
+    if (index < 0) return;
+    isolate.kill();
+    this.#startIsolate(index, random.pick(scenario.policies));
   }
 
   #startIsolate(index, policy) {

@@ -43,9 +43,9 @@ export class World {
     this.counts[name] = (this.counts[name] ?? 0) + 1;
   }
 
-  /** Whether this fault happens now. */
-  strikes(fault) {
-    if (!this.stormy || !this.random.chance(this.scenario.faults[fault])) return false;
+  /** Whether this fault happens now. Some occasions are `times` as likely to meet it. */
+  strikes(fault, times = 1) {
+    if (!this.stormy || !this.random.chance(this.scenario.faults[fault] * times)) return false;
     this.count(fault);
     this.record({ type: "fault", fault });
     return true;

@@ -1,5 +1,6 @@
 import { AccountBooks } from "./account.ts";
 import { Books } from "./books.ts";
+import { LeasedLimits } from "./leases.ts";
 import { Quiet } from "./quiet.ts";
 import { SharedLimits } from "./shared.ts";
 import { Workers } from "./workers.ts";
@@ -29,7 +30,8 @@ export function judge(history) {
     },
   };
   verdict.shared = new SharedLimits(verdict);
-  const readers = [new Workers(verdict), new Quiet(verdict), verdict.shared];
+  const leased = new LeasedLimits(verdict);
+  const readers = [new Workers(verdict), new Quiet(verdict), verdict.shared, leased];
   for (const [index, event] of history.entries()) {
     // A step whose write failed, or was never confirmed, did not happen.
     if (event.undone) continue;
@@ -39,7 +41,7 @@ export function judge(history) {
     verdict.time = event.time;
     verdict.about = event.command;
     try {
-      if (event.type === "step") booksOf(event.object, verdict).step(event);
+      if (event.type === "step" && event.object !== leased.object) booksOf(event.object, verdict).step(event);
       if (event.type === "cleared") verdict.books.set(event.object, booksOf(event.object, verdict).cleared());
       for (const reader of readers) reader[event.type]?.(event);
     } catch (error) {

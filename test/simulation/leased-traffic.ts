@@ -1,0 +1,88 @@
+import { LEASED_ACCOUNT } from "./scenario.ts";
+
+const OBJECT = `account:${LEASED_ACCOUNT.id}`;
+const BURSTS = 14;
+
+/** One busy account whose limits are all leased, with the admin calls that must wait for its leases. */
+export class LeasedTraffic {
+  #world;
+  #anyIsolate;
+  #kill;
+  #insist;
+  #requests = 0;
+  #underWay = [];
+
+  constructor(world, operator, anyIsolate, kill) {
+    this.#kill = kill;
+    this.#world = world;
+    this.#anyIsolate = anyIsolate;
+    this.#insist = (command) => operator.insist(OBJECT, { ...command, limits: world.scenario.leased.account });
+  }
+
+  async open() {
+    this.#world.record({ type: "leased", object: OBJECT, limits: this.#world.scenario.leased.account });
+    for (const id of LEASED_ACCOUNT.keys)
+      await this.#insist({ op: "addKey", account: LEASED_ACCOUNT.id, key: { id, sha256: id, overrides: {} } });
+  }
+
+  async play() {
+    const { random, scheduler, scenario } = this.#world;
+    const routes = [random.pick(scenario.leased.routes), random.pick(scenario.leased.routes)];
+    for (let burst = 0; burst < BURSTS; burst++) {
+      const [isolate, key, route] = [this.#anyIsolate(), random.pick(LEASED_ACCOUNT.keys), random.pick(routes)];
+      const send = (size, gapMs, from = () => isolate) => this.#send(size, gapMs, from, key, route);
+      await send(random.between(9, 30), random.pick([2, 20, 60]));
+      if (this.#world.strikes("killWorker", 2)) {
+        this.#kill(isolate);
+        // Its lease lapses, and others then take all the room that the object believes to be left.
+        await scheduler.sleep(random.between(2500, 3500));
+        await send(150, 25, this.#anyIsolate);
+        continue;
+      }
+      if (random.chance(0.3)) this.#underWay.push(this.#change(key));
+      // A lease is out now. It lies idle while a bucket could refill, and then meets a flood, or its own end.
+      await scheduler.sleep(random.between(0, random.pick([100, 1100])));
+      await send(random.pick([5, 25, 70]), random.pick([0, 0, 10, 60]), random.pick([undefined, this.#anyIsolate]));
+      await scheduler.sleep(random.between(0, random.pick([300, 3500])));
+    }
+    await Promise.all(this.#underWay);
+  }
+
+  /** A view leaves out the room that is on lease, which only a request is shown. A late copy may have left a suspension. */
+  async audit() {
+    const [key] = LEASED_ACCOUNT.keys;
+    const caller = { account: LEASED_ACCOUNT.id, key, sha256: key };
+    await this.#insist({ op: "configure", patch: { suspended: false } });
+    await this.#insist({ op: "check", id: "audit", caller, cost: { requests: 0, credits: 0 } });
+  }
+
+  async #send(size, gapMs, from, key, route) {
+    const { random, scheduler } = this.#world;
+    const caller = { account: LEASED_ACCOUNT.id, key, sha256: key };
+    for (let sent = 0; sent < size; sent++) {
+      const id = `req_${Date.now().toString(16).padStart(12, "0")}7h${++this.#requests}`;
+      const cost = route.cost ?? { requests: 1, credits: random.between(1, 3) };
+      this.#underWay.push(from().serveLeased(OBJECT, { op: "admit", id, limits: route.limits, cost, caller }));
+      if (this.#world.strikes("crash")) this.#world.object(OBJECT).crash();
+      if (gapMs > 0) await scheduler.sleep(random.between(0, gapMs));
+    }
+  }
+
+  #change(key) {
+    const { random } = this.#world;
+    const configure = (patch) => this.#insist({ op: "configure", patch });
+    const override = (name, low, high) =>
+      configure({ overrides: { [name]: random.chance(0.3) ? null : { limit: random.between(low, high) } } });
+    const suspend = () => configure({ suspended: true }).then(() => configure({ suspended: false }));
+    // A revocation is for good, so one key is spared.
+    const revoke = () => this.#insist({ op: "changeKey", account: LEASED_ACCOUNT.id, id: key, revoked: true });
+    return random.pick([
+      suspend,
+      key === LEASED_ACCOUNT.keys[0] ? suspend : revoke,
+      () => override("hotBucket", 10, 60),
+      () => override("hotWindow", 20, 120),
+      () => override("hotCredits", 100, 1500),
+      () => this.#insist({ op: "reset", used: { [random.pick(["hotBucket", "hotWindow", "hotCredits"])]: 0 } }),
+    ])();
+  }
+}
