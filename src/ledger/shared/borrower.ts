@@ -139,6 +139,8 @@ export class Borrower {
       }
       const decision = this.#waiting.get(id)?.asks.find(({ owner }) => owner === charge.owner)?.decision;
       if (isRate(charge.type) && decision?.outcome === "admitted") return { ...charge, ownerAt: decision.at };
+      // This clock may be ahead of the owner's, and a refund that is dated too late would free a later request.
+      if (isEnforced(limit) && loan.answeredAt !== undefined) return { ...charge, ownerAt: loan.answeredAt };
       return loan.at > now ? { ...charge, ownerAt: loan.at } : charge;
     });
   }

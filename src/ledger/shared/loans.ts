@@ -13,6 +13,8 @@ const SLICE_FACTOR = 16;
 const MAX_TAKES = 4096;
 
 export interface Loan extends LoanTotals {
+  /** For a rate: the owner's time at its last answer, which is before anything that the slice has covered since. */
+  answeredAt?: number;
   /** When its period ends. */
   until: number;
   open?: true;
@@ -147,6 +149,7 @@ export class Loans {
   adopt(key: string, sent: LoanTotals, terms: LoanTerms, now: number, ownerNow: number): void {
     const loan = this.saved.loans[key] as Loan;
     if (sameRule(loan.limit.rule, sent.limit.rule)) this.#current.delete(key);
+    if (isRate(loan.limit.definition.type)) loan.answeredAt = ownerNow;
     if (loan.refunded === sent.refunded) loan.refundedSince = undefined;
     loan.others = { used: terms.used - sent.used, held: terms.held - sent.held, resetMs: terms.resetMs };
     const isCurrent = loan.at === sent.at && sameRule(loan.limit.rule, sent.limit.rule) && !this.#recalled;

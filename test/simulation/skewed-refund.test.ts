@@ -1,0 +1,29 @@
+import { expect, test } from "vitest";
+import { watchLedgers } from "./journal.ts";
+import { World } from "./world.ts";
+
+const WINDOW = { name: "all", type: "sliding-window", per: "platform", unit: "requests", limit: 40, windowMs: 10_000 };
+const limits = { version: 1, definitions: [WINDOW] };
+
+test("a refund to a slice frees no later request of another account, though its clock is ahead", async () => {
+  const world = new World(0);
+  Object.assign(world.scenario, { skewMs: 0, latencyMs: 0 });
+  world.object("account:ana").behindMs = -2500;
+  const { scheduler, network } = world;
+  const call = (object, command) => network.call(object, [command], 1500);
+  const admit = (account, id) =>
+    call(`account:${account}`, { op: "admit", id, limits, cost: { requests: 1 }, caller: { account } });
+  const stopWatching = watchLedgers(() => world.active);
+  await scheduler
+    .run(async () => {
+      for (const id of ["r1", "r2", "r3", "r4"]) await admit("ana", id).then(() => scheduler.sleep(50));
+      await scheduler.sleep(3000);
+      await admit("ben", "r5");
+      await call("account:ana", { op: "cancel", id: "r4" });
+      await scheduler.sleep(8000);
+      await call("platform", { op: "view", limits });
+    })
+    .finally(stopWatching);
+  const entries = world.history.flatMap((event) => event.entries ?? []);
+  expect(entries.findLast(({ command }) => command.op === "view").result.meters[0].used).toBe(1);
+});
