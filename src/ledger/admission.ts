@@ -31,7 +31,7 @@ export class Admission {
     const fits = !plan.checks.some(refuses);
     const shared = fits && plan.shared.length > 0 ? this.#borrower.cover(command, plan, preview) : [];
     if (!Array.isArray(shared)) return shared;
-    const admits = fits && !shared.some(({ over }) => over);
+    const admits = fits && !shared.some(({ over, shadow }) => over && !shadow);
     if (command.op === "admit")
       return admits ? this.#admit(command, plan, shared) : this.#refuse(command, plan, shared);
     const limits = this.#statuses(plan).concat(shared);

@@ -146,6 +146,7 @@ export class Lender {
       return refusalOf(statuses());
     }
     const isLent = ({ key, checked }: (typeof parts)[number]): boolean =>
+      isEnforced(checked.limit) &&
       checked.amount > 0 &&
       this.#room(this.#holders(report, key, checked.counter), ceilingOf(checked.limit), checked.counter) <
         checked.amount;

@@ -27,3 +27,22 @@ test("a refund to a slice frees no later request of another account, though its 
   const entries = world.history.flatMap((event) => event.entries ?? []);
   expect(entries.findLast(({ command }) => command.op === "view").result.meters[0].used).toBe(1);
 });
+
+test("a shared limit that a newer policy puts in shadow admits a request from the older one", async () => {
+  const world = new World(0);
+  const admit = (account, version, more) => {
+    const limits = { version, definitions: [{ ...WINDOW, limit: 1, ...more }] };
+    const command = { op: "admit", id: `r-${account}`, limits, cost: { requests: 1 }, caller: { account } };
+    return world.network.call(`account:${account}`, [command], 1500);
+  };
+  const stopWatching = watchLedgers(() => world.active);
+  await world.scheduler
+    .run(async () => {
+      await admit("ana", 2, { shadow: true });
+      await world.scheduler.sleep(3000);
+      await admit("ben", 1);
+    })
+    .finally(stopWatching);
+  const entries = world.history.flatMap((event) => event.entries ?? []);
+  expect(entries.findLast(({ command }) => command.op === "admit").result.outcome).toBe("admitted");
+});
