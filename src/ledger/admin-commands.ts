@@ -189,7 +189,8 @@ export class AdminCommands {
     const { counter } = checked;
     const resetsAt = counter.periodEnd ?? counter.clearsAt();
     // A block is shown beside what is left, and not in its place.
-    const status = { ...statusOf({ ...checked, over: false }, now), ...counter.usage() };
+    const status = statusOf({ ...checked, over: false }, now);
+    if (status.blockedUntil !== undefined) status.remaining = counter.usage().remaining;
     return resetsAt > now && resetsAt !== NEVER ? { ...status, resetsAt } : status;
   }
 }

@@ -110,7 +110,7 @@ export class EdgeLeases {
     const answer = await this.#transport.ask(object, { op: "lease", id, limits, caller, want, least }, timeoutMs);
     const now = clock.now();
     // The lease is timed from before it was granted, so it ends here first, whatever the two clocks say.
-    const leftMs = answer.outcome === "done" ? askedAt + answer.ttlMs - now : 0;
+    const leftMs = answer.outcome === "done" && now >= askedAt ? askedAt + answer.ttlMs - now : 0;
     demand.askAt = leftMs > 0 ? now : now + WINDOW_MS;
     if (answer.outcome === "done" && leftMs > 0) {
       const renewAt = now + Math.max(leftMs / 2, leftMs - 2 * (now - askedAt) - 50);

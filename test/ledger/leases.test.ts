@@ -13,6 +13,7 @@ test("a bucket does not refill into room that is on lease, also after a crash", 
   const account = ledgerOf({ bucket });
   expect(borrow(account, 0)).toMatchObject({ amounts: { requests: 25 }, ttlMs: 1000 });
   account.restart();
+  expect(account.meters(999).bucket).toMatchObject({ used: 0, held: 25, remaining: 75 });
   const refusal = account.admit(999, { requests: 76 });
   expect([refusal.outcome, refusal.certainMs]).toEqual(["refused", undefined]);
   giveBack(account, 999, 10);
