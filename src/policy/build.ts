@@ -3,13 +3,24 @@ import { canChange, costsMoney, type Definition, type Numbers, withText } from "
 import { KINDS } from "../limits/kinds.ts";
 import { MAX_AMOUNT } from "../limits/rule.ts";
 import type { Pattern } from "./pattern.ts";
-import type { Limit, Policy, Price, Route, Sum } from "./policy.ts";
+import {
+  actualTerms,
+  holdValues,
+  type Limit,
+  type Policy,
+  type Price,
+  type Route,
+  type Sum,
+  USAGE_UNITS,
+} from "./policy.ts";
 import type { Amount, LimitSettings, NumberSettings, RouteSettings, Settings } from "./schema.ts";
 
 const SLOT_TTL_MS = 60_000;
+/** The runtime allows 30 s once a client has left, and the last update needs some of it. */
+const DRAIN_MS = 20_000;
 const MAX_BLOCK_MS = 3_600_000;
 
-type TopLevel = Omit<Settings, "limits" | "plans" | "routes">;
+type TopLevel = Omit<Settings, "limits" | "models" | "plans" | "routes">;
 
 /** A policy with its top-level defaults, and no limits or routes yet. */
 export function buildPolicy(settings: TopLevel, document: unknown, version: number): Policy {
@@ -31,6 +42,7 @@ export function buildPolicy(settings: TopLevel, document: unknown, version: numb
     },
     trustedProxies: settings.trusted_proxies?.map((text) => parseRange(text) as AddressRange) ?? [],
     limits: new Map(),
+    models: new Map(),
     plans: [],
     routes: [],
   };
@@ -93,48 +105,65 @@ export function buildRoute(
     .filter(({ unit }) => unit === "requests" || unit === "credits")
     .map(({ unit }) => [unit, 1]);
   const prices = buildPrices({ ...Object.fromEntries(defaults), ...settings.cost });
-  const fixed = prices.map(
-    ({ unit, estimate = [] }) =>
-      [unit, estimate.reduce<number>((a, b) => a + (typeof b === "number" ? b : Infinity), 0)] as const,
-  );
+  const usageUnits = USAGE_UNITS.filter((unit) => settings.usage && definitions.some((limit) => limit.unit === unit));
+  const fixed = [
+    ...prices.map(
+      ({ unit, estimate = [] }) =>
+        [unit, estimate.reduce<number>((a, b) => a + (typeof b === "number" ? b : Infinity), 0)] as const,
+    ),
+    ...usageUnits.map((unit) => [unit, Infinity] as const),
+  ];
   const methods = settings.methods?.map((method) => method.toUpperCase());
   const moneyUnits = [...new Set(definitions.filter(costsMoney).map(({ unit }) => unit))];
   const enforced = limits.filter(({ definition }) => !definition.shadow);
   const label = `${methods?.join(",") ?? "*"} ${settings.paths.join(" ")}`;
-  const { hold, release } = settings;
+  const { hold, usage, model } = settings;
+  const release = settings.release && { ...settings.release, prices: buildPrices(settings.release.cost) };
+  // Reading on would not tell how many bytes a client that has left was sent, so only JSON is worth it.
+  const readsJson = [...actualTerms(prices), ...holdValues({ hold, release })].some(({ json }) => json !== undefined);
   const failsOpen =
     moneyUnits.length === 0 &&
     !settings.respond &&
     (enforced.length > 0 ? enforced.every(({ onFailure }) => onFailure === "allow") : top.on_failure === "allow");
   const byAddress = definitions.filter(({ per }) => per === "ip");
   const main = definitions.filter(({ per }) => per !== "ip");
-  const costIsKnown = !hold && !release && !settings.respond && prices.every(({ actual }) => !actual);
+  const costIsKnown = !hold && !release && !usage && !settings.respond && prices.every(({ actual }) => !actual);
   const addressCosts = byAddress.map(({ unit }) => fixed.find(([priced]) => priced === unit)?.[1] ?? 0);
   return {
     index,
     label,
     patterns,
     methods: methods?.includes("GET") ? [...methods, "HEAD"] : methods,
-    dialect: settings.dialect ?? policy.dialect,
+    dialect: settings.dialect ?? usage ?? policy.dialect,
     originTimeoutMs: settings.origin_timeout ?? policy.originTimeoutMs,
     public: settings.public ?? false,
     when: settings.when,
+    batch: settings.batch ?? false,
+    origin: settings.origin,
+    usage: usage && { api: usage, model, units: usageUnits },
+    drainMs: usage || readsJson ? (settings.drain ?? DRAIN_MS) : 0,
     limits,
     addressLimits: withText({ version: policy.version, route: label, definitions: byAddress }),
     mainLimits: withText({ version: policy.version, route: label, definitions: main, region: policy.region }),
     prices,
-    fixedCost: fixed.every(([, amount]) => amount <= MAX_AMOUNT) ? Object.fromEntries(fixed) : undefined,
+    fixedCost: !usage && fixed.every(([, amount]) => amount <= MAX_AMOUNT) ? Object.fromEntries(fixed) : undefined,
     leastCost: Object.fromEntries(fixed.map(([unit, amount]) => [unit, amount <= MAX_AMOUNT ? amount : 1])),
     addressTerms: addressCosts.every((amount) => amount <= MAX_AMOUNT)
       ? JSON.stringify([byAddress.map(({ name }) => name), addressCosts, failsOpen])
       : undefined,
     moneyUnits,
-    followed: hold !== undefined || release !== undefined || definitions.some(canChange),
+    followed: hold !== undefined || release !== undefined || usage !== undefined || definitions.some(canChange),
     leased: costIsKnown && !policy.shadow && main.length > 0 && main.every(({ lease, shadow }) => lease && !shadow),
     failsOpen,
     refundOn: settings.refund_on ?? [307, 308, "4xx", "5xx"],
-    hold: hold && { kind: hold.kind, id: hold.id, ttlMs: hold.ttl, onExpiry: hold.on_expiry ?? "charge" },
-    release: release && { kind: release.kind, id: release.id, prices: buildPrices(release.cost) },
+    hold: hold && {
+      kind: hold.kind,
+      id: hold.id,
+      when: hold.when,
+      ttlMs: hold.ttl,
+      onExpiry: hold.on_expiry ?? "charge",
+    },
+    release: release && { kind: release.kind, id: release.id, when: release.when, prices: release.prices },
     respond: settings.respond,
   };
 }

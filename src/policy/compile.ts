@@ -4,7 +4,15 @@ import { buildLimit, buildNumbers, buildPolicy, buildRoute } from "./build.ts";
 import { compilePattern, type Pattern } from "./pattern.ts";
 import type { Limit, Policy, Route } from "./policy.ts";
 import { type Place, PolicyError, type Problem, problem, problemsOf } from "./problems.ts";
-import { directPolicySchema, limitSchema, numbersSchema, policySchema, routeSchema, type Settings } from "./schema.ts";
+import {
+  directPolicySchema,
+  limitSchema,
+  modelSchema,
+  numbersSchema,
+  policySchema,
+  routeSchema,
+  type Settings,
+} from "./schema.ts";
 import {
   limitProblems,
   nameProblems,
@@ -12,6 +20,7 @@ import {
   releaseProblems,
   routeProblems,
   unreachableProblems,
+  usageProblems,
 } from "./validate.ts";
 
 const MAX_NAMES = 200;
@@ -87,6 +96,10 @@ function compile(document: unknown, version: number, accepted: boolean, needsRou
     problems.push(...limitProblems(limit.definition));
   }
   if (!accepted) problems.push(...nameProblems(Object.keys(rawLimits)));
+  for (const [name, data] of Object.entries(tableOf(raw.models))) {
+    const model = readable(modelSchema, data);
+    if (model) policy.models.set(name, model);
+  }
   for (const [plan, limits] of Object.entries(tableOf(raw.plans))) {
     policy.plans.push(plan);
     for (const [name, data] of Object.entries(tableOf(limits))) {
@@ -110,6 +123,7 @@ function compile(document: unknown, version: number, accepted: boolean, needsRou
     if (!settings || !patterns) continue;
     const route = buildRoute(index, settings, patterns, limits, policy, top);
     problems.push(...routeProblems(route, limits.length === names.length));
+    problems.push(...usageProblems(route, settings, Object.keys(tableOf(raw.models))));
     if (!accepted) problems.push(...unreachableProblems(route, policy.routes));
     policy.routes.push(route);
   }

@@ -2,7 +2,7 @@ import type { AddressRange } from "../identity/address.ts";
 import type { Cost, Definition, HoldTerms, Limits } from "../limits/definition.ts";
 import { KINDS } from "../limits/kinds.ts";
 import type { Pattern } from "./pattern.ts";
-import type { Dialect, Statuses, Term, Value } from "./schema.ts";
+import type { ApiName, Condition, Dialect, Model, Statuses, Term, Value } from "./schema.ts";
 
 /** The terms of a cost. They are added exactly, and the total is rounded up once. */
 export type Sum = (number | Term)[];
@@ -20,6 +20,12 @@ export interface Limit {
   message?: string;
 }
 
+export interface Hold extends HoldTerms {
+  id: Value;
+  /** Read from the response. If it misses, no work was begun. */
+  when?: Condition;
+}
+
 export interface Route {
   index: number;
   /** The route's methods and paths, as messages and logs show them. */
@@ -30,7 +36,15 @@ export interface Route {
   dialect: Dialect;
   originTimeoutMs: number;
   public: boolean;
-  when?: Value & { in: (string | number | boolean)[] };
+  when?: Condition;
+  /** Whether a JSON array is priced as one request for each element. */
+  batch: boolean;
+  /** The name of the origin that the gateway sends it to, if that is not the default one. */
+  origin?: string;
+  /** The model API that gives its cost in `units`, and the model if the request does not choose it. */
+  usage?: { api: ApiName; model?: string; units: string[] };
+  /** How long its response is still read once the client has left. */
+  drainMs: number;
   limits: Limit[];
   /**
    * The per-address limits, which the address's object decides. `mainLimits` are the rest, which the account's
@@ -56,8 +70,8 @@ export interface Route {
   /** Whether a request may pass while the limiter is down. */
   failsOpen: boolean;
   refundOn: Statuses;
-  hold?: HoldTerms & { id: Value };
-  release?: { kind: string; id: Value; prices: Price[] };
+  hold?: Hold;
+  release?: { kind: string; id: Value; when?: Condition; prices: Price[] };
   respond?: "credits";
 }
 
@@ -76,9 +90,13 @@ export interface Policy {
   identity: { headers: string[]; query?: string };
   trustedProxies: AddressRange[];
   limits: Map<string, Limit>;
+  models: Map<string, Model>;
   plans: string[];
   routes: Route[];
 }
+
+/** The units whose cost a route's `usage` gives. */
+export const USAGE_UNITS = ["tokens", "money"];
 
 export function hasStatus(statuses: Statuses, status: number): boolean {
   return statuses.includes(status) || statuses.includes(`${Math.floor(status / 100)}xx`);
@@ -102,4 +120,25 @@ export function termsOf(sums: (Sum | undefined)[]): Term[] {
 /** The values that these prices read from a response. */
 export function actualTerms(prices: Price[]): Term[] {
   return termsOf(prices.map(({ actual }) => actual));
+}
+
+/** The values that a hold and a release read from a response. */
+export function holdValues({
+  hold,
+  release,
+}: {
+  hold?: Pick<Hold, "id" | "when">;
+  release?: Route["release"];
+}): Value[] {
+  return [hold?.id, hold?.when, release?.when, ...actualTerms(release?.prices ?? [])].filter((value) => !!value);
+}
+
+/** Every value that a route may read from its response. */
+export function responseValues(route: Route): Value[] {
+  return [...actualTerms(route.prices), ...holdValues(route)];
+}
+
+/** Whether a request needs a response that is about it alone, and so cannot be part of a batch. */
+export function isFollowedAlone({ usage, hold, release, respond, prices }: Route): boolean {
+  return Boolean(usage ?? hold ?? release ?? respond) || prices.some(({ actual }) => actual);
 }

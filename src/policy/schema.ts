@@ -2,9 +2,12 @@ import * as z from "zod/mini";
 import { parseRange } from "../identity/address.ts";
 import { isTimeZone } from "../limits/calendar.ts";
 import { LIMIT_TYPES } from "../limits/kinds.ts";
+import { MAX_AMOUNT } from "../limits/rule.ts";
 import { byName, ceiling, duration, expecting, list, matching, name, oneOf, size, table, whole } from "./fields.ts";
 
-const DIALECTS = ["simple", "coded", "standard", "openai"] as const;
+/** The model APIs that a route's `usage` may name. Each is a dialect too. */
+export const APIS = ["openai", "anthropic", "gemini", "ollama"] as const;
+const DIALECTS = ["simple", "coded", "standard", ...APIS] as const;
 
 export const REGIONS = [
   "wnam",
@@ -72,12 +75,15 @@ export const limitSchema = z.discriminatedUnion(
 export const numbers = { limit: z.optional(ceiling), window: z.optional(duration()), burst: z.optional(size()) };
 export const numbersSchema = table(numbers);
 
-const SOURCES = ["header", "query", "param", "json", "body"] as const;
+const SOURCES = ["header", "query", "param", "json", "form", "body"] as const;
+const POINTER = 'a JSON pointer such as "/usage/total_tokens"';
+const pointer = matching(/^(\/([^~/]|~[01])*)*$/, POINTER);
 const sources = {
   header: z.optional(token),
   query: z.optional(text),
   param: z.optional(text),
-  json: z.optional(matching(/^(\/([^~/]|~[01])*)*$/, 'a JSON pointer such as "/usage/total_tokens"')),
+  json: z.optional(z.union([pointer, list(pointer, 1)], expecting(`${POINTER}, or a list of those`))),
+  form: z.optional(text),
   body: z.optional(z.literal("bytes", expecting('"bytes"'))),
 };
 const oneSource = z.refine<Partial<Record<(typeof SOURCES)[number], unknown>>>(
@@ -89,7 +95,7 @@ const value = table({ ...sources, default: z.optional(scalar) }).check(oneSource
 const term = table({
   ...sources,
   default: z.optional(whole(0)),
-  times: z.optional(whole(0)),
+  times: z.optional(whole(-MAX_AMOUNT)),
   divide: z.optional(whole(1)),
 }).check(oneSource);
 const AMOUNT = 'a whole number, a value such as { json = "/n" }, or a list of those';
@@ -100,6 +106,22 @@ const price = z.union(
 );
 const releasePrice = z.union([amount, table({ actual: amount })], expecting(`${AMOUNT}, or { actual }`));
 
+const when = z.optional(table({ ...sources, default: z.optional(scalar), in: list(scalar, 1) }).check(oneSource));
+
+/** Prices are money for a million tokens. */
+export const modelSchema = table({
+  input: whole(0),
+  output: z.optional(whole(0)),
+  cached_input: z.optional(whole(0)),
+  cache_write: z.optional(whole(0)),
+  max_output: z.optional(whole(0)),
+}).check(
+  z.refine(({ output, max_output }) => !output || Boolean(max_output), {
+    path: ["max_output"],
+    error: "is missing: give the most output tokens of one answer, which is reserved when a request names no limit",
+  }),
+);
+
 export const routeSchema = table({
   paths: list(matching(/^[/*]/, 'a path such as "/v1/*"'), 1),
   methods: z.optional(list(matching(/^[A-Za-z-]+$/, 'a method such as "GET"'), 1)),
@@ -107,13 +129,18 @@ export const routeSchema = table({
   dialect,
   origin_timeout: originTimeout,
   public: flag,
-  when: z.optional(table({ ...sources, default: z.optional(scalar), in: list(scalar, 1) }).check(oneSource)),
+  when,
+  batch: flag,
+  origin: z.optional(name),
+  usage: z.optional(oneOf(APIS)),
+  model: z.optional(text),
+  drain: z.optional(z.union([z.literal(0), duration("0s", "25s")], expecting('0, or a duration of up to "25s"'))),
   cost: z.optional(byName(price)),
   refund_on: z.optional(statuses),
   hold: z.optional(
-    table({ kind: name, id: value, ttl: duration(), on_expiry: z.optional(oneOf(["charge", "refund"])) }),
+    table({ kind: name, id: value, when, ttl: duration(), on_expiry: z.optional(oneOf(["charge", "refund"])) }),
   ),
-  release: z.optional(table({ kind: name, id: value, cost: z.optional(byName(releasePrice)) })),
+  release: z.optional(table({ kind: name, id: value, when, cost: z.optional(byName(releasePrice)) })),
   respond: z.optional(oneOf(["credits"])),
 });
 
@@ -142,6 +169,7 @@ const settings = {
   identity: z.optional(table({ headers: z.optional(list(token)), query: z.optional(text) })),
   trusted_proxies: z.optional(list(addressRange)),
   limits: z.optional(byName(limitSchema)),
+  models: z.optional(z.record(z.string(), modelSchema, expecting("a table of keys and values"))),
   plans: z.optional(byName(byName(numbersSchema))),
 };
 
@@ -151,6 +179,9 @@ export const policySchema = table({ ...settings, routes: list(routeSchema, 1) })
 export const directPolicySchema = table({ ...settings, routes: z.optional(list(routeSchema)) });
 
 export type Dialect = (typeof DIALECTS)[number];
+export type ApiName = (typeof APIS)[number];
+export type Model = z.output<typeof modelSchema>;
+export type Condition = NonNullable<z.output<typeof when>>;
 export type Statuses = z.output<typeof statuses>;
 export type Value = z.output<typeof value>;
 export type Term = z.output<typeof term>;

@@ -1,9 +1,9 @@
 import { costsMoney, type Definition, isShared, type Numbers, variesByAccount } from "../limits/definition.ts";
 import { isRate, KINDS } from "../limits/kinds.ts";
 import { lengthsCovered, type Pattern } from "./pattern.ts";
-import { actualTerms, isCallersQuota, type Route, termsOf } from "./policy.ts";
+import { isCallersQuota, isFollowedAlone, type Route, responseValues, termsOf, USAGE_UNITS } from "./policy.ts";
 import { type Place, type Problem, problem } from "./problems.ts";
-import type { Value } from "./schema.ts";
+import type { RouteSettings, Value } from "./schema.ts";
 
 // The rules that a schema cannot state: whether the parts of a policy make sense together.
 
@@ -62,7 +62,7 @@ export function routeProblems(route: Route, allKnown: boolean): Problem[] {
       wrong(["limits"], `"${name}" is counted per ${per}, and a public route has no ${per}`);
     if (KINDS[type].countsHolds && !route.hold)
       wrong(["limits"], `"${name}" counts open holds, and the route has no hold`);
-    if (!route.prices.some((price) => price.unit === unit))
+    if (!route.prices.some((price) => price.unit === unit) && !route.usage?.units.includes(unit))
       wrong(["cost"], `gives no cost in ${unit}, which "${name}" counts`);
   }
   for (const { unit } of allKnown ? route.prices : []) {
@@ -87,14 +87,29 @@ export function routeProblems(route: Route, allKnown: boolean): Problem[] {
     const lacking = route.patterns.find(({ params }) => param !== undefined && !params.includes(param));
     if (lacking) wrong(["paths"], `"${lacking.text}" has no parameter :${param}`);
   }
-  const fromResponse: (Value | undefined)[] = [route.hold?.id, ...actualTerms(prices)];
-  if (fromResponse.some((value) => (value?.query ?? value?.param) !== undefined)) {
-    wrong([], "reads a query or param from a response: hold.id and actual take header, json or body");
+  if (responseValues(route).some(({ query, param, form }) => (query ?? param ?? form) !== undefined)) {
+    wrong([], "reads a query, param or form from a response, which has only header, json and body");
   }
+  if (route.batch && isFollowedAlone(route))
+    wrong(["batch"], "cannot go with usage, actual, hold, release or respond, which need a response of their own");
+  if (route.origin?.toLowerCase() === "secret") wrong(["origin"], "cannot be secret, since ORIGIN_SECRET is taken");
   if (route.hold && (route.hold.id.default !== undefined || route.hold.id.body)) {
     wrong(["hold", "id"], "takes no default or body: holds that share an id count as one, and the rest are refunded");
   }
   return problems;
+}
+
+export function usageProblems(route: Route, settings: RouteSettings, models: string[]): Problem[] {
+  const wrong = (field: string, message: string): Problem[] => [problem(["routes", route.index, field], message)];
+  const { usage, model, drain, cost = {} } = settings;
+  if (drain && route.drainMs === 0)
+    return wrong("drain", "needs usage, or a value that is read from the response's JSON");
+  if (!usage) return model === undefined ? [] : wrong("model", "needs usage");
+  if (models.length === 0) return wrong("usage", "needs the prices of some models, in [models]");
+  if (model !== undefined && !models.includes(model)) return wrong("model", "is not in [models]");
+  if (route.respond) return wrong("usage", "needs an answer from the origin, and the route has respond");
+  const unit = USAGE_UNITS.find((each) => Object.hasOwn(cost, each));
+  return unit ? wrong("cost", `gives a cost in ${unit}, which usage gives already`) : [];
 }
 
 /** Reports a route only if it is certain that the earlier ones leave it no request. */
@@ -151,6 +166,6 @@ export function releaseProblems({ index, release }: Route, routes: Route[]): Pro
   const holders = routes.filter(({ hold }) => hold?.kind === release.kind);
   if (holders.length === 0) return [problem(["routes", index, "release", "kind"], `no route holds a ${release.kind}`)];
   return release.prices
-    .filter(({ unit }) => !holders.some(({ prices }) => prices.some((price) => price.unit === unit)))
+    .filter(({ unit }) => !holders.some(({ leastCost }) => Object.hasOwn(leastCost, unit)))
     .map(({ unit }) => problem(["routes", index, "release", "cost", unit], `a ${release.kind} has no cost in ${unit}`));
 }
