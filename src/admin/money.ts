@@ -45,7 +45,7 @@ export async function settle(backend: Backend, account: string, input: inputs.Se
     if (!units.has(unit)) refuse(["cost", unit], `no limit counts ${unit}; the units are ${[...units].join(", ")}`);
 
   const holders = routes.filter(({ hold }) => hold && hold.kind === kind);
-  const heldUnits = new Set(holders.flatMap(({ prices }) => prices.map(({ unit }) => unit)));
+  const heldUnits = new Set(holders.flatMap(({ leastCost }) => Object.keys(leastCost)));
   const wrongUnit = holders.length > 0 ? Object.keys(cost).find((unit) => !heldUnits.has(unit)) : undefined;
   // A hold that was made under an earlier policy may have any kind and units, so the account is always asked.
   // The settlement waits only for a hold that the present policy could make.

@@ -13,7 +13,10 @@ export async function startDemoApi(): Promise<Server> {
 }
 
 async function respond(request: IncomingMessage, response: ServerResponse): Promise<void> {
-  request.resume();
+  let requestBytes = 0;
+  request.on("data", ({ length }: Buffer) => {
+    requestBytes += length;
+  });
   const [path = "", query] = (request.url ?? "").split("?");
   const json = (body: object, headers: object = {}): void =>
     void response.writeHead(200, { "Content-Type": "application/json", ...headers }).end(`${JSON.stringify(body)}\n`);
@@ -34,6 +37,7 @@ async function respond(request: IncomingMessage, response: ServerResponse): Prom
     response.write(`data: ${JSON.stringify({ choices: [{ delta: { content } }] })}\n\n`);
     await sleep(200);
   }
-  const usage = { prompt_tokens: 12, completion_tokens: WORDS.length, total_tokens: 12 + WORDS.length };
+  const prompt = Math.max(12, Math.ceil(requestBytes / 4));
+  const usage = { prompt_tokens: prompt, completion_tokens: WORDS.length, total_tokens: prompt + WORDS.length };
   response.end(`data: ${JSON.stringify({ choices: [], usage })}\n\ndata: [DONE]\n\n`);
 }

@@ -38,7 +38,7 @@ function explanationLines({ method, path, plan, shadow, outcome, routes }: Expla
 }
 
 function routeLines(route: ExplainedRoute, position: number): string[] {
-  const { index, label, when, params, limits, costs, hold, release } = route;
+  const { index, label, when, params, limits, costs, usage, hold, release } = route;
   const condition = when
     ? `, if ${valueText(when)} is ${when.in.map((value) => JSON.stringify(value)).join(" or ")}`
     : position > 0
@@ -53,6 +53,14 @@ function routeLines(route: ExplainedRoute, position: number): string[] {
     ],
     ["Caller", route.public ? "anyone, with no key" : "needs a key"],
     ...costs.map((price, at): [string, string] => [at === 0 ? "Cost" : "", priceText(price)]),
+    [
+      "Usage",
+      usage &&
+        `${usage.units.join(" and ")} as ${usage.api} reports them, at the prices of ${usage.model ?? "the request's model"}`,
+    ],
+    ["Batches", route.batch ? "each element of an array is priced by its own route" : ""],
+    ["Client leaves", route.drain && `the response is read on for ${route.drain}`],
+    ["Origin", route.origin],
     [
       "Refunds",
       costs.some(({ unit }) => unit !== "requests") ? [...new Set([...route.refund_on, 502])].join(", ") : "",

@@ -19,10 +19,12 @@ export interface Explanation {
   routes: ExplainedRoute[];
 }
 
-export interface ExplainedRoute extends Pick<Route, "index" | "label" | "when" | "public" | "dialect" | "respond"> {
+export interface ExplainedRoute
+  extends Pick<Route, "index" | "label" | "when" | "public" | "dialect" | "respond" | "usage" | "origin" | "batch"> {
   params: Record<string, string>;
   limits: ExplainedLimit[];
   costs: Price[];
+  drain?: string;
   refund_on: Route["refundOn"];
   on_failure: "allow" | "deny";
   hold?: { kind: string; ttl: string; on_expiry: string };
@@ -52,6 +54,10 @@ function explainRoute({ route, params }: Candidate, plan: string | undefined): E
     dialect,
     limits: route.limits.map((limit) => explainLimit(limit, plan)),
     costs: route.prices,
+    usage: route.usage,
+    origin: route.origin,
+    batch: route.batch,
+    drain: route.drainMs > 0 ? durationText(route.drainMs) : undefined,
     refund_on: route.refundOn,
     on_failure: route.failsOpen ? "allow" : "deny",
     hold: hold && { kind: hold.kind, ttl: durationText(hold.ttlMs), on_expiry: hold.onExpiry },

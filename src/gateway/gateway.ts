@@ -1,5 +1,6 @@
 import { type Context, Hono } from "hono";
 import { waitUntil } from "#runtime";
+import { anthropic, gemini, ollama, openai } from "../apis/apis.ts";
 import { answer } from "../dialects/answer.ts";
 import { Cache } from "../identity/cache.ts";
 import { credentialOf } from "../identity/credential.ts";
@@ -37,6 +38,7 @@ export function createGateway(policyToml: string): Hono<Env> {
       servicesOf(c).keys.identify(credentialOf(c.req.raw, policy.identity), lookUpOptions(c.req.raw, policy, fresh)),
     // `OPTIONS *` has no URL.
     path: (c) => (URL.canParse(c.req.url) ? withoutDotSegments(c.req.url).pathname : "*"),
+    apis: { openai, anthropic, gemini, ollama },
     unmatched: "refuse",
     verbatim: true,
     rationsLookUps: true,

@@ -73,7 +73,7 @@ export class Admission {
     for (const checked of plan.checks) {
       const { limit, counters, penalty } = checked;
       if (isUncounted(checked)) countRefusal(checked, now);
-      else charges.push(chargeOf(limit.definition, cost, hold !== undefined));
+      else charges.push(chargeOf(limit.definition, command));
       if (penalty && awaitsStatus(limit.definition)) counters.edit(penalty, () => penalty.expect(now));
     }
     const state = { phase: hold ? "reserved" : "charged" } as const;

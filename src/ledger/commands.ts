@@ -39,6 +39,8 @@ export interface Admit {
   id: string;
   limits: Limits;
   cost: Cost;
+  /** By limit, the most that it takes of `cost`. The elements of a batch may fall under different limits. */
+  amounts?: Record<string, number>;
   /** Absent at an address's object, and at the platform's for a public route. */
   caller?: Caller;
   hold?: HoldTerms;
@@ -51,6 +53,8 @@ export interface Progress {
   cost: Cost;
   /** The units whose cost the origin or the handler named itself. They are charged even for a retry. */
   declared?: string[];
+  /** The cost is a guess, since the origin did not report it. */
+  estimated?: true;
   /** Limits that do not count this request. */
   uncounted: string[];
   /** The status is known, so `uncounted` is complete. Sent only where a penalty waits for it. */

@@ -13,6 +13,7 @@ import {
 } from "./commands.ts";
 import { unavailable } from "./decision.ts";
 import { Leases } from "./leases.ts";
+import type { RequestRecord } from "./requests/record.ts";
 import { Requests, type SavedRequests, type Scratch } from "./requests/requests.ts";
 import { Settlement } from "./requests/settlement.ts";
 import { type Changes, Rows, type Store, under } from "./rows.ts";
@@ -127,6 +128,11 @@ export class Ledger {
   /** When forgetting the whole object changes no answer, if nothing more happens. */
   forgettableAt(): number {
     return this.isMigrating ? NEVER : Math.max(this.#state.counters().clearsAt(), this.#requests.keptUntil);
+  }
+
+  /** The holds that were billed at their estimate since this was last called. */
+  takeLapsed(): RequestRecord[] {
+    return this.#requests.lapsed.splice(0);
   }
 
   save(): Changes {

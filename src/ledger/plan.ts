@@ -2,7 +2,7 @@ import { type Definition, isShared } from "../limits/definition.ts";
 import { type Check, check } from "./checks.ts";
 import { type Admit, type Caller, type Key, objectName, type RemoteStep } from "./commands.ts";
 import type { Barred } from "./decision.ts";
-import { chargeOf, type LimitCharge } from "./requests/record.ts";
+import { amountFor, chargeOf, type LimitCharge } from "./requests/record.ts";
 import { type InForce, inForce } from "./rules.ts";
 import type { LedgerState } from "./state.ts";
 
@@ -44,9 +44,10 @@ export function appliesTo({ per }: Definition, caller: Caller | undefined, team:
 /** With `preview`, it changes nothing. */
 export function planAdmission(
   state: LedgerState,
-  { limits, cost, caller, hold }: Omit<Admit, "op">,
+  admission: Omit<Admit, "op">,
   preview: boolean,
 ): AdmissionPlan | RemoteStep | Barred {
+  const { limits, caller } = admission;
   const key = caller && authorize(state, caller);
   if (key && "outcome" in key) return key;
   const team = caller && teamOf(state, caller);
@@ -56,14 +57,14 @@ export function planAdmission(
   if (!preview) state.learn(limits);
   const plan: AdmissionPlan = { checks: [], shared: [] };
   for (const definition of state.definitions(limits)) {
-    const { per, unit } = definition;
+    const { per } = definition;
     if (!appliesTo(definition, caller, team)) continue;
     const nearest = caller && per === "team" ? state.team(team as string) : key;
     if (caller && per === "team" && !nearest) return { outcome: "join", team: team as string, account: caller.account };
     const limit = inForce(definition, profile, nearest?.overrides, state.now);
-    const amount = cost[unit] ?? 0;
+    const amount = amountFor(definition, admission);
     if (caller && isShared(per)) {
-      const charge = { ...chargeOf(definition, cost, hold !== undefined), owner: objectName(per, team) };
+      const charge = { ...chargeOf(definition, admission), owner: objectName(per, team) };
       plan.shared.push({ charge, limit, amount, version: limits.version });
     } else plan.checks.push(check(state, limit, amount, caller?.key, preview));
   }

@@ -51,11 +51,11 @@ export class CertainRefusals {
     const now = Date.now();
     const kept = now < this.#lastUntil ? this.#kept.get(idOf(object, command)) : undefined;
     if (!kept || now >= kept.until || now < kept.receivedAt) return undefined;
-    const { limits, cost, caller } = kept.command;
+    const { limits, cost, amounts, caller } = kept.command;
     const sameCaller = caller?.sha256 === command.caller?.sha256 && caller?.plan === command.caller?.plan;
     const sameLimits =
       (limits.text ?? JSON.stringify(limits)) === (command.limits.text ?? JSON.stringify(command.limits));
-    if (!sameCaller || !sameLimits || !sameCost(cost, command.cost)) return undefined;
+    if (!sameCaller || !sameLimits || !sameCost(cost, command.cost) || amounts || command.amounts) return undefined;
     const { refusal, receivedAt } = kept;
     const aged = (ms: number): number => (ms === NEVER ? ms : Math.max(0, ms - (now - receivedAt)));
     return {

@@ -19,6 +19,7 @@ export interface Question {
   object: string;
   limits: Limits;
   cost: Cost;
+  amounts?: Admit["amounts"];
   /** Absent at an address's object, and at the platform's for a request with no account. */
   caller?: Caller;
 }
@@ -68,11 +69,11 @@ export class LimitedRequest {
   }
 
   /** Asks one object to admit the request. Pass the decision to `judge`. */
-  async admit({ object, limits, cost, caller }: Question): Promise<Decision> {
+  async admit({ object, limits, cost, amounts, caller }: Question): Promise<Decision> {
     const { client, clock } = this.connection;
     const timeoutMs = this.policy.limiterTimeoutMs;
     const hold = this.route?.hold;
-    const command: Admit = { op: "admit", id: this.requestId, limits, cost, caller };
+    const command: Admit = { op: "admit", id: this.requestId, limits, cost, amounts, caller };
     if (hold && caller) command.hold = { kind: hold.kind, ttlMs: hold.ttlMs, onExpiry: hold.onExpiry };
     if (this.cancellable) command.cancellable = true;
     const mayLease = this.route?.leased && caller && !this.cancellable;

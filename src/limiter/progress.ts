@@ -9,6 +9,8 @@ export interface RequestUpdate {
   declared?: string[];
   /** The limits that do not count the request. Giving it, even empty, says that the request's status is known. */
   uncounted?: string[];
+  /** Whether the cost is a guess, since the origin did not report it. */
+  estimated?: boolean;
   hold?: Progress["hold"];
   ended?: boolean;
 }
@@ -33,6 +35,7 @@ export function nextProgress(
   const after: Progress = {
     cost: { ...before.cost, ...learnt.cost },
     declared: declared.length > 0 ? [...(before.declared ?? []), ...declared] : before.declared,
+    estimated: (learnt.estimated ?? before.estimated) || undefined,
     uncounted: before.uncounted.concat(uncounted),
     hasStatus: before.hasStatus || (learnt.uncounted && definitions.some(awaitsStatus)) || undefined,
     hold: hold && (learnt.hold ?? before.hold),
@@ -41,6 +44,7 @@ export function nextProgress(
   const matters =
     uncounted.length > 0 ||
     after.ended !== before.ended ||
+    after.estimated !== before.estimated ||
     after.hasStatus !== before.hasStatus ||
     after.hold?.open !== before.hold?.open ||
     after.hold?.id !== before.hold?.id ||

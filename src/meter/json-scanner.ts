@@ -1,8 +1,11 @@
+import { keyHash, nextHash, type StringSize, type StringSizes } from "./string-sizes.ts";
 import { pointerKeys } from "./values.ts";
 
 /** A longer value is passed over and not kept. An id of 200 characters fits, however it is escaped. */
 const MAX_TOKEN_BYTES = 4096;
 export const MAX_DEPTH = 200_000;
+/** Strings that are nested deeper than this are not measured. */
+const MEASURED_DEPTH = 32;
 
 /** Stands for an object, an array or a very long string: present, but of no use as a value. */
 const OPAQUE = Object.freeze({});
@@ -14,7 +17,15 @@ interface Place {
   children: Map<string, Place[]>;
   /** The highest child key that is an array index, or -1. */
   lastIndex: number;
+  /** The hashes of the children's keys, by which most other keys are passed over unread. */
+  hashes: Set<number>;
+  /** The pointer that ends here, if one does. */
+  pointer?: string;
   value?: unknown;
+  /** Where the value begins and with which byte, and for an object with children here, how many keys it has. */
+  offset: number;
+  firstByte: number;
+  members: number;
   seen?: boolean;
   /** The document had this key twice, or in another letter case. */
   duplicated?: boolean;
@@ -72,7 +83,19 @@ const folded = (text: string): string => text.toLowerCase().toUpperCase();
 export class JsonScanner {
   /** Strings, objects and arrays so far. */
   parts = 0;
-  readonly #root: Place = { key: "", children: new Map(), lastIndex: -1 };
+  /** How many bytes of the present document have been read. */
+  position = 0;
+  readonly #root: Place = newPlace("");
+  /** The places that the present document has reached. */
+  readonly #reached = new Set<Place>();
+  readonly #strings: StringSizes | undefined;
+  /** By depth: the hash of the present key, and of the key that its object stands under. */
+  readonly #keys = new Int32Array(MEASURED_DEPTH + 1);
+  readonly #parents = new Int32Array(MEASURED_DEPTH + 1);
+  #hash = 0;
+  /** The sum that the present string adds to, and whether it has been counted there. */
+  #size: StringSize | undefined;
+  #isCounted = false;
   readonly #paths = new Map<string, Place[]>();
   #state = VALUE;
   #started = false;
@@ -95,44 +118,81 @@ export class JsonScanner {
    */
   #count = 0;
 
-  constructor(pointers: string[]) {
+  constructor(pointers: string[], strings?: StringSizes) {
+    this.#strings = strings;
     for (const pointer of pointers) {
       let place = this.#root;
       const path = pointerKeys(pointer).map((key) => {
         const alike = place.children.get(folded(key)) ?? [];
         place.children.set(folded(key), alike);
+        place.hashes.add(keyHash(folded(key)));
         if (/^\d+$/.test(key)) place.lastIndex = Math.max(place.lastIndex, Number(key));
         this.#maxKeyBytes = Math.max(this.#maxKeyBytes, folded(key).length * "\\u0000".length);
-        place = alike.find((each) => each.key === key) ?? { key, children: new Map(), lastIndex: -1 };
+        place = alike.find((each) => each.key === key) ?? newPlace(key);
         if (!alike.includes(place)) alike.push(place);
         return place;
       });
+      place.pointer = pointer;
       this.#paths.set(pointer, path);
     }
   }
 
-  feed(bytes: Uint8Array, start = 0, end: number = bytes.length): void {
-    for (let at = start; at < end && this.#state !== FAILED; ) {
-      if (this.#state === STRING) at = this.#readString(bytes, at, end);
+  get failed(): boolean {
+    return this.#state === FAILED;
+  }
+
+  /** Whether a whole JSON text has been read. A number is not known to be whole until `end`. */
+  get isWhole(): boolean {
+    return this.#state === COMMA_OR_END && this.#depth === 0;
+  }
+
+  get isArray(): boolean {
+    return this.#root.firstByte === OPEN_ARRAY;
+  }
+
+  /** Gives where it stopped: at `end`, after a byte that is not JSON, or with `stopsWhenWhole`, after the text. */
+  feed(bytes: Uint8Array, start = 0, end: number = bytes.length, stopsWhenWhole = false): number {
+    const base = this.position - start;
+    let at = start;
+    while (at < end && this.#state !== FAILED && !(stopsWhenWhole && this.isWhole)) {
+      if (this.#state === STRING) at = this.#inKey ? this.#readKey(bytes, at, end) : this.#readString(bytes, at, end);
       else if (this.#state === NUMBER) at = this.#readNumber(bytes, at, end);
-      else this.#state = this.#readByte(bytes[at++] as number);
+      else {
+        this.position = base + at;
+        this.#state = this.#readByte(bytes[at++] as number);
+      }
     }
+    this.position = base + at;
+    return at;
   }
 
   /** Whether what was fed is one whole JSON text. */
   end(): boolean {
     if (this.#state === NUMBER) this.#endNumber();
-    return this.#state === COMMA_OR_END && this.#depth === 0;
+    return this.isWhole;
   }
 
   /** Forgets the document, to read another. */
   reset(): void {
-    [this.#state, this.#depth, this.#levels, this.#target] = [VALUE, 0, [], this.#root];
-    forget(this.#root);
+    this.#state = VALUE;
+    this.#depth = this.#levels.length = this.position = 0;
+    this.#target = this.#root;
+    for (const place of this.#reached) place.value = place.seen = place.duplicated = undefined;
+    this.#reached.clear();
   }
 
   get(pointer: string): unknown {
-    return (this.#paths.get(pointer)?.at(-1) ?? this.#root).value;
+    return this.placeOf(pointer).value;
+  }
+
+  placeOf(pointer: string): Readonly<Pick<Place, "value" | "offset" | "firstByte" | "members">> {
+    return this.#paths.get(pointer)?.at(-1) ?? this.#root;
+  }
+
+  /** Visits each pointer at which the document has a value other than null. */
+  forEachValue(visit: (pointer: string, value: unknown) => void): void {
+    for (const { pointer, value } of this.#reached)
+      if (pointer !== undefined && value !== undefined && value !== null) visit(pointer, value);
   }
 
   /** A key along the pointer's path that the document had twice, or in another letter case. */
@@ -157,7 +217,11 @@ export class JsonScanner {
     if (byte !== QUOTE) return FAILED;
     this.parts++;
     this.#inKey = true;
-    this.#token = this.#levels.length === this.#depth ? "" : undefined;
+    this.#hash = 0;
+    this.#size = undefined;
+    const level = this.#levels[this.#depth - 1];
+    if (level) level.place.members++;
+    this.#token = level && "";
     return STRING;
   }
 
@@ -167,13 +231,23 @@ export class JsonScanner {
     if (opener === OPEN_ARRAY) {
       const level = this.#levels[this.#depth - 1];
       this.#target =
-        level && level.index <= level.place.lastIndex ? enter(level.place, String(level.index++)) : undefined;
+        level && level.index <= level.place.lastIndex ? this.#enter(level.place, String(level.index++)) : undefined;
     }
     const target = this.#target;
     this.#inKey = false;
     this.#token = target && "";
+    if (target) {
+      [target.offset, target.firstByte, target.members] = [this.position, byte, 0];
+      this.#reached.add(target);
+    }
     if (byte === QUOTE) {
       this.parts++;
+      const depth = this.#depth;
+      this.#size =
+        depth > MEASURED_DEPTH
+          ? undefined
+          : this.#strings?.at(this.#parents[depth] as number, this.#keys[depth] as number);
+      this.#isCounted = false;
       return STRING;
     }
     if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) return this.#beginLevel(byte, target);
@@ -193,7 +267,12 @@ export class JsonScanner {
       open.set(this.#open);
       this.#open = open;
     }
-    this.#open[this.#depth++] = opener;
+    const outer = this.#depth++;
+    this.#open[outer] = opener;
+    if (outer < MEASURED_DEPTH) {
+      this.#keys[outer + 1] = this.#keys[outer] as number;
+      this.#parents[outer + 1] = (opener === OPEN_OBJECT ? this.#keys : this.#parents)[outer] as number;
+    }
     if (target) target.value = OPAQUE;
     if (target?.children.size) this.#levels.push({ place: target, index: 0 });
     return opener === OPEN_OBJECT ? KEY_OR_END : VALUE_OR_END;
@@ -203,6 +282,8 @@ export class JsonScanner {
     this.#keep(byte);
     if (this.#state === ESCAPE) {
       this.#count = 4;
+      // An escape is one byte of text, or for `\u` mostly two or three.
+      this.#measure(byte === code("u") ? 2 : 1);
       return byte === code("u") ? HEX : ESCAPES.has(byte) ? STRING : FAILED;
     }
     if (this.#state === HEX) return !HEX_DIGITS.has(byte) ? FAILED : --this.#count > 0 ? HEX : STRING;
@@ -215,13 +296,42 @@ export class JsonScanner {
 
   #readString(bytes: Uint8Array, start: number, end: number): number {
     let at = start;
-    let byte = 0;
     for (; at < end; at++) {
-      byte = bytes[at] as number;
+      const byte = bytes[at] as number;
       if (byte === QUOTE || byte === BACKSLASH || byte < 0x20) break;
     }
+    this.#measure(at - start);
+    return this.#endRun(bytes, start, at, end);
+  }
+
+  #readKey(bytes: Uint8Array, start: number, end: number): number {
+    let at = start;
+    let hash = this.#hash;
+    let allBits = 0;
+    for (; at < end; at++) {
+      const byte = bytes[at] as number;
+      if (byte === QUOTE || byte === BACKSLASH || byte < 0x20) break;
+      hash = nextHash(hash, byte);
+      allBits |= byte;
+    }
+    this.#hash = hash;
+    const isWholeAscii = this.#token === "" && at < end && bytes[at] === QUOTE && allBits < 0x80;
+    if (isWholeAscii && !this.#levels[this.#depth - 1]?.place.hashes.has(hash)) this.#token = undefined;
+    return this.#endRun(bytes, start, at, end);
+  }
+
+  #measure(bytes: number): void {
+    if (!this.#size || bytes === 0) return;
+    this.#size.bytes += bytes;
+    if (!this.#isCounted) this.#size.count++;
+    this.#isCounted = true;
+  }
+
+  /** Takes a run of a string's plain bytes, and the byte that ended it, if that is in this chunk. */
+  #endRun(bytes: Uint8Array, start: number, at: number, end: number): number {
     this.#keepRange(bytes, start, at);
     if (at === end) return at;
+    const byte = bytes[at] as number;
     if (byte === BACKSLASH) this.#keep(byte);
     this.#state = byte === QUOTE ? this.#endString() : byte === BACKSLASH ? ESCAPE : FAILED;
     return at + 1;
@@ -231,7 +341,8 @@ export class JsonScanner {
     const token = this.#token;
     const text = token === undefined ? undefined : decode(token);
     if (this.#inKey) {
-      this.#target = text === undefined ? undefined : enter(this.#levels.at(-1)?.place as Place, text);
+      this.#target = text === undefined ? undefined : this.#enter(this.#levels.at(-1)?.place as Place, text);
+      if (this.#depth <= MEASURED_DEPTH) this.#keys[this.#depth] = this.#hash;
       return COLON;
     }
     if (this.#target) this.#target.value = text ?? OPAQUE;
@@ -273,20 +384,26 @@ export class JsonScanner {
     if (this.#token.length + bytes > (this.#inKey ? this.#maxKeyBytes : MAX_TOKEN_BYTES)) this.#token = undefined;
     return this.#token !== undefined;
   }
+
+  /** The child at this key, if a pointer wants it. As in `JSON.parse`, the last of two equal keys wins. */
+  #enter(parent: Place, key: string): Place | undefined {
+    let found: Place | undefined;
+    for (const child of parent.children.get(folded(key)) ?? []) {
+      const duplicated = child.duplicated || child.seen || child.key !== key;
+      if (child.key === key) {
+        if (child.seen) forget(child);
+        found = child;
+      }
+      child.duplicated = duplicated;
+      child.seen = true;
+      this.#reached.add(child);
+    }
+    return found;
+  }
 }
 
-/** The child at this key, if a pointer wants it. As in `JSON.parse`, the last of two equal keys wins. */
-function enter(parent: Place, key: string): Place | undefined {
-  let found: Place | undefined;
-  for (const child of parent.children.get(folded(key)) ?? []) {
-    const duplicated = child.duplicated || child.seen || child.key !== key;
-    if (child.key === key) {
-      forget(child);
-      found = child;
-    }
-    Object.assign(child, { duplicated, seen: true });
-  }
-  return found;
+function newPlace(key: string): Place {
+  return { key, children: new Map(), lastIndex: -1, hashes: new Set(), offset: 0, firstByte: 0, members: 0 };
 }
 
 function forget(place: Place): void {

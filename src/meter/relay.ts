@@ -48,7 +48,7 @@ export function relaySocket(origin: WebSocket, watcher: Watcher, terms: RelayTer
   const close = (code: number, reason: string): Promise<void> => {
     relaying = false;
     watching.stop();
-    closing ??= watcher.onEnd(true).then(() => {
+    closing ??= watcher.onEnd("whole").then(() => {
       for (const socket of [origin, clientSide]) closeSocket(socket, code, reason);
     });
     return closing;

@@ -2,6 +2,9 @@ import type { Clock } from "../time/clock.ts";
 import { within } from "../time/within.ts";
 import type { BodyReader } from "./read-ahead.ts";
 
+/** How a body ended: at its end, by its source's fault, or because the client left. */
+export type BodyEnd = "whole" | "broken" | "abandoned";
+
 export interface Watcher {
   /** Cuts the response once it has been silent for this long. */
   silenceMs?: number;
@@ -11,8 +14,10 @@ export interface Watcher {
   /** Aborts when the client leaves. */
   signal: AbortSignal;
   onChunk(chunk: Uint8Array): Promise<void> | undefined;
+  /** Gives the bytes to pass on, after each chunk and after the end, if those are not the chunks themselves. */
+  filter?: { take(): Uint8Array[] };
   /** Called once. The client sees the end only when it resolves; it must not reject. */
-  onEnd(whole: boolean): Promise<void>;
+  onEnd(end: BodyEnd): Promise<void>;
 }
 
 /** Calls `left` when the client leaves, and `cut` when `heard` has not been called for too long. */
@@ -55,41 +60,44 @@ export function tapBody(reader: BodyReader, length: number | undefined, watcher:
   let clientLeft = false;
   let awaitsSource = false;
   let pulling: Promise<void> = Promise.resolve();
-  const end = async (whole: boolean, reason?: unknown): Promise<void> => {
+  const end = async (how: BodyEnd, reason?: unknown): Promise<void> => {
     if (over) return;
+    const whole = how === "whole";
     over = true;
     watching.stop();
     if (!whole) reader.cancel(reason).catch(() => {});
-    await watcher.onEnd(whole);
+    await watcher.onEnd(how);
     if (!whole || clientLeft) return output.error(reason);
-    if (lastChunk) output.enqueue(lastChunk);
+    for (const chunk of watcher.filter?.take() ?? (lastChunk ? [lastChunk] : [])) output.enqueue(chunk);
     output.close();
   };
+  const pass = (chunk: Uint8Array): void => output.enqueue(chunk);
   const pull = async (): Promise<void> => {
     while (!over) {
       awaitsSource = true;
       const { done, value } = await reader.read();
       awaitsSource = false;
-      if (done) return end(true);
+      if (done) return end("whole");
       watching.heard();
       await watcher.onChunk(value);
       bytes += value.byteLength;
+      const passing = watcher.filter?.take() ?? [value];
       if (bytes === length) lastChunk ??= value;
-      else if (!clientLeft) return output.enqueue(value);
+      else if (!clientLeft && passing.length > 0) return passing.forEach(pass);
     }
   };
   const pullOrBreak = (): Promise<void> => {
-    pulling = pulling.then(pull).catch((error) => end(false, error));
+    pulling = pulling.then(pull).catch((error) => end("broken", error));
     return pulling;
   };
   const leave = async (reason: unknown): Promise<void> => {
     if (clientLeft) return;
     clientLeft = true;
     if (watcher.drainMs) await within(watcher.drainMs, pullOrBreak());
-    await end(false, reason);
+    await end("abandoned", reason);
   };
   // If it is the client that has fallen silent, it is as good as gone.
-  const watching = watch(watcher, (reason) => void (awaitsSource ? end(false, reason) : leave(reason)), leave);
+  const watching = watch(watcher, (reason) => void (awaitsSource ? end("broken", reason) : leave(reason)), leave);
   return new ReadableStream<Uint8Array>({
     expectedLength: length,
     start: (controller) => {

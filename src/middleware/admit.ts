@@ -5,18 +5,20 @@ import { type Caller, objectName } from "../ledger/commands.ts";
 import { type Decision, overloaded } from "../ledger/decision.ts";
 import { NewAddresses, TOO_MANY_ADDRESSES } from "../limiter/new-addresses.ts";
 import type { Limits } from "../limits/definition.ts";
-import { fixedPrice, priceRequest, requestValues } from "../meter/request.ts";
+import { fixedPrice, type Pricing, priceRequest, requestValues } from "../meter/request.ts";
 import { readsBody, Unreadable } from "../meter/values.ts";
 import type { Candidate } from "../policy/match.ts";
 import type { Policy, Route } from "../policy/policy.ts";
 import { meterRequestBody } from "./request-body.ts";
 import type { RequestState } from "./request-state.ts";
 
-export interface IdentityHooks {
+export interface AdmissionHooks {
   /** Finds the caller. `fresh` asks it to skip its caches, because the account's object has rejected the cached key. */
   identify(c: Context, policy: Policy, fresh: boolean): Identity | Promise<Identity>;
   /** Whether `identify` bounds its own work under a flood. */
   rationsLookUps: boolean;
+  /** The APIs that routes may name in `usage`. */
+  apis: Pricing["apis"];
 }
 
 type Candidates = [Candidate, ...Candidate[]];
@@ -26,7 +28,7 @@ export async function admit(
   c: Context,
   state: RequestState,
   candidates: Candidates,
-  hooks: IdentityHooks,
+  hooks: AdmissionHooks,
 ): Promise<Verdict | undefined> {
   const { identify } = hooks;
   state.route = candidates[0].route;
@@ -56,14 +58,15 @@ export async function admit(
         if (worthReading) state.caller = await earlyCaller();
         worthReading &&= !identifyEarly || state.caller !== undefined;
       }
-      unreadable = worthReading ? await read(c, state, candidates) : overloaded("the address had no room");
+      unreadable = worthReading ? await read(c, state, candidates, hooks) : overloaded("the address had no room");
     }
     const { addressLimits } = state.route;
     const object = objectName("ip", state.address);
     const verdict = addressLimits.definitions.length > 0 && state.judge(await ask(state, object, addressLimits));
     if (verdict) return verdict;
   } else if (byAddress.some(({ shadow }) => !shadow)) return TOO_MANY_ADDRESSES;
-  if (!state.priced && candidates.some(({ route }) => route.public)) unreadable ??= await read(c, state, candidates);
+  if (!state.priced && candidates.some(({ route }) => route.public))
+    unreadable ??= await read(c, state, candidates, hooks);
   if (state.route.public) {
     if (unreadable || state.route.mainLimits.definitions.length === 0) return unreadable;
     return state.judge(await ask(state, objectName("platform"), state.route.mainLimits));
@@ -74,7 +77,7 @@ export async function admit(
     if (identity.outcome !== "known") return fresh ? { outcome: "unauthorized" } : identity;
     const { caller } = identity;
     state.caller = caller;
-    if (!state.priced) unreadable ??= await read(c, state, candidates);
+    if (!state.priced) unreadable ??= await read(c, state, candidates, hooks);
     if (unreadable) return unreadable;
     const decision = await ask(state, objectName("account", caller.account), state.route.mainLimits, caller);
     // The key may have been erased, and imported for another account, since it was cached.
@@ -84,7 +87,7 @@ export async function admit(
 
 /** Whether the address pays the same whichever route the request turns out to take, and whatever it asks for. */
 function sameForAddress(candidates: Candidates): boolean {
-  const terms = candidates.map(({ route }) => route.addressTerms);
+  const terms = candidates.map(({ route }) => (route.batch ? undefined : route.addressTerms));
   return terms.every((each) => each !== undefined && each === terms[0]);
 }
 
@@ -98,9 +101,15 @@ async function addressHasRoom(state: RequestState, candidates: Candidates): Prom
 }
 
 /** Reads the request's values, to choose its route and work out its estimate. Returns why it cannot, if it cannot. */
-async function read(c: Context, state: RequestState, candidates: Candidate[]): Promise<Verdict | undefined> {
+async function read(
+  c: Context,
+  state: RequestState,
+  candidates: Candidate[],
+  { apis }: AdmissionHooks,
+): Promise<Verdict | undefined> {
   try {
-    state.priced = await priceRequest(c.req.raw, candidates, (pointers) => meterRequestBody(c, state, pointers));
+    const readBody: Pricing["readBody"] = (needs) => meterRequestBody(c, state, needs);
+    state.priced = await priceRequest(c.req.raw, candidates, { readBody, apis, models: state.policy.models });
     state.route = state.priced.route;
     return undefined;
   } catch (error) {
@@ -110,5 +119,6 @@ async function read(c: Context, state: RequestState, candidates: Candidate[]): P
 }
 
 function ask(state: RequestState, object: string, limits: Limits, caller?: Caller): Promise<Decision> {
-  return state.admit({ object, limits, cost: state.priced?.cost ?? (state.route as Route).leastCost, caller });
+  const { cost = (state.route as Route).leastCost, amounts } = state.priced ?? {};
+  return state.admit({ object, limits, cost, amounts, caller });
 }

@@ -1,4 +1,5 @@
 import type { Context, Env, MiddlewareHandler } from "hono";
+import type { ModelApi } from "../apis/api.ts";
 import type { Identity } from "../identity/keys.ts";
 import { type AccountIdentity, callerOf } from "../limiter/caller.ts";
 import { claimAtStart } from "../limiter/limit-names.ts";
@@ -12,6 +13,8 @@ export interface EsclusaOptions<Name extends string = string, E extends Env = En
   policy: PolicyDocument<Name>;
   /** Undefined is answered with 401. It is not called for public routes. */
   account: (c: Context<E>) => Found | Promise<Found>;
+  /** The APIs that the policy's routes name in `usage`, from "esclusa/apis". */
+  apis?: ModelApi[];
   /** Called for each request that Esclusa refuses. A response that it returns is sent in place of Esclusa's own. */
   onRefusal?: (c: Context<E>, refusal: HttpRefusal) => OwnResponse | Promise<OwnResponse>;
 }
@@ -38,6 +41,12 @@ export function esclusa<const Name extends string = never, E extends Env = any>(
     throw new TypeError("esclusa() needs `account`: a function that returns the caller's account id");
   if (options.onRefusal !== undefined && typeof options.onRefusal !== "function")
     throw new TypeError("`onRefusal` must be a function");
+  const apis = Object.fromEntries((options.apis ?? []).map((api) => [api.name, api]));
+  const missing = policy.routes.find(({ usage }) => usage && !apis[usage.api])?.usage?.api;
+  if (missing)
+    throw new TypeError(
+      `A route has usage = "${missing}": import { ${missing} } from "esclusa/apis", and pass it in apis`,
+    );
   claimAtStart(policy);
   const hooks: Hooks = {
     identify: (c) => {
@@ -46,6 +55,7 @@ export function esclusa<const Name extends string = never, E extends Env = any>(
     },
     // The path is read from the URL, since Hono has partly decoded `c.req.path`.
     path: (c) => /^[^/]*\/\/[^/?#]*([^?#]*)/.exec(c.req.url)?.[1] ?? c.req.url,
+    apis,
     unmatched: "pass",
     verbatim: false,
     rationsLookUps: false,

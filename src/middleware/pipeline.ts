@@ -10,11 +10,11 @@ import type { LimitStatus } from "../limits/status.ts";
 import { parseCostHeader } from "../meter/values.ts";
 import { type Match, matchRoute } from "../policy/match.ts";
 import { isCallersQuota, type Policy } from "../policy/policy.ts";
-import { admit, type IdentityHooks } from "./admit.ts";
+import { type AdmissionHooks, admit } from "./admit.ts";
 import { NO_ROUTE } from "./context.ts";
 import { preflightAnswer, preflightMethod, setCorsHeaders } from "./cors.ts";
 import { plainStatus, uncountedLimits } from "./pricing.ts";
-import { keepingBody } from "./request-body.ts";
+import { editRequestBody, keepingBody } from "./request-body.ts";
 import { RequestState } from "./request-state.ts";
 import { ResponseTracker } from "./response-tracker.ts";
 
@@ -29,7 +29,7 @@ export interface HttpRefusal extends Refusal<string> {
 export type OwnResponse = Response | undefined | void;
 
 /** Where the gateway and the middleware differ. */
-export interface Hooks extends IdentityHooks {
+export interface Hooks extends AdmissionHooks {
   /** The path that the next handler will act on. */
   path(c: Context): string;
   unmatched: "pass" | "refuse";
@@ -67,7 +67,7 @@ export function pipeline(c: Context, next: Next, policy: Policy, hooks: Hooks): 
   // The runtime cancels a request whose client leaves. `waitUntil` lets it go on to release its slot, hold or body.
   if (
     match.outcome === "matched" &&
-    match.candidates.some(({ route }) => route.followed || !route.fixedCost || route.when)
+    match.candidates.some(({ route }) => route.followed || !route.fixedCost || route.when || route.batch)
   )
     waitUntil(work.catch(() => {}));
   return work;
@@ -131,6 +131,9 @@ async function serve(c: Context, next: Next, state: RequestState): Promise<Respo
   }
   if (state.route?.respond && !shadow) return new ResponseTracker(c, state, respond(c, credits(state)), false).follow();
 
+  const call = state.priced?.call;
+  if (call?.edit && !shadow) await editRequestBody(c, call.edit, call.requestBytes);
+  if (state.route?.drainMs) state.watchClient();
   // A slot outlasts a client that leaves, for as long as the handler or the origin goes on working.
   await next();
   const header = c.res.headers.get("esclusa-cost");

@@ -38,6 +38,12 @@ export function uncountedLimits(route: Route, { status, departed }: Ending): str
     : route.limits.flatMap(({ definition }) => (countsOn(definition, status) ? [] : definition.name));
 }
 
+/** The units that have an actual cost, and keep their estimate because the origin never gave its answer. */
+export function keptEstimates(route: Route, { status, departed }: Ending): string[] {
+  const isKept = (unit: string): boolean => departed || (status === 504 && route.moneyUnits.includes(unit));
+  return route.prices.filter(({ unit, actual }) => actual && isKept(unit)).map(({ unit }) => unit);
+}
+
 export function holdStaysOpen(route: Route, ending: Ending): boolean {
   if (ending.departed || (ending.status === 504 && route.moneyUnits.length > 0)) return true;
   return succeeded(ending) && !hasStatus(route.refundOn, ending.status);
@@ -52,7 +58,7 @@ export function actualCost(prices: Price[], source: Source, onFault: (cause: str
   for (const { unit, actual } of prices) {
     if (!actual) continue;
     try {
-      const amount = total(actual, unit, estimate ? (value) => source(value) ?? 0 : source);
+      const amount = total(actual, unit, estimate ? (value) => source(value) ?? 0 : source, true);
       cost[unit] = Math.max(amount, estimate?.[unit] ?? 0);
     } catch (error) {
       if (!(error instanceof Unreadable)) throw error;

@@ -1,8 +1,9 @@
 import type { Context } from "hono";
-import { BodyMeter } from "../meter/body.ts";
+import type { Edit } from "../apis/api.ts";
 import { declaredLength, HeldBody, SMALL_BODY_BYTES } from "../meter/held-body.ts";
 import { checkCoding, codingOf } from "../meter/inflater.ts";
 import { MAX_DEPTH } from "../meter/json-scanner.ts";
+import { type BodyNeeds, RequestBody } from "../meter/request-body.ts";
 import { tapBody } from "../meter/tap.ts";
 import { Unreadable } from "../meter/values.ts";
 import { Throttle } from "../time/throttle.ts";
@@ -21,10 +22,10 @@ class InflationThrottle extends Throttle {
 
 const tooLarge = (maxBody: number): Unreadable => new Unreadable(`The body is larger than ${maxBody} bytes`, 413);
 
-/** Reads a request's body for its size and these pointers. The next handler still gets it as it was sent. */
-export async function meterRequestBody(c: Context, state: RequestState, pointers: string[]): Promise<BodyMeter> {
+/** Reads a request's body for what prices it. The next handler still gets it as it was sent. */
+export async function meterRequestBody(c: Context, state: RequestState, needs: BodyNeeds): Promise<RequestBody> {
   const { maxBody } = state.policy;
-  const coding = pointers.length > 0 ? codingOf(c.req.raw.headers) : undefined;
+  const coding = needs.pointers.length > 0 ? codingOf(c.req.raw.headers) : undefined;
   if (coding !== undefined) checkCoding(coding);
   const chunks = await chunksOf(c, state);
   let paidBytes = USUAL_INFLATION * chunks.reduce((sum, { length }) => sum + length, 0);
@@ -36,10 +37,48 @@ export async function meterRequestBody(c: Context, state: RequestState, pointers
         throw new Unreadable("too many bytes are being inflated for this caller", 429);
     }
   };
-  const meter = new BodyMeter({ pointers, coding, check });
-  for (const chunk of chunks) await meter.feed(chunk);
-  await meter.end();
-  return meter;
+  const body = new RequestBody(needs, coding, check);
+  for (const chunk of chunks) await body.meter.feed(chunk);
+  await body.meter.end();
+  if (needs.form) {
+    const { headers } = c.req.raw;
+    if (codingOf(headers) !== undefined) throw new Unreadable("A form cannot be read if it is compressed", 415);
+    body.form = await new Response(new Blob([...chunks]), { headers }).formData().catch(() => undefined);
+  }
+  return body;
+}
+
+/** Gives the next handler the request with a change in its body. `bytes` is the body's size once inflated. */
+export async function editRequestBody(c: Context, { offset, remove, insert }: Edit, bytes: number): Promise<void> {
+  const request = c.req.raw;
+  const coding = codingOf(request.headers);
+  let body = (request.bodyUsed ? new Response(await c.req.arrayBuffer()) : request).body as ReadableStream<Uint8Array>;
+  if (coding) body = body.pipeThrough(new DecompressionStream(coding === "deflate" ? coding : "gzip"));
+  const reader = body.getReader();
+  const inserted = new TextEncoder().encode(insert);
+  const length = bytes - remove + inserted.length;
+  let position = 0;
+  const source: UnderlyingSource<Uint8Array> = {
+    expectedLength: length,
+    async pull(controller) {
+      const { done, value } = await reader.read();
+      if (done) return controller.close();
+      const at = offset - position;
+      position += value.length;
+      const parts = [value.subarray(0, Math.max(0, at)), value.subarray(Math.max(0, at + remove))];
+      if (at >= 0 && at < value.length) parts.splice(1, 0, inserted);
+      const filled = parts.filter((part) => part.length > 0);
+      for (const part of filled) controller.enqueue(part);
+      if (filled.length === 0) await source.pull?.(controller);
+    },
+    cancel: (reason) => reader.cancel(reason),
+  };
+  const headers = new Headers(request.headers);
+  for (const name of ["content-encoding", "transfer-encoding"]) headers.delete(name);
+  headers.set("content-length", String(length));
+  const edited = new ReadableStream(source, { highWaterMark: 0 });
+  c.req.raw = new Request(request, { headers, body: edited, duplex: "half" } as RequestInit);
+  c.req.bodyCache = {};
 }
 
 async function chunksOf(c: Context, state: RequestState): Promise<readonly Uint8Array[]> {

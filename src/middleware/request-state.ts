@@ -26,6 +26,7 @@ export class RequestState extends LimitedRequest implements EsclusaContext {
   readonly verbatim: boolean;
   readonly #request: Request;
   #address: string | undefined;
+  #leftAt: number | undefined;
 
   constructor(connection: Connection, policy: Policy, request: Request, verbatim: boolean) {
     super(connection, policy);
@@ -52,10 +53,43 @@ export class RequestState extends LimitedRequest implements EsclusaContext {
     return this.route?.dialect ?? this.policy.dialect;
   }
 
+  /** For how long the response may still be read once the client has left, counted from when it did. */
+  get drainMs(): number {
+    const sinceMs = this.#leftAt === undefined ? 0 : this.connection.clock.now() - this.#leftAt;
+    return Math.max(0, (this.route?.drainMs ?? 0) - sinceMs);
+  }
+
+  /** Notes a client that leaves before the next handler has answered. */
+  watchClient(): void {
+    const { clock } = this.connection;
+    // The runtime may end the request before an app's handler answers, which must not leave the reserved output billed.
+    const billInput = (): void => {
+      const bill = this.answered ? undefined : this.priced?.call?.bill(undefined, false);
+      if (!bill) return;
+      const cost = { ...bill.cost, ...this.declared };
+      this.connection.waitUntil(this.report({ cost, estimated: this.noteGuess(cost, Object.keys(bill.cost)) }));
+    };
+    const onAbort = (): void => {
+      if (this.answered) return;
+      this.#leftAt = clock.now();
+      if (!this.verbatim) clock.after(this.drainMs, billInput);
+    };
+    this.#request.signal.addEventListener("abort", onAbort);
+  }
+
+  /** Logs a bill whose cost is a guess in some of these units, and tells whether it is one. */
+  noteGuess(cost: Cost, units: string[]): boolean {
+    const isBill = (unit: string): boolean =>
+      this.priced?.call !== undefined || this.route?.moneyUnits.includes(unit) === true;
+    const isGuess = units.some((unit) => isBill(unit) && this.declared[unit] === undefined);
+    if (isGuess) this.log({ event: "billed_by_estimate", cost: { ...this.priced?.cost, ...cost } });
+    return isGuess;
+  }
+
   setCost = (cost: Cost): Promise<void> => {
     checkCost(cost, [...this.policy.limits.values()], "the policy");
     this.declared = { ...this.declared, ...cost };
-    return this.answered ? this.report({ cost }) : Promise.resolve();
+    return this.answered ? this.report({ cost, estimated: false }) : Promise.resolve();
   };
 
   override report(update: RequestUpdate): Promise<void> {

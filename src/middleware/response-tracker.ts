@@ -1,32 +1,35 @@
 import type { Context } from "hono";
 import { waitUntil } from "#runtime";
-import { objectName, type Progress } from "../ledger/commands.ts";
+import { objectName } from "../ledger/commands.ts";
 import type { RequestUpdate } from "../limiter/progress.ts";
-import { BodyMeter, isEventStream } from "../meter/body.ts";
+import type { Cost } from "../limits/definition.ts";
 import { declaredLength, HeldBody, SMALL_BODY_BYTES } from "../meter/held-body.ts";
 import { codingOf } from "../meter/inflater.ts";
 import { type BodyReader, readAhead } from "../meter/read-ahead.ts";
 import { relaySocket } from "../meter/relay.ts";
 import { type PricedRequest, readId } from "../meter/request.ts";
-import { tapBody, type Watcher } from "../meter/tap.ts";
-import { pointersOf, readsBody, type Source, Unreadable } from "../meter/values.ts";
-import { actualTerms, type Price } from "../policy/policy.ts";
-import type { Value } from "../policy/schema.ts";
+import { isEventStream, ResponseBody } from "../meter/response-body.ts";
+import { type BodyEnd, tapBody, type Watcher } from "../meter/tap.ts";
+import { holds, pointersOf, readsBody, type Source, Unreadable } from "../meter/values.ts";
+import { actualTerms, holdValues, type Price } from "../policy/policy.ts";
+import type { Condition, Value } from "../policy/schema.ts";
 import {
   actualCost,
   type Ending,
   holdStaysOpen,
+  keptEstimates,
   plainStatus,
   priceByStatus,
   succeeded,
   uncountedLimits,
 } from "./pricing.ts";
 import type { RequestState } from "./request-state.ts";
+import { isCut, type Outcome, responseCost } from "./response-cost.ts";
 
 /** How long a release waits for a hold whose id is still on its way to the object. */
 const RELEASE_WAIT_MS = 60_000;
-/** How long a body is read after its client has left. The runtime allows 30 s. */
-const DRAIN_MS = 20_000;
+/** An answer that names a hold is still read for this long, however late after its client it came. */
+const LEAST_HOLD_DRAIN_MS = 1000;
 
 /**
  * Follows an admitted request from the origin's answer to the end of its body. Refunds and holds are
@@ -41,38 +44,46 @@ export class ResponseTracker {
   #unread: Price[] = [];
   #holdId: Value | undefined;
   #release: PricedRequest["release"];
-  #body: BodyMeter | undefined;
+  #body: ResponseBody | undefined;
 
   constructor(c: Context, state: RequestState, response: Response, clientLeft: boolean) {
     this.#c = c;
     this.#state = state;
     this.#priced = state.priced as PricedRequest;
     this.#response = response;
-    // Once the client has left, an error says nothing about the work.
-    this.#ending = { status: plainStatus(response.status), departed: clientLeft && response.status >= 499 };
+    const { drainMs, hold } = this.#priced.route;
+    // Once the client has left, an error says nothing about the work, unless the gateway has waited for the origin's own.
+    const isOriginsOwn = state.verbatim && drainMs > 0 && !hold && response.status !== 499;
+    this.#ending = {
+      status: plainStatus(response.status),
+      departed: clientLeft && response.status >= 499 && !isOriginsOwn,
+    };
   }
 
   /** Resolves to the response to send. */
   async follow(): Promise<Response> {
     const [state, response] = [this.#state, this.#response];
     const update = this.#readStatus();
-    const releasePrices = this.#release ? (this.#priced.route.release?.prices ?? []) : [];
-    const holdValues = [this.#holdId ?? [], actualTerms(releasePrices)].flat().filter(readsBody);
-    const values = holdValues.concat(actualTerms(this.#unread).filter(readsBody));
+    const { route, call } = this.#priced;
+    const forHold = holdValues({ hold: this.#holdId && route.hold, release: this.#release && route.release }).filter(
+      readsBody,
+    );
+    const values = forHold.concat(actualTerms(this.#unread).filter(readsBody));
     const hasBody = response.body !== null && this.#c.req.method !== "HEAD" && !this.#isUndecodable;
-    const reading = values.length > 0 && (await this.#startReading(values, hasBody, holdValues.length > 0));
+    const reading =
+      (values.length > 0 || call !== undefined) && (await this.#startReading(values, hasBody, forHold.length > 0));
     const open = reading || ((hasBody || Boolean(response.webSocket)) && state.hasSlot);
     const mayBeWhole = open && hasBody && !isEventStream(response.headers) && !this.#c.req.raw.signal.aborted;
     const ahead = mayBeWhole ? await readAhead(this.#response.body as ReadableStream) : undefined;
     if (ahead instanceof Uint8Array) {
       if (reading) await this.#body?.feed(ahead);
-      await this.#conclude(true, { ...update, ended: true });
+      await this.#conclude("whole", { ...update, ended: true });
       return new Response(ahead, this.#response);
     }
 
-    if (!reading) await this.#conclude(true, { ...update, ended: !open });
-    else if (holdValues.length > 0) await state.report(update);
-    else await Promise.all([state.report({ ...update, hold: this.#namedHold() ?? update.hold }), this.#sendRelease()]);
+    if (!reading) await this.#conclude("whole", { ...update, ended: !open });
+    else if (forHold.length > 0 || call) await state.report(update);
+    else await Promise.all([state.report({ ...update, ...this.#holdUpdate(update.cost) }), this.#sendRelease()]);
     return open ? this.#tap(reading, ahead) : this.#response;
   }
 
@@ -97,7 +108,10 @@ export class ResponseTracker {
     const [state, response] = [this.#state, this.#response];
     const eventStream = isEventStream(response.headers);
     const coding = state.verbatim ? codingOf(response.headers) : undefined;
-    this.#body = new BodyMeter({ pointers: pointersOf(values), coding, eventStream });
+    const { call } = this.#priced;
+    const pointers = pointersOf(values).concat(call?.api.responsePointers ?? []);
+    const hides = call?.edit && !state.policy.shadow ? call.api.isUsageEvent : undefined;
+    this.#body = new ResponseBody({ pointers, coding, eventStream, strings: call?.strings, hides });
     if (!hasBody || !forHold || eventStream) return hasBody;
     const held = new HeldBody(response.body as ReadableStream, this.#length, state.claimTerms);
     const whole = (await held.read()) === "whole";
@@ -122,6 +136,7 @@ export class ResponseTracker {
 
   #tap(reading: boolean, ahead: BodyReader | undefined): Response {
     const [state, response] = [this.#state, this.#response];
+    const filter = reading ? this.#body?.filter : undefined;
     const over = Promise.withResolvers<void>();
     // This keeps the request alive, so that the end of the body is reported even if the client has left.
     waitUntil(over.promise);
@@ -129,11 +144,12 @@ export class ResponseTracker {
       signal: this.#c.req.raw.signal,
       clock: state.connection.clock,
       silenceMs: state.hasSlot ? this.#priced.route.originTimeoutMs : undefined,
-      // A hold's id or a release's cost may be at the end of the body, so reading goes on without the client.
-      drainMs: reading && (this.#holdId || this.#release) ? DRAIN_MS : 0,
+      // A cost or a hold's id may be at the end of the body, so reading goes on without the client.
+      drainMs: reading ? Math.max(state.drainMs, this.#holdId || this.#release ? LEAST_HOLD_DRAIN_MS : 0) : 0,
+      filter,
       onChunk: (chunk) => (reading ? this.#body?.feed(chunk) : undefined),
-      onEnd: (whole) =>
-        (reading ? this.#conclude(whole, { ended: true }) : state.report({ ended: true })).finally(over.resolve),
+      onEnd: (end) =>
+        (reading ? this.#conclude(end, { ended: true }) : state.report({ ended: true })).finally(over.resolve),
     };
     if (response.webSocket) {
       const abort = (): void => (this.#c.executionCtx as ExecutionContext).abort("A WebSocket was not being read");
@@ -141,8 +157,8 @@ export class ResponseTracker {
       return new Response(null, { status: 101, headers: response.headers, webSocket });
     }
     const reader = ahead ?? (response.body as ReadableStream).getReader();
-    const tapped = new Response(tapBody(reader, this.#length, watcher), response);
-    if (state.verbatim) return tapped;
+    const tapped = new Response(tapBody(reader, filter ? undefined : this.#length, watcher), response);
+    if (state.verbatim && !filter) return tapped;
     tapped.headers.delete("content-length");
     // The runtime has decoded this stream. With the header kept it would compress it again, which delays events.
     if (isEventStream(tapped.headers) && /^(gzip|br)$/.test(tapped.headers.get("content-encoding") ?? "")) {
@@ -151,28 +167,58 @@ export class ResponseTracker {
     return tapped;
   }
 
-  /** Reports the actual cost and the hold, and sends the release. `whole` is false if the body was cut short. */
-  async #conclude(whole: boolean, update: RequestUpdate): Promise<void> {
-    const state = this.#state;
-    if (whole) await this.#body?.end();
-    const cut = !(whole || this.#body?.saidDone);
-    const actual = actualCost(this.#unread, this.#source, this.#onFault, cut ? this.#priced.cost : undefined);
-    await Promise.all([
-      state.report({
-        ...update,
-        cost: { ...update.cost, ...actual, ...state.declared },
-        hold: this.#namedHold() ?? update.hold,
-      }),
-      this.#sendRelease(!cut),
-    ]);
+  /** Reports the actual cost and the hold, and sends the release. */
+  async #conclude(end: BodyEnd, update: RequestUpdate): Promise<void> {
+    const [state, ending, body] = [this.#state, this.#ending, this.#body];
+    const { route, call } = this.#priced;
+    if (end === "whole") await body?.end();
+    const eventStream = isEventStream(this.#response.headers);
+    const outcome: Outcome = {
+      ending,
+      end,
+      body,
+      isEventStream: eventStream,
+      source: this.#source,
+      onFault: this.#onFault,
+    };
+    const actual = responseCost(this.#priced, this.#unread, outcome);
+    const cost = { ...update.cost, ...actual.cost, ...state.declared };
+    // A model's usage ends the hold. Only a background response that has reported none keeps it.
+    const isBilled = call && !(call.background && actual.guessed.length > 0);
+    if (isBilled) this.#holdId = undefined;
+    const held = isBilled ? { hold: route.hold && { open: false } } : this.#holdUpdate(cost, isCut(outcome));
+    const learnt = { ...update, cost: call && !isBilled ? { ...update.cost, ...state.declared } : cost, ...held };
+    const staysHeld = route.hold && (learnt.hold?.open ?? holdStaysOpen(route, ending));
+    const guessed = staysHeld || held.cost ? [] : [...actual.guessed, ...keptEstimates(route, ending)];
+    const estimated = state.noteGuess(cost, guessed);
+    await Promise.all([state.report({ ...learnt, estimated }), this.#sendRelease(!isCut(outcome))]);
   }
 
-  /** Reads the hold's id from the response. Only the first call gives it, so that it is reported once. */
-  #namedHold(): Progress["hold"] {
+  /** What the response says of the hold: its id, or that no work was begun. Only the first call gives it. */
+  #holdUpdate(cost: Cost | undefined, cut = false): Pick<RequestUpdate, "hold" | "cost"> {
     const value = this.#holdId;
     this.#holdId = undefined;
+    if (!value) return {};
+    if (this.#holds(this.#priced.route.hold?.when, cut) === false) {
+      const nothing = Object.keys({ ...this.#priced.cost, ...cost }).map((unit) => [unit, 0]);
+      this.#unread = [];
+      return { hold: { open: false }, cost: { ...Object.fromEntries(nothing), ...this.#state.declared } };
+    }
+    const id = this.#tryToRead(() => readId(value, this.#source));
+    return id === undefined ? {} : { hold: { open: true, id } };
+  }
+
+  /** Undefined if the response cannot tell. */
+  #holds(when: Condition | undefined, cut: boolean): boolean | undefined {
+    if (!when) return true;
+    return this.#tryToRead(() =>
+      cut && readsBody(when) && this.#source(when) === undefined ? undefined : holds(when, this.#source),
+    );
+  }
+
+  #tryToRead<Value>(read: () => Value): Value | undefined {
     try {
-      return value && { open: true, id: readId(value, this.#source) };
+      return read();
     } catch (error) {
       if (!(error instanceof Unreadable)) throw error;
       this.#onFault(error.message);
@@ -183,7 +229,7 @@ export class ResponseTracker {
   async #sendRelease(whole = true): Promise<void> {
     const release = this.#release;
     this.#release = undefined;
-    if (!release) return;
+    if (!release || !this.#holds(this.#priced.route.release?.when, !whole)) return;
     const { account, policy, connection } = this.#state;
     const actual = whole ? actualCost(this.#priced.route.release?.prices ?? [], this.#source, this.#onFault) : {};
     const cost = { ...release.cost, ...actual };
@@ -196,7 +242,7 @@ export class ResponseTracker {
 
   readonly #source: Source = ({ header, json }) => {
     if (header !== undefined) return this.#response.headers.get(header);
-    if (json !== undefined) return this.#body?.json(json);
+    if (json !== undefined) return this.#body?.json([json].flat());
     return this.#isUndecodable ? declaredLength(this.#response.headers) : this.#body?.bytes;
   };
 

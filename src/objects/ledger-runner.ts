@@ -89,6 +89,10 @@ export class LedgerRunner {
       // While no write works, not even a new alarm can be set. So one that was lost is set on loading.
       if (changes.size > 0 || (loading && this.alarmAt === NEVER && ledger.wakeAt() !== NEVER)) this.#setAlarm(ledger);
       if (changes.size > 0) this.#runtime.storage.write(changes);
+      for (const { id, key, route, cost } of ledger.takeLapsed()) {
+        const account = this.#runtime.name.slice(objectName("account").length);
+        this.#runtime.log({ event: "billed_by_estimate", request_id: id, account, key, route, cost });
+      }
       return value;
     } catch (error) {
       this.#ledger = undefined;

@@ -28,12 +28,21 @@ function withDefaults(sum: Sum): Sum {
   );
 }
 
-export function loggedRoute(route: Route): LoggedRoute {
+/** To a log, a model's usage is one more cost that is read from bodies. A call that times out has none. */
+function withUsageAsPrices({ usage, ...route }: Route): Route {
+  if (!usage) return route;
+  const hidden = [{ json: "" }];
+  const prices = usage.units.map((unit) => ({ unit, estimate: hidden, actual: hidden }));
+  return { ...route, prices: [...route.prices, ...prices], moneyUnits: [] };
+}
+
+export function loggedRoute(given: Route): LoggedRoute {
+  const route = withUsageAsPrices(given);
   const hasHiddenCondition = route.when !== undefined && isHidden(route.when);
   const prices = route.prices.map((price) => ({ ...price, estimate: price.estimate && withDefaults(price.estimate) }));
   return {
     route,
-    readable: { ...route, prices, when: hasHiddenCondition ? undefined : route.when, release: undefined },
+    readable: { ...route, prices, when: hasHiddenCondition ? undefined : route.when, release: undefined, batch: false },
     hasHiddenCondition,
     guessedUnits: route.prices.filter(({ estimate }) => termsOf([estimate]).some(isHidden)).map(({ unit }) => unit),
     variesByUrl: termsOf(prices.map(({ estimate }) => estimate)).some((term) => !isHidden(term)),

@@ -1,5 +1,5 @@
 import type { Cost } from "../limits/definition.ts";
-import { priceRequest } from "../meter/request.ts";
+import { type Pricing, priceRequest } from "../meter/request.ts";
 import { Unreadable } from "../meter/values.ts";
 import { actualCost, plainStatus, priceByStatus, uncountedLimits } from "../middleware/pricing.ts";
 import { type Candidate, matchRoute } from "../policy/match.ts";
@@ -13,6 +13,7 @@ import type { Traffic } from "./traffic.ts";
 /** The status that nginx and Cloudflare log when the client left before the answer. */
 const DEPARTED = 499;
 const NO_HEADERS = new Headers();
+const NO_BODY: Pricing = { readBody: async () => undefined, apis: {}, models: new Map() };
 
 /** A request's route and price, and what its status means for them. Like requests share one, to save memory. */
 export interface LoggedPrice {
@@ -120,7 +121,7 @@ export class PricedLog {
     const request = { url: urlOf(target), headers: NO_HEADERS } as Request;
     const readable = candidates.map(({ route, params }) => ({ route: this.#logged(route).readable, params }));
     try {
-      const price = await priceRequest(request, readable, async () => undefined);
+      const price = await priceRequest(request, readable, NO_BODY);
       return priced(this.#logged(price.route), price.cost, status);
     } catch (error) {
       if (!(error instanceof Unreadable)) throw error;

@@ -3,7 +3,7 @@ import * as fc from "fast-check";
 import { parse } from "smol-toml";
 import { expect, test } from "vitest";
 import { MAX_AMOUNT } from "../../src/limits/rule.ts";
-import { BodyMeter } from "../../src/meter/body.ts";
+import { ResponseBody } from "../../src/meter/response-body.ts";
 import { parseCostHeader } from "../../src/meter/values.ts";
 import { compilePolicy } from "../../src/policy/compile.ts";
 import { matchRoute } from "../../src/policy/match.ts";
@@ -180,10 +180,10 @@ test("an event stream gives its last value, wherever it is split and whatever li
       const stream =
         events.map(({ lines }) => lines.join(newline)).join(newline + newline) + (closed ? newline + newline : "");
       const bytes = Buffer.from(stream);
-      const meter = new BodyMeter({ pointers: ["/usage/n"], eventStream: true });
+      const meter = new ResponseBody({ pointers: ["/usage/n"], eventStream: true });
       for (let at = 0; at < bytes.length; at += size) await meter.feed(bytes.subarray(at, at + size));
       await meter.end();
-      expect([meter.json("/usage/n"), meter.bytes]).toEqual([
+      expect([meter.json(["/usage/n"]), meter.bytes]).toEqual([
         events.findLast(({ n }) => n !== undefined)?.n,
         bytes.length,
       ]);

@@ -8,7 +8,7 @@ import {
   takesSlot,
 } from "../../limits/definition.ts";
 import { isBilled, isRate } from "../../limits/kinds.ts";
-import type { Progress } from "../commands.ts";
+import type { Admit, Progress } from "../commands.ts";
 
 /** Longer than any Worker keeps repeating or cancelling a command. */
 export const RECENT_MS = 60_000;
@@ -19,6 +19,8 @@ const LATE_SETTLEMENT_MS = 30 * 24 * HOUR_MS;
 export interface LimitCharge extends Pick<Definition, "name" | "type" | "per" | "unit"> {
   /** The amount, where it does not follow the request's cost. */
   fixed?: number;
+  /** For a batch: the most that it takes of the cost. */
+  most?: number;
   /** No response can give it back. */
   final?: true;
   /** Set for a slot, which is free this long after its last renewal. */
@@ -52,6 +54,8 @@ export interface RequestRecord {
   route?: string;
   charges: LimitCharge[];
   cost: Cost;
+  /** The cost is a guess, since neither the origin nor a settlement gave one. */
+  estimated?: true;
   state: RequestState;
   hold?: HoldTerms & { id?: string; endsMs: number };
   /** The last of the Worker's updates that was applied. */
@@ -73,11 +77,20 @@ export type RequestEvent =
   | { type: "expire"; until: number }
   | { type: "admit" | "renew" | "cancel" };
 
-export function chargeOf(definition: Definition, cost: Cost, hasHold: boolean): LimitCharge {
+type Priced = Pick<Admit, "cost" | "amounts" | "hold">;
+
+/** What a request asks of one limit at admission. */
+export function amountFor({ name, unit }: Definition, { cost, amounts }: Priced): number {
+  return amounts?.[name] ?? cost[unit] ?? 0;
+}
+
+export function chargeOf(definition: Definition, admission: Priced): LimitCharge {
   const { name, type, per, unit, ttlMs } = definition;
   const charge: LimitCharge = { name, type, per, unit };
-  if (takesSlot(definition, hasHold)) charge.ttlMs = ttlMs;
-  if (charge.ttlMs !== undefined || !followsCost(definition)) charge.fixed = cost[unit] ?? 0;
+  if (takesSlot(definition, admission.hold !== undefined)) charge.ttlMs = ttlMs;
+  if (charge.ttlMs !== undefined || !followsCost(definition)) charge.fixed = amountFor(definition, admission);
+  else if (amountFor(definition, admission) < (admission.cost[unit] ?? 0))
+    charge.most = amountFor(definition, admission);
   if (isFinal(definition)) charge.final = true;
   return charge;
 }
@@ -95,7 +108,7 @@ export function transition(record: RequestRecord, event: RequestEvent, now: numb
         uncounted.includes(name) && !(phase === "settled" && isBilled(type));
       next.charges = next.charges.filter((charge) => !isGivenBack(charge) && !(ended && charge.ttlMs));
       if (!(phase === "charged" || isHeld(record) || (phase === "overdue" && hold))) break;
-      next.cost = cost;
+      [next.cost, next.estimated] = [cost, event.progress.estimated];
       if (!hold || !record.hold) break;
       next.state = { phase: !hold.open ? "charged" : phase === "charged" ? "released" : "held" };
       // A hold's time starts again when the origin accepts the work.
@@ -109,6 +122,7 @@ export function transition(record: RequestRecord, event: RequestEvent, now: numb
       break;
     case "settle":
       next.cost = { ...record.cost, ...event.cost };
+      if (Object.keys(event.cost).length > 0) next.estimated = undefined;
       if (Object.keys(event.cost).length > 0) next.state = { phase: "settled", cost: event.cost };
       else
         next.state = { phase: phase === "held" || phase === "lapsed" || phase === "released" ? "released" : "charged" };
@@ -116,7 +130,9 @@ export function transition(record: RequestRecord, event: RequestEvent, now: numb
     case "expire": {
       const renewedAt = record.at + (record.renewedMs ?? 0);
       next.charges = next.charges.filter(({ ttlMs }) => ttlMs === undefined || renewedAt + ttlMs > event.until);
-      if (holdEndsAt(record) <= event.until) next.state = { phase: phase === "held" ? "lapsed" : "overdue" };
+      if (holdEndsAt(record) > event.until) break;
+      next.state = { phase: phase === "held" ? "lapsed" : "overdue" };
+      if (record.hold?.onExpiry === "charge" && record.charges.some(costsMoney)) next.estimated = true;
       break;
     }
     case "renew":
@@ -152,11 +168,14 @@ function timeToKeepMs(record: RequestRecord, ageMs: number): number {
 }
 
 /** What the request has in one limit now. */
-export function amountsOf(record: RequestRecord, { type, unit, fixed }: LimitCharge): { used: number; held: number } {
+export function amountsOf(
+  record: RequestRecord,
+  { type, unit, fixed, most = Infinity }: LimitCharge,
+): { used: number; held: number } {
   if (fixed !== undefined) return { used: fixed, held: 0 };
   const { phase } = record.state;
   const refunded = (phase === "overdue" || phase === "lapsed") && record.hold?.onExpiry === "refund";
-  const amount = refunded ? 0 : (record.cost[unit] ?? 0);
+  const amount = refunded ? 0 : Math.min(most, record.cost[unit] ?? 0);
   return isHeld(record) && !isRate(type) ? { used: 0, held: amount } : { used: amount, held: 0 };
 }
 

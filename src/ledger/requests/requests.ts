@@ -44,6 +44,8 @@ export const nameRow = ({ kind, id }: HoldName): string => `name/${kind}/${id}`;
 /** Keeps the records of requests, and with them the counters, the loans and the times at which things expire. */
 export class Requests {
   readonly schedule: Schedule;
+  /** The holds that ran out and were billed at their estimate. Whoever logs them empties this. */
+  readonly lapsed: RequestRecord[] = [];
   readonly #state: LedgerState;
   readonly #borrower: Borrower;
   readonly #scratch: Scratch;
@@ -170,8 +172,11 @@ export class Requests {
   #expireRequest(index: string, id: string, until: number): void {
     let record = this.find(id);
     if (!record) return;
-    if (Math.min(firstSlotEndsAt(record), holdEndsAt(record)) <= until)
+    if (Math.min(firstSlotEndsAt(record), holdEndsAt(record)) <= until) {
+      const wasHeld = isHeld(record);
       record = this.apply(record, { type: "expire", until });
+      if (wasHeld && !isHeld(record) && record.estimated) this.lapsed.push(record);
+    }
     if (index === HOLDS && isHeld(record)) this.schedule.add(HOLDS, holdEndsAt(record), id);
     if (index === EXPIRIES && firstSlotEndsAt(record) < Infinity) this.schedule.addSlot(id, firstSlotEndsAt(record));
   }

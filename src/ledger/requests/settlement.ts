@@ -129,7 +129,8 @@ export class Settlement {
   }
 
   /** Most records are kept for a minute only. An update carries its admission, so it can stand in for one. */
-  #rebuild({ admission: { id, limits, cost, caller, hold }, at, mark, before }: Update): RequestRecord | undefined {
+  #rebuild({ admission, at, mark, before }: Update): RequestRecord | undefined {
+    const { id, limits, caller, hold } = admission;
     const definitions = this.#state.definitions(limits);
     if (hold || definitions.some(costsMoney)) return undefined;
     const team = caller && teamOf(this.#state, caller);
@@ -138,7 +139,7 @@ export class Settlement {
       .filter((definition) => appliesTo(definition, caller, team))
       .map((definition) => {
         const owner = caller && isShared(definition.per) ? objectName(definition.per, team) : undefined;
-        return { ...chargeOf(definition, cost, false), owner };
+        return { ...chargeOf(definition, admission), owner };
       });
     const state = { phase: "charged" } as const;
     const [, resets, leaseId] = mark ?? [];

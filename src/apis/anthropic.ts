@@ -1,0 +1,36 @@
+import { highest, type ModelApi } from "./api.ts";
+
+const FIELDS = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"];
+/** A stream's first event has its usage under `message`. Its last has totals, which may or may not repeat the input. */
+const [FIRST, LAST] = ["/message/usage", "/usage"];
+/** The turns of a long tool loop. Those that compact the context are left out of the totals. */
+const ITERATIONS = Array.from({ length: 32 }, (_, index) => `${LAST}/iterations/${index}`);
+
+/** The Messages API. */
+export const anthropic: ModelApi = {
+  name: "anthropic",
+  requestPointers: ["/model", "/max_tokens"],
+  media: ["source/data", "source/url", "source/file_id"],
+  ask: ({ get, count }) => ({ model: get("/model"), output: highest(count("/max_tokens")) }),
+  responsePointers: [FIRST, LAST, ...ITERATIONS]
+    .flatMap((usage) => [...FIELDS, "type"].map((field) => `${usage}/${field}`))
+    .concat("/error"),
+  deltas: ["delta/text", "delta/thinking", "delta/partial_json"],
+  texts: ["content/text", "content/thinking"],
+  report(count, get) {
+    const compactions = ITERATIONS.filter((usage) => get(`${usage}/type`) === "compaction");
+    const [fresh, cached, written, output] = FIELDS.map((field) =>
+      compactions.reduce(
+        (sum, usage) => sum + (count(`${usage}/${field}`) ?? 0),
+        highest(count(`${FIRST}/${field}`), count(`${LAST}/${field}`)) ?? 0,
+      ),
+    ) as [number, number, number, number];
+    const hasInput = (count(`${FIRST}/input_tokens`) ?? count(`${LAST}/input_tokens`)) !== undefined;
+    return {
+      input: hasInput ? { fresh, cached, written } : undefined,
+      output: count(`${LAST}/output_tokens`) === undefined ? undefined : output,
+      leastOutput: output,
+      error: get("/error") !== undefined,
+    };
+  },
+};

@@ -1,0 +1,78 @@
+import type { ApiName } from "../policy/schema.ts";
+
+/** Gives the value at a JSON pointer. An object or an array is only known to be there. */
+export type Lookup = (pointer: string) => unknown;
+
+/** A request's body, as far as an API needs it. The pointers must be among the API's `requestPointers`. */
+export interface ApiRequest {
+  path: string;
+  get: Lookup;
+  /** A whole number or a flag, if one is there. Anything else is refused. */
+  count(pointer: string): number | undefined;
+  flag(pointer: string): boolean | undefined;
+  /** The byte at which a value begins, and for an object whether it is empty. */
+  place(pointer: string): { offset: number; isEmpty: boolean };
+}
+
+/** A change to a request's body. */
+export interface Edit {
+  offset: number;
+  remove: number;
+  insert: string;
+}
+
+/** What a request asks of a model. */
+export interface Ask {
+  model: unknown;
+  /** The most output of one choice: 0 for a call that has none, and absent if the request names no limit. */
+  output?: number;
+  choices?: number;
+  /** The work goes on after the response, which reports no usage. */
+  background?: boolean;
+  /** Makes the stream report its usage, in an event that the client did not ask for. */
+  edit?: Edit;
+}
+
+/** Input tokens, by their price. */
+export interface Input {
+  fresh: number;
+  cached: number;
+  written: number;
+}
+
+/** What a response has said so far. */
+export interface Report {
+  input?: Input;
+  /** All the output up to the report, reasoning included. */
+  output?: number;
+  /** Output that is known of while `output` is not. */
+  leastOutput?: number;
+  error?: boolean;
+}
+
+/** One provider's wire format. Places of strings are `PARENT/KEY`, at any depth. */
+export interface ModelApi {
+  name: ApiName;
+  requestPointers: string[];
+  /** Where a request has images and files, inline or by reference. */
+  media: string[];
+  ask(request: ApiRequest): Ask;
+  responsePointers: string[];
+  /** Where a stream has pieces of output, and where a response has it whole. */
+  deltas: string[];
+  texts: string[];
+  /** `count` and `get` give the last value that any document of the response had. */
+  report(count: (pointer: string) => number | undefined, get: Lookup): Report;
+  /** Whether this is the event that `edit` asks for. */
+  isUsageEvent?(event: Lookup): boolean;
+}
+
+/** The highest of these limits on output, if any is one. Providers take 0 or less for no limit. */
+export function highest(...limits: (number | undefined)[]): number | undefined {
+  return Math.max(0, ...limits.map((limit) => limit ?? 0)) || undefined;
+}
+
+/** Splits a total that includes what was read from the cache and written to it. */
+export function inputWithin(total: number, cached = 0, written = 0): Input {
+  return { fresh: Math.max(0, total - cached - written), cached, written };
+}

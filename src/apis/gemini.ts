@@ -1,0 +1,43 @@
+import { highest, inputWithin, type ModelApi } from "./api.ts";
+
+/** The API takes each field in two spellings. */
+const spellings = (name: string): string[] => [name, name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`)];
+const within = (parent: string, key: string): string[] =>
+  spellings(parent).flatMap((each) => spellings(key).map((spelt) => `${each}/${spelt}`));
+
+const OUTPUT_LIMITS = within("/generationConfig", "maxOutputTokens");
+const CHOICES = within("/generationConfig", "candidateCount");
+const [PROMPT, TOOL_RESULTS, CACHED, CANDIDATES, THOUGHTS] = [
+  "/usageMetadata/promptTokenCount",
+  "/usageMetadata/toolUsePromptTokenCount",
+  "/usageMetadata/cachedContentTokenCount",
+  "/usageMetadata/candidatesTokenCount",
+  "/usageMetadata/thoughtsTokenCount",
+];
+const ENDINGS = ["/candidates/0/finishReason", "/promptFeedback/blockReason"];
+
+/** `generateContent` and `streamGenerateContent`, as events or as an array. The path names the model. */
+export const gemini: ModelApi = {
+  name: "gemini",
+  requestPointers: [...OUTPUT_LIMITS, ...CHOICES],
+  media: [...within("inlineData", "data"), ...within("fileData", "fileUri")],
+  ask({ path, count }) {
+    const [, model, method = ""] = /\/models\/([^/]+):(\w+)\/?$/.exec(path) ?? [];
+    if (/embed/i.test(method)) return { model, output: 0 };
+    return { model, output: highest(...OUTPUT_LIMITS.map(count)), choices: highest(...CHOICES.map(count)) };
+  },
+  responsePointers: [PROMPT, TOOL_RESULTS, CACHED, CANDIDATES, THOUGHTS, ...ENDINGS, "/error"],
+  deltas: ["parts/text"],
+  texts: [],
+  report(count, get) {
+    const [prompt, candidates, thoughts = 0] = [PROMPT, CANDIDATES, THOUGHTS].map(count);
+    // A count of 0 is left out, so only the end of the answer tells it from one that is still to come.
+    const hasOutput = candidates !== undefined || ENDINGS.some((pointer) => get(pointer) !== undefined);
+    return {
+      input: prompt === undefined ? undefined : inputWithin(prompt + (count(TOOL_RESULTS) ?? 0), count(CACHED)),
+      output: prompt !== undefined && hasOutput ? (candidates ?? 0) + thoughts : undefined,
+      leastOutput: thoughts,
+      error: get("/error") !== undefined,
+    };
+  },
+};

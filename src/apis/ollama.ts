@@ -1,0 +1,23 @@
+import { highest, inputWithin, type ModelApi } from "./api.ts";
+
+const [INPUT, OUTPUT] = ["/prompt_eval_count", "/eval_count"];
+
+/** `/api/chat`, `/api/generate` and `/api/embed`. */
+export const ollama: ModelApi = {
+  name: "ollama",
+  requestPointers: ["/model", "/options/num_predict"],
+  media: ["/images", "messages/images"],
+  ask: ({ path, get, count }) => ({
+    model: get("/model"),
+    output: /\/embed(dings)?\/?$/i.test(path) ? 0 : highest(count("/options/num_predict")),
+  }),
+  responsePointers: [INPUT, OUTPUT, "/error"],
+  deltas: ["/response", "/thinking", "message/content", "message/thinking"],
+  texts: [],
+  report(count, get) {
+    const error = get("/error") !== undefined;
+    // Both counts come with the last line, which leaves out one that is 0.
+    if ((count(INPUT) ?? count(OUTPUT)) === undefined) return { error };
+    return { input: inputWithin(count(INPUT) ?? 0), output: count(OUTPUT) ?? 0, error };
+  },
+};

@@ -1,0 +1,70 @@
+import { type ApiRequest, type Edit, highest, inputWithin, type ModelApi } from "./api.ts";
+
+const OUTPUT_LIMITS = ["/max_tokens", "/max_completion_tokens", "/max_output_tokens"];
+const [OPTIONS, INCLUDE_USAGE] = ["/stream_options", "/stream_options/include_usage"];
+
+/** Chat and embeddings, then Responses, then Responses in a stream. */
+const REPORTS = [
+  ["/usage", "prompt", "completion"],
+  ["/usage", "input", "output"],
+  ["/response/usage", "input", "output"],
+].map(([usage, input, output]) => ({
+  input: `${usage}/${input}_tokens`,
+  cached: `${usage}/${input}_tokens_details/cached_tokens`,
+  written: `${usage}/${input}_tokens_details/cache_write_tokens`,
+  output: `${usage}/${output}_tokens`,
+  total: `${usage}/total_tokens`,
+}));
+
+/** Chat completions, Responses and embeddings, and the APIs that copy them. */
+export const openai: ModelApi = {
+  name: "openai",
+  requestPointers: ["/model", "/n", "/best_of", "/stream", "/background", OPTIONS, INCLUDE_USAGE, ...OUTPUT_LIMITS],
+  media: ["image_url/url", "input_audio/data"].concat(
+    ["file", "content", "output"].flatMap((parent) =>
+      ["image_url", "file_data", "file_id", "file_url"].map((key) => `${parent}/${key}`),
+    ),
+  ),
+  ask(request) {
+    const { path, get, count, flag } = request;
+    const model = get("/model");
+    if (/\/embeddings\/?$/i.test(path)) return { model, output: 0 };
+    const output = highest(...OUTPUT_LIMITS.map(count));
+    if (/\/responses\/?$/i.test(path)) return { model, output, background: flag("/background") };
+    const edit = flag("/stream") && !flag(INCLUDE_USAGE) ? askForUsage(request) : undefined;
+    return { model, output, choices: highest(count("/n"), count("/best_of")), edit };
+  },
+  responsePointers: [...REPORTS.flatMap(Object.values), "/choices/0", "/error", "/response/error", "/type"],
+  deltas: ["content", "refusal", "reasoning", "reasoning_content"]
+    .map((key) => `delta/${key}`)
+    .concat("/delta", "choices/text", "function/arguments", "function_call/arguments"),
+  texts: ["message/content", "content/text", "output/arguments"],
+  report(count, get) {
+    const error = get("/error") !== undefined || get("/response/error") !== undefined || get("/type") === "error";
+    const at = REPORTS.find(({ input }) => count(input) !== undefined);
+    if (!at) return { error };
+    const input = count(at.input) as number;
+    // Some providers leave reasoning out of the output, though not out of the total. Embeddings have only a total.
+    const outputs = [count(at.output), count(at.total) === undefined ? undefined : (count(at.total) as number) - input];
+    const output = outputs.every((each) => each === undefined) ? undefined : (highest(...outputs) ?? 0);
+    return { input: inputWithin(input, count(at.cached), count(at.written)), output, error };
+  },
+  isUsageEvent: (event) => event("/usage/prompt_tokens") !== undefined && !event("/choices/0") && !event("/error"),
+};
+
+function askForUsage({ get, place }: ApiRequest): Edit {
+  const replace = (pointer: string, insert: string): Edit => ({
+    offset: place(pointer).offset,
+    remove: String(get(pointer)).length,
+    insert,
+  });
+  const addTo = (pointer: string, member: string): Edit => {
+    const { offset, isEmpty } = place(pointer);
+    return { offset: offset + 1, remove: 0, insert: isEmpty ? member : `${member},` };
+  };
+  if (get(INCLUDE_USAGE) !== undefined) return replace(INCLUDE_USAGE, "true");
+  if (get(OPTIONS) === null) return replace(OPTIONS, '{"include_usage":true}');
+  return get(OPTIONS) === undefined
+    ? addTo("", '"stream_options":{"include_usage":true}')
+    : addTo(OPTIONS, '"include_usage":true');
+}

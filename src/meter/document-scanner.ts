@@ -1,0 +1,51 @@
+import type { JsonScanner } from "./json-scanner.ts";
+
+const code = (character: string): number => character.charCodeAt(0);
+const WHITESPACE = [..." \t\r\n"].map(code);
+const ARRAY_SYNTAX = [..."[,]"].map(code);
+const LF = code("\n");
+
+/** Finds the JSON documents in a body as its bytes go by: a single one, JSON lines, or the elements of an array. */
+export class DocumentScanner {
+  readonly #json: JsonScanner;
+  readonly #onDocument: () => void;
+  readonly #between: number[];
+  #state: "between" | "document" | "broken-line" = "between";
+  #sawBrokenLine = false;
+
+  /** `onDocument` reads from `json`. Without `splitsArrays`, an array is one document. */
+  constructor(json: JsonScanner, splitsArrays: boolean, onDocument: () => void) {
+    this.#json = json;
+    this.#onDocument = onDocument;
+    this.#between = splitsArrays ? [...WHITESPACE, ...ARRAY_SYNTAX] : WHITESPACE;
+  }
+
+  /** Whether all that was fed has been whole documents. */
+  get isSound(): boolean {
+    return this.#state === "between" && !this.#sawBrokenLine;
+  }
+
+  feed(bytes: Uint8Array): void {
+    for (let at = 0; at < bytes.length; ) {
+      if (this.#state === "document") {
+        at = this.#json.feed(bytes, at, bytes.length, true);
+        if (this.#json.failed) [this.#state, this.#sawBrokenLine] = ["broken-line", true];
+        else if (this.#json.isWhole) this.end();
+      } else if (this.#state === "broken-line") {
+        // The byte that broke the document may itself have ended the line.
+        const lineEnd = bytes.indexOf(LF, Math.max(0, at - 1));
+        if (lineEnd < 0) return;
+        [at, this.#state] = [lineEnd + 1, "between"];
+        this.#json.reset();
+      } else if (this.#between.includes(bytes[at] as number)) at++;
+      else this.#state = "document";
+    }
+  }
+
+  end(): void {
+    if (this.#state !== "document" || !this.#json.end()) return;
+    this.#onDocument();
+    this.#json.reset();
+    this.#state = "between";
+  }
+}

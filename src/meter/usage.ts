@@ -1,0 +1,128 @@
+import type { ApiRequest, Edit, Input, ModelApi } from "../apis/api.ts";
+import type { Cost } from "../limits/definition.ts";
+import { MAX_AMOUNT } from "../limits/rule.ts";
+import type { Route } from "../policy/policy.ts";
+import type { Model } from "../policy/schema.ts";
+import type { RequestBody } from "./request-body.ts";
+import type { ResponseBody } from "./response-body.ts";
+import { type StringSize, StringSizes } from "./string-sizes.ts";
+import { describe, Unreadable, wholeNumber } from "./values.ts";
+
+const BYTES_PER_TOKEN = 4;
+/** What is reserved for an image or a file, whose size says little of its tokens. */
+const MEDIA_TOKENS = 1600;
+const MILLION = 1_000_000n;
+const NO_INPUT: Input = { fresh: 0, cached: 0, written: 0 };
+
+export interface Bill {
+  cost: Cost;
+  /** The provider did not report all of it. */
+  estimated: boolean;
+}
+
+/** One call to a model: what is reserved for it, and what it is billed. */
+export class ModelCall {
+  readonly api: ModelApi;
+  readonly reserved: Cost;
+  readonly edit: Edit | undefined;
+  readonly requestBytes: number;
+  readonly background: boolean;
+  /** Give these to the reader of the response. */
+  readonly strings: StringSizes = new StringSizes();
+  readonly #deltas: StringSize;
+  readonly #texts: StringSize;
+  readonly #model: Model;
+  readonly #units: string[];
+  readonly #input: Input;
+
+  /** Throws `Unreadable` for a request that cannot be priced. `media` is what the body has at the API's `media`. */
+  constructor(api: ModelApi, route: Route, models: Map<string, Model>, request: ModelRequest) {
+    const { body, media, path } = request;
+    const usage = route.usage as NonNullable<Route["usage"]>;
+    const { model: named, output, choices = 1, background = false, edit } = api.ask(apiRequest(body, path));
+    const name = usage.model ?? named;
+    if (typeof name !== "string") throw new Unreadable("The request names no model");
+    const shown = JSON.stringify(name.slice(0, 100));
+    const model = models.get(name);
+    if (!model) throw new Unreadable(`The model ${shown} is not offered here`);
+    if (output !== 0 && model.output === undefined) throw new Unreadable(`The model ${shown} is only for embeddings`);
+    if (background && !route.hold)
+      throw new Unreadable("A background response is not offered here, since it reports no usage to bill");
+    [this.api, this.edit, this.background, this.#model, this.#units] = [api, edit, background, model, usage.units];
+    [this.#deltas, this.#texts] = [this.strings.watch(api.deltas), this.strings.watch(api.texts)];
+    const fresh = Math.ceil((body.bytes - media.bytes) / BYTES_PER_TOKEN) + media.count * MEDIA_TOKENS;
+    this.requestBytes = body.bytes;
+    this.#input = { ...NO_INPUT, fresh };
+    this.reserved = this.#cost(this.#input, (output ?? model.max_output ?? 0) * choices);
+  }
+
+  /** `failed` says that the provider answered with an error or broke off. A client that leaves is no failure. */
+  bill(response: ResponseBody | undefined, failed: boolean): Bill {
+    const get = response?.lastSeen ?? (() => undefined);
+    const report = this.api.report((pointer) => countIn(get(pointer)), get);
+    const { count, bytes } = this.#deltas.count > 0 ? this.#deltas : this.#texts;
+    const counted = Math.max(count, Math.ceil(bytes / BYTES_PER_TOKEN));
+    // Some providers send a usage of zeros where they have none.
+    const isBlank = counted > 0 && report.output === 0 && !(report.input?.fresh || report.input?.cached);
+    const { input, output, leastOutput = 0 } = isBlank ? ({} as typeof report) : report;
+    if (input && output !== undefined) return { cost: this.#cost(input, output), estimated: false };
+    if ((failed || report.error) && counted === 0)
+      return { cost: this.#cost(input ?? NO_INPUT, output ?? leastOutput), estimated: false };
+    return { cost: this.#cost(input ?? this.#input, output ?? Math.max(leastOutput, counted)), estimated: true };
+  }
+
+  /** Money is summed exactly, and rounded up once. */
+  #cost({ fresh, cached, written }: Input, output: number): Cost {
+    const { input: price, cached_input = price, cache_write = price, output: outputPrice = 0 } = this.#model;
+    const parts = [
+      [fresh, price],
+      [cached, cached_input],
+      [written, cache_write],
+      [output, outputPrice],
+    ] as const;
+    const millionths = parts.reduce((sum, [tokens, each]) => sum + BigInt(tokens) * BigInt(each), 0n);
+    const all: Cost = {
+      tokens: fresh + cached + written + output,
+      money: Number((millionths + MILLION - 1n) / MILLION),
+    };
+    return Object.fromEntries(this.#units.map((unit) => [unit, Math.min(MAX_AMOUNT, all[unit] as number)]));
+  }
+}
+
+export interface ModelRequest {
+  path: string;
+  body: RequestBody;
+  media: StringSize;
+}
+
+function countIn(value: unknown): number | undefined {
+  return typeof value === "number" && value >= 0 && value <= MAX_AMOUNT ? Math.ceil(value) : undefined;
+}
+
+function apiRequest(body: RequestBody, path: string): ApiRequest {
+  const get = (pointer: string): unknown => body.json(pointer);
+  const place = (pointer: string): ReturnType<ApiRequest["place"]> => {
+    const { offset, firstByte, members } = body.scanner.placeOf(pointer);
+    const isPlain = get(pointer) === null || typeof get(pointer) === "boolean";
+    if (!isPlain && firstByte !== "{".charCodeAt(0))
+      throw new Unreadable(`${describe({ json: pointer })} must be an object`);
+    return { offset, isEmpty: members === 0 };
+  };
+  if (get("") === null || typeof get("") !== "object") throw new Unreadable("The body must be a JSON object");
+  place("");
+  return {
+    path,
+    get,
+    place,
+    count(pointer) {
+      const value = get(pointer) ?? undefined;
+      if (value === undefined || (typeof value === "number" && value < 0)) return undefined;
+      return wholeNumber(value, describe({ json: pointer }));
+    },
+    flag(pointer) {
+      const value = get(pointer) ?? undefined;
+      if (value === undefined || typeof value === "boolean") return value;
+      throw new Unreadable(`${describe({ json: pointer })} must be true or false`);
+    },
+  };
+}

@@ -1,0 +1,46 @@
+import type { Cost } from "../limits/definition.ts";
+import type { PricedRequest } from "../meter/request.ts";
+import type { ResponseBody } from "../meter/response-body.ts";
+import type { BodyEnd } from "../meter/tap.ts";
+import type { Source } from "../meter/values.ts";
+import type { Price } from "../policy/policy.ts";
+import { actualCost, type Ending, succeeded } from "./pricing.ts";
+
+/** All that is known of a response once it is over. */
+export interface Outcome {
+  ending: Ending;
+  end: BodyEnd;
+  body: ResponseBody | undefined;
+  isEventStream: boolean;
+  source: Source;
+  onFault(cause: string): void;
+}
+
+export interface ResponseCost {
+  cost: Cost;
+  /** The units in which the cost is a guess. */
+  guessed: string[];
+}
+
+/** Whether the body stopped before it had said all that it had to. */
+export const isCut = ({ end, body }: Outcome): boolean => end !== "whole" && !body?.saidDone;
+
+/** The cost in each unit of `unread`, and in those that a model's usage gives. */
+export function responseCost({ cost: estimate, call }: PricedRequest, unread: Price[], outcome: Outcome): ResponseCost {
+  const cut = isCut(outcome);
+  const cost = actualCost(unread, outcome.source, outcome.onFault, cut ? estimate : undefined);
+  const guessed = unread.map(({ unit }) => unit).filter((unit) => cut || cost[unit] === undefined);
+  if (!call) return { cost, guessed };
+  const bill = call.bill(outcome.body, providerFailed(outcome));
+  return {
+    cost: { ...cost, ...bill.cost },
+    guessed: bill.estimated ? [...guessed, ...Object.keys(bill.cost)] : guessed,
+  };
+}
+
+function providerFailed({ ending, end, body, isEventStream }: Outcome): boolean {
+  if (ending.departed) return false;
+  if (!succeeded(ending) || end === "broken") return true;
+  // A connection that is dropped can look like the end of the body.
+  return end === "whole" && (!body?.bytes || (isEventStream && !body.saidDone && !body.isGarbled));
+}
