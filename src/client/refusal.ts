@@ -23,7 +23,7 @@ export interface Refusal {
   credits: Credits | undefined;
 }
 
-/** The `code` of the `standard` and `openai` dialects, with its status, and the `coded` dialect's own numbers. */
+/** Each reason with its status, and the `coded` dialect's own numbers. */
 const KINDS: Record<string, Kind> = {
   "429 rate_limit_exceeded": "rate",
   "429 concurrency_limit_exceeded": "rate",
@@ -58,7 +58,7 @@ export async function refusalOf(response: Response): Promise<Refusal | undefined
       ? headers.get("x-should-retry") === "false" || sendsRetryAfter(response, body)
       : headers.get("x-should-retry") === "false" && retryAfterMs <= 60_000;
 
-  let kind = KINDS[`${status} ${nested?.code ?? body.code}`];
+  let kind = KINDS[`${status} ${codeOf(body)}`];
   if (status === 429) kind ??= credits ? "quota" : kindOf429(sentence, isFinal, retryAfterMs);
   // A 402 or 503 from the origin may come after work was done, so one counts as a refusal only if it has marks that
   // Esclusa alone gives it.
@@ -66,6 +66,14 @@ export async function refusalOf(response: Response): Promise<Refusal | undefined
     kind ??= status === 402 ? "money" : "capacity";
   if (!kind) return undefined;
   return { kind, curable: !isFinal && (kind === "rate" || kind === "capacity"), sentence, retryAfterMs, credits };
+}
+
+/** The refusal's reason or number, from wherever its dialect keeps it. */
+function codeOf(body: Fields): unknown {
+  const error = fieldsOf(body.error);
+  // Gemini's `code` is the status. Its reason is in the first of its details, in upper case.
+  if (Array.isArray(error?.details)) return String(fieldsOf(error.details[0])?.reason).toLowerCase();
+  return fieldsOf(error?.details)?.error_code ?? error?.code ?? body.code;
 }
 
 /**

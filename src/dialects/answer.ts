@@ -1,5 +1,6 @@
 import type { LimitStatus } from "../limits/status.ts";
 import type { Dialect } from "../policy/schema.ts";
+import { API_ERRORS, isApiDialect } from "./api-errors.ts";
 import { creditsOf, type Verdict, type Wording, wordingOf } from "./verdict.ts";
 
 const PROBLEM_TYPES = "https://iana.org/assignments/http-problem-types#";
@@ -31,8 +32,9 @@ export function answer(verdict: Verdict, dialect: Dialect, requestId: string): A
   // A `simple` client tells refusals apart by their sentence. A policy's own message replaces it, so a header must say.
   if (dialect === "simple" && verdict.outcome === "refused" && verdict.message !== undefined)
     headers["x-should-retry"] = String(retryAfterS !== undefined);
-  if (dialect === "openai" && retryAfterS === undefined && verdict.outcome !== "upstream")
+  if (isApiDialect(dialect) && retryAfterS === undefined && verdict.outcome !== "upstream")
     headers["x-should-retry"] = "false";
+  if (dialect === "anthropic") headers["request-id"] = requestId;
   if (status === 401) headers["WWW-Authenticate"] = "Bearer";
   return [JSON.stringify(bodyOf(verdict, wording, dialect, requestId)), { status, headers }];
 }
@@ -50,14 +52,13 @@ function ownHeaders(type: string): Record<string, string> {
 }
 
 function bodyOf(verdict: Verdict, wording: Wording, dialect: Dialect, requestId: string): object {
+  if (isApiDialect(dialect)) return API_ERRORS[dialect](wording, requestId);
   const { status, reason, sentence, credits } = wording;
   switch (dialect) {
     case "simple":
       return { success: false, error: sentence, credits };
     case "coded":
       return { code: wording.code ?? status, msg: wording.codedSentence ?? sentence, request_id: requestId, credits };
-    case "openai":
-      return { error: { message: sentence, type: openaiType(wording), code: reason } };
     case "standard": {
       const by = verdict.outcome === "refused" ? verdict.by : undefined;
       const problem = by && problemType(status, by);
@@ -78,10 +79,4 @@ function bodyOf(verdict: Verdict, wording: Wording, dialect: Dialect, requestId:
 function problemType(status: number, { blockedUntil }: LimitStatus): string | undefined {
   if (status === 429) return blockedUntil !== undefined ? "abnormal-usage-detected" : "quota-exceeded";
   return status === 503 ? "temporary-reduced-capacity" : undefined;
-}
-
-function openaiType({ status, credits }: Wording): string {
-  if (status === 402 || credits) return "insufficient_quota";
-  if (status === 429) return "rate_limit_error";
-  return status >= 500 ? "server_error" : "invalid_request_error";
 }

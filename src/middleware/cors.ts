@@ -1,7 +1,10 @@
 import type { Answer } from "../dialects/answer.ts";
 
-const EXPOSED =
-  "Retry-After, X-Request-Id, X-RateLimit-Limit, X-RateLimit-Remaining, RateLimit, RateLimit-Policy, x-should-retry";
+const EXPOSED = [
+  "Retry-After, X-Request-Id, X-RateLimit-Limit, X-RateLimit-Remaining, RateLimit, RateLimit-Policy, x-should-retry",
+  "x-ratelimit-limit-requests, x-ratelimit-remaining-requests, x-ratelimit-reset-requests",
+  "x-ratelimit-limit-tokens, x-ratelimit-remaining-tokens, x-ratelimit-reset-tokens, request-id",
+].join(", ");
 
 /** The method that a preflight asks about; null for any other request. */
 export function preflightMethod({ method, headers }: Request): string | null {

@@ -2,6 +2,7 @@ import type { Context, Next } from "hono";
 import type { StatusCode } from "hono/utils/http-status";
 import { waitUntil } from "#runtime";
 import { type Answer, answer, creditsAnswer } from "../dialects/answer.ts";
+import { isApiDialect } from "../dialects/api-errors.ts";
 import { setLimitHeaders, setRetryAdvice } from "../dialects/limit-headers.ts";
 import { type Verdict, wordingOf } from "../dialects/verdict.ts";
 import { connectionOf } from "../limiter/bindings.ts";
@@ -179,7 +180,7 @@ function setHeaders({ headers, status }: Response, request: Request, state: Requ
   headers.set("X-Request-Id", requestId);
   setLimitHeaders(headers, status, dialect, limits);
   const plain = plainStatus(status);
-  if (dialect === "openai" || (plain === 504 && state.route?.moneyUnits.length)) setRetryAdvice(headers, plain);
+  if (isApiDialect(dialect) || (plain === 504 && state.route?.moneyUnits.length)) setRetryAdvice(headers, plain);
   if (state.caller) keepPrivate(headers);
   if (policy.corsOrigins) setCorsHeaders(headers, request, policy.corsOrigins);
 }

@@ -1,6 +1,6 @@
 import { createFetch } from "../../src/client/client.ts";
 
-export const DIALECTS = ["simple", "coded", "standard", "openai"];
+export const DIALECTS = ["simple", "coded", "standard", "openai", "anthropic", "gemini", "ollama"];
 
 /** A new account with a client of its own. `statuses` has the answer to every attempt. */
 export async function callerOf(gateway, options) {

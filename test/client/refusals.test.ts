@@ -64,7 +64,7 @@ describe.each(DIALECTS)("in %s", (dialect) => {
     expect([error instanceof RefusalError, error.attempts, error.retryAfterMs]).toEqual([true, 1, undefined]);
     expect(error.requestId).toMatch(/^req_/);
     expect(await error.response.text()).toContain(error.message);
-    const hasCredits = limit === "quota" && dialect !== "openai";
+    const hasCredits = limit === "quota" && ["simple", "coded", "standard"].includes(dialect);
     expect(error.credits).toEqual(hasCredits ? { used: 0, limit: 0, remaining: 0 } : undefined);
   });
 
