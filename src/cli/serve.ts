@@ -31,7 +31,7 @@ export const serve: Command = new Command("serve")
   .option("--json", "print the address and credentials as one line of JSON")
   .addHelpText(
     "after",
-    "\nADMIN_TOKEN, SETTLE_TOKEN and ORIGIN_SECRET come from the environment.\nWith no ADMIN_TOKEN, one is made and printed.",
+    '\nADMIN_TOKEN, SETTLE_TOKEN and ORIGIN_SECRET come from the environment.\nWith no ADMIN_TOKEN, one is made and printed.\nA route with origin = "name" goes to the URL in ORIGIN_NAME, with ORIGIN_NAME_CREDENTIAL if that is set.',
   )
   .action(run);
 
@@ -48,11 +48,13 @@ async function run(options: Options): Promise<void> {
   const { Supervisor } = await import("./supervisor.ts");
   const demo = options.origin === undefined ? (await startDemoApi()).unref() : undefined;
   const origin = options.origin ?? `http://127.0.0.1:${(demo?.address() as AddressInfo | undefined)?.port}`;
-  const { ADMIN_TOKEN, SETTLE_TOKEN, ORIGIN_SECRET } = process.env;
+  const { ADMIN_TOKEN, SETTLE_TOKEN } = process.env;
   const madeToken = ADMIN_TOKEN ? undefined : randomBytes(24).toString("hex");
   const adminToken = madeToken ?? (ADMIN_TOKEN as string);
 
-  const variables = { ORIGIN: origin, ADMIN_TOKEN: adminToken, SETTLE_TOKEN, ORIGIN_SECRET };
+  // These are `ORIGIN_SECRET`, and the address and credential of each named origin. A pushed policy may name any.
+  const origins = Object.fromEntries(Object.entries(process.env).filter(([name]) => name.startsWith("ORIGIN_")));
+  const variables = { ...origins, ORIGIN: origin, ADMIN_TOKEN: adminToken, SETTLE_TOKEN };
   const worker = await gatewayWorker({ policy: policy.document, variables, port: options.port });
   const supervisor = new Supervisor();
   const url = await supervisor.start(worker, stateDirectory).catch((error: Error) => {

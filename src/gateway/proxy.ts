@@ -1,13 +1,17 @@
 import type { Context } from "hono";
 import { answer } from "../dialects/answer.ts";
+import { isApiDialect } from "../dialects/api-errors.ts";
+import type { Verdict } from "../dialects/verdict.ts";
 import { isFromProxy } from "../identity/address.ts";
 import { readsBody } from "../meter/values.ts";
 import { plainStatus } from "../middleware/pricing.ts";
 import type { RequestState } from "../middleware/request-state.ts";
 import { withoutDotSegments } from "../policy/paths.ts";
-import { actualTerms, type Policy, type Route } from "../policy/policy.ts";
+import { type Policy, type Route, responseValues } from "../policy/policy.ts";
 import type { GatewayEnv } from "./env.ts";
 import { rewriteOriginUrls } from "./origin-urls.ts";
+import { BindingError, type Origin, originOf } from "./origins.ts";
+import { hideAccount, replaceCredential } from "./provider-account.ts";
 
 const HOP_BY_HOP = [
   "connection",
@@ -22,6 +26,7 @@ const HOP_BY_HOP = [
 ];
 /** The status that tells the middleware that the client left before the origin answered. No client sees it. */
 const CLIENT_LEFT = 499;
+const UNREACHABLE = "the origin could not be reached";
 
 /** Passes a request that the middleware let through to the origin. */
 export async function proxy(c: Context<{ Bindings: GatewayEnv }>): Promise<Response> {
@@ -31,14 +36,29 @@ export async function proxy(c: Context<{ Bindings: GatewayEnv }>): Promise<Respo
   const stop = new AbortController();
   const abort = (): void => stop.abort();
   const timer = setTimeout(abort, route?.originTimeoutMs ?? policy.originTimeoutMs);
+  let drain: ReturnType<typeof setTimeout> | undefined;
+  const onLeave = (): void => {
+    // The origin bills for work that it has begun, and only its answer says how much.
+    if (route?.drainMs) drain = setTimeout(abort, route.drainMs);
+    else abort();
+  };
   // The answer to a hold or a release is still wanted when the client has left: it says what to settle.
-  if (!route?.hold && !route?.release) signal.addEventListener("abort", abort);
+  if (!route?.hold && !route?.release) signal.addEventListener("abort", onLeave);
   try {
-    const origin = originOf(c.env);
+    const origin = originOf(c.env, route);
+    const { address, credential } = origin;
+    const verdict = credential && withheld(c.req.raw, state);
+    if (verdict) return new Response(...answer(verdict, state.dialect, state.requestId));
     const url = withoutDotSegments(c.req.url);
     const publicUrl = publicUrlOf(c.req.raw, url, policy);
-    const headers = forwardedHeaders(c, state, publicUrl);
-    const answered = await send(origin, url, c.req.raw, headers, stop.signal);
+    const headers = forwardedHeaders(c.req.raw, state, origin, publicUrl);
+    if (credential) replaceCredential(headers, url, credential, policy.identity);
+    const answered = await send(address, url, c.req.raw, headers, stop.signal);
+    if (credential && answered.status === 401) {
+      // The body may quote the credential, and the status would tell the client that its own key is wrong.
+      answered.body?.cancel().catch(() => {});
+      return misconfigured(state, "the origin refused its credential", `401 for ${origin.binding}_CREDENTIAL`);
+    }
     if (plainStatus(answered.status) !== answered.status) {
       answered.body?.cancel().catch(() => {});
       return failure(state, plainStatus(answered.status) as 502 | 504, `Cloudflare's ${answered.status}`);
@@ -56,28 +76,40 @@ export async function proxy(c: Context<{ Bindings: GatewayEnv }>): Promise<Respo
     // A page that had the console's own opener policy could keep a handle on the console's window.
     if (response.headers.get("cross-origin-opener-policy")?.startsWith("noopener-allow-popups"))
       response.headers.set("Cross-Origin-Opener-Policy", "same-origin-allow-popups");
-    if (origin instanceof URL) rewriteOriginUrls(response.headers, origin, publicUrl);
+    if (credential) hideAccount(response.headers, credential);
+    if (address instanceof URL) rewriteOriginUrls(response.headers, address, publicUrl);
     return response;
   } catch (error) {
+    if (error instanceof BindingError) return misconfigured(state, UNREACHABLE, error.message);
     if (signal.aborted) return new Response(null, { status: CLIENT_LEFT });
     return stop.signal.aborted ? failure(state, 504) : failure(state, 502, withoutUrls(String(error)));
   } finally {
     clearTimeout(timer);
-    signal.removeEventListener("abort", abort);
+    if (drain !== undefined) clearTimeout(drain);
+    signal.removeEventListener("abort", onLeave);
   }
 }
 
 function failure(state: RequestState, status: 502 | 504, cause?: string): Response {
-  const error = status === 504 ? "the origin did not answer in time" : "the origin could not be reached";
+  const error = status === 504 ? "the origin did not answer in time" : UNREACHABLE;
   state.log({ event: "error", error, status, cause });
   return new Response(...answer({ outcome: "upstream", status }, state.dialect, state.requestId));
 }
 
-function originOf({ ORIGIN }: GatewayEnv): URL | Fetcher {
-  if (typeof ORIGIN === "object") return ORIGIN;
-  const url = URL.parse(ORIGIN ?? "");
-  if (url && /^https?:$/.test(url.protocol)) return url;
-  throw new Error("ORIGIN is not set to an http or https URL, or to a service binding");
+/** A 502 that only the operator can cure. */
+function misconfigured(state: RequestState, error: string, cause: string): Response {
+  state.log({ event: "error", error, status: 502, cause });
+  const response = new Response(...answer({ outcome: "upstream", status: 502 }, state.dialect, state.requestId));
+  if (isApiDialect(state.dialect)) response.headers.set("x-should-retry", "false");
+  return response;
+}
+
+/** Why this request may not be sent with the origin's credential, if there is a reason. */
+function withheld({ method }: Request, { policy, route, account }: RequestState): Verdict | undefined {
+  // The answer to TRACE is the request itself, credential included.
+  if (method === "TRACE") return { outcome: "unreadable", status: 400, cause: "TRACE is not allowed here" };
+  // A policy in shadow leaves unknown keys for the origin to refuse, but this origin never sees the client's key.
+  return policy.shadow && !route?.public && account === undefined ? { outcome: "unauthorized" } : undefined;
 }
 
 /** Where the client sent the request. */
@@ -90,9 +122,8 @@ function publicUrlOf(request: Request, url: URL, { trustedProxies }: Policy): UR
   return URL.parse(`${scheme}://${forwarded("x-forwarded-host") || url.host}`) ?? url;
 }
 
-function forwardedHeaders(c: Context<{ Bindings: GatewayEnv }>, state: RequestState, publicUrl: URL): Headers {
-  const { ORIGIN_SECRET } = c.env;
-  const headers = new Headers(c.req.raw.headers);
+function forwardedHeaders(request: Request, state: RequestState, { secret }: Origin, publicUrl: URL): Headers {
+  const headers = new Headers(request.headers);
   strip(headers, isEsclusaHeader, headers.get("upgrade")?.toLowerCase() === "websocket");
   headers.delete("expect");
   headers.set("X-Forwarded-Host", publicUrl.host);
@@ -100,7 +131,7 @@ function forwardedHeaders(c: Context<{ Bindings: GatewayEnv }>, state: RequestSt
   headers.set("Esclusa-Request-Id", state.requestId);
   if (state.account !== undefined) headers.set("Esclusa-Account", headerText(state.account));
   if (state.key !== undefined) headers.set("Esclusa-Key", headerText(state.key));
-  if (ORIGIN_SECRET) headers.set("Esclusa-Secret", ORIGIN_SECRET);
+  if (secret) headers.set("Esclusa-Secret", secret);
   // Ask for an uncompressed body. Otherwise a client could choose a coding that cannot be read here, and be charged
   // only the estimate.
   if (state.route && metersBody(state.route)) headers.set("Accept-Encoding", "identity");
@@ -144,8 +175,8 @@ function strip(headers: Headers, unwanted: (name: string) => boolean, upgrading:
   }
 }
 
-function metersBody({ prices, hold, release }: Route): boolean {
-  return [hold?.id ?? [], actualTerms(prices.concat(release?.prices ?? []))].flat().some(readsBody);
+function metersBody(route: Route): boolean {
+  return route.usage !== undefined || responseValues(route).some(readsBody);
 }
 
 /** Percent-encodes what a header cannot carry, so that `decodeURIComponent` gives any id back. */
