@@ -113,6 +113,8 @@ function sumText(sum: Sum): string {
 }
 
 function valueText(value: Value): string {
-  const source = (["header", "query", "param", "json", "body"] as const).find((each) => value[each] !== undefined);
+  const source = (["header", "query", "param", "json", "form", "body"] as const).find(
+    (each) => value[each] !== undefined,
+  );
   return `${source} ${source && value[source]}${value.default === undefined ? "" : ` (default ${value.default})`}`;
 }

@@ -81,7 +81,9 @@ export async function proxy(c: Context<{ Bindings: GatewayEnv }>): Promise<Respo
     return response;
   } catch (error) {
     if (error instanceof BindingError) return misconfigured(state, UNREACHABLE, error.message);
-    if (signal.aborted) return new Response(null, { status: CLIENT_LEFT });
+    // A call that breaks while it is being drained has failed by itself.
+    if (signal.aborted && (drain === undefined || stop.signal.aborted))
+      return new Response(null, { status: CLIENT_LEFT });
     return stop.signal.aborted ? failure(state, 504) : failure(state, 502, withoutUrls(String(error)));
   } finally {
     clearTimeout(timer);

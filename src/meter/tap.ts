@@ -10,7 +10,7 @@ export interface Watcher {
   silenceMs?: number;
   clock: Clock;
   /** How long to read on once the client has left. */
-  drainMs?: number;
+  drainMs?(): number;
   /** Aborts when the client leaves. */
   signal: AbortSignal;
   onChunk(chunk: Uint8Array): Promise<void> | undefined;
@@ -93,7 +93,8 @@ export function tapBody(reader: BodyReader, length: number | undefined, watcher:
   const leave = async (reason: unknown): Promise<void> => {
     if (clientLeft) return;
     clientLeft = true;
-    if (watcher.drainMs) await within(watcher.drainMs, pullOrBreak());
+    const drainMs = watcher.drainMs?.();
+    if (drainMs) await within(drainMs, pullOrBreak());
     await end("abandoned", reason);
   };
   // If it is the client that has fallen silent, it is as good as gone.

@@ -145,7 +145,10 @@ export class ResponseTracker {
       clock: state.connection.clock,
       silenceMs: state.hasSlot ? this.#priced.route.originTimeoutMs : undefined,
       // A cost or a hold's id may be at the end of the body, so reading goes on without the client.
-      drainMs: reading ? Math.max(state.drainMs, this.#holdId || this.#release ? LEAST_HOLD_DRAIN_MS : 0) : 0,
+      drainMs: () =>
+        reading && !this.#body?.saidDone
+          ? Math.max(state.drainMs, this.#holdId || this.#release ? LEAST_HOLD_DRAIN_MS : 0)
+          : 0,
       filter,
       onChunk: (chunk) => (reading ? this.#body?.feed(chunk) : undefined),
       onEnd: (end) =>

@@ -92,7 +92,8 @@ export function routeProblems(route: Route, allKnown: boolean): Problem[] {
   }
   if (route.batch && isFollowedAlone(route))
     wrong(["batch"], "cannot go with usage, actual, hold, release or respond, which need a response of their own");
-  if (route.origin?.toLowerCase() === "secret") wrong(["origin"], "cannot be secret, since ORIGIN_SECRET is taken");
+  if (/^secret$|(^|[-_])credential$/i.test(route.origin ?? ""))
+    wrong(["origin"], "cannot be secret or end in credential, since bindings of those names hold secrets");
   if (route.hold && (route.hold.id.default !== undefined || route.hold.id.body)) {
     wrong(["hold", "id"], "takes no default or body: holds that share an id count as one, and the rest are refunded");
   }

@@ -25,8 +25,8 @@ test("dot segments are resolved first, as at the gateway", async () => {
 
 test("it lists each `when` candidate, with a plan's numbers", async () => {
   const llm = ["--policy", "examples/llm.toml"];
-  const { routes } = await explain("POST", "/v1/chat/completions", ...llm, "--plan", "scale");
-  expect(routes.map(({ when }) => when.in)).toEqual([["large"], ["small"]]);
+  const { routes } = await explain("POST", "/v1/responses", ...llm, "--plan", "scale");
+  expect(routes.map(({ when }) => when?.in)).toEqual([[true], undefined]);
   expect(routes[0].limits[0]).toMatchObject({ name: "requests", limit: 5000, window: "1m", source: "plan" });
   expect(await explain("GET", "/other", ...llm)).toMatchObject({ outcome: "none", routes: [] });
 });

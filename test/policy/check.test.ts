@@ -54,7 +54,7 @@ test.each([
   [withLimit(rate, { cost: { requests: { param: "n" } } }), /has no parameter :n/],
   [
     withLimit(rate, { cost: { requests: { estimate: 1, actual: { query: "n" } } } }),
-    /reads a query or param from a response/,
+    /reads a query, param or form from a response/,
   ],
   [withLimit(rate, { limits: ["b"] }), /^routes\[0\].limits\[0\]: there is no limit named "b"/],
   [withLimit(rate, { limits: ["a", "a"] }), /names a limit twice/],
