@@ -10,8 +10,10 @@ export interface ApiRequest {
   /** A whole number or a flag, if one is there. Anything else is refused. */
   count(pointer: string): number | undefined;
   flag(pointer: string): boolean | undefined;
-  /** The byte at which a value begins, and for an object whether it is empty. */
-  place(pointer: string): { offset: number; isEmpty: boolean };
+  /** The byte at which a value begins. */
+  offset(pointer: string): number;
+  /** Where an object begins, and whether it is empty. Anything else is refused. */
+  object(pointer: string): { offset: number; isEmpty: boolean };
 }
 
 /** A change to a request's body. */

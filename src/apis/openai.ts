@@ -52,14 +52,14 @@ export const openai: ModelApi = {
   isUsageEvent: (event) => event("/usage/prompt_tokens") !== undefined && !event("/choices/0") && !event("/error"),
 };
 
-function askForUsage({ get, place }: ApiRequest): Edit {
+function askForUsage({ get, offset: offsetOf, object }: ApiRequest): Edit {
   const replace = (pointer: string, insert: string): Edit => ({
-    offset: place(pointer).offset,
+    offset: offsetOf(pointer),
     remove: String(get(pointer)).length,
     insert,
   });
   const addTo = (pointer: string, member: string): Edit => {
-    const { offset, isEmpty } = place(pointer);
+    const { offset, isEmpty } = object(pointer);
     return { offset: offset + 1, remove: 0, insert: isEmpty ? member : `${member},` };
   };
   if (get(INCLUDE_USAGE) !== undefined) return replace(INCLUDE_USAGE, "true");

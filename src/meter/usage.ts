@@ -101,19 +101,18 @@ function countIn(value: unknown): number | undefined {
 
 function apiRequest(body: RequestBody, path: string): ApiRequest {
   const get = (pointer: string): unknown => body.json(pointer);
-  const place = (pointer: string): ReturnType<ApiRequest["place"]> => {
+  const object = (pointer: string): ReturnType<ApiRequest["object"]> => {
     const { offset, firstByte, members } = body.scanner.placeOf(pointer);
-    const isPlain = get(pointer) === null || typeof get(pointer) === "boolean";
-    if (!isPlain && firstByte !== "{".charCodeAt(0))
-      throw new Unreadable(`${describe({ json: pointer })} must be an object`);
+    if (firstByte !== "{".charCodeAt(0)) throw new Unreadable(`${describe({ json: pointer })} must be an object`);
     return { offset, isEmpty: members === 0 };
   };
   if (get("") === null || typeof get("") !== "object") throw new Unreadable("The body must be a JSON object");
-  place("");
+  object("");
   return {
     path,
     get,
-    place,
+    object,
+    offset: (pointer) => body.scanner.placeOf(pointer).offset,
     count(pointer) {
       const value = get(pointer) ?? undefined;
       if (value === undefined || (typeof value === "number" && value < 0)) return undefined;
