@@ -62,9 +62,12 @@ export class ModelCall {
     const report = this.api.report((pointer) => countIn(get(pointer)), get);
     const { count, bytes } = this.#deltas.count > 0 ? this.#deltas : this.#texts;
     const counted = Math.max(count, Math.ceil(bytes / BYTES_PER_TOKEN));
-    // Some providers send a usage of zeros where they have none.
-    const isBlank = counted > 0 && report.output === 0 && !(report.input?.fresh || report.input?.cached);
-    const { input, output, leastOutput = 0 } = isBlank ? ({} as typeof report) : report;
+    let { input, output, leastOutput = 0 } = report;
+    // A usage that denies the output was sent before it, or is the zeros that some providers send where they have none.
+    if (counted > 0 && output === 0) {
+      output = undefined;
+      if (!(input?.fresh || input?.cached || input?.written)) input = undefined;
+    }
     if (input && output !== undefined) return { cost: this.#cost(input, output), estimated: false };
     if ((failed || report.error) && counted === 0)
       return { cost: this.#cost(input ?? NO_INPUT, output ?? leastOutput), estimated: false };
