@@ -64,8 +64,9 @@ export class RequestState extends LimitedRequest implements EsclusaContext {
     const { clock } = this.connection;
     // The runtime may end the request before an app's handler answers, which must not leave the reserved output billed.
     const billInput = (): void => {
-      const bill = this.answered ? undefined : this.priced?.call?.bill(undefined, false);
-      if (!bill) return;
+      const call = this.priced?.call;
+      if (this.answered || !call || call.background) return;
+      const bill = call.bill(undefined, false);
       const cost = { ...bill.cost, ...this.declared };
       this.connection.waitUntil(this.report({ cost, estimated: this.noteGuess(cost, Object.keys(bill.cost)) }));
     };

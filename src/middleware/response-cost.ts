@@ -4,7 +4,7 @@ import type { ResponseBody } from "../meter/response-body.ts";
 import type { BodyEnd } from "../meter/tap.ts";
 import type { Source } from "../meter/values.ts";
 import type { Price } from "../policy/policy.ts";
-import { actualCost, type Ending, succeeded } from "./pricing.ts";
+import { actualCost, type Ending, holdStaysOpen, succeeded } from "./pricing.ts";
 
 /** All that is known of a response once it is over. */
 export interface Outcome {
@@ -26,12 +26,15 @@ export interface ResponseCost {
 export const isCut = ({ end, body }: Outcome): boolean => end !== "whole" && !body?.saidDone;
 
 /** The cost in each unit of `unread`, and in those that a model's usage gives. */
-export function responseCost({ cost: estimate, call }: PricedRequest, unread: Price[], outcome: Outcome): ResponseCost {
+export function responseCost(priced: PricedRequest, unread: Price[], outcome: Outcome): ResponseCost {
+  const { cost: estimate, call, route } = priced;
   const cut = isCut(outcome);
   const cost = actualCost(unread, outcome.source, outcome.onFault, cut ? estimate : undefined);
   const guessed = unread.map(({ unit }) => unit).filter((unit) => cut || cost[unit] === undefined);
   if (!call) return { cost, guessed };
-  const bill = call.bill(outcome.body, providerFailed(outcome));
+  // Work in the background outlives its connection, so a cut or a timeout is no sign that it failed.
+  const goesOn = call.background && holdStaysOpen(route, outcome.ending);
+  const bill = call.bill(outcome.body, !goesOn && providerFailed(outcome));
   return {
     cost: { ...cost, ...bill.cost },
     guessed: bill.estimated ? [...guessed, ...Object.keys(bill.cost)] : guessed,
