@@ -23,8 +23,10 @@ export const gemini: ModelApi = {
   media: [...within("inlineData", "data"), ...within("fileData", "fileUri")],
   ask({ path, count }) {
     const [, model, method = ""] = /\/models\/([^/]+):(\w+)\/?$/.exec(path) ?? [];
-    if (/embed/i.test(method)) return { model, output: 0 };
-    return { model, output: highest(...OUTPUT_LIMITS.map(count)), choices: highest(...CHOICES.map(count)) };
+    // These answer with an operation to poll, which has no usage.
+    const background = /^(batchGenerate|asyncBatch)|LongRunning$/i.test(method);
+    if (/embed/i.test(method)) return { model, output: 0, background };
+    return { model, output: highest(...OUTPUT_LIMITS.map(count)), choices: highest(...CHOICES.map(count)), background };
   },
   responsePointers: [PROMPT, TOOL_RESULTS, CACHED, CANDIDATES, THOUGHTS, ...ENDINGS, "/error"],
   deltas: ["parts/text"],
