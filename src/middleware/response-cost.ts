@@ -34,7 +34,8 @@ export function responseCost(priced: PricedRequest, unread: Price[], outcome: Ou
   if (!call) return { cost, guessed };
   // Work in the background outlives its connection, so a cut or a timeout is no sign that it failed.
   const goesOn = call.background && holdStaysOpen(route, outcome.ending);
-  const bill = call.bill(outcome.body, !goesOn && providerFailed(outcome));
+  const body = goesOn && !succeeded(outcome.ending) ? undefined : outcome.body;
+  const bill = call.bill(body, !goesOn && providerFailed(outcome));
   return {
     cost: { ...cost, ...bill.cost },
     guessed: bill.estimated ? [...guessed, ...Object.keys(bill.cost)] : guessed,
