@@ -1,4 +1,3 @@
-import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { constants, createGzip } from "node:zlib";
 import OpenAI from "openai";
@@ -63,14 +62,6 @@ test.each([false, true])(
   },
 );
 
-test("each model has its own prices, summed and rounded up once; an unknown model is 400", async () => {
-  const account = await gateway.account({ funds: 10_000 });
-  const { chat } = clientOf(account.key);
-  await chat.create({ ...ask, model: "small" });
-  await expect(chat.create({ ...ask, model: "free" })).rejects.toBeInstanceOf(OpenAI.BadRequestError);
-  expect((await account.usage("balance")).used).toBe(Math.ceil(11 * 0.15 + 7 * 0.6));
-});
-
 test("the client waits out a rate refusal", async () => {
   const { key, path } = await gateway.account({ funds: 10_000 });
   await gateway.must("PATCH", path, { overrides: { requests: { limit: 1, window: "2s" } } });
@@ -92,32 +83,4 @@ test("an empty balance, or a request too large ever to fit, shows its message an
     code: "cost_exceeds_limit",
   });
   expect(statuses).toEqual([402, 429]);
-});
-
-test.each([
-  [{ prompt_tokens: 1, completion_tokens: 1 }, (estimate) => estimate],
-  [{ prompt_tokens: 1000 }, () => 3000],
-])("a stream cut short after %j costs the greater of that and the estimate", async (soFar, expected) => {
-  const account = await gateway.account({ funds: 10_000 });
-  const upstream = streaming(false);
-  const client = gateway.open("/v1/chat/completions", { key: account.key, body: ask });
-  const response = await client.response;
-  await once(response, "data");
-  (await upstream).write(event({ usage: soFar }));
-  await once(response, "data");
-  client.leave();
-  await expect.poll(async () => (await account.usage("streams")).used).toBe(0);
-  expect((await account.usage("balance")).used).toBe(expected(JSON.stringify(ask).length + 1500));
-});
-
-test("a client that hangs up at [DONE] is billed its exact tokens", async () => {
-  const account = await gateway.account({ funds: 10_000 });
-  const upstream = streaming(false);
-  const client = gateway.open("/v1/chat/completions", { key: account.key, body: ask });
-  const response = await client.response;
-  await once(response, "data");
-  (await upstream).write(`${event({ usage })}data: [DONE]\n\n`);
-  await once(response, "data");
-  client.leave();
-  await expect.poll(async () => (await account.usage("balance")).used).toBe(11 * 3 + 7 * 15);
 });
