@@ -11,7 +11,11 @@ export const anthropic: ModelApi = {
   name: "anthropic",
   requestPointers: ["/model", "/max_tokens"],
   media: ["source/data", "source/url", "source/file_id"],
-  ask: ({ get, count }) => ({ model: get("/model"), output: highest(count("/max_tokens")) }),
+  ask: ({ path, get, count }) => ({
+    model: get("/model"),
+    output: highest(count("/max_tokens")),
+    free: /\/messages\/count_tokens\/?$/.test(path),
+  }),
   responsePointers: [FIRST, LAST, ...ITERATIONS]
     .flatMap((usage) => [...FIELDS, "type"].map((field) => `${usage}/${field}`))
     .concat("/error"),

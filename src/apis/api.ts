@@ -29,6 +29,8 @@ export interface Ask {
   /** The most output of one choice: 0 for a call that has none, and absent if the request names no limit. */
   output?: number;
   choices?: number;
+  /** It only counts tokens, which providers do not charge for. */
+  free?: boolean;
   /** The work goes on after the response, which reports no usage. */
   background?: boolean;
   /** Makes the stream report its usage, in an event that the client did not ask for. */

@@ -23,6 +23,7 @@ export const gemini: ModelApi = {
   media: [...within("inlineData", "data"), ...within("fileData", "fileUri")],
   ask({ path, count }) {
     const [, model, method = ""] = /\/models\/([^/]+):(\w+)\/?$/.exec(path) ?? [];
+    if (method === "countTokens") return { model, free: true };
     // These answer with an operation to poll, which has no usage.
     const background = /^(batchGenerate|asyncBatch)|LongRunning$/i.test(method);
     if (/embed/i.test(method)) return { model, output: 0, background };

@@ -29,6 +29,7 @@ export const openai: ModelApi = {
     const { path, get, count, flag } = request;
     const model = get("/model");
     if (/\/embeddings\/?$/i.test(path)) return { model, output: 0 };
+    if (/\/responses\/input_tokens\/?$/.test(path)) return { model, free: true };
     const output = highest(...OUTPUT_LIMITS.map(count));
     if (/\/responses\/?$/i.test(path)) return { model, output, background: flag("/background") };
     const edit = flag("/stream") && !flag(INCLUDE_USAGE) ? askForUsage(request) : undefined;

@@ -34,12 +34,13 @@ export class ModelCall {
   readonly #model: Model;
   readonly #units: string[];
   readonly #input: Input;
+  readonly #isFree: boolean;
 
   /** Throws `Unreadable` for a request that cannot be priced. `media` is what the body has at the API's `media`. */
   constructor(api: ModelApi, route: Route, models: Map<string, Model>, request: ModelRequest) {
     const { body, media, path } = request;
     const usage = route.usage as NonNullable<Route["usage"]>;
-    const { model: named, output, choices = 1, background = false, edit } = api.ask(apiRequest(body, path));
+    const { model: named, output, choices = 1, background = false, free, edit } = api.ask(apiRequest(body, path));
     const name = usage.model ?? named;
     if (typeof name !== "string") throw new Unreadable("The request names no model");
     const shown = JSON.stringify(name.slice(0, 100));
@@ -53,7 +54,10 @@ export class ModelCall {
     const fresh = Math.ceil((body.bytes - media.bytes) / BYTES_PER_TOKEN) + media.count * MEDIA_TOKENS;
     this.requestBytes = body.bytes;
     this.#input = { ...NO_INPUT, fresh };
-    this.reserved = this.#cost(this.#input, (output ?? model.max_output ?? 0) * choices);
+    this.#isFree = free === true;
+    this.reserved = free
+      ? this.#cost(NO_INPUT, 0)
+      : this.#cost(this.#input, (output ?? model.max_output ?? 0) * choices);
   }
 
   /** `failed` says that the provider answered with an error or broke off. A client that leaves is no failure. */
@@ -69,7 +73,7 @@ export class ModelCall {
       if (!(input?.fresh || input?.cached || input?.written)) input = undefined;
     }
     if (input && output !== undefined) return { cost: this.#cost(input, output), estimated: false };
-    if ((failed || report.error) && counted === 0)
+    if ((failed || report.error || this.#isFree) && counted === 0)
       return { cost: this.#cost(input ?? NO_INPUT, output ?? leastOutput), estimated: false };
     return { cost: this.#cost(input ?? this.#input, output ?? Math.max(leastOutput, counted)), estimated: true };
   }
