@@ -1,7 +1,8 @@
 import type { JsonScanner } from "./json-scanner.ts";
 
 const code = (character: string): number => character.charCodeAt(0);
-const WHITESPACE = [..." \t\r\n"].map(code);
+/** With the bytes of a byte order mark, behind which an array would be taken for one document. */
+const WHITESPACE = [..." \t\r\n\xEF\xBB\xBF"].map(code);
 const ARRAY_SYNTAX = [..."[,]"].map(code);
 const LF = code("\n");
 
