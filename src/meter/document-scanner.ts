@@ -30,14 +30,15 @@ export class DocumentScanner {
     for (let at = 0; at < bytes.length; ) {
       if (this.#state === "document") {
         at = this.#json.feed(bytes, at, bytes.length, true);
-        if (this.#json.failed) [this.#state, this.#sawBrokenLine] = ["broken-line", true];
-        else if (this.#json.isWhole) this.end();
+        if (this.#json.failed) {
+          // The byte that broke the document may itself have ended the line.
+          [this.#state, this.#sawBrokenLine] = [bytes[at - 1] === LF ? "between" : "broken-line", true];
+          this.#json.reset();
+        } else if (this.#json.isWhole) this.end();
       } else if (this.#state === "broken-line") {
-        // The byte that broke the document may itself have ended the line.
-        const lineEnd = bytes.indexOf(LF, Math.max(0, at - 1));
+        const lineEnd = bytes.indexOf(LF, at);
         if (lineEnd < 0) return;
         [at, this.#state] = [lineEnd + 1, "between"];
-        this.#json.reset();
       } else if (this.#between.includes(bytes[at] as number)) at++;
       else this.#state = "document";
     }
