@@ -53,7 +53,7 @@ export function pointersOf(values: Value[]): string[] {
 }
 
 function amountIn(found: unknown, what: string, kind: string): number {
-  const number = typeof found === "string" && /^-?\d+(\.\d+)?$/.test(found) ? Number(found) : found;
+  const number = typeof found === "string" && /^-?\d+(\.\d+)?(e-\d+)?$/i.test(found) ? Number(found) : found;
   if (typeof number !== "number") throw new Unreadable(`${what} must be ${kind}`);
   if (number < 0) throw new Unreadable(`${what} must not be negative`);
   if (number > MAX_AMOUNT) throw new Unreadable(`${what} is too large: the most is ${MAX_AMOUNT}`);
