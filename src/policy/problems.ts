@@ -55,5 +55,5 @@ export function problemsOf(issues: readonly Issue[], base: Place = []): Problem[
 
 function isAboutAField(issue: Issue): boolean {
   if (issue.code === "invalid_union" && issue.errors.flat().some(isAboutAField)) return true;
-  return issue.path.length > 0 || issue.code === "unrecognized_keys";
+  return issue.path.length > 0 || issue.code === "unrecognized_keys" || issue.code === "custom";
 }

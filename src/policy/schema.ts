@@ -88,7 +88,8 @@ const sources = {
 };
 const oneSource = z.refine<Partial<Record<(typeof SOURCES)[number], unknown>>>(
   (value) => SOURCES.filter((source) => value[source] !== undefined).length === 1,
-  `needs exactly one of ${SOURCES.join(", ")}`,
+  // Otherwise a union would report this form alone, however much closer the input came to another.
+  { error: `needs exactly one of ${SOURCES.join(", ")}`, abort: true },
 );
 const scalar = z.union([z.string(), z.number(), z.boolean()], expecting("text, a number, true or false"));
 const value = table({ ...sources, default: z.optional(scalar) }).check(oneSource);
