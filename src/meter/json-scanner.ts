@@ -15,6 +15,8 @@ interface Place {
   key: string;
   /** The children by their case-folded key, so that a duplicate key is found in any letter case. */
   children: Map<string, Place[]>;
+  /** The same by their keys as the pointers spell them, which saves folding the usual key. */
+  spelt: Map<string, Place[]>;
   /** The highest child key that is an array index, or -1. */
   lastIndex: number;
   /** The hashes of the children's keys, by which most other keys are passed over unread. */
@@ -125,6 +127,7 @@ export class JsonScanner {
       const path = pointerKeys(pointer).map((key) => {
         const alike = place.children.get(folded(key)) ?? [];
         place.children.set(folded(key), alike);
+        place.spelt.set(key, alike);
         place.hashes.add(keyHash(folded(key)));
         if (/^\d+$/.test(key)) place.lastIndex = Math.max(place.lastIndex, Number(key));
         this.#maxKeyBytes = Math.max(this.#maxKeyBytes, folded(key).length * "\\u0000".length);
@@ -388,7 +391,7 @@ export class JsonScanner {
   /** The child at this key, if a pointer wants it. As in `JSON.parse`, the last of two equal keys wins. */
   #enter(parent: Place, key: string): Place | undefined {
     let found: Place | undefined;
-    for (const child of parent.children.get(folded(key)) ?? []) {
+    for (const child of parent.spelt.get(key) ?? parent.children.get(folded(key)) ?? []) {
       const duplicated = child.duplicated || child.seen || child.key !== key;
       if (child.key === key) {
         if (child.seen) forget(child);
@@ -403,7 +406,16 @@ export class JsonScanner {
 }
 
 function newPlace(key: string): Place {
-  return { key, children: new Map(), lastIndex: -1, hashes: new Set(), offset: 0, firstByte: 0, members: 0 };
+  return {
+    key,
+    children: new Map(),
+    spelt: new Map(),
+    lastIndex: -1,
+    hashes: new Set(),
+    offset: 0,
+    firstByte: 0,
+    members: 0,
+  };
 }
 
 function forget(place: Place): void {

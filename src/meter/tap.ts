@@ -79,7 +79,8 @@ export function tapBody(reader: BodyReader, length: number | undefined, watcher:
       awaitsSource = false;
       if (done) return end("whole");
       watching.heard();
-      await watcher.onChunk(value);
+      const reading = watcher.onChunk(value);
+      if (reading) await reading;
       bytes += value.byteLength;
       const passing = watcher.filter?.take() ?? [value];
       if (bytes === length) lastChunk ??= value;
