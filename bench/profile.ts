@@ -18,19 +18,24 @@ export async function profile({ seconds }) {
     await load(traffic);
     await inspector.ask("Profiler.start");
     await load(traffic);
-    const { nodes } = (await inspector.ask("Profiler.stop")).profile;
-    const total = nodes.reduce((sum, { hitCount }) => sum + hitCount, 0);
-    const functions = Object.entries(
-      Object.groupBy(nodes, ({ callFrame }) => `${callFrame.functionName}:${callFrame.lineNumber + 1}`),
-    );
-    const shares = functions.map(([name, calls]) => [
-      name,
-      calls.reduce((sum, { hitCount }) => sum + hitCount, 0) / total,
-    ]);
-    const top = shares.sort(([, a], [, b]) => b - a).slice(0, 25);
-    printTable(
-      `${path}, ${accounts} account(s)`,
-      top.map(([name, share]) => ({ Function: name, Share: `${(share * 100).toFixed(1)}%` })),
-    );
+    await printProfile(`${path}, ${accounts} account(s)`, inspector);
   }
+}
+
+/** Stops the profiler, and lists the functions with the most samples. */
+export async function printProfile(title, inspector) {
+  const { nodes } = (await inspector.ask("Profiler.stop")).profile;
+  const total = nodes.reduce((sum, { hitCount }) => sum + hitCount, 0);
+  const functions = Object.entries(
+    Object.groupBy(nodes, ({ callFrame }) => `${callFrame.functionName}:${callFrame.lineNumber + 1}`),
+  );
+  const shares = functions.map(([name, calls]) => [
+    name,
+    calls.reduce((sum, { hitCount }) => sum + hitCount, 0) / total,
+  ]);
+  const top = shares.sort(([, a], [, b]) => b - a).slice(0, 25);
+  printTable(
+    title,
+    top.map(([name, share]) => ({ Function: name, Share: `${(share * 100).toFixed(1)}%` })),
+  );
 }

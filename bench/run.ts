@@ -8,8 +8,9 @@ import { profile } from "./profile.ts";
 import { replay } from "./replay.ts";
 import { scale } from "./scale.ts";
 import { gateway, middleware } from "./speed.ts";
+import { streams } from "./streams.ts";
 
-const PARTS = { distance, middleware, gateway, cost, scale, memory, isolation, profile, replay };
+const PARTS = { distance, middleware, gateway, streams, cost, scale, memory, isolation, profile, replay };
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

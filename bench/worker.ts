@@ -4,12 +4,12 @@ import { join } from "node:path";
 import { bundleWorker } from "../scripts/bundle.ts";
 import { gatewayWorker, startRuntime } from "../src/cli/runtime.ts";
 import { ADMIN_TOKEN, clientOf } from "../test/support/http.ts";
-import { policy } from "./workers/policy.ts";
+import { policy as usualPolicy } from "./workers/policy.ts";
 
 export const GATEWAY = "src/gateway/worker.ts";
 
 /** One Worker in a workerd of its own, on a direct socket, with its objects stored on disk. */
-export async function startWorker(entry, { origin, inspectorPort } = {}) {
+export async function startWorker(entry, { origin, inspectorPort, policy = usualPolicy } = {}) {
   const directory = await mkdtemp(join(tmpdir(), "esclusa-bench-"));
   await bundleWorker(entry, join(directory, "worker.js"));
   const worker = await gatewayWorker({

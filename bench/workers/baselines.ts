@@ -11,4 +11,14 @@ export default new Hono()
     await c.env.LIMITER.getByName(c.req.header("x-api-key")).nothing();
     return c.text("ok");
   })
-  .get("/proxy", (c) => fetch(new Request(c.env.ORIGIN, c.req.raw)));
+  .all("/proxy", (c) => fetch(new Request(c.env.ORIGIN, c.req.raw)))
+  .all("/relay", async (c) => {
+    const response = await fetch(new Request(c.env.ORIGIN, c.req.raw));
+    const reader = response.body.getReader();
+    const pull = async (controller) => {
+      const { done, value } = await reader.read();
+      if (done) controller.close();
+      else controller.enqueue(value);
+    };
+    return new Response(new ReadableStream({ pull }), response);
+  });
