@@ -9,6 +9,8 @@ const rate = { type: "sliding-window", limit: 1, window: "1s" };
 const hold = { kind: "job", id: { json: "/id" }, ttl: "1m" };
 const withLimit = (limit, route) => ({ limits: { a: limit }, routes: [{ paths: ["/*"], limits: ["a"], ...route }] });
 const withRoutes = (...routes) => ({ routes: routes.map((route) => ({ limits: [], ...route })) });
+const withModel = (route, model = { input: 1 }) => ({ ...withLimit(rate, route), models: { m: model } });
+const costing = (requests) => withLimit(rate, { cost: { requests } });
 
 function problems(document) {
   try {
@@ -68,6 +70,40 @@ test.each([
   ],
   [{ ...withLimit({ ...rate, per: "team" }), plans: { pro: { a: { limit: 2 } } } }, /^plans.pro.a: is a team's rate/],
   [withLimit(rate, { respond: "credits" }), /needs a quota/],
+  [costing({ json: "/n", times: 0.15 }), /^routes\[0\].cost.requests.times: must be a whole number/],
+  [
+    costing({ estimate: 1, actual: [{ json: "/n", times: 0.15 }] }),
+    /requests.actual\[0\].times: must be a whole number/,
+  ],
+  [costing({ estimate: 1, actual: { json: "/n", divide: 0.5 } }), /requests.actual.divide: must be a whole number/],
+  [costing({ estimate: { times: 2 } }), /requests.estimate: needs exactly one of/],
+  [costing({ json: [] }), /^routes\[0\].cost.requests.json: /],
+  [costing({ json: ["/n", "m"] }), /requests.json\[1\]: must be a JSON pointer/],
+  [costing({ json: "/n", form: "n" }), /needs exactly one of/],
+  [costing({ estimate: 1, actual: { form: "n" } }), /reads a query, param or form from a response/],
+  [
+    withLimit(rate, { hold: { ...hold, when: { query: "s", in: [1] } } }),
+    /reads a query, param or form from a response/,
+  ],
+  [withLimit(rate, { hold: { ...hold, when: { json: "/s" } } }), /hold.when.in: is missing/],
+  [withLimit(rate, { hold, batch: true }), /^routes\[0\].batch: cannot go with/],
+  [withLimit(rate, { drain: "5s" }), /^routes\[0\].drain: needs usage/],
+  [withLimit(rate, { hold, drain: "26s" }), /^routes\[0\].drain: .*25s/],
+  [withLimit(rate, { origin: "secret" }), /^routes\[0\].origin: cannot be secret/],
+  [withLimit(rate, { usage: "openai" }), /^routes\[0\].usage: needs the prices of some models/],
+  [withModel({ usage: "opnai" }), /^routes\[0\].usage: must be one of openai/],
+  [withModel({ model: "m" }), /^routes\[0\].model: needs usage/],
+  [withModel({ usage: "openai", model: "n" }), /^routes\[0\].model: is not in \[models\]/],
+  [withModel({ usage: "openai" }, { input: 1, output: 1 }), /^models.m.max_output: is missing/],
+  [withModel({ usage: "openai" }, { input: 0.15 }), /^models.m.input: must be a whole number/],
+  [
+    { ...withModel({ usage: "openai", cost: { money: 1 } }), limits: { a: { type: "balance" } } },
+    /^routes\[0\].cost: gives a cost in money, which usage gives already/,
+  ],
+  [
+    withRoutes({ paths: ["/models/:model:generateContent"] }),
+    /^routes\[0\].paths\[0\]: .*:model\{.*:generateContent\}/,
+  ],
   [{ ...withLimit(rate), plans: { pro: { b: { limit: 2 } } } }, /^plans.pro.b: there is no limit named "b"/],
   [{ ...withLimit(rate), plans: { pro: { a: { burst: 2 } } } }, /^plans.pro.a: .*has no burst/],
   [{ limits: { constructor: rate }, ...withRoutes({ paths: ["/"] }) }, /^limits.constructor: must be a name that/],

@@ -152,7 +152,14 @@ test("it says what a log cannot tell, and sums columns into a cost", async () =>
   expect(limit("requests").limit).toBe(5000);
   expect(limit("balance")).toMatchObject({ judged: false, peak: 30 * 302, smallest_limit: null });
   expect(limit("streams")).toMatchObject({ judged: false, peak: null });
-  for (const told of [/streams: not judged/, /balance: not judged/, /routes\[0\]: its `when`/, /no cost in tokens/])
+  for (const told of [/streams: not judged/, /balance: not judged/, /no cost in tokens/])
     expect(report.assumptions.join("\n")).toMatch(told);
   expect(report.assumptions.join("\n")).not.toMatch(/no cost in money/);
+});
+
+test("it says that a `when` on the body is taken to match", async () => {
+  const policy = policyOf({ it: { type: "quota", limit: 1, period: "day" } }, { when: { json: "/model", in: ["x"] } });
+  const report = await replayed(`time\n${T}\n${T}`, policy);
+  expect(report).toMatchObject({ admitted: 1, refused: 1 });
+  expect(report.assumptions.join("\n")).toMatch(/routes\[0\]: its `when`/);
 });
