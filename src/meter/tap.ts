@@ -1,5 +1,6 @@
 import type { Clock } from "../time/clock.ts";
 import { within } from "../time/within.ts";
+import { Gatherer } from "./gatherer.ts";
 import type { BodyReader } from "./read-ahead.ts";
 
 /** How a body ended: at its end, by its source's fault, or because the client left. */
@@ -16,6 +17,8 @@ export interface Watcher {
   onChunk(chunk: Uint8Array): Promise<void> | undefined;
   /** Gives the bytes to pass on, after each chunk and after the end, if those are not the chunks themselves. */
   filter?: { take(): Uint8Array[] };
+  /** Whether chunks that come in a burst may be joined. */
+  gathers?: boolean;
   /** Called once. The client sees the end only when it resolves; it must not reject. */
   onEnd(end: BodyEnd): Promise<void>;
 }
@@ -59,21 +62,27 @@ export function tapBody(reader: BodyReader, length: number | undefined, watcher:
   let over = false;
   let clientLeft = false;
   let awaitsSource = false;
+  let hasPassed = false;
   let pulling: Promise<void> = Promise.resolve();
   const end = async (how: BodyEnd, reason?: unknown): Promise<void> => {
     if (over) return;
     const whole = how === "whole";
     over = true;
     watching.stop();
+    gatherer?.flush();
     if (!whole) reader.cancel(reason).catch(() => {});
     await watcher.onEnd(how);
     if (!whole || clientLeft) return output.error(reason);
     for (const chunk of watcher.filter?.take() ?? (lastChunk ? [lastChunk] : [])) output.enqueue(chunk);
     output.close();
   };
-  const pass = (chunk: Uint8Array): void => output.enqueue(chunk);
+  const pass = (chunk: Uint8Array): void => {
+    if (!clientLeft) output.enqueue(chunk);
+    hasPassed = true;
+  };
+  const gatherer = watcher.gathers ? new Gatherer(pass) : undefined;
   const pull = async (): Promise<void> => {
-    while (!over) {
+    for (hasPassed = false; !over && (clientLeft || !hasPassed); ) {
       awaitsSource = true;
       const { done, value } = await reader.read();
       awaitsSource = false;
@@ -84,7 +93,7 @@ export function tapBody(reader: BodyReader, length: number | undefined, watcher:
       bytes += value.byteLength;
       const passing = watcher.filter?.take() ?? [value];
       if (bytes === length) lastChunk ??= value;
-      else if (!clientLeft && passing.length > 0) return passing.forEach(pass);
+      else for (const chunk of passing) gatherer ? gatherer.add(chunk) : pass(chunk);
     }
   };
   const pullOrBreak = (): Promise<void> => {

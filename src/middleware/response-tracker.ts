@@ -150,6 +150,7 @@ export class ResponseTracker {
           ? Math.max(state.drainMs, this.#holdId || this.#release ? LEAST_HOLD_DRAIN_MS : 0)
           : 0,
       filter,
+      gathers: reading && isEventStream(response.headers),
       onChunk: (chunk) => (reading ? this.#body?.feed(chunk) : undefined),
       onEnd: (end) =>
         (reading ? this.#conclude(end, { ended: true }) : state.report({ ended: true })).finally(over.resolve),

@@ -17,6 +17,7 @@ import {
   limitProblems,
   nameProblems,
   numbersFault,
+  paramProblems,
   releaseProblems,
   routeProblems,
   unreachableProblems,
@@ -124,7 +125,7 @@ function compile(document: unknown, version: number, accepted: boolean, needsRou
     const route = buildRoute(index, settings, patterns, limits, policy, top);
     problems.push(...routeProblems(route, limits.length === names.length));
     problems.push(...usageProblems(route, settings, Object.keys(tableOf(raw.models))));
-    if (!accepted) problems.push(...unreachableProblems(route, policy.routes));
+    if (!accepted) problems.push(...paramProblems(route), ...unreachableProblems(route, policy.routes));
     policy.routes.push(route);
   }
   // Releases are checked only if every route was read, since an unreadable route may be the one that makes the hold.

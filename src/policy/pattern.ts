@@ -50,8 +50,6 @@ export function compilePattern(text: string): Pattern {
     const last = index === segments.length - 1;
     const [, name, constraint = ONE_SEGMENT, optional] = PARAM.exec(segment) ?? [];
     if (name !== undefined) {
-      const [, stem, suffix] = /^([^:]*)(:.*)$/.exec(name) ?? [];
-      if (suffix) throw new SyntaxError(`"${segment}" would match any segment: write ":${stem}{[^/]+${suffix}}"`);
       if (optional && !segments.slice(index).every((later) => later.endsWith("?"))) {
         throw new SyntaxError("only the last parameters of a path can be optional");
       }

@@ -100,6 +100,15 @@ export function routeProblems(route: Route, allKnown: boolean): Problem[] {
   return problems;
 }
 
+/** In Hono's syntax, a second colon is part of the parameter's name, and does not narrow what it matches. */
+export function paramProblems({ index, patterns }: Route): Problem[] {
+  return patterns.flatMap(({ params }, path) => {
+    const [name, stem, suffix] = /^([^:]*)(:.*)$/.exec(params.find((param) => param.includes(":")) ?? "") ?? [];
+    const message = `":${name}" would match any segment: write ":${stem}{[^/]+${suffix}}"`;
+    return name === undefined ? [] : problem(["routes", index, "paths", path], message);
+  });
+}
+
 export function usageProblems(route: Route, settings: RouteSettings, models: string[]): Problem[] {
   const wrong = (field: string, message: string): Problem[] => [problem(["routes", route.index, field], message)];
   const { usage, model, drain, cost = {} } = settings;

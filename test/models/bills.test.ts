@@ -298,3 +298,14 @@ test("a pushed policy prices a thousand models", async () => {
     .toBe(200);
   await account.isBilled({ money: 8 * 999 + 300 });
 });
+
+test.each([
+  ["openai", "/v1/responses/input_tokens"],
+  ["anthropic", "/v1/messages/count_tokens"],
+  ["gemini", "/v1beta/models/large:countTokens"],
+])("with usage = %s, counting tokens is free", async (usage, path) => {
+  const own = await ownGateway({ ...example, routes: [{ paths: ["/*"], limits: ["balance"], usage }] });
+  const account = await own.account();
+  const { status } = await own.call(path, { key: account.key, body: { model: "large" } });
+  expect([status, (await account.usage("balance")).used]).toEqual([200, 0]);
+});
