@@ -49,6 +49,8 @@ export interface Report {
   input?: Input;
   /** All the output up to the report, reasoning included. */
   output?: number;
+  /** `output` is a running total, which later pieces may not have brought up to date. */
+  isRunning?: boolean;
   /** Output that is known of while `output` is not. */
   leastOutput?: number;
   error?: boolean;

@@ -30,15 +30,17 @@ export const gemini: ModelApi = {
     return { model, output: highest(...OUTPUT_LIMITS.map(count)), choices: highest(...CHOICES.map(count)), background };
   },
   responsePointers: [PROMPT, TOOL_RESULTS, CACHED, CANDIDATES, THOUGHTS, ...ENDINGS, "/error"],
-  deltas: ["parts/text"],
+  deltas: ["parts/text", "args/*", "executableCode/code"],
   texts: [],
   report(count, get) {
     const [prompt, candidates, thoughts = 0] = [PROMPT, CANDIDATES, THOUGHTS].map(count);
     // A count of 0 is left out, so only the end of the answer tells it from one that is still to come.
-    const hasOutput = candidates !== undefined || ENDINGS.some((pointer) => get(pointer) !== undefined);
+    const hasEnded = ENDINGS.some((pointer) => get(pointer) !== undefined);
+    const hasOutput = candidates !== undefined || hasEnded;
     return {
       input: prompt === undefined ? undefined : inputWithin(prompt + (count(TOOL_RESULTS) ?? 0), count(CACHED)),
       output: prompt !== undefined && hasOutput ? (candidates ?? 0) + thoughts : undefined,
+      isRunning: !hasEnded,
       leastOutput: thoughts,
       error: get("/error") !== undefined,
     };

@@ -12,7 +12,7 @@ export const ollama: ModelApi = {
     output: /\/embed(dings)?\/?$/i.test(path) ? 0 : highest(count("/options/num_predict")),
   }),
   responsePointers: [INPUT, OUTPUT, "/error"],
-  deltas: ["/response", "/thinking", "message/content", "message/thinking"],
+  deltas: ["/response", "/thinking", "message/content", "message/thinking", "arguments/*"],
   texts: [],
   report(count, get) {
     const error = get("/error") !== undefined;

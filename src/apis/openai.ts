@@ -38,7 +38,7 @@ export const openai: ModelApi = {
   responsePointers: [...REPORTS.flatMap(Object.values), "/choices/0", "/error", "/response/error", "/type"],
   deltas: ["content", "refusal", "reasoning", "reasoning_content"]
     .map((key) => `delta/${key}`)
-    .concat("/delta", "choices/text", "function/arguments", "function_call/arguments"),
+    .concat("/delta", "choices/text", "audio/transcript", "function/arguments", "function_call/arguments"),
   texts: ["message/content", "content/text", "output/arguments"],
   report(count, get) {
     const error = get("/error") !== undefined || get("/response/error") !== undefined || get("/type") === "error";

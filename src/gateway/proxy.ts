@@ -11,7 +11,7 @@ import { type Policy, type Route, responseValues } from "../policy/policy.ts";
 import type { GatewayEnv } from "./env.ts";
 import { rewriteOriginUrls } from "./origin-urls.ts";
 import { BindingError, type Origin, originOf } from "./origins.ts";
-import { hideAccount, replaceCredential } from "./provider-account.ts";
+import { hideAccount, maskKey, replaceCredential } from "./provider-account.ts";
 
 const HOP_BY_HOP = [
   "connection",
@@ -64,7 +64,7 @@ export async function proxy(c: Context<{ Bindings: GatewayEnv }>): Promise<Respo
       return failure(state, plainStatus(answered.status) as 502 | 504, `Cloudflare's ${answered.status}`);
     }
     const { body, status, statusText, webSocket } = answered;
-    const response = new Response(body, {
+    const response = new Response(credential && body && status >= 400 ? maskKey(body, credential) : body, {
       status,
       statusText,
       headers: answered.headers,

@@ -6,6 +6,9 @@ import { JsonScanner } from "./json-scanner.ts";
 import type { StringSizes } from "./string-sizes.ts";
 import { type Lookup, Unreadable } from "./values.ts";
 
+/** How `data:`, `event:`, `id:` and a comment begin. No JSON does. */
+const EVENT_STARTS = [..."dei:"].map((character) => character.charCodeAt(0));
+
 interface ResponseTerms {
   pointers: string[];
   coding?: string;
@@ -24,7 +27,7 @@ export class ResponseBody {
   readonly filter: EventFilter | undefined;
   documents = 0;
   readonly #meter: BodyMeter;
-  readonly #scanner: EventScanner | DocumentScanner;
+  #scanner: EventScanner | DocumentScanner;
   readonly #lastSeen = new Map<string, unknown>();
 
   constructor({ pointers, coding, eventStream, strings, hides }: ResponseTerms) {
@@ -38,11 +41,17 @@ export class ResponseBody {
     };
     // Compressed events cannot be taken out one by one.
     this.filter = hides && eventStream && coding === undefined ? new EventFilter() : undefined;
-    const scanner = eventStream
+    this.#scanner = eventStream
       ? new EventScanner(json, onDocument, this.filter)
       : new DocumentScanner(json, !pointers.some(expectsArray), onDocument);
-    this.#scanner = scanner;
-    this.#meter = new BodyMeter(coding, pointers.length > 0 ? (bytes) => scanner.feed(bytes) : undefined);
+    // The SDKs read a model's stream whatever its `Content-Type` says, so its first byte decides.
+    let mayBeEvents = strings !== undefined && !eventStream;
+    const scan = (bytes: Uint8Array): void => {
+      if (mayBeEvents && EVENT_STARTS.includes(bytes[0] as number)) this.#scanner = new EventScanner(json, onDocument);
+      mayBeEvents &&= bytes.length === 0;
+      this.#scanner.feed(bytes);
+    };
+    this.#meter = new BodyMeter(coding, pointers.length > 0 ? scan : undefined);
   }
 
   get bytes(): number {

@@ -11,13 +11,15 @@ export function keyHash(key: string): number {
   return [...key].reduce((hash, character) => nextHash(hash, character.charCodeAt(0)), 0);
 }
 
+const ANY_KEY = keyHash("*");
+
 /** Sums of the strings that stand under certain keys, at any depth. The strings themselves are not kept. */
 export class StringSizes {
   readonly #byKey = new Map<number, Map<number, StringSize>>();
 
   /**
    * A sum that grows as a scanner reads. Each place is `PARENT/KEY`, where arrays in between are passed over,
-   * and the top level's parent is empty.
+   * and the top level's parent is empty. The key `*` stands for any.
    */
   watch(places: string[]): StringSize {
     const size = { count: 0, bytes: 0 };
@@ -29,6 +31,6 @@ export class StringSizes {
   }
 
   at(parent: number, key: number): StringSize | undefined {
-    return this.#byKey.get(key)?.get(parent);
+    return this.#byKey.get(key)?.get(parent) ?? this.#byKey.get(ANY_KEY)?.get(parent);
   }
 }

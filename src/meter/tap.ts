@@ -3,6 +3,9 @@ import { within } from "../time/within.ts";
 import { Gatherer } from "./gatherer.ts";
 import type { BodyReader } from "./read-ahead.ts";
 
+/** An error discards what has yet to be written, so the last events of a burst get this long to leave. */
+const LAST_WRITE_MS = 20;
+
 /** How a body ended: at its end, by its source's fault, or because the client left. */
 export type BodyEnd = "whole" | "broken" | "abandoned";
 
@@ -72,6 +75,7 @@ export function tapBody(reader: BodyReader, length: number | undefined, watcher:
     gatherer?.flush();
     if (!whole) reader.cancel(reason).catch(() => {});
     await watcher.onEnd(how);
+    if (how === "broken" && gatherer) await new Promise((resolve) => setTimeout(resolve, LAST_WRITE_MS));
     if (!whole || clientLeft) return output.error(reason);
     for (const chunk of watcher.filter?.take() ?? (lastChunk ? [lastChunk] : [])) output.enqueue(chunk);
     output.close();

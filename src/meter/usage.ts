@@ -34,6 +34,7 @@ export class ModelCall {
   readonly #model: Model;
   readonly #units: string[];
   readonly #input: Input;
+  readonly #mostOutput: number;
   readonly #isFree: boolean;
 
   /** Throws `Unreadable` for a request that cannot be priced. `media` is what the body has at the API's `media`. */
@@ -54,10 +55,9 @@ export class ModelCall {
     const fresh = Math.ceil((body.bytes - media.bytes) / BYTES_PER_TOKEN) + media.count * MEDIA_TOKENS;
     this.requestBytes = body.bytes;
     this.#input = { ...NO_INPUT, fresh };
+    this.#mostOutput = (output ?? model.max_output ?? 0) * choices;
     this.#isFree = free === true;
-    this.reserved = free
-      ? this.#cost(NO_INPUT, 0)
-      : this.#cost(this.#input, (output ?? model.max_output ?? 0) * choices);
+    this.reserved = free ? this.#cost(NO_INPUT, 0) : this.#cost(this.#input, this.#mostOutput);
   }
 
   /** `failed` says that the provider answered with an error or broke off. A client that leaves is no failure. */
@@ -65,13 +65,15 @@ export class ModelCall {
     const get = response?.lastSeen ?? (() => undefined);
     const report = this.api.report((pointer) => countIn(get(pointer)), get);
     const { count, bytes } = this.#deltas.count > 0 ? this.#deltas : this.#texts;
-    const counted = Math.max(count, Math.ceil(bytes / BYTES_PER_TOKEN));
+    const counted = Math.min(this.#mostOutput, Math.max(count, Math.ceil(bytes / BYTES_PER_TOKEN)));
     let { input, output, leastOutput = 0 } = report;
     // A usage that denies the output was sent before it, or is the zeros that some providers send where they have none.
     if (counted > 0 && output === 0) {
       output = undefined;
       if (!(input?.fresh || input?.cached || input?.written)) input = undefined;
     }
+    // No tokenizer makes that few tokens of so much text.
+    if (report.isRunning && output !== undefined && counted > 4 * (output + 4)) output = undefined;
     if (input && output !== undefined) return { cost: this.#cost(input, output), estimated: false };
     if ((failed || report.error || this.#isFree) && counted === 0)
       return { cost: this.#cost(input ?? NO_INPUT, output ?? leastOutput), estimated: false };

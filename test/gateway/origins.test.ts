@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { afterAll, beforeEach, expect, test } from "vitest";
 import { COMPATIBILITY_DATE } from "../../src/cli/runtime.ts";
 import { originOf } from "../../src/gateway/origins.ts";
+import { maskKey } from "../../src/gateway/provider-account.ts";
 import { scratch, serve } from "../support/command.ts";
 import { ownGateway, sharedGateway } from "../support/gateway.ts";
 import { ADMIN_TOKEN } from "../support/http.ts";
@@ -197,4 +198,13 @@ test("esclusa serve takes named origins from the environment", async () => {
   await served.call("/big-ai", { key: (await served.account()).key });
   expect(provider.calls).toMatchObject([{ headers: { authorization: "Bearer hush-bare" } }]);
   expect(served.lines.join()).not.toContain("hush");
+});
+
+test.each([1, 7, 100])("a key that an error quotes is masked, in chunks of %d bytes", async (size) => {
+  const bytes = Buffer.from("Consumer 'api_key:sk-secret' is suspended: sk-secret");
+  const chunks = Array.from({ length: Math.ceil(bytes.length / size) }, (_, at) =>
+    bytes.subarray(at * size, (at + 1) * size),
+  );
+  const masked = maskKey(ReadableStream.from(chunks), { header: "authorization", value: "Bearer sk-secret" });
+  expect(await new Response(masked).text()).toBe("Consumer 'api_key:*********' is suspended: *********");
 });

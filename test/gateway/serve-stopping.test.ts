@@ -11,7 +11,7 @@ const NPM_START = ["npm", "start", "--ignore-scripts", "--silent", "--"];
 
 const policy = `
   routes = [
-    { paths = ["/paid"], limits = ["balance"], cost = { money = { estimate = 100, actual = { json = "/cost" } } } },
+    { paths = ["/paid"], limits = ["balance"], drain = "2s", cost = { money = { estimate = 100, actual = { json = "/cost" } } } },
     { paths = ["/task"], limits = ["balance"], cost = { money = 100 }, hold = { kind = "task", id = { json = "/id" }, ttl = "1h" } },
     { paths = ["/plain"], limits = ["rate"] },
   ]

@@ -6,6 +6,7 @@ import { ownGateway, T0 } from "../support/gateway.ts";
 import { race, tally } from "../support/http.ts";
 
 const policy = `
+  limiter_timeout = "10s"
   limits.visitors = { type = "sliding-window", per = "ip", limit = 2, window = "1h" }
   limits.weight = { type = "sliding-window", per = "ip", unit = "tokens", limit = 2, window = "1h" }
   limits.tokens = { type = "quota", unit = "tokens", limit = 1000, period = "total" }

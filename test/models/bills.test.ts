@@ -304,8 +304,42 @@ test.each([
   ["anthropic", "/v1/messages/count_tokens"],
   ["gemini", "/v1beta/models/large:countTokens"],
 ])("with usage = %s, counting tokens is free", async (usage, path) => {
-  const own = await ownGateway({ ...example, routes: [{ paths: ["/*"], limits: ["balance"], usage }] });
+  const own = await ownGateway({ ...policyWith(), routes: [{ paths: ["/*"], limits: ["balance"], usage }] });
   const account = await own.account();
   const { status } = await own.call(path, { key: account.key, body: { model: "large" } });
   expect([status, (await account.usage("balance")).used]).toEqual([200, 0]);
+});
+
+test("a stream that breaks in a burst gives the client every event that is billed", async () => {
+  const { key } = await gateway.account({ funds: 1_000_000 });
+  const sent = Array.from({ length: 40 }, () => word("a "));
+  gateway.origin.handler = (_, response) => {
+    response.writeHead(200, { "Content-Type": "text/event-stream" });
+    for (const piece of sent) response.write(piece);
+    response.write("", () => response.socket.end());
+  };
+  let received = "";
+  const response = await gateway.open(CHAT, { key, body: streamed }).response;
+  await new Promise((resolve) => response.on("data", (chunk) => (received += chunk)).on("close", resolve));
+  expect([received, response.complete]).toEqual([sent.join(""), false]);
+});
+
+test("a stream with another Content-Type is billed as it reports", async () => {
+  const { key, usage } = await gateway.account({ funds: 1_000_000 });
+  const report = event({ choices: [], usage: { prompt_tokens: 8, completion_tokens: 20 } });
+  gateway.origin.handler = (_, response) =>
+    response.writeHead(200, { "Content-Type": "text/plain" }).end(word("a") + report + DONE);
+  await gateway.call(CHAT, { key, body: streamed });
+  expect((await usage("balance")).used).toBe(324);
+});
+
+test("a running total that the text has left far behind gives way to the count, up to the output asked for", async () => {
+  const { key, usage } = await gateway.account({ funds: 1_000_000 });
+  const early = event({ usageMetadata: { promptTokenCount: 8, candidatesTokenCount: 1 } });
+  const call = event({ candidates: [{ content: { parts: [{ functionCall: { args: { q: "x".repeat(4000) } } }] } }] });
+  gateway.origin.handler = (_, response) =>
+    response.writeHead(200, { "Content-Type": "text/event-stream" }).end(early + call);
+  const body = { generationConfig: { maxOutputTokens: 900 } };
+  await gateway.call("/v1beta/models/large:streamGenerateContent", { key, body });
+  expect((await usage("balance")).used).toBe(8 * 3 + 900 * 15);
 });

@@ -115,4 +115,10 @@ export async function siege(gateway) {
 
 /** The default policy, with a route on which a socket takes a slot. */
 export const withSocketRoute = (policy) =>
-  policy.replace("[[routes]]", '[[routes]]\npaths = ["/socket"]\nlimits = ["streams"]\n\n[[routes]]');
+  policy
+    .replace("[[routes]]", '[[routes]]\npaths = ["/socket"]\nlimits = ["streams"]\n\n[[routes]]')
+    // Priced by its size, a body of megabytes would be past the chat route's limit on tokens.
+    .replace(
+      /usage = "openai"\nmodel = "demo"/,
+      'cost = { tokens = { json = "/max_tokens" }, money = { json = "/max_tokens" } }',
+    );

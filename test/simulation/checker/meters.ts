@@ -163,8 +163,10 @@ class Bucket extends Meter {
     if (parts > 0) take.events.push(this.#add(now, parts, parts));
     if (parts >= 0) return;
     const since = this.#events.slice(this.#events.indexOf(take.events[0]));
-    const remembered =
-      take.events.length === 1 && !take.isOld && since.length < REMEMBERED_TAKES && !since.some(({ crash }) => crash);
+    // A bucket that was stored ahead cannot tell the takes of that millisecond apart, before the crash or after it.
+    const metCrash =
+      this.#events.some(({ crash, at }) => crash && at === take.events[0]?.at) || since.some(({ crash }) => crash);
+    const remembered = take.events.length === 1 && !take.isOld && since.length < REMEMBERED_TAKES && !metCrash;
     if (remembered) take.events[0].high += parts;
     let back = -parts;
     for (const event of take.events.toReversed()) {
