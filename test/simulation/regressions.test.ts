@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { watchLedgers } from "./journal.ts";
+import { simulate } from "./simulate.ts";
 import { World } from "./world.ts";
 
 const WINDOW = { name: "all", type: "sliding-window", per: "platform", unit: "requests", limit: 40, windowMs: 10_000 };
@@ -45,4 +46,11 @@ test("a shared limit that a newer policy puts in shadow admits a request from th
     .finally(stopWatching);
   const entries = world.history.flatMap((event) => event.entries ?? []);
   expect(entries.findLast(({ command }) => command.op === "admit").result.outcome).toBe("admitted");
+});
+
+test.each([
+  [1817, "a cancel in the millisecond for which a crashed bucket was stored ahead"],
+  [2034, "a penalty hears the status of a request that was admitted again after an erasure"],
+])("seed %d: %s", async (seed) => {
+  expect((await simulate(seed)).failure).toBeUndefined();
 });

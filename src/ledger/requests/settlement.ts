@@ -39,7 +39,7 @@ export class Settlement {
     const isOfThisLife = !mark || mark[0] === this.#state.head.life;
     const known = found ?? (isOfThisLife ? this.#rebuild(command) : this.#rebuildForgotten(command));
     if (!known || step <= (known.step ?? 0)) return { outcome: "done" };
-    if (after.hasStatus && !before.hasStatus) this.#tellPenalties(command);
+    if (after.hasStatus && !before.hasStatus) this.#tellPenalties(command, known.at);
     const record = this.#requests.apply(known, { type: "progress", step, progress: after });
     const id = after.hold?.id;
     const isNew = id !== undefined && record.hold !== undefined && record.hold.id === undefined;
@@ -163,7 +163,7 @@ export class Settlement {
     return { ...record, charges, resets: state.head.resets };
   }
 
-  #tellPenalties({ admission: { limits, caller }, at, after }: Update): void {
+  #tellPenalties({ admission: { limits, caller }, after }: Update, at: number): void {
     const state = this.#state;
     for (const { name, per, penalty: terms } of state.definitions(limits).filter(awaitsStatus)) {
       if (caller && isShared(per)) continue;
