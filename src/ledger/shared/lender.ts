@@ -12,6 +12,8 @@ import { type CountedLoan, countersFor, dated } from "./reported.ts";
 /** Each open borrower may have to be called before a refusal, so their number is bounded. */
 const MAX_OPEN = 512;
 const RECALLS_AT_ONCE = 128;
+/** A borrower whose clock is ahead begins a period first. Its report waits this long for the owner to follow. */
+const MAX_LEAD_MS = 250;
 
 interface Loan extends Pick<LoanTotals, "at" | "used" | "held" | "slack" | "refunded" | "version"> {
   /** Set while the borrower may have news that it has not reported: the limit as it has it, or null if that cannot refuse. */
@@ -50,8 +52,13 @@ export class Lender {
       return unavailable("a later report has arrived");
     const counted = countersFor(this.#state, report);
     const sent = [...counted.values()];
-    if (sent.some(({ totals, counter }) => totals.at >= (counter.periodEnd ?? Infinity)))
-      return overloaded("the period has yet to begin at the shared object");
+    const early = sent.find(({ totals, counter }) => totals.at >= (counter.periodEnd ?? Infinity));
+    if (early) {
+      const ms = (early.counter.periodEnd as number) - now;
+      return ms <= MAX_LEAD_MS
+        ? { outcome: "wait", ms }
+        : overloaded("the period has yet to begin at the shared object");
+    }
 
     const excesses = sent.map((each) => report.number > account.number && this.#merge(account, each));
     Object.assign(account, { number: report.number, answered: false });

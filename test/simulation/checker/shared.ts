@@ -5,6 +5,7 @@ const PROMPT_MS = 300;
 const LAZY_MS = 3000;
 /** Clocks step back by a few seconds at most, so only this near a period's end can objects disagree on the period. */
 const STEPS_MS = 30_000;
+const DAY_MS = 86_400_000;
 
 const sum = (items, amountOf) => items.reduce((total, item) => total + amountOf(item), 0);
 
@@ -134,7 +135,10 @@ export class SharedLimits {
     const { expect, faulty } = this.#verdict;
     if (faulty || definition.type === "token-bucket") return;
     const lagMs = uses.some(({ limit }) => limit === UNLIMITED) ? LAZY_MS : PROMPT_MS;
-    const from = use.seenAt - lagMs;
+    // An owner turns reports away until its own clock has begun their period, and they come again a while later.
+    const leadMs = this.#skewMs > 0 ? this.#skewMs + LAZY_MS : 0;
+    const [first, last] = [-leadMs - this.#skewMs, leadMs].map((ms) => Math.floor((use.accountTime + ms) / DAY_MS));
+    const from = use.seenAt - lagMs - (first === last ? 0 : leadMs);
     const most = ({ admitted, amount, amounts, lastAt, accountTime }) => {
       if (!admitted) return lastAt >= from ? amount : 0;
       if (periodOf(accountTime + this.#skewMs, definition) < periodOf(use.accountTime - PROMPT_MS, definition))
