@@ -51,6 +51,7 @@ test("a shared limit that a newer policy puts in shadow admits a request from th
 test.each([
   [1817, "a cancel in the millisecond for which a crashed bucket was stored ahead"],
   [2034, "a penalty hears the status of a request that was admitted again after an erasure"],
+  [11253, "an erasure that breaks off leaves no waiting settlement without its expiry"],
 ])("seed %d: %s", async (seed) => {
   expect((await simulate(seed)).failure).toBeUndefined();
 });

@@ -134,12 +134,12 @@ export class Requests {
     for (const { index, subject } of schedule.takeDue(until, EXPIRIES_PER_STEP)) {
       const [kind] = subject.split("/");
       if (kind === subject) this.#expireRequest(index, subject, until);
-      // Looking ahead, as an erasure does, ends requests and leaves the rest to it.
-      else if (until > now) continue;
-      else if (kind === "recent" || kind === "paid")
-        (kind === "paid" ? this.#paid : this.#recent).sweepPage(subject, now);
+      else if (kind === "recent" || kind === "paid") {
+        // Looking ahead, as an erasure does, ends requests and waits, and leaves the pages to it.
+        if (until <= now) (kind === "paid" ? this.#paid : this.#recent).sweepPage(subject, now);
+      }
       // A row that has been replaced since has a later time of its own, or none.
-      else if ((rows.get<{ until?: number }>(subject)?.until ?? NEVER) <= now) rows.delete(subject);
+      else if ((rows.get<{ until?: number }>(subject)?.until ?? Infinity) <= until) rows.delete(subject);
     }
     for (const journal of [this.#recent, this.#paid])
       for (let page = 0; page < PAGES_PER_STEP && journal.sweepAt <= now; page++) journal.sweep(now);

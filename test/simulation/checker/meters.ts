@@ -188,6 +188,8 @@ class Bucket extends Meter {
 
   /** A crash may forfeit what was stored ahead: a second's refill, and at most a tenth of the burst. */
   restart(now, storedAt, backMs) {
+    // New numbers that were never stored, and earlier restarts, must not hold the bucket at a time that the restart has taken back.
+    for (const event of this.#events) if (event.high === 0 || event.crash) event.at = Math.min(event.at, now);
     if (this.takes.size < BUSY_TAKES || (now - storedAt >= IDLE_MS && backMs === 0)) return;
     if (this.ceiling() / 10 < LEAST_LEAD && backMs === 0) return;
     const lead = Math.min(1000 * this.limit, (this.ceiling() * this.definition.windowMs) / 10);

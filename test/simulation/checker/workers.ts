@@ -127,7 +127,12 @@ export class Workers {
   #isBetweenPeriods({ cause }, { sentAt, time }) {
     const { skewMs } = this.#verdict;
     const dayOf = (at) => periodOf(at, { period: "day" });
-    return skewMs > 0 && cause.includes("yet to begin") && dayOf(sentAt - skewMs / 2) !== dayOf(time + skewMs / 2);
+    // Nor can it answer a recall meanwhile.
+    return (
+      skewMs > 0 &&
+      /yet to begin|does not answer/.test(cause) &&
+      dayOf(sentAt - skewMs / 2) !== dayOf(time + skewMs / 2)
+    );
   }
 
   /** With no fault it holds already, so that a serial client never meets its own last request. */
