@@ -51,6 +51,8 @@ export class Requests {
   readonly #scratch: Scratch;
   readonly #recent: Journal;
   readonly #paid: Journal;
+  /** Rows whose expiry an erasure has taken off the schedule. */
+  readonly #setAside: string[] = [];
 
   constructor(state: LedgerState, borrower: Borrower, scratch: Scratch, saved?: SavedRequests) {
     this.#state = state;
@@ -134,17 +136,21 @@ export class Requests {
     for (const { index, subject } of schedule.takeDue(until, EXPIRIES_PER_STEP)) {
       const [kind] = subject.split("/");
       if (kind === subject) this.#expireRequest(index, subject, until);
-      else if (kind === "recent" || kind === "paid") {
-        // Looking ahead, as an erasure does, ends requests and waits, and leaves the pages to it.
-        if (until <= now) (kind === "paid" ? this.#paid : this.#recent).sweepPage(subject, now);
-      }
+      // Looking ahead, as an erasure does, ends requests and leaves the rest to it.
+      else if (until > now) this.#setAside.push(subject);
+      else if (kind === "recent" || kind === "paid")
+        (kind === "paid" ? this.#paid : this.#recent).sweepPage(subject, now);
       // A row that has been replaced since has a later time of its own, or none.
-      else if ((rows.get<{ until?: number }>(subject)?.until ?? Infinity) <= until) rows.delete(subject);
+      else if ((rows.get<{ until?: number }>(subject)?.until ?? NEVER) <= now) rows.delete(subject);
     }
     for (const journal of [this.#recent, this.#paid])
       for (let page = 0; page < PAGES_PER_STEP && journal.sweepAt <= now; page++) journal.sweep(now);
     // Old pages change no answer, so nothing waits for them.
-    return Math.min(schedule.nextSlotAt, schedule.nextRowAt) > Math.min(until, NEVER - 1);
+    const isDone = Math.min(schedule.nextSlotAt, schedule.nextRowAt) > Math.min(until, NEVER - 1);
+    // The erasure may yet break off, and then these rows must still go in the end.
+    for (const subject of isDone && until > now ? this.#setAside.splice(0) : [])
+      schedule.add(EXPIRIES, now + PAID_MS, subject);
+    return isDone;
   }
 
   holds(after: string | undefined, limit: number): Page<Hold> {
