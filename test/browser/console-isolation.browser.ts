@@ -60,10 +60,20 @@ const readWindow = (page, name) =>
     }
   }, name);
 
+/** Runs a script that leaves the page. The page may be gone before the script's result has been read. */
+async function leaveBy(page, script, argument) {
+  const navigated = page.waitForEvent("framenavigated");
+  await page.evaluate(script, argument).catch((error) => {
+    if (!error.message.includes("Execution context was destroyed")) throw error;
+  });
+  await navigated;
+}
+
 /** Submits a form that a script built, and gives the answer's status. */
 async function submit(page, action, fields) {
   const answered = page.waitForResponse((response) => response.request().method() === "POST");
-  await page.evaluate(
+  await leaveBy(
+    page,
     ({ action, fields }) => {
       // This makes the `Referer` the console's own.
       history.pushState(null, "", action);
@@ -145,7 +155,7 @@ test.each(OPENERS)("a page with %s that goes back to the console is lost to its 
   );
   await popup.getByText("Site").waitFor();
   expect(await readWindow(popup, "opener")).toBe("Site");
-  await page.evaluate(() => history.back());
+  await leaveBy(page, () => history.back());
   await page.getByRole("button", { name: "Sign out" }).waitFor();
   expect(await readWindow(popup, "opener")).not.toContain("Sign out");
 });
