@@ -1,4 +1,4 @@
-import { objectName, planOf } from "../ledger/commands.ts";
+import { objectName, planOf, UNDELIVERED } from "../ledger/commands.ts";
 import type { Backend } from "./backend.ts";
 import { AdminError, parse } from "./error.ts";
 import * as inputs from "./inputs.ts";
@@ -77,6 +77,7 @@ export async function eraseAccount(backend: Backend, id: string): Promise<views.
   await backend.ask(object, { op: "configure", limits: backend.limits(), patch: { suspended: true } });
   const { teams } = await backend.ask(object, { op: "erase" });
   await Promise.all(teams.map((team) => backend.ask(objectName("team", team), { op: "leave", account: id })));
+  await backend.ask(UNDELIVERED, { op: "leave", account: object });
   for (let more = backend.gateway !== undefined; more; ) {
     const forgotten = await backend.askDirectory({ op: "forget", id, limit: KEYS_PER_ERASURE });
     // Each deletion from KV is a subrequest, so only a few are made. The account's object refuses a key that is

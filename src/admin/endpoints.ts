@@ -2,9 +2,12 @@ import type * as z from "zod/mini";
 import { policySchema } from "../policy/schema.ts";
 import { eraseAccount, getAccount, listAccounts, resetAccount, updateAccount } from "./accounts.ts";
 import type { Backend } from "./backend.ts";
+import { listEvents, resendEvents } from "./events.ts";
+import { getRequest, listDeposits, listPeriods, listRequests, listUsage } from "./history.ts";
 import * as inputs from "./inputs.ts";
 import { addKey, getKey, listKeys, revokeKey, updateKey } from "./keys.ts";
 import { deposit, listHolds, settle } from "./money.ts";
+import { type KeyHolder, viewOwn } from "./own.ts";
 import { getPolicy } from "./policy.ts";
 import { endSessions } from "./sessions.ts";
 import { eraseAddress, getAddress, getPlatform, getTeam, updateTeam } from "./shared.ts";
@@ -14,6 +17,7 @@ import * as views from "./views.ts";
 export interface Call {
   id: string;
   keyId: string;
+  requestId: string;
   ip: string;
   input: never;
 }
@@ -35,9 +39,52 @@ export interface Endpoint {
   gatewayOnly?: true;
   /** `SETTLE_TOKEN` is accepted for it, as well as the admin token. */
   settles?: true;
-  /** It is called for each paid request, which is too often to ask the one directory for the newest policy. */
+  /** It is called for each paid request or each account, which is too often to ask the one directory for the newest policy. */
   frequent?: true;
 }
+
+/** A GET that a customer makes with an API key. */
+export interface OwnEndpoint extends Pick<Endpoint, "path" | "summary" | "query" | "answer"> {
+  run(backend: Backend, holder: KeyHolder, call: Call): Promise<object>;
+}
+
+/** What an operator reads under `/accounts/:id`, and a customer under `/me`. */
+const HISTORY: (Omit<OwnEndpoint, "run"> & {
+  run(backend: Backend, who: string | KeyHolder, call: Call): Promise<object>;
+})[] = [
+  {
+    path: "/usage",
+    summary: "List admissions, refusals and costs by day, and by key or route",
+    query: inputs.usageQuery,
+    answer: views.usageList,
+    run: (backend, who, { input }) => listUsage(backend, who, input),
+  },
+  {
+    path: "/periods",
+    summary: "List the ended periods of quotas and spend limits, the newest first",
+    query: inputs.page,
+    answer: views.periods,
+    run: (backend, who, { input }) => listPeriods(backend, who, input),
+  },
+  {
+    path: "/requests",
+    summary: "List the requests that cost money, the newest first",
+    query: inputs.page,
+    answer: views.requests,
+    run: (backend, who, { input }) => listRequests(backend, who, input),
+  },
+  {
+    path: "/requests/:requestId",
+    summary: "Show what one paid request cost",
+    answer: views.request,
+    run: (backend, who, { requestId }) => getRequest(backend, who, requestId),
+  },
+];
+
+export const OWN_ENDPOINTS: OwnEndpoint[] = [
+  { path: "/me", summary: "Show the caller's own limits", answer: views.me, run: viewOwn },
+  ...HISTORY.map((endpoint) => ({ ...endpoint, path: `/me${endpoint.path}` })),
+];
 
 /** The admin API. Its routes and its OpenAPI document are both made from this. */
 export const ENDPOINTS: Endpoint[] = [
@@ -130,6 +177,23 @@ export const ENDPOINTS: Endpoint[] = [
   },
   {
     method: "GET",
+    path: "/accounts/:id/deposits",
+    summary: "List deposits, the newest first",
+    query: inputs.page,
+    answer: views.deposits,
+    run: (backend, { id, input }) => listDeposits(backend, id, input),
+  },
+  ...HISTORY.map(
+    ({ path, run, ...endpoint }): Endpoint => ({
+      ...endpoint,
+      method: "GET",
+      path: `/accounts/:id${path}`,
+      frequent: true,
+      run: (backend, call) => run(backend, call.id, call),
+    }),
+  ),
+  {
+    method: "GET",
     path: "/accounts/:id/holds",
     summary: "List open holds, the soonest to expire first",
     query: inputs.page,
@@ -145,6 +209,22 @@ export const ENDPOINTS: Endpoint[] = [
     settles: true,
     frequent: true,
     run: (backend, { id, input }) => settle(backend, id, input),
+  },
+  {
+    method: "GET",
+    path: "/events",
+    summary: "List the events that have not been delivered",
+    query: inputs.eventQuery,
+    answer: views.events,
+    run: (backend, { input }) => listEvents(backend, input),
+  },
+  {
+    method: "POST",
+    path: "/events/resend",
+    summary: "Try a page of undelivered events again now, and list them",
+    body: inputs.eventQuery,
+    answer: views.events,
+    run: (backend, { input }) => resendEvents(backend, input),
   },
   {
     method: "GET",

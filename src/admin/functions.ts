@@ -5,6 +5,8 @@ import { compileShared } from "../policy/compile.ts";
 import type { DirectPolicy } from "../policy/schema.ts";
 import { eraseAccount, getAccount, resetAccount, updateAccount } from "./accounts.ts";
 import { Backend } from "./backend.ts";
+import { listEvents, resendEvents } from "./events.ts";
+import { getRequest, listDeposits, listPeriods, listRequests, listUsage } from "./history.ts";
 import { getKey, listKeys, revokeKey, updateKey } from "./keys.ts";
 import { deposit, listHolds, settle } from "./money.ts";
 import { eraseAddress, getAddress, getPlatform, getTeam, updateTeam } from "./shared.ts";
@@ -17,6 +19,13 @@ const OPERATIONS = {
   resetAccount,
   eraseAccount,
   deposit,
+  listDeposits,
+  listUsage,
+  listPeriods,
+  listRequests,
+  getRequest,
+  listEvents,
+  resendEvents,
   listHolds,
   settle,
   listKeys,

@@ -13,7 +13,10 @@ const instant = z.union(
   expecting(INSTANT),
 );
 const override = table({ ...numbers, until: z.optional(instant) }).check(
-  z.refine(({ limit, window, burst }) => (limit ?? window ?? burst) !== undefined, "needs a limit, window or burst"),
+  z.refine(
+    ({ limit, window, burst, overage }) => (limit ?? window ?? burst ?? overage) !== undefined,
+    "needs a limit, window, burst or overage",
+  ),
 );
 const overrides = z.optional(byName(z.nullable(override)));
 // The messages of these two schemas never quote the input, which may be a live key.
@@ -32,7 +35,7 @@ const plan = z.optional(z.nullable(name));
 const billingDay = z.optional(z.nullable(whole(1, 31)));
 const used = byName(whole(0));
 const paging = {
-  after: z.optional(matching(/^.{1,400}$/s, "the `next` of the page before")),
+  after: z.optional(matching(/^.{1,600}$/s, "the `next` of the page before")),
   limit: z.optional(
     z.pipe(
       z.transform((given: number | string) => (given === "" ? given : Number(given))),
@@ -78,6 +81,9 @@ export const settlement = table({
   ),
 );
 export const page = table(paging);
+const day = z.optional(z.iso.date(expecting('a day such as "2027-01-31"')));
+export const usageQuery = table({ from: day, to: day, by: z.optional(oneOf(["key", "route"])), ...paging });
+export const eventQuery = table({ account: z.optional(id), id: z.optional(id), ...paging });
 export const accountSearch = table({ ...paging, prefix: z.optional(z.string()), sha256: z.optional(sha256) });
 
 export type OverridesInput = z.output<typeof overrides>;
@@ -89,4 +95,6 @@ export type Reset = z.input<typeof reset>;
 export type Deposit = z.input<typeof deposit>;
 export type Settlement = z.input<typeof settlement>;
 export type PageQuery = z.input<typeof page>;
+export type UsageQuery = z.input<typeof usageQuery>;
+export type EventQuery = z.input<typeof eventQuery>;
 export type AccountSearch = z.input<typeof accountSearch>;

@@ -1,8 +1,7 @@
-import { hashOf, newKey, TOO_MANY_UNKNOWN_KEYS } from "../identity/credential.ts";
-import { lookUpOptions } from "../identity/keys.ts";
+import { hashOf, newKey } from "../identity/credential.ts";
 import { type ChangeKey, objectName } from "../ledger/commands.ts";
 import { accountObject, PAGE_SIZE } from "./accounts.ts";
-import { type Backend, type GatewayParts, succeeded } from "./backend.ts";
+import type { Backend } from "./backend.ts";
 import { AdminError, parse } from "./error.ts";
 import * as inputs from "./inputs.ts";
 import { checkOverrides, checkPlan, checkUsage, refuse } from "./names.ts";
@@ -120,35 +119,4 @@ async function change(
     await backend.gateway.keys.forget([key.sha256]);
   }
   return views.showKey(key);
-}
-
-/** The account's limits as the holder of `credential` may see them. Looking spends nothing. */
-export async function viewOwn(
-  backend: Backend,
-  request: Request,
-  credential: string | undefined,
-  fresh = false,
-): Promise<views.Me> {
-  const { keys } = backend.gateway as GatewayParts;
-  const identity = succeeded(await keys.identify(credential, lookUpOptions(request, backend.policy, fresh)));
-  if (identity.outcome === "throttled" && !fresh) throw new AdminError(429, TOO_MANY_UNKNOWN_KEYS);
-  if (identity.outcome !== "known") throw new AdminError(401, "Unauthorized");
-  const { caller } = identity;
-  const view = await backend.ask(objectName("account", caller.account), {
-    op: "viewOwn",
-    limits: backend.limits("account", "key"),
-    caller,
-  });
-  // The key may have been erased, and imported for another account, since it was cached.
-  if (view.outcome === "unauthorized" && !fresh) return viewOwn(backend, request, credential, true);
-  if (view.outcome === "unauthorized") throw new AdminError(401, "Unauthorized");
-  if (view.outcome === "suspended") throw new AdminError(403, "Forbidden");
-  // Customers are not shown a limit in shadow, since it is not enforced yet.
-  const meters = view.meters.filter(({ shadow }) => !shadow);
-  return {
-    id: caller.account,
-    plan: view.profile.plan ?? null,
-    key: caller.key as string,
-    ...views.showMeters(meters),
-  };
 }

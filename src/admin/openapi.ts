@@ -1,6 +1,6 @@
 import * as z from "zod/mini";
 import { policySchema } from "../policy/schema.ts";
-import { ENDPOINTS, type Endpoint } from "./endpoints.ts";
+import { ENDPOINTS, type Endpoint, OWN_ENDPOINTS } from "./endpoints.ts";
 import * as views from "./views.ts";
 
 type Described = Endpoint & { security?: object[] };
@@ -13,7 +13,7 @@ const OPEN_ENDPOINTS: Described[] = [
     answer: views.status,
     security: [],
   },
-  { method: "GET", path: "/me", summary: "Show the caller's own limits", answer: views.me, security: [{ apiKey: [] }] },
+  ...OWN_ENDPOINTS.map(({ run: _, ...own }): Described => ({ ...own, method: "GET", security: [{ apiKey: [] }] })),
 ];
 
 function jsonSchema(schema: z.core.$ZodType, io: "input" | "output"): object {

@@ -1,9 +1,9 @@
 import { type Context, type Env, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
-import { bearer } from "../identity/credential.ts";
+import { bearer, credentialOf } from "../identity/credential.ts";
 import { isDeeper, MAX_POLICY_BYTES, type PolicyFormat } from "../policy/text.ts";
 import type { Backend, PolicyKeeper } from "./backend.ts";
-import { type Call, ENDPOINTS, type Endpoint } from "./endpoints.ts";
+import { type Call, ENDPOINTS, type Endpoint, OWN_ENDPOINTS } from "./endpoints.ts";
 import { AdminError } from "./error.ts";
 import { putPolicy } from "./policy.ts";
 import { retryAfterS } from "./throttled.ts";
@@ -65,6 +65,21 @@ export function adminRoutes<E extends Env>(options: RouteOptions<E>): Hono<E> {
         return c.json(answer, created ? 201 : 200);
       },
     );
+  }
+  return app;
+}
+
+/** The calls that customers make with their own key. */
+export function ownRoutes<E extends Env>(backendOf: (c: Context<E>) => Promise<Backend>): Hono<E> {
+  const app = new Hono<E>().onError(errorAnswer);
+  for (const endpoint of OWN_ENDPOINTS) {
+    app.get(endpoint.path, async (c) => {
+      const backend = await backendOf(c as Context);
+      const { identity } = backend.policy;
+      const holder = { request: c.req.raw, credential: credentialOf(c.req.raw, identity) };
+      const input = Object.fromEntries(Object.entries(c.req.query()).filter(([name]) => name !== identity.query));
+      return c.json(await endpoint.run(backend, holder, { ...c.req.param(), input } as Call));
+    });
   }
   return app;
 }

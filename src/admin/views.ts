@@ -1,4 +1,5 @@
 import * as z from "zod/mini";
+import { iso } from "../events/bodies.ts";
 import type { Hold, KeyView, Overrides } from "../ledger/commands.ts";
 import { KINDS, type Kind, LIMIT_TYPES } from "../limits/kinds.ts";
 import { shownLimit, UNLIMITED } from "../limits/rule.ts";
@@ -10,8 +11,16 @@ import { durationText } from "../policy/fields.ts";
 const amount = z.union([z.int(), z.literal("unlimited")]);
 const time = z.iso.datetime();
 const next = z.optional(z.string());
+const cost = z.record(z.string(), z.int());
+const listOf = <Item extends z.ZodMiniType>(item: Item) => z.object({ items: z.array(item), next });
 
-const usage = z.object({ limit: amount, used: z.int(), held: z.int(), remaining: amount });
+const usage = z.object({
+  limit: amount,
+  used: z.int(),
+  held: z.int(),
+  remaining: amount,
+  overage: z.optional(z.int()),
+});
 const detail = z.object({
   type: z.enum(LIMIT_TYPES),
   per: z.enum(["account", "key", "ip", "team", "platform"]),
@@ -19,6 +28,7 @@ const detail = z.object({
   source: z.enum(["policy", "plan", "account", "key", "team"]),
   window: z.optional(z.string()),
   burst: z.optional(z.int()),
+  overage_limit: z.optional(amount),
   period: z.optional(z.enum(["day", "month", "total"])),
   shadow: z.optional(z.boolean()),
   resets_at: z.optional(time),
@@ -31,6 +41,7 @@ const overrides = z.record(
     limit: z.optional(amount),
     window: z.optional(z.string()),
     burst: z.optional(z.int()),
+    overage: z.optional(amount),
     until: z.optional(time),
   }),
 );
@@ -72,11 +83,57 @@ const hold = z.object({
   kind: z.string(),
   id: z.nullable(z.string()),
   key: z.nullable(z.string()),
-  cost: z.record(z.string(), z.int()),
+  cost,
   created_at: time,
   expires_at: time,
 });
 export const holds = z.object({ holds: z.array(hold), next });
+export const usageList = listOf(
+  z.object({
+    day: z.iso.date(),
+    key: z.optional(z.nullable(z.string())),
+    route: z.optional(z.nullable(z.string())),
+    admitted: z.int(),
+    refused: z.int(),
+    cost,
+  }),
+);
+export const periods = listOf(
+  z.object({
+    limit: z.string(),
+    key: z.optional(z.string()),
+    unit: z.optional(z.string()),
+    start: time,
+    end: time,
+    used: z.int(),
+    included: amount,
+    overage: z.int(),
+    revision: z.int(),
+  }),
+);
+export const request = z.object({
+  request_id: z.string(),
+  at: time,
+  key: z.nullable(z.string()),
+  route: z.nullable(z.string()),
+  model: z.optional(z.string()),
+  cost,
+  held: z.optional(cost),
+  estimated: z.boolean(),
+});
+export const requests = listOf(request);
+export const deposits = listOf(z.object({ id: z.string(), limit: z.string(), amount: z.int(), at: time }));
+export const events = listOf(
+  z.object({
+    id: z.string(),
+    type: z.enum(["limit.reached", "balance.low", "period.closed", "request.estimated"]),
+    timestamp: time,
+    data: z.record(z.string(), z.unknown()),
+    attempts: z.int(),
+    next_attempt_at: time,
+    error: z.optional(z.string()),
+  }),
+);
 export const policy = z.object({ version: z.int(), source: z.enum(["file", "pushed"]), policy: z.unknown() });
 export const erased = z.object({ erased: z.string() });
 export const endedSessions = z.object({ ended_at: z.iso.datetime() });
@@ -99,6 +156,12 @@ export type Address = z.infer<typeof address>;
 export type Deposit = z.infer<typeof deposit>;
 export type Settlement = z.infer<typeof settlement>;
 export type Holds = z.infer<typeof holds>;
+export type UsageList = z.infer<typeof usageList>;
+export type Periods = z.infer<typeof periods>;
+export type Request = z.infer<typeof request>;
+export type Requests = z.infer<typeof requests>;
+export type Deposits = z.infer<typeof deposits>;
+export type Events = z.infer<typeof events>;
 export type Policy = z.infer<typeof policy>;
 export type Erased = z.infer<typeof erased>;
 export type EndedSessions = z.infer<typeof endedSessions>;
@@ -108,24 +171,28 @@ export function kindOf({ type }: Pick<z.infer<typeof detail>, "type">): Kind {
   return KINDS[type];
 }
 
-export const iso = (at: number): string => new Date(at).toISOString();
+export { iso };
+
 const maybe = <In, Out>(given: In | undefined, convert: (given: In) => Out): Out | undefined =>
   given === undefined ? undefined : convert(given);
 
 export function showMeters(list: LimitStatus[]): Metered {
   const shown: Metered = { limits: {}, details: {} };
-  for (const { name, limit, used, held, remaining, windowMs, resetsAt, blockedUntil, ...rest } of list) {
+  for (const status of list) {
+    const { name, limit, used, held, remaining, overage, type, per, unit, source, burst, period, shadow } = status;
     shown.limits[name] = {
       limit: shownLimit(limit),
       used,
       held,
       remaining: limit === UNLIMITED ? "unlimited" : remaining,
+      ...(overage !== undefined && { overage }),
     };
     shown.details[name] = {
-      ...rest,
-      window: maybe(windowMs, durationText),
-      resets_at: maybe(resetsAt, iso),
-      blocked_until: maybe(blockedUntil, iso),
+      ...{ type, per, unit, source, burst, period, shadow },
+      overage_limit: maybe(status.overageLimit, shownLimit),
+      window: maybe(status.windowMs, durationText),
+      resets_at: maybe(status.resetsAt, iso),
+      blocked_until: maybe(status.blockedUntil, iso),
     };
   }
   return shown;
@@ -135,9 +202,15 @@ export function showMeters(list: LimitStatus[]): Metered {
 export function showOverrides(stored: Overrides): z.infer<typeof overrides> {
   const live = Object.entries(stored).filter(([, { until = Infinity }]) => until > Date.now());
   return Object.fromEntries(
-    live.map(([name, { limit, windowMs, burst, until }]) => [
+    live.map(([name, { limit, windowMs, burst, overage, until }]) => [
       name,
-      { limit: maybe(limit, shownLimit), window: maybe(windowMs, durationText), burst, until: maybe(until, iso) },
+      {
+        limit: maybe(limit, shownLimit),
+        window: maybe(windowMs, durationText),
+        burst,
+        overage: maybe(overage, shownLimit),
+        until: maybe(until, iso),
+      },
     ]),
   );
 }

@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import type { AddressInfo } from "node:net";
 import { resolve } from "node:path";
 import { Command, InvalidArgumentError } from "commander";
+import { webhookFault } from "../events/webhook.ts";
 import { matchRoute } from "../policy/match.ts";
 import type { Policy } from "../policy/policy.ts";
 import { startDemoApi } from "./demo-api.ts";
@@ -31,7 +32,7 @@ export const serve: Command = new Command("serve")
   .option("--json", "print the address and credentials as one line of JSON")
   .addHelpText(
     "after",
-    '\nADMIN_TOKEN, SETTLE_TOKEN and ORIGIN_SECRET come from the environment.\nWith no ADMIN_TOKEN, one is made and printed.\nA route with origin = "name" goes to the URL in ORIGIN_NAME, with ORIGIN_NAME_CREDENTIAL if that is set.',
+    '\nADMIN_TOKEN, SETTLE_TOKEN, ORIGIN_SECRET, WEBHOOK_URL and WEBHOOK_SECRET come from the environment.\nWith no ADMIN_TOKEN, one is made and printed.\nA route with origin = "name" goes to the URL in ORIGIN_NAME, with ORIGIN_NAME_CREDENTIAL if that is set.',
   )
   .action(run);
 
@@ -41,6 +42,9 @@ async function run(options: Options): Promise<void> {
   onNpmEnd(() => stop("npm ended"));
   const builtIn = resolve(import.meta.dirname, "../../policy.toml");
   const policy = await loadPolicy(options.policy ?? (existsSync("policy.toml") ? "policy.toml" : builtIn));
+  const { ADMIN_TOKEN, SETTLE_TOKEN, WEBHOOK_URL, WEBHOOK_SECRET } = process.env;
+  const fault = webhookFault({ WEBHOOK_URL, WEBHOOK_SECRET });
+  if (fault) throw new Error(fault);
   const stateDirectory = resolve(options.state);
   lockState(stateDirectory);
   // Loaded here, since Miniflare would slow the start of every other command.
@@ -48,13 +52,12 @@ async function run(options: Options): Promise<void> {
   const { Supervisor } = await import("./supervisor.ts");
   const demo = options.origin === undefined ? (await startDemoApi()).unref() : undefined;
   const origin = options.origin ?? `http://127.0.0.1:${(demo?.address() as AddressInfo | undefined)?.port}`;
-  const { ADMIN_TOKEN, SETTLE_TOKEN } = process.env;
   const madeToken = ADMIN_TOKEN ? undefined : randomBytes(24).toString("hex");
   const adminToken = madeToken ?? (ADMIN_TOKEN as string);
 
   // These are `ORIGIN_SECRET`, and the address and credential of each named origin. A pushed policy may name any.
   const origins = Object.fromEntries(Object.entries(process.env).filter(([name]) => name.startsWith("ORIGIN_")));
-  const variables = { ...origins, ORIGIN: origin, ADMIN_TOKEN: adminToken, SETTLE_TOKEN };
+  const variables = { ...origins, ORIGIN: origin, ADMIN_TOKEN: adminToken, SETTLE_TOKEN, WEBHOOK_URL, WEBHOOK_SECRET };
   const worker = await gatewayWorker({ policy: policy.document, variables, port: options.port });
   const supervisor = new Supervisor();
   const url = await supervisor.start(worker, stateDirectory).catch((error: Error) => {

@@ -1,6 +1,6 @@
 import { type Context, type Env, Hono } from "hono";
 import { AdminError } from "../admin/error.ts";
-import { viewOwn } from "../admin/keys.ts";
+import { viewOwn } from "../admin/own.ts";
 import { Throttled } from "../admin/throttled.ts";
 import type { Me } from "../admin/views.ts";
 import { formOf } from "./form.ts";
@@ -21,7 +21,7 @@ export function customerRoutes<E extends Env>(options: ConsoleOptions<E>): Hono<
 
   async function view(c: Context<E>, key: string | undefined): Promise<Me | 401 | 403> {
     try {
-      return await viewOwn(await options.customerBackend(c), c.req.raw, key);
+      return await viewOwn(await options.customerBackend(c), { request: c.req.raw, credential: key });
     } catch (error) {
       if (!(error instanceof AdminError)) throw error;
       if (error.status === 401 || error.status === 403) return error.status;

@@ -14,6 +14,8 @@ export interface Credits {
   used: number;
   limit: number | "unlimited";
   remaining: number | "unlimited";
+  /** Only where the quota allows overage. */
+  overage?: number;
 }
 
 /** The parts from which each dialect builds its response to a verdict. */
@@ -129,8 +131,8 @@ function spanText(ms: number): string {
   return ms === size ? name : `${ms / size} ${name}s`;
 }
 
-export function creditsOf({ used, held, limit, remaining }: LimitStatus): Credits {
+export function creditsOf({ used, held, limit, remaining, overage }: LimitStatus): Credits {
   return limit === UNLIMITED
     ? { used: used + held, limit: "unlimited", remaining: "unlimited" }
-    : { used: used + held, limit, remaining };
+    : { used: used + held, limit, remaining, overage };
 }

@@ -2,13 +2,11 @@ import { type Context, Hono } from "hono";
 import { waitUntil } from "#runtime";
 import { Backend, type CurrentPolicy, succeeded } from "../admin/backend.ts";
 import { AdminError } from "../admin/error.ts";
-import { viewOwn } from "../admin/keys.ts";
 import { openApiDocument } from "../admin/openapi.ts";
-import { adminRoutes, errorAnswer } from "../admin/routes.ts";
+import { adminRoutes, errorAnswer, ownRoutes } from "../admin/routes.ts";
 import { SessionStore } from "../admin/sessions.ts";
 import { consoleRoutes } from "../console/app.tsx";
 import { addressOf } from "../identity/address.ts";
-import { credentialOf } from "../identity/credential.ts";
 import type { Unavailable } from "../ledger/decision.ts";
 import { limiterOf } from "../limiter/bindings.ts";
 import { newRequestId } from "../limiter/request-id.ts";
@@ -51,10 +49,7 @@ export const control: Hono<Env> = new Hono<Env>()
     const status = await c.env.services.health.status();
     return c.json(status, status.status === "ok" ? 200 : 503);
   })
-  .get("/me", async (c) => {
-    const backend = await cachedBackend(c);
-    return c.json(await viewOwn(backend, c.req.raw, credentialOf(c.req.raw, backend.policy.identity)));
-  })
+  .route("/", ownRoutes<Env>(cachedBackend))
   .get("/openapi.json", (c) => {
     openApi ??= openApiDocument();
     return c.json(openApi);

@@ -14,6 +14,7 @@ import {
   rejected,
 } from "./commands.ts";
 import { unavailable } from "./decision.ts";
+import { findDeposit, putDeposit } from "./history/deposits.ts";
 import { authorize } from "./plan.ts";
 import { under } from "./rows.ts";
 import { inForce, mergeOverrides } from "./rules.ts";
@@ -85,6 +86,8 @@ export class AdminCommands {
       revoked: known.revoked || revoked,
     };
     this.#state.putKey(key);
+    // A period's `included` is read from its counter, which must therefore hear of new numbers now.
+    for (const definition of overrides ? this.#definitions(limits, key) : []) this.#check(definition, key, false);
     return { outcome: "done", key: this.#keyView(key, limits) };
   }
 
@@ -112,7 +115,10 @@ export class AdminCommands {
     };
     state.change({ profile });
     // The new numbers hold from now, and not from each counter's next use.
-    for (const definition of this.#definitions(limits)) this.#check(definition, undefined, false);
+    for (const definition of this.#definitions(limits)) {
+      this.#check(definition, undefined, false);
+      state.raiseAlerts(definition);
+    }
     return { outcome: "done", profile };
   }
 
@@ -137,6 +143,7 @@ export class AdminCommands {
       const { counters, limit } = this.#check(definition, key, false);
       counters.reset(definition.name, limit.rule, state.now, amount, resets);
       state.change({ resets });
+      state.raiseAlerts(definition, key?.id);
     }
     return { outcome: "done" };
   }
@@ -144,7 +151,7 @@ export class AdminCommands {
   deposit({ limits, id, name, amount }: Command<"deposit">): Result<"deposit"> {
     const state = this.#state;
     const definition = this.#definitions(limits).find((candidate) => candidate.name === name) as Definition;
-    const known = state.rows.get<{ name: string; amount: number }>(`deposit/${id}`);
+    const known = findDeposit(state.rows, id);
     if (known && (known.amount !== amount || known.name !== name)) {
       return rejected(
         "conflict",
@@ -156,7 +163,8 @@ export class AdminCommands {
       if (!counters.edit(counter, () => counter.deposit?.(amount))) {
         return rejected("invalid", `The deposits to ${name} would add up to more than can be counted exactly`);
       }
-      state.rows.put(`deposit/${id}`, { name, amount, at: state.now });
+      putDeposit(state.rows, { id, name, amount, at: state.now });
+      state.raiseAlerts(definition);
     }
     return { outcome: "done", repeated: known !== undefined, meter: this.#meter(definition) };
   }

@@ -25,7 +25,10 @@ export class Admission {
   decide(command: Command<"admit" | "check">): Decision | RemoteStep {
     const preview = command.op === "check";
     const plan = planAdmission(this.#state, command, preview);
-    if ("outcome" in plan) return plan;
+    if ("outcome" in plan) {
+      if (plan.outcome === "suspended" && !preview) this.#countRefused(command);
+      return plan;
+    }
     const known = preview ? undefined : this.#requests.find(command.id);
     if (known) return this.#repeat(known, plan);
     const fits = !plan.checks.some(refuses);
@@ -51,7 +54,14 @@ export class Admission {
     return isOwn ? refusalOf(limits) : overloaded("a shared limit has refused this request already");
   }
 
-  #refuse({ id }: Admit, plan: AdmissionPlan, shared: LimitStatus[]): Refused {
+  #countRefused({ caller, limits }: Omit<Admit, "op">): void {
+    const { now: at, history } = this.#state;
+    if (!limits.waiting) history?.days.count({ at, key: caller?.key, route: limits.route }, 0, 1);
+  }
+
+  #refuse(command: Admit, plan: AdmissionPlan, shared: LimitStatus[]): Refused {
+    const { id } = command;
+    this.#countRefused(command);
     const { now } = this.#state;
     const { checks } = plan;
     const counted = checks.map((checked) => countRefusal(checked, now)).includes(true);
@@ -78,9 +88,10 @@ export class Admission {
     }
     const state = { phase: hold ? "reserved" : "charged" } as const;
     const record: RequestRecord = { id, at: now, key: caller?.key, route: limits.route, charges, cost, state };
+    if (command.model !== undefined) record.model = command.model;
     if (hold) record.hold = { ...hold, endsMs: hold.ttlMs };
     this.#state.beginLife();
-    this.#requests.open(record);
+    this.#requests.open(record, command.awaitsCost);
     return this.#admitted(now, head.resets, this.#statuses(plan).concat(shared));
   }
 

@@ -7,7 +7,7 @@ import type { LimitStatus } from "../limits/status.ts";
 import type { CounterSet } from "./counter-set.ts";
 import type { Refused } from "./decision.ts";
 import type { InForce } from "./rules.ts";
-import type { Lease, LedgerState } from "./state.ts";
+import { type Lease, type LedgerState, lentOf } from "./state.ts";
 
 /** Time for a lease that has ended to come back from the other side of the world. */
 const RETURN_TRIP_MS = 250;
@@ -30,21 +30,15 @@ export function check(state: LedgerState, limit: InForce, amount: number, key?: 
   const counters = state.counters(per === "key" ? key : undefined);
   const counter = counters.counter(name, limit.rule, state.now, preview);
   const penalty = limit.definition.penalty && counters.penalty(name);
-  const lent = state.head.leases && lentOf(state.head.leases, limit.definition);
+  const lent = state.head.leases && onLease(state.head.leases, limit.definition);
   const isBlocked = penalty !== undefined && penalty.waitMs(state.now) > 0;
   const over = counter.waitMs(amount + (lent?.apart ?? 0)) > 0 || isBlocked;
   return { limit, amount, counters, counter, penalty, lent, over };
 }
 
-function lentOf(leases: Lease[], { name, type, per, unit }: Definition): Check["lent"] {
-  if (per !== "account") return undefined;
-  const lent = { amount: 0, endsAt: 0 };
-  for (const { limits, amounts, endsAt, lapsed } of leases) {
-    if (lapsed || !limits.some((limit) => limit.name === name && limit.unit === unit)) continue;
-    lent.amount += amounts[unit] as number;
-    lent.endsAt = Math.max(lent.endsAt, endsAt);
-  }
-  return lent.amount > 0 ? { ...lent, apart: isRate(type) ? lent.amount : 0 } : undefined;
+function onLease(leases: Lease[], definition: Definition): Check["lent"] {
+  const lent = definition.per === "account" ? lentOf(leases, definition) : undefined;
+  return lent && { ...lent, apart: isRate(definition.type) ? lent.amount : 0 };
 }
 
 /** Whether `amount` would fit if the leases came back unused. */
@@ -87,7 +81,7 @@ export function statusOf(checked: Check, now: number): LimitStatus {
   const { limit: inForce, amount, counter, penalty, lent, over } = checked;
   const { definition, rule, source } = inForce;
   const { name, type, per, unit } = definition;
-  const { limit, used, held, remaining } = counter.usage();
+  const { limit, used, held, remaining, overage } = counter.usage();
   const blockMs = penalty?.waitMs(now) ?? 0;
   const waitMs = Math.max(blockMs, waitFor(checked, amount, now));
   const status: LimitStatus = { name, type, per, unit, source, limit, used, held, remaining, cost: amount, waitMs };
@@ -99,6 +93,7 @@ export function statusOf(checked: Check, now: number): LimitStatus {
     status.windowMs = rule.windowMs;
     status.resetMs = Math.max(blockMs, resetMs === NEVER ? 0 : resetMs);
   }
+  if (overage !== undefined) [status.overage, status.overageLimit] = [overage, rule.overage];
   if (rule.burst !== undefined) status.burst = rule.burst;
   if (rule.period) status.period = rule.period;
   if (over) status.over = true;

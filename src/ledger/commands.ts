@@ -2,6 +2,7 @@ import { type Cost, type HoldTerms, isShared, type Limits, type Numbers } from "
 import type { Per } from "../limits/rule.ts";
 import type { LimitStatus } from "../limits/status.ts";
 import type { Admitted, Barred, Decision, Mark, Unavailable } from "./decision.ts";
+import type { ClosedPeriod, DayUsage, Deposit, PaidRequest, StoredEvent } from "./history/entries.ts";
 import type { Report, ReportAnswer } from "./shared/messages.ts";
 
 /** Goes up when a command changes its meaning. An object takes no other number than its own. */
@@ -16,6 +17,15 @@ export function checkProtocol(protocol: number): void {
 /** The name of the object that counts for an account, an address, a team or the platform. */
 export function objectName(per: Per, id = ""): string {
   return per === "platform" ? per : `${per}:${id}`;
+}
+
+/** The object whose members are the objects that have failed to deliver an event. */
+export const UNDELIVERED = "undelivered";
+
+/** What `objectName` was given. */
+export function subjectOf(object: string): { per: string; id: string } {
+  const [per = "", ...id] = object.split(":");
+  return { per, id: id.join(":") };
 }
 
 export interface Override extends Numbers {
@@ -46,6 +56,10 @@ export interface Admit {
   hold?: HoldTerms;
   /** It may be given back whole, even to limits that no response can change. */
   cancellable?: true;
+  /** The model that it calls, for its record. */
+  model?: string;
+  /** Its cost is an estimate that an update will confirm or replace. Set only where an alert must wait for that. */
+  awaitsCost?: true;
 }
 
 /** All that the Worker has learnt of a request since its admission. */
@@ -59,6 +73,8 @@ export interface Progress {
   uncounted: string[];
   /** The status is known, so `uncounted` is complete. Sent only where a penalty waits for it. */
   hasStatus?: true;
+  /** The cost is final. Sent only for an admission with `awaitsCost`. */
+  hasCost?: true;
   /** Whether a hold stays open, and under which id. Absent while the origin has not answered. */
   hold?: { open: boolean; id?: string };
   /** The response is over, and its slots are free. */
@@ -207,6 +223,10 @@ export function isRemoteStep(result: Result | RemoteStep): result is RemoteStep 
 
 type View = Done<{ profile: Profile; meters: LimitStatus[] }>;
 type Paged = { after?: string; limit: number };
+/** With a caller, the key is checked first. */
+type Own = { caller?: Caller };
+/** `from` and `to` are days since 1970, and both are included. */
+export type UsageQuery = { from: number; to: number; by?: "key" | "route" } & Paged;
 export type KeyView = Key & { meters: LimitStatus[] };
 
 /** Each command, with its result. */
@@ -219,7 +239,9 @@ interface Operations {
   cancel: [{ op: "cancel"; id: string }, Done];
   settle: [Settle, Done<{ status: "settled" | "waiting" | "repeated" }> | Rejected];
   lease: [Borrow, Done<Grant> | { outcome: "declined" }];
-  return: [{ op: "return"; id: string; used: Cost }, Done];
+  return: [{ op: "return"; id: string; used: Cost; requests?: number }, Done];
+  /** Refusals that an isolate has given by itself, for the history. */
+  refused: [{ op: "refused"; at: number; key?: string; route?: string; count: number }, Done];
   report: [Report, ReportAnswer];
   /** An owner asks a borrower to give its slices back and report. */
   recall: [{ op: "recall"; owner: string }, Done];
@@ -243,6 +265,13 @@ interface Operations {
     Done<{ repeated: boolean; meter: LimitStatus }> | Rejected,
   ];
   holds: [{ op: "holds" } & Paged, Done<Page<Hold>>];
+  usage: [{ op: "usage"; limits: Limits } & UsageQuery & Own, Done<Page<DayUsage>> | Barred];
+  periods: [{ op: "periods" } & Paged & Own, Done<Page<ClosedPeriod>> | Barred];
+  requests: [{ op: "requests" } & Paged & Own, Done<Page<PaidRequest>> | Barred];
+  request: [{ op: "request"; id: string } & Own, Done<{ request: PaidRequest }> | Rejected | Barred];
+  deposits: [{ op: "deposits" } & Paged, Done<Page<Deposit>>];
+  /** Lists undelivered events, or the one with this `id`. With `resend`, those are tried again now. */
+  events: [{ op: "events"; id?: string; resend?: boolean } & Paged, Done<Page<StoredEvent>>];
   /** Gives the teams that list the account, which must be told to drop it. */
   erase: [{ op: "erase" }, Done<{ teams: string[] }>];
   /** Writes the head row, to show that writes work. */

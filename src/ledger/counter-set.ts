@@ -1,8 +1,8 @@
-import type { Counter } from "../limits/counter.ts";
+import type { Alert, Counter, PeriodUsage } from "../limits/counter.ts";
 import { isRate, KINDS, RATE_TYPES } from "../limits/kinds.ts";
 import { NO_PAGES } from "../limits/paged-queue.ts";
 import { Penalty, type SavedPenalty } from "../limits/penalty.ts";
-import { type LimitType, type Rule, sameCalendar, sameRule } from "../limits/rule.ts";
+import { type LimitType, NEVER, type Rule, sameCalendar, sameRule } from "../limits/rule.ts";
 import type { Rows } from "./rows.ts";
 
 export interface SavedCounterSet {
@@ -12,8 +12,15 @@ export interface SavedCounterSet {
   resets?: Record<string, number>;
 }
 
+/** Where the periods of a set's counters go when they end. `id` is the counter's. */
+export interface PeriodKeeper {
+  close(id: string, limit: { name: string; unit?: string }, period: PeriodUsage): void;
+  /** Changes what an ended period used, for a request that was admitted at `takenAt`. */
+  correct(id: string, takenAt: number, used: number): void;
+}
+
 /** Says which counter is meant. */
-type Named = { name: string; type: LimitType; unit?: string };
+export type Named = { name: string; type: LimitType; unit?: string };
 
 /** The counters and penalties of an object itself, or of one key. Each method that changes one marks the set for saving. */
 export class CounterSet {
@@ -21,10 +28,12 @@ export class CounterSet {
   readonly #name: string;
   readonly #counters = new Map<string, Counter>();
   readonly #penalties = new Map<string, Penalty>();
+  readonly #periods: PeriodKeeper | undefined;
   #resets: Record<string, number> | undefined;
   #changed = false;
 
-  constructor(rows: Rows, name: string, saved?: SavedCounterSet) {
+  constructor(rows: Rows, name: string, saved?: SavedCounterSet, periods?: PeriodKeeper) {
+    this.#periods = periods;
     this.#rows = rows;
     this.#name = name;
     this.#resets = saved?.resets;
@@ -38,6 +47,7 @@ export class CounterSet {
 
   /** The counter at `now`, under `rule` from now on. With `preview`, it gives a copy where it would change anything. */
   counter(name: string, rule: Rule, now: number, preview = false): Counter {
+    this.closePeriods(now);
     const id = this.#idOf({ name, type: rule.type, unit: rule.unit });
     let counter = this.#counters.get(id) ?? this.#create(id, name, rule, now, preview);
     if (!sameRule(counter.rule, rule)) {
@@ -47,6 +57,8 @@ export class CounterSet {
       const calendarEnd = sameCalendar(counter.rule, rule) ? now : (rule.calendarSince ?? 0);
       counter.advance(Math.min(now, counter.rule.until ?? now, calendarEnd));
       counter.retune(rule);
+      // A new calendar may have ended the period already.
+      if (!preview) this.closePeriods(now);
     }
     counter.advance(now);
     return counter;
@@ -54,15 +66,49 @@ export class CounterSet {
 
   /** The counter at `now` under the rule that it last had, if there is one. */
   find(limit: Named, now: number): Counter | undefined {
+    this.closePeriods(now);
     const counter = this.#counters.get(this.#idOf(limit));
     counter?.advance(Math.min(now, counter.rule.until ?? now));
     return counter;
+  }
+
+  /** As `find`, but a rate limit that has changed algorithm has taken its usage to the other type's counter. */
+  findAnyAlgorithm(limit: Named, now: number): Counter | undefined {
+    const types = isRate(limit.type) ? RATE_TYPES : [limit.type];
+    return types.map((type) => this.find({ ...limit, type }, now)).find(Boolean);
+  }
+
+  /** When the first period that has had usage ends. `NEVER` where periods are not kept. */
+  get closesAt(): number {
+    let first = NEVER;
+    if (this.#periods)
+      for (const counter of this.#counters.values()) first = Math.min(first, counter.period?.end ?? NEVER);
+    return first;
+  }
+
+  /** Hands over each period that has ended by `now`, before its counter forgets it. */
+  closePeriods(now: number): void {
+    if (!this.#periods) return;
+    for (const [id, counter] of this.#counters) {
+      const period = (counter.periodEnd ?? NEVER) <= now ? counter.period : undefined;
+      if (!period) continue;
+      this.#periods.close(id, { name: id.split(":")[1] as string, unit: counter.rule.unit }, period);
+      this.edit(counter, () => counter.advance(period.end));
+    }
+  }
+
+  /** The alerts that a limit has newly reached. `lent` of its usage is only on lease. */
+  takeAlerts(limit: Named, now: number, lent: number): Alert[] {
+    const alerts = this.find(limit, now)?.takeAlerts?.(lent) ?? [];
+    if (alerts.length > 0) this.#changed = true;
+    return alerts;
   }
 
   /** Moves usage. A `final` take that a busy bucket has stored ahead needs no write. */
   post(limit: Named, now: number, takenAt: number, used: number, held: number, final = false): void {
     const counter = this.find(limit, now);
     counter?.add(takenAt, used, held);
+    if (used !== 0 && counter?.isPast?.(takenAt)) this.#periods?.correct(this.#idOf(limit), takenAt, used);
     if (!(final && counter?.coversTake?.())) this.#changed = true;
   }
 

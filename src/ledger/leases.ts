@@ -1,6 +1,8 @@
-import type { Cost, Definition } from "../limits/definition.ts";
-import { isRate, RATE_TYPES } from "../limits/kinds.ts";
+import { DAY_MS, dayOf } from "../limits/calendar.ts";
+import { type Cost, type Definition, followsCost } from "../limits/definition.ts";
+import { isRate } from "../limits/kinds.ts";
 import { NEVER } from "../limits/rule.ts";
+import type { LimitStatus } from "../limits/status.ts";
 import { type Check, statusOf } from "./checks.ts";
 import type { Command, RemoteStep, Result } from "./commands.ts";
 import type { Mark, Refused } from "./decision.ts";
@@ -8,9 +10,9 @@ import { planAdmission } from "./plan.ts";
 import { RECENT_MS } from "./requests/record.ts";
 import type { Lease, LedgerState } from "./state.ts";
 
-// An isolate cannot be called, so its lease can only be given back or run out. A quota counts a lease as used from
-// the start, and gets back what was not. A rate keeps the room apart, and counts what was used when the lease is
-// over: had it counted from the start, it would refill while the isolate could still spend.
+// An isolate cannot be called, so its lease can only be given back or run out. A quota and the history count a lease
+// as used from the start, and get back what was not. A rate keeps the room apart, and counts what was used when the
+// lease is over: had it counted from the start, it would refill while the isolate could still spend.
 
 const LEASE_MS = 1000;
 /** How long after its end a lease may take to come back, before a rate limit counts all of it. */
@@ -41,11 +43,11 @@ export class Leases {
     if (!lease) {
       const open = this.#all.filter(({ lapsed }) => !lapsed).length;
       const amounts: Cost = {};
-      for (const { unit, remaining } of statuses)
-        amounts[unit] = Math.min(amounts[unit] ?? want[unit] ?? 0, Math.floor(remaining / (open + 4)));
+      for (const { unit, ...status } of statuses)
+        amounts[unit] = Math.min(amounts[unit] ?? want[unit] ?? 0, Math.floor(roomOf(status) / (open + 4)));
       const isTooSmall = Object.entries(amounts).some(([unit, amount]) => amount < (least[unit] ?? 0));
       if (isTooSmall || plan.checks.some(({ over }) => over) || open >= MAX_LEASES) return DECLINED;
-      lease = this.#open(id, amounts, plan.checks);
+      lease = this.#open({ id, key: caller?.key, route: limits.route, amounts }, plan.checks);
     }
     const { amounts, at, endsAt, resets = 0 } = lease;
     const mark: Mark = [state.beginLife(), resets, id];
@@ -53,7 +55,7 @@ export class Leases {
   }
 
   /** Takes a lease back. A late one still corrects the quotas, which customers are billed by. */
-  close({ id, used }: Command<"return">): void {
+  close({ id, used, requests = 0 }: Command<"return">): void {
     const state = this.#state;
     const lease = this.#all.find((each) => each.id === id);
     if (!lease) return;
@@ -64,6 +66,9 @@ export class Leases {
       if (!counters.wasResetAfter(limit, lease.resets ?? 0)) counters.post(limit, state.now, lease.at, -unused, 0);
     }
     this.#keep(this.#all.filter((each) => each !== lease));
+    state.history?.days.count(lease, requests, 0);
+    this.#charge(lease, (unit) => (used[unit] ?? 0) - (lease.amounts[unit] as number));
+    for (const limit of lease.limits) state.raiseAlerts(limit);
   }
 
   /** Counts the leases that have not come back as used. Call it before anything else looks at a counter. */
@@ -74,6 +79,7 @@ export class Leases {
       if (lease.lapsed || now < lease.endsAt + GRACE_MS) continue;
       this.#countRates(lease, lease.amounts, lease.endsAt + GRACE_MS);
       lease.lapsed = true;
+      for (const limit of lease.limits) this.#state.raiseAlerts(limit);
     }
     this.#keep(
       head.leases
@@ -103,24 +109,39 @@ export class Leases {
     this.#state.change({ leases: leases.length > 0 ? leases : undefined });
   }
 
-  #open(id: string, amounts: Cost, checks: Check[]): Lease {
+  #open(terms: Pick<Lease, "id" | "key" | "route" | "amounts">, checks: Check[]): Lease {
     const { now, head } = this.#state;
+    const { amounts } = terms;
     const ends = checks.flatMap(({ counter, limit }) => [counter.periodEnd ?? NEVER, limit.rule.until ?? NEVER]);
     const limits = checks.map(({ limit: { definition } }) => nameOf(definition));
-    const lease = { id, at: now, endsAt: Math.min(now + LEASE_MS, ...ends), limits, amounts, resets: head.resets };
+    // The history has a lease's requests under the day of its grant.
+    const endsAt = Math.min(now + LEASE_MS, (dayOf(now) + 1) * DAY_MS, ...ends);
+    const lease = { ...terms, at: now, endsAt, limits, resets: head.resets };
+    this.#charge(lease, (unit) => amounts[unit] as number);
     for (const limit of limits.filter(({ type }) => !isRate(type)))
       this.#state.counters().post(limit, now, now, amounts[limit.unit] as number, 0);
     this.#keep([...this.#all, lease]);
     return lease;
   }
 
+  #charge(lease: Lease, amountIn: (unit: string) => number): void {
+    const units = lease.limits.filter(followsCost).map(({ unit }) => unit);
+    this.#state.history?.days.charge(lease, Object.fromEntries(units.map((unit) => [unit, amountIn(unit)])));
+  }
+
   #countRates({ limits, refunds }: Lease, used: Cost, at: number): void {
     for (const limit of limits.filter(({ type }) => isRate(type))) {
       const amount = Math.max(0, (used[limit.unit] ?? 0) - (refunds?.[limit.name] ?? 0));
-      // The limit may have changed algorithm since. It has a counter of one type at a time.
-      for (const type of RATE_TYPES) this.#state.counters().post({ ...limit, type }, at, at, amount, 0);
+      const counters = this.#state.counters();
+      const counter = counters.findAnyAlgorithm(limit, at);
+      if (counter) counters.edit(counter, () => counter.add(at, amount, 0));
     }
   }
 }
 
 const nameOf = ({ name, type, unit }: Definition): Lease["limits"][number] => ({ name, type, unit });
+
+/** What a limit can still admit, overage included. */
+function roomOf({ limit, used, held, remaining, overageLimit }: Omit<LimitStatus, "unit">): number {
+  return overageLimit ? Math.max(0, limit + overageLimit - used - held) : remaining;
+}

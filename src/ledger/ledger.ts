@@ -12,6 +12,8 @@ import {
   type Result,
 } from "./commands.ts";
 import { unavailable } from "./decision.ts";
+import { HistoryCommands } from "./history/commands.ts";
+import type { Outbox } from "./history/outbox.ts";
 import { Leases } from "./leases.ts";
 import type { RequestRecord } from "./requests/record.ts";
 import { Requests, type SavedRequests, type Scratch } from "./requests/requests.ts";
@@ -20,7 +22,7 @@ import { type Changes, Rows, type Store, under } from "./rows.ts";
 import { Borrower } from "./shared/borrower.ts";
 import { Lender } from "./shared/lender.ts";
 import { IDLE_MS, type SavedLoans } from "./shared/loans.ts";
-import { type Head, LedgerState } from "./state.ts";
+import { type Head, LedgerState, type StateOptions } from "./state.ts";
 import { checkFormat, FORMAT } from "./store/format.ts";
 import { applyCarried, type Migrating, migrateStep, upgradeHead } from "./store/migration.ts";
 
@@ -36,11 +38,9 @@ interface HeadRow {
   migrating?: Migrating;
 }
 
-export interface LedgerOptions {
+export interface LedgerOptions extends StateOptions {
   /** The object's name, as `objectName` makes it. */
   name: string;
-  /** Random text, new for each ledger. */
-  nonce: string;
   scratch: Scratch;
 }
 
@@ -58,12 +58,13 @@ export class Ledger {
   readonly #lender: Lender;
   readonly #leases: Leases;
   readonly #admin: AdminCommands;
+  readonly #history: HistoryCommands;
   #migrating: Migrating | undefined;
   #isBehind = false;
   /** The rows are about to go, so later commands wait for the ledger that follows. */
   #isErased = false;
 
-  constructor(store: Store, { name, nonce, scratch }: LedgerOptions) {
+  constructor(store: Store, { name, scratch, ...options }: LedgerOptions) {
     const rows = new Rows(store);
     let row: Partial<HeadRow> = rows.get<HeadRow>("head") ?? {};
     checkFormat(row.format ?? FORMAT);
@@ -73,7 +74,7 @@ export class Ledger {
     }
     this.#isOwner = name === objectName("platform") || name.startsWith(objectName("team"));
     this.#migrating = row.migrating;
-    this.#state = new LedgerState(rows, nonce, row.head);
+    this.#state = new LedgerState(rows, options, row.head);
     this.borrower = new Borrower(this.#state, name, row.loans);
     this.#requests = new Requests(this.#state, this.borrower, scratch, row.requests);
     this.#admission = new Admission(this.#state, this.#requests, this.borrower);
@@ -81,6 +82,20 @@ export class Ledger {
     this.#lender = new Lender(this.#state);
     this.#leases = new Leases(this.#state);
     this.#admin = new AdminCommands(this.#state);
+    this.#history = new HistoryCommands(this.#state, this.#requests);
+  }
+
+  get events(): Outbox {
+    return this.#state.events;
+  }
+
+  /** Whether the history has counts of requests that are in memory only. `saveCounts` has them stored. */
+  get hasUnsavedCounts(): boolean {
+    return this.#state.history?.days.hasUnsavedCounts ?? false;
+  }
+
+  saveCounts(): void {
+    if (this.hasUnsavedCounts) this.#state.change();
   }
 
   get isMigrating(): boolean {
@@ -100,6 +115,7 @@ export class Ledger {
       state.change();
     }
     this.#isBehind = this.isMigrating || !requests.expire(state.now);
+    if (!this.isMigrating) this.#history.advance();
   }
 
   /** After a `RemoteStep`, do what it says and execute the command again, or else `abandon` it. */
@@ -116,6 +132,12 @@ export class Ledger {
 
   /** When the object should wake with no call, or `NEVER`. */
   wakeAt(): number {
+    const { now, events } = this.#state;
+    const forHistory = Math.max(now, Math.min(this.#history.nextAt, roundUp(events.nextAt, 1000)));
+    return Math.min(this.#requestsWakeAt(), forHistory);
+  }
+
+  #requestsWakeAt(): number {
     const { now } = this.#state;
     const { nextRowAt, schedule } = this.#requests;
     if (this.#isBehind || nextRowAt <= now) return now;
@@ -136,7 +158,7 @@ export class Ledger {
   }
 
   save(): Changes {
-    const changed = this.#state.changed || this.#requests.changed;
+    const changed = this.#state.changed || this.#requests.changed || this.#history.isSaveDue;
     const [head, requests] = [this.#state.save(changed), this.#requests.save(changed)];
     if (head) {
       const row: HeadRow = { format: FORMAT, head, requests, loans: this.borrower.save(), migrating: this.#migrating };
@@ -176,6 +198,14 @@ export class Ledger {
         return DONE;
       case "holds":
         return { ...DONE, ...this.#requests.holds(command.after, command.limit) };
+      case "refused":
+      case "usage":
+      case "periods":
+      case "requests":
+      case "request":
+      case "deposits":
+      case "events":
+        return this.#history.execute(command);
       case "report":
         for (const message of command.carried ?? []) applyCarried(state, this.#requests, message);
         return this.#lender.report(command);

@@ -9,9 +9,11 @@ export class MemoryStore implements Store {
     return this.#rows.get(key);
   }
 
-  list({ start, end, limit = Infinity }: Range): [string, string][] {
-    const first = this.#position(start);
-    const keys = this.#sortedKeys.slice(first, Math.min(this.#position(end), first + limit));
+  list({ start, end, limit = Infinity, reverse }: Range): [string, string][] {
+    const [first, last] = [this.#position(start), this.#position(end)];
+    const keys = reverse
+      ? this.#sortedKeys.slice(Math.max(first, last - limit), last).reverse()
+      : this.#sortedKeys.slice(first, Math.min(last, first + limit));
     return keys.map((key) => [key, this.#rows.get(key) as string]);
   }
 

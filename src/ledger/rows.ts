@@ -5,6 +5,8 @@ export interface Range {
   /** Not included. */
   end: string;
   limit?: number;
+  /** From the end. */
+  reverse?: boolean;
 }
 
 /** Stored rows, as JSON text in key order. The ledger only reads them; it hands its changes back. */
@@ -20,6 +22,20 @@ export type Changes = Map<string, string | undefined>;
 export function under(prefix: string, after?: string, limit?: number): Range {
   return { start: after ? `${prefix}${after}\u0001` : prefix, end: `${prefix.slice(0, -1)}0`, limit };
 }
+
+/** The keys under `prefix` that come before `prefix + before`, the last first. */
+export function backwards(prefix: string, before: string | undefined, limit: number): Range {
+  return { start: prefix, end: before ? prefix + before : under(prefix).end, limit, reverse: true };
+}
+
+const STAMP_DIGITS = 16;
+
+/** A time as part of a row's key, so that keys sort by it. */
+export const stamp = (at: number): string => String(at).padStart(STAMP_DIGITS, "0");
+
+/** The time in a key that has one straight after `prefix`. */
+export const stampOf = (key: string, prefix: string): number =>
+  Number(key.slice(prefix.length, prefix.length + STAMP_DIGITS));
 
 /** A store with the changes that are not yet written laid over it. */
 export class Rows {
@@ -47,12 +63,12 @@ export class Rows {
     this.#changes.set(key, undefined);
   }
 
-  list<Value>({ start, end, limit }: Range): [key: string, value: Value][] {
+  list<Value>({ start, end, limit, reverse = false }: Range): [key: string, value: Value][] {
     const changed = [...this.#changes].filter(([key]) => key >= start && key < end);
     let rows: [string, string | undefined][] = [
-      ...this.#store.list({ start, end, limit: limit && limit + changed.length }),
+      ...this.#store.list({ start, end, limit: limit && limit + changed.length, reverse }),
     ];
-    if (changed.length > 0) rows = [...new Map([...rows, ...changed])].sort(([a], [b]) => (a < b ? -1 : 1));
+    if (changed.length > 0) rows = [...new Map([...rows, ...changed])].sort(([a], [b]) => (a < b === reverse ? 1 : -1));
     return rows
       .filter(([, text]) => text !== undefined)
       .slice(0, limit)
@@ -71,4 +87,15 @@ export class Rows {
     if (changes.size > 0) this.#changes = new Map();
     return changes;
   }
+}
+
+/** A page of a list. `found` has one row more than `limit` if there are more, so that no page is ever empty. */
+export function pageOf<Value, Item>(
+  found: [key: string, value: Value][],
+  prefix: string,
+  limit: number,
+  itemOf: (value: Value) => Item,
+): { items: Item[]; next?: string } {
+  const next = found.length > limit ? found[limit - 1]?.[0].slice(prefix.length) : undefined;
+  return { items: found.slice(0, limit).map(([, value]) => itemOf(value)), next };
 }

@@ -1,4 +1,4 @@
-import { type Definition, isShared, type Numbers, variesByAccount } from "../limits/definition.ts";
+import { type Definition, hasAlerts, isShared, type Numbers, variesByAccount } from "../limits/definition.ts";
 import { type Rule, UNLIMITED } from "../limits/rule.ts";
 import type { Source } from "../limits/status.ts";
 import { type Override, type Overrides, type OverridesPatch, type Profile, planOf } from "./commands.ts";
@@ -18,6 +18,10 @@ export function inForce(
 ): InForce {
   const { name, type, per, unit, calendarSince, limit, windowMs, burst, period, timeZone, plans } = definition;
   const rule: Rule = { type, unit, limit, windowMs, burst, period, timeZone, calendarSince };
+  if (definition.overage) rule.overage = definition.overage;
+  // A limit in shadow is not yet something to tell a customer about.
+  if (hasAlerts(definition) && !definition.shadow)
+    Object.assign(rule, { alertAt: definition.alertAt, alertBelow: definition.alertBelow });
   const result: InForce = { definition, rule, source: "policy" };
   if (period === "month" && !isShared(per)) {
     rule.billingDay = profile.billingDay;
@@ -45,6 +49,7 @@ function apply(result: InForce, override: Override | undefined, source: Source, 
   const { rule } = result;
   rule.limit = override.limit ?? rule.limit;
   rule.windowMs = override.windowMs ?? rule.windowMs;
+  if (override.overage !== undefined) rule.overage = override.overage;
   // An inherited burst would go on refusing for a limit that was lifted.
   rule.burst = override.burst ?? (rule.limit === UNLIMITED ? undefined : rule.burst);
   if (override.until !== undefined) rule.until = Math.min(override.until, rule.until ?? override.until);

@@ -1,7 +1,9 @@
 import QuickLRU from "quick-lru";
 import type { Cost, Definition, Limits } from "../limits/definition.ts";
 import type { Key, Profile, TeamTerms } from "./commands.ts";
-import { CounterSet, type SavedCounterSet } from "./counter-set.ts";
+import { CounterSet, type Named, type SavedCounterSet } from "./counter-set.ts";
+import { History, type SavedHistory } from "./history/history.ts";
+import { Outbox, type SavedOutbox } from "./history/outbox.ts";
 import type { Rows } from "./rows.ts";
 
 const MAX_CACHED = 1000;
@@ -11,6 +13,8 @@ export interface Lease {
   id: string;
   at: number;
   endsAt: number;
+  key?: string;
+  route?: string;
   limits: Pick<Definition, "name" | "type" | "unit">[];
   amounts: Cost;
   resets?: number;
@@ -30,6 +34,28 @@ export interface Head {
   resets?: number;
   counters?: SavedCounterSet;
   leases?: Lease[];
+  history?: SavedHistory;
+  events?: SavedOutbox;
+}
+
+export interface StateOptions {
+  /** Random text, new for each ledger. It names this life of the object if that has no name yet. */
+  nonce: string;
+  /** Whether it keeps the history, which only an account's object does. */
+  keepsHistory?: boolean;
+  /** Whether anyone receives events. If not, none is stored. */
+  sendsEvents?: boolean;
+}
+
+/** How much of a limit isolates have on lease, and when the last of those leases ends. */
+export function lentOf(leases: Lease[] = [], { name, unit }: Named): { amount: number; endsAt: number } | undefined {
+  const lent = { amount: 0, endsAt: 0 };
+  for (const { limits, amounts, endsAt, lapsed } of leases) {
+    if (lapsed || !limits.some((limit) => limit.name === name && limit.unit === unit)) continue;
+    lent.amount += amounts[unit as string] as number;
+    lent.endsAt = Math.max(lent.endsAt, endsAt);
+  }
+  return lent.amount > 0 ? lent : undefined;
 }
 
 export type NewestDefinitions = Record<string, [version: number, definition: Definition]>;
@@ -37,21 +63,28 @@ export type NewestDefinitions = Record<string, [version: number, definition: Def
 /** An object's settings, keys and counters: loaded once, worked on in memory, and saved where they changed. */
 export class LedgerState {
   readonly rows: Rows;
+  readonly events: Outbox;
+  readonly history: History | undefined;
   readonly #head: Head;
   readonly #own: CounterSet;
   readonly #nonce: string;
   #headChanged = false;
   #newest: NewestDefinitions | undefined;
-  /** The keys' counters in use since the last save. They must not fall out of memory before it. */
-  readonly #inUse = new Map<string, CounterSet>();
+  /** The keys' counters in use since the last save. They must not fall out of memory before it. `closesAt` is as it was then. */
+  readonly #inUse = new Map<string, { counters: CounterSet; closesAt: number }>();
   #cache: QuickLRU<string, object> | undefined;
 
-  /** `nonce` is random, and names this life of the object if it has no name yet. */
-  constructor(rows: Rows, nonce: string, head: Head = { now: 0, profile: { overrides: {}, revision: 0 } }) {
+  constructor(
+    rows: Rows,
+    { nonce, keepsHistory, sendsEvents = false }: StateOptions,
+    head: Head = { now: 0, profile: { overrides: {}, revision: 0 } },
+  ) {
     this.rows = rows;
     this.#head = head;
     this.#nonce = nonce;
-    this.#own = new CounterSet(rows, "own", head.counters);
+    this.events = new Outbox(this, sendsEvents, head.events);
+    this.history = keepsHistory ? new History(this, this.events, head.history) : undefined;
+    this.#own = new CounterSet(rows, "own", head.counters, this.history?.periods.of(undefined));
   }
 
   get head(): Readonly<Head> {
@@ -64,8 +97,8 @@ export class LedgerState {
 
   /** Whether anything is waiting to be saved. */
   get changed(): boolean {
-    if (this.#headChanged || this.#own.changed || this.rows.changed) return true;
-    for (const counters of this.#inUse.values()) if (counters.changed) return true;
+    if (this.#headChanged || this.#own.changed || this.rows.changed || this.history?.days.changed) return true;
+    for (const { counters } of this.#inUse.values()) if (counters.changed) return true;
     return false;
   }
 
@@ -88,11 +121,21 @@ export class LedgerState {
   /** A key's counters, or with no key the object's own. */
   counters(key?: string): CounterSet {
     if (key === undefined) return this.#own;
+    const known = this.#inUse.get(key);
+    if (known) return known.counters;
     const row = `usage/${key}`;
-    const load = (): CounterSet => new CounterSet(this.rows, row, this.rows.get(row));
-    const counters = this.#inUse.get(row) ?? (this.#cached(row, load) as CounterSet);
-    this.#inUse.set(row, counters);
+    const load = (): CounterSet => new CounterSet(this.rows, row, this.rows.get(row), this.history?.periods.of(key));
+    const counters = this.#cached(row, load) as CounterSet;
+    this.#inUse.set(key, { counters, closesAt: counters.closesAt });
     return counters;
+  }
+
+  /** Stores an event for each alert that a key's limit, or with no key the object's own, has newly reached. */
+  raiseAlerts(limit: Named, key?: string): void {
+    if (!this.events.isOn) return;
+    const lent = key === undefined ? (lentOf(this.#head.leases, limit)?.amount ?? 0) : 0;
+    for (const alert of this.counters(key).takeAlerts(limit, this.now, lent))
+      this.events.add({ ...alert, limit: limit.name, unit: limit.unit, key });
   }
 
   key(id: string): Key | undefined {
@@ -133,13 +176,19 @@ export class LedgerState {
 
   /** Writes the keys' counters that changed, and gives the head, if `withHead`. */
   save(withHead: boolean): Head | undefined {
-    for (const [row, counters] of this.#inUse) {
-      if (counters.changed) this.rows.put(row, counters.save());
-      this.#cache?.set(row, counters);
+    for (const [key, { counters, closesAt }] of this.#inUse) {
+      if (counters.changed) this.rows.put(`usage/${key}`, counters.save());
+      if (counters.closesAt !== closesAt) this.history?.periods.expect(key, counters.closesAt);
+      this.#cache?.set(`usage/${key}`, counters);
     }
     if (this.#inUse.size > 0) this.#inUse.clear();
     this.#headChanged = false;
-    return withHead ? Object.assign(this.#head, { counters: this.#own.save() }) : undefined;
+    if (!withHead) return undefined;
+    return Object.assign(this.#head, {
+      counters: this.#own.save(),
+      history: this.history?.save(),
+      events: this.events.save(),
+    });
   }
 
   get #known(): NewestDefinitions {

@@ -24,7 +24,7 @@ export interface CallOptions {
 interface Terms {
   route: Route;
   limits: Limits;
-  /** The same limits, but a refusal under them counts towards no `count_rejected` or penalty. */
+  /** The same limits, but a refusal under them counts towards no `count_rejected`, penalty or history. */
   lenientLimits: Limits;
 }
 
@@ -119,10 +119,10 @@ function buildTerms(policy: Policy, label: string, named: Limit[]): Terms {
   // An address's object is best placed where it is first called, which is near the address.
   const region = definitions[0]?.per === "ip" ? undefined : policy.region;
   const scope = { version: policy.version, route: label, region };
-  const limits = (some: Definition[]): Limits => withText({ ...scope, definitions: some });
+  const lenient = definitions.map(({ countRejected: _, penalty: __, ...definition }) => definition);
   return {
     route: routeOfLimits(policy, label, named),
-    limits: limits(definitions),
-    lenientLimits: limits(definitions.map(({ countRejected: _, penalty: __, ...definition }) => definition)),
+    limits: withText({ ...scope, definitions }),
+    lenientLimits: withText({ ...scope, definitions: lenient, waiting: true }),
   };
 }

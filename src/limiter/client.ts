@@ -8,6 +8,7 @@ import { within } from "../time/within.ts";
 import { Batcher, type SendFailure, type WaitUntil } from "./batcher.ts";
 import { CertainRefusals } from "./certain-refusals.ts";
 import { EdgeLeases } from "./edge-leases.ts";
+import { RefusalCounts } from "./refusal-counts.ts";
 
 /** This and the timeout of the last try stay under the 30 s that the runtime allows after a response. */
 const KEEP_TRYING_MS = 25_000;
@@ -31,6 +32,13 @@ const ROUTINE_OPS: ReadonlySet<string> = new Set([
   "keys",
   "members",
   "holds",
+  "refused",
+  "usage",
+  "periods",
+  "requests",
+  "request",
+  "deposits",
+  "events",
   "ping",
 ]);
 
@@ -72,6 +80,7 @@ export class LimiterClient {
   readonly #batcher: Batcher<Command, Result>;
   readonly #leases: EdgeLeases;
   readonly #refusals = new CertainRefusals();
+  readonly #refusalCounts: RefusalCounts;
   /** The objects of accounts that were last seen suspended. An outage must not let those back in. */
   readonly #suspended = new QuickLRU<string, true>({ maxSize: 1000 });
   /** A cancel stays in memory while its object fails, so their number is rationed for each object. */
@@ -80,6 +89,11 @@ export class LimiterClient {
   constructor(transport: Transport, clock: Clock = systemClock) {
     this.#transport = transport;
     this.#batcher = new Batcher(transport.waitUntil);
+    this.#refusalCounts = new RefusalCounts({
+      send: (object, command, timeoutMs) => this.ask<"refused">(object, command, timeoutMs),
+      waitUntil: transport.waitUntil,
+      clock,
+    });
     this.#leases = new EdgeLeases({
       ask: (object, command, timeoutMs) => this.ask<"lease">(object, command, timeoutMs),
       giveBack: (object, command, timeoutMs) => this.sendWithRetry(object, command, timeoutMs),
@@ -96,6 +110,7 @@ export class LimiterClient {
     region?: DurableObjectLocationHint,
   ): Promise<Result<Name> | SendFailure<Result<Name>>> {
     if (endsLeases(command)) this.#leases.endAll(object);
+    if (command.op === "usage") this.#refusalCounts.send(object);
     // Each object has two lanes, so that a slow team or platform delays only the commands that need it.
     const lane = mayWaitOnShared(command) ? "shared " : "";
     const send = (commands: Command[]): Promise<Answers<Result>> =>
@@ -105,6 +120,11 @@ export class LimiterClient {
     return result as Promise<Result<Name> | SendFailure<Result<Name>>>;
   }
 
+  /** Has the account's history count a refusal that its object did not. */
+  countRefusal(object: string, { caller, limits }: Pick<Admit, "caller" | "limits">, timeoutMs: number): void {
+    if (caller) this.#refusalCounts.add(object, caller.key, limits.route, timeoutMs);
+  }
+
   wasSuspended(object: string): boolean {
     return this.#suspended.has(object);
   }
@@ -112,6 +132,7 @@ export class LimiterClient {
   /** Makes the isolate ask again about each request that it would have decided by itself. */
   forgetDecisions(): void {
     this.#refusals.forget();
+    this.#refusalCounts.send();
     this.#leases.endAll();
   }
 
@@ -123,7 +144,10 @@ export class LimiterClient {
   /** Decides a request. If an admission may have happened unseen, it is cancelled. */
   async admit(object: string, command: Admit, timeoutMs: number): Promise<Decision> {
     const known = this.#refusals.find(object, command);
-    if (known) return known;
+    if (known) {
+      if (!command.limits.waiting) this.countRefusal(object, command, timeoutMs);
+      return known;
+    }
     const sentAt = Date.now();
     const deadline = sentAt + timeoutMs;
     const { generation } = this.#refusals;

@@ -30,6 +30,10 @@ export class DirectRequest extends LimitedRequest {
     this.cancellable = verb === "reserve" || call.signal !== undefined;
   }
 
+  protected override get costIsEstimate(): boolean {
+    return this.#verb === "reserve";
+  }
+
   /** Resolves to the refusal, if there is one. */
   async decide(): Promise<Refusal | undefined> {
     const { address, signal, limits } = this.#call;
@@ -56,12 +60,12 @@ export class DirectRequest extends LimitedRequest {
     });
   }
 
-  #decision(): Promise<Decision> {
+  async #decision(): Promise<Decision> {
     const call = this.#call;
     const { object, waitMs, signal } = call;
     // A policy in shadow must change nothing, so it delays nothing.
     if (waitMs === 0 || this.policy.shadow) return this.#attempt(false);
-    return WaitingRoom.of(this.connection).wait({
+    const decision = await WaitingRoom.of(this.connection).wait({
       object,
       places: placesOf(call),
       waitMs,
@@ -74,6 +78,10 @@ export class DirectRequest extends LimitedRequest {
       },
       peek: () => this.check(call),
     });
+    // The object left each try's refusal out of the history, and this is the one that counts.
+    if (this.#verb !== "check" && (decision.outcome === "refused" || decision.outcome === "suspended"))
+      this.connection.client.countRefusal(object, call, this.policy.limiterTimeoutMs);
+    return decision;
   }
 
   #attempt(waiting: boolean): Promise<Decision> {

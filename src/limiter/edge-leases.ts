@@ -27,6 +27,7 @@ export interface LeaseTransport {
 interface Lease {
   object: string;
   used: Cost;
+  requests: number;
   isOver: boolean;
   end(): void;
 }
@@ -100,7 +101,7 @@ export class EdgeLeases {
       this.#open.delete(lease);
       over.resolve();
     };
-    const lease: Lease = { object, used: {}, isOver: false, end };
+    const lease: Lease = { object, used: {}, requests: 0, isOver: false, end };
     this.#open.add(lease);
     const byUnit = (amount: (unit: string) => number): Cost =>
       Object.fromEntries(Object.keys(cost).map((unit) => [unit, amount(unit)]));
@@ -123,7 +124,11 @@ export class EdgeLeases {
     end();
     // A lease whose answer was lost may have been granted.
     if (answer.outcome !== "declined" && !("unsent" in answer))
-      await this.#transport.giveBack(object, { op: "return", id, used: lease.used }, timeoutMs);
+      await this.#transport.giveBack(
+        object,
+        { op: "return", id, used: lease.used, requests: lease.requests },
+        timeoutMs,
+      );
   }
 }
 
@@ -140,6 +145,7 @@ function spend(granted: Granted, cost: Cost, now: number): Admitted | undefined 
   const left = (unit: string): number => (amounts[unit] as number) - (lease.used[unit] ?? 0);
   for (const unit in amounts) if ((cost[unit] ?? 0) > left(unit)) return undefined;
   add(lease.used, cost);
+  lease.requests++;
   for (const unit in amounts) if (left(unit) * HEADROOM < (amounts[unit] as number)) granted.renewAt = now;
   const limits = grant.limits.map((limit) => {
     const spent = lease.used[limit.unit] ?? 0;

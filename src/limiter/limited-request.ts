@@ -2,7 +2,7 @@ import { waitUntil } from "#runtime";
 import type { Admit, Caller, Naming } from "../ledger/commands.ts";
 import { objectName } from "../ledger/commands.ts";
 import { type Decision, logFields, type Unavailable } from "../ledger/decision.ts";
-import { type Cost, canChange, type Limits } from "../limits/definition.ts";
+import { type Cost, canChange, hasAlerts, type Limits } from "../limits/definition.ts";
 import { isRate } from "../limits/kinds.ts";
 import type { LimitStatus } from "../limits/status.ts";
 import { type LogLine, log } from "../log/log.ts";
@@ -22,6 +22,7 @@ export interface Question {
   amounts?: Admit["amounts"];
   /** Absent at an address's object, and at the platform's for a request with no account. */
   caller?: Caller;
+  model?: string;
 }
 
 /** A denial, or a cause of the HTTP layer's own. */
@@ -68,14 +69,20 @@ export class LimitedRequest {
     return this.#open.length > 0;
   }
 
+  /** Whether an actual cost is expected to replace the one that it is admitted at. */
+  protected get costIsEstimate(): boolean {
+    return this.route?.usage !== undefined || this.route?.prices.some(({ actual }) => actual) === true;
+  }
+
   /** Asks one object to admit the request. Pass the decision to `judge`. */
-  async admit({ object, limits, cost, amounts, caller }: Question): Promise<Decision> {
+  async admit({ object, limits, cost, amounts, caller, model }: Question): Promise<Decision> {
     const { client, clock } = this.connection;
     const timeoutMs = this.policy.limiterTimeoutMs;
     const hold = this.route?.hold;
-    const command: Admit = { op: "admit", id: this.requestId, limits, cost, amounts, caller };
+    const command: Admit = { op: "admit", id: this.requestId, limits, cost, amounts, caller, model };
     if (hold && caller) command.hold = { kind: hold.kind, ttlMs: hold.ttlMs, onExpiry: hold.onExpiry };
     if (this.cancellable) command.cancellable = true;
+    if (limits.definitions.some(hasAlerts) && this.costIsEstimate) command.awaitsCost = true;
     const mayLease = this.route?.leased && caller && !this.cancellable;
     const decision =
       (mayLease && client.admitOnLease(object, command, timeoutMs)) || (await client.admit(object, command, timeoutMs));

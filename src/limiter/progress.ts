@@ -22,7 +22,7 @@ export function firstProgress({ cost }: Pick<Admit, "cost">, { limits }: Pick<Ad
 
 /** A request's progress once `learnt` is known, or undefined if its object has no need to hear of it. */
 export function nextProgress(
-  { limits: { definitions }, hold }: Pick<Admit, "limits" | "hold">,
+  { limits: { definitions }, hold, awaitsCost }: Pick<Admit, "limits" | "hold" | "awaitsCost">,
   before: Progress,
   learnt: RequestUpdate,
 ): Progress | undefined {
@@ -38,6 +38,7 @@ export function nextProgress(
     estimated: (learnt.estimated ?? before.estimated) || undefined,
     uncounted: before.uncounted.concat(uncounted),
     hasStatus: before.hasStatus || (learnt.uncounted && definitions.some(awaitsStatus)) || undefined,
+    hasCost: before.hasCost || (awaitsCost && (learnt.ended || learnt.estimated !== undefined)) || undefined,
     hold: hold && (learnt.hold ?? before.hold),
     ended: before.ended || (learnt.ended && definitions.some((limit) => takesSlot(limit, hasHold))) || undefined,
   };
@@ -46,6 +47,7 @@ export function nextProgress(
     after.ended !== before.ended ||
     after.estimated !== before.estimated ||
     after.hasStatus !== before.hasStatus ||
+    after.hasCost !== before.hasCost ||
     after.hold?.open !== before.hold?.open ||
     after.hold?.id !== before.hold?.id ||
     // Only a request with a hold can be refunded as a retry, and that refund spares a declared cost.

@@ -2,7 +2,7 @@ import { NEVER, type Rule, sameCalendar } from "./rule.ts";
 
 // A `day` here is a date, counted from 1 January 1970. A `month` is counted from that January.
 
-const DAY_MS = 86_400_000;
+export const DAY_MS = 86_400_000;
 const MEAN_MONTH_DAYS = 30.436875;
 /** `Intl` takes these too, but they are not IANA names and they mislead: its BST is Bangladesh. */
 const ICU_ABBREVIATION = /^(AC|AE|AG|AR|AS|BE|BS|CA|CN|CS|CT|EA|EC|IE|IS|JS|MI|NE|NS|PL|PN|PR|PS|SS|VS)T$/i;
@@ -12,12 +12,23 @@ const formatters = new Map<string, Intl.DateTimeFormat>();
 /** The last answer, since the next new counter most often has the same calendar and period. */
 let last: { rule: Rule; from: number; boundary: number } | undefined;
 
+/** The day in UTC. */
+export const dayOf = (at: number): number => Math.floor(at / DAY_MS);
+
 /** The first instant after `now` at which a new period begins. */
 export function nextBoundary(now: number, rule: Rule): number {
   if (!(last && sameCalendar(last.rule, rule) && last.from <= now && now < last.boundary)) {
     last = { rule, from: now, boundary: findBoundary(now, rule) };
   }
   return last.boundary;
+}
+
+/** When the period that holds `now` began. A total has no calendar, so it begins now. */
+export function periodStart(now: number, rule: Rule): number {
+  if (rule.period === "total") return now;
+  let start = now - (rule.period === "day" ? 2 : 32) * DAY_MS;
+  for (let next = findBoundary(start, rule); next <= now; next = findBoundary(next, rule)) start = next;
+  return start;
 }
 
 function findBoundary(now: number, { period, timeZone = "UTC", billingDay = 1 }: Rule): number {

@@ -1,7 +1,20 @@
 import type { Rule } from "./rule.ts";
 import type { LimitStatus } from "./status.ts";
 
-export type Usage = Pick<LimitStatus, "limit" | "used" | "held" | "remaining">;
+export type Usage = Pick<LimitStatus, "limit" | "used" | "held" | "remaining" | "overage">;
+
+/** One period of a quota or spend limit. What is used past `included` is overage. */
+export interface PeriodUsage {
+  start: number;
+  /** Not included. `NEVER` for a total. */
+  end: number;
+  used: number;
+  included: number;
+}
+
+export type Alert =
+  | ({ type: "limit.reached"; percent: number } & PeriodUsage)
+  | { type: "balance.low"; remaining: number; below: number };
 
 /** One limit's arithmetic. Only `advance` moves its clock, and every other method works at that time. */
 export interface Counter {
@@ -29,6 +42,10 @@ export interface Counter {
   deposit?(amount: number): boolean;
   /** When the present calendar period ends; `NEVER` where there is none. */
   readonly periodEnd?: number;
+  /** The present period, if anything has been posted to it. */
+  readonly period?: PeriodUsage | undefined;
+  /** The alerts that usage has reached since this was last called. `lent` of it is only on lease, and may come back. */
+  takeAlerts?(lent: number): Alert[];
   /** A counter in the same state, for a preview that must not change this one. It must not be saved. */
   copy(): Counter;
   /** Whether `at` lies in a calendar period that is over. */

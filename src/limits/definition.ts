@@ -9,6 +9,7 @@ export interface Numbers {
   limit?: number;
   windowMs?: number;
   burst?: number;
+  overage?: number;
 }
 
 export interface PenaltyTerms {
@@ -29,6 +30,8 @@ export interface Definition extends Numbers {
   timeZone?: string;
   /** When the policy last changed its period or time zone, if that is known. */
   calendarSince?: number;
+  alertAt?: number[];
+  alertBelow?: number;
   ttlMs?: number;
   countRejected?: boolean;
   /** The statuses on which the request stays counted. */
@@ -43,8 +46,10 @@ export interface Definition extends Numbers {
 /** Some of a policy's limits. An object prefers the highest version that it has seen, but applies version 0 as sent. */
 export interface Limits {
   version: number;
-  /** The route that has them, for log lines. */
+  /** The route that has them, for log lines and the history. */
   route?: string;
+  /** They are those of a call that waits for room, so a refusal is not yet its answer and is left out of the history. */
+  waiting?: true;
   definitions: Definition[];
   /** Where an object that these limits bring into being is placed. */
   region?: DurableObjectLocationHint;
@@ -83,6 +88,10 @@ export function canChange(definition: Definition): boolean {
  */
 export function variesByAccount({ type, per }: Pick<Definition, "type" | "per">): boolean {
   return per === "account" || per === "key" || (per === "team" && !isRate(type));
+}
+
+export function hasAlerts({ alertAt, alertBelow }: Definition): boolean {
+  return alertAt !== undefined || alertBelow !== undefined;
 }
 
 export function isShared(per: Per): boolean {

@@ -29,6 +29,7 @@ export interface Kind {
   /** It is an allowance of credits: `respond = "credits"` reports it, and a key import sets what is used of it. */
   credits?: true;
   hasBurst?: true;
+  hasOverage?: true;
   /** It counts open holds, so only a route with a `hold` may name it. */
   countsHolds?: true;
   /** It takes a slot, which ends with the response. With `unless-held`, a route's hold keeps it instead. */
@@ -58,7 +59,15 @@ export const KINDS: Readonly<Record<LimitType, Kind>> = {
     per: ANY,
     hasBurst: true,
   },
-  quota: { family: "billed", counter: "quota", create: tally(), unit: "credits", per: ANY, credits: true },
+  quota: {
+    family: "billed",
+    counter: "quota",
+    create: tally(),
+    unit: "credits",
+    per: ANY,
+    credits: true,
+    hasOverage: true,
+  },
   spend: { family: "billed", counter: "quota", create: tally(), unit: "money", per: ANY, money: true },
   balance: {
     family: "billed",

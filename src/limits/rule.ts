@@ -23,6 +23,11 @@ export interface Rule {
   limit: number;
   windowMs?: number;
   burst?: number;
+  /** How much more a quota admits past its limit. */
+  overage?: number;
+  /** The percentages of the limit at which to alert, in rising order; and for a balance, the amount below which to. */
+  alertAt?: number[];
+  alertBelow?: number;
   period?: Period;
   timeZone?: string;
   billingDay?: number;
@@ -47,6 +52,9 @@ export function sameRule(a: Rule, b: Rule): boolean {
     a.unit === b.unit &&
     a.windowMs === b.windowMs &&
     a.burst === b.burst &&
+    a.overage === b.overage &&
+    a.alertAt?.join() === b.alertAt?.join() &&
+    a.alertBelow === b.alertBelow &&
     a.until === b.until &&
     sameCalendar(a, b)
   );

@@ -14,6 +14,9 @@ export interface LimitStatus {
   used: number;
   held: number;
   remaining: number;
+  /** For a quota that allows overage: how much has been used past what is included, and how much may be. */
+  overage?: number;
+  overageLimit?: number;
   /** The request's cost in this limit's unit; 0 in a view. */
   cost: number;
   /** How long until the same request would fit; `NEVER` if no short wait helps. */

@@ -1,5 +1,5 @@
-import { nextBoundary } from "./calendar.ts";
-import type { Counter, Usage } from "./counter.ts";
+import { nextBoundary, periodStart } from "./calendar.ts";
+import type { Alert, Counter, PeriodUsage, Usage } from "./counter.ts";
 import { NEVER, type Rule, sameCalendar, UNLIMITED } from "./rule.ts";
 
 interface Traits {
@@ -18,6 +18,18 @@ export interface SavedTally {
   now?: number;
   /** When the present period ends. Absent until the first `advance`. */
   end?: number;
+  /** When the present period began. Absent until something is posted to it. */
+  opened?: number;
+  /** What had been taken within the limit when the limit was lowered. It stays included, and never becomes overage. */
+  covered?: number;
+  /** The highest percentage that has had its alert in this period. */
+  alerted?: number;
+  /** A balance has been at or above its alert's amount since its last alert. */
+  wasAbove?: true;
+}
+
+export function overageOf({ used, included }: Pick<PeriodUsage, "used" | "included">): number {
+  return Math.max(0, used - included);
 }
 
 /**
@@ -46,17 +58,22 @@ export class Tally implements Counter {
   }
 
   retune(rule: Rule): void {
+    const state = this.#state;
     const moved = !sameCalendar(this.rule, rule);
+    if (rule.period && rule.limit < this.rule.limit)
+      state.covered = Math.max(state.covered ?? 0, Math.min(state.used + state.held, this.#limit));
     this.rule = rule;
     if (moved) this.#state.end = this.#boundary();
   }
 
   usage(): Usage {
     const { used, held } = this.#state;
-    const limit = this.#ceiling;
+    const limit = this.#limit;
     const left = limit - used - held;
     // A balance's `remaining` may be negative, so that remaining, held and used always add up to the deposits.
-    return { limit, used, held, remaining: this.#traits.prepaid ? left : Math.max(0, left) };
+    const usage: Usage = { limit, used, held, remaining: this.#traits.prepaid ? left : Math.max(0, left) };
+    if (this.rule.overage) usage.overage = overageOf({ used, included: this.#included });
+    return usage;
   }
 
   waitMs(amount: number): number {
@@ -74,6 +91,28 @@ export class Tally implements Counter {
     return this.#state.end ?? NEVER;
   }
 
+  get period(): PeriodUsage | undefined {
+    const { opened: start, used } = this.#state;
+    return start === undefined ? undefined : { start, end: this.periodEnd, used, included: this.#included };
+  }
+
+  takeAlerts(lent: number): Alert[] {
+    const state = this.#state;
+    const { alertAt = [], alertBelow: below } = this.rule;
+    if (below !== undefined) {
+      const { remaining } = this.usage();
+      if (!state.wasAbove || remaining >= below) return [];
+      state.wasAbove = undefined;
+      return [{ type: "balance.low", remaining, below }];
+    }
+    const [period, used, limit] = [this.period, state.used - lent, this.#limit];
+    if (!period || used <= 0 || limit === UNLIMITED) return [];
+    const isReached = (percent: number): boolean => BigInt(used) * 100n >= BigInt(percent) * BigInt(limit);
+    const reached = alertAt.filter((percent) => percent > (state.alerted ?? 0) && isReached(percent));
+    state.alerted = reached.at(-1) ?? state.alerted;
+    return reached.map((percent) => ({ type: "limit.reached", percent, ...period, used }));
+  }
+
   isPast(at: number): boolean {
     return at < this.#state.start;
   }
@@ -81,19 +120,25 @@ export class Tally implements Counter {
   add(takenAt: number, used: number, held: number): void {
     const state = this.#state;
     if (this.isPast(takenAt)) return;
+    this.#open();
+    this.#noteAbove();
     state.used = Math.min(UNLIMITED, Math.max(0, state.used + used));
     state.held = Math.min(UNLIMITED, Math.max(0, state.held + held));
+    this.#noteAbove();
   }
 
   /** Raises the ceiling, for this period if there is one. False if the sum could not be kept exactly. */
   deposit(amount: number): boolean {
     if (!Number.isSafeInteger(this.#state.deposited + amount)) return false;
+    this.#noteAbove();
     this.#state.deposited += amount;
+    this.#noteAbove();
     return true;
   }
 
   reset(used: number): void {
-    this.#state.used = used;
+    if (used > 0) this.#open();
+    Object.assign(this.#state, { used, covered: undefined });
   }
 
   save(): SavedTally {
@@ -104,7 +149,26 @@ export class Tally implements Counter {
     return new Tally(this.rule, this.#traits, this.save());
   }
 
+  #open(): void {
+    const state = this.#state;
+    if (this.rule.period) state.opened ??= Math.max(state.start, periodStart(this.#now, this.rule));
+  }
+
+  #noteAbove(): void {
+    const { alertBelow } = this.rule;
+    if (alertBelow !== undefined && this.usage().remaining >= alertBelow) this.#state.wasAbove = true;
+  }
+
   get #ceiling(): number {
+    return Math.min(UNLIMITED, this.#limit + (this.rule.overage ?? 0));
+  }
+
+  get #included(): number {
+    return Math.max(this.#limit, this.#state.covered ?? 0);
+  }
+
+  /** The rule's limit, with this period's deposits. */
+  get #limit(): number {
     const { limit } = this.rule;
     if (this.#traits.prepaid) return this.#state.deposited;
     return limit === UNLIMITED ? limit : Math.min(UNLIMITED, Math.max(0, limit + this.#state.deposited));

@@ -23,6 +23,7 @@ export interface Bill {
 /** One call to a model: what is reserved for it, and what it is billed. */
 export class ModelCall {
   readonly api: ModelApi;
+  readonly modelName: string;
   readonly reserved: Cost;
   readonly edit: Edit | undefined;
   readonly requestBytes: number;
@@ -53,6 +54,7 @@ export class ModelCall {
     [this.api, this.edit, this.background, this.#model, this.#units] = [api, edit, background, model, usage.units];
     [this.#deltas, this.#texts] = [this.strings.watch(api.deltas), this.strings.watch(api.texts)];
     const fresh = Math.ceil((body.bytes - media.bytes) / BYTES_PER_TOKEN) + media.count * MEDIA_TOKENS;
+    this.modelName = name;
     this.requestBytes = body.bytes;
     this.#input = { ...NO_INPUT, fresh };
     this.#mostOutput = (output ?? model.max_output ?? 0) * choices;

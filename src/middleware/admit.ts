@@ -119,6 +119,6 @@ async function read(
 }
 
 function ask(state: RequestState, object: string, limits: Limits, caller?: Caller): Promise<Decision> {
-  const { cost = (state.route as Route).leastCost, amounts } = state.priced ?? {};
-  return state.admit({ object, limits, cost, amounts, caller });
+  const { cost = (state.route as Route).leastCost, amounts, call } = state.priced ?? {};
+  return state.admit({ object, limits, cost, amounts, caller, model: call?.modelName });
 }

@@ -7,14 +7,17 @@ import {
   objectName,
   type RemoteStep,
   type Result,
+  subjectOf,
 } from "../ledger/commands.ts";
 import { overloaded, type Unavailable, unavailable } from "../ledger/decision.ts";
+import { SAVE_COUNTS_MS } from "../ledger/history/commands.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import type { RequestRecord } from "../ledger/requests/record.ts";
 import { URGENT } from "../ledger/shared/loans.ts";
 import { type Answers, unpackBatch } from "../ledger/wire.ts";
 import { NEVER } from "../limits/rule.ts";
 import { within } from "../time/within.ts";
+import { EventSender } from "./event-sender.ts";
 import { LoadGauge } from "./load-gauge.ts";
 import { Reporter } from "./reporter.ts";
 import type { Runtime } from "./runtime.ts";
@@ -33,15 +36,18 @@ export class LedgerRunner {
   region: DurableObjectLocationHint | undefined;
   readonly #runtime: Runtime;
   readonly #reporter: Reporter;
+  readonly #sender: EventSender;
   readonly #gauge = new LoadGauge();
   /** An address's object deletes itself once it is as good as new. */
   readonly #isForgettable: boolean;
   #ledger: Ledger | undefined;
+  #countsTimerIsSet = false;
 
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
     this.#reporter = new Reporter(runtime, (work) => this.#step(work));
-    this.#isForgettable = runtime.name.startsWith(objectName("ip"));
+    this.#sender = new EventSender(runtime, (work) => this.#step(work));
+    this.#isForgettable = subjectOf(runtime.name).per === "ip";
   }
 
   /** Takes a call as it travels, and gives its results as JSON text. */
@@ -68,6 +74,7 @@ export class LedgerRunner {
     try {
       this.#step((ledger) => ledger.borrower.recallIdle());
       await this.#reporter.sendAll();
+      if (this.#ledger?.events.isEmpty === false) await this.#sender.send();
       if (this.#step((ledger) => this.#isForgettable && ledger.forgettableAt() <= runtime.now())) await this.#clear();
       else this.#setAlarm(this.#ledger as Ledger);
     } catch (error) {
@@ -90,7 +97,7 @@ export class LedgerRunner {
       if (changes.size > 0 || (loading && this.alarmAt === NEVER && ledger.wakeAt() !== NEVER)) this.#setAlarm(ledger);
       if (changes.size > 0) this.#runtime.storage.write(changes);
       for (const { id, key, route, cost } of ledger.takeLapsed()) {
-        const account = this.#runtime.name.slice(objectName("account").length);
+        const account = subjectOf(this.#runtime.name).id;
         this.#runtime.log({ event: "billed_by_estimate", request_id: id, account, key, route, cost });
       }
       return value;
@@ -101,7 +108,7 @@ export class LedgerRunner {
   }
 
   #load(): Ledger {
-    const { storage, name } = this.#runtime;
+    const { storage, name, deliver } = this.#runtime;
     const nonce = crypto.randomUUID().slice(-17);
     const scratch = {
       get: (id: string) => {
@@ -110,16 +117,36 @@ export class LedgerRunner {
       },
       set: (id: string, record: RequestRecord) => unstored.set(id, [nonce, record]),
     };
-    return new Ledger(storage, { name, nonce, scratch });
+    const keepsHistory = subjectOf(name).per === "account";
+    return new Ledger(storage, { name, nonce, scratch, keepsHistory, sendsEvents: deliver !== undefined });
   }
 
   #executeAll(commands: Command[]): (Result | RemoteStep)[] {
     try {
-      return this.#step((ledger) => commands.map((command) => ledger.execute(command)));
+      const results = this.#step((ledger) => commands.map((command) => ledger.execute(command)));
+      this.#followUp(this.#ledger as Ledger);
+      return results;
     } catch (error) {
       // Nothing was stored, so each command can try alone.
       return commands.length === 1 ? [unavailable(error)] : commands.flatMap((command) => this.#executeAll([command]));
     }
+  }
+
+  /** Starts the work that commands have left for after their answers. */
+  #followUp({ events, hasUnsavedCounts }: Ledger): void {
+    const runtime = this.#runtime;
+    if (!events.isEmpty && events.nextAt <= runtime.now() && !this.#sender.isSending)
+      runtime.after(0, () => void this.#sender.send());
+    if (!hasUnsavedCounts || this.#countsTimerIsSet) return;
+    this.#countsTimerIsSet = true;
+    runtime.after(SAVE_COUNTS_MS, () => {
+      this.#countsTimerIsSet = false;
+      try {
+        if (this.#ledger?.hasUnsavedCounts) this.#step((ledger) => ledger.saveCounts());
+      } catch {
+        // The counts are lost, as in a crash.
+      }
+    });
   }
 
   /** Does what the commands are waiting for and executes them again, until each has its result. */

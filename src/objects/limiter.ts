@@ -1,4 +1,5 @@
 import { DurableObject } from "#runtime";
+import { type WebhookEnv, webhookOf } from "../events/webhook.ts";
 import { PROTOCOL, type Result } from "../ledger/commands.ts";
 import { NEVER } from "../limits/rule.ts";
 import { log } from "../log/log.ts";
@@ -29,7 +30,7 @@ export interface Namespace {
 export class Limiter extends DurableObject<{ LIMITER: Namespace }> implements Runner {
   readonly #runner: LedgerRunner;
 
-  constructor(ctx: DurableObjectState, env: { LIMITER: Namespace }) {
+  constructor(ctx: DurableObjectState, env: { LIMITER: Namespace } & WebhookEnv) {
     super(ctx, env);
     const runner: LedgerRunner = new LedgerRunner({
       name: ctx.id.name ?? String(ctx.id),
@@ -42,6 +43,7 @@ export class Limiter extends DurableObject<{ LIMITER: Namespace }> implements Ru
       setAlarm: (at) => void ctx.storage.setAlarm(Math.min(at, LATEST_ALARM)),
       after: (ms, work) => void setTimeout(work, ms),
       log: (line) => log.write(line, (work) => ctx.waitUntil(work)),
+      deliver: webhookOf(env),
     });
     this.#runner = runner;
     void ctx.blockConcurrencyWhile(async () => {

@@ -1,3 +1,4 @@
+import type { Deliver } from "../events/webhook.ts";
 import type { Command, Result } from "../ledger/commands.ts";
 import type { LogLine } from "../log/log.ts";
 import type { Storage } from "./storage.ts";
@@ -14,6 +15,8 @@ export interface Runtime {
   /** Runs `work` after `ms`, unless the object has lost its memory by then. */
   after(ms: number, work: () => void): void;
   log(line: LogLine): void;
+  /** Absent if nobody receives events. */
+  deliver?: Deliver;
 }
 
 /** How long an object may spend on other objects when it is called by one. */

@@ -73,14 +73,18 @@ export function buildLimit(name: string, settings: LimitSettings, top: TopLevel)
   }
   if ("lease" in settings && settings.lease) definition.lease = true;
   if ("burst" in settings) definition.burst = settings.burst;
+  if ("overage" in settings) definition.overage = settings.overage;
+  if ("alert_at" in settings && settings.alert_at?.length)
+    definition.alertAt = [...new Set(settings.alert_at)].sort((a, b) => a - b);
+  if ("alert_below" in settings) definition.alertBelow = settings.alert_below;
   if ("count_rejected" in settings) definition.countRejected = settings.count_rejected;
   if ("period" in settings) Object.assign(definition, { period: settings.period, timeZone: settings.time_zone });
   if (kind.slot) definition.ttlMs = ("ttl" in settings ? settings.ttl : undefined) ?? SLOT_TTL_MS;
   return { definition, onFailure: settings.on_failure ?? top.on_failure ?? "deny", message: settings.message };
 }
 
-export function buildNumbers({ limit, window, burst }: NumberSettings): Numbers {
-  return { limit, windowMs: window, burst };
+export function buildNumbers({ limit, window, burst, overage }: NumberSettings): Numbers {
+  return { limit, windowMs: window, burst, overage };
 }
 
 function buildPrices(cost: Record<string, Amount | { estimate?: Amount; actual?: Amount }> = {}): Price[] {

@@ -55,6 +55,7 @@ const periodic = {
   limit: ceiling,
   period: oneOf(["day", "month", "total"]),
   time_zone: z.optional(z.string(expecting(TIME_ZONE)).check(z.refine(isTimeZone, expecting(TIME_ZONE)))),
+  alert_at: z.optional(list(whole(1, 1000)).check(z.maxLength(20, "has more than 20 percentages"))),
 };
 
 export const limitSchema = z.discriminatedUnion(
@@ -62,9 +63,9 @@ export const limitSchema = z.discriminatedUnion(
   [
     table({ type: z.literal("sliding-window"), ...rate, count_rejected: flag }),
     table({ type: z.literal("token-bucket"), ...rate, burst: z.optional(size()) }),
-    table({ type: z.literal("quota"), ...periodic, lease: flag }),
+    table({ type: z.literal("quota"), ...periodic, lease: flag, overage: z.optional(ceiling) }),
     table({ type: z.literal("spend"), ...periodic }),
-    table({ type: z.literal("balance"), ...common }),
+    table({ type: z.literal("balance"), ...common, alert_below: z.optional(whole(0)) }),
     table({ type: z.literal("concurrency"), ...common, limit: ceiling, ttl: z.optional(duration("1s", "1d")) }),
     table({ type: z.literal("pending"), ...common, limit: ceiling }),
     table({ type: z.literal("capacity"), ...common, limit: ceiling }),
@@ -72,7 +73,12 @@ export const limitSchema = z.discriminatedUnion(
   { error: ({ input }) => expecting(`one of ${LIMIT_TYPES.join(", ")}`).error({ input: Object(input).type }) },
 );
 
-export const numbers = { limit: z.optional(ceiling), window: z.optional(duration()), burst: z.optional(size()) };
+export const numbers = {
+  limit: z.optional(ceiling),
+  window: z.optional(duration()),
+  burst: z.optional(size()),
+  overage: z.optional(ceiling),
+};
 export const numbersSchema = table(numbers);
 
 const SOURCES = ["header", "query", "param", "json", "form", "body"] as const;

@@ -1,11 +1,15 @@
 import { costsMoney, type Definition, isShared, type Numbers, variesByAccount } from "../limits/definition.ts";
 import { isRate, KINDS } from "../limits/kinds.ts";
+import type { Per } from "../limits/rule.ts";
 import { lengthsCovered, type Pattern } from "./pattern.ts";
 import { isCallersQuota, isFollowedAlone, type Route, responseValues, termsOf, USAGE_UNITS } from "./policy.ts";
 import { type Place, type Problem, problem } from "./problems.ts";
 import type { RouteSettings, Value } from "./schema.ts";
 
 // The rules that a schema cannot state: whether the parts of a policy make sense together.
+
+const keepsPeriods = (per: Per): boolean => per === "account" || per === "key";
+const NO_PERIODS = "needs a quota per account or key, since overage is billed from an account's ended periods";
 
 export function limitProblems(definition: Definition): Problem[] {
   const { name, type, per, penalty, lease } = definition;
@@ -14,6 +18,8 @@ export function limitProblems(definition: Definition): Problem[] {
   if (!kind.per.includes(per)) return wrong("per", kind.wrongPerMessage ?? `must be ${kind.per.join(" or ")}`);
   if (penalty && penalty.maxBlockMs < penalty.blockMs)
     return wrong("penalty", "has a max_block shorter than its block");
+  if (definition.overage !== undefined && !keepsPeriods(per)) return wrong("overage", NO_PERIODS);
+  if (definition.alertAt && per === "ip") return wrong("alert_at", "cannot go with a limit per ip");
   const fault = lease && leaseFault(definition);
   return fault ? wrong("lease", fault) : [];
 }
@@ -39,7 +45,7 @@ export function nameProblems(names: string[]): Problem[] {
 /** Why a plan or an override cannot give a limit these numbers. */
 export function numbersFault(
   { type, per }: Definition,
-  { windowMs, burst }: Numbers,
+  { windowMs, burst, overage }: Numbers,
   byTeam = false,
 ): string | undefined {
   if (per === "ip" || per === "platform") return `is counted per ${per}, so only the policy sets its numbers`;
@@ -48,6 +54,8 @@ export function numbersFault(
   if (KINDS[type].prepaid) return `is a ${type}, which only deposits change`;
   if (windowMs !== undefined && !isRate(type)) return `is a ${type} limit, which has no window`;
   if (burst !== undefined && !KINDS[type].hasBurst) return `is a ${type} limit, which has no burst`;
+  if (overage !== undefined && !KINDS[type].hasOverage) return `is a ${type} limit, which has no overage`;
+  if (overage !== undefined && !keepsPeriods(per)) return `has an overage, which ${NO_PERIODS}`;
   return undefined;
 }
 

@@ -8,7 +8,14 @@ export function ledgerOf(limits, plans) {
   const all = { version: 0, definitions: [...policy.limits.values()].map(({ definition }) => definition) };
   const store = new MemoryStore();
   let lives = 0;
-  const load = () => new Ledger(store, { name: "account:a", nonce: `life-${++lives}`, scratch: new Map() });
+  const load = () =>
+    new Ledger(store, {
+      name: "account:a",
+      nonce: `life-${++lives}`,
+      scratch: new Map(),
+      keepsHistory: true,
+      sendsEvents: true,
+    });
   let ledger = load();
   let requests = 0;
   const account = {

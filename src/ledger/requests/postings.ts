@@ -1,8 +1,9 @@
-import { isRate } from "../../limits/kinds.ts";
+import { isBilled, isRate } from "../../limits/kinds.ts";
 import type { CounterSet } from "../counter-set.ts";
+import type { History } from "../history/history.ts";
 import type { Borrower } from "../shared/borrower.ts";
 import type { LedgerState } from "../state.ts";
-import { amountsOf, type LimitCharge, type RequestRecord } from "./record.ts";
+import { amountsOf, chargedFor, type LimitCharge, type RequestRecord } from "./record.ts";
 
 const NOTHING = { used: 0, held: 0 };
 
@@ -10,7 +11,10 @@ function countersOf(state: LedgerState, { key }: RequestRecord, { per }: LimitCh
   return state.counters(per === "key" ? key : undefined);
 }
 
-/** Moves usage by the difference between two states of a request. No other code moves a request's usage. */
+/**
+ * Moves the counters and the history by the difference between two states of a request. No other code moves a
+ * request's usage.
+ */
 export function post(
   state: LedgerState,
   borrower: Borrower,
@@ -18,6 +22,7 @@ export function post(
   after: RequestRecord,
 ): void {
   const record = before ?? after;
+  if (state.history) postHistory(state.history, before, after);
   for (const charge of record.charges) {
     const old = before ? amountsOf(before, charge) : NOTHING;
     const next = after.charges.includes(charge) ? amountsOf(after, charge) : NOTHING;
@@ -34,6 +39,23 @@ export function post(
       countersOf(state, record, charge).post(charge, state.now, record.at, used, held, mayBeAhead);
     }
   }
+}
+
+function postHistory({ days }: History, before: RequestRecord | undefined, after: RequestRecord): void {
+  const record = before ?? after;
+  const cost = chargedFor(after);
+  for (const [unit, amount] of before ? Object.entries(chargedFor(before)) : [])
+    cost[unit] = (cost[unit] ?? 0) - amount;
+  days.charge(record, cost);
+  if (!before) days.count(record, 1, 0);
+  else if (after.state.phase === "cancelled") days.count(record, -1, 0);
+}
+
+/** Raises the alerts that the request's limits have reached. */
+export function raiseAlerts(state: LedgerState, record: RequestRecord): void {
+  for (const charge of state.events.isOn ? record.charges : [])
+    if (isBilled(charge.type) && !charge.owner)
+      state.raiseAlerts(charge, charge.per === "key" ? record.key : undefined);
 }
 
 /** A rate limit counts a leased request when its lease is over, and not at the time that its record has. */

@@ -52,6 +52,7 @@ export interface RequestRecord {
   at: number;
   key?: string;
   route?: string;
+  model?: string;
   charges: LimitCharge[];
   cost: Cost;
   /** The cost is a guess, since neither the origin nor a settlement gave one. */
@@ -177,6 +178,25 @@ export function amountsOf(
   const refunded = (phase === "overdue" || phase === "lapsed") && record.hold?.onExpiry === "refund";
   const amount = refunded ? 0 : Math.min(most, record.cost[unit] ?? 0);
   return isHeld(record) && !isRate(type) ? { used: 0, held: amount } : { used: amount, held: 0 };
+}
+
+/** What the request has been charged, by unit, however many of its limits count that unit. An open hold has none. */
+export function chargedFor(record: RequestRecord): Cost {
+  const charged: Cost = {};
+  for (const charge of record.charges) {
+    const { type, unit, fixed } = charge;
+    if (fixed !== undefined || !(isRate(type) || isBilled(type))) continue;
+    // The elements of a batch may fall under different limits, each of which has only its part.
+    const sum = (charged[unit] ?? 0) + amountsOf(record, charge).used;
+    charged[unit] = isHeld(record) ? 0 : Math.min(sum, record.cost[unit] ?? 0);
+  }
+  return charged;
+}
+
+/** What an open hold has set aside, by unit. */
+export function heldFor(record: RequestRecord): Cost {
+  const amounts = record.charges.map((charge) => [charge.unit, amountsOf(record, charge).held] as const);
+  return Object.fromEntries(amounts.filter(([, held]) => held > 0));
 }
 
 export function isHeld({ state }: RequestRecord): boolean {

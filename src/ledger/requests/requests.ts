@@ -1,17 +1,21 @@
+import { costsMoney } from "../../limits/definition.ts";
 import { NEVER } from "../../limits/rule.ts";
 import type { Hold, HoldName, Page } from "../commands.ts";
+import type { PaidRequest } from "../history/entries.ts";
 import { under } from "../rows.ts";
 import type { Borrower } from "../shared/borrower.ts";
 import type { LedgerState } from "../state.ts";
 import { Journal, type SavedJournal } from "../store/journal.ts";
-import { EXPIRIES, HOLDS, type SavedSchedule, Schedule } from "../store/schedule.ts";
-import { markWiped, post } from "./postings.ts";
+import { EXPIRIES, HOLDS, type Index, type SavedSchedule, Schedule } from "../store/schedule.ts";
+import { markWiped, post, raiseAlerts } from "./postings.ts";
 import {
-  amountsOf,
+  chargedFor,
   firstSlotEndsAt,
+  heldFor,
   holdEndsAt,
   isHeld,
   isPaid,
+  keptUntil,
   RECENT_MS,
   type RequestEvent,
   type RequestRecord,
@@ -24,6 +28,8 @@ const MAX_PAID = 1_000_000;
 /** How much one step of a sweep does, so that no backlog stalls the runtime. */
 const EXPIRIES_PER_STEP = 250;
 const PAGES_PER_STEP = 8;
+/** A list of paid requests looks through this many records at most. Holds on a quota are among them, and are left out. */
+const RECORDS_PER_LIST = 5000;
 
 export interface SavedRequests {
   recent: SavedJournal;
@@ -87,12 +93,13 @@ export class Requests {
     return this.#paid.get(id) ?? this.#recent.get(id) ?? this.#scratch.get(id);
   }
 
-  /** Takes what a new request is charged, and records it. */
-  open(admitted: RequestRecord): void {
+  /** Takes what a new request is charged, and records it. With `awaitsCost`, alerts wait for its actual cost. */
+  open(admitted: RequestRecord, awaitsCost = false): void {
     const { now, head } = this.#state;
     const record = transition(admitted, { type: "admit" }, now);
     if (head.resets) record.resets = head.resets;
     post(this.#state, this.#borrower, undefined, record);
+    if (!awaitsCost) raiseAlerts(this.#state, record);
     // A record is worth storing only beside a change that is stored too.
     if (this.#scratch.takesAll || !(this.#state.changed || record.hold)) this.#scratch.set(record.id, record);
     else this.restore(record);
@@ -120,6 +127,9 @@ export class Requests {
     const after = events.reduce((record, event) => transition(record, event, state.now), before);
     post(state, this.#borrower, before, after);
     if (this.#scratch.takesAll) return after;
+    if (events[0]?.type !== "renew") raiseAlerts(state, after);
+    if (isBilledByEstimate(after) && !isBilledByEstimate(before))
+      state.events.add({ type: "request.estimated", request: paidRequestOf(after) });
     if (firstSlotEndsAt(after) === Infinity) this.schedule.removeSlot(after.id);
     if (isHeld(before) && !isHeld(after)) this.schedule.remove(HOLDS, this.#listedAt(before), before.id);
     if (isHeld(after) && !isHeld(before)) this.schedule.add(HOLDS, this.#listedAt(after), after.id);
@@ -158,12 +168,29 @@ export class Requests {
     const items = rows.map(([, requestId]): Hold => {
       const record = this.find(requestId) as RequestRecord;
       const { kind, id } = record.hold as NonNullable<RequestRecord["hold"]>;
-      const amounts = record.charges.map((charge) => [charge.unit, amountsOf(record, charge).held] as const);
-      const cost = Object.fromEntries(amounts.filter(([, held]) => held > 0));
+      const cost = heldFor(record);
       return { requestId, kind, id, key: record.key, cost, createdAt: record.at, expiresAt: holdEndsAt(record) };
     });
     items.sort((a, b) => a.expiresAt - b.expiresAt);
     return { items, next: rows.length === limit ? rows.at(-1)?.[0].slice(HOLDS.length) : undefined };
+  }
+
+  paid(id: string): PaidRequest | undefined {
+    const record = this.#paid.get(id);
+    return record && this.#isListed(record) ? paidRequestOf(record) : undefined;
+  }
+
+  /** The requests that cost money, the newest first. */
+  listPaid(after: string | undefined, limit: number): Page<PaidRequest> {
+    const items: PaidRequest[] = [];
+    let [seen, last] = [0, after];
+    for (const record of this.#paid.newestFirst(after)) {
+      const isListed = this.#isListed(record);
+      if ((isListed && items.length === limit) || ++seen > RECORDS_PER_LIST) return { items, next: last };
+      if (isListed) items.push(paidRequestOf(record));
+      last = record.id;
+    }
+    return { items };
   }
 
   /** Gives what the head row holds, if `withHead`. */
@@ -175,7 +202,12 @@ export class Requests {
     return journals && { ...journals, schedule: this.schedule.save() };
   }
 
-  #expireRequest(index: string, id: string, until: number): void {
+  /** Pages are deleted whole, so one may still have a record whose time is up. */
+  #isListed(record: RequestRecord): boolean {
+    return record.charges.some(costsMoney) && this.#state.now < Math.max(record.at + PAID_MS, keptUntil(record));
+  }
+
+  #expireRequest(index: Index, id: string, until: number): void {
     let record = this.find(id);
     if (!record) return;
     if (Math.min(firstSlotEndsAt(record), holdEndsAt(record)) <= until) {
@@ -198,4 +230,16 @@ export class Requests {
     const row = hold?.id === undefined ? undefined : nameRow({ kind: hold.kind, id: hold.id });
     if (row && rows.get<{ requestId?: string }>(row)?.requestId === id) rows.delete(row);
   }
+}
+
+function isBilledByEstimate(record: RequestRecord): boolean {
+  if (!record.estimated) return false;
+  const charged = chargedFor(record);
+  return record.charges.some((charge) => costsMoney(charge) && (charged[charge.unit] ?? 0) > 0);
+}
+
+function paidRequestOf(record: RequestRecord): PaidRequest {
+  const { id, at, key, route, model } = record;
+  const held = isHeld(record) ? heldFor(record) : undefined;
+  return { id, at, key, route, model, cost: chargedFor(record), held, estimated: isBilledByEstimate(record) };
 }

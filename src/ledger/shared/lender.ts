@@ -77,6 +77,7 @@ export class Lender {
       ),
     };
     account.answered = !recall;
+    for (const { limit } of sent) this.#state.raiseAlerts(limit.definition);
     this.#store(report, account);
     return answer;
   }

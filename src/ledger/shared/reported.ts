@@ -1,6 +1,6 @@
 import type { Counter } from "../../limits/counter.ts";
 import type { Definition } from "../../limits/definition.ts";
-import { isRate, RATE_TYPES } from "../../limits/kinds.ts";
+import { isRate } from "../../limits/kinds.ts";
 import { type InForce, inForce } from "../rules.ts";
 import type { LedgerState } from "../state.ts";
 import type { Report, ReportedLoan } from "./messages.ts";
@@ -18,11 +18,7 @@ export function countersFor(state: LedgerState, report: Report): Map<string, Cou
   const [counters, now] = [state.counters(), state.now];
   const loans = Object.entries(report.loans).map(([key, totals]) => ({ key, totals, limit: limitOf(state, totals) }));
   const open = ({ definition, rule }: InForce): Counter => counters.counter(definition.name, rule, now);
-  // A rate that has changed algorithm has taken its usage to the other type's counter.
-  const find = ({ definition }: InForce): Counter | undefined =>
-    (isRate(definition.type) ? RATE_TYPES : [definition.type])
-      .map((type) => counters.find({ ...definition, type }, now))
-      .find(Boolean);
+  const find = ({ definition }: InForce): Counter | undefined => counters.findAnyAlgorithm(definition, now);
   const isAsked = (key: string): boolean => report.asks.some(({ amounts }) => key in amounts);
   for (const { key, totals, limit } of loans) if (totals.current || isAsked(key) || !find(limit)) open(limit);
   return new Map(loans.map((loan) => [loan.key, { ...loan, counter: find(loan.limit) as Counter }]));

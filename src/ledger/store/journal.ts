@@ -1,6 +1,6 @@
 import { NEVER } from "../../limits/rule.ts";
 import { isOpen, keptUntil, type RequestRecord } from "../requests/record.ts";
-import { type Rows, under } from "../rows.ts";
+import { backwards, type Rows, under } from "../rows.ts";
 
 const PAGE_ENTRIES = 128;
 const PAGE_TABLE_CHARS = 6000;
@@ -89,6 +89,22 @@ export class Journal {
     const page = this.#pageFor(key);
     const entry = page.entries[position(page, key)];
     return entry?.startsWith(`${key} `) ? decode(entry, page) : undefined;
+  }
+
+  /** The records before this id, or else all, the newest first. Each page is read only when its turn comes. */
+  *newestFirst(before?: string): Generator<RequestRecord> {
+    const prefix = `${this.#terms.name}/`;
+    let key = before && sortKey(before);
+    const first = key ? this.#pageFor(key) : this.#saved.tail;
+    for (const entry of first.entries.slice(0, key ? position(first, key) : undefined).reverse())
+      yield decode(entry, first);
+    for (;;) {
+      const [found] = this.#rows.list<Page>(backwards(prefix, key, 1));
+      if (!found) return;
+      const page = this.#loaded.get(found[0]) ?? found[1];
+      for (const entry of page.entries.toReversed()) yield decode(entry, page);
+      key = found[0].slice(prefix.length);
+    }
   }
 
   put(record: RequestRecord): void {
@@ -229,8 +245,8 @@ function intern(table: string[], text: string): number {
   return index >= 0 ? index : table.push(text) - 1;
 }
 
-function encode({ id, at, key, route, charges, ...state }: RequestRecord, { table }: Page): string {
-  const terms = intern(table, JSON.stringify({ key, route, charges }));
+function encode({ id, at, key, route, model, charges, ...state }: RequestRecord, { table }: Page): string {
+  const terms = intern(table, JSON.stringify({ key, route, model, charges }));
   return `${sortKey(id)} ${at.toString(36)} ${terms} ${intern(table, JSON.stringify(state))}`;
 }
 

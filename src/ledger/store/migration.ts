@@ -1,8 +1,13 @@
+import { periodStart } from "../../limits/calendar.ts";
 import { type Cost, followsCost, type HoldTerms } from "../../limits/definition.ts";
 import { isBilled } from "../../limits/kinds.ts";
-import type { Rule } from "../../limits/rule.ts";
+import { NEVER, type Rule } from "../../limits/rule.ts";
+import type { SavedTally } from "../../limits/tally.ts";
 import { objectName, type Profile } from "../commands.ts";
 import type { SavedCounterSet } from "../counter-set.ts";
+import { putDeposit } from "../history/deposits.ts";
+import type { Deposit } from "../history/entries.ts";
+import { keepOpenings } from "../history/openings.ts";
 import type { LimitCharge, RequestRecord, RequestState } from "../requests/record.ts";
 import type { Requests } from "../requests/requests.ts";
 import type { WaitingSettlement } from "../requests/settlement.ts";
@@ -19,7 +24,7 @@ import { EXPIRIES } from "./schedule.ts";
 const ROWS_PER_STEP = 250;
 /** An account that is upgraded later than its team or the platform may be this late with a message. */
 const SHARE_MS = 35 * 86_400_000;
-const STAGES = ["usage/", "ticket/", "out/", "due/", "page/recent/"] as const;
+const STAGES = ["usage/", "ticket/", "out/", "due/", "page/recent/", "deposit/"] as const;
 
 /** How far the migration has come. It is stored with each step's rows, so a crash repeats none. */
 export interface Migrating {
@@ -58,12 +63,15 @@ export function upgradeHead(rows: Rows, old: object): Head & { migrating: Migrat
   return { now, profile, counters: upgradeCounters(rows, scope, now), migrating: { stage: 0, since: now } };
 }
 
-/** Counters now know their unit, and when they were last used. */
+/** Counters now know their unit, when they were last used, and when their period began. */
 function upgradeCounters(rows: Rows, saved: SavedCounterSet, now: number): SavedCounterSet {
   const definitions = rows.get<NewestDefinitions>("definitions") ?? {};
   const counters = saved.counters.map(([id, rule, state]): [string, Rule, unknown] => {
     const unit = definitions[id.slice(id.indexOf(":") + 1)]?.[1].unit;
-    return [id, { ...rule, unit }, { now, ...(state as object) }];
+    const { start, end = NEVER, used, held } = state as SavedTally;
+    const isOpened = rule.period && used + held > 0;
+    const opened = isOpened ? Math.max(start, periodStart(Math.min(now, end - 1), rule)) : undefined;
+    return [id, { ...rule, unit }, { now, opened, ...(state as object) }];
   });
   return { ...saved, counters };
 }
@@ -82,9 +90,17 @@ export function migrateStep(
   const prefix = STAGES[stage];
   if (prefix === undefined) return undefined;
   const found = rows.list(under(prefix, after, ROWS_PER_STEP));
+  const counterSets = new Map<string | undefined, SavedCounterSet>();
+  if (stage === 0 && after === undefined) counterSets.set(undefined, state.counters().save());
   for (const [row, value] of found) {
+    const id = row.slice(prefix.length);
     rows.delete(row);
-    if (prefix === "usage/") rows.put(row, upgradeCounters(rows, value as SavedCounterSet, since));
+    if (prefix === "usage/") {
+      const counters = upgradeCounters(rows, value as SavedCounterSet, since);
+      rows.put(row, counters);
+      counterSets.set(id, counters);
+      state.history?.periods.expect(id, state.counters(id).closesAt);
+    } else if (prefix === "deposit/") putDeposit(rows, { ...(value as Deposit), id });
     else if (prefix === "ticket/") {
       const ticket = value as Ticket;
       if (ticket.due) rows.delete(ticket.due);
@@ -104,6 +120,7 @@ export function migrateStep(
       requests.schedule.add(EXPIRIES, until, value as string);
     }
   }
+  if (state.history) keepOpenings(rows, requests.schedule, after ?? "", counterSets, since);
   const last = found.at(-1)?.[0].slice(prefix.length);
   if (found.length === ROWS_PER_STEP) return { stage, after: last, since };
   return found.length === 0

@@ -1,10 +1,11 @@
 import { NEVER } from "../../limits/rule.ts";
-import { type Rows, under } from "../rows.ts";
+import type { Rows } from "../rows.ts";
+import { TimeIndex } from "./time-index.ts";
 
 /** Open holds have an index of their own, which also lists them. */
 export const HOLDS = "hold/";
 export const EXPIRIES = "expiry/";
-const DIGITS = 16;
+export type Index = typeof HOLDS | typeof EXPIRIES;
 const MAX_SLOTS_IN_HEAD = 256;
 
 export interface SavedSchedule {
@@ -13,21 +14,18 @@ export interface SavedSchedule {
   nextRowAt: number;
 }
 
-const stamp = (at: number): string => String(at).padStart(DIGITS, "0");
-
 /** What to look at, and when. A time may be too early, so whoever is called checks again, and may add a later one. */
 export class Schedule {
-  readonly #rows: Rows;
+  readonly #indexes: Record<Index, TimeIndex>;
   /** Requests with a slot. Most end within moments, so they are kept in the head row. */
   readonly #slots: Map<string, number>;
   #nextSlotAt: number;
-  #nextRowAt: number;
 
   constructor(rows: Rows, saved?: SavedSchedule) {
-    this.#rows = rows;
+    const indexOf = (prefix: Index): TimeIndex => new TimeIndex(rows, prefix, saved?.nextRowAt);
+    this.#indexes = { [HOLDS]: indexOf(HOLDS), [EXPIRIES]: indexOf(EXPIRIES) };
     this.#slots = new Map(saved?.slots);
     this.#nextSlotAt = Math.min(NEVER, ...this.#slots.values());
-    this.#nextRowAt = saved?.nextRowAt ?? NEVER;
   }
 
   get nextSlotAt(): number {
@@ -35,17 +33,16 @@ export class Schedule {
   }
 
   get nextRowAt(): number {
-    return this.#nextRowAt;
+    return Math.min(this.#indexes[HOLDS].nextAt, this.#indexes[EXPIRIES].nextAt);
   }
 
   /** `subject` is a request's id, or the key of a row. */
-  add(index: string, at: number, subject: string): void {
-    this.#rows.put(`${index}${stamp(at)}/${subject}`, subject);
-    this.#nextRowAt = Math.min(this.#nextRowAt, at);
+  add(index: Index, at: number, subject: string): void {
+    this.#indexes[index].add(at, subject);
   }
 
-  remove(index: string, at: number, subject: string): void {
-    this.#rows.delete(`${index}${stamp(at)}/${subject}`);
+  remove(index: Index, at: number, subject: string): void {
+    this.#indexes[index].remove(at, subject);
   }
 
   addSlot(id: string, at: number): void {
@@ -59,25 +56,16 @@ export class Schedule {
   }
 
   /** Removes and gives what is due by `until`: the slots in the head, and at most `limit` rows of each index. */
-  takeDue(until: number, limit: number): { index: string; subject: string }[] {
-    const due = [...this.#slots].filter(([, at]) => at <= until).map(([subject]) => ({ index: EXPIRIES, subject }));
-    for (const { subject } of due) this.#slots.delete(subject);
+  takeDue(until: number, limit: number): { index: Index; subject: string }[] {
+    const slots = [...this.#slots].filter(([, at]) => at <= until).map(([subject]) => subject);
+    for (const subject of slots) this.#slots.delete(subject);
     this.#nextSlotAt = Math.min(NEVER, ...this.#slots.values());
-    if (this.#nextRowAt > until) return due;
-    this.#nextRowAt = NEVER;
-    for (const index of [HOLDS, EXPIRIES]) {
-      const end = index + stamp(Math.min(until + 1, NEVER));
-      for (const [row, subject] of this.#rows.list<string>({ start: index, end, limit })) {
-        this.#rows.delete(row);
-        due.push({ index, subject });
-      }
-      const [next] = this.#rows.list(under(index, undefined, 1));
-      if (next) this.#nextRowAt = Math.min(this.#nextRowAt, Number(next[0].slice(index.length, index.length + DIGITS)));
-    }
-    return due;
+    const from = (index: Index, subjects: string[] = this.#indexes[index].takeDue(until, limit)) =>
+      subjects.map((subject) => ({ index, subject }));
+    return [...from(EXPIRIES, slots), ...from(HOLDS), ...from(EXPIRIES)];
   }
 
   save(): SavedSchedule {
-    return { slots: [...this.#slots], nextRowAt: this.#nextRowAt };
+    return { slots: [...this.#slots], nextRowAt: this.nextRowAt };
   }
 }

@@ -1,0 +1,91 @@
+import { showPeriod, showRequest } from "../events/bodies.ts";
+import type { Caller } from "../ledger/commands.ts";
+import type { Barred } from "../ledger/decision.ts";
+import { DAY_MS, dayOf } from "../limits/calendar.ts";
+import { accountObject, PAGE_SIZE } from "./accounts.ts";
+import type { Backend } from "./backend.ts";
+import { parse } from "./error.ts";
+import * as inputs from "./inputs.ts";
+import { refuse } from "./names.ts";
+import { askAsHolder, type KeyHolder } from "./own.ts";
+import * as views from "./views.ts";
+
+// Each operation takes an account's id from an operator, or a customer's own key.
+
+/** Every day that is kept fits in one page. */
+const USAGE_PAGE_SIZE = 1000;
+
+export async function listUsage(
+  backend: Backend,
+  who: string | KeyHolder,
+  input: inputs.UsageQuery = {},
+): Promise<views.UsageList> {
+  const { from: first, to: last, by, after, limit = USAGE_PAGE_SIZE } = parse(inputs.usageQuery, input);
+  const [from, to] = [first ? dayOf(Date.parse(first)) : 0, last ? dayOf(Date.parse(last)) : Number.MAX_SAFE_INTEGER];
+  if (first && from > to) refuse(["from"], "is after to");
+  const limits = backend.limits("account", "key");
+  const { items, next } = await ask(backend, who, (object, caller) =>
+    backend.ask(object, { op: "usage", limits, from, to, by, after, limit, caller }),
+  );
+  return {
+    items: items.map(({ day, name, ...figures }) => ({
+      day: views.iso(day * DAY_MS).slice(0, 10),
+      ...(by && { [by]: name }),
+      ...figures,
+    })),
+    next,
+  };
+}
+
+export async function listPeriods(
+  backend: Backend,
+  who: string | KeyHolder,
+  input: inputs.PageQuery = {},
+): Promise<views.Periods> {
+  const { after, limit = PAGE_SIZE } = parse(inputs.page, input);
+  const { items, next } = await ask(backend, who, (object, caller) =>
+    backend.ask(object, { op: "periods", after, limit, caller }),
+  );
+  // Customers are not shown a limit in shadow, since it is not enforced yet.
+  const isShown = (name: string): boolean =>
+    typeof who === "string" || !backend.policy.limits.get(name)?.definition.shadow;
+  return { items: items.filter((period) => isShown(period.limit)).map(showPeriod), next };
+}
+
+export async function listRequests(
+  backend: Backend,
+  who: string | KeyHolder,
+  input: inputs.PageQuery = {},
+): Promise<views.Requests> {
+  const { after, limit = PAGE_SIZE } = parse(inputs.page, input);
+  const { items, next } = await ask(backend, who, (object, caller) =>
+    backend.ask(object, { op: "requests", after, limit, caller }),
+  );
+  return { items: items.map(showRequest), next };
+}
+
+export async function getRequest(backend: Backend, who: string | KeyHolder, requestId: string): Promise<views.Request> {
+  const id = parse(inputs.id, requestId, "request");
+  const { request } = await ask(backend, who, (object, caller) => backend.ask(object, { op: "request", id, caller }));
+  return showRequest(request);
+}
+
+export async function listDeposits(
+  backend: Backend,
+  account: string,
+  input: inputs.PageQuery = {},
+): Promise<views.Deposits> {
+  const { after, limit = PAGE_SIZE } = parse(inputs.page, input);
+  const { items, next } = await backend.ask(await accountObject(backend, account), { op: "deposits", after, limit });
+  return { items: items.map(({ id, name, amount, at }) => ({ id, limit: name, amount, at: views.iso(at) })), next };
+}
+
+async function ask<Answer extends { outcome: "done" }>(
+  backend: Backend,
+  who: string | KeyHolder,
+  send: (object: string, caller?: Caller) => Promise<Answer | Barred>,
+): Promise<Answer> {
+  if (typeof who === "object" && backend.gateway) return askAsHolder(backend, who, send);
+  // With no caller to check, nothing bars it.
+  return (await send(await accountObject(backend, who as string))) as Answer;
+}

@@ -1,0 +1,70 @@
+import { subjectOf } from "../ledger/commands.ts";
+import type { ClosedPeriod, LedgerEvent, PaidRequest, StoredEvent } from "../ledger/history/entries.ts";
+import type { Cost } from "../limits/definition.ts";
+import { NEVER, shownLimit } from "../limits/rule.ts";
+import { overageOf } from "../limits/tally.ts";
+
+// The JSON of events. Periods and requests look the same in an event as in the admin API.
+
+export const iso = (at: number): string => new Date(at).toISOString();
+
+export interface ShownPeriod {
+  limit: string;
+  key?: string;
+  unit?: string;
+  start: string;
+  end: string;
+  used: number;
+  included: number | "unlimited";
+  overage: number;
+  revision: number;
+}
+
+export interface ShownRequest {
+  request_id: string;
+  at: string;
+  key: string | null;
+  route: string | null;
+  model?: string;
+  cost: Cost;
+  held?: Cost;
+  estimated: boolean;
+}
+
+export interface EventBody {
+  type: LedgerEvent["type"];
+  timestamp: string;
+  data: Record<string, unknown>;
+}
+
+export function showPeriod(period: ClosedPeriod): ShownPeriod {
+  const { limit, key, unit, start, end, used, included, revision } = period;
+  const figures = { used, included: shownLimit(included), overage: overageOf(period) };
+  return { limit, key, unit, start: iso(start), end: iso(end), ...figures, revision };
+}
+
+export function showRequest({ id, at, key, route, model, cost, held, estimated }: PaidRequest): ShownRequest {
+  return { request_id: id, at: iso(at), key: key ?? null, route: route ?? null, model, cost, held, estimated };
+}
+
+/** `object` is the name of the object that made the event. */
+export function eventBody(object: string, { at, event }: StoredEvent): EventBody {
+  const { per, id } = subjectOf(object);
+  const about = per === "platform" ? { platform: true } : { [per]: id };
+  return { type: event.type, timestamp: iso(at), data: { ...about, ...dataOf(event) } };
+}
+
+function dataOf(event: LedgerEvent): object {
+  switch (event.type) {
+    case "limit.reached": {
+      const { limit, key, unit, percent, used, included, start, end } = event;
+      return { limit, key, unit, percent, used, included, start: iso(start), end: end === NEVER ? null : iso(end) };
+    }
+    case "balance.low":
+      return { limit: event.limit, unit: event.unit, remaining: event.remaining, alert_below: event.below };
+    case "period.closed":
+      return showPeriod(event.period);
+    case "request.estimated":
+      return showRequest(event.request);
+  }
+}

@@ -1,0 +1,57 @@
+import type { EventBody } from "./bodies.ts";
+
+const TIMEOUT_MS = 15_000;
+const SECRET = /^whsec_((?:[A-Za-z\d+/]{4}){8,}(?:[A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?)$/;
+
+export interface WebhookEnv {
+  WEBHOOK_URL?: string;
+  WEBHOOK_SECRET?: string;
+}
+
+/** Delivers one event. It never rejects, and resolves to why the event was not delivered, if it was not. */
+export type Deliver = (id: string, body: EventBody) => Promise<string | undefined>;
+
+/** What is wrong with the settings, if they name a receiver. It never quotes them, since either may hold a secret. */
+export function webhookFault({ WEBHOOK_URL: url, WEBHOOK_SECRET: secret = "" }: WebhookEnv): string | undefined {
+  if (!url) return undefined;
+  const parsed = URL.parse(url);
+  if (!parsed || !/^https?:$/.test(parsed.protocol) || parsed.username || parsed.password)
+    return "WEBHOOK_URL must be an http or https URL, with no user name or password";
+  if (!SECRET.test(secret.trim()))
+    return "WEBHOOK_SECRET must be whsec_ and 24 or more random bytes in base64, such as whsec_$(openssl rand -base64 32)";
+  return undefined;
+}
+
+/** Posts events as Standard Webhooks. Undefined if there is no receiver. */
+export function webhookOf(env: WebhookEnv): Deliver | undefined {
+  const { WEBHOOK_URL: url, WEBHOOK_SECRET: secret = "" } = env;
+  if (!url) return undefined;
+  return async (id, event) => {
+    const fault = webhookFault(env);
+    if (fault) return fault;
+    try {
+      const [body, timestamp] = [JSON.stringify(event), String(Math.floor(Date.now() / 1000))];
+      const headers = {
+        "Content-Type": "application/json",
+        "webhook-id": id,
+        "webhook-timestamp": timestamp,
+        "webhook-signature": `v1,${await sign(secret, `${id}.${timestamp}.${body}`)}`,
+      };
+      // A redirect would turn the POST into a GET, whose 200 would pass for a delivery.
+      const signal = AbortSignal.timeout(TIMEOUT_MS);
+      const response = await fetch(url, { method: "POST", headers, body, redirect: "manual", signal });
+      await response.body?.cancel();
+      return response.ok ? undefined : `the receiver answered ${response.status}`;
+    } catch (error) {
+      const isLate = (error as Error).name === "TimeoutError";
+      return isLate ? `the receiver did not answer in ${TIMEOUT_MS / 1000} s` : "the receiver could not be reached";
+    }
+  };
+}
+
+async function sign(secret: string, text: string): Promise<string> {
+  const bytes = Uint8Array.from(atob(SECRET.exec(secret.trim())?.[1] as string), (char) => char.charCodeAt(0));
+  const key = await crypto.subtle.importKey("raw", bytes, { name: "HMAC", hash: "SHA-256" }, false, ["sign"]);
+  const signature = await crypto.subtle.sign("HMAC", key, new TextEncoder().encode(text));
+  return btoa(String.fromCharCode(...new Uint8Array(signature)));
+}

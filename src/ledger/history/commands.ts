@@ -1,0 +1,87 @@
+import { NEVER } from "../../limits/rule.ts";
+import { type Command, type RemoteStep, type Result, rejected } from "../commands.ts";
+import { authorize } from "../plan.ts";
+import type { Requests } from "../requests/requests.ts";
+import type { LedgerState } from "../state.ts";
+import { listDeposits } from "./deposits.ts";
+import type { History } from "./history.ts";
+import { openingCells } from "./openings.ts";
+
+/** Counts of requests that moved nothing else are stored no more often than this. */
+export const SAVE_COUNTS_MS = 5000;
+const CLOSINGS_PER_STEP = 50;
+
+type HistoryOp = "refused" | "usage" | "periods" | "requests" | "request" | "deposits" | "events";
+
+/** Reads the history, and does what falls due in it. No decision waits for that work. */
+export class HistoryCommands {
+  readonly #state: LedgerState;
+  readonly #requests: Requests;
+
+  constructor(state: LedgerState, requests: Requests) {
+    this.#state = state;
+    this.#requests = requests;
+  }
+
+  /** When a period next ends, or old rows are next deleted. */
+  get nextAt(): number {
+    const { history } = this.#state;
+    if (!history) return NEVER;
+    const { days, periods } = history;
+    return Math.min(this.#state.counters().closesAt, periods.closings.nextAt, periods.sweepAt, days.sweepAt);
+  }
+
+  get isSaveDue(): boolean {
+    const { history, now } = this.#state;
+    return history?.days.hasUnsavedCounts === true && (now >= history.savedAt + SAVE_COUNTS_MS || history.days.isFull);
+  }
+
+  /** Does one bounded step of what is due. */
+  advance(): void {
+    const state = this.#state;
+    const { now, history } = state;
+    if (!history || now < this.nextAt) return;
+    const { days, periods } = history;
+    state.change();
+    for (const key of [undefined, ...periods.closings.takeDue(now, CLOSINGS_PER_STEP)])
+      state.counters(key).closePeriods(now);
+    if (periods.sweepAt <= now) periods.sweep();
+    if (days.sweepAt <= now) days.sweep();
+  }
+
+  execute(command: Command<HistoryOp>): Result<HistoryOp> | RemoteStep {
+    const state = this.#state;
+    const key = "caller" in command && command.caller ? authorize(state, command.caller) : undefined;
+    if (key && "outcome" in key) return key;
+    const history = state.history as History;
+    switch (command.op) {
+      case "refused":
+        // An account that has been erased since stores nothing. An isolate's clock may be ahead.
+        if (state.head.life !== undefined)
+          state.history?.days.count({ ...command, at: Math.min(command.at, state.now) }, 0, command.count);
+        return { outcome: "done" };
+      case "usage":
+        return { outcome: "done", ...history.days.list(command, openingCells(state.rows, command.limits.definitions)) };
+      case "periods":
+        if (history.periods.closings.nextAt <= state.now) return { outcome: "wait" };
+        return { outcome: "done", ...history.periods.list(command.after, command.limit) };
+      case "requests":
+        return { outcome: "done", ...this.#requests.listPaid(command.after, command.limit) };
+      case "request": {
+        const request = this.#requests.paid(command.id);
+        if (request) return { outcome: "done", request };
+        return rejected("missing", `There is no record of ${command.id}: it cost no money, or it is too old`);
+      }
+      case "deposits":
+        return { outcome: "done", ...listDeposits(state.rows, command.after, command.limit) };
+      case "events": {
+        const { items, next } = state.events.list(command.id, command.after, command.limit);
+        return {
+          outcome: "done",
+          items: command.resend ? items.map((each) => state.events.resend(each)) : items,
+          next,
+        };
+      }
+    }
+  }
+}
