@@ -28,6 +28,9 @@ export function backwards(prefix: string, before: string | undefined, limit: num
   return { start: prefix, end: before ? prefix + before : under(prefix).end, limit, reverse: true };
 }
 
+/** A row may have 2 MB, and a character may take two bytes. */
+export const MAX_ROW_CHARS = 900_000;
+
 const STAMP_DIGITS = 16;
 
 /** A time as part of a row's key, so that keys sort by it. */

@@ -229,17 +229,20 @@ describe("a policy with each kind of rate limit", () => {
     expect(await gateway.object("ip:192.0.2.9", "dump")).toEqual({ rows: {}, alarm: null });
   });
 
-  test("1,000 calls refused by an empty bucket write no row, and leave no alarm", async () => {
-    const { key, object } = await gateway.account();
+  test("1,000 calls refused by an empty bucket over 18 s are all counted, in a row every 5 s", async () => {
+    const { key, object, path } = await gateway.account();
+    const start = Date.now();
     await gateway.call("/bucket", { key });
     const { rows } = await gateway.counts(object);
     expect(rows).toBeGreaterThan(0);
     for (let round = 0; round < 10; round++) {
-      await gateway.clock(Date.now() + round * 2000);
+      await gateway.clock(start + round * 2000);
       expect(await race(100, () => gateway.call("/bucket", { key }))).toEqual({ 429: 100 });
     }
-    expect((await gateway.counts(object)).rows).toBe(rows);
-    expect((await gateway.object(object, "dump")).alarm).toBeNull();
+    // The real clock's timer adds a row for each 5 s that the test takes.
+    expect((await gateway.counts(object)).rows - rows).toBeLessThanOrEqual(4 + (Date.now() - start) / 5000);
+    const { items } = await gateway.must("GET", `${path}/usage`);
+    expect(items.reduce((sum, { refused }) => sum + refused, 0)).toBe(1000);
     expect((await gateway.call("/bucket", { key })).body.detail).toBe("Easy now");
   });
 

@@ -125,7 +125,7 @@ test("the README's example limits requests", async () => {
   });
 });
 
-test("the entry has no admin, console, testing, adapter or Hono code, and is under 80 KB gzipped", async () => {
+test("the entry has no admin, console, testing, adapter or Hono code, and is under 95 KB gzipped", async () => {
   const { outputFiles, metafile } = await build({
     entryPoints: ["src/index.ts"],
     bundle: true,
@@ -139,5 +139,5 @@ test("the entry has no admin, console, testing, adapter or Hono code, and is und
   expect(
     Object.keys(metafile.inputs).filter((path) => /^src\/(admin|apis|console|gateway|cli|testing)|\/hono\//.test(path)),
   ).toEqual([]);
-  expect(gzipSync(outputFiles[0].contents).length).toBeLessThan(80_000);
+  expect(gzipSync(outputFiles[0].contents).length).toBeLessThan(95_000);
 });

@@ -1,14 +1,20 @@
 import type { Cost } from "../../limits/definition.ts";
+import { MAX_ROW_CHARS } from "../rows.ts";
 import type { DayUsage, Figures } from "./entries.ts";
-
-/** A row may have 2 MB, and a character may take two bytes. */
-const MAX_CHARS = 900_000;
 
 export type Dimension = "key" | "route";
 type Name = string | null;
 
-/** What one key did on one route in one day, or a part of that. */
-export type Cell = [day: number, key: Name, route: Name, admitted: number, refused: number, cost: Cost];
+/** What one key did on one route in one day, or a part of that. `lastAt` is when it last called. */
+export type Cell = [
+  day: number,
+  key: Name,
+  route: Name,
+  admitted: number,
+  refused: number,
+  cost: Cost,
+  lastAt?: number,
+];
 
 type Entry = [name: Name, admitted: number, refused: number, cost: Cost];
 export type SavedDayTable = Entry[];
@@ -27,8 +33,8 @@ export class DayTable {
     return this.#entries.size;
   }
 
-  add([, key, route, ...figures]: Cell): void {
-    this.#add([this.#by === "key" ? key : route, ...figures]);
+  add([, key, route, admitted, refused, cost]: Cell): void {
+    this.#add([this.#by === "key" ? key : route, admitted, refused, cost]);
   }
 
   /** In the order of their names, with null first. */
@@ -46,7 +52,7 @@ export class DayTable {
 
   /** If they do not all fit in a row, the names that came last are counted under null, so the day's sum stays right. */
   save(): SavedDayTable {
-    while (this.size > 1 && JSON.stringify([...this.#entries.values()]).length > MAX_CHARS) {
+    while (this.size > 1 && JSON.stringify([...this.#entries.values()]).length > MAX_ROW_CHARS) {
       const named = [...this.#entries.values()].filter(([name]) => name !== null);
       for (const [name, ...figures] of named.slice(-Math.ceil(named.length / 20))) {
         this.#entries.delete(name);

@@ -5,6 +5,7 @@ import type { Page, UsageQuery } from "../commands.ts";
 import { type Rows, stamp, stampOf, under } from "../rows.ts";
 import { type Cell, DayTable, type Dimension, type SavedDayTable } from "./day-table.ts";
 import type { DayUsage } from "./entries.ts";
+import { readLastUses, writeLastUses } from "./last-uses.ts";
 
 // A request adds to a cell in the head row, and so costs no row of its own. A full tail of cells is sealed into a
 // row of the log. A long log is folded into two rows for each day: its figures by route, and by key.
@@ -73,6 +74,7 @@ export class Days {
     const cell = this.#cell(place);
     cell[3] += admitted;
     cell[4] += refused;
+    if (place.key !== undefined && admitted + refused > 0) cell[6] = Math.max(cell[6] ?? 0, place.at);
     this.hasUnsavedCounts = true;
   }
 
@@ -105,6 +107,11 @@ export class Days {
       entries += table.size;
     }
     return { items };
+  }
+
+  /** When each key last called, admitted or not. */
+  lastUses(): Map<string, number> {
+    return readLastUses(this.#owner.rows, [...this.#readLog(), ...this.#tail.values()]);
   }
 
   /** Deletes a bounded number of the days that are too old. */
@@ -167,9 +174,11 @@ export class Days {
     const log = rows.list<Cell[]>(under(LOG));
     for (const [row] of log) rows.delete(row);
     this.#logged = 0;
+    const all = [...log.flatMap(([, cells]) => cells), ...this.#takeTail()];
+    writeLastUses(rows, all);
     const left: Cell[][] = [];
     let entries = 0;
-    for (const [day, cells] of Map.groupBy([...log.flatMap(([, each]) => each), ...this.#takeTail()], ([at]) => at)) {
+    for (const [day, cells] of Map.groupBy(all, ([at]) => at)) {
       if (entries > ENTRIES_PER_STEP) left.push(cells);
       else
         for (const by of ["route", "key"] as const) {
