@@ -1,8 +1,9 @@
-import { objectName, planOf, UNDELIVERED } from "../ledger/commands.ts";
+import { SUBJECT_PREFIX } from "../identity/ids.ts";
+import { objectName, UNDELIVERED } from "../ledger/commands.ts";
 import type { Backend } from "./backend.ts";
 import { AdminError, parse } from "./error.ts";
 import * as inputs from "./inputs.ts";
-import { checkOverrides, checkPlan, checkUsage, isResettable } from "./names.ts";
+import { checkFuture, checkOverrides, checkPlan, checkUsage, isResettable, refuse } from "./names.ts";
 import * as views from "./views.ts";
 
 export const PAGE_SIZE = 100;
@@ -21,19 +22,17 @@ export async function accountObject(backend: Backend, id: string): Promise<strin
 }
 
 async function show(backend: Backend, id: string, object: string): Promise<views.Account> {
-  const [{ profile, meters }, keys] = await Promise.all([
+  const [{ profile, meters, orphans }, keys] = await Promise.all([
     backend.ask(object, { op: "view", limits: backend.limits("account") }),
     backend.ask(object, { op: "keys", limits: backend.limits("key"), limit: PAGE_SIZE }),
   ]);
   return {
     id,
-    plan: planOf(profile) ?? null,
-    suspended: profile.suspended ?? false,
-    billing_day: profile.billingDay ?? 1,
-    keys: keys.items.map(views.showKey),
+    ...views.showProfile(backend.policy, profile),
+    keys: keys.items.map((key) => views.showKey(backend.policy, key)),
     keys_next: keys.next,
-    overrides: views.showOverrides(profile.overrides),
     ...views.showMeters(meters),
+    ...views.showOrphans(orphans),
   };
 }
 
@@ -42,50 +41,89 @@ export async function getAccount(backend: Backend, id: string): Promise<views.Ac
 }
 
 export async function updateAccount(backend: Backend, id: string, input: inputs.AccountPatch): Promise<views.Account> {
-  const { plan, suspended, billing_day: billingDay, overrides } = parse(inputs.accountPatch, input);
-  checkPlan(backend.policy, plan, ["plan"]);
-  const patch = {
-    plan,
-    suspended,
-    billingDay,
-    overrides: await checkOverrides(backend.policy, overrides, ["account", "key", "team"], () =>
-      getAccount(backend, id),
-    ),
-  };
-  const object = await accountObject(backend, id);
-  await backend.ask(object, { op: "configure", limits: backend.limits("account"), patch });
+  const { policy } = backend;
+  const object = await backend.operator.change("account.update", id, async () => {
+    const given = parse(inputs.accountPatch, input);
+    checkFuture(given.plan_until, ["plan_until"]);
+    const isTimed = typeof given.plan_until === "number";
+    if (given.next_plan !== undefined && !isTimed)
+      refuse(["next_plan"], "needs plan_until, the time at which it begins");
+    if (
+      isTimed &&
+      given.plan === undefined &&
+      given.next_plan === undefined &&
+      !(await getAccount(backend, id)).plan_until
+    )
+      refuse(["plan_until"], "needs plan, which holds until then, or next_plan, which holds afterwards");
+    const patch = {
+      plan: checkPlan(policy, given.plan, ["plan"]),
+      planUntil: given.plan_until,
+      nextPlan: checkPlan(policy, given.next_plan, ["next_plan"]),
+      suspended: given.suspended,
+      billingDay: given.billing_day,
+      overrides: await checkOverrides(policy, given.overrides, ["account", "key", "team"], () =>
+        getAccount(backend, id),
+      ),
+    };
+    const answer = await accountObject(backend, id);
+    const { before, profile } = await backend.ask(answer, {
+      op: "configure",
+      limits: backend.limits("account"),
+      patch,
+    });
+    return { answer, before: views.showProfile(policy, before), after: views.showProfile(policy, profile) };
+  });
   return show(backend, id, object);
 }
 
 /** With no names, every rate limit, quota and spend limit goes back to 0. */
 export async function resetAccount(backend: Backend, id: string, input: inputs.Reset = {}): Promise<views.Account> {
-  const { limits: given, key } = parse(inputs.reset, input);
-  const per = key === undefined ? "account" : "key";
-  const limits = backend.limits(per);
-  const named = given ?? limits.definitions.filter(isResettable).map(({ name }) => name);
-  const used = Array.isArray(named) ? Object.fromEntries(named.map((name) => [name, 0])) : named;
-  checkUsage(backend.policy, used, per, ["limits"]);
-  const object = await accountObject(backend, id);
-  if (key !== undefined && backend.gateway) await backend.ask(object, { op: "key", id: key, limits });
-  await backend.ask(object, { op: "reset", limits, used, key });
+  const object = await backend.operator.change("account.reset", id, async () => {
+    const { limits: given, key } = parse(inputs.reset, input);
+    const per = key === undefined ? "account" : "key";
+    const limits = backend.limits(per);
+    const named = given ?? limits.definitions.filter(isResettable).map(({ name }) => name);
+    const used = Array.isArray(named) ? Object.fromEntries(named.map((name) => [name, 0])) : named;
+    checkUsage(backend.policy, used, per, ["limits"]);
+    const answer = await accountObject(backend, id);
+    if (key !== undefined && backend.gateway && !key.startsWith(SUBJECT_PREFIX))
+      await backend.ask(answer, { op: "key", id: key, limits });
+    const { before } = await backend.ask(answer, { op: "reset", limits, used, key });
+    return { answer, before: { key, used: before }, after: { key, used } };
+  });
   return show(backend, id, object);
 }
 
 /** The directory forgets the account last, so that an erasure that fails halfway can be repeated. */
-export async function eraseAccount(backend: Backend, id: string): Promise<views.Erased> {
-  const object = await accountObject(backend, id);
-  await backend.ask(object, { op: "configure", limits: backend.limits(), patch: { suspended: true } });
+export function eraseAccount(backend: Backend, id: string): Promise<views.Erased> {
+  return backend.operator.change("account.erase", id, async () => {
+    const object = await accountObject(backend, id);
+    const { before } = await backend.ask(object, {
+      op: "configure",
+      limits: backend.limits(),
+      patch: { suspended: true },
+    });
+    const { meters } = await backend.ask(object, { op: "view", limits: backend.limits("account") });
+    await eraseObject(backend, id);
+    for (let more = backend.gateway !== undefined; more; ) {
+      const forgotten = await backend.askDirectory({ op: "forget", id, limit: KEYS_PER_ERASURE });
+      // Each deletion from KV is a subrequest, so only a few are made. The account's object refuses a key that is
+      // left in KV.
+      if (!forgotten.more) await backend.gateway?.keys.forget(forgotten.hashes.slice(0, PAGE_SIZE));
+      more = forgotten.more;
+    }
+    // A JWT may have made the object again just before the directory forgot it, and nothing would then list it.
+    if (backend.policy.identity.jwt) await eraseObject(backend, id);
+    const { limits } = views.showMeters(meters);
+    return { answer: { erased: id }, before: { ...views.showProfile(backend.policy, before), limits } };
+  });
+}
+
+async function eraseObject(backend: Backend, id: string): Promise<void> {
+  const object = objectName("account", id);
   const { teams } = await backend.ask(object, { op: "erase" });
   await Promise.all(teams.map((team) => backend.ask(objectName("team", team), { op: "leave", account: id })));
   await backend.ask(UNDELIVERED, { op: "leave", account: object });
-  for (let more = backend.gateway !== undefined; more; ) {
-    const forgotten = await backend.askDirectory({ op: "forget", id, limit: KEYS_PER_ERASURE });
-    // Each deletion from KV is a subrequest, so only a few are made. The account's object refuses a key that is
-    // left in KV.
-    if (!forgotten.more) await backend.gateway?.keys.forget(forgotten.hashes.slice(0, PAGE_SIZE));
-    more = forgotten.more;
-  }
-  return { erased: id };
 }
 
 export async function listAccounts(backend: Backend, input: inputs.AccountSearch = {}): Promise<views.Accounts> {

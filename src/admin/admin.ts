@@ -23,9 +23,9 @@ export interface AdminAppOptions<E extends Env> {
 export function adminApp<E extends Env = Env>({ policy, token }: AdminAppOptions<E>): Hono<E> {
   const checked = compileShared(policy, { needsRoutes: false });
   return adminRoutes<E>({
-    backend: (c) => new Backend(limiterOf(c.env), checked),
+    backend: (c, operator) => new Backend(limiterOf(c.env), checked, operator),
     address: (c) => addressOf(c.req.raw, checked.trustedProxies),
-    tokens: (c) => {
+    secrets: (c) => {
       const { ADMIN_TOKEN, SETTLE_TOKEN } = (c.env ?? {}) as Record<string, string | undefined>;
       return { admin: typeof token === "function" ? token(c) : (token ?? ADMIN_TOKEN), settle: SETTLE_TOKEN };
     },

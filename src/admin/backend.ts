@@ -1,12 +1,20 @@
+import type { Callers } from "../identity/callers.ts";
 import type { Keys } from "../identity/keys.ts";
 import { type Command, type Op, objectName, type Rejected, type Result } from "../ledger/commands.ts";
 import type { Unavailable } from "../ledger/decision.ts";
 import type { LimiterClient } from "../limiter/client.ts";
 import type { Limits } from "../limits/definition.ts";
 import type { Per } from "../limits/rule.ts";
-import type { AskDirectory, DirectoryCommand, DirectoryOp, DirectoryResult } from "../objects/directory-commands.ts";
+import type {
+  AskDirectory,
+  DirectoryCommand,
+  DirectoryOp,
+  DirectoryResult,
+  Loss,
+} from "../objects/directory-commands.ts";
 import type { Policy } from "../policy/policy.ts";
 import { AdminError } from "./error.ts";
+import type { Operator } from "./operator.ts";
 
 const TIMEOUT_MS = 10_000;
 const STATUS = { missing: 404, conflict: 409, invalid: 400 } as const;
@@ -16,14 +24,33 @@ export interface CurrentPolicy {
   source: "file" | "pushed";
 }
 
+export interface Push {
+  document: unknown;
+  /** What it may lose. */
+  drop: string[];
+  actor: string;
+}
+
+/** `replaced` is the version that was in force before. */
+export type Pushed = (CurrentPolicy & { replaced?: number }) | { outcome: "loses"; losses: Loss[] } | Unavailable;
+
 export interface PolicyKeeper {
-  push(document: unknown): Promise<CurrentPolicy | Unavailable>;
+  check(): Promise<CurrentPolicy | Unavailable>;
+  push(push: Push): Promise<Pushed>;
+}
+
+/** What the operations on the policy work on. It has no policy, so that they can replace one that cannot be read. */
+export interface PolicyControl {
+  operator: Operator;
+  policies: PolicyKeeper;
+  directory: AskDirectory;
 }
 
 /** What only the gateway has. An app that mounts the middleware keeps its own accounts, keys and policy. */
 export interface GatewayParts {
   directory: AskDirectory;
   keys: Keys;
+  callers: Callers;
   source: CurrentPolicy["source"];
 }
 
@@ -37,15 +64,24 @@ export function succeeded<Outcome extends object>(result: Outcome): Succeeded<Ou
   return result as Succeeded<Outcome>;
 }
 
+export async function askDirectory<Name extends DirectoryOp>(
+  directory: AskDirectory,
+  command: DirectoryCommand<Name> & { op: Name },
+): Promise<Succeeded<DirectoryResult<Name>>> {
+  return succeeded(await directory<Name>(command, TIMEOUT_MS));
+}
+
 /** What the admin operations work on, for the length of one request. */
 export class Backend {
   readonly policy: Policy;
+  readonly operator: Operator;
   readonly gateway: GatewayParts | undefined;
   readonly #limiter: LimiterClient;
 
-  constructor(limiter: LimiterClient, policy: Policy, gateway?: GatewayParts) {
+  constructor(limiter: LimiterClient, policy: Policy, operator: Operator, gateway?: GatewayParts) {
     this.#limiter = limiter;
     this.policy = policy;
+    this.operator = operator;
     this.gateway = gateway;
   }
 
@@ -70,9 +106,9 @@ export class Backend {
     return succeeded<Result<Name>>(await this.#limiter.ask<Name>(object, command, TIMEOUT_MS, region));
   }
 
-  async askDirectory<Name extends DirectoryOp>(
+  askDirectory<Name extends DirectoryOp>(
     command: DirectoryCommand<Name> & { op: Name },
   ): Promise<Succeeded<DirectoryResult<Name>>> {
-    return succeeded(await (this.gateway as GatewayParts).directory<Name>(command, TIMEOUT_MS));
+    return askDirectory<Name>((this.gateway as GatewayParts).directory, command);
   }
 }

@@ -1,16 +1,19 @@
 import type * as z from "zod/mini";
 import { policySchema } from "../policy/schema.ts";
 import { eraseAccount, getAccount, listAccounts, resetAccount, updateAccount } from "./accounts.ts";
-import type { Backend } from "./backend.ts";
+import { listAudit } from "./audit.ts";
+import type { Backend, PolicyControl } from "./backend.ts";
 import { listEvents, resendEvents } from "./events.ts";
 import { getRequest, listDeposits, listPeriods, listRequests, listUsage } from "./history.ts";
 import * as inputs from "./inputs.ts";
-import { addKey, getKey, listKeys, revokeKey, updateKey } from "./keys.ts";
+import { addKey, getKey, listKeys, revokeKey, rotateKey, updateKey } from "./keys.ts";
 import { deposit, listHolds, settle } from "./money.ts";
+import type { Action } from "./operator.ts";
 import { type KeyHolder, viewOwn } from "./own.ts";
-import { getPolicy } from "./policy.ts";
+import { checkPolicy, dismissOrphan, getPolicy, getVersion, listVersions, putPolicy, rollBack } from "./policy.ts";
 import { endSessions } from "./sessions.ts";
 import { eraseAddress, getAddress, getPlatform, getTeam, updateTeam } from "./shared.ts";
+import { addToken, listTokens, revokeToken } from "./tokens.ts";
 import * as views from "./views.ts";
 
 /** The path's parameters, and the body or query. Each operation checks its own input. */
@@ -19,21 +22,22 @@ export interface Call {
   keyId: string;
   requestId: string;
   ip: string;
+  name: string;
+  version: string;
   input: never;
+  /** For a call that has a body too. */
+  query: never;
 }
 
-export interface Endpoint {
+export interface Described {
   method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   path: string;
   summary: string;
   body?: z.ZodMiniType;
   query?: z.ZodMiniObject;
   answer: z.ZodMiniType;
-  /**
-   * Carries out the call. A `created: true` in the result makes the status 201. Only `PUT /policy` has no `run`: a
-   * backend needs a readable policy, and a push must be able to replace an unreadable one.
-   */
-  run?(backend: Backend, call: Call): object | Promise<object>;
+  /** What it does beyond reading, which decides the roles that may call it. */
+  action?: Action;
   creates?: true;
   /** It needs the directory, which an app with the middleware does not have. */
   gatewayOnly?: true;
@@ -43,8 +47,18 @@ export interface Endpoint {
   frequent?: true;
 }
 
+/** `run` or `control` carries out the call. A `created: true` in the result makes the status 201. */
+export type Endpoint = Described &
+  (
+    | { run(backend: Backend, call: Call): object | Promise<object>; control?: undefined }
+    | { control(control: PolicyControl, call: Call): Promise<object> }
+  );
+
+/** Whether its body is a policy, in TOML or JSON. */
+export const takesPolicy = ({ body }: Described): boolean => body === policySchema;
+
 /** A GET that a customer makes with an API key. */
-export interface OwnEndpoint extends Pick<Endpoint, "path" | "summary" | "query" | "answer"> {
+export interface OwnEndpoint extends Pick<Described, "path" | "summary" | "query" | "answer"> {
   run(backend: Backend, holder: KeyHolder, call: Call): Promise<object>;
 }
 
@@ -107,6 +121,7 @@ export const ENDPOINTS: Endpoint[] = [
   {
     method: "PATCH",
     path: "/accounts/:id",
+    action: "account.update",
     summary: "Change an account's plan, suspension, billing day or overrides",
     body: inputs.accountPatch,
     answer: views.account,
@@ -115,6 +130,7 @@ export const ENDPOINTS: Endpoint[] = [
   {
     method: "DELETE",
     path: "/accounts/:id",
+    action: "account.erase",
     summary: "Erase an account, with its keys, usage and funds",
     answer: views.erased,
     run: (backend, { id }) => eraseAccount(backend, id),
@@ -122,6 +138,7 @@ export const ENDPOINTS: Endpoint[] = [
   {
     method: "POST",
     path: "/accounts/:id/reset",
+    action: "account.reset",
     summary: "Set limits' usage, to 0 unless told otherwise",
     body: inputs.reset,
     answer: views.account,
@@ -138,6 +155,7 @@ export const ENDPOINTS: Endpoint[] = [
   {
     method: "POST",
     path: "/accounts/:id/keys",
+    action: "key.create",
     summary: "Make or import a key, and its account if that is new",
     body: inputs.newKey,
     answer: views.madeKey,
@@ -155,7 +173,8 @@ export const ENDPOINTS: Endpoint[] = [
   {
     method: "PATCH",
     path: "/accounts/:id/keys/:keyId",
-    summary: "Change a key's team or overrides",
+    action: "key.update",
+    summary: "Change a key's name, expiry, scopes, team or overrides",
     body: inputs.keyPatch,
     answer: views.key,
     run: (backend, { id, keyId, input }) => updateKey(backend, id, keyId, input),
@@ -163,13 +182,26 @@ export const ENDPOINTS: Endpoint[] = [
   {
     method: "DELETE",
     path: "/accounts/:id/keys/:keyId",
+    action: "key.revoke",
     summary: "Revoke a key for good",
     answer: views.key,
     run: (backend, { id, keyId }) => revokeKey(backend, id, keyId),
   },
   {
     method: "POST",
+    path: "/accounts/:id/keys/:keyId/rotate",
+    action: "key.rotate",
+    summary: "Give a key a new secret; the old one works for the grace",
+    body: inputs.rotation,
+    answer: views.madeKey,
+    creates: true,
+    gatewayOnly: true,
+    run: (backend, { id, keyId, input }) => rotateKey(backend, id, keyId, input),
+  },
+  {
+    method: "POST",
     path: "/accounts/:id/deposits",
+    action: "deposit.create",
     summary: "Add funds, or extra credits for this period, once for each id",
     body: inputs.deposit,
     answer: views.deposit,
@@ -203,6 +235,7 @@ export const ENDPOINTS: Endpoint[] = [
   {
     method: "POST",
     path: "/accounts/:id/settlements",
+    action: "settlement.create",
     summary: "Give a hold or a paid request its final cost, once",
     body: inputs.settlement,
     answer: views.settlement,
@@ -221,6 +254,7 @@ export const ENDPOINTS: Endpoint[] = [
   {
     method: "POST",
     path: "/events/resend",
+    action: "events.resend",
     summary: "Try a page of undelivered events again now, and list them",
     body: inputs.eventQuery,
     answer: views.events,
@@ -236,6 +270,7 @@ export const ENDPOINTS: Endpoint[] = [
   {
     method: "PATCH",
     path: "/teams/:id",
+    action: "team.update",
     summary: "Change a team's overrides",
     body: inputs.teamPatch,
     answer: views.team,
@@ -252,6 +287,7 @@ export const ENDPOINTS: Endpoint[] = [
   {
     method: "DELETE",
     path: "/addresses/:ip",
+    action: "address.erase",
     summary: "Unblock an address and forget its usage",
     answer: views.erased,
     run: (backend, { ip }) => eraseAddress(backend, ip),
@@ -259,6 +295,7 @@ export const ENDPOINTS: Endpoint[] = [
   {
     method: "DELETE",
     path: "/sessions",
+    action: "sessions.end",
     summary: "End every session of the console, by replacing the secret that seals its cookies",
     answer: views.endedSessions,
     gatewayOnly: true,
@@ -268,9 +305,90 @@ export const ENDPOINTS: Endpoint[] = [
   {
     method: "PUT",
     path: "/policy",
-    summary: "Replace the policy, with no deploy",
+    action: "policy.push",
+    summary: "Replace the policy, with no deploy; 409 if that would lose what `drop` does not name",
     body: policySchema,
+    query: inputs.dropQuery,
     answer: views.policy,
+    control: (control, { input, query }) => putPolicy(control, input, query),
+  },
+  {
+    method: "POST",
+    path: "/policy/check",
+    summary: "Say what a push or a deploy of this policy would lose, and change nothing",
+    body: policySchema,
+    answer: views.policyCheck,
+    control: (control, { input }) => checkPolicy(control, input),
+  },
+  {
+    method: "GET",
+    path: "/policy/history",
+    summary: "List the policy's versions, the newest first",
+    query: inputs.page,
+    answer: views.policyVersions,
+    control: (control, { input }) => listVersions(control, input),
+  },
+  {
+    method: "GET",
+    path: "/policy/history/:version",
+    summary: "Show one version of the policy",
+    answer: views.pastPolicy,
+    control: (control, { version }) => getVersion(control, version),
+  },
+  {
+    method: "POST",
+    path: "/policy/rollback",
+    action: "policy.rollback",
+    summary: "Push an earlier version again; with no `version`, the one before",
+    body: inputs.rollback,
+    answer: views.policy,
+    control: (control, { input }) => rollBack(control, input),
+  },
+  {
+    method: "DELETE",
+    path: "/policy/orphans/:name",
+    action: "policy.dismiss",
+    summary: "Stop listing a limit or plan that a deploy dropped on purpose",
+    answer: views.dismissed,
     gatewayOnly: true,
+    run: (backend, { name }) => dismissOrphan(backend, name),
+  },
+  {
+    method: "GET",
+    path: "/audit",
+    summary: "List the changes that operators have made, the newest first",
+    query: inputs.auditQuery,
+    answer: views.audit,
+    gatewayOnly: true,
+    run: (backend, { input }) => listAudit(backend, input),
+  },
+  {
+    method: "GET",
+    path: "/tokens",
+    action: "token.list",
+    summary: "List the named admin tokens",
+    answer: views.tokens,
+    gatewayOnly: true,
+    run: listTokens,
+  },
+  {
+    method: "POST",
+    path: "/tokens",
+    action: "token.create",
+    summary: "Make a named admin token with a role",
+    body: inputs.newToken,
+    answer: views.madeToken,
+    creates: true,
+    gatewayOnly: true,
+    run: (backend, { input }) => addToken(backend, input),
+  },
+  {
+    method: "DELETE",
+    path: "/tokens/:id",
+    action: "token.revoke",
+    summary: "Revoke a named admin token",
+    answer: views.token,
+    gatewayOnly: true,
+    run: (backend, { id }) => revokeToken(backend, id),
   },
 ];

@@ -17,7 +17,10 @@ export function listEvents(backend: Backend, input: inputs.EventQuery = {}): Pro
 
 /** Makes the events that `listEvents` would give due now. */
 export function resendEvents(backend: Backend, input: inputs.EventQuery = {}): Promise<views.Events> {
-  return readEvents(backend, input, true);
+  return backend.operator.change("events.resend", input?.account, async () => {
+    const answer = await readEvents(backend, input, true);
+    return { answer, after: answer.items.length > 0 ? { resent: answer.items.length } : undefined };
+  });
 }
 
 /** A page ends with `next` as `EVENT/OBJECT`. With no event, that object has been read to its end. */

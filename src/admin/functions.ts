@@ -9,6 +9,7 @@ import { listEvents, resendEvents } from "./events.ts";
 import { getRequest, listDeposits, listPeriods, listRequests, listUsage } from "./history.ts";
 import { getKey, listKeys, revokeKey, updateKey } from "./keys.ts";
 import { deposit, listHolds, settle } from "./money.ts";
+import { Operator, ROOT } from "./operator.ts";
 import { eraseAddress, getAddress, getPlatform, getTeam, updateTeam } from "./shared.ts";
 
 export { AdminError } from "./error.ts";
@@ -56,7 +57,11 @@ export type Admin = {
  * await admin({ policy, env: c.env }).deposit("acme", { id: invoice.id, amount: 5000 });
  */
 export function admin({ policy, env }: { policy: DirectPolicy; env: unknown }): Admin {
-  const backend = new Backend(limiterOf(env), compileShared(policy, { needsRoutes: false }));
+  const backend = new Backend(
+    limiterOf(env),
+    compileShared(policy, { needsRoutes: false }),
+    new Operator(ROOT, "admin"),
+  );
   const bound = Object.entries(OPERATIONS).map(([name, operation]) => [
     name,
     (operation as (backend: Backend) => unknown).bind(undefined, backend),

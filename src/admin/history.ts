@@ -2,6 +2,7 @@ import { showPeriod, showRequest } from "../events/bodies.ts";
 import type { Caller } from "../ledger/commands.ts";
 import type { Barred } from "../ledger/decision.ts";
 import { DAY_MS, dayOf } from "../limits/calendar.ts";
+import { limitName } from "../policy/stored-names.ts";
 import { accountObject, PAGE_SIZE } from "./accounts.ts";
 import type { Backend } from "./backend.ts";
 import { parse } from "./error.ts";
@@ -46,10 +47,11 @@ export async function listPeriods(
   const { items, next } = await ask(backend, who, (object, caller) =>
     backend.ask(object, { op: "periods", after, limit, caller }),
   );
+  const named = items.map((period) => ({ ...period, shownAs: limitName(backend.policy, period.limit) }));
   // Customers are not shown a limit in shadow, since it is not enforced yet.
   const isShown = (name: string): boolean =>
     typeof who === "string" || !backend.policy.limits.get(name)?.definition.shadow;
-  return { items: items.filter((period) => isShown(period.limit)).map(showPeriod), next };
+  return { items: named.filter(({ shownAs }) => isShown(shownAs)).map(showPeriod), next };
 }
 
 export async function listRequests(
@@ -77,7 +79,15 @@ export async function listDeposits(
 ): Promise<views.Deposits> {
   const { after, limit = PAGE_SIZE } = parse(inputs.page, input);
   const { items, next } = await backend.ask(await accountObject(backend, account), { op: "deposits", after, limit });
-  return { items: items.map(({ id, name, amount, at }) => ({ id, limit: name, amount, at: views.iso(at) })), next };
+  return {
+    items: items.map(({ id, name, amount, at }) => ({
+      id,
+      limit: limitName(backend.policy, name),
+      amount,
+      at: views.iso(at),
+    })),
+    next,
+  };
 }
 
 async function ask<Answer extends { outcome: "done" }>(

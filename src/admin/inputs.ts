@@ -2,8 +2,9 @@ import * as z from "zod/mini";
 import { MAX_KEY_LENGTH } from "../identity/credential.ts";
 import { ID_RULE, isId } from "../identity/ids.ts";
 import { MAX_AMOUNT } from "../limits/rule.ts";
-import { byName, expecting, list, matching, name, oneOf, table, whole } from "../policy/fields.ts";
-import { numbers, REGIONS } from "../policy/schema.ts";
+import { ROLES } from "../objects/directory-commands.ts";
+import { byName, duration, expecting, list, matching, name, oneOf, table, whole } from "../policy/fields.ts";
+import { numbers, REGIONS, scopes } from "../policy/schema.ts";
 
 export const id = z.string(expecting(ID_RULE)).check(z.refine(isId, expecting(ID_RULE)));
 
@@ -12,9 +13,9 @@ const instant = z.union(
   [z.pipe(z.iso.datetime({ offset: true, ...expecting(INSTANT) }), z.transform(Date.parse)), whole(1e12, 1e14)],
   expecting(INSTANT),
 );
-const override = table({ ...numbers, until: z.optional(instant) }).check(
+const override = table({ ...numbers, until: z.optional(z.nullable(instant)) }).check(
   z.refine(
-    ({ limit, window, burst, overage }) => (limit ?? window ?? burst ?? overage) !== undefined,
+    ({ limit, window, burst, overage, until }) => until === null || (limit ?? window ?? burst ?? overage) !== undefined,
     "needs a limit, window, burst or overage",
   ),
 );
@@ -34,28 +35,38 @@ const sha256 = z
 const plan = z.optional(z.nullable(name));
 const billingDay = z.optional(z.nullable(whole(1, 31)));
 const used = byName(whole(0));
+/** A whole number, which in a path or a query is text. */
+const numeral = (least: number, most?: number) =>
+  z.pipe(
+    z.transform((given: number | string) => (given === "" ? given : Number(given))),
+    whole(least, most),
+  );
+const keyTerms = {
+  name: z.optional(z.nullable(id)),
+  expires_at: z.optional(z.nullable(instant)),
+  scopes: z.optional(z.nullable(scopes)),
+};
 const paging = {
   after: z.optional(matching(/^.{1,600}$/s, "the `next` of the page before")),
-  limit: z.optional(
-    z.pipe(
-      z.transform((given: number | string) => (given === "" ? given : Number(given))),
-      whole(1, 1000),
-    ),
-  ),
+  limit: z.optional(numeral(1, 1000)),
 };
 
 export const newKey = table({
   id: z.optional(id),
   key: z.optional(key),
   sha256: z.optional(sha256),
+  ...keyTerms,
   team: z.optional(id),
   overrides,
   region: z.optional(oneOf(REGIONS)),
   account: z.optional(table({ plan, billing_day: billingDay, used: z.optional(used) })),
 });
-export const keyPatch = table({ team: z.optional(z.nullable(id)), overrides });
+export const keyPatch = table({ ...keyTerms, team: z.optional(z.nullable(id)), overrides });
+export const rotation = table({ grace: z.optional(duration("0s", "365d")) });
 export const accountPatch = table({
   plan,
+  plan_until: z.optional(z.nullable(instant)),
+  next_plan: plan,
   suspended: z.optional(z.boolean(expecting("true or false"))),
   billing_day: billingDay,
   overrides,
@@ -84,6 +95,15 @@ export const page = table(paging);
 const day = z.optional(z.iso.date(expecting('a day such as "2027-01-31"')));
 export const usageQuery = table({ from: day, to: day, by: z.optional(oneOf(["key", "route"])), ...paging });
 export const eventQuery = table({ account: z.optional(id), id: z.optional(id), ...paging });
+export const auditQuery = table({ account: z.optional(id), ...paging });
+export const newToken = table({ name: id, role: oneOf(ROLES) });
+export const version = numeral(1);
+const names = z.pipe(
+  z.string(),
+  z.transform((text: string) => text.split(",").flatMap((each) => each.trim() || [])),
+);
+export const dropQuery = table({ drop: z.optional(names) });
+export const rollback = table({ version: z.optional(whole(1)), drop: z.optional(list(name)) });
 export const accountSearch = table({ ...paging, prefix: z.optional(z.string()), sha256: z.optional(sha256) });
 
 export type OverridesInput = z.output<typeof overrides>;
@@ -97,4 +117,9 @@ export type Settlement = z.input<typeof settlement>;
 export type PageQuery = z.input<typeof page>;
 export type UsageQuery = z.input<typeof usageQuery>;
 export type EventQuery = z.input<typeof eventQuery>;
+export type Rotation = z.input<typeof rotation>;
+export type AuditQuery = z.input<typeof auditQuery>;
+export type NewToken = z.input<typeof newToken>;
+export type DropQuery = z.input<typeof dropQuery>;
+export type Rollback = z.input<typeof rollback>;
 export type AccountSearch = z.input<typeof accountSearch>;

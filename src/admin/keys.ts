@@ -1,59 +1,63 @@
-import { hashOf, newKey } from "../identity/credential.ts";
+import { hashOf, KEY_PREFIX, keyIdOf, newSecret } from "../identity/credential.ts";
 import { type ChangeKey, objectName } from "../ledger/commands.ts";
+import { hashesOf } from "../ledger/keys.ts";
 import { accountObject, PAGE_SIZE } from "./accounts.ts";
 import type { Backend } from "./backend.ts";
 import { AdminError, parse } from "./error.ts";
 import * as inputs from "./inputs.ts";
 import { checkOverrides, checkPlan, checkUsage, refuse } from "./names.ts";
+import type { Change } from "./operator.ts";
 import * as views from "./views.ts";
 
-/** Makes or imports a key, and its account if that is new. `created` is false if the key was there already. */
-export async function addKey(
-  backend: Backend,
-  account: string,
-  input: inputs.NewKey = {},
-): Promise<views.MadeKey & { created: boolean }> {
-  parse(inputs.id, account, "account");
-  const given = parse(inputs.newKey, input);
-  const patch = await checkOverrides(backend.policy, given.overrides, ["key"]);
-  const overrides = Object.fromEntries(
-    Object.entries(patch).flatMap(([name, override]) => (override ? [[name, override]] : [])),
-  );
-  checkPlan(backend.policy, given.account?.plan, ["account", "plan"]);
-  checkUsage(backend.policy, given.account?.used ?? {}, "account", ["account", "used"]);
-  const key = given.key ?? (given.sha256 === undefined ? newKey() : undefined);
-  const sha256 = key === undefined ? (given.sha256 as string) : await hashOf(key);
-  if (sha256 !== (given.sha256 ?? sha256)) refuse(["sha256"], "is not the hash of key");
+const DEFAULT_GRACE_MS = 3_600_000;
 
-  // The id comes from a hash of the key's hash. Ids are logged, and part of the key's own hash would help to guess
-  // a weak key.
-  const id = given.id ?? `key_${(await hashOf(sha256)).slice(0, 16)}`;
-  const region = given.region ?? backend.policy.region;
-  const claim = await backend.askDirectory({ op: "claim", sha256, owner: { account, key: id }, region });
-  const first = given.account && {
-    plan: given.account.plan,
-    billingDay: given.account.billing_day,
-    used: given.account.used,
-  };
-  try {
-    const added = await backend.ask(
-      objectName("account", account),
-      {
-        op: "addKey",
-        account,
-        key: { id: claim.owner.key, sha256, team: given.team, overrides },
-        limits: backend.limits("account"),
-        first,
-      },
-      claim.account.region,
-    );
+/** `created` is false if the key was there already. */
+type Made = views.MadeKey & { created: boolean };
+
+/** Makes or imports a key, and its account if that is new. */
+export function addKey(backend: Backend, account: string, input: inputs.NewKey = {}): Promise<Made> {
+  return backend.operator.change<Made>("key.create", account, async () => {
+    parse(inputs.id, account, "account");
+    const { account: opening, ...given } = parse(inputs.newKey, input);
+    if (opening) backend.operator.allow("account.update");
+    const overrides = await checkOverrides(backend.policy, given.overrides, ["key"]);
+    const plan = checkPlan(backend.policy, opening?.plan, ["account", "plan"]);
+    checkUsage(backend.policy, opening?.used ?? {}, "account", ["account", "used"]);
+    const key = given.key ?? (given.sha256 === undefined ? newSecret(KEY_PREFIX) : undefined);
+    const sha256 = key === undefined ? (given.sha256 as string) : await hashOf(key);
+    if (sha256 !== (given.sha256 ?? sha256)) refuse(["sha256"], "is not the hash of key");
+
+    const terms = { expiresAt: given.expires_at ?? undefined, scopes: given.scopes ?? undefined };
+    const owner = { account, key: given.id ?? (await keyIdOf(sha256)), ...terms };
+    const claim = await backend.askDirectory({
+      op: "claim",
+      sha256,
+      owner,
+      region: given.region ?? backend.policy.region,
+    });
+    if (claim.rotated) return { answer: { id: claim.key, key, state: "rotated", created: false } };
+    const command = {
+      op: "addKey",
+      account,
+      key: { id: claim.key, sha256, name: given.name ?? undefined, team: given.team, ...terms, overrides },
+      limits: backend.limits("account"),
+      first: opening && { plan, billingDay: opening.billing_day, used: opening.used },
+    } as const;
+    const added = await backend
+      .ask(objectName("account", account), command, claim.account.region)
+      .catch(async (error) => {
+        if (error instanceof AdminError && error.status === 409)
+          await backend.askDirectory({ op: "unclaim", sha256, account });
+        throw error;
+      });
     backend.gateway?.keys.add(sha256);
-    return { id: added.key.id, key, new_account: first && added.first, created: added.created };
-  } catch (error) {
-    if (error instanceof AdminError && error.status === 409)
-      await backend.askDirectory({ op: "unclaim", sha256, account });
-    throw error;
-  }
+    const settings = views.showKeySettings(backend.policy, added.key);
+    const state = settings.revoked ? "revoked" : settings.expired ? "expired" : undefined;
+    return {
+      answer: { id: added.key.id, key, state, new_account: opening && added.first, created: added.created },
+      after: added.created ? { ...settings, account: added.first ? opening : undefined } : undefined,
+    };
+  });
 }
 
 export async function listKeys(backend: Backend, account: string, input: inputs.PageQuery = {}): Promise<views.Keys> {
@@ -64,59 +68,70 @@ export async function listKeys(backend: Backend, account: string, input: inputs.
     after,
     limit,
   });
-  return { keys: items.map(views.showKey), next };
+  return { keys: items.map((key) => views.showKey(backend.policy, key)), next };
 }
 
 export async function getKey(backend: Backend, account: string, id: string): Promise<views.Key> {
   const command = { op: "key", limits: backend.limits("key"), id: parse(inputs.id, id, "key") } as const;
-  return views.showKey((await backend.ask(await accountObject(backend, account), command)).key);
+  return views.showKey(backend.policy, (await backend.ask(await accountObject(backend, account), command)).key);
 }
 
-export async function updateKey(
-  backend: Backend,
-  account: string,
-  id: string,
-  input: inputs.KeyPatch,
-): Promise<views.Key> {
-  const { team, overrides } = parse(inputs.keyPatch, input);
-  if (team !== undefined && !backend.gateway) refuse(["team"], "comes from the middleware's `account` function");
-  return change(backend, account, id, {
-    team,
-    overrides: await checkOverrides(backend.policy, overrides, ["key"], () => getKey(backend, account, id)),
+export function updateKey(backend: Backend, account: string, id: string, input: inputs.KeyPatch): Promise<views.Key> {
+  return backend.operator.change("key.update", account, async () => {
+    const { expires_at: expiresAt, overrides, ...changes } = parse(inputs.keyPatch, input);
+    if (changes.team !== undefined && !backend.gateway)
+      refuse(["team"], "comes from the middleware's `account` function");
+    return change(backend, account, id, {
+      ...changes,
+      expiresAt,
+      overrides: await checkOverrides(backend.policy, overrides, ["key"], () => getKey(backend, account, id)),
+    });
   });
 }
 
 export function revokeKey(backend: Backend, account: string, id: string): Promise<views.Key> {
-  return change(backend, account, id, { revoked: true });
+  return backend.operator.change("key.revoke", account, () => change(backend, account, id, { revoked: true }));
+}
+
+/** Gives a key a new secret. It keeps its id, and so its usage, caps and history. */
+export function rotateKey(backend: Backend, account: string, id: string, input: inputs.Rotation = {}): Promise<Made> {
+  return backend.operator.change("key.rotate", account, async () => {
+    const { grace: graceMs = DEFAULT_GRACE_MS } = parse(inputs.rotation, input);
+    const key = newSecret(KEY_PREFIX);
+    const sha256 = await hashOf(key);
+    const { before, after } = await change(backend, account, id, { rotate: { sha256, graceMs } });
+    backend.gateway?.keys.add(sha256);
+    return { answer: { id, key, created: true }, before, after };
+  });
 }
 
 async function change(
   backend: Backend,
   account: string,
   id: string,
-  changes: Pick<ChangeKey, "team" | "overrides" | "revoked">,
-): Promise<views.Key> {
+  changes: Omit<ChangeKey, "op" | "account" | "id" | "limits">,
+): Promise<Change<views.Key>> {
+  const { policy, gateway } = backend;
   parse(inputs.id, id, "key");
   const object = await accountObject(backend, account);
   // An app that uses the middleware keeps its own keys, so the account gets a record of one only when it is first
   // changed.
-  if (!backend.gateway)
-    await backend.ask(object, {
-      op: "addKey",
-      account,
-      key: { id, sha256: "", overrides: {} },
-      limits: backend.limits(),
-    });
-  const { key } = await backend.ask(object, {
+  if (!gateway) await backend.ask(object, { op: "addKey", account, key: { id, sha256: "" }, limits: backend.limits() });
+  const { key, before } = await backend.ask(object, {
     op: "changeKey",
     account,
     id,
     limits: backend.limits("key"),
     ...changes,
   });
-  if (changes.revoked && backend.gateway) {
-    await backend.askDirectory({ op: "revoke", sha256: key.sha256 });
-    await backend.gateway.keys.forget([key.sha256]);
+  const { revoked, rotate, expiresAt, scopes } = changes;
+  if (gateway && [revoked, rotate, expiresAt, scopes].some((given) => given !== undefined)) {
+    await backend.askDirectory({ op: "copyKey", account, key });
+    await gateway.keys.forget(hashesOf(before));
   }
-  return views.showKey(key);
+  return {
+    answer: views.showKey(policy, key),
+    before: views.showKeySettings(policy, before),
+    after: views.showKeySettings(policy, key),
+  };
 }

@@ -5,6 +5,7 @@ import type { Backend } from "./backend.ts";
 import { AdminError, parse } from "./error.ts";
 import * as inputs from "./inputs.ts";
 import { limitNamed, refuse } from "./names.ts";
+import type { Change } from "./operator.ts";
 import * as views from "./views.ts";
 
 /**
@@ -13,7 +14,11 @@ import * as views from "./views.ts";
  */
 const SETTLEMENT_WAIT_MS = 25 * 3_600_000;
 
-export async function deposit(backend: Backend, account: string, input: inputs.Deposit): Promise<views.Deposit> {
+export function deposit(backend: Backend, account: string, input: inputs.Deposit): Promise<views.Deposit> {
+  return backend.operator.change("deposit.create", account, () => makeDeposit(backend, account, input));
+}
+
+async function makeDeposit(backend: Backend, account: string, input: inputs.Deposit): Promise<Change<views.Deposit>> {
   const { id, amount, limit } = parse(inputs.deposit, input);
   const limits = backend.limits("account");
   const balances = limits.definitions.filter(({ type }) => KINDS[type].prepaid);
@@ -28,7 +33,11 @@ export async function deposit(backend: Backend, account: string, input: inputs.D
     name,
     amount,
   });
-  return { id, repeated, ...views.showMeters([meter]) };
+  const answer = { id, repeated, ...views.showMeters([meter]) };
+  return {
+    answer,
+    after: repeated ? undefined : { id, limit: name, amount, remaining: answer.limits[name]?.remaining },
+  };
 }
 
 export async function listHolds(backend: Backend, account: string, input: inputs.PageQuery = {}): Promise<views.Holds> {
@@ -37,7 +46,9 @@ export async function listHolds(backend: Backend, account: string, input: inputs
   return { holds: items.map(views.showHold), next };
 }
 
+/** An origin makes one for each paid request, which is too many for the audit log. The request's record has its cost. */
 export async function settle(backend: Backend, account: string, input: inputs.Settlement): Promise<views.Settlement> {
+  backend.operator.allow("settlement.create");
   const { kind, id, request_id: requestId, cost } = parse(inputs.settlement, input);
   const { limits, routes } = backend.policy;
   const units = new Set([...limits.values()].map(({ definition }) => definition.unit));

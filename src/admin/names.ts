@@ -1,4 +1,4 @@
-import type { OverridesPatch } from "../ledger/commands.ts";
+import type { OverrideChange } from "../ledger/overrides.ts";
 import type { Definition } from "../limits/definition.ts";
 import type { Per } from "../limits/rule.ts";
 import { buildNumbers } from "../policy/build.ts";
@@ -23,13 +23,20 @@ export function limitNamed(policy: Policy, name: string, pers: Per[], place: Pla
   return definition;
 }
 
-export function checkPlan({ plans }: Policy, plan: string | null | undefined, place: Place): void {
-  if (typeof plan !== "string" || plans.includes(plan)) return;
-  refuse(place, `the policy has no plan named ${plan}; it has ${plans.join(", ") || "none"}`);
+/** Gives the name that the plan is stored under. */
+export function checkPlan({ plans }: Policy, plan: string | null | undefined, place: Place): typeof plan {
+  if (typeof plan !== "string") return plan;
+  const names = [...plans.keys()].join(", ") || "none";
+  return plans.get(plan)?.[0] ?? refuse(place, `the policy has no plan named ${plan}; it has ${names}`);
+}
+
+/** A time that has passed would do nothing, which is never what was meant. */
+export function checkFuture(until: number | null | undefined, place: Place): void {
+  if ((until ?? Infinity) <= Date.now()) refuse(place, "is in the past");
 }
 
 /**
- * Checks overrides, and gives them as a patch. `stored` reads the present ones, which can be removed even if their
+ * Checks overrides, and gives them as changes. `stored` reads the present ones, which can be removed even if their
  * limit has left the policy.
  */
 export async function checkOverrides(
@@ -37,22 +44,21 @@ export async function checkOverrides(
   overrides: OverridesInput,
   pers: Per[],
   stored?: () => Promise<{ overrides: object }>,
-): Promise<OverridesPatch> {
-  const patch: OverridesPatch = {};
-  const removable = stored && Object.values(overrides ?? {}).includes(null) ? (await stored()).overrides : {};
-  for (const [name, given] of Object.entries(overrides ?? {})) {
-    patch[name] = null;
-    if (given === null && name in removable) continue;
+): Promise<OverrideChange[]> {
+  const entries = Object.entries(overrides ?? {});
+  const removable = stored && entries.some(([, given]) => given === null) ? (await stored()).overrides : {};
+  return entries.map(([name, given]): OverrideChange => {
+    const names = policy.limits.get(name)?.definition.storedAs ?? [name];
+    if (given === null && name in removable) return { names, to: "remove" };
     const definition = limitNamed(policy, name, pers, ["overrides", name]);
-    if (given === null) continue;
+    if (given === null) return { names, to: "remove" };
     const numbers = buildNumbers(given);
     const fault = numbersFault(definition, numbers, !pers.includes("account"));
     if (fault) refuse(["overrides", name], fault);
-    // An override that has already ended would do nothing but delete the one that it replaces.
-    if ((given.until ?? Infinity) <= Date.now()) refuse(["overrides", name, "until"], "is in the past");
-    patch[name] = { ...numbers, until: given.until };
-  }
-  return patch;
+    checkFuture(given.until, ["overrides", name, "until"]);
+    if (Object.values(numbers).every((number) => number === undefined)) return { names, to: "end" };
+    return { names, to: { ...numbers, until: given.until ?? undefined } };
+  });
 }
 
 /**

@@ -1,6 +1,6 @@
 import * as z from "zod/mini";
-import { policySchema } from "../policy/schema.ts";
-import { ENDPOINTS, type Endpoint, OWN_ENDPOINTS } from "./endpoints.ts";
+import { ENDPOINTS, type Described as Endpoint, OWN_ENDPOINTS, takesPolicy } from "./endpoints.ts";
+import { rolesFor } from "./operator.ts";
 import * as views from "./views.ts";
 
 type Described = Endpoint & { security?: object[] };
@@ -21,7 +21,8 @@ function jsonSchema(schema: z.core.$ZodType, io: "input" | "output"): object {
   return converted;
 }
 
-function operation({ method, path, summary, body, query, answer, creates, settles, security }: Described): object {
+function operation(endpoint: Described): object {
+  const { method, path, summary, action, body, query, answer, creates, settles, security } = endpoint;
   const json = (schema: z.ZodMiniType, io: "input" | "output") => ({
     "application/json": { schema: jsonSchema(schema, io) },
   });
@@ -30,6 +31,7 @@ function operation({ method, path, summary, body, query, answer, creates, settle
     operationId:
       method.toLowerCase() + path.replace(/\/(:?)(.)/g, (_, param, first) => (param ? "By" : "") + first.toUpperCase()),
     summary,
+    description: action && `It needs the role ${rolesFor(action)}.`,
     security: security ?? [{ adminToken: [] }, ...(settles ? [{ settleToken: [] }] : [])],
     parameters: [
       ...[...path.matchAll(/:(\w+)/g)].map(([, name]) => ({
@@ -41,13 +43,13 @@ function operation({ method, path, summary, body, query, answer, creates, settle
       ...Object.entries(query?.shape ?? {}).map(([name, schema]) => ({
         name,
         in: "query",
-        schema: jsonSchema(schema, "output"),
+        schema: jsonSchema(schema, name === "limit" ? "output" : "input"),
       })),
     ],
     requestBody: body && {
       content: {
         ...json(body, "input"),
-        ...(body === policySchema && { "application/toml": { schema: { type: "string" } } }),
+        ...(takesPolicy(endpoint) && { "application/toml": { schema: { type: "string" } } }),
       },
     },
     responses: {

@@ -1,5 +1,4 @@
 import { TOO_MANY_UNKNOWN_KEYS } from "../identity/credential.ts";
-import { lookUpOptions } from "../identity/keys.ts";
 import { type Caller, objectName } from "../ledger/commands.ts";
 import type { Barred } from "../ledger/decision.ts";
 import { type Backend, type GatewayParts, succeeded } from "./backend.ts";
@@ -19,9 +18,8 @@ export async function askAsHolder<Answer extends { outcome: "done" }>(
   ask: (object: string, caller: Caller) => Promise<Answer | Barred>,
   fresh = false,
 ): Promise<Answer & { caller: Caller }> {
-  const { keys } = backend.gateway as GatewayParts;
-  const options = lookUpOptions(holder.request, backend.policy, fresh);
-  const identity = succeeded(await keys.identify(holder.credential, options));
+  const { callers } = backend.gateway as GatewayParts;
+  const identity = succeeded(await callers.identify(holder.credential, holder.request, backend.policy, fresh));
   if (identity.outcome === "throttled" && !fresh) throw new AdminError(429, TOO_MANY_UNKNOWN_KEYS);
   if (identity.outcome !== "known") throw new AdminError(401, "Unauthorized");
   const { caller } = identity;
@@ -41,7 +39,7 @@ export async function viewOwn(backend: Backend, holder: KeyHolder): Promise<view
   );
   return {
     id: caller.account,
-    plan: profile.plan ?? null,
+    plan: views.showProfile(backend.policy, profile).plan,
     key: caller.key as string,
     // Customers are not shown a limit in shadow, since it is not enforced yet.
     ...views.showMeters(meters.filter(({ shadow }) => !shadow)),

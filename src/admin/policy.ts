@@ -1,18 +1,127 @@
+import { hashOf } from "../identity/credential.ts";
+import type { Loss, PolicyVersion } from "../objects/directory-commands.ts";
+import { compilePolicy } from "../policy/compile.ts";
 import { PolicyError } from "../policy/problems.ts";
-import { type PolicyFormat, parsePolicy } from "../policy/text.ts";
-import { type Backend, type PolicyKeeper, succeeded } from "./backend.ts";
-import { invalid } from "./error.ts";
-import type * as views from "./views.ts";
+import { PAGE_SIZE } from "./accounts.ts";
+import { askDirectory, type Backend, type PolicyControl, succeeded } from "./backend.ts";
+import { AdminError, invalid, parse } from "./error.ts";
+import * as inputs from "./inputs.ts";
+import type { Change } from "./operator.ts";
+import * as views from "./views.ts";
 
-export function getPolicy({ policy, gateway }: Backend): views.Policy {
-  return { version: policy.version, source: gateway?.source ?? "file", policy: policy.document };
+export async function getPolicy(backend: Backend): Promise<views.Policy> {
+  const { policy, gateway } = backend;
+  const { orphans = [] } = gateway ? await backend.askDirectory({ op: "orphans" }) : {};
+  const orphaned = orphans.map((orphan) => ({
+    ...showLoss(orphan),
+    version: orphan.version,
+    at: views.iso(orphan.at),
+  }));
+  const shown = { version: policy.version, source: gateway?.source ?? "file", policy: policy.document };
+  return orphaned.length > 0 ? { ...shown, orphaned } : shown;
 }
 
-export async function putPolicy(policies: PolicyKeeper, text: string, format: PolicyFormat): Promise<views.Policy> {
+export function putPolicy(control: PolicyControl, document: unknown, query: inputs.DropQuery): Promise<views.Policy> {
+  return control.operator.change("policy.push", undefined, () =>
+    push(control, document, parse(inputs.dropQuery, query).drop),
+  );
+}
+
+/** A push of an earlier version's document. With no `version`, it is the last one that differs from the one in force. */
+export function rollBack(control: PolicyControl, input: inputs.Rollback): Promise<views.Policy> {
+  return control.operator.change("policy.rollback", undefined, async () => {
+    const { version, drop } = parse(inputs.rollback, input);
+    const found = await findVersion(control, version);
+    const change = await push(control, found.document, drop);
+    return { ...change, after: { ...change.after, restored: found.version } };
+  });
+}
+
+/** What a push of the document would lose. It changes nothing. */
+export async function checkPolicy(control: PolicyControl, document: unknown): Promise<views.PolicyCheck> {
+  await withProblems(() => compilePolicy(document));
+  // The directory learns of the file that is serving, if this is the first call since its deploy.
+  await control.policies.check();
+  const hash = await hashOf(JSON.stringify(document));
+  const { losses, isDeployed } = await askDirectory(control.directory, { op: "checkPolicy", document, hash });
+  return { losses: losses.map(showLoss), deployed: isDeployed };
+}
+
+export async function listVersions(
+  control: PolicyControl,
+  input: inputs.PageQuery = {},
+): Promise<views.PolicyVersions> {
+  const { after, limit = PAGE_SIZE } = parse(inputs.page, input);
+  await control.policies.check();
+  const { items, next } = await askDirectory(control.directory, { op: "versions", after, limit });
+  return { items: items.map(showVersion), next };
+}
+
+export async function getVersion(control: PolicyControl, version: string): Promise<views.PastPolicy> {
+  const found = await findVersion(control, parse(inputs.version, version, "version"));
+  return { ...showVersion(found), policy: found.document };
+}
+
+/** Takes what a deploy lost off the operator's list. What is stored for it stays, and still comes back with `was`. */
+export function dismissOrphan(backend: Backend, name: string): Promise<views.Dismissed> {
+  return backend.operator.change("policy.dismiss", undefined, async () => {
+    const { dismissed } = await backend.askDirectory({ op: "orphans", dismiss: name });
+    if (dismissed.length === 0)
+      throw new AdminError(404, `No deploy has orphaned anything named ${JSON.stringify(name)}`);
+    return { answer: { dismissed: name }, before: { orphaned: dismissed.map(showLoss) } };
+  });
+}
+
+async function findVersion(control: PolicyControl, version?: number): Promise<PolicyVersion & { document: unknown }> {
+  await control.policies.check();
+  const { found } = await askDirectory(control.directory, { op: "version", version });
+  if (found) return found;
+  throw new AdminError(
+    404,
+    version === undefined ? "There is no earlier policy to go back to" : `The history has no version ${version}`,
+  );
+}
+
+async function push(
+  { policies, operator }: PolicyControl,
+  document: unknown,
+  drop: string[] = [],
+): Promise<Change<views.Policy>> {
+  const pushed = succeeded(await withProblems(() => policies.push({ document, drop, actor: operator.name })));
+  if ("losses" in pushed) throw lossError(pushed.losses, drop);
+  const { policy, source, replaced } = pushed;
+  const { version } = policy;
+  return {
+    answer: { version, source, policy: policy.document },
+    before: { version: replaced },
+    after: { version, drop },
+  };
+}
+
+function lossError(losses: Loss[], dropped: string[]): AdminError {
+  const names = [...new Set([...dropped, ...losses.map(({ name }) => name)])].join(",");
+  const advice = `To rename one, give the new one was = "${losses[0]?.name}". To lose them, ask for it with drop=${names}`;
+  const problems = losses.map(({ part, name, message }) => ({ place: `${part}.${name}`, message }));
+  return new AdminError(
+    409,
+    `Nothing was changed. In this policy, ${losses.map(({ message }) => message).join("; ")}. ${advice}`,
+    problems,
+  );
+}
+
+/** Makes a `PolicyError` a 400. */
+export async function withProblems<Value>(work: () => Value): Promise<Awaited<Value>> {
   try {
-    const { policy, source } = succeeded(await policies.push(parsePolicy(text, format)));
-    return { version: policy.version, source, policy: policy.document };
+    return await work();
   } catch (error) {
     throw error instanceof PolicyError ? invalid(error.problems) : error;
   }
+}
+
+function showLoss({ part, name, message }: Loss): views.Loss {
+  return { kind: part === "plans" ? "plan" : "limit", name, message };
+}
+
+function showVersion({ version, at, source, actor }: PolicyVersion): views.PolicyVersions["items"][number] {
+  return { version, at: views.iso(at), source, actor };
 }

@@ -1,49 +1,45 @@
 import { type Context, type Env, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { bearer, credentialOf } from "../identity/credential.ts";
-import { isDeeper, MAX_POLICY_BYTES, type PolicyFormat } from "../policy/text.ts";
-import type { Backend, PolicyKeeper } from "./backend.ts";
-import { type Call, ENDPOINTS, type Endpoint, OWN_ENDPOINTS } from "./endpoints.ts";
+import { isDeeper, MAX_POLICY_BYTES, type PolicyFormat, parsePolicy } from "../policy/text.ts";
+import { Authenticator, type Secrets } from "./authenticator.ts";
+import type { Backend, PolicyControl } from "./backend.ts";
+import { type Call, ENDPOINTS, type Endpoint, OWN_ENDPOINTS, takesPolicy } from "./endpoints.ts";
 import { AdminError } from "./error.ts";
-import { putPolicy } from "./policy.ts";
+import type { Operator } from "./operator.ts";
+import { withProblems } from "./policy.ts";
 import { retryAfterS } from "./throttled.ts";
-import { TokenGuard } from "./token-guard.ts";
 
 const MAX_BODY_BYTES = 64 * 1024;
 const MAX_DEPTH = 8;
 
-interface Tokens {
-  admin: string | undefined;
-  settle?: string | undefined;
-}
-
 export interface RouteOptions<E extends Env> {
   /** Only the gateway has one. */
-  policies?(c: Context<E>): PolicyKeeper;
-  tokens(c: Context<E>): Tokens;
+  control?(c: Context<E>, operator: Operator): PolicyControl;
+  secrets(c: Context<E>): Secrets;
   /** The caller's address group. */
   address(c: Context<E>): string | Promise<string>;
-  backend(c: Context<E>): Backend | Promise<Backend>;
+  backend(c: Context<E>, operator: Operator): Backend | Promise<Backend>;
   /** A backend with the policy that the isolate has already, which may be some seconds old. Only the gateway has one. */
-  cachedBackend?(c: Context<E>): Promise<Backend>;
+  cachedBackend?(c: Context<E>, operator: Operator): Promise<Backend>;
 }
 
 /** A script that goes on sending one stale token must not lock out the others at its address. */
-const guard = new TokenGuard({ freeRepeats: true });
+const authenticator = new Authenticator({ freeRepeats: true });
 
 /** The admin operations as JSON routes. */
 export function adminRoutes<E extends Env>(options: RouteOptions<E>): Hono<E> {
   const app = new Hono<E>().onError(errorAnswer);
+  const operators = new WeakMap<Context, Operator>();
   for (const endpoint of ENDPOINTS) {
-    if (endpoint.gatewayOnly && !options.policies) continue;
-    const { run, frequent } = endpoint;
-    const maxSize = run ? MAX_BODY_BYTES : MAX_POLICY_BYTES;
+    if ((endpoint.gatewayOnly || endpoint.control) && !options.control) continue;
+    const maxSize = takesPolicy(endpoint) ? MAX_POLICY_BYTES : MAX_BODY_BYTES;
     app.on(
       endpoint.method,
       endpoint.path,
       async (c, next) => {
         c.header("Cache-Control", "no-store");
-        await authorize(c as Context, options, endpoint);
+        operators.set(c, await authenticate(c as Context, options, endpoint));
         await next();
       },
       bodyLimit({
@@ -51,17 +47,11 @@ export function adminRoutes<E extends Env>(options: RouteOptions<E>): Hono<E> {
         onError: (c) => errorAnswer(new AdminError(413, `The body is larger than ${maxSize} bytes`), c),
       }),
       async (c) => {
-        if (!run)
-          return c.json(
-            await putPolicy(options.policies?.(c as Context) as PolicyKeeper, await c.req.text(), formatOf(c)),
-          );
-        const call = { ...c.req.param(), input: await inputOf(c, endpoint) } as Call;
-        const { created, ...answer }: { created?: boolean } = await runWithPolicy(
-          c as Context,
-          options,
-          { run, frequent },
-          call,
-        );
+        const call = { ...c.req.param(), query: c.req.query(), input: await inputOf(c, endpoint) } as Call;
+        const operator = operators.get(c) as Operator;
+        const { created, ...answer }: { created?: boolean } = await (endpoint.control
+          ? endpoint.control(options.control?.(c as Context, operator) as PolicyControl, call)
+          : runWithPolicy(c as Context, options, operator, endpoint, call));
         return c.json(answer, created ? 201 : 200);
       },
     );
@@ -91,16 +81,17 @@ export function ownRoutes<E extends Env>(backendOf: (c: Context<E>) => Promise<B
 async function runWithPolicy<E extends Env>(
   c: Context<E>,
   options: RouteOptions<E>,
-  { frequent, run }: { run: NonNullable<Endpoint["run"]>; frequent?: true },
+  operator: Operator,
+  { frequent, run }: Endpoint & { control?: undefined },
   call: Call,
 ): Promise<object> {
-  if (!frequent || !options.cachedBackend) return run(await options.backend(c), call);
-  const cached = await options.cachedBackend(c);
+  if (!frequent || !options.cachedBackend) return run(await options.backend(c, operator), call);
+  const cached = await options.cachedBackend(c, operator);
   try {
     return await run(cached, call);
   } catch (error) {
     if (!(error instanceof AdminError && (error.status === 400 || error.status === 404))) throw error;
-    const newest = await options.backend(c);
+    const newest = await options.backend(c, operator);
     if (newest.policy.version === cached.policy.version) throw error;
     return run(newest, call);
   }
@@ -114,10 +105,20 @@ export function errorAnswer(error: Error, c: Context): Response {
   return c.json({ error: message, problems }, status, { "Cache-Control": "no-store" });
 }
 
-async function authorize<E extends Env>(c: Context<E>, options: RouteOptions<E>, { settles }: Endpoint): Promise<void> {
-  const { admin, settle } = options.tokens(c);
+async function authenticate<E extends Env>(
+  c: Context<E>,
+  options: RouteOptions<E>,
+  endpoint: Endpoint,
+): Promise<Operator> {
+  const { admin, settle, directory } = options.secrets(c);
   const given = bearer(c.req.header("authorization"));
-  if (given && (await guard.matches(given, settles ? [admin, settle] : [admin], await options.address(c)))) return;
+  const secrets = { admin, settle: endpoint.settles && settle, directory };
+  const operator = given && (await authenticator.identify(given, secrets, await options.address(c)));
+  if (operator) {
+    // The operation checks this too. Here it comes before the body is read.
+    if (endpoint.action) operator.allow(endpoint.action);
+    return operator;
+  }
   throw new AdminError(
     401,
     admin ? "Send the admin token as `Authorization: Bearer`" : "The admin API is closed, since no admin token is set",
@@ -130,9 +131,10 @@ function formatOf(c: Context): PolicyFormat {
   return format as PolicyFormat;
 }
 
-async function inputOf(c: Context, { body, query }: Endpoint): Promise<unknown> {
-  if (!body) return query && c.req.query();
+async function inputOf(c: Context, endpoint: Endpoint): Promise<unknown> {
+  if (!endpoint.body) return endpoint.query && c.req.query();
   const text = await c.req.text();
+  if (takesPolicy(endpoint)) return withProblems(() => parsePolicy(text, formatOf(c)));
   let input: unknown;
   try {
     input = JSON.parse(text || "{}");

@@ -13,9 +13,11 @@ const TIMEOUT_MS = 5000;
 const MAX_REMEMBERED = 5000;
 
 /** Ends every session of the console, by replacing the secret that seals its cookies. */
-export async function endSessions(backend: Backend): Promise<views.EndedSessions> {
-  const { at } = await backend.askDirectory({ op: "replaceSecret" });
-  return { ended_at: views.iso(at) };
+export function endSessions(backend: Backend): Promise<views.EndedSessions> {
+  return backend.operator.change("sessions.end", undefined, async () => {
+    const answer = { ended_at: views.iso((await backend.askDirectory({ op: "replaceSecret" })).at) };
+    return { answer, after: answer };
+  });
 }
 
 /**

@@ -1,30 +1,35 @@
 import { addressGroup, NO_ADDRESS } from "../identity/address.ts";
-import { objectName, type Profile } from "../ledger/commands.ts";
-import type { LimitStatus } from "../limits/status.ts";
+import { objectName, type Result } from "../ledger/commands.ts";
 import { PAGE_SIZE } from "./accounts.ts";
 import type { Backend } from "./backend.ts";
 import { parse } from "./error.ts";
 import * as inputs from "./inputs.ts";
 import { checkOverrides, refuse } from "./names.ts";
+import type { Change } from "./operator.ts";
 import * as views from "./views.ts";
 
 export async function getTeam(backend: Backend, id: string): Promise<views.Team> {
   const object = objectName("team", parse(inputs.id, id, "team"));
-  const { profile, meters } = await view(backend, object, "team");
-  return { id, overrides: views.showOverrides(profile.overrides), ...views.showMeters(meters) };
+  const { profile, meters, orphans } = await view(backend, object, "team");
+  const overrides = views.showOverrides(backend.policy, profile.overrides);
+  return { id, overrides, ...views.showMeters(meters), ...views.showOrphans(orphans) };
+}
+
+export async function updateTeam(backend: Backend, id: string, input: inputs.TeamPatch): Promise<views.Team> {
+  await backend.operator.change("team.update", undefined, () => configureTeam(backend, id, input));
+  return getTeam(backend, id);
 }
 
 /** Each account keeps a copy of its team's overrides, so that an unlimited team is never on a request's path. */
-export async function updateTeam(backend: Backend, id: string, input: inputs.TeamPatch): Promise<views.Team> {
+async function configureTeam(backend: Backend, id: string, input: inputs.TeamPatch): Promise<Change<undefined>> {
   const object = objectName("team", parse(inputs.id, id, "team"));
   const patch = {
     overrides: await checkOverrides(backend.policy, parse(inputs.teamPatch, input).overrides, ["team"], () =>
       getTeam(backend, id),
     ),
   };
-  const { revision, overrides } = (
-    await backend.ask(object, { op: "configure", limits: backend.limits("team"), patch })
-  ).profile;
+  const { profile, before } = await backend.ask(object, { op: "configure", limits: backend.limits("team"), patch });
+  const { revision, overrides } = profile;
   let after: string | undefined;
   do {
     const { items, next } = await backend.ask(object, { op: "members", after, limit: PAGE_SIZE });
@@ -35,7 +40,11 @@ export async function updateTeam(backend: Backend, id: string, input: inputs.Tea
     );
     after = next;
   } while (after !== undefined);
-  return getTeam(backend, id);
+  const show = (each: typeof profile): object => ({
+    team: id,
+    overrides: views.showOverrides(backend.policy, each.overrides),
+  });
+  return { answer: undefined, before: show(before), after: show(profile) };
 }
 
 export async function getPlatform(backend: Backend): Promise<views.Metered> {
@@ -47,7 +56,7 @@ async function view(
   backend: Backend,
   object: string,
   per: "team" | "platform",
-): Promise<{ profile: Profile; meters: LimitStatus[] }> {
+): Promise<Extract<Result<"view">, { outcome: "done" }>> {
   await backend.ask(object, { op: "collect" });
   return backend.ask(object, { op: "view", limits: backend.limits(per) });
 }
@@ -65,8 +74,10 @@ export async function getAddress(backend: Backend, ip: string): Promise<views.Ad
 }
 
 /** Lifts any block, and forgets what the address has used. */
-export async function eraseAddress(backend: Backend, ip: string): Promise<views.Erased> {
-  const address = groupOf(ip);
-  await backend.ask(objectName("ip", address), { op: "erase" });
-  return { erased: address };
+export function eraseAddress(backend: Backend, ip: string): Promise<views.Erased> {
+  return backend.operator.change("address.erase", undefined, async () => {
+    const { address, limits } = await getAddress(backend, ip);
+    await backend.ask(objectName("ip", address), { op: "erase" });
+    return { answer: { erased: address }, before: { address, limits } };
+  });
 }

@@ -1,13 +1,13 @@
-import { timingSafeEqual } from "hono/utils/buffer";
 import QuickLRU from "quick-lru";
 import { networkOf } from "../identity/address.ts";
 import { hashOf } from "../identity/credential.ts";
 import { Throttle } from "../time/throttle.ts";
 import { Throttled } from "./throttled.ts";
 
+export const TOO_MANY_WRONG_TOKENS = "Too many wrong tokens have come from this address.";
 const MAX_REMEMBERED = 5000;
 
-/** Compares what a caller sends with secret tokens, and limits how many wrong guesses each address may make. */
+/** Limits how many wrong tokens each address may try. */
 export class TokenGuard {
   readonly #byAddress = new Throttle({ burst: 10, everyMs: 60_000 });
   readonly #byNetwork = new Throttle({ burst: 100, everyMs: 6000 });
@@ -20,22 +20,28 @@ export class TokenGuard {
   }
 
   /**
-   * Whether `given` is one of `tokens`, of which an unset or empty one matches nothing. Past the address's
-   * allowance it throws `Throttled` whatever was given, since any other answer would confirm a guess.
+   * Gives what `find` makes of the token, and counts a guess if that is nothing. Past the address's allowance it throws
+   * `Throttled` whatever was given, since any other answer would confirm a guess.
    */
-  async matches(given: string, tokens: (string | undefined)[], address: string): Promise<boolean> {
-    const comparisons = await Promise.all(tokens.flatMap((token) => (token ? [timingSafeEqual(token, given)] : [])));
-    if (comparisons.length === 0) return false;
-    const guess = `${address} ${await hashOf(given)}`;
+  async check<Found>(
+    given: string,
+    address: string,
+    find: () => Promise<Found | undefined>,
+  ): Promise<Found | undefined> {
+    this.#throwIfSpent(address);
+    const [found, hash] = await Promise.all([find(), hashOf(given)]);
     // Nothing is awaited from here on, so parallel guesses cannot share one place in the allowance.
-    const network = networkOf(address);
-    const waitMs = Math.max(this.#byAddress.waitMs(address), this.#byNetwork.waitMs(network));
-    if (waitMs > 0) throw new Throttled("Too many wrong tokens have come from this address.", waitMs);
-    if (comparisons.includes(true)) return true;
-    if (this.#counted?.get(guess)) return false;
+    this.#throwIfSpent(address);
+    const guess = `${address} ${hash}`;
+    if (found || this.#counted?.get(guess)) return found;
     this.#counted?.set(guess, true);
     this.#byAddress.take(address);
-    this.#byNetwork.take(network);
-    return false;
+    this.#byNetwork.take(networkOf(address));
+    return undefined;
+  }
+
+  #throwIfSpent(address: string): void {
+    const waitMs = Math.max(this.#byAddress.waitMs(address), this.#byNetwork.waitMs(networkOf(address)));
+    if (waitMs > 0) throw new Throttled(TOO_MANY_WRONG_TOKENS, waitMs);
   }
 }

@@ -1,10 +1,17 @@
 import * as z from "zod/mini";
 import { iso } from "../events/bodies.ts";
-import type { Hold, KeyView, Overrides } from "../ledger/commands.ts";
+import type { Hold, KeyView, Orphan } from "../ledger/commands.ts";
+import { hasExpired, type Key as StoredKey } from "../ledger/keys.ts";
+import { layersOf, type Overrides, overrideOf } from "../ledger/overrides.ts";
+import { type Profile, planOf, timedPlanOf } from "../ledger/profile.ts";
+import type { Numbers } from "../limits/definition.ts";
 import { KINDS, type Kind, LIMIT_TYPES } from "../limits/kinds.ts";
 import { shownLimit, UNLIMITED } from "../limits/rule.ts";
 import type { LimitStatus } from "../limits/status.ts";
+import { ROLES } from "../objects/directory-commands.ts";
 import { durationText } from "../policy/fields.ts";
+import type { Policy as CompiledPolicy } from "../policy/policy.ts";
+import { limitName, planName } from "../policy/stored-names.ts";
 
 // What the admin API answers, as schemas for its OpenAPI document and as the code that fills them.
 
@@ -35,38 +42,58 @@ const detail = z.object({
   blocked_until: z.optional(time),
 });
 const meters = { limits: z.record(z.string(), usage), details: z.record(z.string(), detail) };
-const overrides = z.record(
-  z.string(),
-  z.object({
-    limit: z.optional(amount),
-    window: z.optional(z.string()),
-    burst: z.optional(z.int()),
-    overage: z.optional(amount),
-    until: z.optional(time),
-  }),
+const numbers = z.object({
+  limit: z.optional(amount),
+  window: z.optional(z.string()),
+  burst: z.optional(z.int()),
+  overage: z.optional(amount),
+});
+const overrides = z.record(z.string(), z.extend(numbers, { until: z.optional(time), standing: z.optional(numbers) }));
+const orphaned = z.optional(
+  z.array(
+    z.object({
+      name: z.string(),
+      type: z.enum(LIMIT_TYPES),
+      unit: z.optional(z.string()),
+      used: z.int(),
+      held: z.int(),
+      deposited: z.int(),
+    }),
+  ),
 );
 
 export const metered = z.object(meters);
-export const key = z.object({
+const keySettings = z.object({
   id: z.string(),
+  name: z.nullable(z.string()),
   team: z.nullable(z.string()),
+  scopes: z.nullable(z.array(z.string())),
   revoked: z.boolean(),
+  expired: z.boolean(),
   created_at: time,
+  expires_at: z.nullable(time),
+  /** While an earlier secret still works: until when. */
+  grace_until: z.optional(time),
   overrides,
-  ...meters,
 });
+export const key = z.extend(keySettings, { last_used_at: z.nullable(time), ...meters });
 export const keys = z.object({ keys: z.array(key), next });
-export const madeKey = z.object({ id: z.string(), key: z.optional(z.string()), new_account: z.optional(z.boolean()) });
-export const account = z.object({
+export const madeKey = z.object({
   id: z.string(),
+  key: z.optional(z.string()),
+  /** Set if the key does not work, or soon will not. */
+  state: z.optional(z.enum(["revoked", "expired", "rotated"])),
+  new_account: z.optional(z.boolean()),
+});
+const profile = z.object({
   plan: z.nullable(z.string()),
+  plan_until: z.optional(time),
+  next_plan: z.optional(z.nullable(z.string())),
   suspended: z.boolean(),
   billing_day: z.int(),
-  keys: z.array(key),
-  keys_next: next,
   overrides,
-  ...meters,
 });
+export const account = z.extend(profile, { id: z.string(), keys: z.array(key), keys_next: next, ...meters, orphaned });
 export const me = z.object({ id: z.string(), plan: z.nullable(z.string()), key: z.string(), ...meters });
 export const accounts = z.object({
   accounts: z.array(
@@ -74,7 +101,7 @@ export const accounts = z.object({
   ),
   next,
 });
-export const team = z.object({ id: z.string(), overrides, ...meters });
+export const team = z.object({ id: z.string(), overrides, ...meters, orphaned });
 export const address = z.object({ address: z.string(), ...meters });
 export const deposit = z.object({ id: z.string(), repeated: z.boolean(), ...meters });
 export const settlement = z.object({ status: z.enum(["settled", "waiting", "repeated"]) });
@@ -134,7 +161,33 @@ export const events = listOf(
     error: z.optional(z.string()),
   }),
 );
-export const policy = z.object({ version: z.int(), source: z.enum(["file", "pushed"]), policy: z.unknown() });
+const source = z.enum(["file", "pushed"]);
+const loss = z.object({ kind: z.enum(["limit", "plan"]), name: z.string(), message: z.string() });
+export const policy = z.object({
+  version: z.int(),
+  source,
+  policy: z.unknown(),
+  orphaned: z.optional(z.array(z.extend(loss, { version: z.int(), at: time }))),
+});
+export const policyCheck = z.object({ losses: z.array(loss), deployed: z.boolean() });
+const policyVersion = z.object({ version: z.int(), at: time, source, actor: z.optional(z.string()) });
+export const policyVersions = listOf(policyVersion);
+export const pastPolicy = z.extend(policyVersion, { policy: z.unknown() });
+export const dismissed = z.object({ dismissed: z.string() });
+export const audit = listOf(
+  z.object({
+    at: time,
+    actor: z.string(),
+    action: z.string(),
+    account: z.optional(z.string()),
+    before: z.unknown(),
+    after: z.unknown(),
+    unconfirmed: z.optional(z.boolean()),
+  }),
+);
+export const token = z.object({ id: z.string(), name: z.string(), role: z.enum(ROLES), created_at: time });
+export const tokens = listOf(token);
+export const madeToken = z.object({ id: z.string(), token: z.string() });
 export const erased = z.object({ erased: z.string() });
 export const endedSessions = z.object({ ended_at: z.iso.datetime() });
 export const status = z.object({ status: z.enum(["ok", "down"]), policy_version: z.optional(z.int()) });
@@ -163,6 +216,15 @@ export type Requests = z.infer<typeof requests>;
 export type Deposits = z.infer<typeof deposits>;
 export type Events = z.infer<typeof events>;
 export type Policy = z.infer<typeof policy>;
+export type Loss = z.infer<typeof loss>;
+export type PolicyCheck = z.infer<typeof policyCheck>;
+export type PolicyVersions = z.infer<typeof policyVersions>;
+export type PastPolicy = z.infer<typeof pastPolicy>;
+export type Dismissed = z.infer<typeof dismissed>;
+export type Audit = z.infer<typeof audit>;
+export type Token = z.infer<typeof token>;
+export type Tokens = z.infer<typeof tokens>;
+export type MadeToken = z.infer<typeof madeToken>;
 export type Erased = z.infer<typeof erased>;
 export type EndedSessions = z.infer<typeof endedSessions>;
 
@@ -198,31 +260,66 @@ export function showMeters(list: LimitStatus[]): Metered {
   return shown;
 }
 
-/** Overrides whose `until` has passed are left out. */
-export function showOverrides(stored: Overrides): z.infer<typeof overrides> {
-  const live = Object.entries(stored).filter(([, { until = Infinity }]) => until > Date.now());
-  return Object.fromEntries(
-    live.map(([name, { limit, windowMs, burst, overage, until }]) => [
-      name,
-      {
-        limit: maybe(limit, shownLimit),
-        window: maybe(windowMs, durationText),
-        burst,
-        overage: maybe(overage, shownLimit),
-        until: maybe(until, iso),
-      },
-    ]),
-  );
+function showNumbers({ limit, windowMs, burst, overage }: Numbers): z.infer<typeof numbers> {
+  return {
+    limit: maybe(limit, shownLimit),
+    window: maybe(windowMs, durationText),
+    burst,
+    overage: maybe(overage, shownLimit),
+  };
 }
 
-export function showKey({ id, team, revoked, createdAt, overrides, meters }: KeyView): Key {
+/** A timed override is shown until it ends, with the standing one inside it. */
+export function showOverrides(policy: CompiledPolicy, stored: Overrides): z.infer<typeof overrides> {
+  const entries = Object.entries(stored).flatMap(([storedName, override]) => {
+    const name = limitName(policy, storedName);
+    const definition = policy.limits.get(name)?.definition;
+    const { standing, timed } = layersOf((definition && overrideOf(stored, definition)) ?? override, Date.now());
+    if (!timed) return standing ? [[name, showNumbers(standing)]] : [];
+    return [[name, { ...showNumbers(timed), until: maybe(timed.until, iso), standing: maybe(standing, showNumbers) }]];
+  });
+  return Object.fromEntries(entries);
+}
+
+export function showProfile(policy: CompiledPolicy, stored: Profile): z.infer<typeof profile> {
+  const nameAt = (at: number): string | null => maybe(planOf(stored, at), (plan) => planName(policy, plan)) ?? null;
+  const until = timedPlanOf(stored, Date.now())?.until;
+  return {
+    plan: nameAt(Date.now()),
+    plan_until: maybe(until, iso),
+    next_plan: maybe(until, nameAt),
+    suspended: stored.suspended ?? false,
+    billing_day: stored.billingDay ?? 1,
+    overrides: showOverrides(policy, stored.overrides),
+  };
+}
+
+export function showOrphans(orphans: Orphan[] = []): { orphaned?: Orphan[] } {
+  return orphans.length > 0 ? { orphaned: orphans } : {};
+}
+
+export function showKeySettings(policy: CompiledPolicy, stored: StoredKey): z.infer<typeof keySettings> {
+  const { id, name, team, scopes, revoked, createdAt, expiresAt, former = [] } = stored;
+  const graceEnd = Math.max(0, ...former.map(({ until }) => until));
   return {
     id,
+    name: name ?? null,
     team: team ?? null,
+    scopes: scopes ?? null,
     revoked: revoked ?? false,
+    expired: hasExpired(stored, Date.now()),
     created_at: iso(createdAt),
-    overrides: showOverrides(overrides),
-    ...showMeters(meters),
+    expires_at: maybe(expiresAt, iso) ?? null,
+    grace_until: graceEnd > Date.now() ? iso(graceEnd) : undefined,
+    overrides: showOverrides(policy, stored.overrides),
+  };
+}
+
+export function showKey(policy: CompiledPolicy, view: KeyView): Key {
+  return {
+    ...showKeySettings(policy, view),
+    last_used_at: maybe(view.lastUsedAt, iso) ?? null,
+    ...showMeters(view.meters),
   };
 }
 

@@ -10,7 +10,7 @@ export const check: Command = new Command("check")
   .action(async (path: string, { json }: { json?: boolean }) => {
     try {
       const { limits, plans, routes } = await loadPolicy(path);
-      const counts = { limits: limits.size, plans: plans.length, routes: routes.length };
+      const counts = { limits: limits.size, plans: plans.size, routes: routes.length };
       const summary = Object.entries(counts).map(
         ([what, count]) => `${count} ${count === 1 ? what.slice(0, -1) : what}`,
       );

@@ -27,7 +27,7 @@ interface Sent {
 
 export async function importKeys(client: AdminClient, options: Options, fileName: string): Promise<Outcome> {
   const policy = compileAccepted((await client.call<views.Policy>("GET", "/policy")).policy, 0);
-  const file = await KeyFile.read(fileName, { plans: policy.plans, thousands: options.thousands });
+  const file = await KeyFile.read(fileName, { plans: [...policy.plans.keys()], thousands: options.thousands });
   const { keys, accounts, ignoredColumns } = file;
   const ignored = ignoredColumns.length > 0 ? [`Columns that were not read: ${ignoredColumns.join(", ")}`] : [];
   const fail = (problems: LineProblem[]): void => {

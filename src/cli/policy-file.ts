@@ -13,6 +13,6 @@ export async function loadPolicy(path: string): Promise<Policy> {
 }
 
 export function checkPlan({ plans }: Policy, plan: string | undefined): void {
-  if (plan !== undefined && !plans.includes(plan))
-    throw new Error(`The policy has no plan named ${plan}; it has ${plans.join(", ") || "none"}`);
+  if (plan !== undefined && !plans.has(plan))
+    throw new Error(`The policy has no plan named ${plan}; it has ${[...plans.keys()].join(", ") || "none"}`);
 }

@@ -56,7 +56,7 @@ export function lookUpRoutes<E extends Env>(backendOf: (c: Context<E>) => Promis
     .get("/platform", async (c) => render(c, <PlatformPage platform={await getPlatform(await backendOf(c))} />))
     .get("/policy", async (c) => {
       const backend = await backendOf(c);
-      return render(c, <PolicyPage {...getPolicy(backend)} compiled={backend.policy.limits} />);
+      return render(c, <PolicyPage {...(await getPolicy(backend))} compiled={backend.policy.limits} />);
     });
 }
 

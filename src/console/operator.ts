@@ -1,7 +1,7 @@
 import { type Context, type Env, Hono } from "hono";
+import { Authenticator } from "../admin/authenticator.ts";
 import { AdminError } from "../admin/error.ts";
 import { Throttled } from "../admin/throttled.ts";
-import { TokenGuard } from "../admin/token-guard.ts";
 import { changeRoutes } from "./changes.tsx";
 import { formOf } from "./form.ts";
 import { checkSignInToken } from "./form-token.ts";
@@ -16,7 +16,7 @@ const HOME = link("/operator");
 /** The operator's sign-in, and the pages that need it. */
 export function operatorRoutes<E extends Env>(options: ConsoleOptions<E>): Hono<E> {
   // The console has an allowance of its own, so that a person's typing never locks out the admin API's scripts.
-  const guard = new TokenGuard({ freeRepeats: false });
+  const guard = new Authenticator({ freeRepeats: false });
 
   /** The operator's session. Throws a 403 if no admin token is set. */
   function sessionOf(c: Context<E>): Session {
@@ -33,7 +33,7 @@ export function operatorRoutes<E extends Env>(options: ConsoleOptions<E>): Hono<
       await checkSignInToken(c);
       const { credential = "", next } = await formOf(c);
       try {
-        if (!(await guard.matches(credential, [options.adminToken(c)], await options.address(c))))
+        if (!(await guard.identify(credential, { admin: options.adminToken(c) }, await options.address(c))))
           return showSignIn(c, { as: "operator", next, problem: "That is not the admin token." }, 401);
         await session.start();
         return c.redirect(ownPage(next), 303);

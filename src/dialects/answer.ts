@@ -69,6 +69,7 @@ function bodyOf(verdict: Verdict, wording: Wording, dialect: Dialect, requestId:
         detail: sentence,
         code: reason,
         "violated-policies": by && [by.name],
+        resets_at: by?.resetsAt && new Date(by.resetsAt).toISOString(),
         request_id: requestId,
         credits,
       };

@@ -84,6 +84,8 @@ function denialWording(denial: Denial, reason: Reason): Phrasing {
       return { status: 401, sentence: "Unauthorized" };
     case "suspended":
       return { status: 403, sentence: "Forbidden" };
+    case "forbidden":
+      return { status: 403, sentence: `This request needs the scope ${denial.scope}`, codedSentence: "Forbidden" };
   }
 }
 

@@ -38,7 +38,7 @@ export interface EventBody {
 }
 
 export function showPeriod(period: ClosedPeriod): ShownPeriod {
-  const { limit, key, unit, start, end, used, included, revision } = period;
+  const { shownAs: limit = period.limit, key, unit, start, end, used, included, revision } = period;
   const figures = { used, included: shownLimit(included), overage: overageOf(period) };
   return { limit, key, unit, start: iso(start), end: iso(end), ...figures, revision };
 }

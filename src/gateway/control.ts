@@ -3,6 +3,7 @@ import { waitUntil } from "#runtime";
 import { Backend, type CurrentPolicy, succeeded } from "../admin/backend.ts";
 import { AdminError } from "../admin/error.ts";
 import { openApiDocument } from "../admin/openapi.ts";
+import { Operator, ROOT } from "../admin/operator.ts";
 import { adminRoutes, errorAnswer, ownRoutes } from "../admin/routes.ts";
 import { SessionStore } from "../admin/sessions.ts";
 import { consoleRoutes } from "../console/app.tsx";
@@ -15,15 +16,19 @@ import type { GatewayEnv, Services } from "./env.ts";
 
 type Env = { Bindings: GatewayEnv & { services: Services } };
 
-function backendOf({ env }: Context<Env>, current: CurrentPolicy | Unavailable): Backend {
+/** A customer's calls only read. */
+const CUSTOMER = new Operator("customer", "read");
+
+function backendOf({ env }: Context<Env>, operator: Operator, current: CurrentPolicy | Unavailable): Backend {
   const { policy, source } = succeeded(current);
-  return new Backend(limiterOf(env), policy, { ...env.services, source });
+  return new Backend(limiterOf(env), policy, operator, { ...env.services, source });
 }
 
 /** Asks the directory for the policy, since an operator's call may name something that was pushed a moment ago. */
-const newestBackend = async (c: Context<Env>): Promise<Backend> => backendOf(c, await c.env.services.policies.check());
-const cachedBackend = async (c: Context<Env>): Promise<Backend> =>
-  backendOf(c, await c.env.services.policies.current());
+const newestBackend = async (c: Context<Env>, operator: Operator): Promise<Backend> =>
+  backendOf(c, operator, await c.env.services.policies.check());
+const cachedBackend = async (c: Context<Env>, operator: Operator = CUSTOMER): Promise<Backend> =>
+  backendOf(c, operator, await c.env.services.policies.current());
 
 /**
  * The caller's address group. If the policy cannot be read, no proxy is trusted, so that the push which replaces it
@@ -64,15 +69,15 @@ export const control: Hono<Env> = new Hono<Env>()
       },
       address,
       customerBackend: cachedBackend,
-      operatorBackend: newestBackend,
+      operatorBackend: (c) => newestBackend(c, new Operator(ROOT, "admin", c.env.services.directory)),
       report: (error) => log.write({ event: "error", error: "a console page failed", cause: String(error) }, waitUntil),
     }),
   )
   .route(
     "/",
     adminRoutes<Env>({
-      policies: ({ env }) => env.services.policies,
-      tokens: ({ env }) => ({ admin: env.ADMIN_TOKEN, settle: env.SETTLE_TOKEN }),
+      control: ({ env }, operator) => ({ ...env.services, operator }),
+      secrets: ({ env }) => ({ admin: env.ADMIN_TOKEN, settle: env.SETTLE_TOKEN, directory: env.services.directory }),
       address,
       backend: newestBackend,
       cachedBackend,

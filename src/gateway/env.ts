@@ -1,3 +1,4 @@
+import type { Callers } from "../identity/callers.ts";
 import type { Keys } from "../identity/keys.ts";
 import type { AskDirectory } from "../objects/directory-commands.ts";
 import type { Namespace } from "../objects/limiter.ts";
@@ -21,6 +22,7 @@ export interface GatewayEnv {
 
 /** What an isolate keeps from one request to the next. */
 export interface Services {
+  callers: Callers;
   directory: AskDirectory;
   health: Health;
   keys: Keys;

@@ -3,8 +3,9 @@ import { waitUntil } from "#runtime";
 import { anthropic, gemini, ollama, openai } from "../apis/apis.ts";
 import { answer } from "../dialects/answer.ts";
 import { Cache } from "../identity/cache.ts";
-import { credentialOf } from "../identity/credential.ts";
-import { Keys, lookUpOptions } from "../identity/keys.ts";
+import { Callers } from "../identity/callers.ts";
+import { credentialOf, hashOf, keyIdOf } from "../identity/credential.ts";
+import { Keys } from "../identity/keys.ts";
 import { directoryOf, limiterOf } from "../limiter/bindings.ts";
 import { newRequestId } from "../limiter/request-id.ts";
 import { log } from "../log/log.ts";
@@ -24,18 +25,19 @@ export function createGateway(policyToml: string): Hono<Env> {
     if (!services) {
       const [directory, cache] = [directoryOf(env, deployedRegion(policyToml)), new Cache(env.CACHE)];
       const policies = new Policies(policyToml, directory, cache, env.LOCAL_RUNTIME_ID);
-      services = {
-        directory,
-        policies,
-        keys: new Keys(directory, cache),
-        health: new Health(policies, limiterOf(env)),
-      };
+      const keys = new Keys(directory, cache);
+      const callers = new Callers(keys, directory, cache);
+      services = { directory, policies, keys, callers, health: new Health(policies, limiterOf(env)) };
     }
     return services;
   };
   const hooks: Hooks = {
     identify: (c, policy, fresh) =>
-      servicesOf(c).keys.identify(credentialOf(c.req.raw, policy.identity), lookUpOptions(c.req.raw, policy, fresh)),
+      servicesOf(c).callers.identify(credentialOf(c.req.raw, policy.identity), c.req.raw, policy, fresh),
+    fingerprint: async (c, policy) => {
+      const credential = credentialOf(c.req.raw, policy.identity);
+      return credential && keyIdOf(await hashOf(credential));
+    },
     // `OPTIONS *` has no URL.
     path: (c) => (URL.canParse(c.req.url) ? withoutDotSegments(c.req.url).pathname : "*"),
     apis: { openai, anthropic, gemini, ollama },

@@ -1,13 +1,11 @@
 import { waitUntil } from "#runtime";
-import type { CurrentPolicy, PolicyKeeper } from "../admin/backend.ts";
+import type { CurrentPolicy, PolicyKeeper, Push, Pushed } from "../admin/backend.ts";
 import { type Cache, KV_PATIENCE_MS } from "../identity/cache.ts";
 import { hashOf } from "../identity/credential.ts";
 import { type Unavailable, unavailable } from "../ledger/decision.ts";
 import { log } from "../log/log.ts";
 import type { AskDirectory } from "../objects/directory-commands.ts";
-import { type Calendars, calendarsOf } from "../objects/policy-calendars.ts";
 import type { PolicyChoice, PolicyCommand } from "../objects/policy-versions.ts";
-import { setCalendarDates } from "../policy/calendar-dates.ts";
 import { compileAccepted, compilePolicy } from "../policy/compile.ts";
 import { REGIONS } from "../policy/schema.ts";
 import { parsePolicy } from "../policy/text.ts";
@@ -22,7 +20,6 @@ const PUSH_TIMEOUT_MS = 10_000;
 interface PolicyFile {
   document: unknown;
   hash: string;
-  calendars: Calendars;
 }
 
 /** The policy in force, as one isolate knows it: the deployed file, or one pushed since that deploy. */
@@ -67,17 +64,17 @@ export class Policies implements PolicyKeeper {
     const result = await this.#ask({ cachedVersion }, TIMEOUT_MS);
     // Set after a failure too, so that an outage does not hold up every request.
     this.#staleAt = Date.now() + STALE_AFTER_MS;
-    return "policy" in result ? result : (this.#known ?? result);
+    return "policy" in result ? result : (this.#known ?? (result as Unavailable));
   }
 
   /** Throws a `PolicyError` for an invalid document, and changes nothing. */
-  push(document: unknown): Promise<CurrentPolicy | Unavailable> {
-    compilePolicy(document);
-    return this.#ask({ push: document }, PUSH_TIMEOUT_MS);
+  push(push: Push): Promise<Pushed> {
+    compilePolicy(push.document);
+    return this.#ask({ push }, PUSH_TIMEOUT_MS);
   }
 
   /** As `check`, but it fails if the directory does. */
-  probe(): Promise<CurrentPolicy | Unavailable> {
+  probe(): Promise<Pushed> {
     return this.#ask({}, TIMEOUT_MS);
   }
 
@@ -96,16 +93,13 @@ export class Policies implements PolicyKeeper {
     return adopted;
   }
 
-  async #ask(
-    fields: Pick<PolicyCommand, "push" | "cachedVersion">,
-    timeoutMs: number,
-  ): Promise<CurrentPolicy | Unavailable> {
+  async #ask(fields: Pick<PolicyCommand, "push" | "cachedVersion">, timeoutMs: number): Promise<Pushed> {
     const file = await this.#readFile();
     if ("outcome" in file) return file;
-    const result = await this.#directory(
-      { op: "policy", fileHash: file.hash, fileCalendars: file.calendars, runtimeId: this.#runtimeId, ...fields },
-      timeoutMs,
-    );
+    const command: PolicyCommand = { op: "policy", fileHash: file.hash, runtimeId: this.#runtimeId, ...fields };
+    let result = await this.#directory(command, timeoutMs);
+    if (result.outcome === "needs-file") result = await this.#directory({ ...command, file: file.document }, timeoutMs);
+    if (result.outcome === "needs-file") return unavailable("the directory did not take the policy file");
     if (result.outcome !== "done") return result;
     const { copyFor, ...choice } = result.choice;
     // KV may hold a higher version from a directory that has since been deleted, so the directory's first answer
@@ -117,18 +111,18 @@ export class Policies implements PolicyKeeper {
       if (fields.push === undefined) waitUntil(copied);
       else await copied;
     }
-    return this.#adopt(choice);
+    const adopted = this.#adopt(choice);
+    return fields.push ? { ...adopted, replaced: result.replaced } : adopted;
   }
 
-  #adopt({ version, document, calendarDates }: PolicyChoice): CurrentPolicy | Unavailable {
+  #adopt({ version, document, heritage }: PolicyChoice): CurrentPolicy | Unavailable {
     if (this.#known && version <= this.#version) return this.#known;
     this.#version = version;
     try {
       this.#known =
         document === undefined
-          ? { policy: compilePolicy(this.#file?.document, version), source: "file" }
-          : { policy: compileAccepted(document, version), source: "pushed" };
-      if (calendarDates) setCalendarDates(this.#known.policy, calendarDates);
+          ? { policy: compilePolicy(this.#file?.document, version, heritage), source: "file" }
+          : { policy: compileAccepted(document, version, heritage), source: "pushed" };
     } catch (error) {
       this.#known = unreadable(error);
     }
@@ -140,7 +134,7 @@ export class Policies implements PolicyKeeper {
       if (!this.#file) {
         const document = parsePolicy(this.#text, "toml");
         // The hash is of the parsed data, so that editing a comment does not make a new policy.
-        this.#file = { document, hash: await hashOf(JSON.stringify(document)), calendars: calendarsOf(document) };
+        this.#file = { document, hash: await hashOf(JSON.stringify(document)) };
       }
       return this.#file;
     } catch (error) {

@@ -25,7 +25,18 @@ export async function hashOf(text: string): Promise<string> {
   return hex(new Uint8Array(await crypto.subtle.digest("SHA-256", new TextEncoder().encode(text))));
 }
 
+export const KEY_PREFIX = "esk_";
+export const ADMIN_TOKEN_PREFIX = "esa_";
+
 /** 192 random bits, behind a prefix that a secret scanner can look for. */
-export function newKey(): string {
-  return `esk_${hex(crypto.getRandomValues(new Uint8Array(24)))}`;
+export function newSecret(prefix: string): string {
+  return prefix + hex(crypto.getRandomValues(new Uint8Array(24)));
+}
+
+/**
+ * The id that a key gets unless it is given one. It comes from a hash of the key's hash: ids are logged, and part of
+ * the key's own hash would help to guess a weak key.
+ */
+export async function keyIdOf(sha256: string): Promise<string> {
+  return `key_${(await hashOf(sha256)).slice(0, 16)}`;
 }

@@ -2,10 +2,10 @@ import QuickLRU from "quick-lru";
 import { waitUntil } from "#runtime";
 import type { Caller } from "../ledger/commands.ts";
 import { type Unavailable, unavailable } from "../ledger/decision.ts";
+import type { KeyTerms } from "../ledger/keys.ts";
 import type { AskDirectory, KeyOwner } from "../objects/directory-commands.ts";
 import { Throttle } from "../time/throttle.ts";
 import { within } from "../time/within.ts";
-import { type AddressRange, addressOf } from "./address.ts";
 import { type Cache, KV_PATIENCE_MS } from "./cache.ts";
 import { hashOf, MAX_KEY_LENGTH } from "./credential.ts";
 import { isId } from "./ids.ts";
@@ -16,7 +16,14 @@ const MAX_CACHED_KEYS = 5000;
 const KV_STALE_MS = 60_000;
 const KV_TTL_S = 24 * 3600;
 
-type Known = { outcome: "known"; caller: Caller };
+export interface Known {
+  outcome: "known";
+  caller: Caller;
+  /** What a token, or an app, says that the caller may do. Absent if it may do everything. */
+  scopes?: string[];
+  /** A stored key's terms as last heard. Its object goes by its own, so these count only while that is down. */
+  keyTerms?: KeyTerms;
+}
 /** `throttled` is an unknown key from an address that has tried too many. */
 export type Identity = Known | { outcome: "unauthorized" } | { outcome: "throttled" } | Unavailable;
 
@@ -26,14 +33,6 @@ interface LookUpOptions {
   timeoutMs: number;
   /** Skip the caches and correct them, because the account's object has rejected the cached owner. */
   fresh: boolean;
-}
-
-export function lookUpOptions(
-  request: Request,
-  policy: { trustedProxies: AddressRange[]; limiterTimeoutMs: number },
-  fresh: boolean,
-): LookUpOptions {
-  return { address: () => addressOf(request, policy.trustedProxies), timeoutMs: policy.limiterTimeoutMs, fresh };
 }
 
 const cacheKey = (sha256: string): string => `key/${sha256}`;
@@ -76,7 +75,7 @@ export class Keys {
     this.#filter.add(sha256);
   }
 
-  /** Drops revoked keys from the caches that this isolate can reach. */
+  /** Drops keys that were revoked or changed from the caches that this isolate can reach. */
   async forget(hashes: string[]): Promise<void> {
     const gone = new Set<string | undefined>(hashes);
     for (const [credential, identity] of [...this.#known]) {
@@ -138,7 +137,8 @@ export class Keys {
         waitUntil(this.#delete(sha256));
     }
     if (!owner) return { outcome: "unauthorized" };
-    const identity: Known = { outcome: "known", caller: { account: owner.account, key: owner.key, sha256 } };
+    const { account, key, ...keyTerms } = owner;
+    const identity: Known = { outcome: "known", caller: { account, key, sha256 }, keyTerms };
     this.#known.set(credential, identity);
     return identity;
   }

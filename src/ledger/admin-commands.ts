@@ -1,4 +1,4 @@
-import type { Definition, Limits } from "../limits/definition.ts";
+import { type Definition, type Limits, storedName } from "../limits/definition.ts";
 import { NEVER } from "../limits/rule.ts";
 import type { LimitStatus } from "../limits/status.ts";
 import { type Check, check, statusOf } from "./checks.ts";
@@ -6,7 +6,6 @@ import {
   type AddKey,
   type ChangeKey,
   type Command,
-  type Key,
   type KeyView,
   type Rejected,
   type RemoteStep,
@@ -15,12 +14,15 @@ import {
 } from "./commands.ts";
 import { unavailable } from "./decision.ts";
 import { findDeposit, putDeposit } from "./history/deposits.ts";
+import { hasExpired, type Key, rotated, termsOf } from "./keys.ts";
+import { changeOverrides } from "./overrides.ts";
 import { authorize } from "./plan.ts";
-import { under } from "./rows.ts";
-import { inForce, mergeOverrides } from "./rules.ts";
+import { patched, patchProfile } from "./profile.ts";
+import { pageOf, under } from "./rows.ts";
+import { inForce } from "./rules.ts";
 import type { LedgerState } from "./state.ts";
 
-type KeyTerms = Pick<Key, "id"> & Partial<Key>;
+type SomeKey = Pick<Key, "id"> & Partial<Key>;
 
 /** What an operator does to an object: keys, plan, overrides, usage and funds. */
 export class AdminCommands {
@@ -53,8 +55,8 @@ export class AdminCommands {
         rows.delete(`member/${command.account}`);
         return { outcome: "done" };
       case "members": {
-        const items = rows.list<string>(under("member/", command.after, command.limit)).map(([, account]) => account);
-        return { outcome: "done", items, next: items.length === command.limit ? items.at(-1) : undefined };
+        const found = rows.list<string>(under("member/", command.after, command.limit + 1));
+        return { outcome: "done", ...pageOf(found, "member/", command.limit, (account) => account) };
       }
       default:
         return unavailable(`this object does not know the command ${command.op}`);
@@ -64,10 +66,10 @@ export class AdminCommands {
   addKey({ key: sent, limits, first: opening }: AddKey): Result<"addKey"> {
     const state = this.#state;
     const known = state.key(sent.id);
-    if (known?.sha256 === sent.sha256) return { outcome: "done", key: known, created: false, first: false };
+    if (known && termsOf(known, sent.sha256)) return { outcome: "done", key: known, created: false, first: false };
     if (known) return rejected("conflict", `The account has another key with the id ${JSON.stringify(sent.id)}`);
-    const first = state.rows.list(under("key/", undefined, 1)).length === 0;
-    const key: Key = { ...sent, createdAt: state.now };
+    const first = !state.isMade;
+    const key: Key = { ...sent, overrides: changeOverrides({}, sent.overrides, state.now), createdAt: state.now };
     state.putKey(key);
     if (first && opening) {
       this.configure({ op: "configure", limits, patch: opening });
@@ -76,19 +78,28 @@ export class AdminCommands {
     return { outcome: "done", key, created: true, first };
   }
 
-  changeKey({ id, limits, team, overrides, revoked }: ChangeKey): Result<"changeKey"> {
-    const known = this.#state.key(id);
-    if (!known) return noKey(id);
-    const key: Key = {
-      ...known,
-      team: team === undefined ? known.team : (team ?? undefined),
-      overrides: mergeOverrides(known.overrides, overrides),
-      revoked: known.revoked || revoked,
+  changeKey({ id, limits, overrides, rotate, ...changes }: ChangeKey): Result<"changeKey"> {
+    const { now } = this.#state;
+    const before = this.#state.key(id);
+    if (!before) return noKey(id);
+    let key: Key = {
+      ...before,
+      name: patched(before.name, changes.name),
+      team: patched(before.team, changes.team),
+      expiresAt: patched(before.expiresAt, changes.expiresAt),
+      scopes: patched(before.scopes, changes.scopes),
+      overrides: changeOverrides(before.overrides, overrides, now),
+      revoked: before.revoked || changes.revoked,
     };
+    if (rotate && key.revoked)
+      return rejected("conflict", "The key is revoked, so it cannot be rotated; make a new one");
+    if (rotate && hasExpired(key, now))
+      return rejected("conflict", "The key has expired; give it a later expires_at, and then rotate it");
+    if (rotate && rotate.sha256 !== key.sha256) key = rotated(key, rotate.sha256, now + rotate.graceMs);
     this.#state.putKey(key);
     // A period's `included` is read from its counter, which must therefore hear of new numbers now.
     for (const definition of overrides ? this.#definitions(limits, key) : []) this.#check(definition, key, false);
-    return { outcome: "done", key: this.#keyView(key, limits) };
+    return { outcome: "done", key: this.#keyView(key, limits), before };
   }
 
   key({ limits, id }: Command<"key">): Result<"key"> {
@@ -97,39 +108,37 @@ export class AdminCommands {
   }
 
   keys({ limits, after, limit }: Command<"keys">): Result<"keys"> {
-    const items = this.#state.rows.list<Key>(under("key/", after, limit)).map(([, key]) => this.#keyView(key, limits));
-    return { outcome: "done", items, next: items.length === limit ? items.at(-1)?.id : undefined };
+    const lastUses = this.#state.history?.days.lastUses();
+    const found = this.#state.rows.list<Key>(under("key/", after, limit + 1));
+    return { outcome: "done", ...pageOf(found, "key/", limit, (key) => this.#keyView(key, limits, lastUses)) };
   }
 
   configure({ limits, patch }: Command<"configure">): Result<"configure"> {
     const state = this.#state;
-    const old = state.head.profile;
-    const profile = {
-      appPlan: old.appPlan,
-      plan: patch.plan === undefined ? old.plan : (patch.plan ?? undefined),
-      suspended: patch.suspended ?? old.suspended,
-      billingDay: patch.billingDay === undefined ? old.billingDay : (patch.billingDay ?? undefined),
-      billingDaySince: patch.billingDay === undefined ? old.billingDaySince : state.now,
-      overrides: mergeOverrides(old.overrides, patch.overrides),
-      revision: old.revision + 1,
-    };
+    const before = state.head.profile;
+    const profile = patchProfile(before, patch, state.now);
     state.change({ profile });
     // The new numbers hold from now, and not from each counter's next use.
     for (const definition of this.#definitions(limits)) {
       this.#check(definition, undefined, false);
       state.raiseAlerts(definition);
     }
-    return { outcome: "done", profile };
+    return { outcome: "done", profile, before };
   }
 
   view({ limits }: Command<"view">): Result<"view"> {
-    return { outcome: "done", profile: this.#state.head.profile, meters: this.#meters(limits) };
+    const state = this.#state;
+    const meters = this.#meters(limits);
+    const orphans = state.counters().orphans(this.#definitions(limits), state.now);
+    return { outcome: "done", profile: state.head.profile, meters, orphans };
   }
 
   viewOwn({ limits, caller }: Command<"viewOwn">): Result<"viewOwn"> {
     const key = authorize(this.#state, caller);
     if (key && "outcome" in key) return key;
-    const meters = this.#meters(limits).concat(key ? this.#meters(limits, key) : []);
+    const meters = this.#meters(limits).concat(
+      caller.key === undefined ? [] : this.#meters(limits, key ?? { id: caller.key }),
+    );
     return { outcome: "done", profile: this.#state.head.profile, meters };
   }
 
@@ -137,22 +146,24 @@ export class AdminCommands {
     const state = this.#state;
     const key = keyId === undefined ? undefined : (state.key(keyId) ?? { id: keyId });
     const resets = (state.head.resets ?? 0) + 1;
+    const before: Record<string, number> = {};
     for (const definition of this.#definitions(limits, key)) {
       const amount = used[definition.name];
       if (amount === undefined) continue;
-      const { counters, limit } = this.#check(definition, key, false);
-      counters.reset(definition.name, limit.rule, state.now, amount, resets);
+      const { counters, counter, limit } = this.#check(definition, key, false);
+      before[definition.name] = counter.usage().used;
+      counters.reset(definition, limit.rule, state.now, amount, resets);
       state.change({ resets });
       state.raiseAlerts(definition, key?.id);
     }
-    return { outcome: "done" };
+    return { outcome: "done", before };
   }
 
   deposit({ limits, id, name, amount }: Command<"deposit">): Result<"deposit"> {
     const state = this.#state;
     const definition = this.#definitions(limits).find((candidate) => candidate.name === name) as Definition;
     const known = findDeposit(state.rows, id);
-    if (known && (known.amount !== amount || known.name !== name)) {
+    if (known && (known.amount !== amount || !(definition.storedAs ?? [name]).includes(known.name))) {
       return rejected(
         "conflict",
         `Deposit ${JSON.stringify(id)} was made already, with ${known.amount} to ${known.name}`,
@@ -163,18 +174,18 @@ export class AdminCommands {
       if (!counters.edit(counter, () => counter.deposit?.(amount))) {
         return rejected("invalid", `The deposits to ${name} would add up to more than can be counted exactly`);
       }
-      putDeposit(state.rows, { id, name, amount, at: state.now });
+      putDeposit(state.rows, { id, name: storedName(definition), amount, at: state.now });
       state.raiseAlerts(definition);
     }
     return { outcome: "done", repeated: known !== undefined, meter: this.#meter(definition) };
   }
 
   /** A key's limits, or with no key all the others. */
-  #definitions(limits: Limits, key?: KeyTerms): Definition[] {
+  #definitions(limits: Limits, key?: SomeKey): Definition[] {
     return this.#state.definitions(limits).filter(({ per }) => (per === "key") === (key !== undefined));
   }
 
-  #check(definition: Definition, key: KeyTerms | undefined, preview: boolean): Check {
+  #check(definition: Definition, key: SomeKey | undefined, preview: boolean): Check {
     const state = this.#state;
     return check(state, inForce(definition, state.head.profile, key?.overrides, state.now), 0, key?.id, preview);
   }
@@ -183,15 +194,15 @@ export class AdminCommands {
     return typeof team === "string" && !this.#state.team(team) ? { outcome: "join", team, account } : undefined;
   }
 
-  #keyView(key: Key, limits: Limits): KeyView {
-    return { ...key, meters: this.#meters(limits, key) };
+  #keyView(key: Key, limits: Limits, lastUses = this.#state.history?.days.lastUses()): KeyView {
+    return { ...key, meters: this.#meters(limits, key), lastUsedAt: lastUses?.get(key.id) };
   }
 
-  #meters(limits: Limits, key?: KeyTerms): LimitStatus[] {
+  #meters(limits: Limits, key?: SomeKey): LimitStatus[] {
     return this.#definitions(limits, key).map((definition) => this.#meter(definition, key));
   }
 
-  #meter(definition: Definition, key?: KeyTerms): LimitStatus {
+  #meter(definition: Definition, key?: SomeKey): LimitStatus {
     const { now } = this.#state;
     const checked = this.#check(definition, key, true);
     const { counter } = checked;

@@ -92,7 +92,9 @@ export class Admission {
     if (hold) record.hold = { ...hold, endsMs: hold.ttlMs };
     this.#state.beginLife();
     this.#requests.open(record, command.awaitsCost);
-    return this.#admitted(now, head.resets, this.#statuses(plan).concat(shared));
+    const admitted = this.#admitted(now, head.resets, this.#statuses(plan).concat(shared));
+    if (plan.keyTerms) admitted.keyTerms = plan.keyTerms;
+    return admitted;
   }
 
   #admitted(at: number, resets: number | undefined, limits: LimitStatus[]): Admitted {

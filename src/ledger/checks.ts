@@ -1,5 +1,5 @@
 import type { Counter } from "../limits/counter.ts";
-import type { Definition } from "../limits/definition.ts";
+import { type Definition, storedName } from "../limits/definition.ts";
 import { isRate } from "../limits/kinds.ts";
 import type { Penalty } from "../limits/penalty.ts";
 import { NEVER } from "../limits/rule.ts";
@@ -26,10 +26,9 @@ export interface Check {
 
 /** With `preview`, nothing is changed, so the check can be shown but not taken. */
 export function check(state: LedgerState, limit: InForce, amount: number, key?: string, preview = false): Check {
-  const { name, per } = limit.definition;
-  const counters = state.counters(per === "key" ? key : undefined);
-  const counter = counters.counter(name, limit.rule, state.now, preview);
-  const penalty = limit.definition.penalty && counters.penalty(name);
+  const counters = state.counters(limit.definition.per === "key" ? key : undefined);
+  const counter = counters.counter(limit.definition, limit.rule, state.now, preview);
+  const penalty = limit.definition.penalty && counters.penalty(storedName(limit.definition));
   const lent = state.head.leases && onLease(state.head.leases, limit.definition);
   const isBlocked = penalty !== undefined && penalty.waitMs(state.now) > 0;
   const over = counter.waitMs(amount + (lent?.apart ?? 0)) > 0 || isBlocked;
@@ -97,6 +96,7 @@ export function statusOf(checked: Check, now: number): LimitStatus {
   if (rule.burst !== undefined) status.burst = rule.burst;
   if (rule.period) status.period = rule.period;
   if (over) status.over = true;
+  if (over && (counter.periodEnd ?? NEVER) !== NEVER) status.resetsAt = counter.periodEnd;
   if (definition.shadow) status.shadow = true;
   if (isUncounted(checked)) status.uncounted = true;
   return status;

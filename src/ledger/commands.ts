@@ -1,8 +1,11 @@
-import { type Cost, type HoldTerms, isShared, type Limits, type Numbers } from "../limits/definition.ts";
+import { type Cost, type HoldTerms, isShared, type Limits } from "../limits/definition.ts";
 import type { Per } from "../limits/rule.ts";
 import type { LimitStatus } from "../limits/status.ts";
 import type { Admitted, Barred, Decision, Mark, Unavailable } from "./decision.ts";
 import type { ClosedPeriod, DayUsage, Deposit, PaidRequest, StoredEvent } from "./history/entries.ts";
+import type { Key, KeyTerms } from "./keys.ts";
+import type { OverrideChange, Overrides } from "./overrides.ts";
+import type { Profile, ProfilePatch } from "./profile.ts";
 import type { Report, ReportAnswer } from "./shared/messages.ts";
 
 /** Goes up when a command changes its meaning. An object takes no other number than its own. */
@@ -28,13 +31,6 @@ export function subjectOf(object: string): { per: string; id: string } {
   return { per, id: id.join(":") };
 }
 
-export interface Override extends Numbers {
-  until?: number;
-}
-export type Overrides = Record<string, Override>;
-/** Merged by limit name; null removes one. */
-export type OverridesPatch = Record<string, Override | null>;
-
 export interface Caller {
   account: string;
   key?: string;
@@ -42,6 +38,8 @@ export interface Caller {
   sha256?: string;
   plan?: string;
   team?: string;
+  /** Set if a JWT names the caller. `isListed` says that the directory has just listed its account. */
+  token?: { issuedAt: number; isListed?: true };
 }
 
 export interface Admit {
@@ -133,42 +131,10 @@ export interface TeamTerms {
   overrides: Overrides;
 }
 
-export interface Key {
-  id: string;
-  sha256: string;
-  createdAt: number;
-  team?: string;
-  overrides: Overrides;
-  revoked?: boolean;
-}
-
-export interface Profile {
-  plan?: string;
-  /** The plan that the app named with its last request. It beats the stored one. */
-  appPlan?: string;
-  suspended?: boolean;
-  billingDay?: number;
-  billingDaySince?: number;
-  overrides: Overrides;
-  /** Counts changes, so that copies of a team's overrides can be put in order. */
-  revision: number;
-}
-
-export function planOf({ appPlan, plan }: Profile): string | undefined {
-  return appPlan ?? plan;
-}
-
-interface ProfilePatch {
-  plan?: string | null;
-  suspended?: boolean;
-  billingDay?: number | null;
-  overrides?: OverridesPatch;
-}
-
 export interface AddKey {
   op: "addKey";
   account: string;
-  key: Pick<Key, "id" | "sha256" | "team" | "overrides">;
+  key: Pick<Key, "id" | "sha256" | "name" | "team"> & KeyTerms & { overrides?: OverrideChange[] };
   limits: Limits;
   /** Applied only with the account's first key, so that an import can be run again. */
   first?: ProfilePatch & { used?: Record<string, number> };
@@ -180,8 +146,13 @@ export interface ChangeKey {
   id: string;
   limits: Limits;
   team?: string | null;
-  overrides?: OverridesPatch;
+  name?: string | null;
+  expiresAt?: number | null;
+  scopes?: string[] | null;
+  overrides?: OverrideChange[];
   revoked?: true;
+  /** Gives it a new secret. The earlier ones work for `graceMs` at most. */
+  rotate?: { sha256: string; graceMs: number };
 }
 
 export interface Hold {
@@ -221,13 +192,15 @@ export function isRemoteStep(result: Result | RemoteStep): result is RemoteStep 
   return outcome === "join" || outcome === "report" || outcome === "recall" || outcome === "wait";
 }
 
-type View = Done<{ profile: Profile; meters: LimitStatus[] }>;
+type View = Done<{ profile: Profile; meters: LimitStatus[]; orphans?: Orphan[] }>;
 type Paged = { after?: string; limit: number };
 /** With a caller, the key is checked first. */
 type Own = { caller?: Caller };
 /** `from` and `to` are days since 1970, and both are included. */
 export type UsageQuery = { from: number; to: number; by?: "key" | "route" } & Paged;
-export type KeyView = Key & { meters: LimitStatus[] };
+export type KeyView = Key & { meters: LimitStatus[]; lastUsedAt?: number };
+/** Funds or usage that an object has under a limit that is not in the policy, or is another kind of limit there. */
+export type Orphan = Pick<LimitStatus, "name" | "type" | "used" | "held"> & { unit?: string; deposited: number };
 
 /** Each command, with its result. */
 interface Operations {
@@ -252,14 +225,17 @@ interface Operations {
   members: [{ op: "members" } & Paged, Done<Page<string>>];
   learn: [{ op: "learn"; team: string; terms: TeamTerms }, Done];
   addKey: [AddKey, Done<{ key: Key; created: boolean; first: boolean }> | Rejected];
-  changeKey: [ChangeKey, Done<{ key: KeyView }> | Rejected];
+  changeKey: [ChangeKey, Done<{ key: KeyView; before: Key }> | Rejected];
   key: [{ op: "key"; limits: Limits; id: string }, Done<{ key: KeyView }> | Rejected];
   keys: [{ op: "keys"; limits: Limits } & Paged, Done<Page<KeyView>>];
-  configure: [{ op: "configure"; limits: Limits; patch: ProfilePatch }, Done<{ profile: Profile }>];
+  configure: [{ op: "configure"; limits: Limits; patch: ProfilePatch }, Done<{ profile: Profile; before: Profile }>];
   view: [{ op: "view"; limits: Limits }, View];
   /** The key is checked, and its own limits are shown too. */
   viewOwn: [{ op: "viewOwn"; limits: Limits; caller: Caller }, View | Barred];
-  reset: [{ op: "reset"; limits: Limits; used: Record<string, number>; key?: string }, Done];
+  reset: [
+    { op: "reset"; limits: Limits; used: Record<string, number>; key?: string },
+    Done<{ before: Record<string, number> }>,
+  ];
   deposit: [
     { op: "deposit"; limits: Limits; id: string; name: string; amount: number },
     Done<{ repeated: boolean; meter: LimitStatus }> | Rejected,

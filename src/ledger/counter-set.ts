@@ -1,8 +1,10 @@
 import type { Alert, Counter, PeriodUsage } from "../limits/counter.ts";
-import { isRate, KINDS, RATE_TYPES } from "../limits/kinds.ts";
+import { storedName } from "../limits/definition.ts";
+import { isBilled, isRate, KINDS, RATE_TYPES } from "../limits/kinds.ts";
 import { NO_PAGES } from "../limits/paged-queue.ts";
 import { Penalty, type SavedPenalty } from "../limits/penalty.ts";
 import { type LimitType, NEVER, type Rule, sameCalendar, sameRule } from "../limits/rule.ts";
+import type { Orphan } from "./commands.ts";
 import type { Rows } from "./rows.ts";
 
 export interface SavedCounterSet {
@@ -10,17 +12,22 @@ export interface SavedCounterSet {
   penalties: [name: string, state: SavedPenalty][];
   /** For each counter that was reset, the number of the object's last reset that touched it. */
   resets?: Record<string, number>;
+  /** For a renamed limit whose counter is not under its first name alone: the name that each of its names leads to. */
+  aliases?: Record<string, string>;
 }
 
 /** Where the periods of a set's counters go when they end. `id` is the counter's. */
 export interface PeriodKeeper {
-  close(id: string, limit: { name: string; unit?: string }, period: PeriodUsage): void;
+  close(id: string, limit: { name: string; shownAs?: string; unit?: string }, period: PeriodUsage): void;
   /** Changes what an ended period used, for a request that was admitted at `takenAt`. */
   correct(id: string, takenAt: number, used: number): void;
 }
 
 /** Says which counter is meant. */
-export type Named = { name: string; type: LimitType; unit?: string };
+export type Named = Names & { type: LimitType; unit?: string };
+type Names = { name: string; storedAs?: string[] };
+
+const nameIn = (id: string): string => id.split(":")[1] as string;
 
 /** The counters and penalties of an object itself, or of one key. Each method that changes one marks the set for saving. */
 export class CounterSet {
@@ -30,6 +37,7 @@ export class CounterSet {
   readonly #penalties = new Map<string, Penalty>();
   readonly #periods: PeriodKeeper | undefined;
   #resets: Record<string, number> | undefined;
+  #aliases: Record<string, string> | undefined;
   #changed = false;
 
   constructor(rows: Rows, name: string, saved?: SavedCounterSet, periods?: PeriodKeeper) {
@@ -37,6 +45,7 @@ export class CounterSet {
     this.#rows = rows;
     this.#name = name;
     this.#resets = saved?.resets;
+    this.#aliases = saved?.aliases;
     for (const [id, rule, state] of saved?.counters ?? []) this.#open(id, rule, state);
     for (const [limit, state] of saved?.penalties ?? []) this.#openPenalty(limit, state);
   }
@@ -46,8 +55,10 @@ export class CounterSet {
   }
 
   /** The counter at `now`, under `rule` from now on. With `preview`, it gives a copy where it would change anything. */
-  counter(name: string, rule: Rule, now: number, preview = false): Counter {
+  counter(limit: Names, rule: Rule, now: number, preview = false): Counter {
     this.closePeriods(now);
+    if (limit.storedAs) this.#unite(limit.storedAs, rule, now);
+    const name = storedName(limit);
     const id = this.#idOf({ name, type: rule.type, unit: rule.unit });
     let counter = this.#counters.get(id) ?? this.#create(id, name, rule, now, preview);
     if (!sameRule(counter.rule, rule)) {
@@ -92,7 +103,7 @@ export class CounterSet {
     for (const [id, counter] of this.#counters) {
       const period = (counter.periodEnd ?? NEVER) <= now ? counter.period : undefined;
       if (!period) continue;
-      this.#periods.close(id, { name: id.split(":")[1] as string, unit: counter.rule.unit }, period);
+      this.#periods.close(id, { name: nameIn(id), shownAs: counter.rule.name, unit: counter.rule.unit }, period);
       this.edit(counter, () => counter.advance(period.end));
     }
   }
@@ -119,10 +130,11 @@ export class CounterSet {
   }
 
   /** Sets usage outright, as the object's reset number `reset`. */
-  reset(name: string, rule: Rule, now: number, used: number, reset: number): void {
-    this.edit(this.counter(name, rule, now), (counter) => counter.reset(used));
+  reset(limit: Names, rule: Rule, now: number, used: number, reset: number): void {
+    const name = storedName(limit);
+    this.edit(this.counter(limit, rule, now), (counter) => counter.reset(used));
     this.#penalties.get(name)?.reset();
-    this.#resets = { ...this.#resets, [this.#idOf({ name, ...rule })]: reset };
+    this.#resets = { ...this.#resets, [this.#idOf({ ...rule, name })]: reset };
   }
 
   wasResetAfter(limit: Named, reset: number): boolean {
@@ -131,6 +143,17 @@ export class CounterSet {
 
   penalty(name: string): Penalty {
     return this.#penalties.get(name) ?? this.#openPenalty(name);
+  }
+
+  /** The funds and usage that none of these limits counts. */
+  orphans(limits: Named[], now: number): Orphan[] {
+    const counted = new Set(limits.map((limit) => this.#idOf(limit)));
+    return [...this.#counters].flatMap(([id, counter]) => {
+      const { type, unit, name = nameIn(id) } = counter.rule;
+      if (counted.has(id) || !isBilled(type) || counter.clearsAt() <= now) return [];
+      const [{ used, held }, { deposited = 0 }] = [counter.usage(), counter];
+      return used + held > 0 || deposited !== 0 ? [{ name, type, unit, used, held, deposited }] : [];
+    });
   }
 
   /** When this set is as good as new, if nothing more is taken. */
@@ -145,16 +168,50 @@ export class CounterSet {
       counters: Array.from(this.#counters, ([id, counter]) => [id, counter.rule, counter.save()]),
       penalties: Array.from(this.#penalties, ([name, penalty]) => [name, penalty.save()]),
       resets: this.#resets,
+      aliases: this.#aliases,
     };
   }
 
   /** Each kind of arithmetic and each unit has its own counter, so no change of a limit can wipe or mix up usage. */
-  #idOf({ name, type, unit }: Named): string {
-    const id = `${KINDS[type].counter}:${name}`;
+  #idOf(limit: Named): string {
+    const { type, unit } = limit;
+    const id = `${KINDS[type].counter}:${this.#resolve(storedName(limit))}`;
     const known = this.#counters.get(id)?.rule;
     // Format 1 did not always store the unit. Then the type is all that tells credits from money.
     const isSame = !known || (known.unit === undefined ? known.type === type : known.unit === unit);
     return isSame && !this.#counters.has(`${id}:${unit}`) ? id : `${id}:${unit}`;
+  }
+
+  #resolve(name: string): string {
+    return this.#aliases?.[name] ?? name;
+  }
+
+  /**
+   * A limit that was renamed without `was`, and given it later, may have a counter under each name. The first takes
+   * over the others' usage and funds, and from then on each name leads to it.
+   */
+  #unite(storedAs: string[], rule: Rule, now: number): void {
+    const named = (name: string): Named => ({ name, type: rule.type, unit: rule.unit });
+    const names = [...new Set(storedAs.map((name) => this.#resolve(name)))];
+    const [first, ...others] = names.filter((name) => this.findAnyAlgorithm(named(name), now));
+    if (first === undefined || (first === names[0] && others.length === 0)) return;
+    const united = this.counter({ name: first }, rule, now);
+    for (const name of others) {
+      const other = this.counter({ name }, rule, now);
+      const { used, held } = other.usage();
+      united.add(now, used, held);
+      united.deposit?.(other.deposited ?? 0);
+      this.#remove(named(name), other);
+    }
+    this.#aliases = { ...this.#aliases, ...Object.fromEntries(storedAs.map((name) => [name, first])) };
+    this.#changed = true;
+  }
+
+  #remove(limit: Named, counter: Counter): void {
+    // Saving the old log empty frees its pages.
+    this.edit(counter, () => counter.reset(0));
+    counter.save();
+    this.#counters.delete(this.#idOf(limit));
   }
 
   #create(id: string, name: string, rule: Rule, now: number, preview: boolean): Counter {
@@ -163,13 +220,10 @@ export class CounterSet {
     for (const type of isRate(rule.type) ? RATE_TYPES : []) {
       const limit = { name, type, unit: rule.unit };
       const former = type === rule.type ? undefined : this.find(limit, now);
-      // The limit changed algorithm, and takes its usage along.
-      if (former) counter.reset(former.usage().used);
-      if (!former || preview) continue;
-      // Saving the old log empty frees its pages.
-      this.edit(former, () => former.reset(0));
-      former.save();
-      this.#counters.delete(this.#idOf(limit));
+      // The limit changed algorithm, and takes its usage along. A bucket is at worst empty.
+      const most = KINDS[rule.type].hasBurst ? (rule.burst ?? rule.limit) : Infinity;
+      if (former) counter.reset(Math.min(former.usage().used, most));
+      if (former && !preview) this.#remove(limit, former);
     }
     return counter;
   }

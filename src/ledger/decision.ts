@@ -1,5 +1,6 @@
 import { shownLimit } from "../limits/rule.ts";
 import type { LimitStatus } from "../limits/status.ts";
+import type { KeyTerms } from "./keys.ts";
 
 /** Which life of the object admitted a request, and how many resets it had seen; and the lease, if an isolate did. */
 export type Mark = [life: string, resets: number, lease?: string];
@@ -9,6 +10,8 @@ export interface Admitted {
   at: number;
   /** Lets the object tell, from an update alone, whether it was erased or reset since. */
   mark?: Mark;
+  /** The terms of the caller's key, if it has any, for the isolate to keep to while the object is down. */
+  keyTerms?: KeyTerms;
   limits: LimitStatus[];
 }
 
@@ -44,7 +47,10 @@ export function overloaded(cause: string): Unavailable {
 
 export type Barred = { outcome: "unauthorized" } | { outcome: "suspended" };
 
-export type Decision = Admitted | Refused | Unavailable | Barred;
+/** The caller lacks a scope that the route needs. */
+export type Forbidden = { outcome: "forbidden"; scope: string };
+
+export type Decision = Admitted | Refused | Unavailable | Barred | Forbidden;
 
 /** What a log line says of the limit that refused. */
 export function logFields({ name, per, used, held, cost, limit, source, blockedUntil }: LimitStatus): object {

@@ -3,10 +3,10 @@ import { type Cost, type Definition, followsCost } from "../limits/definition.ts
 import { isRate } from "../limits/kinds.ts";
 import { NEVER } from "../limits/rule.ts";
 import type { LimitStatus } from "../limits/status.ts";
-import { type Check, statusOf } from "./checks.ts";
+import { statusOf } from "./checks.ts";
 import type { Command, RemoteStep, Result } from "./commands.ts";
 import type { Mark, Refused } from "./decision.ts";
-import { planAdmission } from "./plan.ts";
+import { type AdmissionPlan, planAdmission } from "./plan.ts";
 import { RECENT_MS } from "./requests/record.ts";
 import type { Lease, LedgerState } from "./state.ts";
 
@@ -47,7 +47,7 @@ export class Leases {
         amounts[unit] = Math.min(amounts[unit] ?? want[unit] ?? 0, Math.floor(roomOf(status) / (open + 4)));
       const isTooSmall = Object.entries(amounts).some(([unit, amount]) => amount < (least[unit] ?? 0));
       if (isTooSmall || plan.checks.some(({ over }) => over) || open >= MAX_LEASES) return DECLINED;
-      lease = this.#open({ id, key: caller?.key, route: limits.route, amounts }, plan.checks);
+      lease = this.#open({ id, key: caller?.key, route: limits.route, amounts }, plan);
     }
     const { amounts, at, endsAt, resets = 0 } = lease;
     const mark: Mark = [state.beginLife(), resets, id];
@@ -109,13 +109,13 @@ export class Leases {
     this.#state.change({ leases: leases.length > 0 ? leases : undefined });
   }
 
-  #open(terms: Pick<Lease, "id" | "key" | "route" | "amounts">, checks: Check[]): Lease {
+  #open(terms: Pick<Lease, "id" | "key" | "route" | "amounts">, { checks, keyTerms }: AdmissionPlan): Lease {
     const { now, head } = this.#state;
     const { amounts } = terms;
     const ends = checks.flatMap(({ counter, limit }) => [counter.periodEnd ?? NEVER, limit.rule.until ?? NEVER]);
     const limits = checks.map(({ limit: { definition } }) => nameOf(definition));
     // The history has a lease's requests under the day of its grant.
-    const endsAt = Math.min(now + LEASE_MS, (dayOf(now) + 1) * DAY_MS, ...ends);
+    const endsAt = Math.min(now + LEASE_MS, (dayOf(now) + 1) * DAY_MS, keyTerms?.expiresAt ?? NEVER, ...ends);
     const lease = { ...terms, at: now, endsAt, limits, resets: head.resets };
     this.#charge(lease, (unit) => amounts[unit] as number);
     for (const limit of limits.filter(({ type }) => !isRate(type)))
@@ -139,7 +139,12 @@ export class Leases {
   }
 }
 
-const nameOf = ({ name, type, unit }: Definition): Lease["limits"][number] => ({ name, type, unit });
+const nameOf = ({ name, storedAs, type, unit }: Definition): Lease["limits"][number] => ({
+  name,
+  storedAs,
+  type,
+  unit,
+});
 
 /** What a limit can still admit, overage included. */
 function roomOf({ limit, used, held, remaining, overageLimit }: Omit<LimitStatus, "unit">): number {

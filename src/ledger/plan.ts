@@ -1,7 +1,9 @@
 import { type Definition, isShared } from "../limits/definition.ts";
 import { type Check, check } from "./checks.ts";
-import { type Admit, type Caller, type Key, objectName, type RemoteStep } from "./commands.ts";
-import type { Barred } from "./decision.ts";
+import { type Admit, type Caller, objectName, type RemoteStep } from "./commands.ts";
+import type { Barred, Forbidden } from "./decision.ts";
+import { hasExpired, type Key, type KeyTerms, missingScope, termsOf } from "./keys.ts";
+import type { Profile } from "./profile.ts";
 import { amountFor, chargeOf, type LimitCharge } from "./requests/record.ts";
 import { type InForce, inForce } from "./rules.ts";
 import type { LedgerState } from "./state.ts";
@@ -21,14 +23,28 @@ export interface AdmissionPlan {
   checks: Check[];
   /** The team's, and then the platform's. */
   shared: SharedCharge[];
+  /** Those of the caller's secret, if it has any. */
+  keyTerms?: KeyTerms;
 }
 
 /** The stored key, if the caller may act at all. */
 export function authorize(state: LedgerState, caller: Caller): Barred | Key | undefined {
   const key = caller.key === undefined ? undefined : state.key(caller.key);
-  const wrongHash = caller.sha256 !== undefined && key?.sha256 !== caller.sha256;
-  if (wrongHash || key?.revoked) return { outcome: "unauthorized" };
+  const terms = key && termsOf(key, caller.sha256);
+  const isUnknown = caller.token
+    ? !state.head.isListed && !caller.token.isListed
+    : caller.sha256 !== undefined && !terms;
+  if (isUnknown || key?.revoked || (terms && hasExpired(terms, state.now))) return { outcome: "unauthorized" };
   return state.head.profile.suspended ? { outcome: "suspended" } : key;
+}
+
+/** The profile, with the plan that the caller names. An API key names none, and of two tokens the newer counts. */
+function profileFor(profile: Profile, { sha256, plan, token }: Caller): Profile {
+  if (sha256 !== undefined) return profile;
+  if (!token) return plan === profile.appPlan ? profile : { ...profile, appPlan: plan };
+  const isNewer = token.issuedAt > (profile.appPlanAt ?? -Infinity);
+  const isSilent = plan === undefined && profile.appPlanAt === undefined;
+  return isNewer && !isSilent ? { ...profile, appPlan: plan, appPlanAt: token.issuedAt } : profile;
 }
 
 /** An app names the team itself. For an API key, the stored key does. */
@@ -46,16 +62,19 @@ export function planAdmission(
   state: LedgerState,
   admission: Omit<Admit, "op">,
   preview: boolean,
-): AdmissionPlan | RemoteStep | Barred {
+): AdmissionPlan | RemoteStep | Barred | Forbidden {
   const { limits, caller } = admission;
   const key = caller && authorize(state, caller);
   if (key && "outcome" in key) return key;
+  const scope = key && missingScope(key, limits.scopes);
+  if (scope !== undefined) return { outcome: "forbidden", scope };
   const team = caller && teamOf(state, caller);
-  let { profile } = state.head;
-  if (caller && caller.plan !== profile.appPlan) profile = { ...profile, appPlan: caller.plan };
+  const profile = caller ? profileFor(state.head.profile, caller) : state.head.profile;
+  if (!preview && caller?.token && !state.head.isListed) state.change({ isListed: true });
   if (!preview && profile !== state.head.profile) state.change({ profile });
   if (!preview) state.learn(limits);
   const plan: AdmissionPlan = { checks: [], shared: [] };
+  if (key && (key.expiresAt ?? key.scopes ?? key.former) !== undefined) plan.keyTerms = termsOf(key, caller?.sha256);
   for (const definition of state.definitions(limits)) {
     const { per } = definition;
     if (!appliesTo(definition, caller, team)) continue;

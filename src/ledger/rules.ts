@@ -1,7 +1,8 @@
 import { type Definition, hasAlerts, isShared, type Numbers, variesByAccount } from "../limits/definition.ts";
 import { type Rule, UNLIMITED } from "../limits/rule.ts";
 import type { Source } from "../limits/status.ts";
-import { type Override, type Overrides, type OverridesPatch, type Profile, planOf } from "./commands.ts";
+import { layersOf, type Override, type Overrides, overrideOf } from "./overrides.ts";
+import { type Profile, planOf, timedPlanOf } from "./profile.ts";
 
 export interface InForce {
   definition: Definition;
@@ -16,8 +17,10 @@ export function inForce(
   nearest: Overrides | undefined,
   now: number,
 ): InForce {
-  const { name, type, per, unit, calendarSince, limit, windowMs, burst, period, timeZone, plans } = definition;
+  const { name, storedAs, type, per, unit, calendarSince, limit, windowMs, burst, period, timeZone, plans } =
+    definition;
   const rule: Rule = { type, unit, limit, windowMs, burst, period, timeZone, calendarSince };
+  if (storedAs) rule.name = name;
   if (definition.overage) rule.overage = definition.overage;
   // A limit in shadow is not yet something to tell a customer about.
   if (hasAlerts(definition) && !definition.shadow)
@@ -29,13 +32,14 @@ export function inForce(
   }
   if (per === "team" && !nearest) {
     // This is the team's own object, so the profile is the team's.
-    apply(result, profile.overrides[name], "team", now);
+    apply(result, overrideOf(profile.overrides, definition), "team", now);
   } else if (variesByAccount(definition)) {
-    const plan = planOf(profile);
+    const plan = planOf(profile, now);
+    if (plans && profile.timedPlan) endBy(rule, timedPlanOf(profile, now)?.until);
     if (plans && plan !== undefined && Object.hasOwn(plans, plan)) apply(result, plans[plan] as Numbers, "plan", now);
-    apply(result, profile.overrides[name], "account", now);
+    apply(result, overrideOf(profile.overrides, definition), "account", now);
   }
-  if (per === "key" || per === "team") apply(result, nearest?.[name], per, now);
+  if (per === "key" || per === "team") apply(result, overrideOf(nearest, definition), per, now);
   return result;
 }
 
@@ -45,23 +49,27 @@ export function underPlan(definition: Definition, plan: string | undefined): InF
 }
 
 function apply(result: InForce, override: Override | undefined, source: Source, now: number): void {
-  if (!override || (override.until !== undefined && override.until <= now)) return;
+  if (!override) return;
+  const { standing, timed } = layersOf(override, now);
+  for (const layer of [standing, timed]) if (layer) applyLayer(result, layer, source);
+}
+
+function applyLayer(result: InForce, override: Override, source: Source): void {
   const { rule } = result;
   rule.limit = override.limit ?? rule.limit;
   rule.windowMs = override.windowMs ?? rule.windowMs;
   if (override.overage !== undefined) rule.overage = override.overage;
   // An inherited burst would go on refusing for a limit that was lifted.
   rule.burst = override.burst ?? (rule.limit === UNLIMITED ? undefined : rule.burst);
-  if (override.until !== undefined) rule.until = Math.min(override.until, rule.until ?? override.until);
+  endBy(rule, override.until);
   result.source = source;
+}
+
+function endBy(rule: Rule, until: number | undefined): void {
+  if (until !== undefined) rule.until = Math.min(until, rule.until ?? until);
 }
 
 /** Whether the limit can refuse at all. */
 export function isEnforced({ definition, rule }: InForce): boolean {
   return !definition.shadow && (rule.limit !== UNLIMITED || rule.burst !== undefined);
-}
-
-export function mergeOverrides(overrides: Overrides, patch: OverridesPatch = {}): Overrides {
-  const merged = Object.entries({ ...overrides, ...patch });
-  return Object.fromEntries(merged.filter((entry): entry is [string, Override] => entry[1] !== null));
 }

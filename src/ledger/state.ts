@@ -1,10 +1,12 @@
 import QuickLRU from "quick-lru";
-import type { Cost, Definition, Limits } from "../limits/definition.ts";
-import type { Key, Profile, TeamTerms } from "./commands.ts";
+import { type Cost, type Definition, type Limits, storedName } from "../limits/definition.ts";
+import type { TeamTerms } from "./commands.ts";
 import { CounterSet, type Named, type SavedCounterSet } from "./counter-set.ts";
 import { History, type SavedHistory } from "./history/history.ts";
 import { Outbox, type SavedOutbox } from "./history/outbox.ts";
-import type { Rows } from "./rows.ts";
+import type { Key } from "./keys.ts";
+import type { Profile } from "./profile.ts";
+import { type Rows, under } from "./rows.ts";
 
 const MAX_CACHED = 1000;
 
@@ -15,7 +17,7 @@ export interface Lease {
   endsAt: number;
   key?: string;
   route?: string;
-  limits: Pick<Definition, "name" | "type" | "unit">[];
+  limits: Pick<Definition, "name" | "storedAs" | "type" | "unit">[];
   amounts: Cost;
   resets?: number;
   /** By rate limit, what its requests have been refunded already. */
@@ -30,6 +32,8 @@ export interface Head {
   profile: Profile;
   /** Tells this object from one of the same name that was erased. It is set with the first request. */
   life?: string;
+  /** The account was listed in the directory for a JWT. One that has a key is listed too. */
+  isListed?: true;
   /** How many times usage has been set outright. */
   resets?: number;
   counters?: SavedCounterSet;
@@ -48,10 +52,11 @@ export interface StateOptions {
 }
 
 /** How much of a limit isolates have on lease, and when the last of those leases ends. */
-export function lentOf(leases: Lease[] = [], { name, unit }: Named): { amount: number; endsAt: number } | undefined {
+export function lentOf(leases: Lease[] = [], named: Named): { amount: number; endsAt: number } | undefined {
+  const [name, { unit }] = [storedName(named), named];
   const lent = { amount: 0, endsAt: 0 };
   for (const { limits, amounts, endsAt, lapsed } of leases) {
-    if (lapsed || !limits.some((limit) => limit.name === name && limit.unit === unit)) continue;
+    if (lapsed || !limits.some((limit) => storedName(limit) === name && limit.unit === unit)) continue;
     lent.amount += amounts[unit as string] as number;
     lent.endsAt = Math.max(lent.endsAt, endsAt);
   }
@@ -142,6 +147,11 @@ export class LedgerState {
     return this.#cached(`key/${id}`, () => this.rows.get<Key>(`key/${id}`));
   }
 
+  /** Whether a key or a JWT has made the account. */
+  get isMade(): boolean {
+    return this.#head.isListed === true || this.rows.list(under("key/", undefined, 1)).length > 0;
+  }
+
   putKey(key: Key): void {
     this.#put(`key/${key.id}`, key);
   }
@@ -157,8 +167,8 @@ export class LedgerState {
   /** Stores each definition that is newer than the one known. */
   learn({ version, definitions }: Limits): void {
     for (const sent of version === 0 ? [] : definitions) {
-      if ((this.#known[sent.name]?.[0] ?? 0) >= version) continue;
-      this.#known[sent.name] = [version, sent];
+      if ((this.#known[storedName(sent)]?.[0] ?? 0) >= version) continue;
+      this.#known[storedName(sent)] = [version, sent];
       this.rows.put("definitions", this.#known);
     }
   }
@@ -167,10 +177,11 @@ export class LedgerState {
   definitions({ version, definitions }: Limits): Definition[] {
     if (version === 0) return definitions;
     return definitions.map((sent) => {
-      const [knownVersion = 0, known = sent] = this.#known[sent.name] ?? [];
+      const [knownVersion = 0, known = sent] = this.#known[storedName(sent)] ?? [];
       // The command's cost and object were chosen for the limit as its own policy has it.
       const fits = known.unit === sent.unit && known.per === sent.per && known.ttlMs === sent.ttlMs;
-      return knownVersion > version && fits ? known : sent;
+      if (knownVersion <= version || !fits) return sent;
+      return known.name === sent.name ? known : { ...known, name: sent.name };
     });
   }
 

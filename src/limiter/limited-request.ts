@@ -123,9 +123,9 @@ export class LimitedRequest {
   }
 
   /** Logs a refusal, and tells whether it stands. Under a policy in shadow, the request passes all the same. */
-  refuse(cause: Cause, status?: number): boolean {
+  refuse(cause: Cause, status?: number, more?: object): boolean {
     const { shadow } = this.policy;
-    this.#logCause(shadow ? "shadow_refusal" : "refusal", cause, status);
+    this.#logCause(shadow ? "shadow_refusal" : "refusal", cause, status, more);
     if (shadow) this.outcome = "shadow-refused";
     return !shadow;
   }
@@ -154,13 +154,15 @@ export class LimitedRequest {
     return true;
   }
 
-  #logCause(event: LogLine["event"], cause: Cause, status?: number): void {
+  #logCause(event: LogLine["event"], cause: Cause, status?: number, more?: object): void {
     this.log({
       event,
       status,
       reason: cause.outcome,
       cause: "cause" in cause ? cause.cause : undefined,
       ...(cause.outcome === "refused" && logFields(cause.by)),
+      ...(cause.outcome === "forbidden" && { scope: cause.scope }),
+      ...more,
     });
   }
 }

@@ -1,4 +1,4 @@
-import type { Barred, Unavailable } from "../ledger/decision.ts";
+import type { Barred, Forbidden, Unavailable } from "../ledger/decision.ts";
 import { takesSlot } from "../limits/definition.ts";
 import { isRate } from "../limits/kinds.ts";
 import { type LimitType, NEVER } from "../limits/rule.ts";
@@ -8,7 +8,8 @@ import type { LimitStatus } from "../limits/status.ts";
 export const SOON_MS = 1000;
 
 /** Why the limiter does not let a request pass. */
-export type Denial = { outcome: "refused"; by: LimitStatus; waitMs: number; message?: string } | Unavailable | Barred;
+export type Denial =
+  { outcome: "refused"; by: LimitStatus; waitMs: number; message?: string } | Unavailable | Barred | Forbidden;
 
 const BY_LIMIT = {
   "sliding-window": "rate_limit_exceeded",
@@ -25,6 +26,7 @@ const BY_OUTCOME = {
   unavailable: "limiter_unavailable",
   unauthorized: "invalid_api_key",
   suspended: "account_suspended",
+  forbidden: "insufficient_scope",
 } as const;
 
 /** The cause of a refusal, for programs. Responses carry the same codes. */

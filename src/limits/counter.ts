@@ -40,6 +40,7 @@ export interface Counter {
   coversTake?(): boolean;
   /** Raises the ceiling. False if the sum could not be kept exactly. */
   deposit?(amount: number): boolean;
+  readonly deposited?: number;
   /** When the present calendar period ends; `NEVER` where there is none. */
   readonly periodEnd?: number;
   /** The present period, if anything has been posted to it. */

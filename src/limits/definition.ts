@@ -22,6 +22,8 @@ export interface PenaltyTerms {
 /** A limit as the policy defines it. Commands carry these, so that objects need no policy. */
 export interface Definition extends Numbers {
   name: string;
+  /** For a limit that was renamed: every name that objects may have it under. New data goes under the first. */
+  storedAs?: string[];
   type: LimitType;
   per: Per;
   unit: string;
@@ -40,6 +42,7 @@ export interface Definition extends Numbers {
   shadow?: boolean;
   /** Isolates may borrow from it. */
   lease?: true;
+  /** By each name that a plan is stored under. */
   plans?: Record<string, Numbers>;
 }
 
@@ -50,6 +53,8 @@ export interface Limits {
   route?: string;
   /** They are those of a call that waits for room, so a refusal is not yet its answer and is left out of the history. */
   waiting?: true;
+  /** What the route needs a stored key to have. */
+  scopes?: string[];
   definitions: Definition[];
   /** Where an object that these limits bring into being is placed. */
   region?: DurableObjectLocationHint;
@@ -66,6 +71,10 @@ export interface HoldTerms {
   kind: string;
   ttlMs: number;
   onExpiry: "charge" | "refund";
+}
+
+export function storedName({ name, storedAs }: Pick<Definition, "name" | "storedAs">): string {
+  return storedAs?.[0] ?? name;
 }
 
 export function costsMoney({ type, unit }: Pick<Definition, "type" | "unit">): boolean {

@@ -18,6 +18,8 @@ export type Period = "day" | "month" | "total";
 /** The numbers in force for one limit, once plan and overrides are applied. */
 export interface Rule {
   type: LimitType;
+  /** The limit's present name, if it is stored under another. */
+  name?: string;
   /** Absent only in a counter from format 1 that has not been used since. */
   unit?: string;
   limit: number;
@@ -49,6 +51,7 @@ export function sameCalendar(a: Rule, b: Rule): boolean {
 export function sameRule(a: Rule, b: Rule): boolean {
   return (
     a.limit === b.limit &&
+    a.name === b.name &&
     a.unit === b.unit &&
     a.windowMs === b.windowMs &&
     a.burst === b.burst &&

@@ -26,7 +26,7 @@ export interface LimitStatus {
   resetMs?: number;
   burst?: number;
   period?: Period;
-  /** When the period ends or a rate limit is empty again. Only views have it. */
+  /** When the period ends or a rate limit is empty again. Views have it, and so does a period that refuses. */
   resetsAt?: number;
   /** When a penalty's block ends, if one is running. */
   blockedUntil?: number;

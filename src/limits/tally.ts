@@ -91,6 +91,10 @@ export class Tally implements Counter {
     return this.#state.end ?? NEVER;
   }
 
+  get deposited(): number {
+    return this.#state.deposited;
+  }
+
   get period(): PeriodUsage | undefined {
     const { opened: start, used } = this.#state;
     return start === undefined ? undefined : { start, end: this.periodEnd, used, included: this.#included };

@@ -56,11 +56,16 @@ export class TokenBucket implements Counter {
     this.#markTrough(now, this.#level);
   }
 
+  /** Lower numbers leave the bucket empty at worst. It keeps only the debt that actual costs had run up. */
   retune(rule: Rule): void {
     const [from, to] = [this.#token, BigInt(rule.windowMs as number)];
-    this.#level = divideUp(this.#level * to, from);
-    this.#troughs = this.#troughs.map(([at, level]) => [at, (level * to) / from]);
+    const level = divideUp(this.#level * to, from);
+    const debt = minus(level, BigInt(this.#burst) * to);
     this.rule = rule;
+    this.#level = least(level, BigInt(this.#burst) * to + debt);
+    // What was forgiven cannot be refunded too, and nothing says whose it was.
+    this.#troughs =
+      this.#level < level ? [[this.#now, 0n]] : this.#troughs.map(([at, trough]) => [at, (trough * to) / from]);
     this.#emptySince = this.#now;
   }
 

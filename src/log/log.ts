@@ -4,7 +4,7 @@ const LINES_PER_INTERVAL = 200;
 const MAX_SUBJECTS = 1000;
 
 export interface LogLine {
-  event: "refusal" | "shadow_refusal" | "fail_open" | "refunded_as_retry" | "billed_by_estimate" | "error";
+  event: "refusal" | "shadow_refusal" | "fail_open" | "refunded_as_retry" | "billed_by_estimate" | "orphaned" | "error";
   account?: string;
   limit?: string;
   [field: string]: unknown;

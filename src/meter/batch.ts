@@ -26,10 +26,12 @@ export function priceBatch(elements: PricedRequest[]): PricedRequest {
 
 function merged(first: Route, routes: Route[]): Route {
   const all = <Item>(items: (route: Route) => Item[]): Item[] => [...new Set(routes.flatMap(items))];
+  const scopes = all((route) => route.scopes ?? []);
   const limitsOf = (part: "addressLimits" | "mainLimits"): Route[typeof part] =>
-    withText({ ...first[part], text: undefined, definitions: all((route) => route[part].definitions) });
+    withText({ ...first[part], text: undefined, scopes, definitions: all((route) => route[part].definitions) });
   return {
     ...first,
+    scopes,
     limits: all(({ limits }) => limits),
     addressLimits: limitsOf("addressLimits"),
     mainLimits: limitsOf("mainLimits"),

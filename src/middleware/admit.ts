@@ -1,8 +1,9 @@
 import type { Context } from "hono";
 import type { Verdict } from "../dialects/verdict.ts";
-import type { Identity } from "../identity/keys.ts";
+import type { Identity, Known } from "../identity/keys.ts";
 import { type Caller, objectName } from "../ledger/commands.ts";
 import { type Decision, overloaded } from "../ledger/decision.ts";
+import { hasExpired, missingScope } from "../ledger/keys.ts";
 import { NewAddresses, TOO_MANY_ADDRESSES } from "../limiter/new-addresses.ts";
 import type { Limits } from "../limits/definition.ts";
 import { fixedPrice, type Pricing, priceRequest, requestValues } from "../meter/request.ts";
@@ -74,15 +75,29 @@ export async function admit(
 
   for (let fresh = false; ; fresh = true) {
     const identity = await (fresh ? identify(c, state.policy, true) : identifyOnce());
-    if (identity.outcome !== "known") return fresh ? { outcome: "unauthorized" } : identity;
+    // A key that its object has rejected is no better for a look-up that fails. A token's account only had to be listed.
+    if (identity.outcome !== "known") return fresh && !state.caller?.token ? { outcome: "unauthorized" } : identity;
     const { caller } = identity;
     state.caller = caller;
     if (!state.priced) unreadable ??= await read(c, state, candidates, hooks);
     if (unreadable) return unreadable;
+    const scope = missingScope(identity, state.route.scopes);
+    if (scope !== undefined) return { outcome: "forbidden", scope };
     const decision = await ask(state, objectName("account", caller.account), state.route.mainLimits, caller);
     // The key may have been erased, and imported for another account, since it was cached.
-    if (decision.outcome !== "unauthorized" || fresh) return state.judge(decision);
+    if (decision.outcome !== "unauthorized" || fresh) return state.judge(underKeyTerms(decision, identity, state));
   }
+}
+
+/** A key's expiry and scopes hold while its object is down, when `on_failure = "allow"` could let it pass. */
+function underKeyTerms(decision: Decision, identity: Known, { route, connection }: RequestState): Decision {
+  // An admission from a lease says nothing of the key.
+  if (decision.outcome === "admitted" && !decision.mark?.[2]) identity.keyTerms = decision.keyTerms;
+  const { keyTerms } = identity;
+  if (decision.outcome !== "unavailable" || !keyTerms || !route?.failsOpen) return decision;
+  if (hasExpired(keyTerms, connection.clock.now())) return { outcome: "unauthorized" };
+  const scope = missingScope(keyTerms, route.scopes);
+  return scope === undefined ? decision : { outcome: "forbidden", scope };
 }
 
 /** Whether the address pays the same whichever route the request turns out to take, and whatever it asks for. */

@@ -7,7 +7,8 @@ import { compileShared } from "../policy/compile.ts";
 import type { PolicyDocument } from "../policy/schema.ts";
 import { type Hooks, type HttpRefusal, type OwnResponse, pipeline } from "./pipeline.ts";
 
-type Found = string | AccountIdentity | undefined | null;
+/** With `scopes`, the caller gets 403 on a route that needs one that is not among them. */
+type Found = string | (AccountIdentity & { scopes?: readonly string[] }) | undefined | null;
 
 export interface EsclusaOptions<Name extends string = string, E extends Env = Env> {
   policy: PolicyDocument<Name>;
@@ -69,5 +70,8 @@ export function esclusa<const Name extends string = never, E extends Env = any>(
 
 function identityOf(found: Found): Identity {
   const caller = callerOf(found, "that `account` returned");
-  return caller ? { outcome: "known", caller } : { outcome: "unauthorized" };
+  const scopes = typeof found === "object" ? (found?.scopes ?? undefined) : undefined;
+  if (scopes !== undefined && !Array.isArray(scopes))
+    throw new TypeError("The scopes that `account` returned must be a list");
+  return caller ? { outcome: "known", caller, scopes } : { outcome: "unauthorized" };
 }

@@ -34,12 +34,16 @@ export interface Hooks extends AdmissionHooks {
   /** The path that the next handler will act on. */
   path(c: Context): string;
   unmatched: "pass" | "refuse";
+  /** Names the caller's credential in a log line, without giving it away. */
+  fingerprint?(c: Context, policy: Policy): Promise<string | undefined>;
   /** Whether the next handler gives the origin's own bytes, still in their `Content-Encoding`. */
   verbatim: boolean;
   /** Whether other policies may use the same namespace, and so must agree with this one on each limit's name. */
   sharesNamespace?: boolean;
   onRefusal?(c: Context, refusal: HttpRefusal): OwnResponse | Promise<OwnResponse>;
 }
+
+const MAX_LOGGED_PATH = 200;
 
 const UNMATCHED = {
   none: { outcome: "no-route" },
@@ -81,7 +85,7 @@ async function pass(c: Context, next: Next, state: RequestState, match: Match, h
     if (verdict) {
       const refusal = answer(verdict, state.dialect, state.requestId);
       const [, { status }] = refusal;
-      const stands = state.refuse(verdict, status);
+      const stands = state.refuse(verdict, status, state.policy.shadow ? await cluesOf(c, state, verdict, hooks) : {});
       // Only the address's limits can have admitted the request. They keep it, unless `count_on` leaves this status out.
       if (state.isOpen && state.route)
         await state.report({ uncounted: uncountedLimits(state.route, { status, departed: false }), ended: true });
@@ -101,6 +105,13 @@ async function pass(c: Context, next: Next, state: RequestState, match: Match, h
   } finally {
     state.heldBody?.release();
   }
+}
+
+/** What an operator needs from a policy in shadow to find the keys and paths that it lacks. The query may hold a key. */
+async function cluesOf(c: Context, { policy }: RequestState, { outcome }: Verdict, hooks: Hooks): Promise<object> {
+  if (outcome !== "unauthorized" && outcome !== "throttled" && outcome !== "no-route") return {};
+  const fingerprint = await hooks.fingerprint?.(c, policy);
+  return { fingerprint, method: c.req.method, path: hooks.path(c).slice(0, MAX_LOGGED_PATH) };
 }
 
 /** The app's own response to a refusal, if it gives one. It gets Esclusa's `Retry-After` unless it has its own. */

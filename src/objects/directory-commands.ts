@@ -1,12 +1,18 @@
 import type { Done, Page, Rejected } from "../ledger/commands.ts";
 import type { Unavailable } from "../ledger/decision.ts";
-import type { PolicyChoice, PolicyCommand } from "./policy-versions.ts";
+import type { Key, KeyTerms } from "../ledger/keys.ts";
+import type { AdminToken } from "./admin-tokens.ts";
+import type { AuditEntry } from "./audit-log.ts";
+import type { PolicyVersion } from "./policy-history.ts";
+import type { Loss } from "./policy-lineage.ts";
+import type { Orphaned, PolicyAnswer, PolicyCommand } from "./policy-versions.ts";
 import type { Opening, SessionName, SessionSecret } from "./sessions.ts";
 
-export type { SessionName, SessionSecret };
+export { ROLES, type Role } from "./admin-tokens.ts";
+export type { AdminToken, AuditEntry, Loss, Orphaned, PolicyVersion, SessionName, SessionSecret };
 
-/** Whose a key is. The account's object has the last word on whether it still works. */
-export interface KeyOwner {
+/** Whose a key is. The account's object has the last word on whether it still works, and on its terms. */
+export interface KeyOwner extends KeyTerms {
   account: string;
   key: string;
 }
@@ -26,10 +32,13 @@ interface Operations {
   lookup: [{ op: "lookup"; sha256: string }, Done<{ owner?: KeyOwner; revoked?: boolean }>];
   claim: [
     { op: "claim"; sha256: string; owner: KeyOwner; region?: DurableObjectLocationHint },
-    Done<{ owner: KeyOwner; account: ListedAccount }> | Rejected,
+    Done<{ key: string; rotated?: true; account: ListedAccount }> | Rejected,
   ];
   unclaim: [{ op: "unclaim"; sha256: string; account: string }, Done];
-  revoke: [{ op: "revoke"; sha256: string }, Done];
+  /** Brings the rows of a key's secrets in line with what its account's object has. */
+  copyKey: [{ op: "copyKey"; account: string; key: Key }, Done];
+  /** Lists an account that a JWT has named. */
+  register: [{ op: "register"; account: string; region?: DurableObjectLocationHint }, Done];
   account: [{ op: "account"; id: string }, Done<{ account?: ListedAccount }>];
   accounts: [{ op: "accounts"; prefix?: string; after?: string; limit: number }, Done<Page<ListedAccount>>];
   /** Removes some of an account's keys and, with the last of them, the account. */
@@ -39,7 +48,20 @@ interface Operations {
     { op: "fingerprints"; list?: string; from: number },
     Done<{ list: string; items: number[]; next: number; more: boolean }>,
   ];
-  policy: [PolicyCommand, Done<{ choice: PolicyChoice }>];
+  policy: [PolicyCommand, PolicyAnswer];
+  /** What a push or a deploy of this document would lose. `hash` is the document's. */
+  checkPolicy: [{ op: "checkPolicy"; document: unknown; hash: string }, Done<{ losses: Loss[]; isDeployed: boolean }>];
+  /** What deploys have lost. With `dismiss`, those of that name are first taken off the list. */
+  orphans: [{ op: "orphans"; dismiss?: string }, Done<{ orphans: Orphaned[]; dismissed: Orphaned[] }>];
+  versions: [{ op: "versions"; after?: string; limit: number }, Done<Page<PolicyVersion>>];
+  /** With no number, the one to roll back to. */
+  version: [{ op: "version"; version?: number }, Done<{ found?: PolicyVersion & { document: unknown } }>];
+  audit: [{ op: "audit"; entry: AuditEntry }, Done];
+  auditLog: [{ op: "auditLog"; account?: string; after?: string; limit: number }, Done<Page<AuditEntry>>];
+  token: [{ op: "token"; sha256: string }, Done<{ token?: AdminToken }>];
+  tokens: [{ op: "tokens" }, Done<{ tokens: AdminToken[] }>];
+  addToken: [{ op: "addToken"; sha256: string; token: AdminToken }, Done | Rejected];
+  revokeToken: [{ op: "revokeToken"; id: string }, Done<{ token: AdminToken }> | Rejected];
   /** There is no secret until the first sign-in. */
   secret: [{ op: "secret" }, Done<{ secret?: SessionSecret }>];
   replaceSecret: [{ op: "replaceSecret" }, Done<{ at: number }>];

@@ -1,12 +1,18 @@
 import { DurableObject } from "#runtime";
 import { checkProtocol } from "../ledger/commands.ts";
 import { unavailable } from "../ledger/decision.ts";
-import { Rows, under } from "../ledger/rows.ts";
+import { hashesOf } from "../ledger/keys.ts";
+import { Rows } from "../ledger/rows.ts";
 import { checkFormat, FORMAT } from "../ledger/store/format.ts";
-import type { DirectoryCommand, DirectoryResult, KeyOwner, ListedAccount } from "./directory-commands.ts";
+import { log } from "../log/log.ts";
+import { addToken, findToken, listTokens, revokeToken } from "./admin-tokens.ts";
+import { appendAudit, listAudit, nextAuditSweepAt, sweepAudit } from "./audit-log.ts";
+import type { DirectoryCommand, DirectoryResult, Orphaned } from "./directory-commands.ts";
 import { Fingerprints } from "./fingerprints.ts";
+import { claim, copyKey, findAccount, forget, listAccounts, lookUp, register, unclaim } from "./key-owners.ts";
 import type { Runner } from "./limiter.ts";
-import { choosePolicy } from "./policy-versions.ts";
+import { findVersion, listVersions } from "./policy-history.ts";
+import { checkPolicy, choosePolicy, listOrphans } from "./policy-versions.ts";
 import {
   closeSession,
   isSessionOpen,
@@ -18,12 +24,7 @@ import {
 } from "./sessions.ts";
 import { sqliteStorage } from "./storage.ts";
 
-type KeyRow = KeyOwner & { revoked?: boolean };
-
-// Encoded, so that no account's rows lie under another's prefix.
-const ownedBy = (account: string): string => `owned/${encodeURIComponent(account)}/`;
-
-/** The one Durable Object that owns key hashes, the list of accounts, the pushed policy and the console's sessions. */
+/** The one Durable Object that owns key hashes, the list of accounts, the policy's versions, admin tokens, the audit log and the console's sessions. */
 export class Directory extends DurableObject implements Runner {
   readonly #fingerprints = new Fingerprints();
 
@@ -37,20 +38,29 @@ export class Directory extends DurableObject implements Runner {
         return unavailable(error);
       }
     });
-    const opened = commands.some(({ op }, index) => op === "openSession" && results[index]?.outcome === "done");
-    // An alarm that is already set is for an older session, and sets the next one itself.
-    if (opened && (await this.ctx.storage.getAlarm()) === null) await this.#scheduleSweep();
+    for (const result of results)
+      for (const orphan of "orphaned" in result ? (result.orphaned ?? []) : []) this.#log(orphan);
+    const expires = ({ op }: DirectoryCommand, index: number): boolean =>
+      (op === "openSession" || op === "audit") && results[index]?.outcome === "done";
+    if (commands.some(expires)) await this.#scheduleSweep();
     return JSON.stringify(results);
   }
 
   async alarm(): Promise<void> {
-    this.#transact(sweepSessions);
+    this.#transact((rows) => {
+      sweepSessions(rows);
+      sweepAudit(rows);
+    });
     await this.#scheduleSweep();
   }
 
   async #scheduleSweep(): Promise<void> {
-    const at = this.#transact(nextSweepAt);
-    if (at !== undefined) await this.ctx.storage.setAlarm(at);
+    const at = this.#transact((rows) => Math.min(nextSweepAt(rows) ?? Infinity, nextAuditSweepAt(rows) ?? Infinity));
+    if (at < ((await this.ctx.storage.getAlarm()) ?? Infinity)) await this.ctx.storage.setAlarm(at);
+  }
+
+  #log({ name, message, version }: Orphaned): void {
+    log.write({ event: "orphaned", name, message, policy_version: version }, (work) => this.ctx.waitUntil(work));
   }
 
   /** Writes what `work` changed, all or nothing. */
@@ -68,44 +78,52 @@ export class Directory extends DurableObject implements Runner {
 
 function execute(rows: Rows, fingerprints: Fingerprints, command: DirectoryCommand): DirectoryResult {
   switch (command.op) {
-    case "lookup": {
-      const row = rows.get<KeyRow>(`key/${command.sha256}`);
-      return { outcome: "done", owner: row && { account: row.account, key: row.key }, revoked: row?.revoked };
-    }
+    case "lookup":
+      return lookUp(rows, command.sha256);
     case "claim":
       fingerprints.add(command.sha256);
       return claim(rows, command);
     case "fingerprints":
       return fingerprints.page(rows, command);
     case "unclaim":
-      rows.delete(`key/${command.sha256}`);
-      rows.delete(ownedBy(command.account) + command.sha256);
+      unclaim(rows, command);
       return { outcome: "done" };
-    case "revoke": {
-      // The row stays, so that importing the key again cannot bring it back.
-      const row = rows.get<KeyRow>(`key/${command.sha256}`);
-      if (row && !row.revoked) rows.put(`key/${command.sha256}`, { ...row, revoked: true });
+    case "copyKey":
+      for (const sha256 of hashesOf(command.key)) if (!rows.get(`key/${sha256}`)) fingerprints.add(sha256);
+      copyKey(rows, command);
       return { outcome: "done" };
-    }
+    case "register":
+      register(rows, command.account, command.region);
+      return { outcome: "done" };
     case "account":
-      return { outcome: "done", account: rows.get<ListedAccount>(`account/${command.id}`) };
-    case "accounts": {
-      const { prefix = "", after, limit } = command;
-      const range = under("account/", after, limit);
-      if (after === undefined) range.start += prefix;
-      const listed = rows.list<ListedAccount>(range).map(([, account]) => account);
-      const items = listed.filter(({ id }) => id.startsWith(prefix));
-      return { outcome: "done", items, next: items.length === limit ? items.at(-1)?.id : undefined };
-    }
-    case "forget": {
-      const owned = rows.list<string>(under(ownedBy(command.id), undefined, command.limit));
-      for (const [row, sha256] of owned) for (const key of [row, `key/${sha256}`]) rows.delete(key);
-      const more = owned.length === command.limit;
-      if (!more) rows.delete(`account/${command.id}`);
-      return { outcome: "done", hashes: owned.map(([, sha256]) => sha256), more };
-    }
+      return { outcome: "done", account: findAccount(rows, command.id) };
+    case "accounts":
+      return listAccounts(rows, command);
+    case "forget":
+      return forget(rows, command);
     case "policy":
-      return { outcome: "done", choice: choosePolicy(rows, command) };
+      return choosePolicy(rows, command);
+    case "checkPolicy":
+      return checkPolicy(rows, command);
+    case "orphans":
+      return listOrphans(rows, command.dismiss);
+    case "versions":
+      return { outcome: "done", ...listVersions(rows, command.after, command.limit) };
+    case "version":
+      return { outcome: "done", found: findVersion(rows, command.version) };
+    case "audit":
+      appendAudit(rows, command.entry);
+      return { outcome: "done" };
+    case "auditLog":
+      return { outcome: "done", ...listAudit(rows, command.account, command.after, command.limit) };
+    case "token":
+      return { outcome: "done", token: findToken(rows, command.sha256) };
+    case "tokens":
+      return { outcome: "done", tokens: listTokens(rows) };
+    case "addToken":
+      return addToken(rows, command.sha256, command.token);
+    case "revokeToken":
+      return revokeToken(rows, command.id);
     case "secret":
       return { outcome: "done", secret: readSecret(rows) };
     case "replaceSecret":
@@ -121,21 +139,4 @@ function execute(rows: Rows, fingerprints: Fingerprints, command: DirectoryComma
     default:
       return unavailable(`this object does not know the command ${(command as DirectoryCommand).op}`);
   }
-}
-
-function claim(rows: Rows, { sha256, owner, region }: DirectoryCommand<"claim">): DirectoryResult<"claim"> {
-  const known = rows.get<KeyRow>(`key/${sha256}`);
-  if (known && known.account !== owner.account) {
-    return { outcome: "rejected", reason: "conflict", message: "That key belongs to another account" };
-  }
-  let account = rows.get<ListedAccount>(`account/${owner.account}`);
-  if (!account) {
-    account = { id: owner.account, createdAt: Date.now(), region };
-    rows.put(`account/${owner.account}`, account);
-  }
-  if (!known) {
-    rows.put(`key/${sha256}`, owner);
-    rows.put(ownedBy(owner.account) + sha256, sha256);
-  }
-  return { outcome: "done", owner: known ?? owner, account };
 }

@@ -1,19 +1,15 @@
+import type { Done } from "../ledger/commands.ts";
 import type { Rows } from "../ledger/rows.ts";
-import {
-  type CalendarDates,
-  type Calendars,
-  calendarsOf,
-  datesOf,
-  type KnownCalendar,
-  withCalendars,
-} from "./policy-calendars.ts";
+import type { Heritage } from "../policy/policy.ts";
+import { recordVersion } from "./policy-history.ts";
+import { follow, isBack, type Lineage, type Loss, NO_LINEAGE } from "./policy-lineage.ts";
 
 /** The policy for the isolates that have this file: the pushed `document`, or else the file itself. */
 export interface PolicyChoice {
   version: number;
   fileHash: string;
   document?: unknown;
-  calendarDates?: CalendarDates;
+  heritage?: Heritage;
   /** Tells the caller to copy this version to KV, as the choice for the file with this hash. */
   copyFor?: string;
 }
@@ -21,21 +17,33 @@ export interface PolicyChoice {
 export interface PolicyCommand {
   op: "policy";
   fileHash: string;
-  /** The calendars in the file, which the directory never sees. A Worker of an older release sends none. */
-  fileCalendars?: Calendars;
-  push?: unknown;
+  /** The file itself. It is sent only when the directory has said that it needs it. */
+  file?: unknown;
+  /** `drop` names what the push may lose. */
+  push?: { document: unknown; drop: string[]; actor: string };
   /** The version that a new isolate found in KV for its file, or 0 for none. Absent if KV could not say. */
   cachedVersion?: number;
   /** Names one run of a local runtime. When it changes, no file of the run before is serving any more. */
   runtimeId?: string;
 }
 
+/** What a deploy lost. A deploy cannot be refused, so it is listed until it is back or dismissed. */
+export type Orphaned = Loss & { version: number; at: number };
+
+export type PolicyAnswer =
+  /** `orphaned` is what this very command found to be lost, and `replaced` the version before a push. */
+  | Done<{ choice: PolicyChoice; orphaned?: Orphaned[]; replaced?: number }>
+  | { outcome: "needs-file" }
+  | { outcome: "loses"; losses: Loss[] };
+
 /** A deployed policy file that may still be serving traffic. */
 interface ServingFile {
   hash: string;
   version: number;
-  /** The dates as they stood when `version` was the highest, so that one version always has the same dates. */
-  calendarDates?: CalendarDates;
+  /** As it stood when `version` was the highest, so that one version always has the same. */
+  heritage?: Heritage;
+  /** The row `file/HASH` has it. */
+  stored?: true;
   /** When another file first checked after this one's last check. */
   missedAt?: number;
   /**
@@ -56,8 +64,8 @@ interface PolicyRow {
   /** The hashes of files that have stopped serving, oldest first. */
   retired: string[];
   pushed?: unknown;
-  /** Those of the highest version, and of limits that earlier versions had. */
-  calendars?: KnownCalendar[];
+  /** The version that the rows `lineage` and `orphans`, and the history, have been brought up to. */
+  followed?: number;
   runtimeId?: string;
 }
 
@@ -70,63 +78,107 @@ const RETIRE_MS = 3_600_000;
 /** KV can show an old entry, or none, for a minute or more after a write. */
 const KV_LAG_MS = 120_000;
 const MAX_FILES = 16;
+const MAX_ORPHANS = 400;
+
+const fileRow = (hash: string): string => `file/${hash}`;
 
 /**
  * Gives each deployed file a version that stays the same while several serve at once. Accounts go by
  * the highest version, so a file gets a new one when every file ahead of it has gone quiet.
  */
-export function choosePolicy(rows: Rows, command: PolicyCommand): PolicyChoice {
+export function choosePolicy(rows: Rows, command: PolicyCommand): PolicyAnswer {
   const { fileHash, push, cachedVersion, runtimeId } = command;
   const now = Date.now();
   const row = readRow(rows);
-  const before = { version: row.version, text: JSON.stringify(row) };
-  // A row from an older release lists no calendars, so those in force are noted before this command replaces them.
-  if (!row.calendars) noteCalendars(row, command);
+  const before = { version: row.version, text: JSON.stringify(row), files: [...row.files] };
+  const isStored = row.files.some(({ hash, stored }) => hash === fileHash && stored);
+  if (!isStored && command.file === undefined) return { outcome: "needs-file" };
+  if (!isStored) rows.put(fileRow(fileHash), command.file);
+  // Format 1 followed nothing, so what it had in force is noted before this command replaces it.
+  followHighest(rows, row);
 
   const restarted = runtimeId !== undefined && runtimeId !== (row.runtimeId ?? runtimeId);
   retireFiles(row, fileHash, (file) => restarted || missedFor(file, now) >= RETIRE_MS);
   row.runtimeId = runtimeId ?? row.runtimeId;
   const file = row.files.find(({ hash }) => hash === fileHash) ?? addFile(row, fileHash);
+  file.stored = true;
   if (file.push === "shared" && missedFor(file, now) >= QUIET_MS) file.push = "outdated";
   for (const each of row.files) each.missedAt = each === file ? undefined : (each.missedAt ?? now);
-
-  if (push !== undefined) {
-    applyPush(row, file, push);
-  } else if (leaderOf(row, now) === file && (file.version < row.version || file.push === "outdated")) {
+  if (!push && leaderOf(row, now) === file && (file.version < row.version || file.push === "outdated")) {
     file.version = ++row.version;
     if (file.push === "outdated") file.push = undefined;
   }
-  if (!row.files.some((each) => each.push)) row.pushed = undefined;
+  if (row.version > before.version) row.changedAt = now;
+  const orphaned = followHighest(rows, row);
 
-  const changed = row.version > before.version;
-  if (changed) row.changedAt = now;
-  noteCalendars(row, command);
+  const replaced = row.version;
+  const losses = push ? lossesOf(rows, push.document).filter((loss) => !isNamed(loss, push.drop)) : [];
+  if (push && losses.length === 0) {
+    applyPush(row, file, push.document, now);
+    followHighest(rows, row, push.actor);
+  }
+  if (!row.files.some((each) => each.push)) row.pushed = undefined;
+  for (const { hash } of before.files) if (!row.files.some((each) => each.hash === hash)) rows.delete(fileRow(hash));
   if (JSON.stringify(row) !== before.text) rows.put("policy", row);
+  if (losses.length > 0) return { outcome: "loses", losses };
 
   const leader = leaderOf(row, now);
   const cacheIsWrong = cachedVersion !== undefined && cachedVersion !== file.version;
   const repair = leader === file && cacheIsWrong && now - row.changedAt >= KV_LAG_MS;
-  return {
+  const copyFor = row.version > before.version || repair ? leader.hash : undefined;
+  const choice = {
     version: file.version,
     fileHash,
     document: file.push && row.pushed,
-    calendarDates: file.calendarDates,
-    copyFor: changed || repair ? leader.hash : undefined,
+    heritage: file.heritage,
+    copyFor,
   };
+  return { outcome: "done", choice, orphaned, replaced };
+}
+
+/** A deploy of a file that is serving already changes nothing, and leaves a push in force. */
+export function checkPolicy(
+  rows: Rows,
+  { document, hash }: { document: unknown; hash: string },
+): Done<{ losses: Loss[]; isDeployed: boolean }> {
+  return { outcome: "done", losses: lossesOf(rows, document), isDeployed: readRow(rows).files.at(-1)?.hash === hash };
+}
+
+export function listOrphans(rows: Rows, dismiss?: string): Done<{ orphans: Orphaned[]; dismissed: Orphaned[] }> {
+  const all = rows.get<Orphaned[]>("orphans") ?? [];
+  const [dismissed, orphans] = [all.filter(({ name }) => name === dismiss), all.filter(({ name }) => name !== dismiss)];
+  if (dismissed.length > 0) rows.put("orphans", orphans);
+  return { outcome: "done", orphans, dismissed };
+}
+
+const isNamed = ({ name, becomes = name }: Loss, drop: string[]): boolean =>
+  drop.includes(name) || drop.includes(becomes);
+
+function lossesOf(rows: Rows, document: unknown): Loss[] {
+  return follow(rows.get<Lineage>("lineage") ?? NO_LINEAGE, document, 0).losses;
 }
 
 /**
- * Dates each calendar that the highest version has changed. Accounts go by that version, so the checks of an
- * older file that is still serving move no date.
+ * Brings the lineage and the history up to the highest version, and gives what a deploy has lost by it. Accounts go
+ * by that version, so the checks of an older file that is still serving change neither. `actor` has just pushed it.
  */
-function noteCalendars(row: PolicyRow, { fileHash, fileCalendars }: PolicyCommand): void {
+function followHighest(rows: Rows, row: PolicyRow, actor?: string): Orphaned[] {
+  const { version, changedAt: at } = row;
   // Several files have the highest version only after a push, which they all run.
-  const files = row.files.filter(({ version }) => version === row.version);
-  const calendars = files[0]?.push ? calendarsOf(row.pushed) : files[0]?.hash === fileHash && fileCalendars;
-  if (!calendars) return;
-  row.calendars = withCalendars(row.calendars ?? [], calendars, row.changedAt);
-  const dates = datesOf(row.calendars, calendars);
-  for (const file of files) file.calendarDates = dates;
+  const files = row.followed === version ? [] : row.files.filter((file) => file.version === version);
+  const [first] = files;
+  const document = first && (first.push ? row.pushed : rows.get(fileRow(first.hash)));
+  if (!document) return [];
+  const { lineage, heritage, losses } = follow(rows.get<Lineage>("lineage") ?? NO_LINEAGE, document, at);
+  const orphaned = actor === undefined ? losses.map((loss) => ({ ...loss, version, at })) : [];
+  const earlier = listOrphans(rows).orphans;
+  const orphans = [...earlier.filter((orphan) => !isBack(lineage, orphan)), ...orphaned];
+  if (earlier.length + orphans.length > 0) rows.put("orphans", orphans.slice(-MAX_ORPHANS));
+  rows.put("lineage", lineage);
+  recordVersion(rows, { version, at: at || Date.now(), source: first.push ? "pushed" : "file", actor }, document);
+  for (const file of files) file.heritage = heritage;
+  row.followed = version;
+  return orphaned;
 }
 
 function missedFor({ missedAt }: ServingFile, now: number): number {
@@ -168,8 +220,9 @@ function addFile(row: PolicyRow, hash: string): ServingFile {
 }
 
 /** A push goes to every file, because an operator cannot choose which isolate receives it. */
-function applyPush(row: PolicyRow, through: ServingFile, document: unknown): void {
+function applyPush(row: PolicyRow, through: ServingFile, document: unknown, now: number): void {
   row.pushed = document;
+  row.changedAt = now;
   row.version++;
   for (const [index, file] of row.files.entries()) {
     file.version = row.version;

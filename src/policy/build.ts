@@ -24,6 +24,7 @@ type TopLevel = Omit<Settings, "limits" | "models" | "plans" | "routes">;
 
 /** A policy with its top-level defaults, and no limits or routes yet. */
 export function buildPolicy(settings: TopLevel, document: unknown, version: number): Policy {
+  const { headers = ["X-API-Key", "Authorization", "x-goog-api-key"], query, jwt } = settings.identity ?? {};
   return {
     version,
     document,
@@ -35,15 +36,22 @@ export function buildPolicy(settings: TopLevel, document: unknown, version: numb
     shadow: settings.shadow ?? false,
     corsOrigins: settings.cors?.origins,
     identity: {
-      headers: (settings.identity?.headers ?? ["X-API-Key", "Authorization", "x-goog-api-key"]).map((name) =>
-        name.toLowerCase(),
-      ),
-      query: settings.identity?.query,
+      headers: [...new Set([...headers, ...(jwt ? ["Authorization"] : [])].map((name) => name.toLowerCase()))],
+      query,
+      jwt: jwt && {
+        issuer: jwt.issuer,
+        audience: jwt.audience,
+        jwksUrl: jwt.jwks_url,
+        account: jwt.account ?? "/sub",
+        plan: jwt.plan,
+        team: jwt.team,
+        scopes: jwt.scopes ?? "/scope",
+      },
     },
     trustedProxies: settings.trusted_proxies?.map((text) => parseRange(text) as AddressRange) ?? [],
     limits: new Map(),
     models: new Map(),
-    plans: [],
+    plans: new Map(),
     routes: [],
   };
 }
@@ -122,6 +130,7 @@ export function buildRoute(
   const enforced = limits.filter(({ definition }) => !definition.shadow);
   const label = `${methods?.join(",") ?? "*"} ${settings.paths.join(" ")}`;
   const { hold, usage, model } = settings;
+  const scopes = settings.scopes?.length ? settings.scopes : undefined;
   const release = settings.release && { ...settings.release, prices: buildPrices(settings.release.cost) };
   // Reading on would not tell how many bytes a client that has left was sent, so only JSON is worth it.
   const readsJson = [...actualTerms(prices), ...holdValues({ hold, release })].some(({ json }) => json !== undefined);
@@ -141,6 +150,7 @@ export function buildRoute(
     dialect: settings.dialect ?? usage ?? policy.dialect,
     originTimeoutMs: settings.origin_timeout ?? policy.originTimeoutMs,
     public: settings.public ?? false,
+    scopes,
     when: settings.when,
     batch: settings.batch ?? false,
     origin: settings.origin,
@@ -148,7 +158,7 @@ export function buildRoute(
     drainMs: usage || readsJson ? (settings.drain ?? DRAIN_MS) : 0,
     limits,
     addressLimits: withText({ version: policy.version, route: label, definitions: byAddress }),
-    mainLimits: withText({ version: policy.version, route: label, definitions: main, region: policy.region }),
+    mainLimits: withText({ version: policy.version, route: label, scopes, definitions: main, region: policy.region }),
     prices,
     fixedCost: !usage && fixed.every(([, amount]) => amount <= MAX_AMOUNT) ? Object.fromEntries(fixed) : undefined,
     leastCost: Object.fromEntries(fixed.map(([unit, amount]) => [unit, amount <= MAX_AMOUNT ? amount : 1])),

@@ -2,7 +2,7 @@ import QuickLRU from "quick-lru";
 import type * as z from "zod/mini";
 import { buildLimit, buildNumbers, buildPolicy, buildRoute } from "./build.ts";
 import { compilePattern, type Pattern } from "./pattern.ts";
-import type { Limit, Policy, Route } from "./policy.ts";
+import type { Heritage, Limit, Policy, Route } from "./policy.ts";
 import { type Place, PolicyError, type Problem, problem, problemsOf } from "./problems.ts";
 import {
   directPolicySchema,
@@ -19,6 +19,7 @@ import {
   numbersFault,
   paramProblems,
   releaseProblems,
+  renameProblems,
   routeProblems,
   unreachableProblems,
   usageProblems,
@@ -32,18 +33,19 @@ type Table = Record<string, unknown>;
 
 const tableOf = (data: unknown): Table => (typeof data === "object" && data !== null ? (data as Table) : {});
 const listOf = (data: unknown): unknown[] => (Array.isArray(data) ? data : []);
+const formerNames = (data: unknown): string[] => [tableOf(data).was].flat().filter((name) => typeof name === "string");
 
 /** Checks a policy and prepares it for use. Throws a `PolicyError` that lists every problem. */
-export function compilePolicy(document: unknown, version = 0): Policy {
-  return compile(document, version, false);
+export function compilePolicy(document: unknown, version = 0, heritage?: Heritage): Policy {
+  return compile(document, { version, heritage });
 }
 
 /**
  * Prepares a policy that was accepted when it was pushed. It skips the checks that a policy can run
  * without, so that a release with stricter ones does not stop a gateway that is serving.
  */
-export function compileAccepted(document: unknown, version: number): Policy {
-  return compile(document, version, true);
+export function compileAccepted(document: unknown, version: number, heritage?: Heritage): Policy {
+  return compile(document, { version, heritage, accepted: true });
 }
 
 const compiled = new QuickLRU<string, Policy>({ maxSize: 32 });
@@ -53,7 +55,7 @@ export function compileShared(document: unknown, { needsRoutes }: { needsRoutes:
   const text = textOf(document);
   const known = text === undefined ? undefined : compiled.get(text);
   if (known && (known.routes.length > 0 || !needsRoutes)) return known;
-  const policy = compile(document, 0, false, needsRoutes);
+  const policy = compile(document, { needsRoutes });
   if (text !== undefined) compiled.set(text, policy);
   return policy;
 }
@@ -74,7 +76,15 @@ export function routeOfLimits(policy: Policy, label: string, limits: Limit[]): R
   return { ...buildRoute(-1, settings, [], limits, policy, { on_failure }), label };
 }
 
-function compile(document: unknown, version: number, accepted: boolean, needsRoutes = true): Policy {
+interface Options {
+  version?: number;
+  /** With none, as in an app that has no directory, `was` is all that is known of former names. */
+  heritage?: Heritage;
+  accepted?: boolean;
+  needsRoutes?: boolean;
+}
+
+function compile(document: unknown, { version = 0, heritage, accepted, needsRoutes = true }: Options): Policy {
   const raw = tableOf(document);
   refuseLarge(raw);
   const parsed = (needsRoutes ? policySchema : directPolicySchema).safeParse(document, { reportInput: true });
@@ -89,28 +99,39 @@ function compile(document: unknown, version: number, accepted: boolean, needsRou
       problems.push(problem(place, `there is no limit named ${JSON.stringify(name)}`));
     return policy.limits.get(name as string);
   };
+  const inherited = (part: keyof Heritage, name: string, data: unknown): Heritage["limits"][string] => {
+    if (heritage) return heritage[part][name] ?? {};
+    return formerNames(data).length > 0 ? { storedAs: [...formerNames(data), name] } : {};
+  };
   for (const [name, data] of Object.entries(rawLimits)) {
     const settings = readable(limitSchema, data);
     if (!settings) continue;
     const limit = buildLimit(name, settings, top);
+    Object.assign(limit.definition, inherited("limits", name, data));
     policy.limits.set(name, limit);
     problems.push(...limitProblems(limit.definition));
   }
   if (!accepted) problems.push(...nameProblems(Object.keys(rawLimits)));
+  for (const part of ["limits", "plans"]) {
+    const former = Object.entries(tableOf(raw[part])).map(([name, data]) => [name, formerNames(data)] as const);
+    problems.push(...renameProblems(part, new Map(former)));
+  }
   for (const [name, data] of Object.entries(tableOf(raw.models))) {
     const model = readable(modelSchema, data);
     if (model) policy.models.set(name, model);
   }
   for (const [plan, limits] of Object.entries(tableOf(raw.plans))) {
-    policy.plans.push(plan);
+    const { storedAs = [plan] } = inherited("plans", plan, limits);
+    policy.plans.set(plan, storedAs);
     for (const [name, data] of Object.entries(tableOf(limits))) {
+      if (name === "was" && formerNames(limits).length > 0) continue;
       const definition = known(name, ["plans", plan, name])?.definition;
       const settings = readable(numbersSchema, data);
       if (!definition || !settings) continue;
       const numbers = buildNumbers(settings);
       const fault = numbersFault(definition, numbers);
       if (fault) problems.push(problem(["plans", plan, name], fault));
-      definition.plans = { ...definition.plans, [plan]: numbers };
+      definition.plans = { ...definition.plans, ...Object.fromEntries(storedAs.map((each) => [each, numbers])) };
     }
   }
   for (const [index, data] of listOf(raw.routes).entries()) {

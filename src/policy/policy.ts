@@ -1,4 +1,5 @@
 import type { AddressRange } from "../identity/address.ts";
+import type { JwtSettings } from "../identity/jwt.ts";
 import type { Cost, Definition, HoldTerms, Limits } from "../limits/definition.ts";
 import { KINDS } from "../limits/kinds.ts";
 import type { Pattern } from "./pattern.ts";
@@ -36,6 +37,8 @@ export interface Route {
   dialect: Dialect;
   originTimeoutMs: number;
   public: boolean;
+  /** What a key or a token must have. */
+  scopes?: string[];
   when?: Condition;
   /** Whether a JSON array is priced as one request for each element. */
   batch: boolean;
@@ -75,6 +78,9 @@ export interface Route {
   respond?: "credits";
 }
 
+/** What the directory knows of a policy's limits and plans from the versions before it, by their present names. */
+export type Heritage = Record<"limits" | "plans", Record<string, { storedAs?: string[]; calendarSince?: number }>>;
+
 /** A checked policy, with every default filled in. */
 export interface Policy {
   version: number;
@@ -87,11 +93,12 @@ export interface Policy {
   maxBody: number;
   shadow: boolean;
   corsOrigins?: string[];
-  identity: { headers: string[]; query?: string };
+  identity: { headers: string[]; query?: string; jwt?: JwtSettings };
   trustedProxies: AddressRange[];
   limits: Map<string, Limit>;
   models: Map<string, Model>;
-  plans: string[];
+  /** By each plan's name, the names that it is stored under. New accounts get the first. */
+  plans: Map<string, string[]>;
   routes: Route[];
 }
 

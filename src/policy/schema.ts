@@ -32,7 +32,14 @@ const originTimeout = z.optional(duration("1ms", "1d"));
 const STATUS = 'a status such as 404, or a class such as "4xx"';
 const statuses = list(z.union([whole(100, 599), matching(/^[1-5]xx$/, STATUS)], expecting(STATUS)));
 
+const WAS = "its former name, or a list of those";
+/** What a limit or a plan was called before. A list has the oldest name first. */
+const was = z.optional(z.union([name, list(name, 1)], expecting(WAS)));
+const SCOPE = "a scope: up to 100 visible ASCII characters, with no spaces";
+export const scopes = list(matching(/^[!-~]{1,100}$/, SCOPE)).check(z.maxLength(100, "has more than 100 scopes"));
+
 const common = {
+  was,
   per: z.optional(oneOf(["account", "key", "ip", "team", "platform"])),
   unit: z.optional(name),
   on_failure: onFailure,
@@ -80,6 +87,14 @@ export const numbers = {
   overage: z.optional(ceiling),
 };
 export const numbersSchema = table(numbers);
+/** A limit may be named `was` too, and then has a table. */
+const planSchema = z.catchall(
+  z.object(
+    { was: z.optional(z.union([name, list(name, 1), numbersSchema], expecting(WAS))) },
+    expecting("a table of keys and values"),
+  ),
+  numbersSchema,
+);
 
 const SOURCES = ["header", "query", "param", "json", "form", "body"] as const;
 const POINTER = 'a JSON pointer such as "/usage/total_tokens"';
@@ -136,6 +151,7 @@ export const routeSchema = table({
   dialect,
   origin_timeout: originTimeout,
   public: flag,
+  scopes: z.optional(scopes),
   when,
   batch: flag,
   origin: z.optional(name),
@@ -156,6 +172,24 @@ const addressRange = z
   .string(expecting(RANGE))
   .check(z.refine((text) => parseRange(text) !== undefined, expecting(RANGE)));
 
+const JWKS_URL = "an https URL, or an http one on loopback";
+const isKeySetUrl = (given: string): boolean => {
+  const { protocol, hostname = "", username, password } = URL.parse(given) ?? {};
+  const isLoopback = /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname);
+  return (protocol === "https:" || (protocol === "http:" && isLoopback)) && !username && !password;
+};
+const CLAIM = 'a pointer into the claims, such as "/org_id"';
+const claim = z.optional(matching(/^(\/([^~/]|~[01])*)+$/, CLAIM));
+const jwt = table({
+  issuer: text,
+  audience: text,
+  jwks_url: z.string(expecting(JWKS_URL)).check(z.refine(isKeySetUrl, expecting(JWKS_URL))),
+  account: claim,
+  plan: claim,
+  team: claim,
+  scopes: claim,
+});
+
 const settings = {
   $schema: z.optional(z.string()),
   dialect,
@@ -173,11 +207,11 @@ const settings = {
       ),
     }),
   ),
-  identity: z.optional(table({ headers: z.optional(list(token)), query: z.optional(text) })),
+  identity: z.optional(table({ headers: z.optional(list(token)), query: z.optional(text), jwt: z.optional(jwt) })),
   trusted_proxies: z.optional(list(addressRange)),
   limits: z.optional(byName(limitSchema)),
   models: z.optional(z.record(z.string(), modelSchema, expecting("a table of keys and values"))),
-  plans: z.optional(byName(byName(numbersSchema))),
+  plans: z.optional(byName(planSchema)),
 };
 
 /** A policy for the gateway or the middleware, which would limit nothing without routes. */
@@ -200,11 +234,18 @@ export type Settings = z.output<typeof policySchema>;
 
 type Frozen<Data> = Data extends object ? { readonly [Key in keyof Data]: Frozen<Data[Key]> } : Data;
 
+type Former = string | readonly string[];
+type Plan<Name extends string> = string extends Name
+  ? Readonly<Record<string, z.input<typeof numbersSchema> | Former | undefined>>
+  : { readonly [Key in Name]?: z.input<typeof numbersSchema> } & ("was" extends Name
+      ? unknown
+      : { readonly was?: Former });
+
 type PolicyWithoutRoutes<Name extends string> = Frozen<
   Omit<z.input<typeof policySchema>, "limits" | "plans" | "routes">
 > & {
   readonly limits?: { readonly [Key in Name]: Frozen<z.input<typeof limitSchema>> };
-  readonly plans?: Readonly<Record<string, { readonly [Key in NoInfer<Name>]?: z.input<typeof numbersSchema> }>>;
+  readonly plans?: Readonly<Record<string, Plan<NoInfer<Name>>>>;
 };
 
 type Routes<Name extends string> = readonly (Frozen<Omit<z.input<typeof routeSchema>, "limits">> & {

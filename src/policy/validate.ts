@@ -42,6 +42,20 @@ export function nameProblems(names: string[]): Problem[] {
   });
 }
 
+/** `former` has the `was` of each limit, or of each plan. */
+export function renameProblems(part: string, former: Map<string, string[]>): Problem[] {
+  const heirs = new Map<string, string>();
+  return [...former].flatMap(([name, names]) =>
+    names.flatMap((old) => {
+      const heir = heirs.get(old);
+      heirs.set(old, heir ?? name);
+      if (former.has(old))
+        return problem([part, name, "was"], `"${old}" is still in the policy, so it cannot be a former name`);
+      return heir === undefined ? [] : problem([part, name, "was"], `"${old}" is a former name of "${heir}" already`);
+    }),
+  );
+}
+
 /** Why a plan or an override cannot give a limit these numbers. */
 export function numbersFault(
   { type, per }: Definition,
@@ -77,7 +91,7 @@ export function routeProblems(route: Route, allKnown: boolean): Problem[] {
     if (!definitions.some((definition) => definition.unit === unit))
       wrong(["cost", unit], `no limit of the route counts ${unit}`);
   }
-  for (const field of ["hold", "release", "respond"] as const) {
+  for (const field of ["hold", "release", "respond", "scopes"] as const) {
     if (route.public && route[field]) wrong([field], "needs an account, and the route is public");
   }
   if (route.respond && route.hold) wrong(["hold"], "needs an answer from the origin, and the route has respond");

@@ -74,7 +74,7 @@ export function assumptions(
       "Held credits and money are charged at once; later releases, settlements and expiries are not seen.",
     policy.corsOrigins && "Every OPTIONS request is taken for a CORS preflight, which costs nothing.",
     policy.shadow && "The policy is in shadow, and is replayed as if it were enforced.",
-    policy.plans.length > 0 &&
+    policy.plans.size > 0 &&
       (plan === undefined
         ? "No account has a plan or an override. --plan gives all of them a plan."
         : `Every account is on the plan ${plan}, with no overrides.`),

@@ -17,7 +17,9 @@ export interface DayUsage extends Figures {
 }
 
 export interface ClosedPeriod extends PeriodUsage {
+  /** The name that the limit is stored under, and the one that it had when it was last used, if that is another. */
   limit: string;
+  shownAs?: string;
   unit?: string;
   key?: string;
   /** Goes up with each correction of `used`. */

@@ -48,7 +48,9 @@ export function keepOpenings(
 
 /** The opening figures as cells. A unit that the account's own limits count is not taken from its keys' too. */
 export function openingCells(rows: Rows, definitions: Definition[]): Cell[] {
-  const units = new Map(definitions.map(({ name, unit }) => [name, unit]));
+  const units = new Map(
+    definitions.flatMap(({ name, storedAs = [name], unit }) => storedAs.map((each) => [each, unit])),
+  );
   const all = rows
     .list<{ openings: Opening[] }>(under(OPENINGS))
     .flatMap(([, { openings }]) => openings)

@@ -49,9 +49,9 @@ export class Periods {
   of(key: string | undefined): PeriodKeeper {
     const rowOf = (end: number, id: string): string => `${PERIODS}${stamp(end)}/${id}/${key ?? ""}`;
     return {
-      close: (id, { name, unit }, period) => {
+      close: (id, { name, shownAs, unit }, period) => {
         this.#oldestEnd = Math.min(this.#oldestEnd, period.end);
-        this.#put(rowOf(period.end, id), { limit: name, unit, key, ...period, revision: 1 }, period.used > 0);
+        this.#put(rowOf(period.end, id), { limit: name, shownAs, unit, key, ...period, revision: 1 }, period.used > 0);
       },
       correct: (id, takenAt, used) => {
         // Other limits' periods may end between the request and the end of its own.

@@ -5,6 +5,7 @@ import {
   followsCost,
   type HoldTerms,
   isFinal,
+  storedName,
   takesSlot,
 } from "../../limits/definition.ts";
 import { isBilled, isRate } from "../../limits/kinds.ts";
@@ -16,7 +17,7 @@ const HOUR_MS = 3_600_000;
 const LATE_SETTLEMENT_MS = 30 * 24 * HOUR_MS;
 
 /** A limit that counts a request. */
-export interface LimitCharge extends Pick<Definition, "name" | "type" | "per" | "unit"> {
+export interface LimitCharge extends Pick<Definition, "name" | "storedAs" | "type" | "per" | "unit"> {
   /** The amount, where it does not follow the request's cost. */
   fixed?: number;
   /** For a batch: the most that it takes of the cost. */
@@ -88,6 +89,7 @@ export function amountFor({ name, unit }: Definition, { cost, amounts }: Priced)
 export function chargeOf(definition: Definition, admission: Priced): LimitCharge {
   const { name, type, per, unit, ttlMs } = definition;
   const charge: LimitCharge = { name, type, per, unit };
+  if (definition.storedAs) charge.storedAs = [storedName(definition)];
   if (takesSlot(definition, admission.hold !== undefined)) charge.ttlMs = ttlMs;
   if (charge.ttlMs !== undefined || !followsCost(definition)) charge.fixed = amountFor(definition, admission);
   else if (amountFor(definition, admission) < (admission.cost[unit] ?? 0))

@@ -1,4 +1,11 @@
-import { awaitsStatus, type Cost, costsMoney, isShared, type PenaltyTerms } from "../../limits/definition.ts";
+import {
+  awaitsStatus,
+  type Cost,
+  costsMoney,
+  isShared,
+  type PenaltyTerms,
+  storedName,
+} from "../../limits/definition.ts";
 import { isBilled, isRate } from "../../limits/kinds.ts";
 import { check } from "../checks.ts";
 import {
@@ -13,7 +20,6 @@ import {
   type Update,
 } from "../commands.ts";
 import { appliesTo, teamOf } from "../plan.ts";
-import { under } from "../rows.ts";
 import { inForce } from "../rules.ts";
 import type { LedgerState } from "../state.ts";
 import { EXPIRIES } from "../store/schedule.ts";
@@ -62,7 +68,7 @@ export class Settlement {
   settle(command: Settle): Result<"settle"> {
     const { target, cost, release, mustExist } = command;
     const record = "requestId" in target ? this.#settleable(target.requestId) : this.#named(target);
-    if (!record && mustExist && this.#state.rows.list(under("key/", undefined, 1)).length === 0)
+    if (!record && mustExist && !this.#state.isMade)
       return rejected("missing", "There is no such account; its first key makes it");
     if (!record || "waiting" in record) {
       if (!("requestId" in target)) return this.#wait(command, target, record);
@@ -165,11 +171,14 @@ export class Settlement {
 
   #tellPenalties({ admission: { limits, caller }, after }: Update, at: number): void {
     const state = this.#state;
-    for (const { name, per, penalty: terms } of state.definitions(limits).filter(awaitsStatus)) {
+    for (const definition of state.definitions(limits).filter(awaitsStatus)) {
+      const { name, per, penalty: terms } = definition;
       if (caller && isShared(per)) continue;
       const counters = state.counters(per === "key" ? caller?.key : undefined);
       const counted = !after.uncounted.includes(name);
-      counters.edit(counters.penalty(name), (penalty) => penalty.decide(state.now, terms as PenaltyTerms, at, counted));
+      counters.edit(counters.penalty(storedName(definition)), (penalty) =>
+        penalty.decide(state.now, terms as PenaltyTerms, at, counted),
+      );
     }
   }
 }

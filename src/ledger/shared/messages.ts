@@ -1,3 +1,4 @@
+import { type Definition, storedName } from "../../limits/definition.ts";
 import type { Decision } from "../decision.ts";
 import type { InForce } from "../rules.ts";
 
@@ -73,8 +74,8 @@ export interface ReportAnswer {
   decisions: (Decision | null)[];
 }
 
-export const loanKey = ({ name, type, unit }: { name: string; type: string; unit: string }): string =>
-  `${type}:${name}:${unit}`;
+export const loanKey = (limit: Pick<Definition, "name" | "storedAs" | "type" | "unit">): string =>
+  `${limit.type}:${storedName(limit)}:${limit.unit}`;
 
 /** The most that a limit allows at once. */
 export const ceilingOf = ({ rule }: InForce): number => rule.burst ?? rule.limit;

@@ -17,7 +17,7 @@ export interface CountedLoan {
 export function countersFor(state: LedgerState, report: Report): Map<string, CountedLoan> {
   const [counters, now] = [state.counters(), state.now];
   const loans = Object.entries(report.loans).map(([key, totals]) => ({ key, totals, limit: limitOf(state, totals) }));
-  const open = ({ definition, rule }: InForce): Counter => counters.counter(definition.name, rule, now);
+  const open = ({ definition, rule }: InForce): Counter => counters.counter(definition, rule, now);
   const find = ({ definition }: InForce): Counter | undefined => counters.findAnyAlgorithm(definition, now);
   const isAsked = (key: string): boolean => report.asks.some(({ amounts }) => key in amounts);
   for (const { key, totals, limit } of loans) if (totals.current || isAsked(key) || !find(limit)) open(limit);

@@ -3,11 +3,12 @@ import { type Cost, followsCost, type HoldTerms } from "../../limits/definition.
 import { isBilled } from "../../limits/kinds.ts";
 import { NEVER, type Rule } from "../../limits/rule.ts";
 import type { SavedTally } from "../../limits/tally.ts";
-import { objectName, type Profile } from "../commands.ts";
+import { objectName } from "../commands.ts";
 import type { SavedCounterSet } from "../counter-set.ts";
 import { putDeposit } from "../history/deposits.ts";
 import type { Deposit } from "../history/entries.ts";
 import { keepOpenings } from "../history/openings.ts";
+import type { Profile } from "../profile.ts";
 import type { LimitCharge, RequestRecord, RequestState } from "../requests/record.ts";
 import type { Requests } from "../requests/requests.ts";
 import type { WaitingSettlement } from "../requests/settlement.ts";
@@ -189,8 +190,7 @@ export function applyCarried(state: LedgerState, requests: Requests, carried: un
   const at = known?.lines.length ? known.at : message.at;
   const counters = state.counters();
   const move = ({ amount, held, slot, ...line }: Line, sign: number): void => {
-    if (line.shared && !counters.find(line, now))
-      counters.counter(line.name, { ...line.shared.rule, unit: line.unit }, now);
+    if (line.shared && !counters.find(line, now)) counters.counter(line, { ...line.shared.rule, unit: line.unit }, now);
     counters.post(line, now, at, held || slot ? 0 : sign * amount, held || slot ? sign * amount : 0);
   };
   for (const line of message.lines) move(line, 1);

@@ -1,0 +1,139 @@
+import { decodeJwt, errors, type JWTPayload, type JWTVerifyGetKey, jwtVerify } from "jose";
+import QuickLRU from "quick-lru";
+import { type Unavailable, unavailable } from "../ledger/decision.ts";
+import type { Cache } from "./cache.ts";
+import { isId, SUBJECT_PREFIX } from "./ids.ts";
+import { KeySet, type Verifier } from "./key-set.ts";
+
+const MAX_TOKEN_LENGTH = 8192;
+/** QuickLRU keeps up to twice this many tokens. */
+const MAX_VERIFIED = 500;
+/** An issuer's clock may be this far ahead. It gives no grace to a token that has expired. */
+const CLOCK_TOLERANCE_S = 30;
+
+/** The policy's `[identity.jwt]`. The last four are pointers into the claims. */
+export interface JwtSettings {
+  issuer: string;
+  audience: string;
+  jwksUrl: string;
+  account: string;
+  plan?: string;
+  team?: string;
+  scopes: string;
+}
+
+/** What a good token says of its holder. */
+export interface Claims {
+  outcome: "verified";
+  account: string;
+  /** Stands for a key's id, so that limits per key count for each subject. */
+  key: string;
+  plan?: string;
+  team?: string;
+  scopes: string[];
+  issuedAt: number;
+  expiresAt: number;
+}
+
+const BAD = { outcome: "unauthorized" } as const;
+
+/** Verifies one issuer's tokens. */
+export class Tokens {
+  readonly #cache: Cache;
+  readonly #verified = new QuickLRU<string, { claims: Claims; by: Verifier; under: JwtSettings }>({
+    maxSize: MAX_VERIFIED,
+  });
+  #keySet: KeySet | undefined;
+
+  constructor(cache: Cache) {
+    this.#cache = cache;
+  }
+
+  /** Undefined if the token is not this issuer's. It may then be an API key that happens to look like one. */
+  async verify(token: string, settings: JwtSettings): Promise<Claims | typeof BAD | Unavailable | undefined> {
+    const known = this.#verified.get(token);
+    if (known?.under !== settings && (token.length > MAX_TOKEN_LENGTH || issuerOf(token) !== settings.issuer))
+      return undefined;
+    if (this.#keySet?.url !== settings.jwksUrl) this.#keySet = new KeySet(settings.jwksUrl, this.#cache);
+    const keySet = this.#keySet;
+    const verifier = await keySet.current();
+    if (!verifier) return unavailable("the key set could not be fetched");
+    let claims = known?.by === verifier && known.under === settings ? known.claims : undefined;
+    if (!claims) {
+      let by = verifier;
+      let payload = await payloadOf(token, by, settings);
+      if (payload === "unknown key") {
+        by = await keySet.renewed();
+        if (by !== verifier) payload = await payloadOf(token, by, settings);
+      }
+      claims = typeof payload === "object" ? claimsOf(payload, settings) : undefined;
+      if (claims) this.#verified.set(token, { claims, by, under: settings });
+    }
+    return claims && Date.now() < claims.expiresAt ? claims : BAD;
+  }
+}
+
+function issuerOf(token: string): unknown {
+  try {
+    return decodeJwt(token).iss;
+  } catch {
+    return undefined;
+  }
+}
+
+async function payloadOf(
+  token: string,
+  key: JWTVerifyGetKey,
+  settings: JwtSettings,
+): Promise<JWTPayload | "unknown key" | "bad"> {
+  const { issuer, audience } = settings;
+  try {
+    const options = { issuer, audience, requiredClaims: ["exp"], clockTolerance: CLOCK_TOLERANCE_S };
+    return (await jwtVerify(token, key, options)).payload;
+  } catch (error) {
+    // A token that names no key may be signed by any of several.
+    for await (const candidate of error instanceof errors.JWKSMultipleMatchingKeys ? error : []) {
+      const payload = await payloadOf(token, () => candidate, settings);
+      if (payload !== "unknown key") return payload;
+    }
+    // An issuer may also replace a key and keep its id, or use no ids.
+    const { JWKSNoMatchingKey, JWKSMultipleMatchingKeys, JWSSignatureVerificationFailed } = errors;
+    const causes = [JWKSNoMatchingKey, JWKSMultipleMatchingKeys, JWSSignatureVerificationFailed];
+    return causes.some((cause) => error instanceof cause) ? "unknown key" : "bad";
+  }
+}
+
+/** Undefined if it names no account, or a team that cannot be one: passing that over would lift the team's limits. */
+function claimsOf(payload: JWTPayload, settings: JwtSettings): Claims | undefined {
+  const [account, plan, team, subject] = [settings.account, settings.plan, settings.team, "/sub"].map((pointer) => {
+    const value = pointer === undefined ? undefined : valueAt(payload, pointer);
+    return Number.isSafeInteger(value) ? String(value) : value === "" ? undefined : (value ?? undefined);
+  });
+  if (!isId(account) || !(team === undefined || isId(team))) return undefined;
+  const scopes = valueAt(payload, settings.scopes);
+  const key = `${SUBJECT_PREFIX}${subject ?? ""}`;
+  const expiresAt = (payload.exp as number) * 1000;
+  return {
+    outcome: "verified",
+    account,
+    key: isId(key) ? key : SUBJECT_PREFIX,
+    plan: isId(plan) ? plan : undefined,
+    team,
+    scopes: typeof scopes === "string" ? scopes.split(" ") : Array.isArray(scopes) ? scopes : [],
+    // With no `iat`, the token that expires later is taken for the newer. An `iat` far ahead must not hold a plan for good.
+    issuedAt: payload.iat === undefined ? expiresAt : Math.min(payload.iat * 1000, expiresAt),
+    expiresAt,
+  };
+}
+
+function valueAt(claims: JWTPayload, pointer: string): unknown {
+  const names = pointer
+    .split("/")
+    .slice(1)
+    .map((name) => name.replaceAll("~1", "/").replaceAll("~0", "~"));
+  return names.reduce<unknown>(
+    (value, name) =>
+      typeof value === "object" && value !== null && Object.hasOwn(value, name) ? Reflect.get(value, name) : undefined,
+    claims,
+  );
+}

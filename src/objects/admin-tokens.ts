@@ -1,0 +1,48 @@
+import { type Done, type Rejected, rejected } from "../ledger/commands.ts";
+import { type Rows, under } from "../ledger/rows.ts";
+
+const TOKENS = "token/";
+const MAX_TOKENS = 200;
+
+export const ROLES = ["read", "keys", "billing", "admin"] as const;
+export type Role = (typeof ROLES)[number];
+
+/** A named admin token. Its row is named by its hash, and the token itself is not stored. */
+export interface AdminToken {
+  id: string;
+  name: string;
+  role: Role;
+  createdAt: number;
+}
+
+export function findToken(rows: Rows, sha256: string): AdminToken | undefined {
+  return rows.get<AdminToken>(TOKENS + sha256);
+}
+
+export function listTokens(rows: Rows): AdminToken[] {
+  return rows
+    .list<AdminToken>(under(TOKENS))
+    .map(([, token]) => token)
+    .sort((a, b) => a.createdAt - b.createdAt);
+}
+
+export function addToken(rows: Rows, sha256: string, token: AdminToken): Done | Rejected {
+  const tokens = listTokens(rows);
+  // The audit log knows a token by its name alone.
+  if (tokens.some(({ name }) => name.toLowerCase() === token.name.toLowerCase()))
+    return rejected(
+      "conflict",
+      `There is a token named ${JSON.stringify(token.name)} already; revoke it, or choose another name`,
+    );
+  if (tokens.length >= MAX_TOKENS)
+    return rejected("conflict", `There are ${MAX_TOKENS} tokens already; revoke some first`);
+  rows.put(TOKENS + sha256, token);
+  return { outcome: "done" };
+}
+
+export function revokeToken(rows: Rows, id: string): Done<{ token: AdminToken }> | Rejected {
+  const [row, token] = rows.list<AdminToken>(under(TOKENS)).find(([, each]) => each.id === id) ?? [];
+  if (!row || !token) return rejected("missing", `There is no token with the id ${JSON.stringify(id)}`);
+  rows.delete(row);
+  return { outcome: "done", token };
+}

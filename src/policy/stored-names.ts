@@ -1,0 +1,14 @@
+import type { Policy } from "./policy.ts";
+
+// Objects store a renamed limit or plan under its first name. Operators and customers see its present one.
+
+/** The present name of the limit that is stored under this one. One that has left the policy keeps its stored name. */
+export function limitName({ limits }: Policy, stored: string): string {
+  for (const { definition } of limits.values()) if (definition.storedAs?.includes(stored)) return definition.name;
+  return stored;
+}
+
+export function planName({ plans }: Policy, stored: string): string {
+  for (const [name, storedAs] of plans) if (storedAs.includes(stored)) return name;
+  return stored;
+}
