@@ -4,6 +4,7 @@ import type { Account, Accounts } from "../admin/views.ts";
 import { hashOf } from "../identity/credential.ts";
 import { path } from "./admin-client.ts";
 import { amount, changes, integer, type OverrideOptions, orNull, overridesOf, withOverrides } from "./arguments.ts";
+import { addHistoryCommands } from "./history.ts";
 import { addMoneyCommands } from "./money.ts";
 import { columns } from "./output.ts";
 import { remote } from "./remote.ts";
@@ -86,6 +87,7 @@ remote(
 );
 
 addMoneyCommands(accounts);
+addHistoryCommands(accounts);
 
 remote(
   accounts

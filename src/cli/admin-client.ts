@@ -3,16 +3,24 @@ import { setTimeout as sleep } from "node:timers/promises";
 const ATTEMPTS = 6;
 const FIRST_WAIT_MS = 250;
 const TIMEOUT_MS = 60_000;
+export const PAGE_SIZE = 1000;
 
-/** The gateway answered, and did not carry the call out. */
-export class Refusal extends Error {
-  readonly status: number;
+/** The call was not carried out, or its answer was lost. */
+export class CallError extends Error {
+  /** Undefined if there was no answer. */
+  readonly status: number | undefined;
 
-  constructor(status: number, message: string) {
+  constructor(status: number | undefined, message: string) {
     super(message);
     this.status = status;
   }
 }
+
+/** The admin API itself answered, and did not carry the call out. */
+export class Refusal extends CallError {}
+
+type Page = { next?: string } & Record<string, unknown>;
+type Query = Record<string, string | number | undefined>;
 
 /** A path under `/_esclusa`, with each value encoded. */
 export function path(parts: TemplateStringsArray, ...values: string[]): string {
@@ -26,6 +34,7 @@ export function path(parts: TemplateStringsArray, ...values: string[]): string {
 export class AdminClient {
   readonly #base: string;
   readonly #token: string;
+  #hasAnswered = false;
 
   constructor(url: string, token: string | undefined) {
     const parsed = URL.parse(url);
@@ -38,25 +47,47 @@ export class AdminClient {
     if (/[^ -~]/.test(this.#token)) throw new Error("The admin token has a character that a header cannot carry");
   }
 
-  /** Repeats a call that got 503, which the API makes safe. Throws a `Refusal` for any other failure. */
+  /** Repeats a call whose failure may pass. Throws a `CallError` for any other, or once its attempts are used up. */
   async call<Answer>(method: string, target: string, body?: object): Promise<Answer> {
     for (let attempt = 1; ; attempt++) {
-      const { status, text } = await this.#send(method, target, body);
-      if (status !== 503 || attempt === ATTEMPTS) return this.#read(status, text) as Answer;
+      try {
+        const { status, text } = await this.#send(method, target, body);
+        const answer = this.#read(status, text) as Answer;
+        this.#hasAnswered = true;
+        return answer;
+      } catch (error) {
+        if (attempt === ATTEMPTS || !this.#mayRepeat(method, error as CallError)) throw error;
+      }
       await sleep(FIRST_WAIT_MS * 2 ** (attempt - 1) * (0.5 + Math.random()));
     }
   }
 
-  /** Every item of a list that comes in pages. */
-  async list<Item>(target: string, field: string, query: Record<string, string> = {}): Promise<Item[]> {
-    const items: Item[] = [];
-    const search = new URLSearchParams({ ...query, limit: "1000" });
+  /** The items of a list that comes in pages. Each page is fetched when the reader reaches it. */
+  async *items<Item>(target: string, field: string, query: Query = {}): AsyncGenerator<Item> {
+    const given = Object.entries({ limit: PAGE_SIZE, ...query }).filter(([, value]) => value !== undefined);
+    const search = new URLSearchParams(given.map(([name, value]) => [name, String(value)]));
     for (;;) {
-      const page = await this.call<{ next?: string } & Record<string, unknown>>("GET", `${target}?${search}`);
-      items.push(...(page[field] as Item[]));
-      if (page.next === undefined) return items;
+      const page = await this.call<Page>("GET", `${target}?${search}`);
+      yield* page[field] as Item[];
+      if (page.next === undefined) return;
       search.set("after", page.next);
     }
+  }
+
+  /** Every item of a list that comes in pages. */
+  async list<Item>(target: string, field: string, query?: Query): Promise<Item[]> {
+    const items: Item[] = [];
+    for await (const item of this.items<Item>(target, field, query)) items.push(item);
+    return items;
+  }
+
+  /**
+   * The API makes any call safe to repeat after a 503. A read is repeated after other failures too, but not the first
+   * read, so that a wrong address is reported at once.
+   */
+  #mayRepeat(method: string, { status }: CallError): boolean {
+    if (status === 503) return true;
+    return method === "GET" && this.#hasAnswered && (status === undefined || status === 429 || status >= 500);
   }
 
   async #send(method: string, target: string, body?: object): Promise<{ status: number; text: string }> {
@@ -72,7 +103,8 @@ export class AdminClient {
       return { status: response.status, text: await response.text() };
     } catch (error) {
       const { message, cause } = error as Error & { cause?: Error };
-      throw new Error(
+      throw new CallError(
+        undefined,
         `No answer from ${this.#base} (${cause?.message || message}). Is the gateway running? --url or ESCLUSA_URL gives its address`,
       );
     }
@@ -87,7 +119,10 @@ export class AdminClient {
     }
     if (status < 300 && answer) return answer;
     if (typeof answer?.error !== "string")
-      throw new Error(`${this.#base} answered ${status}, and not as the admin API does. Check --url or ESCLUSA_URL`);
+      throw new CallError(
+        status,
+        `${this.#base} answered ${status}, and not as the admin API does. Check --url or ESCLUSA_URL`,
+      );
     throw new Refusal(
       status,
       status === 401 ? `The gateway did not take the admin token. ${answer.error}` : answer.error,

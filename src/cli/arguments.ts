@@ -7,6 +7,7 @@ export interface OverrideOptions {
   limit?: Pairs;
   window?: Pairs;
   burst?: Pairs;
+  overage?: Pairs;
   until?: string | number;
   remove?: string[];
 }
@@ -14,6 +15,16 @@ export interface OverrideOptions {
 export function integer(text: string): number {
   if (!/^-?\d{1,15}$/.test(text)) throw new InvalidArgumentError("Give a whole number, in digits alone.");
   return Number(text);
+}
+
+export function positive(text: string): number {
+  if (integer(text) < 1) throw new InvalidArgumentError("Give 1 or more.");
+  return Number(text);
+}
+
+/** Collects the values of a repeated option. */
+export function repeated(text: string, earlier: string[] = []): string[] {
+  return [...earlier, text];
 }
 
 /** Collects a repeated NAME=VALUE. */
@@ -38,8 +49,9 @@ export function withOverrides(command: Command): Command {
     .option("--limit <name=amount>", "override a limit, as in read=5000 or read=unlimited; repeatable", pairs)
     .option("--window <name=duration>", "override a rate limit's window, as in read=10s", pairs)
     .option("--burst <name=amount>", "override a token bucket's burst", pairs)
+    .option("--overage <name=amount>", "override how much a quota admits past its limit: a number, or unlimited", pairs)
     .option("--until <time>", "when these overrides end: 2027-02-01T00:00:00Z, or from now, as in 7d", until)
-    .option("--remove <name>", "remove a limit's override", (name, names: string[] = []) => [...names, name]);
+    .option("--remove <name>", "remove a limit's override", repeated);
 }
 
 function until(text: string): string | number {
@@ -52,12 +64,12 @@ function until(text: string): string | number {
 /** The `overrides` of a call's body, if the options give any. */
 export function overridesOf(options: OverrideOptions): Record<string, object | null> | undefined {
   const overrides = new Map<string, object | null>();
-  for (const field of ["limit", "window", "burst"] as const) {
+  for (const field of ["limit", "window", "burst", "overage"] as const) {
     for (const [name, value] of Object.entries(options[field] ?? {}))
       overrides.set(name, { ...overrides.get(name), [field]: amount(value), until: options.until });
   }
   if (options.until !== undefined && overrides.size === 0)
-    throw new Error("--until ends an override: give --limit, --window or --burst with it");
+    throw new Error("--until ends an override: give --limit, --window, --burst or --overage with it");
   for (const name of options.remove ?? []) {
     if (overrides.get(name)) throw new Error(`The override of ${name} is both set and removed`);
     overrides.set(name, null);

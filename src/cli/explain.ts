@@ -81,12 +81,13 @@ function routeLines(route: ExplainedRoute, position: number): string[] {
 }
 
 function limitText(explained: ExplainedLimit): string {
-  const { limit, unit, window, period, burst, time_zone, penalty, count_on } = explained;
+  const { limit, unit, window, period, burst, overage, time_zone, penalty, count_on } = explained;
   const span = window ? ` in ${window}` : period === "total" ? " in total" : period ? ` a ${period}` : " at once";
   return [
     limit === undefined ? `the ${unit} deposited` : `${figure(limit)} ${unit}${span}`,
     time_zone,
     burst !== undefined && `burst ${figure(burst)}`,
+    overage !== undefined && `overage ${figure(overage)}`,
     explained.source === "plan" && "from the plan",
     explained.count_rejected && "refusals count",
     count_on && `counts only ${count_on.join(" and ")}`,

@@ -77,6 +77,7 @@ function explainLimit({ definition, onFailure }: Limit, plan: string | undefined
     limit: KINDS[type].prepaid ? undefined : shownLimit(rule.limit),
     window: text(rule.windowMs),
     burst: rule.burst,
+    overage: rule.overage ? shownLimit(rule.overage) : undefined,
     period: rule.period,
     time_zone: rule.timeZone,
     source,

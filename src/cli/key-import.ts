@@ -1,11 +1,12 @@
+import pMap from "p-map";
 import type * as views from "../admin/views.ts";
 import { KINDS } from "../limits/kinds.ts";
-import { compileAccepted } from "../policy/compile.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { Thousands } from "../table/cells.ts";
 import { type AdminClient, path, Refusal } from "./admin-client.ts";
 import { KeyFile, type KeyRow, type LineProblem, type Settings } from "./key-file.ts";
 import { counted, figure, Progress, printErrors } from "./output.ts";
+import { policyInForce } from "./policy.ts";
 import type { Outcome } from "./remote.ts";
 
 const PARALLEL_CALLS = 64;
@@ -26,7 +27,7 @@ interface Sent {
 }
 
 export async function importKeys(client: AdminClient, options: Options, fileName: string): Promise<Outcome> {
-  const policy = compileAccepted((await client.call<views.Policy>("GET", "/policy")).policy, 0);
+  const policy = await policyInForce(client);
   const file = await KeyFile.read(fileName, { plans: [...policy.plans.keys()], thousands: options.thousands });
   const { keys, accounts, ignoredColumns } = file;
   const ignored = ignoredColumns.length > 0 ? [`Columns that were not read: ${ignoredColumns.join(", ")}`] : [];
@@ -89,25 +90,23 @@ function quotaOf({ limits }: Policy, given: string | undefined): string {
 async function send(client: AdminClient, { keys, accounts }: KeyFile, quota: string | undefined): Promise<Sent> {
   const sent: Sent = { imported: 0, newAccounts: new Set(), oldAccounts: new Set(), problems: [] };
   const progress = new Progress();
-  const queue = keys.values();
   let stopped: Error | undefined;
-  const work = async (): Promise<void> => {
-    for (const row of queue) {
-      if (stopped) return;
-      try {
-        const body = bodyOf(row, accounts.get(row.account) as Settings, quota);
-        const made = await client.call<views.MadeKey>("POST", path`/accounts/${row.account}/keys`, body);
-        (made.new_account ? sent.newAccounts : sent.oldAccounts).add(row.account);
-        sent.imported++;
-      } catch (error) {
-        if (error instanceof Refusal && (error.status === 400 || error.status === 409))
-          sent.problems.push({ line: row.line, message: error.message });
-        else stopped ??= error as Error;
-      }
-      progress.show(`Imported ${figure(sent.imported)} of ${counted(keys.size, "key")}`);
+  // A failure does not reject, so that the calls in flight end and are counted.
+  const importKey = async (row: KeyRow): Promise<void> => {
+    if (stopped) return;
+    try {
+      const body = bodyOf(row, accounts.get(row.account) as Settings, quota);
+      const made = await client.call<views.MadeKey>("POST", path`/accounts/${row.account}/keys`, body);
+      (made.new_account ? sent.newAccounts : sent.oldAccounts).add(row.account);
+      sent.imported++;
+    } catch (error) {
+      if (error instanceof Refusal && (error.status === 400 || error.status === 409))
+        sent.problems.push({ line: row.line, message: error.message });
+      else stopped ??= error as Error;
     }
+    progress.show(`Imported ${figure(sent.imported)} of ${counted(keys.size, "key")}`);
   };
-  await Promise.all(Array.from({ length: PARALLEL_CALLS }, work));
+  await pMap(keys.values(), importKey, { concurrency: PARALLEL_CALLS });
   progress.clear();
   if (stopped)
     throw new Error(

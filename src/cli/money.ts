@@ -4,7 +4,7 @@ import { path } from "./admin-client.ts";
 import { amount, integer, type Pairs, pairs } from "./arguments.ts";
 import { columns, figure } from "./output.ts";
 import { remote } from "./remote.ts";
-import { meterLines } from "./views.ts";
+import { costText, meterLines } from "./views.ts";
 
 const SETTLED: Record<Settlement["status"], string> = {
   settled: "Settled",
@@ -31,10 +31,13 @@ export function addMoneyCommands(accounts: Command): void {
     accounts.command("holds <account>").description("list open holds, the soonest to expire first"),
     async (client, _, account: string) => {
       const holds = await client.list<Holds["holds"][number]>(path`/accounts/${account}/holds`, "holds");
-      const rows = holds.map(({ kind, id, request_id, cost, expires_at }) => {
-        const amounts = Object.entries(cost).map(([unit, held]) => `${unit}=${held}`);
-        return [kind, id ?? "", request_id, amounts.join(" "), expires_at];
-      });
+      const rows = holds.map(({ kind, id, request_id, cost, expires_at }) => [
+        kind,
+        id ?? "",
+        request_id,
+        costText(cost),
+        expires_at,
+      ]);
       const table = columns([["Kind", "Id", "Request", "Holds", "Expires"], ...rows]);
       return { data: { holds }, lines: holds.length > 0 ? table : ["No open holds"] };
     },

@@ -1,5 +1,7 @@
+import stringWidth from "string-width";
+
 /** Controls, and the marks that reorder or break a line. */
-const UNPRINTABLE = /[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu;
+const UNPRINTABLE = /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu;
 const PROGRESS_MS = { terminal: 100, file: 2000 };
 
 export type Cell = string | number;
@@ -33,12 +35,16 @@ export function counted(count: number, noun: string): string {
 export function columns(rows: Cell[][]): string[] {
   const texts = rows.map((row) => row.map((cell) => printable(figure(cell))));
   const layout = (rows[0] ?? []).map((_, index) => ({
-    width: texts.reduce((most, row) => Math.max(most, row[index]?.length ?? 0), 0),
+    width: texts.reduce((most, row) => Math.max(most, stringWidth(row[index] ?? "")), 0),
     right: rows.some((row) => typeof row[index] === "number"),
   }));
   return texts.map((row) =>
     layout
-      .map(({ width, right }, index) => (row[index] ?? "")[right ? "padStart" : "padEnd"](width))
+      .map(({ width, right }, index) => {
+        const text = row[index] ?? "";
+        const padding = " ".repeat(width - stringWidth(text));
+        return right ? padding + text : text + padding;
+      })
       .join("  ")
       .trimEnd(),
   );

@@ -1,6 +1,7 @@
 import { Command } from "commander";
 import { accounts } from "./accounts.ts";
 import { check } from "./check.ts";
+import { events } from "./events.ts";
 import { explain } from "./explain.ts";
 import { keys } from "./keys.ts";
 import { printErrors, printJson } from "./output.ts";
@@ -9,15 +10,34 @@ import { replay } from "./replay.ts";
 import { serve } from "./serve.ts";
 import { sessions } from "./sessions.ts";
 import { addresses, platform, teams } from "./shared.ts";
+import { usage } from "./usage.ts";
 
 export async function main(version: string): Promise<void> {
   const program = new Command("esclusa")
     .description("An exact rate limiter for APIs, on Cloudflare Workers")
     .version(version);
-  for (const command of [serve, check, explain, replay, keys, accounts, teams, platform, addresses, policy, sessions])
+  for (const command of [
+    serve,
+    check,
+    explain,
+    replay,
+    keys,
+    accounts,
+    usage,
+    events,
+    teams,
+    platform,
+    addresses,
+    policy,
+    sessions,
+  ])
     program.addCommand(command);
-  // A reader such as `head` may leave before the output ends.
-  process.stdout.on("error", () => {});
+  process.stdout.on("error", ({ code, message }: NodeJS.ErrnoException) => {
+    // A reader such as `head` may leave before the output ends.
+    if (code === "EPIPE") return;
+    printErrors([`esclusa: The output is incomplete: ${message}`]);
+    process.exitCode = 1;
+  });
   try {
     await program.parseAsync();
   } catch (error) {

@@ -5,12 +5,13 @@ import type { Outcome } from "./remote.ts";
 // The admin API's answers as lines for people.
 
 export function meterLines({ limits, details }: Metered): string[] {
-  const rows = Object.entries(limits).map(([name, { limit, used, held, remaining }]) => {
-    const { unit, window, period, burst, source, shadow, resets_at, blocked_until } = details[
+  const rows = Object.entries(limits).map(([name, { limit, used, held, remaining, overage = 0 }]) => {
+    const { unit, window, period, burst, overage_limit, source, shadow, resets_at, blocked_until } = details[
       name
     ] as Metered["details"][string];
     const notes = [
       burst !== undefined && `burst ${figure(burst)}`,
+      overage_limit && `overage ${figure(overage)} of ${figure(overage_limit)}`,
       source !== "policy" && `set by the ${source}`,
       shadow && "shadow",
       resets_at && `resets ${resets_at}`,
@@ -20,6 +21,13 @@ export function meterLines({ limits, details }: Metered): string[] {
     return [name, limit, per ? `${unit}/${per}` : unit, used, held, remaining, notes.filter(Boolean).join(", ")];
   });
   return rows.length > 0 ? columns([["Limit", "Allows", "", "Used", "Held", "Left", ""], ...rows]) : ["No limits"];
+}
+
+/** A cost as `--cost` takes it. */
+export function costText(cost: Record<string, number>): string {
+  return Object.entries(cost)
+    .map(([unit, amount]) => `${unit}=${amount}`)
+    .join(" ");
 }
 
 function overrideTexts(overrides: Key["overrides"]): string[] {

@@ -1,0 +1,54 @@
+import type { AdminClient } from "./admin-client.ts";
+import { type DayRange, rangeOf } from "./day-range.ts";
+import { type AccountChoice, allAccounts, namedAccounts, readEach } from "./every-account.ts";
+import { columns, counted, figure } from "./output.ts";
+import type { Outcome } from "./remote.ts";
+import { type Figures, readUsage, totalOf, unitsOf } from "./usage-figures.ts";
+
+interface Options extends Partial<DayRange>, AccountChoice {
+  count: number;
+}
+
+interface Ranking {
+  /** Of all accounts, and not only those in `top`. */
+  total: number;
+  top: { account: string; amount: number }[];
+}
+
+export async function showTop(client: AdminClient, options: Options): Promise<Outcome> {
+  const range = rangeOf(options);
+  const named = await namedAccounts(options);
+  // A wrong address or token is reported once here, and not for each account.
+  await client.call("GET", "/policy");
+  const totals = await readEach(named ?? (await allAccounts(client)), async (account) => ({
+    account,
+    ...totalOf(await readUsage(client, account, range)),
+  }));
+  const rank = (amountOf: (figures: Figures) => number): Ranking => {
+    const all = totals
+      .map((each) => ({ account: each.account, amount: amountOf(each) }))
+      .filter(({ amount }) => amount > 0);
+    return {
+      total: all.reduce((sum, { amount }) => sum + amount, 0),
+      top: all.sort((a, b) => b.amount - a.amount).slice(0, options.count),
+    };
+  };
+  const admitted = rank((figures) => figures.admitted);
+  const refused = rank((figures) => figures.refused);
+  const costs = unitsOf(totals).map((unit) => [unit, rank(({ cost }) => cost[unit] ?? 0)] as const);
+  return {
+    data: { ...range, accounts: totals.length, admitted, refused, cost: Object.fromEntries(costs) },
+    lines: [
+      `${counted(totals.length, "account")}, from ${range.from} to ${range.to}`,
+      ...rankingLines("Admitted", admitted),
+      ...costs.flatMap(([unit, ranking]) => rankingLines(`Used, in ${unit}`, ranking)),
+      ...rankingLines("Refused", refused),
+    ],
+  };
+}
+
+function rankingLines(title: string, { total, top }: Ranking): string[] {
+  const share = (amount: number): string => `${((100 * amount) / total).toFixed(1)}%`.padStart("100.0%".length);
+  const rows = columns(top.map(({ account, amount }) => [account, amount, share(amount)]));
+  return ["", `${title}: ${figure(total)}`, ...rows.map((row) => `  ${row}`)];
+}
