@@ -1,7 +1,7 @@
 import { basename } from "node:path";
-import { html, raw } from "hono/html";
-import { durationText } from "../policy/fields.ts";
-import { chart, type Markup } from "./chart.ts";
+import { CHART_STYLE } from "../chart/bar-chart.ts";
+import { html, Markup } from "../chart/markup.ts";
+import { refusalChart, timelineRows, trafficChart } from "./chart.ts";
 import type { PolicyReport, Report } from "./report.ts";
 import {
   accountRows,
@@ -21,7 +21,8 @@ const ACCOUNTS_SHOWN = 50;
 const STYLE = `
 :root { color-scheme: light dark; --ink: light-dark(#1b2430, #e6e9ee); --soft: light-dark(#566170, #9ba6b5);
   --rule: light-dark(#dfe3e9, #2d3541); --card: light-dark(#f4f6f9, #1b212a);
-  --admitted: light-dark(#6f9fcb, #4f82b3); --refused: light-dark(#c8461b, #f5834f); }
+  --chart-grid: var(--rule); --chart-text: var(--soft);
+  --chart-use: light-dark(#6f9fcb, #4f82b3); --chart-refused: light-dark(#c8461b, #f5834f); }
 body { font: 15px/1.5 system-ui, sans-serif; color: var(--ink); background: light-dark(#fff, #12161c);
   max-width: 62rem; margin: 0 auto; padding: 1.5rem 1rem 3rem; }
 h1 { font-size: 1.6rem; margin: 0; } h2 { font-size: 1.15rem; margin: 2.2rem 0 .5rem; }
@@ -29,25 +30,22 @@ h1, h2, li { overflow-wrap: anywhere; } p { margin: .4rem 0; color: var(--soft);
 .tiles { display: grid; grid-template-columns: repeat(auto-fit, minmax(9rem, 1fr)); gap: .75rem; margin: 1.25rem 0 0; }
 .tiles div { background: var(--card); border-radius: 8px; padding: .7rem 1rem; }
 dt { color: var(--soft); } dd { margin: 0; font-size: 1.6rem; font-weight: 600; }
-.scroll { overflow-x: auto; } svg { display: block; min-width: 40rem; }
-line { stroke: var(--rule); } text { fill: var(--soft); font-size: 12px; }
-.admitted { fill: var(--admitted); background: var(--admitted); } .refused { fill: var(--refused); background: var(--refused); }
-i { display: inline-block; width: .7em; height: .7em; margin: 0 .35em 0 1em; border-radius: 2px; }
+.scroll { overflow-x: auto; } main .chart { margin: .75rem 0; } summary { color: var(--soft); cursor: pointer; }
 table { border-collapse: collapse; width: 100%; margin: 1rem 0 .5rem; font-variant-numeric: tabular-nums; }
 th, td { text-align: left; padding: .35rem .75rem; border-bottom: 1px solid var(--rule); white-space: nowrap; unicode-bidi: isolate; }
 th { color: var(--soft); font-weight: 500; } .number { text-align: right; } .number + .text { padding-left: 2rem; }`;
 
 /** One HTML file that loads nothing and runs nothing. */
-export async function page(report: Report): Promise<string> {
+export function page(report: Report): string {
   const { rows, more } = accountRows(report, ACCOUNTS_SHOWN);
   const title = `Replay of ${basename(report.log)}`;
-  const markup = await html`<!doctype html>
+  return html`<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>${title}</title>
-<style>${raw(STYLE)}</style>
+<style>${new Markup(STYLE + CHART_STYLE)}</style>
 <main>
 <h1>${title}</h1>
 <p>${logSentence(report)}. <a href="#notes">What the log cannot tell</a> is at the end.</p>
@@ -60,8 +58,7 @@ ${more > 0 ? html`<p>And ${figure(more)} more, which --json lists.</p>` : ""}
 <ul>${notes(report).map((note) => html`<li>${note}</li>`)}</ul>
 </main>
 </html>
-`;
-  return markup.toString();
+`.text;
 }
 
 function tiles({
@@ -86,13 +83,12 @@ ${no_route + bad_request > 0 ? html`<p>Of the refused, ${figure(no_route)} have 
 
 function section(policy: PolicyReport, report: Report): Markup {
   const { timeline } = policy;
-  const step = durationText(timeline.step_ms);
   // Two policies share a scale, so that they can be compared by eye.
   const mostRefused = Math.max(...policiesOf(report).flatMap((each) => each.timeline.refused));
   return html`<h2>Under ${policy.policy}</h2>
-<p>Requests per ${step}, UTC<i class="admitted"></i>admitted<i class="refused"></i>refused</p>
-${chart(timeline, { admitted: true, most: Math.max(...timeline.requests), height: 230 })}
-${policy.refused > 0 ? html`<p>Refusals per ${step}</p>${chart(timeline, { admitted: false, most: mostRefused, height: 130 })}` : ""}
+${trafficChart(timeline)}
+${policy.refused > 0 ? refusalChart(timeline, mostRefused) : ""}
+<details><summary>The charts' figures</summary>${table(timelineRows(timeline))}</details>
 ${policy.limits.length > 0 ? html`${table(limitRows(policy))}<p>${SMALLEST_MEANS}</p>` : html`<p>No request reached a limit.</p>`}`;
 }
 
