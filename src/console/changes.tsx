@@ -24,10 +24,16 @@ export function changeRoutes<E extends Env>(backendOf: (c: Context<E>) => Promis
     })
     .post("/limit", async (c) => {
       const [form, backend] = await Promise.all([formOf(c), backendOf(c)]);
-      const { name = "", limit, window, burst, until } = form;
+      const { name = "", limit, window, burst, overage, until } = form;
       const subject = subjectOf(form);
       try {
-        const override = { limit: amountOf(limit), window, burst: amountOf(burst), until: instantOf(until) };
+        const override = {
+          limit: amountOf(limit),
+          window,
+          burst: amountOf(burst),
+          overage: amountOf(overage),
+          until: instantOf(until),
+        };
         await setOverrides(backend, subject, { [name]: override });
         return finish(c, subject, "saved");
       } catch (error) {

@@ -5,6 +5,7 @@ import { Throttled } from "../admin/throttled.ts";
 import type { Me } from "../admin/views.ts";
 import { formOf } from "./form.ts";
 import { checkSignInToken } from "./form-token.ts";
+import { historyRoutes } from "./history/routes.tsx";
 import { ROOT } from "./links.ts";
 import type { ConsoleOptions } from "./options.ts";
 import { OverviewPage } from "./pages/overview.tsx";
@@ -32,16 +33,31 @@ export function customerRoutes<E extends Env>(options: ConsoleOptions<E>): Hono<
   const refuse = (c: Context<E>, status: 401 | 403, unknown: string): Response | Promise<Response> =>
     showSignIn(c, { as: "customer", problem: status === 403 ? SUSPENDED : unknown }, status);
 
+  /** The signed-in customer, or else the sign-in page. `status` is that page's when there is no session. */
+  async function resume(c: Context<E>, status: 200 | 401): Promise<{ me: Me; key: string | undefined } | Response> {
+    const session = sessionOf(c);
+    const claims = await session.resume();
+    if (!claims) return showSignIn(c, { as: "customer" }, status);
+    const me = await view(c, claims.key);
+    if (typeof me === "object") return { me, key: claims.key };
+    await session.end(claims);
+    return refuse(c, me, "The key you signed in with no longer works.");
+  }
+
   return new Hono<E>()
     .get("/", async (c) => {
-      const session = sessionOf(c);
-      const claims = await session.resume();
-      if (!claims) return showSignIn(c, { as: "customer" });
-      const me = await view(c, claims.key);
-      if (typeof me === "object") return render(c, <OverviewPage me={me} />);
-      await session.end(claims);
-      return refuse(c, me, "The key you signed in with no longer works.");
+      const customer = await resume(c, 200);
+      return customer instanceof Response ? customer : render(c, <OverviewPage me={customer.me} />);
     })
+    .route(
+      "/",
+      historyRoutes<E>("customer", async (c) => {
+        const customer = await resume(c, 401);
+        if (customer instanceof Response) return customer;
+        const who = { request: c.req.raw, credential: customer.key };
+        return { role: "customer", backend: await options.customerBackend(c), account: customer.me.id, who };
+      }),
+    )
     .get("/sign-in", (c) => c.redirect(ROOT))
     .post("/sign-in", async (c) => {
       await checkSignInToken(c);

@@ -14,9 +14,8 @@ import { KeyPage } from "./pages/key.tsx";
 import { PolicyPage } from "./pages/policy.tsx";
 import { PlatformPage, TeamPage } from "./pages/shared.tsx";
 import { render } from "./parts/layout.tsx";
+import { ROWS } from "./parts/table.tsx";
 import { subjectLink } from "./subject.ts";
-
-const ROWS = 25;
 
 /** The operator's pages that change nothing. */
 export function lookUpRoutes<E extends Env>(backendOf: (c: Context<E>) => Promise<Backend>): Hono<E> {

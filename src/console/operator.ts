@@ -5,6 +5,7 @@ import { Throttled } from "../admin/throttled.ts";
 import { changeRoutes } from "./changes.tsx";
 import { formOf } from "./form.ts";
 import { checkSignInToken } from "./form-token.ts";
+import { historyRoutes } from "./history/routes.tsx";
 import { link } from "./links.ts";
 import { lookUpRoutes } from "./look-ups.tsx";
 import type { ConsoleOptions } from "./options.ts";
@@ -54,6 +55,13 @@ export function operatorRoutes<E extends Env>(options: ConsoleOptions<E>): Hono<
       return showSignIn(c, { as: "operator", next: pathname + search }, pathname === HOME ? 200 : 401);
     })
     .route("/", lookUpRoutes(options.operatorBackend))
+    .route(
+      "/",
+      historyRoutes<E>("operator", async (c) => {
+        const { account = "" } = c.req.query();
+        return { role: "operator", backend: await options.operatorBackend(c), account, who: account };
+      }),
+    )
     .route("/", changeRoutes(options.operatorBackend));
   return app;
 }

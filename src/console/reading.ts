@@ -8,7 +8,7 @@ const NEARLY_FULL = 0.8;
 
 export interface State {
   label: string;
-  tone: "warning" | "danger";
+  tone: "plain" | "warning" | "danger";
 }
 
 /** One limit's usage, as a person reads it. */
@@ -17,6 +17,8 @@ export interface Reading extends Usage, Detail {
   kind: Kind;
   /** What can be taken at once: a bucket's burst, a balance's deposits, and otherwise the limit. */
   capacity: number | "unlimited";
+  /** Where refusals begin: the capacity, and any overage that is allowed past it. */
+  ceiling: number | "unlimited";
 }
 
 export function readingsOf({ limits, details }: Metered): Reading[] {
@@ -28,26 +30,34 @@ export function readingsOf({ limits, details }: Metered): Reading[] {
       usage.remaining === "unlimited" && capacity !== "unlimited"
         ? Math.max(0, capacity - usage.used)
         : usage.remaining;
-    return { name, kind: kindOf(detail), ...usage, ...detail, capacity, remaining };
+    const { overage_limit: allowed = 0 } = detail;
+    const ceiling = capacity === "unlimited" || allowed === "unlimited" ? "unlimited" : capacity + allowed;
+    return { name, kind: kindOf(detail), ...usage, ...detail, capacity, ceiling, remaining };
   });
 }
 
-export function stateOf({ kind, capacity, used, held, remaining, blocked_until }: Reading): State | undefined {
+export const allowsOverage = ({ capacity, ceiling }: Reading): boolean => ceiling !== capacity;
+
+export function stateOf(reading: Reading): State | undefined {
+  const { kind, capacity, ceiling, used, held, remaining, overage, blocked_until } = reading;
   const danger = (label: string): State => ({ label, tone: "danger" });
   if (blocked_until) return danger("Blocked");
   if (capacity === "unlimited" || remaining === "unlimited") return undefined;
-  if (used + held > capacity) return danger(kind.prepaid ? "Overdrawn" : "Over the limit");
-  if (remaining === 0) return danger(kind.prepaid ? "No funds" : capacity === 0 ? "Switched off" : "Used up");
-  return capacity - remaining >= capacity * NEARLY_FULL ? { label: "Running low", tone: "warning" } : undefined;
+  const inOverage: State | undefined = overage ? { label: "In overage", tone: "plain" } : undefined;
+  if (ceiling === "unlimited") return inOverage;
+  if (used + held > ceiling) return danger(kind.prepaid ? "Overdrawn" : "Over the limit");
+  const room = allowsOverage(reading) ? ceiling - used - held : remaining;
+  if (room === 0) return danger(kind.prepaid ? "No funds" : ceiling === 0 ? "Switched off" : "Used up");
+  return ceiling - room >= ceiling * NEARLY_FULL ? { label: "Running low", tone: "warning" } : inOverage;
 }
 
 export function termsOf(reading: Reading): string {
   const { kind, limit, unit, period, window } = reading;
   if (kind.prepaid) return unit === "money" ? "Prepaid funds" : `Prepaid ${unit}`;
-  if (limit === "unlimited") return numbersText(reading, unit);
+  if (limit === "unlimited") return numbersText({ ...reading, overage: undefined }, unit);
   const amount = amountText(limit, unit);
   const counted = unit === "money" ? `Spend up to ${amount}` : unit === "bytes" ? amount : `${amount} ${unit}`;
-  const terms = numbersText({ ...reading, limit: counted }, unit);
+  const terms = numbersText({ ...reading, limit: counted, overage: reading.overage_limit }, unit);
   if (window ?? period) return terms;
   return `${terms} ${kind.countsHolds ? "pending at once" : "at once"}`;
 }

@@ -1,5 +1,7 @@
 const NUMBER = new Intl.NumberFormat("en-US", { maximumFractionDigits: 1 });
 const DATE = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short", timeZone: "UTC" });
+const DAY = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeZone: "UTC" });
+const SECOND = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "medium", timeZone: "UTC" });
 const RELATIVE = new Intl.RelativeTimeFormat("en");
 const SIZES = ["B", "KiB", "MiB", "GiB", "TiB"];
 const WINDOWS: Record<string, string> = { "1s": "second", "1m": "minute", "1h": "hour" };
@@ -24,6 +26,16 @@ export function dateText(iso: string): string {
   return `${DATE.format(new Date(iso))} UTC`;
 }
 
+export const secondText = (iso: string): string => `${SECOND.format(new Date(iso))} UTC`;
+export const dayText = (day: string): string => DAY.format(new Date(day));
+
+export function daysText(from: string, to: string): string {
+  return from === to ? dayText(from) : `${dayText(from)} to ${dayText(to)}`;
+}
+
+/** A unit's name, to head a column or a chart. */
+export const unitText = (unit: string): string => unit.charAt(0).toUpperCase() + unit.slice(1);
+
 export const nowIso = (): string => new Date(Date.now()).toISOString();
 
 /** Such as "in 3 hours". A larger unit is used only from two of it, so that rounding never misleads by much. */
@@ -43,12 +55,19 @@ interface Numbers {
   window?: string;
   burst?: number | string;
   period?: string;
+  overage?: number | string;
 }
 
 /** Such as "1,000 per 10s, burst 50". A plan or an override may give only some of the numbers. */
-export function numbersText({ limit, window, burst, period }: Numbers, unit?: string): string {
+export function numbersText({ limit, window, burst, period, overage }: Numbers, unit?: string): string {
   const span = window ? (WINDOWS[window] ?? window) : period;
   const per = span === undefined || limit === "unlimited" ? "" : span === "total" ? " in total" : ` per ${span}`;
   const rate = limit === undefined ? window && `window ${window}` : amountText(limit, unit) + per;
-  return [rate, burst !== undefined && `burst ${amountText(burst, unit)}`].filter(Boolean).join(", ");
+  const bursts = burst !== undefined && `burst ${amountText(burst, unit)}`;
+  return [rate, bursts, overage !== undefined && overageText(overage, unit)].filter(Boolean).join(", ");
+}
+
+function overageText(overage: number | string, unit?: string): string {
+  if (overage === 0) return "no overage";
+  return overage === "unlimited" ? "unlimited overage" : `overage up to ${amountText(overage, unit)}`;
 }

@@ -77,7 +77,9 @@ test("on a small phone in the dark, long ids stay text, nothing overflows and no
   const account = new URLSearchParams({ account: id });
   const ownKey = new URLSearchParams({ account: id, key: id });
   const pages = [`account?${account}`, `limit?${account}&name=read`, `key?${ownKey}`, `revoke?${ownKey}`, "policy"];
-  for (const path of ["", "/operator", ...pages.map((each) => `/operator/${each}`)]) {
+  await gateway.call("/anything", { key });
+  pages.push(`usage?${account}&by=key`, `requests?${account}`);
+  for (const path of ["", "/usage", "/operator", ...pages.map((each) => `/operator/${each}`)]) {
     await page.goto(urlOf(path));
     const seen = await page.evaluate(() => ({
       width: document.documentElement.scrollWidth,

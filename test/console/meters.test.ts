@@ -86,3 +86,21 @@ test("a limit lowered below its usage is over, and one of 0 is switched off", as
   expect(await meter("credits")).toContain("Override Over the limit");
   expect(await meter("window")).toContain("Switched off");
 });
+
+test("a quota in overage does not look blocked until the overage is used up too", async () => {
+  const { key, path, meter } = await customer();
+  const allow = (overage) => gateway.must("PATCH", path, { overrides: { credits: { limit: 2, overage } } });
+  await allow(8);
+  expect(await meter("credits")).toContain("2 credits per month, overage up to 8 2 left before overage");
+  await gateway.statuses(5, "/bucket", { key });
+  expect(await meter("credits")).toMatch(/Override In overage .* 3 in overage Used 5 Held 0 Overage 3 Included 2/);
+  for (const [overage, state] of [
+    ["unlimited", "In overage 2 credits per month, unlimited overage"],
+    [4, "Running low"],
+    [3, "Used up"],
+    [0, "Over the limit"],
+  ]) {
+    await allow(overage);
+    expect(await meter("credits")).toContain(`Override ${state}`);
+  }
+});

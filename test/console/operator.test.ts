@@ -142,3 +142,15 @@ test("the policy page shows the one in force, and accounts warn of shadow", asyn
   );
   expect((await visitor.get("/operator/account", { account })).words).toContain("The policy is in shadow");
 });
+
+test("a quota's form sets its overage and starts from the present one, and a rate's has no such field", async () => {
+  const { id: account, path } = await gateway.account();
+  const form = async (name) => (await operator.get("/operator/limit", { account, name })).text;
+  const page = await follow(await operator.post("/operator/limit", { account, name: "credits", overage: "5,000" }));
+  expect(page.words).toContain("credits overage up to 5,000 No end");
+  expect((await gateway.must("GET", path)).overrides).toEqual({ credits: { overage: 5000 } });
+  expect(await form("credits")).toMatch(/name="overage"[^>]*value="5000"/);
+  expect(await form("read")).not.toContain('name="overage"');
+  const refused = await operator.post("/operator/limit", { account, name: "credits", overage: "lots" });
+  expect(refused).toMatchObject({ status: 400, words: expect.stringContaining("This must be a whole number") });
+});

@@ -1,6 +1,7 @@
 import type { Child, FC } from "hono/jsx";
 import type { Account, Holds, Key, Keys } from "../../admin/views.ts";
 import { link, type Query } from "../links.ts";
+import { Amounts } from "../parts/amounts.tsx";
 import { Heading, Layout, Section } from "../parts/layout.tsx";
 import { Meters } from "../parts/meters.tsx";
 import { Badge, DoneNotice, Notice } from "../parts/notice.tsx";
@@ -36,7 +37,10 @@ export const AccountPage: FC<AccountProps> = ({ account, keys, holds, place, sha
           "Billing day": account.billing_day,
         }}
       >
-        <nav class="actions" aria-label="On this page">
+        <nav class="actions" aria-label="This account">
+          <a class="button" href={link("/operator/usage", subject)}>
+            History
+          </a>
           <a class="button" href="#keys">
             Keys
           </a>
@@ -79,8 +83,11 @@ function keyRow(account: string, key: Key): Child[] {
     <TeamLink team={key.team} />,
     own.length === 0
       ? "None"
-      : own.map(({ name, used, held, capacity, unit }) => (
-          <div>{`${name}: ${amountText(used + held, unit)} of ${amountText(capacity, unit)}`}</div>
+      : own.map(({ name, used, held, capacity, overage, unit }) => (
+          <div>
+            {`${name}: ${amountText(used + held, unit)} of ${amountText(capacity, unit)}`}
+            {overage ? `, ${amountText(overage, unit)} in overage` : ""}
+          </div>
         )),
     dateText(key.created_at),
     !key.revoked && (
@@ -96,7 +103,7 @@ function holdRow({ kind, id, cost, key, request_id, expires_at }: Holds["holds"]
     <>
       {kind} {id === null ? <Badge>No id yet</Badge> : <code>{id}</code>}
     </>,
-    Object.entries(cost).map(([unit, amount]) => <div>{`${unit}: ${amountText(amount, unit)}`}</div>),
+    <Amounts of={cost} />,
     <code>{key}</code>,
     <code>{request_id}</code>,
     <time datetime={expires_at} title={dateText(expires_at)}>

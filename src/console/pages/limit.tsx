@@ -24,8 +24,14 @@ const toMinute = (iso: string | undefined): string | undefined => iso?.slice(0, 
 export const LimitPage: FC<LimitProps> = ({ subject, figures, name, sent, problems = [] }) => {
   const reading = readingsOf(figures).find((each) => each.name === name) as Reading;
   // Saving replaces the whole override, so the form starts from all of the present one.
-  const { limit, window, burst, until } = figures.overrides[name] ?? {};
-  const values: Query = sent ?? { limit: limit?.toString(), window, burst: burst?.toString(), until: toMinute(until) };
+  const { limit, window, burst, overage, until } = figures.overrides[name] ?? {};
+  const values: Query = sent ?? {
+    limit: limit?.toString(),
+    window,
+    burst: burst?.toString(),
+    overage: overage?.toString(),
+    until: toMinute(until),
+  };
   const problemAt = (place: string): string | undefined =>
     problems.find((each) => each.place === `overrides.${name}${place}`)?.message;
   const field = (id: string, label: string): { name: string; label: string; value?: string; problem?: string } => {
@@ -50,6 +56,12 @@ export const LimitPage: FC<LimitProps> = ({ subject, figures, name, sent, proble
             )}
             {reading.kind.hasBurst && (
               <Field {...field("burst", "Burst (optional)")} hint="The most at one time. Empty for the usual burst." />
+            )}
+            {reading.kind.hasOverage && (reading.per === "account" || reading.per === "key") && (
+              <Field
+                {...field("overage", "Overage (optional)")}
+                hint="How much more is admitted past the limit, or “unlimited”. 0 for none, empty for the usual overage."
+              />
             )}
             <Field
               {...field("until", "Until, in UTC (optional)")}

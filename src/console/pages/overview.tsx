@@ -9,7 +9,7 @@ import { dateText, nowIso } from "../wording.ts";
 export const OverviewPage: FC<{ me: Me }> = ({ me }) => {
   const readings = readingsOf(me);
   return (
-    <Layout title="Your limits" signedIn="customer">
+    <Layout title="Your limits" signedIn="customer" tab="Limits">
       <Heading
         above="Your limits"
         title={me.id}

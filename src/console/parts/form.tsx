@@ -10,12 +10,26 @@ interface FormProps {
   hidden?: Query;
 }
 
+const Hidden: FC<{ fields: Query }> = ({ fields }) => (
+  <>
+    {Object.entries(fields).map(
+      ([name, value]) => value !== undefined && <input type="hidden" name={name} value={value} />,
+    )}
+  </>
+);
+
 /** A form that posts to the console, with the page's form token. */
 export const Form: FC<PropsWithChildren<FormProps>> = ({ hidden, children, ...attributes }) => (
   <form method="post" {...attributes}>
-    {Object.entries({ ...hidden, [TOKEN_FIELD]: useContext(FormToken) }).map(
-      ([name, value]) => value !== undefined && <input type="hidden" name={name} value={value} />,
-    )}
+    <Hidden fields={{ ...hidden, [TOKEN_FIELD]: useContext(FormToken) }} />
+    {children}
+  </form>
+);
+
+/** A form that changes nothing. Its fields take the place of the action's query. */
+export const QueryForm: FC<PropsWithChildren<FormProps>> = ({ hidden = {}, children, ...attributes }) => (
+  <form method="get" {...attributes}>
+    <Hidden fields={hidden} />
     {children}
   </form>
 );

@@ -2,14 +2,16 @@ import type { Context } from "hono";
 import { html, raw } from "hono/html";
 import type { Child, FC, PropsWithChildren } from "hono/jsx";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
+import { CHART_STYLE } from "../../chart/bar-chart.ts";
 import { link } from "../links.ts";
 import type { Role } from "../session.ts";
 import { BASE_STYLE } from "../style/base.ts";
 import { CONTROL_STYLE } from "../style/controls.ts";
 import { DATA_STYLE } from "../style/data.ts";
+import { HISTORY_STYLE } from "../style/history.ts";
 import { Form, FormToken } from "./form.tsx";
 
-const STYLE = raw(BASE_STYLE + CONTROL_STYLE + DATA_STYLE);
+const STYLE = raw(BASE_STYLE + CONTROL_STYLE + DATA_STYLE + HISTORY_STYLE + CHART_STYLE);
 
 /** The logo: water stepping down through a canal lock. */
 const MARK = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 28 28" aria-hidden="true"><rect width="28" height="28" rx="7" fill="#0b6b7c"/><g fill="none" stroke-width="2.2" stroke-linecap="round" stroke-linejoin="round"><path d="M6 9h8v5h8" stroke="#fff"/><path d="M6 19.5q2-2 4 0t4 0 4 0 4 0" stroke="#8fdbe6"/></g></svg>`;
@@ -17,7 +19,10 @@ const MARK = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 28 28" aria-h
 /** The icon is inline, or a browser would request `/favicon.ico` from the API. */
 const ICON = `data:image/svg+xml,${encodeURIComponent(MARK)}`;
 
-const TABS = { Accounts: "/operator", Platform: "/operator/platform", Policy: "/operator/policy" };
+const TABS = {
+  customer: { Limits: "", History: "/usage" },
+  operator: { Accounts: "/operator", Platform: "/operator/platform", Policy: "/operator/policy" },
+};
 
 /** Answers with a page. Its head is left open, for `Layout` to add the title. */
 export function render(c: Context, page: Child, status: ContentfulStatusCode = 200): Response | Promise<Response> {
@@ -33,7 +38,7 @@ export function render(c: Context, page: Child, status: ContentfulStatusCode = 2
 interface LayoutProps {
   title: string;
   signedIn?: Role;
-  tab?: keyof typeof TABS;
+  tab?: keyof typeof TABS.customer | keyof typeof TABS.operator;
   narrow?: boolean;
 }
 
@@ -49,9 +54,9 @@ export const Layout: FC<PropsWithChildren<LayoutProps>> = ({ title, signedIn, ta
           <a class="brand" href={link(signedIn === "operator" ? "/operator" : "")}>
             {raw(MARK)}Esclusa
           </a>
-          {signedIn === "operator" && (
+          {signedIn && (
             <nav aria-label="Console">
-              {Object.entries(TABS).map(([name, path]) => (
+              {Object.entries(TABS[signedIn]).map(([name, path]) => (
                 <a href={link(path)} aria-current={name === tab ? "page" : undefined}>
                   {name}
                 </a>

@@ -1,7 +1,7 @@
 import type { FC } from "hono/jsx";
 import type { Kind } from "../../admin/views.ts";
 import { link } from "../links.ts";
-import { type Reading, resetOf, stateOf, termsOf } from "../reading.ts";
+import { allowsOverage, type Reading, resetOf, stateOf, termsOf } from "../reading.ts";
 import type { Subject } from "../subject.ts";
 import { amountText, dateText } from "../wording.ts";
 import { Section } from "./layout.tsx";
@@ -10,14 +10,19 @@ import { Badge } from "./notice.tsx";
 /** In percent of the bar, so that a little usage of a large limit still shows. */
 const LEAST_WIDTH = 0.75;
 
+const ENDLESS_ROOM = 1.25;
+
 const SECTION_TITLES: Record<Kind["family"], string> = { billed: "Budgets", rate: "Rates", open: "Work in progress" };
 
 /** Drawn in SVG, since the content security policy allows no `style` attribute. */
-const Bar: FC<{ reading: Reading }> = ({ reading: { name, capacity, used, held, unit } }) => {
+const Bar: FC<{ reading: Reading }> = ({ reading }) => {
+  const { name, capacity, ceiling, used, held, overage = 0, unit } = reading;
   if (capacity === "unlimited") return <div class="bar endless" />;
   const taken = used + held;
+  // With unlimited overage the bar never fills, since a full bar says that requests are refused.
+  const whole = ceiling === "unlimited" ? Math.max(capacity, taken * ENDLESS_ROOM) : ceiling;
   const width = (amount: number): string =>
-    `${amount === 0 ? 0 : Math.max(LEAST_WIDTH, (100 * amount) / Math.max(capacity, taken)).toFixed(2)}%`;
+    `${amount === 0 ? 0 : Math.max(LEAST_WIDTH, (100 * amount) / Math.max(whole, taken)).toFixed(2)}%`;
   return (
     // biome-ignore lint/a11y/useSemanticElements: a <meter> cannot show used and held apart.
     <div
@@ -25,29 +30,38 @@ const Bar: FC<{ reading: Reading }> = ({ reading: { name, capacity, used, held, 
       role="meter"
       aria-label={name}
       aria-valuemin={0}
-      aria-valuemax={Math.max(0, capacity)}
-      aria-valuenow={Math.max(0, Math.min(capacity, taken))}
-      aria-valuetext={`${amountText(used, unit)} used and ${amountText(held, unit)} held, of ${amountText(capacity, unit)}`}
+      aria-valuemax={Math.max(0, whole)}
+      aria-valuenow={Math.max(0, Math.min(whole, taken))}
+      aria-valuetext={`${amountText(used, unit)} used and ${amountText(held, unit)} held, of ${amountText(capacity, unit)}${overage > 0 ? ` included, with ${amountText(overage, unit)} in overage` : ""}`}
     >
       <svg aria-hidden="true">
         <rect class="held" height="100%" width={width(taken)} />
-        <rect class="used" height="100%" width={width(used)} />
+        {overage > 0 && <rect class="overage" height="100%" width={width(used)} />}
+        <rect class="used" height="100%" width={width(used - overage)} />
       </svg>
     </div>
   );
 };
 
+function headlineOf(reading: Reading): [figure: number, caption: string] {
+  const { used, remaining, overage = 0 } = reading;
+  if (remaining === "unlimited") return [used, "used"];
+  if (allowsOverage(reading)) return remaining > 0 ? [remaining, "left before overage"] : [overage, "in overage"];
+  return remaining < 0 ? [-remaining, "owed"] : [remaining, "left"];
+}
+
 /** With a `subject`, it links to the form that changes that subject's limit. */
 export const Meter: FC<{ reading: Reading; subject?: Subject }> = ({ reading, subject }) => {
-  const { name, kind, unit, capacity, used, held, remaining, source, shadow } = reading;
+  const { name, kind, unit, capacity, used, held, overage = 0, source, shadow } = reading;
   const state = stateOf(reading);
   const resetsAt = reading.blocked_until ?? reading.resets_at;
-  const [figure, caption] =
-    remaining === "unlimited" ? [used, "used"] : remaining < 0 ? [-remaining, "owed"] : [remaining, "left"];
+  const [figure, caption] = headlineOf(reading);
   const figures = {
     Used: used,
     Held: held,
-    [kind.prepaid ? "Deposited" : "Capacity"]: capacity,
+    ...(allowsOverage(reading)
+      ? { Overage: overage, Included: capacity }
+      : { [kind.prepaid ? "Deposited" : "Capacity"]: capacity }),
   };
   return (
     <article class={`panel meter ${state?.tone ?? ""}`} aria-label={name}>

@@ -1,23 +1,30 @@
 import type { Child, FC } from "hono/jsx";
 
+/** How many rows a page of a list has. */
+export const ROWS = 25;
+
 interface TableProps {
   /** An empty name is the column of actions. */
   columns: string[];
+  /** The columns that hold numbers. */
+  numeric?: string[];
   rows: Child[][];
   empty?: string;
 }
 
 /** On a phone each row is a block, and each cell shows its column's name. */
-export const Table: FC<TableProps> = ({ columns, rows, empty }) =>
+export const Table: FC<TableProps> = ({ columns, numeric = [], rows, empty }) =>
   rows.length === 0 ? (
     <p class="panel empty">{empty}</p>
   ) : (
     <div class="panel">
-      <table>
+      <table class="records">
         <thead>
           <tr>
             {columns.map((column) => (
-              <th scope="col">{column || <span class="unseen">Actions</span>}</th>
+              <th scope="col" class={numeric.includes(column) ? "numeric" : undefined}>
+                {column || <span class="unseen">Actions</span>}
+              </th>
             ))}
           </tr>
         </thead>
@@ -25,7 +32,10 @@ export const Table: FC<TableProps> = ({ columns, rows, empty }) =>
           {rows.map((cells) => (
             <tr>
               {cells.map((cell, index) => (
-                <td data-label={columns[index]}>
+                <td
+                  data-label={columns[index]}
+                  class={numeric.includes(columns[index] as string) ? "numeric" : undefined}
+                >
                   <div>{cell}</div>
                 </td>
               ))}

@@ -5,14 +5,15 @@ export const BASE_STYLE = `
   --page: #f5f7f8; --panel: #fff; --line: #dfe5e8; --edge: #84939b; --track: #e8edef;
   --text: #14232a; --quiet: #566871; --accent: #0b6b7c; --on-accent: #fff;
   --good: #17693f; --warning: #8a5600; --danger: #b3261e;
-  --fill: #12899e; --fill-warning: #d18a0b; --fill-danger: #d2453b;
+  --fill: #12899e; --fill-warning: #d18a0b; --fill-danger: #d2453b; --fill-overage: #7257c9;
+  --chart-use: var(--fill); --chart-refused: var(--fill-danger); --chart-grid: var(--line); --chart-text: var(--quiet);
 }
 @media (prefers-color-scheme: dark) {
   :root {
     --page: #0d1417; --panel: #151f24; --line: #27353c; --edge: #62757e; --track: #25333a;
     --text: #e6eef1; --quiet: #9aadb5; --accent: #64cbdc; --on-accent: #06232a;
     --good: #72d3a0; --warning: #edbd62; --danger: #ff9d94;
-    --fill: #45b8cb; --fill-warning: #dfa73c; --fill-danger: #ef7067;
+    --fill: #45b8cb; --fill-warning: #dfa73c; --fill-danger: #ef7067; --fill-overage: #ab98f0;
   }
 }
 * { box-sizing: border-box; margin: 0; }

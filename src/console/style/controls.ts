@@ -18,7 +18,7 @@ button, summary { cursor: pointer; }
 .pager { justify-content: flex-end; margin-top: 0.75rem; }
 
 .field { display: grid; grid-template-columns: minmax(0, 1fr); gap: 0.375rem; }
-label { font-size: 0.875rem; line-height: 1.25rem; font-weight: 600; }
+label, .label { font-size: 0.875rem; line-height: 1.25rem; font-weight: 600; }
 input {
   width: 100%; height: 2.625rem; padding: 0 0.75rem; font-size: 1rem;
   border: 1px solid var(--edge); border-radius: 0.5rem; background: var(--panel);

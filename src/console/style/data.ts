@@ -16,6 +16,7 @@ export const DATA_STYLE = `
 .endless { background: repeating-linear-gradient(90deg, var(--track) 0 0.5rem, transparent 0 0.75rem); }
 .used { --swatch: var(--fill); }
 .held { --swatch: var(--held); }
+.overage { --swatch: var(--fill-overage); }
 .bar rect { fill: var(--swatch); }
 .meter dl { display: flex; flex-wrap: wrap; gap: 0.25rem 1.25rem; margin: 0.625rem 0 0.875rem; font-size: 0.8125rem; }
 .meter dl div:last-child { margin-left: auto; text-align: right; }
@@ -42,11 +43,13 @@ td[data-label="Paths"] { min-width: min(20rem, 30vw); }
 summary { padding: 0.875rem 1.125rem; border-radius: 0.75rem; font-weight: 600; }
 pre { padding: 1rem 1.125rem; border-top: 1px solid var(--line); white-space: pre-wrap; }
 @media (max-width: 52rem) {
-  thead { display: none; }
-  tbody tr { display: block; padding: 0.625rem 0; }
-  tbody tr:first-child { border: 0; }
-  td { display: grid; grid-template-columns: 5.5rem minmax(0, 1fr); align-items: baseline; padding: 0.2rem 1rem; }
-  td::before { content: attr(data-label); color: var(--quiet); }
-  td:has(> :empty) { display: none; }
+  .records thead { display: none; }
+  .records tbody tr { display: block; padding: 0.625rem 0; }
+  .records tbody tr:first-child { border: 0; }
+  .records td {
+    display: grid; grid-template-columns: 5.5rem minmax(0, 1fr); align-items: baseline; padding: 0.2rem 1rem;
+  }
+  .records td::before { content: attr(data-label); color: var(--quiet); }
+  .records td:has(> :empty) { display: none; }
 }
 `;

@@ -1,0 +1,11 @@
+import type { FC } from "hono/jsx";
+import { amountText } from "../wording.ts";
+
+/** A cost, with a line for each unit. */
+export const Amounts: FC<{ of: Record<string, number>; suffix?: string }> = ({ of, suffix = "" }) => (
+  <>
+    {Object.entries(of).map(([unit, amount]) => (
+      <div>{`${unit}: ${amountText(amount, unit)}${suffix}`}</div>
+    ))}
+  </>
+);
