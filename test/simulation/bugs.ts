@@ -26,7 +26,12 @@ export const BUGS = [
     "this.#level <= this.#storedLevel",
     "this.#takes > BUSY_TAKES",
   ),
-  bug("a key's usage is not stored", "ledger/state.ts", "this.rows.put(row, counters.save())", "counters.save()"),
+  bug(
+    "a key's usage is not stored",
+    "ledger/state.ts",
+    "if (counters.changed) this.rows.put(",
+    "if (counters.changed) void (",
+  ),
   bug("an old policy brings old numbers back", "ledger/state.ts", "knownVersion > version && fits", "false"),
   bug(
     "new numbers wipe usage",
@@ -156,8 +161,8 @@ export const BUGS = [
   bug(
     "a bucket refills into room that is on lease",
     "ledger/checks.ts",
-    "apart: isRate(type) ?",
-    'apart: type === "sliding-window" ?',
+    "apart: isRate(definition.type) ?",
+    'apart: definition.type === "sliding-window" ?',
   ),
   bug("an isolate spends past its lease's end", "limiter/edge-leases.ts", " || now >= askedAt + grant.ttlMs", ""),
   bug(
@@ -235,8 +240,8 @@ export const BUGS = [
   bug(
     "a reset frees what is held",
     "limits/tally.ts",
-    "this.#state.used = used;",
-    "this.#state.used = used; this.#state.held = 0;",
+    "{ used, covered: undefined }",
+    "{ used, held: 0, covered: undefined }",
   ),
   bug("a reset leaves a block", "ledger/counter-set.ts", "this.#penalties.get(name)?.reset();", ""),
 
@@ -280,6 +285,43 @@ export const BUGS = [
     "declared] : before.declared",
     "declared] : undefined",
   ),
+
+  // The history.
+  bug(
+    "a late cost lands on the day of its settlement",
+    "ledger/requests/postings.ts",
+    "days.charge(record, cost);",
+    "days.charge({ ...record, at: Math.max(record.at, Date.now() - 5000) }, cost);",
+  ),
+  bug(
+    "a lease's unused cost stays in the history",
+    "ledger/leases.ts",
+    "(unit) => (used[unit] ?? 0) - (lease.amounts[unit] as number)",
+    "() => 0",
+  ),
+  bug(
+    "counts wait for another write",
+    "objects/ledger-runner.ts",
+    "!hasUnsavedCounts || this.#countsTimerIsSet",
+    "true",
+  ),
+  bug(
+    "a lowered limit turns usage into overage",
+    "limits/tally.ts",
+    "rule.period && rule.limit < this.rule.limit",
+    "false",
+  ),
+
+  // Events.
+  bug("a correction sends no event", "ledger/history/periods.ts", "corrected, true)", "corrected, false)"),
+  bug("a quiet key's period never closes", "ledger/state.ts", "counters.closesAt !== closesAt", "false"),
+  bug(
+    "a restart forgets which alerts were sent",
+    "limits/tally.ts",
+    "{ ...this.#state, now: this.#now }",
+    "{ ...this.#state, now: this.#now, alerted: undefined }",
+  ),
+  bug("an event is given up after one try", "ledger/history/outbox.ts", "now >= stored.at + KEPT_MS", "true"),
 ];
 
 /** Whether the code has changed so that the edit has no one place. */

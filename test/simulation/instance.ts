@@ -45,6 +45,7 @@ export class Instance {
       name: object.name,
       after: (ms, work) => void world.scheduler.after(ms, () => this.dead || work()),
       log: () => {},
+      deliver: (id, body) => this.#deliver(id, body),
     });
     this.runner.alarmAt = object.alarmAt ?? Number.MAX_SAFE_INTEGER;
   }
@@ -91,6 +92,17 @@ export class Instance {
 
   #checkAlive() {
     if (this.dead) throw new Error("this instance has been replaced");
+  }
+
+  /** The history has it in its place among the object's steps, though it happens only if the gate opens. */
+  #deliver(id, body) {
+    const delivery = this.#world.record({ type: "delivery", object: this.#object.name, id, body, undone: true });
+    return new Promise((resolve) =>
+      this.#gate(() => {
+        delivery.undone = false;
+        resolve(this.#world.receiver.receive(delivery));
+      }),
+    );
   }
 
   #write(changes) {

@@ -40,6 +40,7 @@ export class Network {
    */
   #repeat(object, commands, results, budgetMs) {
     const done = commands.filter((_, index) => ["admitted", "done"].includes(results[index].outcome));
+    this.#world.record({ type: "repeated", object: object.name, commands: done });
     this.#world.scheduler.after(this.#anyDelay(), () => object.run(JSON.stringify(done), budgetMs).catch(() => {}));
   }
 

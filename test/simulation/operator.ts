@@ -1,5 +1,6 @@
 import { ACCOUNTS, UNLIMITED } from "./scenario.ts";
 
+const DAY_MS = 86_400_000;
 const SETTLEMENT_WAIT_MS = 25 * 3_600_000;
 const CROWD = ACCOUNTS.filter(({ id }) => id !== "lone");
 /** The checker does not follow a change of billing day, which opening an account again under traffic would be. */
@@ -30,8 +31,9 @@ export class Operator {
     const object = `account:${id}`;
     const limits = this.#anyIsolate().policy.account;
     const configure = (patch) => this.insist(object, { op: "configure", limits, patch });
-    const override = (name, low, high, until) =>
-      configure({ overrides: { [name]: random.chance(0.3) ? null : { limit: random.between(low, high), until } } });
+    const override = (name, low, high, more) =>
+      configure({ overrides: { [name]: random.chance(0.3) ? null : { limit: random.between(low, high), ...more } } });
+    const until = scheduler.now + random.between(1, 20_000);
     const deposit = (name, amounts) =>
       // Ids come round again, as those of a payment webhook do.
       this.insist(object, {
@@ -48,7 +50,7 @@ export class Operator {
       () => configure({ plan: random.pick(["pro", null]) }),
       () => configure({ suspended: true }).then(() => configure({ suspended: false })),
       () => override(random.pick(["window", "slots", "bucket", "keyWindow"]), 1, 12),
-      () => override("credits", 0, 120, scheduler.now + random.between(1, 20_000)),
+      () => override("credits", 0, 120, { until, overage: random.pick([undefined, 0, 10]) }),
       () => this.#changeTeam(),
       () => this.#reset(object, limits),
       () => this.#reset(object, limits, random.pick(keys).id),
@@ -82,8 +84,31 @@ export class Operator {
     }
   }
 
+  /** Reads an account's periods, or some days of its usage, often in small pages. */
+  async read(object) {
+    const { random, scenario } = this.#world;
+    if (random.chance(0.35)) return this.insist(object, { op: "periods", limit: 1000 });
+    const from = Math.floor(scenario.start / DAY_MS) + random.pick([-1, 0, 0, 1]);
+    const [to, by] = [from + random.pick([0, 1, 2]), random.pick([undefined, "key", "route"])];
+    const query = this.#usage({ from, to, by, limit: random.pick([1, 4, 1000]) });
+    let page = await this.insist(object, query);
+    while (page.next) page = await this.insist(object, { ...query, after: page.next });
+  }
+
+  /** Reads the whole of an account's history, in each way. */
+  async readAll(object) {
+    await this.insist(object, { op: "periods", limit: 1000 });
+    const first = Math.floor(this.#world.scenario.start / DAY_MS);
+    for (const by of [undefined, "key", "route"])
+      await this.insist(object, this.#usage({ from: first - 1, to: first + 40, by, limit: 1000 }));
+  }
+
   eraseAddress(address) {
     return this.insist(`ip:${address}`, { op: "erase" });
+  }
+
+  #usage(query) {
+    return { op: "usage", limits: this.#anyIsolate().policy.account, ...query };
   }
 
   async #openAccount({ id: account, keys, billingDay }) {

@@ -38,6 +38,8 @@ export const LEASED_ACCOUNT = { id: "hot", keys: ["h1", "h2"] };
 
 export const ADDRESSES = ["192.0.2.1", "192.0.2.2"];
 
+const ALERT_AT = [30, 80, 100];
+
 /** Routes with `fixed` have one cost object, which is what lets an isolate repeat a refusal. */
 const ROUTES = [
   { name: "ping", limits: ["bucket"], fixed: true },
@@ -79,6 +81,7 @@ function definitions(random, burst) {
     ...more,
   });
   const sometimesUnlimited = (range) => (random.chance(0.3) ? [UNLIMITED, UNLIMITED] : range);
+  const overage = () => random.pick([undefined, undefined, 8, 25, UNLIMITED]);
   const penalty = (withinMs, blockMs) => ({ after: 3, withinMs, blockMs, maxBlockMs: 3 * blockMs });
   // So that a policy may begin or end a trial.
   const mostlyShadow = () => random.chance(0.75) || undefined;
@@ -111,9 +114,14 @@ function definitions(random, burst) {
     limit("tokenWindow", "sliding-window", "account", "tokens", [60, 200], { windowMs: 2000 }),
     limit("bucket", "token-bucket", "account", "requests", [5, 12], { windowMs: 1000, burst }),
     limit("tokenBucket", "token-bucket", "account", "tokens", [80, 250], { windowMs: 20_000 }),
-    limit("credits", "quota", "account", "credits", [20, 90], { period: "month", plans: { pro: { limit: 150 } } }),
-    limit("keyCredits", "quota", "key", "credits", [15, 60], { period: "day" }),
-    limit("spend", "spend", "account", "money", [200, 900], { period: "month" }),
+    limit("credits", "quota", "account", "credits", [20, 90], {
+      period: "month",
+      overage: overage(),
+      alertAt: ALERT_AT,
+      plans: { pro: { limit: 150, overage: overage() } },
+    }),
+    limit("keyCredits", "quota", "key", "credits", [15, 60], { period: "day", overage: overage(), alertAt: ALERT_AT }),
+    limit("spend", "spend", "account", "money", [200, 900], { period: "month", alertAt: ALERT_AT }),
     limit("balance", "balance", "account", "money", [0, 0]),
     limit("slots", "concurrency", "account", "requests", [2, 6], { ttlMs: 6000 }),
     limit("pending", "pending", "account", "requests", [2, 5]),
@@ -129,7 +137,7 @@ function definitions(random, burst) {
     limit("capacity", "capacity", "platform", "requests", [3, 14], { ttlMs: 9000 }),
     limit("allBucket", "token-bucket", "platform", "requests", [4, 10], { windowMs: 4000 }),
     limit("allSpend", "spend", "platform", "money", sometimesUnlimited([1000, 9000]), { period: "day" }),
-    limit("teamCalls", "quota", "team", "requests", [20, 70], { period: "day" }),
+    limit("teamCalls", "quota", "team", "requests", [20, 70], { period: "day", alertAt: ALERT_AT }),
     limit("allCalls", "quota", "platform", "requests", [20, 70], { period: "day" }),
     limit("allWindow", "sliding-window", "platform", "requests", [16, 40], { windowMs: 10_000 }),
     limit("allCredits", "quota", "platform", "credits", [UNLIMITED, UNLIMITED], { period: "month" }),
@@ -141,7 +149,7 @@ function policy(version, random, burst) {
   const limits = (keep) => ({ version, definitions: all.filter(keep) });
   const route = ({ name, limits: names, fixed, onExpiry }) => ({
     name,
-    limits: limits((definition) => names.includes(definition.name)),
+    limits: { ...limits((definition) => names.includes(definition.name)), route: name },
     cost: fixed && { requests: 1 },
     hold: onExpiry && { kind: name, ttlMs: 8000, onExpiry },
   });
@@ -168,8 +176,12 @@ function leasedPolicy(random) {
   const all = [
     limit("hotBucket", "token-bucket", "requests", [25, 60], { windowMs: random.pick([1000, 1000, 5000]) }),
     limit("hotWindow", "sliding-window", "requests", [50, 120], { windowMs: random.pick([1500, 12_000]) }),
-    limit("hotCredits", "quota", "credits", [300, 1500], { period: "total" }),
-    limit("hotCalls", "quota", "requests", [150, 600], { period: "day" }),
+    limit("hotCredits", "quota", "credits", [300, 1500], { period: "total", alertAt: ALERT_AT }),
+    limit("hotCalls", "quota", "requests", [150, 600], {
+      period: "day",
+      overage: random.pick([0, 80]),
+      alertAt: ALERT_AT,
+    }),
   ];
   const route = (names, cost) => ({
     limits: { version: 1, route: names.join(), definitions: all.filter(({ name }) => names.includes(name)) },
@@ -212,6 +224,7 @@ export function scenario(seed, random) {
     erases: random.chance(0.4),
     skewMs: random.pick([0, 40, 2500]),
     latencyMs: random.pick([0, 3, 25]),
+    receiverTrouble: random.pick([0, 0.3, 0.9]),
     leased: seed % 5 === 4 ? leasedPolicy(random) : undefined,
   };
 }

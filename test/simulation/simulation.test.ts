@@ -16,6 +16,8 @@ const INVARIANTS = {
   honest: "a refusal's wait is long enough, and no longer",
   changes: "new policies, plans and overrides apply to what is used, and time never runs backwards",
   isolated: "only a finite shared limit puts a shared object on a request's path",
+  "accounted for": "an account's days and ended periods add up to what its limits charged",
+  events: "each ended period and each alert is delivered, under one id and with its final figures",
 };
 
 const runs = [];
@@ -43,7 +45,8 @@ test("every check belongs to an invariant", () => {
 
 test("the seeds meet every kind of fault, and some meet none", () => {
   const met = new Set(runs.flatMap(({ counts }) => Object.keys(counts)));
-  expect(met).toEqual(new Set([...Object.keys(FAULTS), "evict", "grantLease", "admitOnLease"]));
+  const deliveries = ["failDelivery", "hangDelivery", "period.closed", "limit.reached", "request.estimated"];
+  expect(met).toEqual(new Set([...Object.keys(FAULTS), ...deliveries, "evict", "grantLease", "admitOnLease"]));
   expect(runs.some(({ counts }) => Object.keys(FAULTS).every((fault) => !counts[fault]))).toBe(true);
 });
 
@@ -57,7 +60,7 @@ test("leases are granted and spent, with faults and without", () => {
 
 test("a seed gives the same history every time", async () => {
   const [first, second] = [await simulate(9), await simulate(9)];
-  const text = ({ history }) => JSON.stringify(history).replaceAll(/uuid-\d+/g, "uuid");
+  const text = ({ history }) => JSON.stringify(history).replaceAll(/0*uuid-?\d+/g, "uuid");
   expect(text(second) === text(first)).toBe(true);
 });
 

@@ -1,13 +1,13 @@
 import { Isolate } from "./isolate.ts";
 import { LeasedTraffic } from "./leased-traffic.ts";
 import { Operator } from "./operator.ts";
-import { ACCOUNTS, ADDRESSES } from "./scenario.ts";
+import { ACCOUNTS, ADDRESSES, LEASED_ACCOUNT } from "./scenario.ts";
 
 const CALLERS = ACCOUNTS.flatMap(({ id, keys }) => keys.map((key) => ({ account: id, key: key.id, sha256: key.id })));
 const LONE = CALLERS.pop();
 /** Longer than a Worker's tries, a hold, an alarm's retries and a late alarm together. */
 const QUIET_MS = 300_000;
-/** Past the last day on which a paid request is kept. */
+/** Past the last day on which a paid request is kept, and the end of every period that had usage. */
 const FORGOTTEN_MS = 36 * 86_400_000;
 
 /** The plot of one history: accounts are opened, traffic meets faults, all goes quiet, and the books are read. */
@@ -34,12 +34,14 @@ export class Traffic {
     const { random, scheduler, scenario } = world;
     await this.#operator.open();
     await this.#leased?.open();
+    const accounts = ACCOUNTS.concat(this.#leased ? LEASED_ACCOUNT : []).map(({ id }) => `account:${id}`);
     world.stormy = true;
     if (this.#leased) this.#underWay.push(this.#leased.play());
     this.#underWay.push(this.#loneClient(), this.#visitors(), this.#pest());
     while (this.#requests < scenario.requests) {
       await this.#burst();
       if (random.chance(0.35)) this.#underWay.push(this.#operator.act());
+      if (random.chance(0.3)) this.#underWay.push(this.#operator.read(random.pick(accounts)));
       if (random.chance(0.06)) random.pick(this.#isolates).policy = scenario.policies[1];
       this.#mishaps();
       await scheduler.sleep(random.chance(0.04) ? random.between(10_000, 25_000) : random.between(0, 900));
@@ -57,6 +59,7 @@ export class Traffic {
       const keys = store.list({ start: "", end: "~" }).map(([key]) => key);
       world.record({ type: "rows", object, keys, borrowers: store.get("borrowers") });
     }
+    for (const account of accounts) await this.#operator.readAll(account);
   }
 
   /** Requests at once, or nearly: mostly of one caller on one route, so that they contend. */

@@ -1,6 +1,7 @@
 import { DurableObject } from "./durable-object.ts";
 import { Network } from "./network.ts";
 import { Random } from "./random.ts";
+import { Receiver } from "./receiver.ts";
 import { scenario } from "./scenario.ts";
 import { Scheduler } from "./scheduler.ts";
 
@@ -10,6 +11,7 @@ export class World {
   scenario;
   scheduler;
   network = new Network(this);
+  receiver = new Receiver(this);
   objects = new Map();
   history = [];
   /** Commands that reached an object. */

@@ -1,4 +1,4 @@
-import { Books } from "./books.ts";
+import { HistoryBooks } from "./history.ts";
 import { isRate, UNLIMITED } from "./meters.ts";
 import { Request } from "./request.ts";
 import { Terms } from "./terms.ts";
@@ -11,7 +11,7 @@ const isOver = (limits, name) => limits.some((limit) => limit.name === name && l
 const sameCost = (a, b) => Object.keys({ ...a, ...b }).every((unit) => a[unit] === b[unit]);
 
 /** The books of one life of an account or an address. Each method that is named after a command checks its result and applies it. */
-export class AccountBooks extends Books {
+export class AccountBooks extends HistoryBooks {
   requests = new Map();
   /** Every deposit and settlement that the object has answered, and the requests of its earlier lives. */
   acknowledged = new Set();
@@ -75,6 +75,7 @@ export class AccountBooks extends Books {
     if (outcome !== "wait" && outcome !== "unavailable") {
       expect(suspended === (outcome === "suspended"), "changes: a suspension holds at once", () => result);
     }
+    if (outcome === "suspended") this.days.count(this.placeOf(command), "refused", 1);
     if (suspended) return;
     const lines = this.#lines(command);
     const shared = lines.filter(({ object }) => object);
@@ -89,7 +90,7 @@ export class AccountBooks extends Books {
     if (!this.#isRepeat(id, own, result)) {
       this.checkDecision(own, result);
       if (outcome === "admitted") this.#take(command, lines, result);
-      else this.#refuse(id, own, result);
+      else this.#refuse(command, own, result);
     }
     for (const { meter, definition } of own) {
       const shown = result.limits.find(({ name }) => name === definition.name);
@@ -112,6 +113,7 @@ export class AccountBooks extends Books {
     const id = after.hold?.id;
     if (id !== undefined && !request.named) {
       request.named = true;
+      this.#post(request);
       const name = `${request.hold.kind}/${id}`;
       const known = this.#names.get(name);
       if (!known?.request) this.#names.set(name, { request });
@@ -131,8 +133,10 @@ export class AccountBooks extends Books {
   cancel({ id }) {
     this.#blocked.add(id);
     const request = this.requests.get(id);
-    request?.cancel();
-    if (request) this.#post(request);
+    if (!request || request.cancelled) return;
+    this.days.count(request.place, "admitted", -1, !this.#mayBeForgotten(request));
+    request.cancel();
+    this.#post(request);
   }
 
   settle({ target, cost, waitMs, release }, result) {
@@ -160,11 +164,11 @@ export class AccountBooks extends Books {
     const right = conflicts ? result.reason === "conflict" : result.repeated === (known !== undefined);
     this.verdict.expect(right, "once: a deposit counts once", () => ({ known, result }));
     if (conflicts) return;
-    const meter = this.#meter(this.#terms.definitions(limits).find((definition) => definition.name === name));
-    if (!known) meter.deposit(this.now, amount);
+    const definition = this.#terms.definitions(limits).find((each) => each.name === name);
+    if (!known) this.#meter(definition).deposit(this.now, amount);
     this.#deposits.set(id, { name, amount });
     this.acknowledged.add(JSON.stringify([id, amount]));
-    this.checkShown(meter, result.meter, USAGE);
+    this.checkShown(this.meter(definition), result.meter, USAGE, this.#terms.limit(definition, undefined, this.now));
   }
 
   reset({ limits, used, key }) {
@@ -208,6 +212,7 @@ export class AccountBooks extends Books {
   #meter(definition, key) {
     const meter = this.meter(definition, this.#terms.limit(definition, key, this.now), key);
     meter.billingDay = this.#terms.profile.billingDay;
+    meter.overage = this.#terms.overage(definition, key, this.now);
     return meter;
   }
 
@@ -232,15 +237,23 @@ export class AccountBooks extends Books {
     if (this.#countedRefusals.has(id) && result.outcome === "refused") return true;
     const known = this.requests.get(id);
     if (!known) return false;
-    // A take that a bucket had stored ahead has no stored id, so a crash costs that request.
-    const forgotten =
-      known.restarts < this.restarts && own.every(({ definition }) => definition.type === "token-bucket");
+    const forgotten = this.#mayBeForgotten(known);
     if (forgotten && result.at !== known.at) return false;
     // Within one millisecond, a second take and a remembered one have the same answer.
-    if (forgotten && known.at === this.now) for (const { meter, amount } of own) meter.mayHaveTaken(this.now, amount);
+    if (forgotten && known.at === this.now) {
+      for (const { meter, amount } of own) meter.mayHaveTaken(this.now, amount);
+      this.days.count(known.place, "admitted", 1, false);
+    }
     const same = result.outcome === "admitted" && result.at === known.at && !known.cancelled;
     this.verdict.expect(same, "once: a repeated admission has the same answer", () => result);
     return true;
+  }
+
+  /** A take that a bucket had stored ahead has no stored id, so a crash costs that request. */
+  #mayBeForgotten({ restarts, lines }) {
+    return (
+      restarts < this.restarts && lines.every(({ meter, definition }) => !meter || definition.type === "token-bucket")
+    );
   }
 
   #take(command, lines, { limits }) {
@@ -255,12 +268,16 @@ export class AccountBooks extends Books {
       if (countOn) meter.penalty?.admitted(id, this.now);
     }
     request.restarts = this.restarts;
+    request.place = this.placeOf(command);
+    this.days.count(request.place, "admitted", 1);
     request.take = this.requests.has(id) ? `${id}/${this.restarts}` : id;
     this.requests.set(id, request);
     this.#post(request);
   }
 
-  #refuse(id, own, result) {
+  #refuse(command, own, result) {
+    const { id } = command;
+    this.days.count(this.placeOf(command), "refused", 1);
     for (const { meter, definition, amount } of own) {
       if (isOver(result.limits, definition.name) && meter.penalty?.refused(this.now)) this.#countedRefusals.add(id);
       if (!definition.countRejected || amount > meter.limit) continue;
@@ -276,6 +293,7 @@ export class AccountBooks extends Books {
       if (line.meter) line.meter.set(request.take, this.now, share.amount, share.held);
       else this.verdict.shared.set(`${request.id}/${this.#life}`, line, share);
     }
+    this.days.charge(request.take, request.place, request.charged);
     if (request.isOpen) this.#open.add(request);
     else this.#open.delete(request);
   }

@@ -39,7 +39,8 @@ export class Books {
 
   meter(definition, limit, key) {
     const id = definition.per === "key" ? `${definition.name}/${key}` : definition.name;
-    if (!this.meters.has(id)) this.meters.set(id, meterFor(definition));
+    if (!this.meters.has(id))
+      this.meters.set(id, Object.assign(meterFor(definition), { key: definition.per === "key" ? key : undefined }));
     const meter = this.meters.get(id);
     if (limit !== undefined) meter.retune(limit, this.now);
     return meter;
@@ -76,6 +77,10 @@ export class Books {
     const detail = () => ({ expected: { limit, low, high, held }, shown });
     expect(shown?.limit === limit, "changes: the newest numbers and every deposit apply", detail);
     expect(shown.used >= low && shown.used <= high && shown.held === held, check, detail);
+    if (shown.overage !== undefined) {
+      const overage = Math.max(0, low - meter.included(this.now, inForce));
+      expect(shown.overage === overage, "accounted for: overage is what was used past the limit", detail);
+    }
     const blockedUntil = meter.penalty?.blockedUntil > this.now ? meter.penalty.blockedUntil : undefined;
     if (meter.penalty)
       expect(shown.blockedUntil === blockedUntil, "exact: a block is as long as its penalty says", () => ({

@@ -1,5 +1,8 @@
 import { AccountBooks } from "./account.ts";
 import { Books } from "./books.ts";
+import { Counts } from "./counts.ts";
+import { Events } from "./events.ts";
+import { LeasedHistory } from "./leased-history.ts";
 import { LeasedLimits } from "./leases.ts";
 import { Quiet } from "./quiet.ts";
 import { SharedLimits } from "./shared.ts";
@@ -30,8 +33,8 @@ export function judge(history) {
     },
   };
   verdict.shared = new SharedLimits(verdict);
-  const leased = new LeasedLimits(verdict);
-  const readers = [new Workers(verdict), new Quiet(verdict), verdict.shared, leased];
+  const readers = [Workers, Quiet, LeasedLimits, Counts, Events].map((Reader) => new Reader(verdict));
+  readers.push(verdict.shared);
   for (const [index, event] of history.entries()) {
     // A step whose write failed, or was never confirmed, did not happen.
     if (event.undone) continue;
@@ -41,7 +44,8 @@ export function judge(history) {
     verdict.time = event.time;
     verdict.about = event.command;
     try {
-      if (event.type === "step" && event.object !== leased.object) booksOf(event.object, verdict).step(event);
+      if (event.type === "leased") verdict.books.set(event.object, new LeasedHistory(event.object, verdict));
+      if (event.type === "step") booksOf(event.object, verdict).step(event);
       if (event.type === "cleared") verdict.books.set(event.object, booksOf(event.object, verdict).cleared());
       for (const reader of readers) reader[event.type]?.(event);
     } catch (error) {

@@ -11,7 +11,7 @@ const sum = (takes) => takes.reduce((total, { amount }) => total + amount, 0);
  * what is lent. The object's steps tell it only when a request was decided, a lease granted or a change made.
  */
 export class LeasedLimits {
-  object;
+  #object;
   #verdict;
   /** By name: each limit, with its number in force and what has been admitted since its last reset. */
   #limits = new Map();
@@ -28,22 +28,22 @@ export class LeasedLimits {
   }
 
   leased({ object, limits }) {
-    this.object = object;
+    this.#object = object;
     for (const definition of limits.definitions)
       this.#limits.set(definition.name, { definition, limit: definition.limit, takes: [], level: 0, levelAt: 0 });
   }
 
   step({ object, entries, time, clock }) {
-    if (object !== this.object) return;
+    if (object !== this.#object) return;
     for (const { command, result } of entries) {
       const { op, id } = command;
-      this.#verdict.expect(result.outcome !== "threw", "closed: no command throws", () => result.cause);
       if (op === "check") this.#checkBooks(result.limits, clock);
       if (op === "admit" && result.outcome === "admitted" && !this.#admissions.has(id))
         this.#note(command, result, time);
       if (result.outcome !== "done") continue;
       if (op === "lease" && !this.#grants.has(id))
-        this.#grants.set(id, { ...result, time, changes: this.#changes, left: { ...result.amounts } });
+        this.#grants.set(id, { ...result, time, changes: this.#changes, left: { ...result.amounts }, requests: 0 });
+      if (op === "return" && this.#grants.has(id)) this.#checkReturn(command);
       if (op !== "configure" && op !== "changeKey" && op !== "reset") continue;
       this.#changes++;
       this.#suspended = command.patch?.suspended ?? this.#suspended;
@@ -95,8 +95,18 @@ export class LeasedLimits {
     const isInPeriod = (definition) => periodOf(grant.at + ageMs, definition) === periodOf(grant.at, definition);
     const isOpen = ageMs < Math.min(grant.ttlMs, LEASE_MS) && limits.definitions.every(isInPeriod);
     expect(isOpen, "exact: no lease is spent past its end", detail);
+    grant.requests++;
     for (const unit in grant.left) grant.left[unit] -= cost[unit];
     expect(Math.min(...Object.values(grant.left)) >= 0, "exact: no lease is spent past its amount", detail);
+  }
+
+  #checkReturn({ id, used, requests }) {
+    const grant = this.#grants.get(id);
+    const isTrue = Object.keys(grant.left).every(
+      (unit) => grant.amounts[unit] - grant.left[unit] === (used[unit] ?? 0),
+    );
+    const check = "accounted for: a lease comes back with what was admitted under it";
+    this.#verdict.expect(isTrue && requests === grant.requests, check, () => ({ used, requests, grant }));
   }
 
   #change({ change: { patch, used = {} }, time }) {
@@ -123,7 +133,7 @@ export class LeasedLimits {
       total = sum(meter.takes.filter((take) => take.period === period));
     }
     const check = "exact: no leased limit is passed over any interval";
-    this.#verdict.expect(total <= limit, check, () => ({ name, id, total, limit }));
+    this.#verdict.expect(total <= limit + (definition.overage ?? 0), check, () => ({ name, id, total, limit }));
   }
 
   /** Once all is quiet. A lease that never came back counts in full, so a fault may leave more than was admitted. */

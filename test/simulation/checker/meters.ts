@@ -10,10 +10,11 @@ const [BUSY_TAKES, LEAST_LEAD] = [2, 8];
 export const UNLIMITED = Number.MAX_SAFE_INTEGER;
 export const isRate = ({ type }) => type === "sliding-window" || type === "token-bucket";
 export const isBilled = ({ type }) => type === "quota" || type === "spend" || type === "balance";
+export const dayOf = (at) => Math.floor(at / DAY_MS);
 
 /** A number that all instants of one period have in common, and that grows from period to period. */
 export function periodOf(at, { period }, billingDay = 1) {
-  if (period === "day") return Math.floor(at / DAY_MS);
+  if (period === "day") return dayOf(at);
   if (period !== "month") return 0;
   const date = new Date(at);
   const [year, month] = [date.getUTCFullYear(), date.getUTCMonth()];
@@ -27,6 +28,8 @@ export function periodOf(at, { period }, billingDay = 1) {
  */
 class Meter {
   takes = new Map();
+  /** How much is admitted past the ceiling. */
+  overage = 0;
 
   constructor(definition) {
     this.definition = definition;
@@ -47,7 +50,7 @@ class Meter {
   fits(amount, now) {
     if (now < this.penalty?.blockedUntil) return { maybe: false, surely: false };
     const { low, high, held } = this.usage(now);
-    const room = this.ceiling(now) - held - amount;
+    const room = this.ceiling(now) + this.overage - held - amount;
     return { maybe: low <= room, surely: high <= room };
   }
 }
@@ -55,19 +58,41 @@ class Meter {
 class Total extends Meter {
   deposits = [];
   billingDay;
+  /** By period's end and percentage, the alerts that usage has reached. One that `isDue` must be sent. */
+  alerts = new Map();
+  /** Each change of its number. */
+  #limits = [];
+  /** By period, what had been taken within the limit when that was lowered. It never becomes overage. */
+  #covered = new Map();
 
-  set(id, now, amount, held) {
-    this.takes.set(id, { period: this.#period(now), wiped: 0, ...this.takes.get(id), amount, held });
+  retune(limit, now) {
+    if (limit === this.limit) return;
+    this.#covered.set(this.#period(now), this.#coveredUnder(limit, now));
+    this.#limits.push({ at: now, limit });
+    this.limit = limit;
+    this.#noteAlerts(now, false);
   }
 
-  /** What is held stays. What was used is gone, so giving it back later frees nothing. */
+  set(id, now, amount, held) {
+    const before = this.takes.get(id);
+    if (before?.amount === amount && before.held === held) return;
+    this.takes.set(id, { period: this.#period(now), wiped: 0, ...before, amount, held });
+    const hasGrown = !held && amount > (before?.held === false ? before.amount : 0);
+    if (hasGrown) this.#noteAlerts(now, true);
+  }
+
+  /** What is held stays, and so do ended periods. What was used is gone, so giving it back later frees nothing. */
   reset(now, used) {
-    for (const take of this.takes.values()) take.wiped = take.held ? 0 : take.amount;
-    this.takes.set(Symbol("reset"), { period: this.#period(now), wiped: 0, amount: used });
+    const period = this.#period(now);
+    for (const take of this.takes.values()) if (take.period === period) take.wiped = take.held ? 0 : take.amount;
+    this.takes.set(Symbol("reset"), { period, wiped: 0, amount: used });
+    this.#covered.delete(period);
+    this.#noteAlerts(now, true);
   }
 
   deposit(now, amount) {
     this.deposits.push({ period: this.#period(now), amount });
+    this.#noteAlerts(now, true);
   }
 
   ceiling(now, limit = this.limit) {
@@ -75,6 +100,11 @@ class Total extends Meter {
     const paid = this.deposits.reduce((sum, deposit) => sum + (deposit.period === period ? deposit.amount : 0), 0);
     if (this.definition.type === "balance") return paid;
     return limit === UNLIMITED ? UNLIMITED : Math.max(0, limit + paid);
+  }
+
+  /** How much is not overage, if the number in force is `limit`. */
+  included(now, limit) {
+    return Math.max(this.ceiling(now, limit), this.#coveredUnder(limit, now));
   }
 
   usage(now) {
@@ -88,8 +118,51 @@ class Total extends Meter {
     return { low: used, high: used, held };
   }
 
+  /** The periods that had a request or a reset, and are over. */
+  ended(now) {
+    const periods = [...new Set(this.takes.values().map(({ period }) => period))];
+    return periods
+      .filter((period) => this.#endOf(period) <= now)
+      .map((period) => {
+        const [start, end] = [this.#endOf(period - 1), this.#endOf(period)];
+        const { low: used, held } = this.usage(start);
+        const { limit } = this.#limits.findLast(({ at }) => at < end);
+        return {
+          start,
+          end,
+          used,
+          held,
+          included: Math.max(this.ceiling(start, limit), this.#covered.get(period) ?? 0),
+        };
+      });
+  }
+
+  #coveredUnder(limit, now) {
+    const covered = this.#covered.get(this.#period(now)) ?? 0;
+    if (!(limit < this.limit)) return covered;
+    const { low, held } = this.usage(now);
+    return Math.max(covered, Math.min(low + held, this.ceiling(now)));
+  }
+
+  #noteAlerts(now, isDue) {
+    if (!this.definition.alertAt) return;
+    const [{ low: used }, end] = [this.usage(now), this.#endOf(this.#period(now))];
+    for (const percent of this.definition.alertAt) {
+      const id = `${end}/${percent}`;
+      if (used > 0 && used * 100 >= percent * this.ceiling(now) && !this.alerts.get(id)?.isDue)
+        this.alerts.set(id, { end, percent, isDue });
+    }
+  }
+
   #period(at) {
     return periodOf(at, this.definition, this.billingDay);
+  }
+
+  #endOf(period) {
+    if (this.definition.period === "day") return (period + 1) * DAY_MS;
+    if (this.definition.period !== "month") return Infinity;
+    const [year, month] = [Math.floor((period + 1) / 12), (period + 1) % 12];
+    return Math.min(Date.UTC(year, month, this.billingDay ?? 1), Date.UTC(year, month + 1, 0));
   }
 }
 

@@ -52,6 +52,17 @@ export class Request {
     return { amount: isBilled(definition) || held ? this.#cost[unit] : 0, held };
   }
 
+  /** By unit, what it has been charged, however many limits count that. A rate's count of requests is no cost. */
+  get charged() {
+    const charged = {};
+    for (const { definition } of this.hold?.open ? [] : this.lines) {
+      const { unit } = definition;
+      if (isBilled(definition) || (isRate(definition) && unit !== "requests"))
+        charged[unit] = Math.max(charged[unit] ?? 0, this.share(definition).amount);
+    }
+    return charged;
+  }
+
   /** Tells whether a slot ran out. */
   expire(now) {
     const slots = this.#slotsUntil.size;

@@ -32,10 +32,22 @@ export class Terms {
   }
 
   /** The number that a plan or an override puts in place of the policy's, if any. */
-  special({ name, per, plans }, key, now) {
-    if (per === "platform") return undefined;
+  special(definition, key, now) {
+    return this.#layers(definition, key, now)[0]?.limit;
+  }
+
+  /** How much is admitted past the limit. */
+  overage(definition, key, now) {
+    return (
+      [...this.#layers(definition, key, now), definition].find(({ overage }) => overage !== undefined)?.overage ?? 0
+    );
+  }
+
+  /** The overrides and the plan that are in force, the strongest first. */
+  #layers({ name, per, plans }, key, now) {
+    if (per === "platform") return [];
     const nearest = { key: this.keys.get(key), team: this.#team }[per];
     const layers = [nearest?.overrides[name], this.profile.overrides[name], plans?.[this.profile.plan]];
-    return layers.find((layer) => layer && !(layer.until <= now))?.limit;
+    return layers.filter((layer) => layer && !(layer.until <= now));
   }
 }

@@ -1,4 +1,4 @@
-import { periodOf } from "./meters.ts";
+import { dayOf } from "./meters.ts";
 
 /** A Worker tries for 25 s, in pauses of up to 4 s, and its last try may take 2 s more. */
 const TRIES_MS = { least: 20_000, most: 35_000 };
@@ -126,7 +126,6 @@ export class Workers {
   /** An account whose day has begun cannot report to an owner whose day has not. */
   #isBetweenPeriods({ cause }, { sentAt, time }) {
     const { skewMs } = this.#verdict;
-    const dayOf = (at) => periodOf(at, { period: "day" });
     // Nor can it answer a recall meanwhile.
     return (
       skewMs > 0 &&
