@@ -18,7 +18,9 @@ export interface SavedCounterSet {
 
 /** Where the periods of a set's counters go when they end. `id` is the counter's. */
 export interface PeriodKeeper {
-  close(id: string, limit: { name: string; shownAs?: string; unit?: string }, period: PeriodUsage): void;
+  close(id: string, limit: { name: string; shownAs?: string; unit?: string }, period: PeriodUsage, lastReset?: number): void;
+  /** The number of the counter's last reset, as of the end of the period that holds `takenAt`. */
+  lastReset(id: string, takenAt: number): number | undefined;
   /** Changes what an ended period used, for a request that was admitted at `takenAt`. */
   correct(id: string, takenAt: number, used: number): void;
 }
@@ -103,7 +105,12 @@ export class CounterSet {
     for (const [id, counter] of this.#counters) {
       const period = (counter.periodEnd ?? NEVER) <= now ? counter.period : undefined;
       if (!period) continue;
-      this.#periods.close(id, { name: nameIn(id), shownAs: counter.rule.name, unit: counter.rule.unit }, period);
+      this.#periods.close(
+        id,
+        { name: nameIn(id), shownAs: counter.rule.name, unit: counter.rule.unit },
+        period,
+        this.#resets?.[id],
+      );
       this.edit(counter, () => counter.advance(period.end));
     }
   }
@@ -137,8 +144,11 @@ export class CounterSet {
     this.#resets = { ...this.#resets, [this.#idOf({ ...rule, name })]: reset };
   }
 
-  wasResetAfter(limit: Named, reset: number): boolean {
-    return (this.#resets?.[this.#idOf(limit)] ?? 0) > reset;
+  /** Whether a later reset than `reset` wiped what was taken at `takenAt`. None reaches into a period that has ended. */
+  wasResetAfter(limit: Named, reset: number, takenAt: number): boolean {
+    const id = this.#idOf(limit);
+    const isPast = this.#counters.get(id)?.isPast?.(takenAt);
+    return ((isPast ? this.#periods?.lastReset(id, takenAt) : this.#resets?.[id]) ?? 0) > reset;
   }
 
   penalty(name: string): Penalty {

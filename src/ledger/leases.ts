@@ -63,7 +63,8 @@ export class Leases {
     const counters = state.counters();
     for (const limit of lease.limits.filter(({ type }) => !isRate(type))) {
       const unused = (lease.amounts[limit.unit] as number) - (used[limit.unit] ?? 0);
-      if (!counters.wasResetAfter(limit, lease.resets ?? 0)) counters.post(limit, state.now, lease.at, -unused, 0);
+      if (!counters.wasResetAfter(limit, lease.resets ?? 0, lease.at))
+        counters.post(limit, state.now, lease.at, -unused, 0);
     }
     this.#keep(this.#all.filter((each) => each !== lease));
     state.history?.days.count(lease, requests, 0);

@@ -48,6 +48,30 @@ test("a shared limit that a newer policy puts in shadow admits a request from th
   expect(entries.findLast(({ command }) => command.op === "admit").result.outcome).toBe("admitted");
 });
 
+test("a reset leaves a refund to the period before it alone", async () => {
+  const world = new World(0);
+  Object.assign(world.scenario, { skewMs: 0, latencyMs: 0 });
+  const spend = { name: "spend", type: "spend", per: "account", unit: "money", limit: 100, period: "day" };
+  const daily = { version: 1, definitions: [spend] };
+  const call = async (command) => (await world.network.call("account:ana", [command], 1500))[0];
+  const admit = (id) => call({ op: "admit", id, limits: daily, cost: { money: 30 }, caller: { account: "ana" } });
+  const reset = () => call({ op: "reset", limits: daily, used: { spend: 0 } });
+  const stopWatching = watchLedgers(() => world.active);
+  const { items } = await world.scheduler
+    .run(async () => {
+      await admit("wiped");
+      await reset();
+      await admit("kept");
+      await world.scheduler.sleep(120_000);
+      await reset();
+      for (const requestId of ["wiped", "kept"])
+        await call({ op: "settle", target: { requestId }, cost: { money: 10 }, waitMs: 0 });
+      return call({ op: "periods", limit: 10 });
+    })
+    .finally(stopWatching);
+  expect(items.map(({ used, revision }) => ({ used, revision }))).toEqual([{ used: 10, revision: 2 }]);
+});
+
 test.each([
   [1817, "a cancel in the millisecond for which a crashed bucket was stored ahead"],
   [2034, "a penalty hears the status of a request that was admitted again after an erasure"],

@@ -23,8 +23,8 @@ export interface SavedPeriods {
   oldestEnd: number;
 }
 
-/** `event` is the id of the last event with its figures. */
-type PeriodRow = ClosedPeriod & { event?: string };
+/** `event` is the id of the last event with its figures, and `lastReset` the number of its counter's last reset. */
+type PeriodRow = ClosedPeriod & { event?: string; lastReset?: number };
 
 /** The ended periods of an account's quotas and spend limits, and of its keys'. */
 export class Periods {
@@ -48,20 +48,29 @@ export class Periods {
   /** Keeps the periods of a key's counters, or with no key those of the account's. */
   of(key: string | undefined): PeriodKeeper {
     const rowOf = (end: number, id: string): string => `${PERIODS}${stamp(end)}/${id}/${key ?? ""}`;
+    const holding = (id: string, takenAt: number): PeriodRow | undefined => {
+      // Other limits' periods may end between the request and the end of its own.
+      for (let end = this.#endAfter(takenAt); end !== NEVER; end = this.#endAfter(end)) {
+        const row = this.#owner.rows.get<PeriodRow>(rowOf(end, id));
+        if (row) return row.start <= takenAt ? row : undefined;
+      }
+      return undefined;
+    };
     return {
-      close: (id, { name, shownAs, unit }, period) => {
+      close: (id, { name, shownAs, unit }, period, lastReset) => {
         this.#oldestEnd = Math.min(this.#oldestEnd, period.end);
-        this.#put(rowOf(period.end, id), { limit: name, shownAs, unit, key, ...period, revision: 1 }, period.used > 0);
+        this.#put(
+          rowOf(period.end, id),
+          { limit: name, shownAs, unit, key, ...period, revision: 1, lastReset },
+          period.used > 0,
+        );
       },
+      lastReset: (id, takenAt) => holding(id, takenAt)?.lastReset,
       correct: (id, takenAt, used) => {
-        // Other limits' periods may end between the request and the end of its own.
-        for (let end = this.#endAfter(takenAt); end !== NEVER; end = this.#endAfter(end)) {
-          const row = this.#owner.rows.get<PeriodRow>(rowOf(end, id));
-          if (!row) continue;
-          const corrected = { ...row, used: Math.max(0, row.used + used), revision: row.revision + 1 };
-          if (row.start <= takenAt && corrected.used !== row.used) this.#put(rowOf(end, id), corrected, true);
-          return;
-        }
+        const row = holding(id, takenAt);
+        if (!row) return;
+        const corrected = { ...row, used: Math.max(0, row.used + used), revision: row.revision + 1 };
+        if (corrected.used !== row.used) this.#put(rowOf(row.end, id), corrected, true);
       },
     };
   }
@@ -75,7 +84,7 @@ export class Periods {
   list(after: string | undefined, limit: number): Page<ClosedPeriod> {
     const start = PERIODS + stamp(Math.max(0, this.#keptFrom));
     const found = this.#owner.rows.list<PeriodRow>({ ...backwards(PERIODS, after, limit + 1), start });
-    return pageOf(found, PERIODS, limit, ({ event: _, ...period }) => period);
+    return pageOf(found, PERIODS, limit, ({ event: _, lastReset: __, ...period }) => period);
   }
 
   /** Deletes a bounded number of the periods that are too old. */
@@ -100,9 +109,9 @@ export class Periods {
     return found ? stampOf(found[0], PERIODS) : NEVER;
   }
 
-  #put(row: string, { event: earlier, ...period }: PeriodRow, announce: boolean): void {
+  #put(row: string, { event: earlier, lastReset, ...period }: PeriodRow, announce: boolean): void {
     const dueAt = (earlier && this.#events.withdraw(earlier)) || this.#owner.now + EVENT_DELAY_MS;
     const event = announce ? this.#events.add({ type: "period.closed", period }, dueAt) : undefined;
-    this.#owner.rows.put(row, { ...period, event } satisfies PeriodRow);
+    this.#owner.rows.put(row, { ...period, event, lastReset } satisfies PeriodRow);
   }
 }

@@ -78,7 +78,8 @@ export function markWiped(state: LedgerState, record: RequestRecord): RequestRec
   const { resets } = state.head;
   if (resets === undefined || resets === record.resets) return record;
   const charges = record.charges.map((charge) => {
-    const isWiped = !charge.owner && countersOf(state, record, charge).wasResetAfter(charge, record.resets ?? 0);
+    const isWiped =
+      !charge.owner && countersOf(state, record, charge).wasResetAfter(charge, record.resets ?? 0, record.at);
     return isWiped ? { ...charge, wiped: amountsOf(record, charge).used } : charge;
   });
   return { ...record, charges, resets };
