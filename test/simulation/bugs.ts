@@ -291,7 +291,7 @@ export const BUGS = [
     "a late cost lands on the day of its settlement",
     "ledger/requests/postings.ts",
     "days.charge(record, cost);",
-    "days.charge({ ...record, at: Math.max(record.at, Date.now() - 5000) }, cost);",
+    "days.charge(before ? { ...record, at: Date.now() } : record, cost);",
   ),
   bug(
     "a lease's unused cost stays in the history",
