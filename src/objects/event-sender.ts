@@ -1,8 +1,9 @@
 import { eventBody } from "../events/bodies.ts";
 import { UNDELIVERED } from "../ledger/commands.ts";
 import type { StoredEvent } from "../ledger/history/entries.ts";
+import { within } from "../time/within.ts";
 import type { Step } from "./reporter.ts";
-import type { Runtime } from "./runtime.ts";
+import { PEER_BUDGET_MS, type Runtime } from "./runtime.ts";
 
 /** The runtime keeps six connections open at once, and an account's reports need some of them. */
 const AT_ONCE = 4;
@@ -67,7 +68,8 @@ export class EventSender {
     // A `leave` whose answer is lost must not leave this object thinking that it is still listed.
     if (isListed) this.#step(({ events }) => events.setListed(false));
     const command = { op: isListed ? "leave" : "join", account: this.#runtime.name } as const;
-    const [result] = await this.#runtime.call(UNDELIVERED, [command]);
+    // The alarm and all later events wait for this call.
+    const [result] = (await within(PEER_BUDGET_MS, this.#runtime.call(UNDELIVERED, [command]))) ?? [];
     if (!isListed && result?.outcome === "done") this.#step(({ events }) => events.isEmpty || events.setListed(true));
   }
 

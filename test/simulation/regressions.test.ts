@@ -72,6 +72,27 @@ test("a reset leaves a refund to the period before it alone", async () => {
   expect(items.map(({ used, revision }) => ({ used, revision }))).toEqual([{ used: 10, revision: 2 }]);
 });
 
+test("an event is tried again though the list of undelivered ones never answers", async () => {
+  const world = new World(0);
+  Object.assign(world.scenario, { skewMs: 0, latencyMs: 0, receiverTrouble: 1 });
+  world.object("undelivered").run = () => new Promise(() => {});
+  const quota = { name: "calls", type: "quota", per: "account", unit: "requests", limit: 1, period: "total" };
+  const alerting = { version: 1, definitions: [{ ...quota, alertAt: [100] }] };
+  const command = { op: "admit", id: "r1", limits: alerting, cost: { requests: 1 }, caller: { account: "ana" } };
+  const stopWatching = watchLedgers(() => world.active);
+  await world.scheduler
+    .run(async () => {
+      world.stormy = true;
+      await world.network.call("account:ana", [command], 1500);
+      await world.scheduler.sleep(1000);
+      world.stormy = false;
+      await world.scheduler.sleep(60_000);
+    })
+    .finally(stopWatching);
+  const deliveries = world.history.filter(({ type }) => type === "delivery");
+  expect(deliveries.map(({ accepted }) => accepted)).toEqual([false, true]);
+});
+
 test.each([
   [1817, "a cancel in the millisecond for which a crashed bucket was stored ahead"],
   [2034, "a penalty hears the status of a request that was admitted again after an erasure"],
