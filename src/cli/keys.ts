@@ -1,6 +1,6 @@
 import { Command, Option } from "commander";
 import type { Key, MadeKey } from "../admin/views.ts";
-import { hashOf, newKey } from "../identity/credential.ts";
+import { hashOf, KEY_PREFIX, newSecret } from "../identity/credential.ts";
 import { REGIONS } from "../policy/schema.ts";
 import { path } from "./admin-client.ts";
 import { changes, type OverrideOptions, orNull, overridesOf, thousandsOption, withOverrides } from "./arguments.ts";
@@ -22,7 +22,7 @@ remote(
   async (client, options: OverrideOptions & { id?: string; team?: string; region?: string }, account: string) => {
     const { id, team, region } = options;
     // The CLI makes the key itself, so that a retry after a 503 cannot leave a second key that nobody has seen.
-    const key = newKey();
+    const key = newSecret(KEY_PREFIX);
     const body = { id, team, region, sha256: await hashOf(key), overrides: overridesOf(options) };
     const made = await client.call<MadeKey>("POST", path`/accounts/${account}/keys`, body);
     return {

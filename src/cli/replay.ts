@@ -57,7 +57,7 @@ async function run(log: string, options: Options): Promise<void> {
     ...options,
     onProgress: (task, share) => progress.show(`${task}: ${Math.floor(share * 100)}%`),
   }).finally(() => progress.clear());
-  if (html) await writeFile(html, await page(report));
+  if (html) await writeFile(html, page(report));
   if (options.json) printJson(report);
   else print([...reportLines(report), ...(html ? ["", `Wrote ${html}`] : [])]);
 }

@@ -31,10 +31,13 @@ export function costText(cost: Record<string, number>): string {
 }
 
 function overrideTexts(overrides: Key["overrides"]): string[] {
-  return Object.entries(overrides).map(([name, fields]) => {
-    const given = Object.entries(fields).map(([field, value]) => `${field} ${figure(value)}`);
-    return `${name}: ${given.join(", ")}`;
-  });
+  const textOf = (fields: Omit<Key["overrides"][string], "standing">): string =>
+    Object.entries(fields)
+      .map(([field, value]) => `${field} ${figure(value)}`)
+      .join(", ");
+  return Object.entries(overrides).map(
+    ([name, { standing, ...fields }]) => `${name}: ${textOf(fields)}${standing ? `; then ${textOf(standing)}` : ""}`,
+  );
 }
 
 export function overrideLines(overrides: Key["overrides"]): string[] {

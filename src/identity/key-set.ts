@@ -68,7 +68,8 @@ export class KeySet {
       const text = await download(this.url);
       const isNew = this.#adopt(text);
       // A new isolate finds the keys in KV if the issuer is down when it starts.
-      if (isNew) waitUntil(this.#cache.read(row).then((kept) => (kept === text ? undefined : this.#cache.put(row, text))));
+      if (isNew)
+        waitUntil(this.#cache.read(row).then((kept) => (kept === text ? undefined : this.#cache.put(row, text))));
     } catch (error) {
       log.write({ event: "error", error: "the key set could not be fetched", cause: String(error) }, waitUntil);
       const kept = this.#verifier ? undefined : await within(TIMEOUT_MS, this.#cache.read<string>(row));

@@ -18,7 +18,12 @@ export interface SavedCounterSet {
 
 /** Where the periods of a set's counters go when they end. `id` is the counter's. */
 export interface PeriodKeeper {
-  close(id: string, limit: { name: string; shownAs?: string; unit?: string }, period: PeriodUsage, lastReset?: number): void;
+  close(
+    id: string,
+    limit: { name: string; shownAs?: string; unit?: string },
+    period: PeriodUsage,
+    lastReset?: number,
+  ): void;
   /** The number of the counter's last reset, as of the end of the period that holds `takenAt`. */
   lastReset(id: string, takenAt: number): number | undefined;
   /** Changes what an ended period used, for a request that was admitted at `takenAt`. */

@@ -40,5 +40,6 @@ test("the SaaS policy bills a search by what it found, under the account's plan"
     used: 3,
     limit: 100_000,
     remaining: 99_997,
+    overage: 0,
   });
 });

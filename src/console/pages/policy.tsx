@@ -41,7 +41,9 @@ export const PolicyPage: FC<Policy & { compiled: Map<string, Limit> }> = ({ vers
             columns={["Plan", "Changes"]}
             rows={Object.entries(plans).map(([plan, changes]) => [
               <strong>{plan}</strong>,
-              Object.entries(changes).map(([name, numbers = {}]) => <div>{`${name}: ${numbersText(numbers)}`}</div>),
+              Object.entries(changes).map(([name, given = {}]) => (
+                <div>{`${name}: ${typeof given === "string" || "length" in given ? given : numbersText(given)}`}</div>
+              )),
             ])}
           />
         </Section>
