@@ -26,7 +26,7 @@ export function resendEvents(backend: Backend, input: inputs.EventQuery = {}): P
 /** A page ends with `next` as `EVENT/OBJECT`. With no event, that object has been read to its end. */
 async function readEvents(backend: Backend, input: inputs.EventQuery, resend: boolean): Promise<views.Events> {
   const { account, id, after, limit = PAGE_SIZE } = parse(inputs.eventQuery, input);
-  const [, lastEvent, lastObject] = /^(\w*)\/((?:account:|team:).+|platform)$/.exec(after ?? "") ?? [];
+  const [, lastEvent, lastObject] = /^(\w*)\/((?:account:|team:).+|platform)$/s.exec(after ?? "") ?? [];
   if (after !== undefined && !lastObject) refuse(["after"], "must be the `next` of the page before");
   const { items: listed, next: lastListed } =
     account === undefined

@@ -24,6 +24,7 @@ export async function listUsage(
   const { from: first, to: last, by, after, limit = USAGE_PAGE_SIZE } = parse(inputs.usageQuery, input);
   const [from, to] = [first ? dayOf(Date.parse(first)) : 0, last ? dayOf(Date.parse(last)) : Number.MAX_SAFE_INTEGER];
   if (first && from > to) refuse(["from"], "is after to");
+  checkAfter(after);
   const limits = backend.limits("account", "key");
   const { items, next } = await ask(backend, who, (object, caller) =>
     backend.ask(object, { op: "usage", limits, from, to, by, after, limit, caller }),
@@ -44,6 +45,7 @@ export async function listPeriods(
   input: inputs.PageQuery = {},
 ): Promise<views.Periods> {
   const { after, limit = PAGE_SIZE } = parse(inputs.page, input);
+  checkAfter(after);
   const { items, next } = await ask(backend, who, (object, caller) =>
     backend.ask(object, { op: "periods", after, limit, caller }),
   );
@@ -78,6 +80,7 @@ export async function listDeposits(
   input: inputs.PageQuery = {},
 ): Promise<views.Deposits> {
   const { after, limit = PAGE_SIZE } = parse(inputs.page, input);
+  checkAfter(after);
   const { items, next } = await backend.ask(await accountObject(backend, account), { op: "deposits", after, limit });
   return {
     items: items.map(({ id, name, amount, at }) => ({
@@ -88,6 +91,11 @@ export async function listDeposits(
     })),
     next,
   };
+}
+
+/** These lists' pages end with a day or a time, and a slash. Other text would quietly give a wrong page. */
+function checkAfter(after: string | undefined): void {
+  if (after !== undefined && !/^\d+\//.test(after)) refuse(["after"], "must be the `next` of the page before");
 }
 
 async function ask<Answer extends { outcome: "done" }>(

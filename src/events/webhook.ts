@@ -29,6 +29,10 @@ export function webhookOf(env: WebhookEnv): Deliver | undefined {
   return async (id, event) => {
     const fault = webhookFault(env);
     if (fault) return fault;
+    // The timer of `AbortSignal.timeout` cannot be cleared, and would keep the object awake after each delivery.
+    const late = new AbortController();
+    const { signal } = late;
+    const timer = setTimeout(() => late.abort(), TIMEOUT_MS);
     try {
       const [body, timestamp] = [JSON.stringify(event), String(Math.floor(Date.now() / 1000))];
       const headers = {
@@ -38,13 +42,13 @@ export function webhookOf(env: WebhookEnv): Deliver | undefined {
         "webhook-signature": `v1,${await sign(secret, `${id}.${timestamp}.${body}`)}`,
       };
       // A redirect would turn the POST into a GET, whose 200 would pass for a delivery.
-      const signal = AbortSignal.timeout(TIMEOUT_MS);
       const response = await fetch(url, { method: "POST", headers, body, redirect: "manual", signal });
       await response.body?.cancel();
       return response.ok ? undefined : `the receiver answered ${response.status}`;
-    } catch (error) {
-      const isLate = (error as Error).name === "TimeoutError";
-      return isLate ? `the receiver did not answer in ${TIMEOUT_MS / 1000} s` : "the receiver could not be reached";
+    } catch {
+      return `the receiver ${signal.aborted ? `did not answer in ${TIMEOUT_MS / 1000} s` : "could not be reached"}`;
+    } finally {
+      clearTimeout(timer);
     }
   };
 }

@@ -1,4 +1,5 @@
 import type { Command } from "../ledger/commands.ts";
+import { dayOf } from "../limits/calendar.ts";
 import type { Clock } from "../time/clock.ts";
 import type { WaitUntil } from "./batcher.ts";
 
@@ -11,7 +12,7 @@ interface Transport {
   clock: Clock;
 }
 
-/** One account's refusals that have yet to be sent, by key and route. */
+/** One account's refusals that have yet to be sent, by day, key and route. */
 interface Pending {
   counts: Map<string, Command<"refused">>;
   /** When they would have gone, had the runtime not ended the request that was to send them. */
@@ -32,7 +33,7 @@ export class RefusalCounts {
     const now = this.#transport.clock.now();
     if (now >= (this.#pending.get(object)?.staleAt ?? Infinity)) this.send(object);
     const { counts } = this.#pending.get(object) ?? this.#begin(object, now, timeoutMs);
-    const id = `${key}\n${route}`;
+    const id = `${dayOf(now)}\n${key}\n${route}`;
     const command = counts.get(id) ?? { op: "refused", at: now, key, route, count: 0 };
     command.count++;
     counts.set(id, command);

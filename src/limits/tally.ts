@@ -58,10 +58,8 @@ export class Tally implements Counter {
   }
 
   retune(rule: Rule): void {
-    const state = this.#state;
     const moved = !sameCalendar(this.rule, rule);
-    if (rule.period && rule.limit < this.rule.limit)
-      state.covered = Math.max(state.covered ?? 0, Math.min(state.used + state.held, this.#limit));
+    if (rule.limit < this.rule.limit) this.#cover();
     this.rule = rule;
     if (moved) this.#state.end = this.#boundary();
   }
@@ -104,10 +102,9 @@ export class Tally implements Counter {
     const state = this.#state;
     const { alertAt = [], alertBelow: below } = this.rule;
     if (below !== undefined) {
-      const { remaining } = this.usage();
-      if (!state.wasAbove || remaining >= below) return [];
+      if (!state.wasAbove || this.#unspent >= below) return [];
       state.wasAbove = undefined;
-      return [{ type: "balance.low", remaining, below }];
+      return [{ type: "balance.low", remaining: this.usage().remaining, below }];
     }
     const [period, used, limit] = [this.period, state.used - lent, this.#limit];
     if (!period || used <= 0 || limit === UNLIMITED) return [];
@@ -134,6 +131,7 @@ export class Tally implements Counter {
   /** Raises the ceiling, for this period if there is one. False if the sum could not be kept exactly. */
   deposit(amount: number): boolean {
     if (!Number.isSafeInteger(this.#state.deposited + amount)) return false;
+    if (amount < 0) this.#cover();
     this.#noteAbove();
     this.#state.deposited += amount;
     this.#noteAbove();
@@ -158,9 +156,20 @@ export class Tally implements Counter {
     if (this.rule.period) state.opened ??= Math.max(state.start, periodStart(this.#now, this.rule));
   }
 
+  /** Call it before the limit falls. */
+  #cover(): void {
+    const state = this.#state;
+    if (this.rule.period) state.covered = Math.max(state.covered ?? 0, Math.min(state.used + state.held, this.#limit));
+  }
+
   #noteAbove(): void {
     const { alertBelow } = this.rule;
-    if (alertBelow !== undefined && this.usage().remaining >= alertBelow) this.#state.wasAbove = true;
+    if (alertBelow !== undefined && this.#unspent >= alertBelow) this.#state.wasAbove = true;
+  }
+
+  /** Alerts leave open holds out, since a hold is an estimate that may yet be settled for less. */
+  get #unspent(): number {
+    return this.#limit - this.#state.used;
   }
 
   get #ceiling(): number {

@@ -1,5 +1,5 @@
 import { eventBody } from "../events/bodies.ts";
-import { UNDELIVERED } from "../ledger/commands.ts";
+import { type Result, UNDELIVERED } from "../ledger/commands.ts";
 import type { StoredEvent } from "../ledger/history/entries.ts";
 import { within } from "../time/within.ts";
 import type { Step } from "./reporter.ts";
@@ -64,13 +64,19 @@ export class EventSender {
   /** One object lists those that have undelivered events, so that an operator need not ask every account. */
   async #updateList(hasFailed: boolean): Promise<void> {
     const { isListed, isEmpty } = this.#step(({ events }) => events);
-    if (isListed ? !isEmpty : isEmpty || !hasFailed) return;
-    // A `leave` whose answer is lost must not leave this object thinking that it is still listed.
-    if (isListed) this.#step(({ events }) => events.setListed(false));
-    const command = { op: isListed ? "leave" : "join", account: this.#runtime.name } as const;
     // The alarm and all later events wait for this call.
-    const [result] = (await within(PEER_BUDGET_MS, this.#runtime.call(UNDELIVERED, [command]))) ?? [];
-    if (!isListed && result?.outcome === "done") this.#step(({ events }) => events.isEmpty || events.setListed(true));
+    const tell = async (op: "join" | "leave"): Promise<Result[]> =>
+      (await within(PEER_BUDGET_MS, this.#runtime.call(UNDELIVERED, [{ op, account: this.#runtime.name }]))) ?? [];
+    if (isListed && isEmpty) {
+      // A `leave` whose answer is lost must not leave this object thinking that it is still listed.
+      this.#step(({ events }) => events.setListed(false));
+      await tell("leave");
+    } else if (!isListed && !isEmpty && hasFailed) {
+      const [joined] = await tell("join");
+      // The account may have been erased meanwhile, and the erasure's `leave` may have overtaken this `join`.
+      if (this.#step(({ events }) => events.isEmpty)) await tell("leave");
+      else if (joined?.outcome === "done") this.#step(({ events }) => events.setListed(true));
+    }
   }
 
   #log(error: string, event: StoredEvent, cause: string | undefined): void {

@@ -57,7 +57,7 @@ export class HistoryCommands {
     switch (command.op) {
       case "refused":
         // An account that has been erased since stores nothing. An isolate's clock may be ahead.
-        if (state.head.life !== undefined)
+        if (state.head.life !== undefined || state.head.profile.revision > 0)
           state.history?.days.count({ ...command, at: Math.min(command.at, state.now) }, 0, command.count);
         return { outcome: "done" };
       case "usage":
