@@ -5,12 +5,13 @@ import { distance } from "./distance.ts";
 import { isolation } from "./isolation.ts";
 import { memory } from "./memory.ts";
 import { profile } from "./profile.ts";
+import { record } from "./record.ts";
 import { replay } from "./replay.ts";
 import { scale } from "./scale.ts";
 import { gateway, middleware } from "./speed.ts";
 import { streams } from "./streams.ts";
 
-const PARTS = { distance, middleware, gateway, streams, cost, scale, memory, isolation, profile, replay };
+const PARTS = { distance, middleware, gateway, streams, cost, scale, memory, isolation, profile, replay, record };
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
