@@ -1,5 +1,6 @@
 import { cpus } from "node:os";
 import { parseArgs } from "node:util";
+import { accounts } from "./accounts.ts";
 import { cost } from "./cost.ts";
 import { distance } from "./distance.ts";
 import { isolation } from "./isolation.ts";
@@ -11,7 +12,20 @@ import { scale } from "./scale.ts";
 import { gateway, middleware } from "./speed.ts";
 import { streams } from "./streams.ts";
 
-const PARTS = { distance, middleware, gateway, streams, cost, scale, memory, isolation, profile, replay, record };
+const PARTS = {
+  accounts,
+  distance,
+  middleware,
+  gateway,
+  streams,
+  cost,
+  scale,
+  memory,
+  isolation,
+  profile,
+  replay,
+  record,
+};
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

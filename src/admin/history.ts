@@ -51,9 +51,7 @@ export async function listPeriods(
   );
   const named = items.map((period) => ({ ...period, shownAs: limitName(backend.policy, period.limit) }));
   // Customers are not shown a limit in shadow, since it is not enforced yet.
-  const isShown = (name: string): boolean =>
-    typeof who === "string" || !backend.policy.limits.get(name)?.definition.shadow;
-  return { items: named.filter(({ shownAs }) => isShown(shownAs)).map(showPeriod), next };
+  return { items: named.filter(({ shadow }) => typeof who === "string" || !shadow).map(showPeriod), next };
 }
 
 export async function listRequests(

@@ -136,6 +136,7 @@ export const periods = listOf(
     included: amount,
     overage: z.int(),
     revision: z.int(),
+    shadow: z.optional(z.boolean()),
   }),
 );
 export const request = z.object({

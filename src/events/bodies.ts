@@ -18,6 +18,7 @@ export interface ShownPeriod {
   included: number | "unlimited";
   overage: number;
   revision: number;
+  shadow?: boolean;
 }
 
 export interface ShownRequest {
@@ -38,9 +39,9 @@ export interface EventBody {
 }
 
 export function showPeriod(period: ClosedPeriod): ShownPeriod {
-  const { shownAs: limit = period.limit, key, unit, start, end, used, included, revision } = period;
+  const { shownAs: limit = period.limit, key, unit, start, end, used, included, revision, shadow } = period;
   const figures = { used, included: shownLimit(included), overage: overageOf(period) };
-  return { limit, key, unit, start: iso(start), end: iso(end), ...figures, revision };
+  return { limit, key, unit, start: iso(start), end: iso(end), ...figures, revision, shadow };
 }
 
 export function showRequest({ id, at, key, route, model, cost, held, estimated }: PaidRequest): ShownRequest {

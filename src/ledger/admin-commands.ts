@@ -97,7 +97,7 @@ export class AdminCommands {
       return rejected("conflict", "The key has expired; give it a later expires_at, and then rotate it");
     if (rotate && rotate.sha256 !== key.sha256) key = rotated(key, rotate.sha256, now + rotate.graceMs);
     this.#state.putKey(key);
-    // A period's `included` is read from its counter, which must therefore hear of new numbers now.
+    // The new numbers hold from now, and not from each counter's next use.
     for (const definition of overrides ? this.#definitions(limits, key) : []) this.#check(definition, key, false);
     return { outcome: "done", key: this.#keyView(key, limits), before };
   }

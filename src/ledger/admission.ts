@@ -57,6 +57,8 @@ export class Admission {
   #countRefused({ caller, limits }: Omit<Admit, "op">): void {
     const { now: at, history } = this.#state;
     if (!limits.waiting) history?.days.count({ at, key: caller?.key, route: limits.route }, 0, 1);
+    // The isolate reports a waiting call's refusal when its time is up, and only an account with a life takes that.
+    else if (history) this.#state.beginLife();
   }
 
   #refuse(command: Admit, plan: AdmissionPlan, shared: LimitStatus[]): Refused {
@@ -89,9 +91,10 @@ export class Admission {
     const state = { phase: hold ? "reserved" : "charged" } as const;
     const record: RequestRecord = { id, at: now, key: caller?.key, route: limits.route, charges, cost, state };
     if (command.model !== undefined) record.model = command.model;
+    if (command.awaitsCost) record.awaitsCost = true;
     if (hold) record.hold = { ...hold, endsMs: hold.ttlMs };
     this.#state.beginLife();
-    this.#requests.open(record, command.awaitsCost);
+    this.#requests.open(record);
     const admitted = this.#admitted(now, head.resets, this.#statuses(plan).concat(shared));
     if (plan.keyTerms) admitted.keyTerms = plan.keyTerms;
     return admitted;

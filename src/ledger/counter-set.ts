@@ -18,12 +18,9 @@ export interface SavedCounterSet {
 
 /** Where the periods of a set's counters go when they end. `id` is the counter's. */
 export interface PeriodKeeper {
-  close(
-    id: string,
-    limit: { name: string; shownAs?: string; unit?: string },
-    period: PeriodUsage,
-    lastReset?: number,
-  ): void;
+  close(id: string, name: string, rule: Rule, period: PeriodUsage, lastReset?: number): void;
+  /** The limit that was in force in a period's last instant. */
+  limitAtEnd(rule: Rule, end: number): number;
   /** The number of the counter's last reset, as of the end of the period that holds `takenAt`. */
   lastReset(id: string, takenAt: number): number | undefined;
   /** Changes what an ended period used, for a request that was admitted at `takenAt`. */
@@ -78,6 +75,7 @@ export class CounterSet {
       // A new calendar may have ended the period already.
       if (!preview) this.closePeriods(now);
     }
+    if (rule.definition && !preview) counter.rule.definition = rule.definition;
     counter.advance(now);
     return counter;
   }
@@ -108,14 +106,10 @@ export class CounterSet {
   closePeriods(now: number): void {
     if (!this.#periods) return;
     for (const [id, counter] of this.#counters) {
-      const period = (counter.periodEnd ?? NEVER) <= now ? counter.period : undefined;
-      if (!period) continue;
-      this.#periods.close(
-        id,
-        { name: nameIn(id), shownAs: counter.rule.name, unit: counter.rule.unit },
-        period,
-        this.#resets?.[id],
-      );
+      if ((counter.periodEnd ?? NEVER) > now || !counter.period) continue;
+      const { rule, period } = counter;
+      counter.retune({ ...rule, limit: this.#periods.limitAtEnd(rule, period.end) });
+      this.#periods.close(id, nameIn(id), rule, counter.period, this.#resets?.[id]);
       this.edit(counter, () => counter.advance(period.end));
     }
   }
@@ -128,9 +122,9 @@ export class CounterSet {
   }
 
   /** Moves usage. A `final` take that a busy bucket has stored ahead needs no write. */
-  post(limit: Named, now: number, takenAt: number, used: number, held: number, final = false): void {
+  post(limit: Named, now: number, takenAt: number, used: number, held: number, final = false, estimated = 0): void {
     const counter = this.find(limit, now);
-    counter?.add(takenAt, used, held);
+    counter?.add(takenAt, used, held, estimated);
     if (used !== 0 && counter?.isPast?.(takenAt)) this.#periods?.correct(this.#idOf(limit), takenAt, used);
     if (!(final && counter?.coversTake?.())) this.#changed = true;
   }

@@ -133,7 +133,9 @@ export class Ledger {
   /** When the object should wake with no call, or `NEVER`. */
   wakeAt(): number {
     const { now, events } = this.#state;
-    const forHistory = Math.max(now, Math.min(this.#history.nextAt, roundUp(events.nextAt, 1000)));
+    // Setting an alarm is billed, so events that are overdue or on their way set it once a second at most.
+    const forEvents = roundUp(Math.max(events.nextAt, now + 1), 1000);
+    const forHistory = Math.max(now, Math.min(this.#history.nextAt, forEvents));
     return Math.min(this.#requestsWakeAt(), forHistory);
   }
 
@@ -174,6 +176,8 @@ export class Ledger {
     }
     const draining = state.head.leases && endsLeases(command) && this.#leases.drain(command);
     if (draining) return draining;
+    // A period closes under the settings that it ended with.
+    if ((command.op === "configure" || command.op === "changeKey") && this.#history.isClosing) return WAIT;
     switch (command.op) {
       case "admit":
       case "check": {

@@ -20,6 +20,7 @@ export function inForce(
   const { name, storedAs, type, per, unit, calendarSince, limit, windowMs, burst, period, timeZone, plans } =
     definition;
   const rule: Rule = { type, unit, limit, windowMs, burst, period, timeZone, calendarSince };
+  if (period && definition.shadow) rule.shadow = true;
   if (storedAs) rule.name = name;
   if (definition.overage) rule.overage = definition.overage;
   // A limit in shadow is not yet something to tell a customer about.
@@ -40,6 +41,7 @@ export function inForce(
     apply(result, overrideOf(profile.overrides, definition), "account", now);
   }
   if (per === "key" || per === "team") apply(result, overrideOf(nearest, definition), per, now);
+  if (period && (per === "key" || (per === "account" && rule.until !== undefined))) rule.definition = definition;
   return result;
 }
 

@@ -1,12 +1,14 @@
 import QuickLRU from "quick-lru";
 import { type Cost, type Definition, type Limits, storedName } from "../limits/definition.ts";
+import type { Rule } from "../limits/rule.ts";
 import type { TeamTerms } from "./commands.ts";
-import { CounterSet, type Named, type SavedCounterSet } from "./counter-set.ts";
+import { CounterSet, type Named, type PeriodKeeper, type SavedCounterSet } from "./counter-set.ts";
 import { History, type SavedHistory } from "./history/history.ts";
 import { Outbox, type SavedOutbox } from "./history/outbox.ts";
 import type { Key } from "./keys.ts";
 import type { Profile } from "./profile.ts";
 import { type Rows, under } from "./rows.ts";
+import { inForce } from "./rules.ts";
 
 const MAX_CACHED = 1000;
 
@@ -89,7 +91,7 @@ export class LedgerState {
     this.#nonce = nonce;
     this.events = new Outbox(this, sendsEvents, head.events);
     this.history = keepsHistory ? new History(this, this.events, head.history) : undefined;
-    this.#own = new CounterSet(rows, "own", head.counters, this.history?.periods.of(undefined));
+    this.#own = new CounterSet(rows, "own", head.counters, this.#periodsOf(undefined));
   }
 
   get head(): Readonly<Head> {
@@ -129,7 +131,7 @@ export class LedgerState {
     const known = this.#inUse.get(key);
     if (known) return known.counters;
     const row = `usage/${key}`;
-    const load = (): CounterSet => new CounterSet(this.rows, row, this.rows.get(row), this.history?.periods.of(key));
+    const load = (): CounterSet => new CounterSet(this.rows, row, this.rows.get(row), this.#periodsOf(key));
     const counters = this.#cached(row, load) as CounterSet;
     this.#inUse.set(key, { counters, closesAt: counters.closesAt });
     return counters;
@@ -200,6 +202,17 @@ export class LedgerState {
       history: this.history?.save(),
       events: this.events.save(),
     });
+  }
+
+  #periodsOf(key: string | undefined): PeriodKeeper | undefined {
+    const limitAtEnd = ({ definition, limit }: Rule, end: number): number => {
+      if (!definition) return limit;
+      const [, newest = definition] = this.#known[storedName(definition)] ?? [];
+      const latest = newest.unit === definition.unit && newest.per === definition.per ? newest : definition;
+      const overrides = key === undefined ? undefined : this.key(key)?.overrides;
+      return inForce(latest, this.#head.profile, overrides, end - 1).rule.limit;
+    };
+    return this.history && { ...this.history.periods.of(key), limitAtEnd };
   }
 
   get #known(): NewestDefinitions {

@@ -28,8 +28,11 @@ export interface Counter {
   waitMs(amount: number): number;
   /** When usage is back to nothing, if no more is taken; `NEVER` if time does not clear it. */
   clearsAt(): number;
-  /** Changes the usage of a request that was admitted at `takenAt`. It may pass the limit. A negative amount is a refund. */
-  add(takenAt: number, used: number, held: number): void;
+  /**
+   * Changes the usage of a request that was admitted at `takenAt`. It may pass the limit. A negative amount is a
+   * refund. `estimated` changes how much of the usage is only an estimate, which alerts leave out.
+   */
+  add(takenAt: number, used: number, held: number, estimated?: number): void;
   /** For a rate limit: refunds `amount`, which was taken at some unknown time from `since` on. */
   refundSince?(since: number, amount: number): void;
   /** For a rate: adds amounts that were taken earlier, oldest first, from room that was kept for them. */

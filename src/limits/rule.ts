@@ -1,3 +1,5 @@
+import type { Definition } from "./definition.ts";
+
 /** Stands for `"unlimited"`. It is a finite number, so that counts stay within the safe integers. */
 export const UNLIMITED: number = Number.MAX_SAFE_INTEGER;
 
@@ -37,6 +39,10 @@ export interface Rule {
   calendarSince?: number;
   /** When the first of the overrides that gave these numbers ends. */
   until?: number;
+  /** It is not enforced, so nobody is told of its periods. */
+  shadow?: boolean;
+  /** Kept where the numbers can change with no command reaching the counter, to work them out when its period ends. */
+  definition?: Definition;
 }
 
 /** A limit as users read it. */
@@ -59,6 +65,7 @@ export function sameRule(a: Rule, b: Rule): boolean {
     a.alertAt?.join() === b.alertAt?.join() &&
     a.alertBelow === b.alertBelow &&
     a.until === b.until &&
+    a.shadow === b.shadow &&
     sameCalendar(a, b)
   );
 }

@@ -2,6 +2,8 @@ import { nextBoundary, periodStart } from "./calendar.ts";
 import type { Alert, Counter, PeriodUsage, Usage } from "./counter.ts";
 import { NEVER, type Rule, sameCalendar, UNLIMITED } from "./rule.ts";
 
+const HOUR_MS = 3_600_000;
+
 interface Traits {
   prepaid?: boolean;
   /** It counts slots. Another request may end at any moment, so a short wait may help. */
@@ -24,6 +26,8 @@ export interface SavedTally {
   covered?: number;
   /** The highest percentage that has had its alert in this period. */
   alerted?: number;
+  /** By the hour of their admission: how much of `used` is estimates that await their actual cost. */
+  estimates?: Record<number, number>;
   /** A balance has been at or above its alert's amount since its last alert. */
   wasAbove?: true;
 }
@@ -106,7 +110,7 @@ export class Tally implements Counter {
       state.wasAbove = undefined;
       return [{ type: "balance.low", remaining: this.usage().remaining, below }];
     }
-    const [period, used, limit] = [this.period, state.used - lent, this.#limit];
+    const [period, used, limit] = [this.period, this.#confirmed - lent, this.#limit];
     if (!period || used <= 0 || limit === UNLIMITED) return [];
     const isReached = (percent: number): boolean => BigInt(used) * 100n >= BigInt(percent) * BigInt(limit);
     const reached = alertAt.filter((percent) => percent > (state.alerted ?? 0) && isReached(percent));
@@ -118,13 +122,14 @@ export class Tally implements Counter {
     return at < this.#state.start;
   }
 
-  add(takenAt: number, used: number, held: number): void {
+  add(takenAt: number, used: number, held: number, estimated = 0): void {
     const state = this.#state;
     if (this.isPast(takenAt)) return;
     this.#open();
     this.#noteAbove();
     state.used = Math.min(UNLIMITED, Math.max(0, state.used + used));
     state.held = Math.min(UNLIMITED, Math.max(0, state.held + held));
+    if (estimated !== 0) this.#addEstimate(takenAt, estimated);
     this.#noteAbove();
   }
 
@@ -140,7 +145,7 @@ export class Tally implements Counter {
 
   reset(used: number): void {
     if (used > 0) this.#open();
-    Object.assign(this.#state, { used, covered: undefined });
+    Object.assign(this.#state, { used, covered: undefined, estimates: undefined });
   }
 
   save(): SavedTally {
@@ -169,7 +174,23 @@ export class Tally implements Counter {
 
   /** Alerts leave open holds out, since a hold is an estimate that may yet be settled for less. */
   get #unspent(): number {
-    return this.#limit - this.#state.used;
+    return this.#limit - this.#confirmed;
+  }
+
+  get #confirmed(): number {
+    return this.#liveEstimates.reduce((left, [, amount]) => left - amount, this.#state.used);
+  }
+
+  /** An estimate that is still waiting after an hour or two has lost its Worker, and stands as the bill. */
+  get #liveEstimates(): [hour: string, amount: number][] {
+    const since = Math.floor(this.#now / HOUR_MS) - 1;
+    return Object.entries(this.#state.estimates ?? {}).filter(([hour, amount]) => Number(hour) >= since && amount > 0);
+  }
+
+  #addEstimate(takenAt: number, amount: number): void {
+    const estimates: Record<number, number> = Object.fromEntries(this.#liveEstimates);
+    const hour = Math.floor(takenAt / HOUR_MS);
+    this.#state.estimates = { ...estimates, [hour]: (estimates[hour] ?? 0) + amount };
   }
 
   get #ceiling(): number {

@@ -31,6 +31,11 @@ export class HistoryCommands {
     return Math.min(this.#state.counters().closesAt, periods.closings.nextAt, periods.sweepAt, days.sweepAt);
   }
 
+  /** Whether some keys have a period that has ended, and has yet to be closed. */
+  get isClosing(): boolean {
+    return (this.#state.history?.periods.closings.nextAt ?? NEVER) <= this.#state.now;
+  }
+
   get isSaveDue(): boolean {
     const { history, now } = this.#state;
     return history?.days.hasUnsavedCounts === true && (now >= history.savedAt + SAVE_COUNTS_MS || history.days.isFull);
@@ -57,13 +62,13 @@ export class HistoryCommands {
     switch (command.op) {
       case "refused":
         // An account that has been erased since stores nothing. An isolate's clock may be ahead.
-        if (state.head.life !== undefined || state.head.profile.revision > 0)
+        if (state.head.life !== undefined)
           state.history?.days.count({ ...command, at: Math.min(command.at, state.now) }, 0, command.count);
         return { outcome: "done" };
       case "usage":
         return { outcome: "done", ...history.days.list(command, openingCells(state.rows, command.limits.definitions)) };
       case "periods":
-        if (history.periods.closings.nextAt <= state.now) return { outcome: "wait" };
+        if (this.isClosing) return { outcome: "wait" };
         return { outcome: "done", ...history.periods.list(command.after, command.limit) };
       case "requests":
         return { outcome: "done", ...this.#requests.listPaid(command.after, command.limit) };

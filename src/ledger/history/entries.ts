@@ -22,6 +22,8 @@ export interface ClosedPeriod extends PeriodUsage {
   shownAs?: string;
   unit?: string;
   key?: string;
+  /** The limit was in shadow when the period ended. */
+  shadow?: boolean;
   /** Goes up with each correction of `used`. */
   revision: number;
 }

@@ -58,6 +58,8 @@ export interface RequestRecord {
   cost: Cost;
   /** The cost is a guess, since neither the origin nor a settlement gave one. */
   estimated?: true;
+  /** The cost is an estimate that the Worker has yet to confirm or replace. Set only where an alert must wait for that. */
+  awaitsCost?: true;
   state: RequestState;
   hold?: HoldTerms & { id?: string; endsMs: number };
   /** The last of the Worker's updates that was applied. */
@@ -107,6 +109,7 @@ export function transition(record: RequestRecord, event: RequestEvent, now: numb
     case "progress": {
       const { cost, uncounted, ended, hold } = event.progress;
       next.step = event.step;
+      if (event.progress.hasCost) next.awaitsCost = undefined;
       const isGivenBack = ({ name, type }: LimitCharge): boolean =>
         uncounted.includes(name) && !(phase === "settled" && isBilled(type));
       next.charges = next.charges.filter((charge) => !isGivenBack(charge) && !(ended && charge.ttlMs));
@@ -125,6 +128,7 @@ export function transition(record: RequestRecord, event: RequestEvent, now: numb
       break;
     case "settle":
       next.cost = { ...record.cost, ...event.cost };
+      next.awaitsCost = undefined;
       if (Object.keys(event.cost).length > 0) next.estimated = undefined;
       if (Object.keys(event.cost).length > 0) next.state = { phase: "settled", cost: event.cost };
       else
@@ -133,6 +137,7 @@ export function transition(record: RequestRecord, event: RequestEvent, now: numb
     case "expire": {
       const renewedAt = record.at + (record.renewedMs ?? 0);
       next.charges = next.charges.filter(({ ttlMs }) => ttlMs === undefined || renewedAt + ttlMs > event.until);
+      next.awaitsCost = undefined;
       if (holdEndsAt(record) > event.until) break;
       next.state = { phase: phase === "held" ? "lapsed" : "overdue" };
       if (record.hold?.onExpiry === "charge" && record.charges.some(costsMoney)) next.estimated = true;

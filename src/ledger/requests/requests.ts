@@ -93,13 +93,13 @@ export class Requests {
     return this.#paid.get(id) ?? this.#recent.get(id) ?? this.#scratch.get(id);
   }
 
-  /** Takes what a new request is charged, and records it. With `awaitsCost`, alerts wait for its actual cost. */
-  open(admitted: RequestRecord, awaitsCost = false): void {
+  /** Takes what a new request is charged, and records it. */
+  open(admitted: RequestRecord): void {
     const { now, head } = this.#state;
     const record = transition(admitted, { type: "admit" }, now);
     if (head.resets) record.resets = head.resets;
     post(this.#state, this.#borrower, undefined, record);
-    if (!awaitsCost) raiseAlerts(this.#state, record);
+    raiseAlerts(this.#state, record);
     // A record is worth storing only beside a change that is stored too.
     if (this.#scratch.takesAll || !(this.#state.changed || record.hold)) this.#scratch.set(record.id, record);
     else this.restore(record);
@@ -127,7 +127,7 @@ export class Requests {
     const after = events.reduce((record, event) => transition(record, event, state.now), before);
     post(state, this.#borrower, before, after);
     if (this.#scratch.takesAll) return after;
-    if (events[0]?.type !== "renew") raiseAlerts(state, after);
+    raiseAlerts(state, after);
     if (isBilledByEstimate(after) && !isBilledByEstimate(before))
       state.events.add({ type: "request.estimated", request: paidRequestOf(after) });
     if (firstSlotEndsAt(after) === Infinity) this.schedule.removeSlot(after.id);

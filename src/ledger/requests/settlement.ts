@@ -150,7 +150,19 @@ export class Settlement {
     const state = { phase: "charged" } as const;
     const [, resets, leaseId] = mark ?? [];
     const lease = leaseId === undefined ? undefined : { id: leaseId, backAt: this.#requests.find(leaseId)?.at };
-    return { id, at, key: caller?.key, route: limits.route, charges, cost: before.cost, state, resets, lease };
+    const awaitsCost = (admission.awaitsCost && !before.hasCost) || undefined;
+    return {
+      id,
+      at,
+      key: caller?.key,
+      route: limits.route,
+      charges,
+      cost: before.cost,
+      awaitsCost,
+      state,
+      resets,
+      lease,
+    };
   }
 
   /**

@@ -9,7 +9,7 @@ const SMALL_TABLE = 8;
 const KEPT_PAGES = 3;
 const TAIL_TRIM_MS = 10_000;
 
-/** Records in the order of their ids. An entry is `ID TIME TERMS STATE`, where the last two point into `table`. */
+/** Records in the order of their ids. An entry is `ID TIME KEY TERMS STATE`, where the last three point into `table`. */
 interface Page {
   entries: string[];
   table: string[];
@@ -246,14 +246,14 @@ function intern(table: string[], text: string): number {
 }
 
 function encode({ id, at, key, route, model, charges, ...state }: RequestRecord, { table }: Page): string {
-  const terms = intern(table, JSON.stringify({ key, route, model, charges }));
-  return `${sortKey(id)} ${at.toString(36)} ${terms} ${intern(table, JSON.stringify(state))}`;
+  const parts = [{ key }, { route, model, charges }, state].map((part) => intern(table, JSON.stringify(part)));
+  return `${sortKey(id)} ${at.toString(36)} ${parts.join(" ")}`;
 }
 
 function decode(entry: string, { table }: Page): RequestRecord {
-  const [key, , terms, state] = entry.split(" ") as [string, string, string, string];
+  const [key, , ...parts] = entry.split(" ") as [string, string, ...string[]];
   const id = key[0] === "!" ? key.slice(1) : key;
-  return { id, at: timeOf(entry), ...JSON.parse(table[+terms] as string), ...JSON.parse(table[+state] as string) };
+  return Object.assign({ id, at: timeOf(entry) }, ...parts.map((part) => JSON.parse(table[+part] as string)));
 }
 
 function pageOf(records: RequestRecord[]): Page {
@@ -271,8 +271,8 @@ function compacted(entries: string[], texts: string[]): Page {
     return moved[+index] as number;
   };
   const renumber = (entry: string): string => {
-    const [key, at, terms, state] = entry.split(" ") as [string, string, string, string];
-    return `${key} ${at} ${move(terms)} ${move(state)}`;
+    const [key, at, ...parts] = entry.split(" ");
+    return `${key} ${at} ${parts.map(move).join(" ")}`;
   };
   return { entries: entries.map(renumber), table };
 }
