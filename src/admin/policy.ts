@@ -9,9 +9,13 @@ import * as inputs from "./inputs.ts";
 import type { Change } from "./operator.ts";
 import * as views from "./views.ts";
 
+const ORPHANS_TIMEOUT_MS = 2000;
+
 export async function getPolicy(backend: Backend): Promise<views.Policy> {
   const { policy, gateway } = backend;
-  const { orphans = [] } = gateway ? await backend.askDirectory({ op: "orphans" }) : {};
+  // The policy in force is worth showing while the directory is down, though its orphans cannot be.
+  const listed = await gateway?.directory({ op: "orphans" }, ORPHANS_TIMEOUT_MS);
+  const orphans = listed?.outcome === "done" ? listed.orphans : [];
   const orphaned = orphans.map((orphan) => ({
     ...showLoss(orphan),
     version: orphan.version,
