@@ -1,4 +1,5 @@
 import { hashOf, KEY_PREFIX, keyIdOf, newSecret } from "../identity/credential.ts";
+import { SUBJECT_PREFIX } from "../identity/ids.ts";
 import { type ChangeKey, objectName } from "../ledger/commands.ts";
 import { hashesOf } from "../ledger/keys.ts";
 import { accountObject, PAGE_SIZE } from "./accounts.ts";
@@ -20,6 +21,8 @@ export function addKey(backend: Backend, account: string, input: inputs.NewKey =
     parse(inputs.id, account, "account");
     const { account: opening, ...given } = parse(inputs.newKey, input);
     if (opening) backend.operator.allow("account.update");
+    if (given.id?.startsWith(SUBJECT_PREFIX))
+      refuse(["id"], `cannot begin with "${SUBJECT_PREFIX}", which names the subject of a JWT`);
     const overrides = await checkOverrides(backend.policy, given.overrides, ["key"]);
     const plan = checkPlan(backend.policy, opening?.plan, ["account", "plan"]);
     checkUsage(backend.policy, opening?.used ?? {}, "account", ["account", "used"]);
@@ -52,7 +55,9 @@ export function addKey(backend: Backend, account: string, input: inputs.NewKey =
       });
     backend.gateway?.keys.add(sha256);
     const settings = views.showKeySettings(backend.policy, added.key);
-    const state = settings.revoked ? "revoked" : settings.expired ? "expired" : undefined;
+    // The directory may not have heard of a rotation that failed halfway.
+    const isRotated = added.key.sha256 !== sha256;
+    const state = isRotated ? "rotated" : settings.revoked ? "revoked" : settings.expired ? "expired" : undefined;
     return {
       answer: { id: added.key.id, key, state, new_account: opening && added.first, created: added.created },
       after: added.created ? { ...settings, account: added.first ? opening : undefined } : undefined,

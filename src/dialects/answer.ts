@@ -69,7 +69,7 @@ function bodyOf(verdict: Verdict, wording: Wording, dialect: Dialect, requestId:
         detail: sentence,
         code: reason,
         "violated-policies": by && [by.name],
-        resets_at: by?.resetsAt && new Date(by.resetsAt).toISOString(),
+        resets_at: by?.resetsAt && !by.onLease ? new Date(by.resetsAt).toISOString() : undefined,
         request_id: requestId,
         credits,
       };

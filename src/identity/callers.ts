@@ -5,7 +5,8 @@ import type { Cache } from "./cache.ts";
 import type { JwtSettings, Tokens } from "./jwt.ts";
 import type { Identity, Keys } from "./keys.ts";
 
-const JWT_SHAPE = /^eyJ[\w-]*\.[\w-]+\.[\w-]*$/;
+/** Three parts in base64url, of which the first begins with `{`. */
+const JWT_SHAPE = /^e[wy][\w-]*\.[\w-]+\.[\w-]*$/;
 
 /** What identifying a caller needs of the policy. */
 interface Terms {

@@ -1,7 +1,8 @@
-import { decodeJwt, errors, type JWTPayload, type JWTVerifyGetKey, jwtVerify } from "jose";
+import { decodeJwt, decodeProtectedHeader, errors, type JWTPayload, type JWTVerifyGetKey, jwtVerify } from "jose";
 import QuickLRU from "quick-lru";
 import { type Unavailable, unavailable } from "../ledger/decision.ts";
 import type { Cache } from "./cache.ts";
+import { hashOf } from "./credential.ts";
 import { isId, SUBJECT_PREFIX } from "./ids.ts";
 import { KeySet, type Verifier } from "./key-set.ts";
 
@@ -52,8 +53,7 @@ export class Tokens {
   /** Undefined if the token is not this issuer's. It may then be an API key that happens to look like one. */
   async verify(token: string, settings: JwtSettings): Promise<Claims | typeof BAD | Unavailable | undefined> {
     const known = this.#verified.get(token);
-    if (known?.under !== settings && (token.length > MAX_TOKEN_LENGTH || issuerOf(token) !== settings.issuer))
-      return undefined;
+    if (known?.under !== settings && !claimsToBeFrom(settings.issuer, token)) return undefined;
     if (this.#keySet?.url !== settings.jwksUrl) this.#keySet = new KeySet(settings.jwksUrl, this.#cache);
     const keySet = this.#keySet;
     const verifier = await keySet.current();
@@ -66,18 +66,20 @@ export class Tokens {
         by = await keySet.renewed();
         if (by !== verifier) payload = await payloadOf(token, by, settings);
       }
-      claims = typeof payload === "object" ? claimsOf(payload, settings) : undefined;
+      claims = typeof payload === "object" ? await claimsOf(payload, settings) : undefined;
       if (claims) this.#verified.set(token, { claims, by, under: settings });
     }
     return claims && Date.now() < claims.expiresAt ? claims : BAD;
   }
 }
 
-function issuerOf(token: string): unknown {
+/** A key set cannot verify what a shared secret has signed, so such a token can only be an API key. */
+function claimsToBeFrom(issuer: string, token: string): boolean {
+  if (token.length > MAX_TOKEN_LENGTH) return false;
   try {
-    return decodeJwt(token).iss;
+    return decodeJwt(token).iss === issuer && !decodeProtectedHeader(token).alg?.startsWith("HS");
   } catch {
-    return undefined;
+    return false;
   }
 }
 
@@ -89,7 +91,7 @@ async function payloadOf(
   const { issuer, audience } = settings;
   try {
     const options = { issuer, audience, requiredClaims: ["exp"], clockTolerance: CLOCK_TOLERANCE_S };
-    return (await jwtVerify(token, key, options)).payload;
+    return (await jwtVerify(token, key, { ...options, currentDate: new Date(Date.now()) })).payload;
   } catch (error) {
     // A token that names no key may be signed by any of several.
     for await (const candidate of error instanceof errors.JWKSMultipleMatchingKeys ? error : []) {
@@ -104,7 +106,7 @@ async function payloadOf(
 }
 
 /** Undefined if it names no account, or a team that cannot be one: passing that over would lift the team's limits. */
-function claimsOf(payload: JWTPayload, settings: JwtSettings): Claims | undefined {
+async function claimsOf(payload: JWTPayload, settings: JwtSettings): Promise<Claims | undefined> {
   const [account, plan, team, subject] = [settings.account, settings.plan, settings.team, "/sub"].map((pointer) => {
     const value = pointer === undefined ? undefined : valueAt(payload, pointer);
     return Number.isSafeInteger(value) ? String(value) : value === "" ? undefined : (value ?? undefined);
@@ -116,12 +118,13 @@ function claimsOf(payload: JWTPayload, settings: JwtSettings): Claims | undefine
   return {
     outcome: "verified",
     account,
-    key: isId(key) ? key : SUBJECT_PREFIX,
+    key: isId(key) ? key : SUBJECT_PREFIX + (await hashOf(key)),
     plan: isId(plan) ? plan : undefined,
     team,
     scopes: typeof scopes === "string" ? scopes.split(" ") : Array.isArray(scopes) ? scopes : [],
-    // With no `iat`, the token that expires later is taken for the newer. An `iat` far ahead must not hold a plan for good.
-    issuedAt: payload.iat === undefined ? expiresAt : Math.min(payload.iat * 1000, expiresAt),
+    // No token may hold a plan for years. So those with no `iat` are older than any that has one, in the order of
+    // their expiry, and an `iat` far ahead counts as the expiry.
+    issuedAt: payload.iat === undefined ? expiresAt - Number.MAX_SAFE_INTEGER : Math.min(payload.iat * 1000, expiresAt),
     expiresAt,
   };
 }

@@ -8,6 +8,8 @@ import { hashOf } from "./credential.ts";
 
 /** A set this old is fetched again in the background, so that a key which was withdrawn stops working. */
 const REFRESH_MS = 300_000;
+/** After a fetch that failed, the next comes sooner. */
+const RETRY_MS = 30_000;
 const TIMEOUT_MS = 3000;
 const MAX_BYTES = 256 * 1024;
 
@@ -56,7 +58,6 @@ export class KeySet {
         this.#fetching = undefined;
       });
       this.#fetching = { done, staleAt: now + 2 * TIMEOUT_MS };
-      this.#refreshAt = now + REFRESH_MS;
       waitUntil(done);
     }
     await within(2 * TIMEOUT_MS, this.#fetching.done);
@@ -67,10 +68,12 @@ export class KeySet {
     try {
       const text = await download(this.url);
       const isNew = this.#adopt(text);
+      this.#refreshAt = Date.now() + REFRESH_MS;
       // A new isolate finds the keys in KV if the issuer is down when it starts.
       if (isNew)
         waitUntil(this.#cache.read(row).then((kept) => (kept === text ? undefined : this.#cache.put(row, text))));
     } catch (error) {
+      this.#refreshAt = Date.now() + RETRY_MS;
       log.write({ event: "error", error: "the key set could not be fetched", cause: String(error) }, waitUntil);
       const kept = this.#verifier ? undefined : await within(TIMEOUT_MS, this.#cache.read<string>(row));
       if (kept) this.#adopt(kept);

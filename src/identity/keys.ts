@@ -2,7 +2,7 @@ import QuickLRU from "quick-lru";
 import { waitUntil } from "#runtime";
 import type { Caller } from "../ledger/commands.ts";
 import { type Unavailable, unavailable } from "../ledger/decision.ts";
-import type { KeyTerms } from "../ledger/keys.ts";
+import { hasExpired, type KeyTerms, VOID_TERMS } from "../ledger/keys.ts";
 import type { AskDirectory, KeyOwner } from "../objects/directory-commands.ts";
 import { Throttle } from "../time/throttle.ts";
 import { within } from "../time/within.ts";
@@ -15,6 +15,8 @@ import { KeyFilter } from "./key-filter.ts";
 const MAX_CACHED_KEYS = 5000;
 const KV_STALE_MS = 60_000;
 const KV_TTL_S = 24 * 3600;
+/** While a key's object is down, the directory is asked for its terms this often. */
+const RECHECK_MS = 5000;
 
 export interface Known {
   outcome: "known";
@@ -23,6 +25,8 @@ export interface Known {
   scopes?: string[];
   /** A stored key's terms as last heard. Its object goes by its own, so these count only while that is down. */
   keyTerms?: KeyTerms;
+  /** Brings `keyTerms` up to date from the directory, if that answers. Another isolate may have changed the key. */
+  recheck?(timeoutMs: number): Promise<void>;
 }
 /** `throttled` is an unknown key from an address that has tried too many. */
 export type Identity = Known | { outcome: "unauthorized" } | { outcome: "throttled" } | Unavailable;
@@ -55,6 +59,11 @@ export class Keys {
   readonly #refusalsByAddress = new Throttle({ burst: 40, everyMs: 1000 });
   /** Limits the look-ups of each key that passes the filter, since a revoked key passes it for good. */
   readonly #missesByKey = new Throttle({ burst: 2, everyMs: 1000 });
+  /** Limits the look-ups of each expired key. It stays cached, since a later expiry makes it work again. */
+  readonly #lookUpsByExpired = new Throttle({ burst: 1, everyMs: 1000 });
+  readonly #rechecks = new QuickLRU<Known, Promise<void>>({ maxSize: MAX_CACHED_KEYS, maxAge: RECHECK_MS });
+  /** An outage of many objects must not bring the directory down too. */
+  readonly #rechecksInAll = new Throttle({ burst: 200, everyMs: 20 });
   readonly #filter: KeyFilter;
   readonly #directory: AskDirectory;
   readonly #cache: Cache;
@@ -67,7 +76,11 @@ export class Keys {
 
   identify(credential: string | undefined, options: LookUpOptions): Identity | Promise<Identity> {
     if (credential === undefined || credential.length > MAX_KEY_LENGTH) return { outcome: "unauthorized" };
-    return (options.fresh ? undefined : this.#known.get(credential)) ?? this.#sharedLookUp(credential, options);
+    const known = this.#known.get(credential);
+    if (known && !options.fresh) return known;
+    if (known?.keyTerms && hasExpired(known.keyTerms, Date.now()) && !this.#lookUpsByExpired.take(known.caller.sha256))
+      return { outcome: "unauthorized" };
+    return this.#sharedLookUp(credential, options);
   }
 
   /** Lets a key that was just made work at once, even from an address that is past its allowance. */
@@ -138,9 +151,24 @@ export class Keys {
     }
     if (!owner) return { outcome: "unauthorized" };
     const { account, key, ...keyTerms } = owner;
-    const identity: Known = { outcome: "known", caller: { account, key, sha256 }, keyTerms };
+    const recheck = (waitMs: number): Promise<void> => this.#recheck(identity, waitMs);
+    const identity: Known = { outcome: "known", caller: { account, key, sha256 }, keyTerms, recheck };
     this.#known.set(credential, identity);
     return identity;
+  }
+
+  async #recheck(known: Known, timeoutMs: number): Promise<void> {
+    if (!this.#rechecks.has(known) && this.#rechecksInAll.take()) {
+      const done = this.#directory({ op: "lookup", sha256: known.caller.sha256 as string }, timeoutMs).then((found) => {
+        if (found.outcome !== "done") return;
+        const { owner, revoked } = found;
+        known.keyTerms = !revoked && owner?.account === known.caller.account ? owner : VOID_TERMS;
+      });
+      this.#rechecks.set(known, done);
+      waitUntil(done);
+    }
+    const pending = this.#rechecks.get(known);
+    if (pending) await within(timeoutMs, pending);
   }
 
   /** Writes to KV only after a true miss, not after a slow or failed read, since a write costs ten times a read. */

@@ -10,6 +10,9 @@ export interface KeyTerms {
   scopes?: string[];
 }
 
+/** The terms of a secret that is known not to work. */
+export const VOID_TERMS: KeyTerms = { expiresAt: 0 };
+
 export interface Key extends KeyTerms {
   id: string;
   sha256: string;

@@ -23,18 +23,22 @@ export interface AdmissionPlan {
   checks: Check[];
   /** The team's, and then the platform's. */
   shared: SharedCharge[];
-  /** Those of the caller's secret, if it has any. */
+  /** Those of the caller's secret, if its key is stored. */
   keyTerms?: KeyTerms;
 }
 
-/** The stored key, if the caller may act at all. */
-export function authorize(state: LedgerState, caller: Caller): Barred | Key | undefined {
+/** The stored key, if the caller may act at all. Except in a `preview`, a token makes its account and sets its plan. */
+export function authorize(state: LedgerState, caller: Caller, preview = false): Barred | Key | undefined {
   const key = caller.key === undefined ? undefined : state.key(caller.key);
   const terms = key && termsOf(key, caller.sha256);
   const isUnknown = caller.token
     ? !state.head.isListed && !caller.token.isListed
     : caller.sha256 !== undefined && !terms;
   if (isUnknown || key?.revoked || (terms && hasExpired(terms, state.now))) return { outcome: "unauthorized" };
+  if (caller.token && !preview) {
+    const profile = profileFor(state.head.profile, caller);
+    if (!state.head.isListed || profile !== state.head.profile) state.change({ isListed: true, profile });
+  }
   return state.head.profile.suspended ? { outcome: "suspended" } : key;
 }
 
@@ -64,17 +68,16 @@ export function planAdmission(
   preview: boolean,
 ): AdmissionPlan | RemoteStep | Barred | Forbidden {
   const { limits, caller } = admission;
-  const key = caller && authorize(state, caller);
+  const key = caller && authorize(state, caller, preview);
   if (key && "outcome" in key) return key;
   const scope = key && missingScope(key, limits.scopes);
   if (scope !== undefined) return { outcome: "forbidden", scope };
   const team = caller && teamOf(state, caller);
   const profile = caller ? profileFor(state.head.profile, caller) : state.head.profile;
-  if (!preview && caller?.token && !state.head.isListed) state.change({ isListed: true });
   if (!preview && profile !== state.head.profile) state.change({ profile });
   if (!preview) state.learn(limits);
   const plan: AdmissionPlan = { checks: [], shared: [] };
-  if (key && (key.expiresAt ?? key.scopes ?? key.former) !== undefined) plan.keyTerms = termsOf(key, caller?.sha256);
+  if (key) plan.keyTerms = termsOf(key, caller?.sha256);
   for (const definition of state.definitions(limits)) {
     const { per } = definition;
     if (!appliesTo(definition, caller, team)) continue;

@@ -185,7 +185,8 @@ export class LimiterClient {
 
   #noteSuspension(object: string, decision: Decision): Decision {
     if (decision.outcome === "suspended") this.#suspended.set(object, true);
-    else this.#suspended.delete(object);
+    // An object rejects a key before it looks at the suspension.
+    else if (decision.outcome !== "unauthorized") this.#suspended.delete(object);
     return decision;
   }
 

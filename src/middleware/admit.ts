@@ -2,8 +2,8 @@ import type { Context } from "hono";
 import type { Verdict } from "../dialects/verdict.ts";
 import type { Identity, Known } from "../identity/keys.ts";
 import { type Caller, objectName } from "../ledger/commands.ts";
-import { type Decision, overloaded } from "../ledger/decision.ts";
-import { hasExpired, missingScope } from "../ledger/keys.ts";
+import { type Barred, type Decision, type Forbidden, overloaded } from "../ledger/decision.ts";
+import { hasExpired, missingScope, VOID_TERMS } from "../ledger/keys.ts";
 import { NewAddresses, TOO_MANY_ADDRESSES } from "../limiter/new-addresses.ts";
 import type { Limits } from "../limits/definition.ts";
 import { fixedPrice, type Pricing, priceRequest, requestValues } from "../meter/request.ts";
@@ -73,31 +73,43 @@ export async function admit(
     return state.judge(await ask(state, objectName("platform"), state.route.mainLimits));
   }
 
-  for (let fresh = false; ; fresh = true) {
-    const identity = await (fresh ? identify(c, state.policy, true) : identifyOnce());
-    // A key that its object has rejected is no better for a look-up that fails. A token's account only had to be listed.
-    if (identity.outcome !== "known") return fresh && !state.caller?.token ? { outcome: "unauthorized" } : identity;
-    const { caller } = identity;
-    state.caller = caller;
-    if (!state.priced) unreadable ??= await read(c, state, candidates, hooks);
-    if (unreadable) return unreadable;
-    const scope = missingScope(identity, state.route.scopes);
-    if (scope !== undefined) return { outcome: "forbidden", scope };
-    const decision = await ask(state, objectName("account", caller.account), state.route.mainLimits, caller);
-    // The key may have been erased, and imported for another account, since it was cached.
-    if (decision.outcome !== "unauthorized" || fresh) return state.judge(underKeyTerms(decision, identity, state));
+  let identity = await identifyOnce();
+  if (identity.outcome !== "known") return identity;
+  state.caller = identity.caller;
+  if (!state.priced) unreadable ??= await read(c, state, candidates, hooks);
+  // A policy in shadow forwards an unreadable request, and no object will have checked its key.
+  if (unreadable) return (state.policy.shadow && barredByTerms(state, identity)) || unreadable;
+  let decision = await askAccount(state, identity);
+  if (decision.outcome === "unauthorized") {
+    // The key may have been erased, and imported for another account, since it was cached. A token's account may be new.
+    const again = await identify(c, state.policy, true);
+    if (again.outcome === "known") [identity, decision] = [again, await askAccount(state, again)];
+    else if (identity.caller.token) return again;
   }
+  return state.judge(await underKeyTerms(state, identity, decision));
 }
 
-/** A key's expiry and scopes hold while its object is down, when `on_failure = "allow"` could let it pass. */
-function underKeyTerms(decision: Decision, identity: Known, { route, connection }: RequestState): Decision {
-  // An admission from a lease says nothing of the key.
-  if (decision.outcome === "admitted" && !decision.mark?.[2]) identity.keyTerms = decision.keyTerms;
-  const { keyTerms } = identity;
-  if (decision.outcome !== "unavailable" || !keyTerms || !route?.failsOpen) return decision;
+function askAccount(state: RequestState, identity: Known): Decision | Promise<Decision> {
+  const { scopes, mainLimits } = state.route as Route;
+  state.caller = identity.caller;
+  const scope = missingScope(identity, scopes);
+  if (scope !== undefined) return { outcome: "forbidden", scope };
+  return ask(state, objectName("account", identity.caller.account), mainLimits, identity.caller);
+}
+
+/** Remembers what the object says of a key, and keeps to that while the object is down and requests could pass. */
+async function underKeyTerms(state: RequestState, identity: Known, decision: Decision): Promise<Decision> {
+  if (decision.outcome === "admitted" && decision.keyTerms) identity.keyTerms = decision.keyTerms;
+  if (decision.outcome === "unauthorized") identity.keyTerms = VOID_TERMS;
+  if (decision.outcome !== "unavailable" || !(state.route?.failsOpen || state.policy.shadow)) return decision;
+  if (!decision.overloaded && !barredByTerms(state, identity)) await identity.recheck?.(state.policy.limiterTimeoutMs);
+  return barredByTerms(state, identity) ?? decision;
+}
+
+function barredByTerms({ route, connection }: RequestState, { keyTerms = {} }: Known): Barred | Forbidden | undefined {
   if (hasExpired(keyTerms, connection.clock.now())) return { outcome: "unauthorized" };
-  const scope = missingScope(keyTerms, route.scopes);
-  return scope === undefined ? decision : { outcome: "forbidden", scope };
+  const scope = missingScope(keyTerms, route?.scopes);
+  return scope === undefined ? undefined : { outcome: "forbidden", scope };
 }
 
 /** Whether the address pays the same whichever route the request turns out to take, and whatever it asks for. */

@@ -86,6 +86,8 @@ async function pass(c: Context, next: Next, state: RequestState, match: Match, h
       const refusal = answer(verdict, state.dialect, state.requestId);
       const [, { status }] = refusal;
       const stands = state.refuse(verdict, status, state.policy.shadow ? await cluesOf(c, state, verdict, hooks) : {});
+      // A policy in shadow forwards the request, and the origin must not take it for the account's.
+      if (verdict.outcome === "unauthorized") state.caller = undefined;
       // Only the address's limits can have admitted the request. They keep it, unless `count_on` leaves this status out.
       if (state.isOpen && state.route)
         await state.report({ uncounted: uncountedLimits(state.route, { status, departed: false }), ended: true });
