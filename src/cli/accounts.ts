@@ -2,8 +2,19 @@ import { text } from "node:stream/consumers";
 import { Command, Option } from "commander";
 import type { Account, Accounts } from "../admin/views.ts";
 import { hashOf } from "../identity/credential.ts";
-import { path } from "./admin-client.ts";
-import { amount, changes, integer, type OverrideOptions, orNull, overridesOf, withOverrides } from "./arguments.ts";
+import { nextBoundary } from "../limits/calendar.ts";
+import { type AdminClient, path } from "./admin-client.ts";
+import {
+  amount,
+  changes,
+  futureTime,
+  integer,
+  type OverrideOptions,
+  orNull,
+  overridesOf,
+  PERIOD_END,
+  withOverrides,
+} from "./arguments.ts";
 import { addHistoryCommands } from "./history.ts";
 import { addMoneyCommands } from "./money.ts";
 import { columns } from "./output.ts";
@@ -12,6 +23,8 @@ import { showAccount } from "./views.ts";
 
 interface UpdateOptions extends OverrideOptions {
   plan?: string | false;
+  nextPlan?: string | false;
+  endPlan?: true;
   suspend?: true;
   resume?: true;
   billingDay?: number;
@@ -55,18 +68,38 @@ remote(
       .description("change an account's plan, suspension, billing day or overrides")
       .option("--plan <name>", "put it on a plan")
       .option("--no-plan", "take it off its plan")
+      .option("--next-plan <name>", "the plan that begins at --until (default: its standing plan)")
+      .option("--no-next-plan", "have no plan from --until on")
+      .addOption(new Option("--end-plan", "end a timed plan now, so that the next one begins").conflicts("until"))
       .addOption(new Option("--suspend", "refuse all its requests").conflicts("resume"))
       .option("--resume", "end a suspension")
       .option("--billing-day <day>", "the day on which its month starts, from 1 to 31", integer),
+    new Option(
+      "--until <time>",
+      `when this plan and these overrides end: 2027-02-01T00:00:00Z, 7d, or ${PERIOD_END} for the end of its month`,
+    ).argParser((text) => (text === PERIOD_END ? text : futureTime(text))),
   ),
   async (client, options: UpdateOptions, id: string) => {
+    const { plan, nextPlan } = options;
+    if (nextPlan !== undefined && options.until === undefined)
+      throw new Error(`Say with --until when the next plan begins: a time, a duration, or ${PERIOD_END}`);
+    if (options.until === PERIOD_END && options.billingDay !== undefined)
+      throw new Error(`--billing-day moves the period's end. Change it first, and then use --until ${PERIOD_END}`);
+    const until = options.until === PERIOD_END ? await periodEnd(client, id) : options.until;
+    const timesPlan = (plan ?? nextPlan) !== undefined;
     const body = changes({
-      plan: orNull(options.plan),
+      plan: orNull(plan),
+      plan_until: options.endPlan ? null : timesPlan ? until : undefined,
+      next_plan: orNull(nextPlan),
       suspended: options.resume ? false : options.suspend,
       billing_day: options.billingDay,
-      overrides: overridesOf(options),
+      overrides: overridesOf({ ...options, until }, timesPlan),
     });
-    return showAccount(await client.call<Account>("PATCH", path`/accounts/${id}`, body));
+    const account = await client.call<Account>("PATCH", path`/accounts/${id}`, body);
+    const { data, lines } = showAccount(account);
+    const isDeferred = plan !== undefined && until === undefined && account.plan_until !== undefined;
+    const deferred = `A timed plan holds until ${account.plan_until}, so the change begins then. --end-plan begins it now.`;
+    return { data, lines: isDeferred ? [deferred, ...lines] : lines };
   },
 );
 
@@ -102,3 +135,16 @@ remote(
     return { data: await client.call("DELETE", path`/accounts/${id}`), lines: [`Erased ${id}`] };
   },
 );
+
+/** When the account's monthly limits next reset. With none, it is the start of its next billing day, in UTC. */
+async function periodEnd(client: AdminClient, id: string): Promise<string | number> {
+  const { details, billing_day: billingDay } = await client.call<Account>("GET", path`/accounts/${id}`);
+  const ends = new Set(
+    Object.values(details).flatMap(({ period, resets_at }) => (period === "month" && resets_at) || []),
+  );
+  if (ends.size > 1)
+    throw new Error(
+      `The monthly limits of ${id} reset at different times. Give --until one of ${[...ends].join(", ")}`,
+    );
+  return [...ends][0] ?? nextBoundary(Date.now(), { type: "quota", limit: 0, period: "month", billingDay });
+}

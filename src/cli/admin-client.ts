@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Problem } from "../policy/problems.ts";
 
 const ATTEMPTS = 6;
 const FIRST_WAIT_MS = 250;
@@ -17,7 +18,14 @@ export class CallError extends Error {
 }
 
 /** The admin API itself answered, and did not carry the call out. */
-export class Refusal extends CallError {}
+export class Refusal extends CallError {
+  readonly problems: Problem[];
+
+  constructor(status: number, message: string, problems: Problem[] = []) {
+    super(status, message);
+    this.problems = problems;
+  }
+}
 
 type Page = { next?: string } & Record<string, unknown>;
 type Query = Record<string, string | number | undefined>;
@@ -49,14 +57,24 @@ export class AdminClient {
 
   /** Repeats a call whose failure may pass. Throws a `CallError` for any other, or once its attempts are used up. */
   async call<Answer>(method: string, target: string, body?: object): Promise<Answer> {
+    return (await this.exchange<Answer>(method, target, body)).answer;
+  }
+
+  /** Like `call`, and gives the status too. With 1 for `attempts`, the call is never repeated. */
+  async exchange<Answer>(
+    method: string,
+    target: string,
+    body?: object,
+    attempts: number = ATTEMPTS,
+  ): Promise<{ status: number; answer: Answer }> {
     for (let attempt = 1; ; attempt++) {
       try {
         const { status, text } = await this.#send(method, target, body);
         const answer = this.#read(status, text) as Answer;
         this.#hasAnswered = true;
-        return answer;
+        return { status, answer };
       } catch (error) {
-        if (attempt === ATTEMPTS || !this.#mayRepeat(method, error as CallError)) throw error;
+        if (attempt === attempts || !this.#mayRepeat(method, error as CallError)) throw error;
       }
       await sleep(FIRST_WAIT_MS * 2 ** (attempt - 1) * (0.5 + Math.random()));
     }
@@ -79,6 +97,16 @@ export class AdminClient {
     const items: Item[] = [];
     for await (const item of this.items<Item>(target, field, query)) items.push(item);
     return items;
+  }
+
+  /** The first items of a list that comes in pages, and whether it goes on. */
+  async first<Item>(count: number, target: string, query?: Query): Promise<{ items: Item[]; more: boolean }> {
+    const items: Item[] = [];
+    for await (const item of this.items<Item>(target, "items", { ...query, limit: Math.min(count + 1, PAGE_SIZE) })) {
+      if (items.length === count) return { items, more: true };
+      items.push(item);
+    }
+    return { items, more: false };
   }
 
   /**
@@ -111,7 +139,7 @@ export class AdminClient {
   }
 
   #read(status: number, text: string): unknown {
-    let answer: { error?: unknown } | undefined;
+    let answer: { error?: unknown; problems?: Problem[] } | undefined;
     try {
       answer = JSON.parse(text);
     } catch {
@@ -126,6 +154,7 @@ export class AdminClient {
     throw new Refusal(
       status,
       status === 401 ? `The gateway did not take the admin token. ${answer.error}` : answer.error,
+      answer.problems,
     );
   }
 }

@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import * as z from "zod/mini";
 import { duration } from "../policy/fields.ts";
 
 export type Pairs = Record<string, string>;
@@ -9,8 +10,12 @@ export interface OverrideOptions {
   burst?: Pairs;
   overage?: Pairs;
   until?: string | number;
+  end?: string[];
   remove?: string[];
 }
+
+/** What `--until` takes for the end of an account's month. */
+export const PERIOD_END = "period-end";
 
 export function integer(text: string): number {
   if (!/^-?\d{1,15}$/.test(text)) throw new InvalidArgumentError("Give a whole number, in digits alone.");
@@ -25,6 +30,22 @@ export function positive(text: string): number {
 /** Collects the values of a repeated option. */
 export function repeated(text: string, earlier: string[] = []): string[] {
   return [...earlier, text];
+}
+
+/** Collects the values of a repeated option, each of which may be a list with commas. */
+export function commaList(text: string, earlier: string[] = []): string[] {
+  return [...earlier, ...text.split(",").flatMap((each) => each.trim() || [])];
+}
+
+/** A time to come, as the admin API takes it, from a duration, a day or a time with its zone. */
+export function futureTime(text: string): string | number {
+  const span = duration().safeParse(text);
+  if (span.success) return Date.now() + span.data;
+  const time = z.iso.date().safeParse(text).success ? `${text}T00:00:00Z` : text;
+  if (!z.iso.datetime({ offset: true }).safeParse(time).success)
+    throw new InvalidArgumentError("Give a duration such as 7d, a day such as 2027-02-01, or 2027-02-01T09:00:00Z.");
+  if (Date.parse(time) <= Date.now()) throw new InvalidArgumentError("That time is past.");
+  return time;
 }
 
 /** Collects a repeated NAME=VALUE. */
@@ -44,34 +65,47 @@ export function thousandsOption(): Option {
   return new Option("--thousands <mark>", "what separates thousands in a number such as 1.234").choices([",", "."]);
 }
 
-export function withOverrides(command: Command): Command {
+export function dateOrderOption(): Option {
+  return new Option("--date-order <order>", "how to read a date such as 01/02/2027").choices(["dmy", "mdy"]);
+}
+
+export function dropOption(): Option {
+  return new Option("--drop <names>", "limits and plans that may be lost, as in balance,pro").argParser(commaList);
+}
+
+function untilOption(): Option {
+  const description = "when these overrides end: 2027-02-01T00:00:00Z, or from now, as in 7d";
+  return new Option("--until <time>", description).argParser(futureTime);
+}
+
+export function withOverrides(command: Command, until: Option = untilOption()): Command {
   return command
     .option("--limit <name=amount>", "override a limit, as in read=5000 or read=unlimited; repeatable", pairs)
     .option("--window <name=duration>", "override a rate limit's window, as in read=10s", pairs)
     .option("--burst <name=amount>", "override a token bucket's burst", pairs)
     .option("--overage <name=amount>", "override how much a quota admits past its limit: a number, or unlimited", pairs)
-    .option("--until <time>", "when these overrides end: 2027-02-01T00:00:00Z, or from now, as in 7d", until)
-    .option("--remove <name>", "remove a limit's override", repeated);
+    .addOption(until)
+    .option("--end <name>", "end a limit's timed override now, so that its standing one comes back", repeated)
+    .option("--remove <name>", "remove a limit's overrides, timed and standing", repeated);
 }
 
-function until(text: string): string | number {
-  const span = duration().safeParse(text);
-  if (span.success) return Date.now() + span.data;
-  if (Date.parse(text) <= Date.now()) throw new InvalidArgumentError("That time is past.");
-  return text;
-}
-
-/** The `overrides` of a call's body, if the options give any. */
-export function overridesOf(options: OverrideOptions): Record<string, object | null> | undefined {
+/** The `overrides` of a call's body, if the options give any. `timesPlan` says that `--until` has another use too. */
+export function overridesOf(options: OverrideOptions, timesPlan = false): Record<string, object | null> | undefined {
   const overrides = new Map<string, object | null>();
   for (const field of ["limit", "window", "burst", "overage"] as const) {
     for (const [name, value] of Object.entries(options[field] ?? {}))
       overrides.set(name, { ...overrides.get(name), [field]: amount(value), until: options.until });
   }
-  if (options.until !== undefined && overrides.size === 0)
-    throw new Error("--until ends an override: give --limit, --window, --burst or --overage with it");
+  if (options.until !== undefined && overrides.size === 0 && !timesPlan)
+    throw new Error(
+      "--until needs something to end: give --limit, --window, --burst or --overage, or an account's --plan",
+    );
+  for (const name of new Set(options.end)) {
+    if (overrides.has(name)) throw new Error(`The override of ${name} is both set and ended`);
+    overrides.set(name, { until: null });
+  }
   for (const name of options.remove ?? []) {
-    if (overrides.get(name)) throw new Error(`The override of ${name} is both set and removed`);
+    if (overrides.get(name)) throw new Error(`The override of ${name} is both changed and removed`);
     overrides.set(name, null);
   }
   return overrides.size > 0 ? Object.fromEntries(overrides) : undefined;

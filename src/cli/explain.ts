@@ -52,6 +52,7 @@ function routeLines(route: ExplainedRoute, position: number): string[] {
         .join(", "),
     ],
     ["Caller", route.public ? "anyone, with no key" : "needs a key"],
+    ["Scopes", route.scopes?.join(" and ")],
     ...costs.map((price, at): [string, string] => [at === 0 ? "Cost" : "", priceText(price)]),
     [
       "Usage",

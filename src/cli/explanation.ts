@@ -20,7 +20,10 @@ export interface Explanation {
 }
 
 export interface ExplainedRoute
-  extends Pick<Route, "index" | "label" | "when" | "public" | "dialect" | "respond" | "usage" | "origin" | "batch"> {
+  extends Pick<
+    Route,
+    "index" | "label" | "when" | "public" | "scopes" | "dialect" | "respond" | "usage" | "origin" | "batch"
+  > {
   params: Record<string, string>;
   limits: ExplainedLimit[];
   costs: Price[];
@@ -51,6 +54,7 @@ function explainRoute({ route, params }: Candidate, plan: string | undefined): E
     when,
     params: Object.fromEntries(params),
     public: route.public,
+    scopes: route.scopes,
     dialect,
     limits: route.limits.map((limit) => explainLimit(limit, plan)),
     costs: route.prices,

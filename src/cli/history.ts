@@ -1,10 +1,10 @@
 import type { Command } from "commander";
 import type { Deposits, Periods, Request } from "../admin/views.ts";
-import { type AdminClient, PAGE_SIZE, path } from "./admin-client.ts";
+import { type AdminClient, path } from "./admin-client.ts";
 import { positive } from "./arguments.ts";
-import { columns, figure } from "./output.ts";
+import { columns } from "./output.ts";
 import { type Outcome, remote } from "./remote.ts";
-import { costText } from "./views.ts";
+import { costText, moreLines } from "./views.ts";
 
 export function addHistoryCommands(accounts: Command): void {
   remote(
@@ -52,19 +52,10 @@ export function addHistoryCommands(accounts: Command): void {
 }
 
 async function listRequests(client: AdminClient, account: string, count: number): Promise<Outcome> {
-  const requests: Request[] = [];
-  let more = false;
-  // One more than is shown tells whether the list goes on.
-  const query = { limit: Math.min(count + 1, PAGE_SIZE) };
-  for await (const request of client.items<Request>(path`/accounts/${account}/requests`, "items", query)) {
-    more = requests.length === count;
-    if (more) break;
-    requests.push(request);
-  }
-  const rest = more ? [`There are more than these ${figure(count)}; --count lists more.`] : [];
+  const { items: requests, more } = await client.first<Request>(count, path`/accounts/${account}/requests`);
   return {
     data: { requests, more },
-    lines: requests.length > 0 ? [...requestLines(requests), ...rest] : ["No paid requests"],
+    lines: requests.length > 0 ? [...requestLines(requests), ...moreLines(more, count)] : ["No paid requests"],
   };
 }
 

@@ -1,10 +1,7 @@
-import { newKey } from "../admin/inputs.ts";
-import { ID_RULE, isId } from "../identity/ids.ts";
-import { REGIONS } from "../policy/schema.ts";
-import { Ambiguous, checkDigits, type Thousands, wholeNumber } from "../table/cells.ts";
+import { columnName, type Table } from "../table/table.ts";
 
 /** The names that each field's column may have in a header, in order of preference. */
-export const SPELLINGS = {
+const SPELLINGS = {
   account: [
     "account",
     "account id",
@@ -19,75 +16,88 @@ export const SPELLINGS = {
   key: ["key", "api key", "secret key", "api token", "token", "secret"],
   sha256: ["sha256", "key sha256", "sha256 hash", "key hash", "api key hash", "hash"],
   id: ["key id", "api key id", "id"],
+  name: ["key name", "api key name", "token name", "name", "key label", "label"],
+  expiry: [
+    ...["expires at", "expires", "expires on", "expire at", "expire date", "expire time", "expired at", "key expiry"],
+    ...["expiry", "expiry date", "expiry time", "expiration", "expiration date", "expiration time", "exp"],
+    ...["valid until", "valid till", "valid to", "valid through", "not after"],
+  ],
+  scopes: ["scopes", "scope", "permissions", "permission", "key scopes", "allowed scopes"],
   team: ["team", "team id", "team name"],
   plan: ["plan", "plan name", "plan id", "tier"],
   "billing day": ["billing day", "billing day of month", "bill day"],
   "credits used": ["credits used", "used credits", "used"],
   region: ["region"],
   status: ["status", "state", "key status"],
-  revoked: ["revoked", "revoked at", "disabled", "suspended", "deleted"],
-  active: ["active", "enabled", "is active"],
+  revoked: marks("revoked", "deleted"),
+  disabled: marks("disabled", "suspended", "blocked", "deactivated", "inactive").concat("expired", "is expired"),
+  active: ["active", "is active", "enabled", "is enabled", "valid", "is valid"],
 } as const;
 
 export type Field = keyof typeof SPELLINGS;
 
-export interface Terms {
-  plans: string[];
-  thousands: Thousands | undefined;
+const FIELDS = Object.keys(SPELLINGS) as Field[];
+/** A file may have several of these columns, and any one of them can put a key out of use. */
+export const STATE_FIELDS: Field[] = ["status", "revoked", "disabled", "active"];
+
+/** Columns that cannot restrict a key. They include a second way to name its account, team or plan. */
+const HARMLESS = new Set(
+  [
+    ...[...SPELLINGS.account, ...SPELLINGS.id, ...SPELLINGS.name, "team name", "plan name", "plan id"],
+    ...["email", "email address", "customer email", "user email", "owner email", "contact", "phone", "owner"],
+    ...["company", "company name", "customer name", "user name", "first name", "last name", "full name"],
+    ...["note", "notes", "comment", "comments", "remark", "remarks", "description", "memo"],
+    ...["created", "updated", "modified", "issued", "last used", "last seen"].flatMap((event) =>
+      ["", "at", "on", "by", "date", "time"].map((suffix) => `${event} ${suffix}`),
+    ),
+  ].map(columnName),
+);
+
+export interface Column {
+  index: number;
+  /** What messages and `--ignore-column` call it. */
+  label: string;
 }
 
-/** A cell is wrong. The message follows the field's name and value. */
-class InvalidCell extends Error {}
-
-const NO = /^(false|no|n|f|0)$/i;
-const OUT_OF_USE = "marks a key that is out of use, and importing it would make it work. Remove the row";
-
-/** A cell that is not empty, as the admin API takes it. Throws `InvalidCell` or `Ambiguous`. */
-export function readCell(field: Field, text: string, { plans, thousands }: Terms): string | number {
-  if (text.includes("\uFFFD")) throw new InvalidCell('is not UTF-8 text. Save the file as "CSV UTF-8"');
-  switch (field) {
-    case "account":
-    case "id":
-    case "team":
-      checkDigits(text);
-      return isId(text) ? text : wrong(`must be ${ID_RULE}`);
-    case "key":
-    case "sha256": {
-      checkDigits(text);
-      const parsed = newKey.shape[field].safeParse(text);
-      return parsed.data ?? wrong(parsed.error?.issues[0]?.message as string);
-    }
-    case "plan":
-      return (
-        among(plans, text) ?? wrong(`is not in the gateway's policy, whose plans are: ${plans.join(", ") || "none"}`)
-      );
-    case "region":
-      return among(REGIONS, text) ?? wrong(`must be one of ${REGIONS.join(", ")}`);
-    case "billing day": {
-      const day = wholeNumber(text.replace(/(st|nd|rd|th)$/i, ""), thousands) ?? 0;
-      return day >= 1 && day <= 31 ? day : wrong("must be a day of the month, from 1 to 31");
-    }
-    case "credits used":
-      return wholeNumber(text, thousands) ?? wrong("must be a whole number of 0 or more");
-    case "status":
-      return /revoked|disabled|inactive|suspended|deleted|expired|blocked/i.test(text) ? wrong(OUT_OF_USE) : text;
-    case "revoked":
-      return NO.test(text) ? text : wrong(OUT_OF_USE);
-    case "active":
-      return NO.test(text) ? wrong(OUT_OF_USE) : text;
-  }
+/** What becomes of each column of a key file. */
+export interface KeyColumns {
+  read: (Column & { field: Field })[];
+  ignored: Column[];
+  /** These could restrict a key, so they must be empty. */
+  unknown: Column[];
 }
 
-export function isCellFault(error: unknown): error is Error {
-  return error instanceof InvalidCell || error instanceof Ambiguous;
+/** `ignore` has the columns that the user has said may be passed over. */
+export function keyColumns(table: Table, ignore: string[]): KeyColumns {
+  const names = table.header.cells;
+  const all = names.map((name, index) => ({ index, label: labelOf(name, index) }));
+  const named = ignore.flatMap((given) => {
+    const isGiven = (name: string): boolean => name === given || (columnName(name) || undefined) === columnName(given);
+    const found = all.filter(({ index, label }) => isGiven(label) || isGiven(names[index] as string));
+    if (found.length > 0) return found;
+    throw new Error(`--ignore-column ${given}: the file's columns are ${all.map(({ label }) => label).join(", ")}`);
+  });
+  const ignoredNames = named.map(({ index }) => columnName(names[index] as string));
+  const read = FIELDS.flatMap((field) => {
+    const spellings = SPELLINGS[field].filter((spelling) => !ignoredNames.includes(columnName(spelling)));
+    const choices = STATE_FIELDS.includes(field) ? spellings.map((spelling) => [spelling]) : [spellings];
+    return choices.flatMap((each) => table.column(each) ?? []).map((index) => ({ ...(all[index] as Column), field }));
+  });
+  const others = all.filter(({ index }) => !read.some((column) => column.index === index));
+  const ignored = others.filter((column) => named.includes(column) || HARMLESS.has(columnName(column.label)));
+  return { read, ignored, unknown: others.filter((column) => !ignored.includes(column)) };
 }
 
-function among(names: readonly string[], text: string): string | undefined {
-  if (names.includes(text)) return text;
-  const alike = names.filter((name) => name.toLowerCase() === text.toLowerCase());
-  return alike.length === 1 ? alike[0] : undefined;
+export function headerScore(names: string[]): number {
+  const found = FIELDS.filter((field) => SPELLINGS[field].some((spelling) => names.includes(columnName(spelling))));
+  return found.includes("account") && (found.includes("key") || found.includes("sha256")) ? found.length : 0;
 }
 
-function wrong(message: string): never {
-  throw new InvalidCell(message);
+/** A name with a run of digits may be a key, from a row that has run into the header, so no message shows it. */
+function labelOf(name: string, index: number): string {
+  return name === "" || /(\d\D*){5}/.test(name) ? `column ${index + 1}` : name;
+}
+
+function marks(...words: string[]): string[] {
+  return words.flatMap((word) => [word, `is ${word}`, `${word} at`, `${word} on`]);
 }

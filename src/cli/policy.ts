@@ -1,13 +1,19 @@
 import { Command } from "commander";
 import { stringify } from "smol-toml";
-import type { Policy } from "../admin/views.ts";
+import type { Dismissed, PastPolicy, Policy, PolicyCheck, PolicyVersions } from "../admin/views.ts";
 import { compileAccepted, compileShared } from "../policy/compile.ts";
 import type { Policy as CompiledPolicy } from "../policy/policy.ts";
-import type { AdminClient } from "./admin-client.ts";
+import { type AdminClient, CallError, path, Refusal } from "./admin-client.ts";
+import { dropOption, positive } from "./arguments.ts";
+import { lossLines } from "./losses.ts";
+import { columns, printErrors } from "./output.ts";
+import { changeLines, policyChanges } from "./policy-diff.ts";
 import { loadPolicy } from "./policy-file.ts";
-import { remote } from "./remote.ts";
+import { type Outcome, remote } from "./remote.ts";
 
-export const policy: Command = new Command("policy").description("see or replace the policy in force, with no deploy");
+const SOURCES = { file: "the deployed file", pushed: "a push" };
+
+export const policy: Command = new Command("policy").description("see, compare, push or roll back the policy in force");
 
 export async function policyInForce(client: AdminClient): Promise<CompiledPolicy> {
   const document = (await client.call<Policy>("GET", "/policy")).policy as { routes?: unknown[] };
@@ -15,17 +21,93 @@ export async function policyInForce(client: AdminClient): Promise<CompiledPolicy
   return document.routes?.length ? compileAccepted(document, 0) : compileShared(document, { needsRoutes: false });
 }
 
-remote(policy.command("show").description("print the policy in force, as TOML"), async (client) => {
-  const current = await client.call<Policy>("GET", "/policy");
-  const origin = current.source === "file" ? "the deployed file" : "a push";
-  const lines = stringify(current.policy).trimEnd().split("\n");
-  return { data: current, lines: [`# Version ${current.version}, from ${origin}`, ...lines] };
+remote(
+  policy
+    .command("show")
+    .description("print the policy in force, as TOML")
+    .option("--version <number>", "print this version from the history", positive),
+  async (client, { version, json }: { version?: number; json?: boolean }) => {
+    const shown = await client.call<Policy | PastPolicy>("GET", version ? `/policy/history/${version}` : "/policy");
+    // These go to stderr, so that the output can be saved and pushed.
+    if ("orphaned" in shown && !json) printErrors(orphanLines(shown));
+    const lines = stringify(shown.policy).trimEnd().split("\n");
+    return { data: shown, lines: [`# Version ${shown.version}, from ${SOURCES[shown.source]}`, ...lines] };
+  },
+);
+
+remote(
+  policy.command("diff <file>").description("show how a policy differs from the one in force, and what it would lose"),
+  async (client, _, file: string) => {
+    const document = (await loadPolicy(file)).document as object;
+    const check = await client.call<PolicyCheck>("POST", "/policy/check", document);
+    const { version, policy: inForce } = await client.call<Policy>("GET", "/policy");
+    const changes = policyChanges(inForce, document);
+    const summary = `${file} ${changes.length > 0 ? "differs from" : "is the same as"} version ${version}, which is in force.`;
+    const losses = check.losses.length > 0 ? ["", ...lossLines(check.losses)] : [];
+    return { data: { version, changes, ...check }, lines: [summary, ...changeLines(changes), ...losses] };
+  },
+);
+
+remote(
+  policy.command("push <file>").description("check a TOML or JSON policy, and put it in force").addOption(dropOption()),
+  async (client, { drop = [] }: { drop?: string[] }, file: string) => {
+    const document = (await loadPolicy(file)).document as object;
+    const query = new URLSearchParams({ drop: drop.join(",") });
+    return putInForce(client.call<Policy>("PUT", `/policy?${query}`, document), drop);
+  },
+);
+
+remote(policy.command("history").description("list the policy's versions, the newest first"), async (client) => {
+  const versions = await client.list<PolicyVersions["items"][number]>("/policy/history", "items");
+  const rows = versions.map(({ version, at, source, actor = "" }) => [String(version), at, SOURCES[source], actor]);
+  return { data: { versions }, lines: columns([["Version", "Since", "From", "By"], ...rows]) };
 });
 
 remote(
-  policy.command("push <file>").description("check a TOML or JSON policy, and put it in force"),
-  async (client, _, file: string) => {
-    const pushed = await client.call<Policy>("PUT", "/policy", (await loadPolicy(file)).document as object);
-    return { data: pushed, lines: [`Version ${pushed.version} is in force. It may take a minute to spread.`] };
+  policy
+    .command("rollback")
+    .description("push an earlier version again")
+    .argument("[version]", "a number from the history (default: the last that differs from the one in force)", positive)
+    .addOption(dropOption()),
+  async (client, { drop = [] }: { drop?: string[] }, version?: number) => {
+    const body = { version, drop };
+    if (version !== undefined) return putInForce(client.call<Policy>("POST", "/policy/rollback", body), drop);
+    // With no version, a repeat of a rollback that did happen would undo it.
+    const once = client.exchange<Policy>("POST", "/policy/rollback", body, 1).then(
+      ({ answer }) => answer,
+      (error) => {
+        if (!(error instanceof CallError) || (error.status ?? 503) < 500) throw error;
+        throw new Error(
+          `${error.message}\nIt may have been rolled back. Look at \`esclusa policy history\`, and give a version.`,
+        );
+      },
+    );
+    return putInForce(once, drop);
   },
 );
+
+remote(
+  policy.command("dismiss <name>").description("stop listing a limit or plan that a deploy orphaned"),
+  async (client, _, name: string) => ({
+    data: await client.call<Dismissed>("DELETE", path`/policy/orphans/${name}`),
+    lines: [`${name} is no longer listed. What is stored for it stays.`],
+  }),
+);
+
+async function putInForce(call: Promise<Policy>, drop: string[]): Promise<Outcome> {
+  try {
+    const pushed = await call;
+    return { data: pushed, lines: [`Version ${pushed.version} is in force. It may take a minute to spread.`] };
+  } catch (error) {
+    if (!(error instanceof Refusal && error.status === 409 && error.problems.length > 0)) throw error;
+    const losses = error.problems.map(({ place, message }) => ({ name: place.replace(/^\w+\./, ""), message }));
+    throw new Error(["Nothing was changed.", ...lossLines(losses, drop)].join("\n"));
+  }
+}
+
+function orphanLines({ orphaned = [] }: Policy): string[] {
+  return [
+    ...orphaned.map(({ version, at, message }) => `Orphaned by the deploy of version ${version}, at ${at}: ${message}`),
+    `To bring one back, give its successor was = "${orphaned[0]?.name}". \`esclusa policy dismiss NAME\` stops listing it.`,
+  ];
+}

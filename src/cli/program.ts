@@ -1,5 +1,6 @@
 import { Command } from "commander";
 import { accounts } from "./accounts.ts";
+import { audit } from "./audit.ts";
 import { check } from "./check.ts";
 import { events } from "./events.ts";
 import { explain } from "./explain.ts";
@@ -10,12 +11,15 @@ import { replay } from "./replay.ts";
 import { serve } from "./serve.ts";
 import { sessions } from "./sessions.ts";
 import { addresses, platform, teams } from "./shared.ts";
+import { tokens } from "./tokens.ts";
 import { usage } from "./usage.ts";
 
 export async function main(version: string): Promise<void> {
   const program = new Command("esclusa")
     .description("An exact rate limiter for APIs, on Cloudflare Workers")
-    .version(version);
+    .version(version)
+    // Without this, `policy show --version 3` would print the program's version.
+    .enablePositionalOptions();
   for (const command of [
     serve,
     check,
@@ -29,6 +33,8 @@ export async function main(version: string): Promise<void> {
     platform,
     addresses,
     policy,
+    tokens,
+    audit,
     sessions,
   ])
     program.addCommand(command);

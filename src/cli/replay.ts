@@ -1,12 +1,12 @@
 import { writeFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { setFlagsFromString } from "node:v8";
-import { Command, Option } from "commander";
+import { Command } from "commander";
 import { page } from "../replay/page.ts";
 import { type NamedPolicy, type ReplayOptions, replay as replayLog } from "../replay/replay.ts";
 import type { Report } from "../replay/report.ts";
 import * as tables from "../replay/tables.ts";
-import { pairs, thousandsOption } from "./arguments.ts";
+import { dateOrderOption, pairs, thousandsOption } from "./arguments.ts";
 import { columns, counted, figure, Progress, print, printJson } from "./output.ts";
 import { checkPlan, loadPolicy } from "./policy-file.ts";
 
@@ -37,7 +37,7 @@ export const replay: Command = new Command("replay")
   .option("--key <column>", "for limits per key")
   .option("--team <column>", "for limits per team")
   .option("--cost <unit=columns>", "as in tokens=In+Out, or 'money=In*3+Out*15/100'; repeatable", pairs)
-  .addOption(new Option("--date-order <order>", "how to read a date such as 01/02/2027").choices(["dmy", "mdy"]))
+  .addOption(dateOrderOption())
   .addOption(thousandsOption())
   .action(run);
 

@@ -3,14 +3,17 @@ import type { Address, Erased, Metered, Team } from "../admin/views.ts";
 import { path } from "./admin-client.ts";
 import { changes, type OverrideOptions, overridesOf, withOverrides } from "./arguments.ts";
 import { type Outcome, remote } from "./remote.ts";
-import { meterLines, overrideLines } from "./views.ts";
+import { meterLines, orphanLines, overrideLines } from "./views.ts";
 
 export const teams: Command = new Command("teams").description("see a team's usage, and change its overrides");
 export const platform: Command = new Command("platform").description("show the platform's usage");
 export const addresses: Command = new Command("addresses").description("see an address's usage, and unblock it");
 
 function showTeam(team: Team): Outcome {
-  return { data: team, lines: [`Team ${team.id}`, ...overrideLines(team.overrides), "", ...meterLines(team)] };
+  return {
+    data: team,
+    lines: [`Team ${team.id}`, ...overrideLines(team.overrides), "", ...meterLines(team), ...orphanLines(team)],
+  };
 }
 
 remote(teams.command("show <team>").description("show a team's usage and overrides"), async (client, _, id: string) =>

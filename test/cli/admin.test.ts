@@ -30,7 +30,7 @@ test("an account's plan, overrides, usage and suspension are changed", async () 
   expect((await gateway.call("/", { key })).headers["x-ratelimit-limit"]).toBe("500");
   expect((await update("--remove", "requests", "--suspend")).limits.requests.limit).toBe(600);
   expect((await gateway.call("/", { key })).status).toBe(403);
-  expect(await update("--resume", "--no-plan")).toMatchObject({ suspended: false, plan: null });
+  expect(await update("--resume", "--no-plan", "--end-plan")).toMatchObject({ suspended: false, plan: null });
   expect((await run("accounts", "reset", "acme", "monthly=1200", "requests")).stdout).toMatch(
     /monthly +20,000 +credits\/month +1,200 +0 +18,800/,
   );

@@ -34,7 +34,7 @@ test("it takes a file as a spreadsheet saves it", async () => {
 test("every bad row is named by line, no key is printed, and nothing is sent", async () => {
   const rows = [
     ["good;sk_secret_good;pro", undefined],
-    ["good;sk_secret_more;;;revoked", "out of use"],
+    ["good;sk_secret_more;;;pending", "does not say whether the key works"],
     ["1.2E+15;sk_secret_a", 'account "1.2E+15" was rounded'],
     ["b;sk_secret b", "the key must be"],
     ["c;sk_secret_c;;1.234", '"1.234" could be 1234'],

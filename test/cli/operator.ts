@@ -12,6 +12,7 @@ key-daily = { type = "spend", per = "key", period = "day", limit = "unlimited" }
 team-daily = { type = "spend", per = "team", period = "day", limit = "unlimited" }
 workers = { type = "capacity", limit = 9 }
 address = { type = "token-bucket", per = "ip", limit = 1000, window = "1d" }
+[plans.basic]
 [plans.pro]
 requests = { limit = 600 }
 [[routes]]
@@ -20,9 +21,16 @@ limits = ["balance", "key-daily", "team-daily", "workers"]
 cost = { money = 100 }
 hold = { kind = "job", id = { header = "x-job" }, ttl = "1h" }
 [[routes]]
+paths = ["/write"]
+limits = []
+scopes = ["write"]
+[[routes]]
 paths = ["/*"]
 limits = ["requests", "monthly", "address"]
 `;
+/** The balance has another name, and nothing says that it is the same one. */
+export const WITHOUT_BALANCE = POLICY.replace("balance = {", "wallet = {").replace('["balance"', '["wallet"');
+export const RENAMED = WITHOUT_BALANCE.replace("wallet = {", 'wallet = { was = "balance",');
 
 /** The command line, pointed at a gateway. `json` gives what a command prints under --json. */
 export function operatorOf(gateway) {

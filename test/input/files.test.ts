@@ -80,11 +80,14 @@ test("a damaged key file is read, or its problems are named, and no message show
   const path = join(await scratch(), "keys.csv");
   const secret = "sk_live_0123456789abcdef";
   const property = fc.asyncProperty(
-    damaged(`account,key,plan,credits used\n${lines((index) => `a${index},${secret}${index},pro,${index}`)}`),
+    damaged(
+      `account,key,plan,credits used\n${lines((index) => `a${index},${secret}${index},pro,${index}`)}`,
+      `account,key,expires,scopes,revoked\n${lines((index) => `a,${secret}${index},2027-01-1${index},read,no`)}`,
+    ),
     async (text) => {
       await writeFile(path, text);
-      const said = await KeyFile.read(path, { plans: ["pro"] }).then(
-        ({ problems, ignoredColumns }) => JSON.stringify([problems, ignoredColumns.length]),
+      const said = await KeyFile.read(path, { plans: ["pro"], scopes: [] }).then(
+        ({ problems, columns }) => JSON.stringify([problems, columns]),
         (error) => expectRefusal(error) ?? error.message,
       );
       expect(said).not.toContain(secret);
