@@ -108,7 +108,7 @@ test("the key filter reads a large directory in steps, and learns of keys that a
   expect(await race(10, (index) => gateway.call("/", { key: accounts[index].key }))).toEqual({ 200: 10 });
 
   const claim = { op: "claim", sha256: sha256("later"), owner: { account: "later", key: "k" } };
-  const key = { id: "k", sha256: claim.sha256, overrides: {} };
+  const key = { id: "k", sha256: claim.sha256 };
   await gateway.run("directory", claim);
   await gateway.run("account:later", { op: "addKey", account: "later", key, limits: { version: 0, definitions: [] } });
   await gateway.clock(T0 + 1000);
