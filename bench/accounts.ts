@@ -1,3 +1,6 @@
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import pMap from "p-map";
 import { esclusa } from "../test/support/command.ts";
 import { ADMIN_TOKEN } from "../test/support/http.ts";
@@ -12,35 +15,47 @@ const dayAt = (at) => new Date(at).toISOString().slice(0, 10);
 
 /**
  * The commands to time. Each has its arguments, and `covers`, which reads from its output how many accounts it went
- * through, so that a command that skips some cannot give a figure.
+ * through, so that a command that skips some cannot give a figure. One with `after` follows that command,
+ * and gets an empty gateway for each run.
  */
-function commandsFor(range) {
+function commandsFor(range, file) {
+  const counted = (stdout) => JSON.parse(stdout).accounts;
+  const backup = { args: ["backup", file, "--overwrite", "--json"], covers: counted };
   const rows = (stdout) => stdout.trimEnd().split("\r\n").length - 1;
   return {
     "usage export": { args: ["usage", "export", ...range], covers: rows },
     "usage export --with-plan": { args: ["usage", "export", ...range, "--with-plan"], covers: rows },
-    "usage top": { args: ["usage", "top", "--json"], covers: (stdout) => JSON.parse(stdout).accounts },
+    "usage top": { args: ["usage", "top", "--json"], covers: counted },
+    backup,
+    restore: { args: ["restore", file, "--json"], covers: counted, after: backup },
   };
 }
 
-/** Times the commands that read every account, each as a whole process, against a gateway with `count` accounts. */
+/** Times the commands that go through every account, each as a whole process, against a gateway with `count` accounts. */
 export async function accounts({ count = 3000, rounds = 3, only } = {}) {
   const origin = await startOrigin();
+  const directory = await mkdtemp(join(tmpdir(), "esclusa-"));
   try {
     await using gateway = await startWorker(GATEWAY, { origin: origin.url });
     const from = dayAt(Date.now());
     await pMap(names("account", count), (id, index) => fill(gateway, id, index), { concurrency: PARALLEL_CALLS });
     const rows = [];
-    for (const [name, command] of Object.entries(commandsFor(["--from", from, "--to", dayAt(Date.now())]))) {
+    const commands = commandsFor(["--from", from, "--to", dayAt(Date.now())], join(directory, "backup"));
+    for (const [name, command] of Object.entries(commands)) {
       if (only && !name.includes(only)) continue;
       const runs = [];
-      while (runs.length < rounds) runs.push(await time(gateway, command, count));
+      if (command.after) await time(gateway, command.after, count);
+      while (runs.length < rounds) {
+        await using empty = command.after && (await startWorker(GATEWAY, { origin: origin.url }));
+        runs.push(await time(empty ?? gateway, command, count));
+      }
       const shown = (seconds) => `${seconds.toFixed(1)} s`;
       rows.push({ Command: `\`${name}\``, Median: shown(median(runs)), Slowest: shown(Math.max(...runs)) });
     }
     if (rows.length > 0) printTable(`Commands on ${count.toLocaleString("en-US")} accounts`, rows);
   } finally {
     origin.close();
+    await rm(directory, { recursive: true });
   }
 }
 

@@ -3,6 +3,7 @@ import { policySchema } from "../policy/schema.ts";
 import { eraseAccount, getAccount, listAccounts, resetAccount, updateAccount } from "./accounts.ts";
 import { listAudit } from "./audit.ts";
 import type { Backend, PolicyControl } from "./backend.ts";
+import { beginBackup, listTeams, savePage } from "./backup.ts";
 import { listEvents, resendEvents } from "./events.ts";
 import { getRequest, listDeposits, listPeriods, listRequests, listUsage } from "./history.ts";
 import * as inputs from "./inputs.ts";
@@ -11,6 +12,7 @@ import { deposit, listHolds, settle } from "./money.ts";
 import type { Action } from "./operator.ts";
 import { type KeyHolder, viewOwn } from "./own.ts";
 import { checkPolicy, dismissOrphan, getPolicy, getVersion, listVersions, putPolicy, rollBack } from "./policy.ts";
+import { beginRestore, checkObjects, endRestore, loadPage, openObject, reconcile } from "./restore.ts";
 import { endSessions } from "./sessions.ts";
 import { eraseAddress, getAddress, getPlatform, getTeam, updateTeam } from "./shared.ts";
 import { addToken, listTokens, revokeToken } from "./tokens.ts";
@@ -34,6 +36,8 @@ export interface Described {
   path: string;
   summary: string;
   body?: z.ZodMiniType;
+  /** For a body that may be larger than most. */
+  maxBodyBytes?: number;
   query?: z.ZodMiniObject;
   answer: z.ZodMiniType;
   /** What it does beyond reading, which decides the roles that may call it. */
@@ -391,4 +395,72 @@ export const ENDPOINTS: Endpoint[] = [
     gatewayOnly: true,
     run: (backend, { id }) => revokeToken(backend, id),
   },
+  {
+    method: "POST",
+    path: "/backups",
+    action: "backup.create",
+    summary: "Begin a backup; `esclusa backup` makes this call and the next two",
+    answer: views.backup,
+    gatewayOnly: true,
+    run: beginBackup,
+  },
+  {
+    method: "GET",
+    path: "/backups/teams",
+    action: "backup.create",
+    summary: "List the teams that have been given overrides",
+    query: inputs.page,
+    answer: views.teamIds,
+    gatewayOnly: true,
+    run: (backend, { input }) => listTeams(backend, input),
+  },
+  {
+    method: "GET",
+    path: "/backups/pages",
+    action: "backup.create",
+    summary: "Read a page of an object's stored rows; 409 if the object must be read again from its start",
+    query: inputs.savedPageQuery,
+    answer: views.savedPage,
+    gatewayOnly: true,
+    frequent: true,
+    run: (backend, { input }) => savePage(backend, input),
+  },
+  {
+    method: "PUT",
+    path: "/restores/:id",
+    action: "backup.restore",
+    summary: "Begin a restore, with the backup's policy; `esclusa restore` makes this call and those under it",
+    body: inputs.restore,
+    maxBodyBytes: inputs.MAX_PAGE_BYTES,
+    answer: views.restore,
+    control: (control, { id, input }) => beginRestore(control, id, input),
+  },
+  ...(
+    [
+      ["check", "Check that some objects are empty, and change nothing", inputs.objectCheck, views.done, checkObjects],
+      ["pages", "Store a page of an object's rows", inputs.loadedPage, views.loadedPage, loadPage],
+      ["open", "Take a step in putting a whole object into service", inputs.opening, views.step, openObject],
+      [
+        "reconcile",
+        "Take a step in making a team or the platform agree with the accounts",
+        inputs.objectStep,
+        views.step,
+        reconcile,
+      ],
+      ["end", "Finish a restore", undefined, views.done, endRestore],
+    ] as const
+  ).map(
+    ([name, summary, body, answer, run]): Endpoint => ({
+      method: "POST",
+      path: `/restores/:id/${name}`,
+      action: "backup.restore",
+      summary,
+      body,
+      maxBodyBytes: inputs.MAX_PAGE_BYTES,
+      answer,
+      gatewayOnly: true,
+      frequent: true,
+      run: (backend, { id, input }) => run(backend, id, input),
+    }),
+  ),
 ];

@@ -106,6 +106,46 @@ export const dropQuery = table({ drop: z.optional(names) });
 export const rollback = table({ version: z.optional(whole(1)), drop: z.optional(list(name)) });
 export const accountSearch = table({ ...paging, prefix: z.optional(z.string()), sha256: z.optional(sha256) });
 
+/** A page has one row of up to 2 MB, or a million characters, and JSON may write each in several bytes. */
+export const MAX_PAGE_BYTES = 8 * 1024 * 1024;
+export const MAX_CHECKED_OBJECTS = 20;
+export const DIRECTORY = "directory";
+const OBJECT = "directory, platform, team:ID or account:ID";
+const isObject = (text: string): boolean =>
+  text === DIRECTORY || text === "platform" || isId(/^(?:team|account):(.*)$/s.exec(text)?.[1]);
+/** An object that a backup has, and where it is placed. */
+const placed = {
+  object: z.string(expecting(OBJECT)).check(z.refine(isObject, expecting(OBJECT))),
+  region: z.optional(oneOf(REGIONS)),
+};
+function isJson(text: string): boolean {
+  try {
+    JSON.parse(text);
+    return true;
+  } catch {
+    return false;
+  }
+}
+const json = z.string("must be text").check(z.refine(isJson, "must be JSON text"));
+const flag = z.boolean(expecting("true or false"));
+export const savedPageQuery = table({ ...placed, after: paging.after });
+export const restore = table({
+  stored_format: whole(1),
+  started_at: instant,
+  accounts: whole(0),
+  policy: json,
+  dry_run: z.optional(flag),
+});
+export const objectCheck = table({ objects: list(table(placed)).check(z.maxLength(MAX_CHECKED_OBJECTS)) });
+export const loadedPage = table({
+  ...placed,
+  page: whole(0),
+  last: flag,
+  rows: list(z.tuple([matching(/^[a-z]/, "a row's key"), json], "must be a key and its JSON text")),
+});
+export const objectStep = table({ ...placed, after: paging.after });
+export const opening = table({ ...objectStep.shape, created_at: z.optional(instant) });
+
 export type OverridesInput = z.output<typeof overrides>;
 export type NewKey = z.input<typeof newKey>;
 export type KeyPatch = z.input<typeof keyPatch>;
@@ -123,3 +163,9 @@ export type NewToken = z.input<typeof newToken>;
 export type DropQuery = z.input<typeof dropQuery>;
 export type Rollback = z.input<typeof rollback>;
 export type AccountSearch = z.input<typeof accountSearch>;
+export type SavedPageQuery = z.input<typeof savedPageQuery>;
+export type Restore = z.input<typeof restore>;
+export type ObjectCheck = z.input<typeof objectCheck>;
+export type LoadedPage = z.input<typeof loadedPage>;
+export type ObjectStep = z.input<typeof objectStep>;
+export type Opening = z.input<typeof opening>;

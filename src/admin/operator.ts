@@ -27,6 +27,8 @@ export const ACTIONS = {
   "token.list": "admin",
   "token.create": "admin",
   "token.revoke": "admin",
+  "backup.create": "admin",
+  "backup.restore": "admin",
 } as const satisfies Record<string, Role>;
 
 export type Action = keyof typeof ACTIONS;

@@ -33,7 +33,7 @@ export function adminRoutes<E extends Env>(options: RouteOptions<E>): Hono<E> {
   const operators = new WeakMap<Context, Operator>();
   for (const endpoint of ENDPOINTS) {
     if ((endpoint.gatewayOnly || endpoint.control) && !options.control) continue;
-    const maxSize = takesPolicy(endpoint) ? MAX_POLICY_BYTES : MAX_BODY_BYTES;
+    const maxSize = endpoint.maxBodyBytes ?? (takesPolicy(endpoint) ? MAX_POLICY_BYTES : MAX_BODY_BYTES);
     app.on(
       endpoint.method,
       endpoint.path,

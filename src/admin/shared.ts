@@ -28,6 +28,7 @@ async function configureTeam(backend: Backend, id: string, input: inputs.TeamPat
       getTeam(backend, id),
     ),
   };
+  if (backend.gateway) await backend.askDirectory({ op: "addTeam", id });
   const { profile, before } = await backend.ask(object, { op: "configure", limits: backend.limits("team"), patch });
   const { revision, overrides } = profile;
   let after: string | undefined;

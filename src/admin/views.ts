@@ -191,6 +191,25 @@ export const tokens = listOf(token);
 export const madeToken = z.object({ id: z.string(), token: z.string() });
 export const erased = z.object({ erased: z.string() });
 export const endedSessions = z.object({ ended_at: z.iso.datetime() });
+export const backup = z.object({
+  id: z.string(),
+  stored_format: z.int(),
+  started_at: time,
+  region: z.optional(z.string()),
+});
+export const teamIds = listOf(z.string());
+/** `policy` comes with the directory's first page. `erased` says that an account has gone since it was listed. */
+export const savedPage = z.object({
+  rows: z.array(z.tuple([z.string(), z.string()])),
+  next,
+  policy: z.optional(z.string()),
+  erased: z.optional(z.literal(true)),
+});
+export const restore = z.object({ state: z.enum(["new", "under-way", "finished"]) });
+/** With no `next`, the object is whole. `skipped` says that an earlier run has put the account into service. */
+export const loadedPage = z.object({ next: z.optional(z.int()), skipped: z.optional(z.literal(true)) });
+export const step = z.object({ next });
+export const done = z.object({});
 export const status = z.object({ status: z.enum(["ok", "down"]), policy_version: z.optional(z.int()) });
 export const error = z.object({
   error: z.string(),
@@ -228,6 +247,12 @@ export type Tokens = z.infer<typeof tokens>;
 export type MadeToken = z.infer<typeof madeToken>;
 export type Erased = z.infer<typeof erased>;
 export type EndedSessions = z.infer<typeof endedSessions>;
+export type Backup = z.infer<typeof backup>;
+export type TeamIds = z.infer<typeof teamIds>;
+export type SavedPage = z.infer<typeof savedPage>;
+export type Restore = z.infer<typeof restore>;
+export type LoadedPage = z.infer<typeof loadedPage>;
+export type Step = z.infer<typeof step>;
 
 /** How a limit that an answer shows behaves. */
 export function kindOf({ type }: Pick<z.infer<typeof detail>, "type">): Kind {

@@ -1,6 +1,7 @@
 import { Command } from "commander";
 import { accounts } from "./accounts.ts";
 import { audit } from "./audit.ts";
+import { backup } from "./backup.ts";
 import { check } from "./check.ts";
 import { events } from "./events.ts";
 import { explain } from "./explain.ts";
@@ -8,6 +9,7 @@ import { keys } from "./keys.ts";
 import { printErrors, printJson } from "./output.ts";
 import { policy } from "./policy.ts";
 import { replay } from "./replay.ts";
+import { restore } from "./restore.ts";
 import { serve } from "./serve.ts";
 import { sessions } from "./sessions.ts";
 import { addresses, platform, teams } from "./shared.ts";
@@ -36,6 +38,8 @@ export async function main(version: string): Promise<void> {
     tokens,
     audit,
     sessions,
+    backup,
+    restore,
   ])
     program.addCommand(command);
   process.stdout.on("error", ({ code, message }: NodeJS.ErrnoException) => {

@@ -8,6 +8,8 @@ import type { OverrideChange, Overrides } from "./overrides.ts";
 import type { Profile, ProfilePatch } from "./profile.ts";
 import type { Report, ReportAnswer } from "./shared/messages.ts";
 
+export { FORMAT } from "./store/format.ts";
+
 /** Goes up when a command changes its meaning. An object takes no other number than its own. */
 export const PROTOCOL = 2;
 
@@ -170,6 +172,22 @@ export interface Page<Item> {
   next?: string;
 }
 
+/** A row as it is stored. */
+export type Row = [key: string, json: string];
+
+/** Some of an object's rows. Every page that follows from one first page is as of the same instant. */
+export interface SavedPage {
+  rows: Row[];
+  next?: string;
+}
+
+/** One page of an object in a backup. They are counted from 0. */
+export interface LoadedPage {
+  index: number;
+  isLast: boolean;
+  rows: Row[];
+}
+
 export type Done<Value = object> = { outcome: "done" } & Value;
 /** A command that was understood and is wrong. It changed nothing. */
 export type Rejected = { outcome: "rejected"; reason: "missing" | "conflict" | "invalid"; message: string };
@@ -250,6 +268,20 @@ interface Operations {
   events: [{ op: "events"; id?: string; resend?: boolean } & Paged, Done<Page<StoredEvent>>];
   /** Gives the teams that list the account, which must be told to drop it. */
   erase: [{ op: "erase" }, Done<{ teams: string[] }>];
+  /** Reads the object's rows for a backup. It is rejected if the snapshot that `after` belongs to is lost. */
+  save: [{ op: "save"; after?: string }, Done<SavedPage> | Rejected];
+  /**
+   * Stores a page of a backup that began at `startedAt`, and names the next page unless the object is whole. With no
+   * page, it only checks that the object may be filled.
+   */
+  load: [{ op: "load"; backup: string; page?: LoadedPage & { startedAt: number } }, Done<{ next?: number }> | Rejected];
+  /** Has a restored account join some of its teams again, and report to them and the platform. */
+  rejoin: [
+    { op: "rejoin"; backup: string; after?: string },
+    Done<{ next?: string; hasUndelivered: boolean }> | Rejected,
+  ];
+  /** Has a restored team or platform withdraw some of what no restored account has reported. */
+  reconcile: [{ op: "reconcile"; after?: string }, Done<{ next?: string }>];
   /** Writes the head row, to show that writes work. */
   ping: [{ op: "ping" }, Done];
 }
@@ -269,5 +301,7 @@ export function mayWaitOnShared(command: Command): boolean {
 /** Whether the command may take something away that a lease was granted on, and so must wait for leases to end. */
 export function endsLeases(command: Command): boolean {
   const { op } = command;
+  // A quota counts a lease as used in full, and no lease would come back to a restored account.
+  if (op === "save") return command.after === undefined;
   return op === "deposit" ? command.amount < 0 : ["changeKey", "configure", "reset", "erase"].includes(op);
 }

@@ -10,6 +10,8 @@ import {
   objectName,
   type RemoteStep,
   type Result,
+  rejected,
+  subjectOf,
 } from "./commands.ts";
 import { unavailable } from "./decision.ts";
 import { HistoryCommands } from "./history/commands.ts";
@@ -25,9 +27,12 @@ import { IDLE_MS, type SavedLoans } from "./shared/loans.ts";
 import { type Head, LedgerState, type StateOptions } from "./state.ts";
 import { checkFormat, FORMAT } from "./store/format.ts";
 import { applyCarried, type Migrating, migrateStep, upgradeHead } from "./store/migration.ts";
+import { isFilledBy, UNKNOWN_REVISION } from "./store/restoration.ts";
 
 const DONE: Done = { outcome: "done" };
 const WAIT: RemoteStep = { outcome: "wait" };
+/** Each team takes two calls, and a command has a few seconds. */
+const TEAMS_PER_REJOIN = 8;
 
 /** The one row that every command needs. */
 interface HeadRow {
@@ -36,6 +41,8 @@ interface HeadRow {
   requests?: SavedRequests;
   loans?: Record<string, SavedLoans>;
   migrating?: Migrating;
+  /** A restore has yet to store the object's last page. */
+  isRestoring?: true;
 }
 
 export interface LedgerOptions extends StateOptions {
@@ -50,6 +57,7 @@ export interface LedgerOptions extends StateOptions {
  */
 export class Ledger {
   readonly borrower: Borrower;
+  readonly #name: string;
   readonly #isOwner: boolean;
   readonly #state: LedgerState;
   readonly #requests: Requests;
@@ -68,10 +76,13 @@ export class Ledger {
     const rows = new Rows(store);
     let row: Partial<HeadRow> = rows.get<HeadRow>("head") ?? {};
     checkFormat(row.format ?? FORMAT);
+    // As overload, so that no request passes uncounted meanwhile.
+    if (row.isRestoring) throw Object.assign(new Error("the object is being restored"), { overloaded: true });
     if (row.format === 1) {
       const { migrating, ...head } = upgradeHead(rows, row);
       row = { head, migrating };
     }
+    this.#name = name;
     this.#isOwner = name === objectName("platform") || name.startsWith(objectName("team"));
     this.#migrating = row.migrating;
     this.#state = new LedgerState(rows, options, row.head);
@@ -174,7 +185,7 @@ export class Ledger {
     if ("limits" in command && command.limits.definitions.some(({ type }) => !Object.hasOwn(KINDS, type))) {
       return unavailable("this object does not know one of the limits' types");
     }
-    const draining = state.head.leases && endsLeases(command) && this.#leases.drain(command);
+    const draining = state.head.leases && endsLeases(command) && this.#drain(command);
     if (draining) return draining;
     // A period closes under the settings that it ended with.
     if ((command.op === "configure" || command.op === "changeKey") && this.#history.isClosing) return WAIT;
@@ -226,12 +237,39 @@ export class Ledger {
         return DONE;
       case "erase":
         return this.#erase();
+      case "save":
+        // The runner reads the rows, once this step's changes are stored.
+        if (command.after === undefined) this.saveCounts();
+        return DONE;
+      case "rejoin":
+        return this.#rejoin(command);
+      case "reconcile":
+        return this.#lender.reconcile(command.after);
       case "ping":
         state.change();
         return DONE;
       default:
         return this.#admin.execute(command);
     }
+  }
+
+  /** A backup waits as a reset does, to hear what the leases used. */
+  #drain(command: Command): RemoteStep | undefined {
+    return this.#leases.drain(command.op === "save" ? ({ op: "reset" } as Command) : command);
+  }
+
+  #rejoin({ backup, after }: Command<"rejoin">): Result<"rejoin"> | RemoteStep {
+    const state = this.#state;
+    if (!isFilledBy(state.rows, backup)) return rejected("conflict", `This backup has not filled ${this.#name}`);
+    const found = state.rows.list(under("team/", after, TEAMS_PER_REJOIN + 1));
+    const teams = found.slice(0, TEAMS_PER_REJOIN).map(([row]) => row.slice("team/".length));
+    const team = teams.find((id) => state.team(id)?.revision === UNKNOWN_REVISION);
+    if (team !== undefined) return { outcome: "join", team, account: subjectOf(this.#name).id };
+    const owners = [objectName("platform"), ...teams.map((id) => objectName("team", id))];
+    const unaware = owners.find((owner) => this.borrower.owesRestoredTotals(owner));
+    if (unaware !== undefined) return { outcome: "report", owner: unaware };
+    const next = found.length > teams.length ? teams.at(-1) : undefined;
+    return { ...DONE, next, hasUndelivered: state.events.isListed };
   }
 
   /** Slots and holds end first, and shared objects are told. When this is done, the object clears its rows. */

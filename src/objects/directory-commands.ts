@@ -1,10 +1,10 @@
-import type { Done, Page, Rejected } from "../ledger/commands.ts";
+import type { Done, LoadedPage, Page, Rejected, SavedPage } from "../ledger/commands.ts";
 import type { Unavailable } from "../ledger/decision.ts";
 import type { Key, KeyTerms } from "../ledger/keys.ts";
 import type { AdminToken } from "./admin-tokens.ts";
 import type { AuditEntry } from "./audit-log.ts";
 import type { PolicyVersion } from "./policy-history.ts";
-import type { Loss } from "./policy-lineage.ts";
+import type { Lineage, Loss } from "./policy-lineage.ts";
 import type { Orphaned, PolicyAnswer, PolicyCommand } from "./policy-versions.ts";
 import type { Opening, SessionName, SessionSecret } from "./sessions.ts";
 
@@ -22,6 +22,24 @@ export interface ListedAccount {
   createdAt: number;
   region?: DurableObjectLocationHint;
 }
+
+/** What a restore is told of its backup. */
+export interface Backup {
+  id: string;
+  startedAt: number;
+  accounts: number;
+}
+
+/** The policy in force, with all that the directory knows of its limits' and plans' names. */
+export interface SavedPolicy {
+  version: number;
+  document: unknown;
+  lineage: Lineage;
+  orphans: Orphaned[];
+}
+
+/** How far the restore of one backup has come. */
+export type RestoreState = "new" | "under-way" | "finished";
 
 /** The first 48 bits of a key's hash. */
 export function fingerprintOf(sha256: string): number {
@@ -43,6 +61,9 @@ interface Operations {
   accounts: [{ op: "accounts"; prefix?: string; after?: string; limit: number }, Done<Page<ListedAccount>>];
   /** Removes some of an account's keys and, with the last of them, the account. */
   forget: [{ op: "forget"; id: string; limit: number }, Done<{ hashes: string[]; more: boolean }>];
+  /** Lists a team, so that a backup finds it even if no key names it. */
+  addTeam: [{ op: "addTeam"; id: string }, Done];
+  teams: [{ op: "teams"; after?: string; limit: number }, Done<Page<string>>];
   /** Reads on in a list of every key's fingerprint. An unknown `list` is read from its start. */
   fingerprints: [
     { op: "fingerprints"; list?: string; from: number },
@@ -62,6 +83,29 @@ interface Operations {
   tokens: [{ op: "tokens" }, Done<{ tokens: AdminToken[] }>];
   addToken: [{ op: "addToken"; sha256: string; token: AdminToken }, Done | Rejected];
   revokeToken: [{ op: "revokeToken"; id: string }, Done<{ token: AdminToken }> | Rejected];
+  /** It is rejected during a restore, when a backup would lack accounts. */
+  mayBackUp: [{ op: "mayBackUp" }, Done | Rejected];
+  /** Reads the rows that a restore cannot derive from the accounts. The first page comes with the policy. */
+  save: [{ op: "save"; after?: string }, Done<SavedPage & { policy?: SavedPolicy }> | Rejected];
+  /** Gives the state that it found. With `dryRun`, it changes nothing. */
+  beginRestore: [
+    { op: "beginRestore"; backup: Backup; policy: SavedPolicy; dryRun?: boolean },
+    Done<{ state: RestoreState }> | Rejected,
+  ];
+  /** It is rejected unless this backup is being restored. `isDone` is set if `account` has been restored already. */
+  restoring: [
+    { op: "restoring"; backup: string; account?: string },
+    Done<{ startedAt: number; isDone: boolean }> | Rejected,
+  ];
+  /** Makes some of a restored account's keys work. With the last of them, the account is listed. */
+  restoreKeys: [
+    { op: "restoreKeys"; backup: string; account: ListedAccount; keys: Key[]; isLast: boolean },
+    Done | Rejected,
+  ];
+  restoreTeam: [{ op: "restoreTeam"; backup: string; id: string }, Done | Rejected];
+  /** Stores a page that `save` gave, and names the next unless that was the last. */
+  load: [{ op: "load"; backup: string; page: LoadedPage }, Done<{ next?: number }> | Rejected];
+  endRestore: [{ op: "endRestore"; backup: string }, Done | Rejected];
   /** There is no secret until the first sign-in. */
   secret: [{ op: "secret" }, Done<{ secret?: SessionSecret }>];
   replaceSecret: [{ op: "replaceSecret" }, Done<{ at: number }>];

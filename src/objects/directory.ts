@@ -1,15 +1,38 @@
 import { DurableObject } from "#runtime";
 import { checkProtocol } from "../ledger/commands.ts";
 import { unavailable } from "../ledger/decision.ts";
-import { hashesOf } from "../ledger/keys.ts";
+import { hashesOf, type Key } from "../ledger/keys.ts";
 import { Rows } from "../ledger/rows.ts";
 import { checkFormat, FORMAT } from "../ledger/store/format.ts";
 import { log } from "../log/log.ts";
 import { addToken, findToken, listTokens, revokeToken } from "./admin-tokens.ts";
 import { appendAudit, listAudit, nextAuditSweepAt, sweepAudit } from "./audit-log.ts";
+import {
+  beginRestore,
+  endRestore,
+  loadRows,
+  mayBackUp,
+  noteErasure,
+  refuseWhileRestoring,
+  restoreKeys,
+  restoreTeam,
+  restoring,
+  saveRows,
+} from "./directory-backup.ts";
 import type { DirectoryCommand, DirectoryResult, Orphaned } from "./directory-commands.ts";
 import { Fingerprints } from "./fingerprints.ts";
-import { claim, copyKey, findAccount, forget, listAccounts, lookUp, register, unclaim } from "./key-owners.ts";
+import {
+  addTeam,
+  claim,
+  copyKey,
+  findAccount,
+  forget,
+  listAccounts,
+  listTeams,
+  lookUp,
+  register,
+  unclaim,
+} from "./key-owners.ts";
 import type { Runner } from "./limiter.ts";
 import { findVersion, listVersions } from "./policy-history.ts";
 import { checkPolicy, choosePolicy, listOrphans } from "./policy-versions.ts";
@@ -22,18 +45,22 @@ import {
   replaceSecret,
   sweepSessions,
 } from "./sessions.ts";
+import { Snapshots } from "./snapshots.ts";
 import { sqliteStorage } from "./storage.ts";
 
 /** The one Durable Object that owns key hashes, the list of accounts, the policy's versions, admin tokens, the audit log and the console's sessions. */
 export class Directory extends DurableObject implements Runner {
   readonly #fingerprints = new Fingerprints();
+  readonly #snapshots = new Snapshots(sqliteStorage(this.ctx.storage), () => Date.now());
 
   async run(protocol: number, batch: string): Promise<string> {
     const commands = JSON.parse(batch) as DirectoryCommand[];
     const results = commands.map((command) => {
       try {
         checkProtocol(protocol);
-        return this.#transact((rows) => execute(rows, this.#fingerprints, command));
+        return this.#transact(
+          (rows) => refuseWhileRestoring(rows, command) ?? execute(rows, this.#fingerprints, this.#snapshots, command),
+        );
       } catch (error) {
         return unavailable(error);
       }
@@ -41,7 +68,7 @@ export class Directory extends DurableObject implements Runner {
     for (const result of results)
       for (const orphan of "orphaned" in result ? (result.orphaned ?? []) : []) this.#log(orphan);
     const expires = ({ op }: DirectoryCommand, index: number): boolean =>
-      (op === "openSession" || op === "audit") && results[index]?.outcome === "done";
+      (op === "openSession" || op === "audit" || op === "load") && results[index]?.outcome === "done";
     if (commands.some(expires)) await this.#scheduleSweep();
     return JSON.stringify(results);
   }
@@ -71,12 +98,19 @@ export class Directory extends DurableObject implements Runner {
     checkFormat(head?.format ?? FORMAT);
     const result = work(rows);
     if (rows.changed && head?.format !== FORMAT) rows.put("head", { format: FORMAT });
-    storage.write(rows.takeChanges());
+    const changes = rows.takeChanges();
+    this.#snapshots.keepFormer(changes);
+    storage.write(changes);
     return result;
   }
 }
 
-function execute(rows: Rows, fingerprints: Fingerprints, command: DirectoryCommand): DirectoryResult {
+function execute(
+  rows: Rows,
+  fingerprints: Fingerprints,
+  snapshots: Snapshots,
+  command: DirectoryCommand,
+): DirectoryResult {
   switch (command.op) {
     case "lookup":
       return lookUp(rows, command.sha256);
@@ -89,7 +123,7 @@ function execute(rows: Rows, fingerprints: Fingerprints, command: DirectoryComma
       unclaim(rows, command);
       return { outcome: "done" };
     case "copyKey":
-      for (const sha256 of hashesOf(command.key)) if (!rows.get(`key/${sha256}`)) fingerprints.add(sha256);
+      addFingerprints(rows, fingerprints, [command.key]);
       copyKey(rows, command);
       return { outcome: "done" };
     case "register":
@@ -100,7 +134,13 @@ function execute(rows: Rows, fingerprints: Fingerprints, command: DirectoryComma
     case "accounts":
       return listAccounts(rows, command);
     case "forget":
+      noteErasure(rows, command.id);
       return forget(rows, command);
+    case "addTeam":
+      addTeam(rows, command.id);
+      return { outcome: "done" };
+    case "teams":
+      return listTeams(rows, command);
     case "policy":
       return choosePolicy(rows, command);
     case "checkPolicy":
@@ -124,6 +164,23 @@ function execute(rows: Rows, fingerprints: Fingerprints, command: DirectoryComma
       return addToken(rows, command.sha256, command.token);
     case "revokeToken":
       return revokeToken(rows, command.id);
+    case "mayBackUp":
+      return mayBackUp(rows);
+    case "save":
+      return saveRows(rows, snapshots, command.after);
+    case "beginRestore":
+      return beginRestore(rows, command);
+    case "restoring":
+      return restoring(rows, command);
+    case "restoreKeys":
+      addFingerprints(rows, fingerprints, command.keys);
+      return restoreKeys(rows, command);
+    case "restoreTeam":
+      return restoreTeam(rows, command);
+    case "load":
+      return loadRows(rows, command);
+    case "endRestore":
+      return endRestore(rows, command.backup);
     case "secret":
       return { outcome: "done", secret: readSecret(rows) };
     case "replaceSecret":
@@ -139,4 +196,8 @@ function execute(rows: Rows, fingerprints: Fingerprints, command: DirectoryComma
     default:
       return unavailable(`this object does not know the command ${(command as DirectoryCommand).op}`);
   }
+}
+
+function addFingerprints(rows: Rows, fingerprints: Fingerprints, keys: Key[]): void {
+  for (const sha256 of keys.flatMap(hashesOf)) if (!rows.get(`key/${sha256}`)) fingerprints.add(sha256);
 }

@@ -1,9 +1,9 @@
-import { rejected } from "../ledger/commands.ts";
+import { type Row, rejected } from "../ledger/commands.ts";
 import { hashesOf, termsOf } from "../ledger/keys.ts";
 import { pageOf, type Rows, under } from "../ledger/rows.ts";
 import type { DirectoryCommand, DirectoryResult, KeyOwner, ListedAccount } from "./directory-commands.ts";
 
-// The directory's list of accounts, and of whose each key is.
+// The directory's lists of accounts and teams, and of whose each key is.
 
 type KeyRow = KeyOwner & { revoked?: boolean; rotated?: true };
 
@@ -20,11 +20,29 @@ export function findAccount(rows: Rows, id: string): ListedAccount | undefined {
 }
 
 /** Lists the account, if it is new. */
-export function register(rows: Rows, id: string, region?: DurableObjectLocationHint): ListedAccount {
+export function register(
+  rows: Rows,
+  id: string,
+  region?: DurableObjectLocationHint,
+  createdAt: number = Date.now(),
+): ListedAccount {
   const known = findAccount(rows, id);
-  const account = known ?? { id, createdAt: Date.now(), region };
+  const account = known ?? { id, createdAt, region };
   if (!known) rows.put(`account/${id}`, account);
   return account;
+}
+
+export function hasTeam(rows: Rows, id: string): boolean {
+  return rows.get(`team/${id}`) !== undefined;
+}
+
+export function addTeam(rows: Rows, id: string): void {
+  if (!hasTeam(rows, id)) rows.put(`team/${id}`, id);
+}
+
+export function listTeams(rows: Rows, { after, limit }: DirectoryCommand<"teams">): DirectoryResult<"teams"> {
+  const found = rows.list<string>(under("team/", after, limit + 1));
+  return { outcome: "done", ...pageOf(found, "team/", limit, (id) => id) };
 }
 
 export function listAccounts(
@@ -59,6 +77,17 @@ export function copyKey(rows: Rows, { account, key }: DirectoryCommand<"copyKey"
     const row = { account, key: key.id, ...termsOf(key, sha256), revoked: known?.revoked || key.revoked, rotated };
     if (JSON.stringify(row) !== JSON.stringify(known)) put(rows, sha256, row);
   }
+}
+
+/** Whether a row is that of a secret which was rotated out. Its key remembers only the last few of those. */
+export function isRotatedOut([key, json]: Row): boolean {
+  return key.startsWith("key/") && (JSON.parse(json) as KeyRow).rotated === true;
+}
+
+/** Stores such a row from a backup, if its account has been restored. */
+export function restoreRotatedOut(rows: Rows, [key, json]: Row): void {
+  const row = JSON.parse(json) as KeyRow;
+  if (!rows.get(key) && findAccount(rows, row.account)) put(rows, key.slice("key/".length), row);
 }
 
 export function forget(rows: Rows, { id, limit }: DirectoryCommand<"forget">): DirectoryResult<"forget"> {

@@ -13,7 +13,9 @@ import { overloaded, type Unavailable, unavailable } from "../ledger/decision.ts
 import { SAVE_COUNTS_MS } from "../ledger/history/commands.ts";
 import { Ledger } from "../ledger/ledger.ts";
 import type { RequestRecord } from "../ledger/requests/record.ts";
+import type { Changes } from "../ledger/rows.ts";
 import { URGENT } from "../ledger/shared/loans.ts";
+import { loadPage } from "../ledger/store/restoration.ts";
 import { type Answers, unpackBatch } from "../ledger/wire.ts";
 import { NEVER } from "../limits/rule.ts";
 import { within } from "../time/within.ts";
@@ -21,6 +23,7 @@ import { EventSender } from "./event-sender.ts";
 import { LoadGauge } from "./load-gauge.ts";
 import { Reporter } from "./reporter.ts";
 import type { Runtime } from "./runtime.ts";
+import { Snapshots } from "./snapshots.ts";
 
 const ALARM_RETRY_MS = 30_000;
 const RECALL_TIMEOUT_MS = 1000;
@@ -41,6 +44,7 @@ export class LedgerRunner {
   /** An address's object deletes itself once it is as good as new. */
   readonly #isForgettable: boolean;
   #ledger: Ledger | undefined;
+  #snapshots: Snapshots | undefined;
   #countsTimerIsSet = false;
 
   constructor(runtime: Runtime) {
@@ -95,7 +99,7 @@ export class LedgerRunner {
       const changes = ledger.save();
       // While no write works, not even a new alarm can be set. So one that was lost is set on loading.
       if (changes.size > 0 || (loading && this.alarmAt === NEVER && ledger.wakeAt() !== NEVER)) this.#setAlarm(ledger);
-      if (changes.size > 0) this.#runtime.storage.write(changes);
+      if (changes.size > 0) this.#write(changes);
       for (const { id, key, route, cost } of ledger.takeLapsed()) {
         const account = subjectOf(this.#runtime.name).id;
         this.#runtime.log({ event: "billed_by_estimate", request_id: id, account, key, route, cost });
@@ -105,6 +109,11 @@ export class LedgerRunner {
       this.#ledger = undefined;
       throw error;
     }
+  }
+
+  #write(changes: Changes): void {
+    this.#snapshots?.keepFormer(changes);
+    this.#runtime.storage.write(changes);
   }
 
   #load(): Ledger {
@@ -122,6 +131,35 @@ export class LedgerRunner {
   }
 
   #executeAll(commands: Command[]): (Result | RemoteStep)[] {
+    if (commands.some(({ op }) => op === "save" || op === "load"))
+      return commands.map((command) => this.#executeAlone(command));
+    return this.#executeTogether(commands);
+  }
+
+  /** A backup and a restore work on the stored rows, so no other command's changes may be waiting in memory. */
+  #executeAlone(command: Command): Result | RemoteStep {
+    try {
+      if (command.op === "load") return this.#loadPage(command);
+      const result = this.#executeTogether([command])[0] as Result | RemoteStep;
+      if (command.op !== "save" || result.outcome !== "done") return result;
+      this.#snapshots ??= new Snapshots(this.#runtime.storage, () => this.#runtime.now());
+      return this.#snapshots.page(command.after);
+    } catch (error) {
+      return unavailable(error);
+    }
+  }
+
+  #loadPage(command: Command<"load">): Result<"load"> | RemoteStep {
+    const [result, changes] = loadPage(this.#runtime.storage, this.#runtime.name, command);
+    if (!changes) return result;
+    this.#ledger = undefined;
+    this.#write(changes);
+    // An object that is whole may never be called again, so it needs its alarm now.
+    if (result.outcome === "done" && result.next === undefined) this.#step((ledger) => this.#setAlarm(ledger));
+    return result;
+  }
+
+  #executeTogether(commands: Command[]): (Result | RemoteStep)[] {
     try {
       const results = this.#step((ledger) => commands.map((command) => ledger.execute(command)));
       this.#followUp(this.#ledger as Ledger);
@@ -241,6 +279,7 @@ export class LedgerRunner {
 
   async #clear(): Promise<void> {
     this.#ledger = undefined;
+    this.#snapshots = undefined;
     this.alarmAt = NEVER;
     await this.#runtime.storage.clear();
   }

@@ -252,3 +252,34 @@ function fromFormat1(stored: Format1Row): PolicyRow {
     pushed: document ?? aside?.document,
   };
 }
+
+/**
+ * Puts a backup's policy in force, and tells whether it could: it never replaces a different pushed one. Objects go by the
+ * highest version that they have seen, so it gets a higher one than the backup's. The next check gives it that version,
+ * and so has it copied to KV.
+ */
+export function restorePolicy(
+  rows: Rows,
+  { version, document, lineage, orphans }: { version: number; document: unknown; lineage: Lineage; orphans: unknown },
+): boolean {
+  const [row, now] = [readRow(rows), Date.now()];
+  // One policy has its keys in different orders as a file, as TOML and as JSON.
+  const sorted = (_: string, value: unknown): unknown =>
+    value && typeof value === "object" && !Array.isArray(value)
+      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
+      : value;
+  const isSame = (other: unknown): boolean => JSON.stringify(other, sorted) === JSON.stringify(document, sorted);
+  if (row.pushed !== undefined && !isSame(row.pushed)) return false;
+  const leader = leaderOf(row, now);
+  row.version = Math.max(row.version, version);
+  if (row.pushed !== undefined || !isSame(rows.get(fileRow(leader.hash)))) {
+    applyPush(row, leader, document, now);
+    const { heritage } = follow(lineage, document, now);
+    for (const file of row.files) file.heritage = heritage;
+  }
+  row.version++;
+  rows.put("policy", row);
+  rows.put("lineage", lineage);
+  rows.put("orphans", orphans);
+  return true;
+}

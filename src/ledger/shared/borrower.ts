@@ -76,6 +76,12 @@ export class Borrower {
     return loans;
   }
 
+  /** Whether this owner has yet to hear the totals that came from a backup. */
+  owesRestoredTotals(owner: string): boolean {
+    const saved = this.#owners.get(owner)?.saved ?? this.#state.rows.get<SavedLoans>(`borrowed/${owner}`);
+    return saved?.restored === true;
+  }
+
   /** The statuses of a request's finite shared limits, once each is covered or one has refused. */
   cover(
     { id, hold, cancellable }: Omit<Admit, "op">,
@@ -224,7 +230,7 @@ export class Borrower {
       return [];
     }
     for (const row of carried) state.rows.delete(row);
-    if (carried.length < CARRIED_PER_REPORT) loans.saved.carrying = undefined;
+    if (carried.length < CARRIED_PER_REPORT) Object.assign(loans.saved, { carrying: undefined, restored: undefined });
     const sent = structuredClone(report.loans);
     for (const [index, ask] of asks.entries()) {
       ask.decision = answer.decisions[index] ?? undefined;

@@ -4,14 +4,16 @@ import { sameRule } from "../../limits/rule.ts";
 import { check, countRefusal, refusalOf, refuses, statusOf } from "../checks.ts";
 import type { RemoteStep, Result } from "../commands.ts";
 import { type Decision, overloaded, unavailable } from "../decision.ts";
+import { under } from "../rows.ts";
 import { isEnforced } from "../rules.ts";
 import type { LedgerState } from "../state.ts";
-import { ceilingOf, type LoanTerms, type LoanTotals, type Report } from "./messages.ts";
+import { ceilingOf, type LoanTerms, type LoanTotals, limitOfLoan, type Report } from "./messages.ts";
 import { type CountedLoan, countersFor, dated } from "./reported.ts";
 
 /** Each open borrower may have to be called before a refusal, so their number is bounded. */
 const MAX_OPEN = 512;
 const RECALLS_AT_ONCE = 128;
+const RECONCILED_PER_STEP = 250;
 /** A borrower whose clock is ahead begins a period first. Its report waits this long for the owner to follow. */
 const MAX_LEAD_MS = 250;
 
@@ -20,6 +22,8 @@ interface Loan extends Pick<LoanTotals, "at" | "used" | "held" | "slack" | "refu
   openUnder?: number | null;
   /** When an ask was last admitted. */
   takenAt?: number;
+  /** After a restore: how much of the totals is withdrawn, unless a restored account reports this same loan. */
+  unconfirmed?: { used: number; held: number };
 }
 
 /** The row `loan/LIFE`. */
@@ -31,6 +35,21 @@ interface Account {
 }
 
 type Holder = { borrower: string; loan: Loan };
+
+/**
+ * Makes a `loan/` row of a backup that began at `startedAt` fit for its restored account. The backup may lack the
+ * account, or the loan. Nobody would then release what it holds, and what it has used since the backup began is in no
+ * account's history. An erased account's earlier usage stays counted, as it always does.
+ */
+export function restoredAccount({ loans }: Account, startedAt: number): Account {
+  for (const [key, loan] of Object.entries(loans)) {
+    // A loan that came from format 1 may be below 0.
+    const unconfirmed = { used: loan.at >= startedAt ? Math.max(0, loan.used) : 0, held: Math.max(0, loan.held) };
+    const isInDoubt = !isRate(limitOfLoan(key).type) && unconfirmed.used + unconfirmed.held > 0;
+    Object.assign(loan, { slack: 0, openUnder: undefined, unconfirmed: isInDoubt ? unconfirmed : undefined });
+  }
+  return { number: 0, answered: true, loans };
+}
 
 /** A team's or the platform's side of a shared limit. messages.ts describes the exchange. */
 export class Lender {
@@ -87,6 +106,20 @@ export class Lender {
     return this.#recall(command, [...this.#borrowers.values()]) ?? { outcome: "done" };
   }
 
+  /** Call it once every restored account has reported. */
+  reconcile(after: string | undefined): Result<"reconcile"> {
+    const { rows } = this.#state;
+    const found = rows.list<Account>(under("loan/", after, RECONCILED_PER_STEP));
+    const lives = found.map(([row]) => row.slice("loan/".length));
+    for (const [index, [row, stored]] of found.entries()) {
+      const account = this.#borrowers.get(lives[index] as string)?.account ?? stored;
+      const unconfirmed = Object.entries(account.loans).filter(([, loan]) => loan.unconfirmed);
+      for (const [key, loan] of unconfirmed) this.#withdraw(key, loan);
+      if (unconfirmed.length > 0) rows.put(row, account);
+    }
+    return { outcome: "done", next: found.length === RECONCILED_PER_STEP ? lives.at(-1) : undefined };
+  }
+
   /** A command is over, whether or not it got its answer. */
   finish(command: object): void {
     this.#waiting.delete(command);
@@ -101,11 +134,19 @@ export class Lender {
     return borrowers.length > 0 ? { outcome: "recall", borrowers: borrowers.slice(0, RECALLS_AT_ONCE) } : undefined;
   }
 
+  #withdraw(key: string, loan: Loan | undefined): void {
+    if (!loan?.unconfirmed) return;
+    const { used, held } = loan.unconfirmed;
+    this.#state.counters().post(limitOfLoan(key), this.#state.now, loan.at, -used, -held);
+    Object.assign(loan, { used: loan.used - used, held: loan.held - held, unconfirmed: undefined });
+  }
+
   /** Counts what has changed since the borrower's last report, and gives how much of it a shadow limit would have refused. */
   #merge(account: Account, { key, totals, limit, counter }: CountedLoan): number {
     const { now } = this.#state;
     const { at, used, held, slack, refunded = 0, version } = totals;
     const before = account.loans[key]?.at === at ? account.loans[key] : undefined;
+    if (!before) this.#withdraw(key, account.loans[key]);
     const [moreUsed, moreHeld] = [used - (before?.used ?? 0), held - (before?.held ?? 0)];
     const taken = counter.usage();
     const room = Math.max(0, ceilingOf(limit) - taken.used - taken.held);

@@ -35,6 +35,14 @@ export interface SavedLoans {
   unreported?: boolean;
   /** Rows under `carry/` have yet to be delivered. */
   carrying?: boolean;
+  /** They come from a backup, and the owner has yet to hear their totals. */
+  restored?: true;
+}
+
+/** Makes a backup's loans fit for a restored owner, which has lent nothing and has older or newer totals. */
+export function restoredLoans(saved: SavedLoans): SavedLoans {
+  for (const loan of Object.values(saved.loans)) Object.assign(loan, { open: undefined, slack: 0, most: 0 });
+  return Object.assign(saved, { unreported: true, restored: true });
 }
 
 /** How soon the owner must hear: never, with the next regular report, at once, or before a reply leaves. */
@@ -54,6 +62,9 @@ export class Loans {
   constructor(saved: SavedLoans = { number: 0, loans: {}, usedAt: [0, 0] }) {
     this.saved = saved;
     this.due = saved.unreported ? NOW : NONE;
+    // What the owner's backup lacks of a rate was taken before the account's backup, and must not count from now.
+    for (const [key, { limit, used }] of saved.restored ? Object.entries(saved.loans) : [])
+      if (isRate(limit.definition.type)) this.#takes.set(key, [[saved.usedAt[1], used]]);
   }
 
   get isOpen(): boolean {

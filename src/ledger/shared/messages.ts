@@ -77,5 +77,11 @@ export interface ReportAnswer {
 export const loanKey = (limit: Pick<Definition, "name" | "storedAs" | "type" | "unit">): string =>
   `${limit.type}:${storedName(limit)}:${limit.unit}`;
 
+/** The limit that `loanKey` was given, under its stored name. */
+export function limitOfLoan(key: string): Pick<Definition, "name" | "type" | "unit"> {
+  const [type, name, unit] = key.split(":") as [Definition["type"], string, string];
+  return { name, type, unit };
+}
+
 /** The most that a limit allows at once. */
 export const ceilingOf = ({ rule }: InForce): number => rule.burst ?? rule.limit;

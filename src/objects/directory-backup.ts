@@ -1,0 +1,160 @@
+import { type Done, type Rejected, type Row, rejected } from "../ledger/commands.ts";
+import { overloaded, type Unavailable } from "../ledger/decision.ts";
+import { type Rows, under } from "../ledger/rows.ts";
+import { appendAudit } from "./audit-log.ts";
+import type { Backup, DirectoryCommand, DirectoryResult, SavedPolicy } from "./directory-commands.ts";
+import { addTeam, copyKey, findAccount, hasTeam, isRotatedOut, register, restoreRotatedOut } from "./key-owners.ts";
+import { findVersion, listVersions } from "./policy-history.ts";
+import { listOrphans, restorePolicy } from "./policy-versions.ts";
+import type { Snapshots } from "./snapshots.ts";
+
+// The directory's part in a backup and a restore. The rows of accounts, teams and working keys are not saved. A restore
+// derives them from the objects, so that the two agree though they were saved at different instants.
+
+const RESTORE = "restore";
+const HISTORY = ["version/", "document/"];
+const SAVED = [...HISTORY, "token/", "audit/"];
+const DONE: Done = { outcome: "done" };
+
+/** The row `restore`. It stays, so that the same backup is never restored twice. */
+interface Restore extends Backup {
+  /** How many accounts are in service. */
+  opened: number;
+  /** Those that have been erased since. A second run must not bring them back. */
+  erased: string[];
+  /** The directory's page to store next. Absent once all are in. */
+  next?: number;
+  isFinished?: true;
+}
+
+function underWay(rows: Rows): Restore | undefined {
+  const restore = rows.get<Restore>(RESTORE);
+  return restore?.isFinished ? undefined : restore;
+}
+
+/** Does `work` if this backup is being restored. */
+function during<Result>(rows: Rows, backup: string, work: (restore: Restore) => Result): Result | Rejected {
+  const restore = underWay(rows);
+  return restore?.id === backup ? work(restore) : rejected("conflict", "No restore of this backup is under way");
+}
+
+const isRestored = (rows: Rows, { erased }: Restore, account: string): boolean =>
+  findAccount(rows, account) !== undefined || erased.includes(account);
+
+/** An account, a key or a team that was made now could take the place of one that has yet to be restored. */
+export function refuseWhileRestoring(rows: Rows, command: DirectoryCommand): Unavailable | undefined {
+  const { op } = command;
+  if ((op !== "claim" && op !== "register" && op !== "addTeam") || !underWay(rows)) return undefined;
+  if (op === "register" && findAccount(rows, command.account)) return undefined;
+  if (op === "addTeam" && hasTeam(rows, command.id)) return undefined;
+  // As overload, so that a JWT's requests do not pass uncounted meanwhile.
+  return overloaded("a restore is under way; if it broke off, run `esclusa restore` again");
+}
+
+export function noteErasure(rows: Rows, account: string): void {
+  const restore = underWay(rows);
+  if (restore && findAccount(rows, account) && !restore.erased.includes(account))
+    rows.put(RESTORE, { ...restore, erased: [...restore.erased, account] });
+}
+
+export function mayBackUp(rows: Rows): DirectoryResult<"mayBackUp"> {
+  return underWay(rows) ? rejected("conflict", "A restore is under way, so a backup would be incomplete") : DONE;
+}
+
+export function saveRows(rows: Rows, snapshots: Snapshots, after: string | undefined): DirectoryResult<"save"> {
+  const page = snapshots.page(after, (row) => isCopied(row) || isRotatedOut(row));
+  return after === undefined && page.outcome === "done" ? { ...page, policy: savedPolicy(rows) } : page;
+}
+
+const isCopied = ([key]: Row): boolean => SAVED.some((prefix) => key.startsWith(prefix));
+
+function savedPolicy(rows: Rows): SavedPolicy {
+  const [newest] = listVersions(rows, undefined, 1).items;
+  const found = newest && findVersion(rows, newest.version);
+  if (!found) throw new Error("the directory has yet to see the policy");
+  const { version, document } = found;
+  const lineage = rows.get("lineage") as SavedPolicy["lineage"];
+  return { version, document, lineage, orphans: listOrphans(rows).orphans };
+}
+
+export function beginRestore(
+  rows: Rows,
+  { backup, policy, dryRun }: DirectoryCommand<"beginRestore">,
+): DirectoryResult<"beginRestore"> {
+  const known = rows.get<Restore>(RESTORE);
+  if (known?.id === backup.id) return { ...DONE, state: known.isFinished ? "finished" : "under-way" };
+  if (known && !known.isFinished)
+    return rejected("conflict", `The gateway is in the middle of restoring another backup, ${known.id}`);
+  const notEmpty = (why: string): Rejected =>
+    rejected("conflict", `The gateway is not empty: ${why}, and a restore overwrites nothing`);
+  if (rows.list(under("account/", undefined, 1)).length > 0) return notEmpty("it has accounts");
+  if (!restorePolicy(rows, policy)) return notEmpty("another policy has been pushed to it");
+  // The backup's versions have the same numbers as this gateway's own.
+  for (const [row] of HISTORY.flatMap((prefix) => rows.list(under(prefix)))) rows.delete(row);
+  rows.put(RESTORE, { ...backup, opened: 0, erased: [], next: 0 } satisfies Restore);
+  if (dryRun) rows.takeChanges();
+  return { ...DONE, state: "new" };
+}
+
+export function restoring(
+  rows: Rows,
+  { backup, account }: DirectoryCommand<"restoring">,
+): DirectoryResult<"restoring"> {
+  return during(rows, backup, (restore) => ({
+    ...DONE,
+    startedAt: restore.startedAt,
+    isDone: account !== undefined && isRestored(rows, restore, account),
+  }));
+}
+
+export function restoreKeys(
+  rows: Rows,
+  { backup, account, keys, isLast }: DirectoryCommand<"restoreKeys">,
+): DirectoryResult<"restoreKeys"> {
+  return during(rows, backup, (restore) => {
+    if (isRestored(rows, restore, account.id)) return DONE;
+    for (const key of keys) copyKey(rows, { op: "copyKey", account: account.id, key });
+    if (!isLast) return DONE;
+    register(rows, account.id, account.region, account.createdAt);
+    rows.put(RESTORE, { ...restore, opened: restore.opened + 1 });
+    return DONE;
+  });
+}
+
+export function restoreTeam(
+  rows: Rows,
+  { backup, id }: DirectoryCommand<"restoreTeam">,
+): DirectoryResult<"restoreTeam"> {
+  return during(rows, backup, () => {
+    addTeam(rows, id);
+    return DONE;
+  });
+}
+
+/** Each page is stored once, so a second run does not bring back a token that was revoked after the first. */
+export function loadRows(rows: Rows, { backup, page }: DirectoryCommand<"load">): DirectoryResult<"load"> {
+  return during(rows, backup, (restore) => {
+    if (page.index !== restore.next) return { ...DONE, next: restore.next };
+    for (const row of page.rows) {
+      const [key, json] = row;
+      if (isRotatedOut(row)) restoreRotatedOut(rows, row);
+      else if (key.startsWith("audit/")) appendAudit(rows, JSON.parse(json));
+      else if (isCopied(row) && !rows.get(key)) rows.put(key, JSON.parse(json));
+    }
+    const next = page.isLast ? undefined : page.index + 1;
+    rows.put(RESTORE, { ...restore, next });
+    return { ...DONE, next };
+  });
+}
+
+export function endRestore(rows: Rows, backup: string): DirectoryResult<"endRestore"> {
+  const known = rows.get<Restore>(RESTORE);
+  if (known?.id === backup && known.isFinished) return DONE;
+  return during(rows, backup, (restore) => {
+    const { opened, accounts, next } = restore;
+    if (opened < accounts) return rejected("conflict", `Only ${opened} of ${accounts} accounts have been restored`);
+    if (next !== undefined) return rejected("conflict", "The directory's rows have yet to be restored");
+    rows.put(RESTORE, { ...restore, erased: [], isFinished: true });
+    return DONE;
+  });
+}
