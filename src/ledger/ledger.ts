@@ -185,7 +185,7 @@ export class Ledger {
     if ("limits" in command && command.limits.definitions.some(({ type }) => !Object.hasOwn(KINDS, type))) {
       return unavailable("this object does not know one of the limits' types");
     }
-    const draining = state.head.leases && endsLeases(command) && this.#drain(command);
+    const draining = state.head.leases && endsLeases(command) && this.#leases.drain(command);
     if (draining) return draining;
     // A period closes under the settings that it ended with.
     if ((command.op === "configure" || command.op === "changeKey") && this.#history.isClosing) return WAIT;
@@ -251,11 +251,6 @@ export class Ledger {
       default:
         return this.#admin.execute(command);
     }
-  }
-
-  /** A backup waits as a reset does, to hear what the leases used. */
-  #drain(command: Command): RemoteStep | undefined {
-    return this.#leases.drain(command.op === "save" ? ({ op: "reset" } as Command) : command);
   }
 
   #rejoin({ backup, after }: Command<"rejoin">): Result<"rejoin"> | RemoteStep {

@@ -34,6 +34,7 @@ export function buildPolicy(settings: TopLevel, document: unknown, version: numb
     originTimeoutMs: settings.origin_timeout ?? 300_000,
     maxBody: settings.max_body ?? 8 * 2 ** 20,
     shadow: settings.shadow ?? false,
+    currency: settings.currency,
     corsOrigins: settings.cors?.origins,
     identity: {
       headers: [...new Set([...headers, ...(jwt ? ["Authorization"] : [])].map((name) => name.toLowerCase()))],

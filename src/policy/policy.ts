@@ -2,6 +2,7 @@ import type { AddressRange } from "../identity/address.ts";
 import type { JwtSettings } from "../identity/jwt.ts";
 import type { Cost, Definition, HoldTerms, Limits } from "../limits/definition.ts";
 import { KINDS } from "../limits/kinds.ts";
+import type { Currency } from "./currency.ts";
 import type { Pattern } from "./pattern.ts";
 import type { ApiName, Condition, Dialect, Model, Statuses, Term, Value } from "./schema.ts";
 
@@ -92,6 +93,7 @@ export interface Policy {
   originTimeoutMs: number;
   maxBody: number;
   shadow: boolean;
+  currency?: Currency;
   corsOrigins?: string[];
   identity: { headers: string[]; query?: string; jwt?: JwtSettings };
   trustedProxies: AddressRange[];

@@ -208,6 +208,9 @@ const settings = {
     }),
   ),
   identity: z.optional(table({ headers: z.optional(list(token)), query: z.optional(text), jwt: z.optional(jwt) })),
+  currency: z.optional(
+    table({ code: matching(/^[A-Z]{3}$/, 'three capital letters, such as "USD"'), decimals: whole(0, 12) }),
+  ),
   trusted_proxies: z.optional(list(addressRange)),
   limits: z.optional(byName(limitSchema)),
   models: z.optional(z.record(z.string(), modelSchema, expecting("a table of keys and values"))),

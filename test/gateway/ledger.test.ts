@@ -158,13 +158,13 @@ test("usage never crosses units, and is still there when its unit comes back", a
   const own = await ownGateway(credits);
   const { key, usage } = await own.account();
   await own.call("/", { key });
-  await own.must("PUT", "/policy", money, TOML);
+  await own.must("PUT", "/policy?drop=q", money, TOML);
   expect({ before: (await usage("q")).used, status: (await own.call("/", { key })).status }).toEqual({
     before: 0,
     status: 200,
   });
   await own.call("/", { key, headers: { "x-cost": "money=1" } });
-  await own.must("PUT", "/policy", credits, TOML);
+  await own.must("PUT", "/policy?drop=q", credits, TOML);
   expect((await usage("q")).used).toBe(900);
 });
 
