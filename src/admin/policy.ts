@@ -36,7 +36,7 @@ export function rollBack(control: PolicyControl, input: inputs.Rollback): Promis
   return control.operator.change("policy.rollback", undefined, async () => {
     const { version, drop } = parse(inputs.rollback, input);
     const found = await findVersion(control, version);
-    const change = await push(control, found.document, drop);
+    const change = await push(control, found.document, drop, found.heritage);
     return { ...change, after: { ...change.after, restored: found.version } };
   });
 }
@@ -90,8 +90,10 @@ async function push(
   { policies, operator }: PolicyControl,
   document: unknown,
   drop: string[] = [],
+  restores?: PolicyVersion["heritage"],
 ): Promise<Change<views.Policy>> {
-  const pushed = succeeded(await withProblems(() => policies.push({ document, drop, actor: operator.name })));
+  const sent = { document, drop, actor: operator.name, restores };
+  const pushed = succeeded(await withProblems(() => policies.push(sent)));
   if ("losses" in pushed) throw lossError(pushed.losses, drop);
   const { policy, source, replaced } = pushed;
   const { version } = policy;
@@ -104,7 +106,7 @@ async function push(
 
 function lossError(losses: Loss[], dropped: string[]): AdminError {
   const names = [...new Set([...dropped, ...losses.map(({ name }) => name)])].join(",");
-  const advice = `To rename one, give the new one was = "${losses[0]?.name}". To lose them, ask for it with drop=${names}`;
+  const advice = `To rename a limit or plan, give its old name as its \`was\`. To lose them, ask for it with drop=${names}`;
   const problems = losses.map(({ part, name, message }) => ({ place: `${part}.${name}`, message }));
   return new AdminError(
     409,

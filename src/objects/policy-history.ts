@@ -1,5 +1,6 @@
 import type { Page } from "../ledger/commands.ts";
 import { backwards, pageOf, type Rows, stamp } from "../ledger/rows.ts";
+import type { Heritage } from "../policy/policy.ts";
 
 const VERSIONS = "version/";
 const KEPT_VERSIONS = 100;
@@ -10,6 +11,8 @@ export interface PolicyVersion {
   source: "file" | "pushed";
   /** The name of the token that pushed it. */
   actor?: string;
+  /** A rollback to it finds its limits and plans by this. */
+  heritage?: Heritage;
 }
 
 // A document has a row of its own, so that listing versions reads none.

@@ -18,6 +18,8 @@ interface Line {
   /** What objects store it under. New data goes under the first. */
   storedAs: string[];
   inForce?: true;
+  /** The names of those that were in force side by side until a `was` made them this one. */
+  joined?: string[];
   /** What it is, in words. Only what holds funds, a cap or customers has this. */
   what?: string;
   /** Its period and time zone, and when those last changed. */
@@ -42,18 +44,24 @@ export type Lineage = Record<Part, Line[]>;
 interface Outline extends Pick<Line, "what" | "calendar"> {
   name: string;
   was: string[];
+  /** In a rollback, what it was stored under. Its name may have passed to another since. */
+  storedAs?: string;
 }
 
 export const NO_LINEAGE: Lineage = { limits: [], plans: [] };
 
-/** The lineage once `document` has come into force at the instant `at`, and what that loses. */
+/**
+ * The lineage once `document` has come into force at the instant `at`, and what that loses. A rollback gives the
+ * heritage that the document had before as `restores`.
+ */
 export function follow(
   lineage: Lineage,
   document: unknown,
   at: number,
+  restores?: Heritage,
 ): { lineage: Lineage; heritage: Heritage; losses: Loss[] } {
-  const limits = followPart("limits", lineage.limits, outlinesOf(document, "limits"), at);
-  const plans = followPart("plans", lineage.plans, outlinesOf(document, "plans"), at);
+  const limits = followPart("limits", lineage.limits, outlinesOf(document, "limits", restores), at);
+  const plans = followPart("plans", lineage.plans, outlinesOf(document, "plans", restores), at);
   return {
     lineage: { limits: limits.lines, plans: plans.lines },
     heritage: { limits: heritageOf(limits.lines), plans: heritageOf(plans.lines) },
@@ -66,23 +74,43 @@ export function isBack(lineage: Lineage, { part, storedAs, what }: Loss): boolea
   return lineage[part].some((line) => line.inForce && line.storedAs.includes(storedAs) && line.what === what);
 }
 
+/** For each outline, the known lines that it continues. They are taken out of `free`. */
+function sourcesOf(outlines: Outline[], free: Set<Line>): Line[][] {
+  const sources = outlines.map((): Line[] => []);
+  const match = (namesOf: (outline: Outline) => string[], fits: (line: Line, name: string) => boolean): void => {
+    for (const [index, outline] of outlines.entries()) {
+      const found = sources[index] as Line[];
+      for (const name of namesOf(outline)) {
+        // A `was` that has been followed once must not also take whatever has had that name since.
+        if (found.some(({ names }) => names.includes(name))) continue;
+        const line = [...free].findLast((each) => fits(each, name));
+        if (line && free.delete(line)) found.push(line);
+      }
+    }
+  };
+  const isCalled = ({ names }: Line, name: string): boolean => names.at(-1) === name;
+  // In falling order of certainty. The last finds a former name, which an earlier file brings back.
+  match(
+    ({ storedAs }) => (storedAs === undefined ? [] : [storedAs]),
+    ({ storedAs }, name) => storedAs.includes(name),
+  );
+  match(({ name }) => [name], isCalled);
+  match(({ was }) => was, isCalled);
+  match(
+    ({ name, was }) => [...was, name],
+    ({ names }, name) => names.includes(name),
+  );
+  return sources;
+}
+
 function followPart(part: Part, known: Line[], outlines: Outline[], at: number): { lines: Line[]; losses: Loss[] } {
   const free = new Set(known);
-  const take = (name: string, formerly: boolean): Line[] => {
-    const line = [...free].findLast(({ names }) => (formerly ? names.includes(name) : names.at(-1) === name));
-    return line && free.delete(line) ? [line] : [];
-  };
-  // A present name comes before `was`, and that before a former name, which a rollback brings back.
-  const same = outlines.map(({ name }) => take(name, false));
-  const renamed = outlines.map(({ was }) => was.flatMap((name) => take(name, false)));
-  const sources = outlines.map(({ name, was }, index) => {
-    const found = [...(same[index] as Line[]), ...(renamed[index] as Line[])];
-    const unknown = [...was, name].filter((each) => !found.some(({ names }) => names.includes(each)));
-    return [...found, ...unknown.flatMap((each) => take(each, true))];
-  });
+  const sources = sourcesOf(outlines, free);
   const taken = new Set(known.flatMap(({ storedAs }) => storedAs));
   const lines = outlines.map((outline, index) => lineOf(outline, sources[index] as Line[], taken, at));
   const losses = known.flatMap((old) => lossOf(part, old, lines[sources.findIndex((each) => each.includes(old))]));
+  for (const [index, { name }] of outlines.entries())
+    if (sources[index]?.length === 0) losses.push(...splitFrom(part, lines, name));
   const retired = [...free].map(({ inForce: _, ...line }) => line);
   return { lines: [...retired.slice(-MAX_RETIRED), ...lines], losses };
 }
@@ -92,7 +120,8 @@ function lineOf({ name, was, what, calendar }: Outline, sources: Line[], taken: 
   const before = sources.flatMap(({ names }) => names);
   const storedAs = sources.flatMap((line) => line.storedAs);
   // A `was` that the directory has never seen may still be what objects have.
-  for (const each of [...was.filter((old) => !taken.has(old)), name].filter((each) => !before.includes(each))) {
+  const unseen = was.filter((old) => !taken.has(old));
+  for (const each of [...unseen, name].filter((each) => !before.includes(each))) {
     let stored = each;
     // A name that is used again for something new must not reach the data of the one that had it.
     for (let number = 2; taken.has(stored); number++) stored = `${each.slice(0, 58)}-${number}`;
@@ -101,8 +130,25 @@ function lineOf({ name, was, what, calendar }: Outline, sources: Line[], taken: 
   }
   const [first] = sources;
   const isMoved = first?.calendar !== undefined && calendar !== undefined && first.calendar !== calendar;
-  const names = [...new Set([...before, ...was].filter((each) => each !== name)), name];
-  return { names, storedAs, inForce: true, what, calendar, calendarSince: isMoved ? at : first?.calendarSince };
+  const names = [...new Set([...before, ...unseen].filter((each) => each !== name)), name];
+  const calendarSince = isMoved ? at : first?.calendarSince;
+  return { names, storedAs, inForce: true, joined: joinedIn(sources), what, calendar, calendarSince };
+}
+
+function joinedIn(sources: Line[]): string[] | undefined {
+  const present = sources.filter(({ inForce }) => inForce).map(({ names }) => names.at(-1) as string);
+  const joined = [...sources.flatMap((line) => line.joined ?? []), ...(present.length > 1 ? present : [])];
+  return joined.length > 0 ? joined : undefined;
+}
+
+/** What was joined cannot be told apart again, so a part that returns under its own name starts with nothing. */
+function splitFrom(part: Part, lines: Line[], name: string): Loss[] {
+  const line = lines.find(({ joined }) => joined?.includes(name));
+  if (!line?.what) return [];
+  line.joined = line.joined?.filter((each) => each !== name);
+  const kept = part === "plans" ? "its accounts stay on" : "its funds and usage stay in";
+  const message = `${name} was joined with another, so ${kept} ${line.names.at(-1)}`;
+  return [{ part, name, storedAs: line.storedAs[0] as string, what: line.what, message }];
 }
 
 function lossOf(part: Part, { names, storedAs, inForce, what }: Line, next: Line | undefined): Loss[] {
@@ -130,14 +176,15 @@ function heritageOf(lines: Line[]): Heritage[Part] {
 }
 
 /** The document need not be valid: a push must be able to replace a file that cannot be compiled. */
-function outlinesOf(document: unknown, part: Part): Outline[] {
+function outlinesOf(document: unknown, part: Part, restores: Heritage | undefined): Outline[] {
   return Object.entries(Object(Object(document)[part])).map(([name, data]) => {
     const { was, type, unit, per, period, time_zone: timeZone = "" } = Object(data);
     const former = [was].flat().filter((each): each is string => typeof each === "string");
-    if (part === "plans") return { name, was: former, what: "a plan" };
+    const names = { name, was: former, storedAs: restores && (restores[part][name]?.storedAs?.[0] ?? name) };
+    if (part === "plans") return { ...names, what: "a plan" };
     const kind = Object.hasOwn(KINDS, type) ? KINDS[type as LimitType] : undefined;
     const isGuarded = kind && (kind.family === "billed" || per === "key");
     const what = isGuarded ? `a ${type} limit in ${unit ?? kind.unit}, per ${per ?? kind.per[0]}` : undefined;
-    return { name, was: former, what, calendar: typeof period === "string" ? `${period} ${timeZone}` : undefined };
+    return { ...names, what, calendar: typeof period === "string" ? `${period} ${timeZone}` : undefined };
   });
 }

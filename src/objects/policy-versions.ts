@@ -19,8 +19,8 @@ export interface PolicyCommand {
   fileHash: string;
   /** The file itself. It is sent only when the directory has said that it needs it. */
   file?: unknown;
-  /** `drop` names what the push may lose. */
-  push?: { document: unknown; drop: string[]; actor: string };
+  /** `drop` names what the push may lose. A rollback `restores` the heritage that the document had. */
+  push?: { document: unknown; drop: string[]; actor: string; restores?: Heritage };
   /** The version that a new isolate found in KV for its file, or 0 for none. Absent if KV could not say. */
   cachedVersion?: number;
   /** Names one run of a local runtime. When it changes, no file of the run before is serving any more. */
@@ -112,10 +112,10 @@ export function choosePolicy(rows: Rows, command: PolicyCommand): PolicyAnswer {
   const orphaned = followHighest(rows, row);
 
   const replaced = row.version;
-  const losses = push ? lossesOf(rows, push.document).filter((loss) => !isNamed(loss, push.drop)) : [];
+  const losses = push ? lossesOf(rows, push.document, push.restores).filter((loss) => !isNamed(loss, push.drop)) : [];
   if (push && losses.length === 0) {
     applyPush(row, file, push.document, now);
-    followHighest(rows, row, push.actor);
+    followHighest(rows, row, push);
   }
   if (!row.files.some((each) => each.push)) row.pushed = undefined;
   for (const { hash } of before.files) if (!row.files.some((each) => each.hash === hash)) rows.delete(fileRow(hash));
@@ -154,28 +154,34 @@ export function listOrphans(rows: Rows, dismiss?: string): Done<{ orphans: Orpha
 const isNamed = ({ name, becomes = name }: Loss, drop: string[]): boolean =>
   drop.includes(name) || drop.includes(becomes);
 
-function lossesOf(rows: Rows, document: unknown): Loss[] {
-  return follow(rows.get<Lineage>("lineage") ?? NO_LINEAGE, document, 0).losses;
+function lossesOf(rows: Rows, document: unknown, restores?: Heritage): Loss[] {
+  return follow(rows.get<Lineage>("lineage") ?? NO_LINEAGE, document, 0, restores).losses;
 }
 
 /**
  * Brings the lineage and the history up to the highest version, and gives what a deploy has lost by it. Accounts go
- * by that version, so the checks of an older file that is still serving change neither. `actor` has just pushed it.
+ * by that version, so the checks of an older file that is still serving change neither. `push` has just made it.
  */
-function followHighest(rows: Rows, row: PolicyRow, actor?: string): Orphaned[] {
+function followHighest(rows: Rows, row: PolicyRow, push?: PolicyCommand["push"]): Orphaned[] {
   const { version, changedAt: at } = row;
   // Several files have the highest version only after a push, which they all run.
   const files = row.followed === version ? [] : row.files.filter((file) => file.version === version);
   const [first] = files;
   const document = first && (first.push ? row.pushed : rows.get(fileRow(first.hash)));
   if (!document) return [];
-  const { lineage, heritage, losses } = follow(rows.get<Lineage>("lineage") ?? NO_LINEAGE, document, at);
-  const orphaned = actor === undefined ? losses.map((loss) => ({ ...loss, version, at })) : [];
+  const { lineage, heritage, losses } = follow(
+    rows.get<Lineage>("lineage") ?? NO_LINEAGE,
+    document,
+    at,
+    push?.restores,
+  );
+  const orphaned = push ? [] : losses.map((loss) => ({ ...loss, version, at }));
   const earlier = listOrphans(rows).orphans;
   const orphans = [...earlier.filter((orphan) => !isBack(lineage, orphan)), ...orphaned];
   if (earlier.length + orphans.length > 0) rows.put("orphans", orphans.slice(-MAX_ORPHANS));
   rows.put("lineage", lineage);
-  recordVersion(rows, { version, at: at || Date.now(), source: first.push ? "pushed" : "file", actor }, document);
+  const source = first.push ? "pushed" : "file";
+  recordVersion(rows, { version, at: at || Date.now(), source, actor: push?.actor, heritage }, document);
   for (const file of files) file.heritage = heritage;
   row.followed = version;
   return orphaned;

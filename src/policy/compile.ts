@@ -124,7 +124,8 @@ function compile(document: unknown, { version = 0, heritage, accepted, needsRout
     const { storedAs = [plan] } = inherited("plans", plan, limits);
     policy.plans.set(plan, storedAs);
     for (const [name, data] of Object.entries(tableOf(limits))) {
-      if (name === "was" && formerNames(limits).length > 0) continue;
+      // A limit may be named `was` too, and then has a table.
+      if (name === "was" && (typeof data !== "object" || Array.isArray(data))) continue;
       const definition = known(name, ["plans", plan, name])?.definition;
       const settings = readable(numbersSchema, data);
       if (!definition || !settings) continue;

@@ -5,10 +5,13 @@ import type { Policy } from "./policy.ts";
 /** The present name of the limit that is stored under this one. One that has left the policy keeps its stored name. */
 export function limitName({ limits }: Policy, stored: string): string {
   for (const { definition } of limits.values()) if (definition.storedAs?.includes(stored)) return definition.name;
-  return stored;
+  return limits.get(stored)?.definition.storedAs ? dropped(stored) : stored;
 }
 
 export function planName({ plans }: Policy, stored: string): string {
   for (const [name, storedAs] of plans) if (storedAs.includes(stored)) return name;
-  return stored;
+  return plans.has(stored) ? dropped(stored) : stored;
 }
+
+/** Tells one that has left the policy from the one that has its name now. */
+const dropped = (stored: string): string => `${stored} (dropped)`;
