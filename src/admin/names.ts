@@ -47,7 +47,7 @@ export async function checkOverrides(
 ): Promise<OverrideChange[]> {
   const entries = Object.entries(overrides ?? {});
   const removable = stored && entries.some(([, given]) => given === null) ? (await stored()).overrides : {};
-  return entries.map(([name, given]): OverrideChange => {
+  return entries.flatMap(([name, given]): OverrideChange | OverrideChange[] => {
     const names = policy.limits.get(name)?.definition.storedAs ?? [name];
     if (given === null && name in removable) return { names, to: "remove" };
     const definition = limitNamed(policy, name, pers, ["overrides", name]);
@@ -56,8 +56,10 @@ export async function checkOverrides(
     const fault = numbersFault(definition, numbers, !pers.includes("account"));
     if (fault) refuse(["overrides", name], fault);
     checkFuture(given.until, ["overrides", name, "until"]);
-    if (Object.values(numbers).every((number) => number === undefined)) return { names, to: "end" };
-    return { names, to: { ...numbers, until: given.until ?? undefined } };
+    const changes: OverrideChange[] = given.until === null ? [{ names, to: "end" }] : [];
+    if (Object.values(numbers).some((number) => number !== undefined))
+      changes.push({ names, to: { ...numbers, until: given.until ?? undefined } });
+    return changes;
   });
 }
 

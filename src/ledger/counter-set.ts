@@ -137,7 +137,7 @@ export class CounterSet {
 
   /** Sets usage outright, as the object's reset number `reset`. */
   reset(limit: Names, rule: Rule, now: number, used: number, reset: number): void {
-    const name = storedName(limit);
+    const name = this.#resolve(storedName(limit));
     this.edit(this.counter(limit, rule, now), (counter) => counter.reset(used));
     this.#penalties.get(name)?.reset();
     this.#resets = { ...this.#resets, [this.#idOf({ ...rule, name })]: reset };
@@ -150,7 +150,8 @@ export class CounterSet {
     return ((isPast ? this.#periods?.lastReset(id, takenAt) : this.#resets?.[id]) ?? 0) > reset;
   }
 
-  penalty(name: string): Penalty {
+  penalty(stored: string): Penalty {
+    const name = this.#resolve(stored);
     return this.#penalties.get(name) ?? this.#openPenalty(name);
   }
 
@@ -208,7 +209,8 @@ export class CounterSet {
     for (const name of others) {
       const other = this.counter({ name }, rule, now);
       const { used, held } = other.usage();
-      united.add(now, used, held);
+      if (united.backfill) united.backfill([[now, used]]);
+      else united.add(now, used, held);
       united.deposit?.(other.deposited ?? 0);
       this.#remove(named(name), other);
     }

@@ -17,7 +17,14 @@ export interface OverrideChange {
 }
 
 export function overrideOf(overrides: Overrides | undefined, { name, storedAs }: Definition): Override | undefined {
-  return storedAs ? storedAs.map((each) => overrides?.[each]).find(Boolean) : overrides?.[name];
+  return storedAs ? stacked(storedAs.map((each) => overrides?.[each])) : overrides?.[name];
+}
+
+/** A limit that was joined with `was` may have an override under each name. Of each layer, the first counts. */
+function stacked(overrides: (Override | undefined)[]): Override | undefined {
+  const timed = overrides.find((each) => each?.until !== undefined);
+  const standing = overrides.map((each) => (each?.until === undefined ? each : each.standing)).find(Boolean);
+  return timed ? { ...timed, standing } : standing;
 }
 
 /** An override's two layers at `now`. Either may be absent. */
@@ -30,8 +37,7 @@ export function layersOf(override: Override | undefined, now: number): { standin
 export function changeOverrides(overrides: Overrides, changes: OverrideChange[] = [], now: number): Overrides {
   const changed = new Map(Object.entries(overrides));
   for (const { names, to } of changes) {
-    let { standing, timed } =
-      to === "remove" ? {} : layersOf(names.map((name) => changed.get(name)).find(Boolean), now);
+    let { standing, timed } = to === "remove" ? {} : layersOf(stacked(names.map((name) => changed.get(name))), now);
     if (to === "end") timed = undefined;
     else if (to !== "remove" && to.until !== undefined) timed = to;
     else if (to !== "remove") standing = to;

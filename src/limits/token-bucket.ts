@@ -92,13 +92,16 @@ export class TokenBucket implements Counter {
     this.add(since, -amount);
   }
 
-  /** Only a time in which nothing else was used can be gone through again. Takes from before count from its start. */
+  /**
+   * Only a time in which nothing else was used can be gone through again. Takes from before count from its start.
+   * They fitted when they were admitted, so they run up no debt if the numbers have fallen since.
+   */
   backfill(takes: [at: number, amount: number][]): void {
     const now = this.#now;
     if (this.#level === 0n) this.#now = this.#emptySince;
     for (const [at, amount] of takes) {
       this.advance(at);
-      this.add(at, amount);
+      this.#level += least(BigInt(amount) * this.#token, minus(BigInt(this.#burst) * this.#token, this.#level));
     }
     this.advance(now);
   }
