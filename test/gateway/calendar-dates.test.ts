@@ -31,7 +31,7 @@ async function deployed(file) {
     return {
       admin,
       check: () => admin("GET", "/policy"),
-      push: (policy) => admin("PUT", "/policy", policy),
+      push: (policy, drop = "") => admin("PUT", `/policy?drop=${drop}`, policy),
       /** The `calendarSince` of each limit, as a request through this isolate brings them to an object. */
       async dates() {
         expect((await gateway.call("/", { key: "acme-key", headers })).status).toBe(200);
@@ -45,7 +45,7 @@ async function deployed(file) {
   }
   const first = isolate(file);
   await first.admin("POST", "/accounts/acme/keys", { key: "acme-key" });
-  const row = async () => JSON.parse((await gateway.object("directory", "dump")).rows.policy);
+  const row = async (name) => JSON.parse((await gateway.object("directory", "dump")).rows[name]);
   return { gateway, isolate, first, row };
 }
 
@@ -118,9 +118,9 @@ test("a deploy that ends a push is compared with the push, and a rollback is a c
 
 test("a limit that was dropped, and comes back with another period, is dated by its return", async () => {
   const { gateway, first } = await deployed(TOTAL);
-  await first.push(policyWith({ name: "interim" }));
+  await first.push(policyWith({ name: "interim" }), "credits");
   await gateway.clock(T0 + DAY);
-  await first.push(MONTHLY);
+  await first.push(MONTHLY, "interim");
   expect(await first.dates()).toEqual({ credits: T0 + DAY });
 });
 
@@ -132,26 +132,29 @@ test("a new isolate has the date from KV while the directory is down", async () 
   expect(await isolate(policyWith({ per: "ip" })).dates()).toEqual({ credits: T0 + DAY });
 });
 
-test("the first push after an upgrade is dated, though the stored row lists no calendars", async () => {
+test("the first push after an upgrade is dated, though no limit has been followed yet", async () => {
   const { gateway, first, row } = await deployed(TOTAL);
-  await gateway.object("directory", "load", { policy: JSON.stringify({ ...(await row()), calendars: undefined }) });
+  await gateway.object("directory", "load", {
+    policy: JSON.stringify({ ...(await row("policy")), followed: undefined }),
+    lineage: JSON.stringify({ limits: [], plans: [] }),
+  });
   await gateway.clock(T0 + 10_000);
   await first.push(MONTHLY);
   expect(await first.dates()).toEqual({ credits: T0 + 10_000 });
 });
 
-test("the row remembers a bounded number of limits, and checks do not write it", async () => {
+test("the directory remembers a bounded number of limits, and checks write nothing", async () => {
   const { gateway, first, row } = await deployed(TOTAL);
-  for (let push = 0; push < 4; push++) {
-    const quota = (_, index) => `limits.q${push}-${index} = { type = "quota", limit = 1, period = "day" }`;
-    await first.push(Array.from({ length: 190 }, quota).join("\n") + MONTHLY);
+  for (let push = 0; push < 7; push++) {
+    const slots = (_, index) => `limits.s${push}-${index} = { type = "concurrency", limit = 1 }`;
+    await first.push(Array.from({ length: 190 }, slots).join("\n") + MONTHLY);
   }
   const before = await gateway.counts("directory");
   await gateway.clock(T0 + MINUTE);
   await first.check();
   expect({
-    remembered: (await row()).calendars.length,
+    remembered: (await row("lineage")).limits.filter(({ inForce }) => !inForce).length,
     writes: (await gateway.counts("directory")).rows - before.rows,
     dates: await first.dates(),
-  }).toEqual({ remembered: 400, writes: 0, dates: { credits: T0 } });
+  }).toEqual({ remembered: 1000, writes: 0, dates: { credits: T0 } });
 });

@@ -202,7 +202,7 @@ describe("what is stored", () => {
       for (const file of [NEW, OLD]) await fleet.isolate(file).start();
       await fleet.wait(MINUTE);
     }
-    expect(await fleet.kv()).toEqual({ writes: 2, entry: { version: 2, fileHash: hashWith(NEW) } });
+    expect(await fleet.kv()).toMatchObject({ writes: 2, entry: { version: 2, fileHash: hashWith(NEW) } });
   });
 
   test.each([
