@@ -136,7 +136,7 @@ export class Leases {
       const amount = Math.max(0, (used[limit.unit] ?? 0) - (refunds?.[limit.name] ?? 0));
       const counters = this.#state.counters();
       const counter = counters.findAnyAlgorithm(limit, at);
-      if (counter) counters.edit(counter, () => counter.add(at, amount, 0));
+      if (counter) counters.edit(counter, () => counter.backfill?.([[at, amount]]));
     }
   }
 }

@@ -213,4 +213,28 @@ describe("a bucket of 30 a minute whose numbers fall is at worst empty", () => {
     await expect.poll(async () => (await account.usage("tokens")).used).toBe(1010);
     expect((await patch(account, lower("tokens"))).limits.tokens.used).toBe(40);
   });
+
+  test("when a lease from before comes back", async () => {
+    const { object } = await gateway.account();
+    const definition = {
+      name: "rate",
+      type: "token-bucket",
+      per: "account",
+      unit: "requests",
+      windowMs: 60_000,
+      lease: true,
+    };
+    const limits = (version, limit) => ({ version, definitions: [{ ...definition, limit }] });
+    const admit = (id) => gateway.run(object, { op: "admit", id, limits: limits(2, 30), cost: { requests: 1 } });
+    await gateway.run(object, {
+      op: "lease",
+      id: "lease",
+      limits: limits(1, 1000),
+      want: { requests: 200 },
+      least: {},
+    });
+    await admit("first");
+    await gateway.run(object, { op: "return", id: "lease", used: { requests: 200 } });
+    expect(await admit("second")).toMatchObject({ outcome: "refused", waitMs: 2000 });
+  });
 });
