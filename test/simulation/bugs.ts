@@ -32,7 +32,7 @@ export const BUGS = [
     "if (counters.changed) this.rows.put(",
     "if (counters.changed) void (",
   ),
-  bug("an old policy brings old numbers back", "ledger/state.ts", "knownVersion > version && fits", "false"),
+  bug("an old policy brings old numbers back", "ledger/state.ts", "knownVersion <= version", "true"),
   bug(
     "new numbers wipe usage",
     "ledger/counter-set.ts",
@@ -237,12 +237,7 @@ export const BUGS = [
     "record.resets = head.resets",
     "record.resets = 0",
   ),
-  bug(
-    "a reset frees what is held",
-    "limits/tally.ts",
-    "{ used, covered: undefined }",
-    "{ used, held: 0, covered: undefined }",
-  ),
+  bug("a reset frees what is held", "limits/tally.ts", "{ used, covered:", "{ used, held: 0, covered:"),
   bug("a reset leaves a block", "ledger/counter-set.ts", "this.#penalties.get(name)?.reset();", ""),
 
   // Addresses.
@@ -305,12 +300,7 @@ export const BUGS = [
     "!hasUnsavedCounts || this.#countsTimerIsSet",
     "true",
   ),
-  bug(
-    "a lowered limit turns usage into overage",
-    "limits/tally.ts",
-    "rule.period && rule.limit < this.rule.limit",
-    "false",
-  ),
+  bug("a lowered limit turns usage into overage", "limits/tally.ts", "rule.limit < this.rule.limit", "false"),
 
   // Events.
   bug("a correction sends no event", "ledger/history/periods.ts", "corrected, true)", "corrected, false)"),
@@ -322,6 +312,27 @@ export const BUGS = [
     "{ ...this.#state, now: this.#now, alerted: undefined }",
   ),
   bug("an event is given up after one try", "ledger/history/outbox.ts", "now >= stored.at + KEPT_MS", "true"),
+  bug(
+    "a period closes under the limit of its last use",
+    "ledger/state.ts",
+    "if (!definition) return limit;",
+    "return limit;",
+  ),
+  bug("a period in shadow sends an event", "ledger/history/periods.ts", "!period.shadow", "true"),
+
+  // Renames, and what comes to an end.
+  bug("a renamed limit starts from nothing", "limits/definition.ts", "storedAs?.[0] ?? name", "name"),
+  bug(
+    "a lease under another name is not seen",
+    "ledger/state.ts",
+    "storedName(limit) === name",
+    "limit.name === named.name",
+  ),
+  bug("a timed override erases the standing one", "ledger/overrides.ts", "{ ...timed, standing }", "timed"),
+  bug("a timed plan never ends", "ledger/profile.ts", "timedPlan.until > now", "true"),
+  bug("lower numbers put a bucket in debt", "limits/token-bucket.ts", "* to + debt", "* to + level"),
+  bug("a rotated secret outlives its grace", "ledger/keys.ts", "former.until", "NEVER"),
+  bug("a lease outlives its key", "ledger/leases.ts", "keyTerms?.expiresAt", "undefined"),
 ];
 
 /** Whether the code has changed so that the edit has no one place. */

@@ -1,4 +1,4 @@
-import { ACCOUNTS, UNLIMITED } from "./scenario.ts";
+import { ACCOUNTS, nameIn, overrideChange, UNLIMITED } from "./scenario.ts";
 
 const DAY_MS = 86_400_000;
 const SETTLEMENT_WAIT_MS = 25 * 3_600_000;
@@ -31,8 +31,10 @@ export class Operator {
     const object = `account:${id}`;
     const limits = this.#anyIsolate().policy.account;
     const configure = (patch) => this.insist(object, { op: "configure", limits, patch });
-    const override = (name, low, high, more) =>
-      configure({ overrides: { [name]: random.chance(0.3) ? null : { limit: random.between(low, high), ...more } } });
+    const override = (name, low, high, more) => {
+      const to = random.chance(0.3) ? "remove" : { limit: random.between(low, high), ...more };
+      return configure({ overrides: [overrideChange(limits, name, to)] });
+    };
     const until = scheduler.now + random.between(1, 20_000);
     const deposit = (name, amounts) =>
       // Ids come round again, as those of a payment webhook do.
@@ -40,7 +42,7 @@ export class Operator {
         op: "deposit",
         limits,
         id: `d${random.between(1, 12)}`,
-        name,
+        name: nameIn(limits, name),
         amount: random.pick(amounts),
       });
     return random.pick([
@@ -56,6 +58,34 @@ export class Operator {
       () => this.#reset(object, limits, random.pick(keys).id),
       () => (scenario.erases ? this.#eraseAndOpen(random.pick(ERASABLE)) : this.#reset(object, limits)),
       () => this.insist(object, { op: "view", limits }),
+    ])();
+  }
+
+  /** One call that sets or lifts something with an end, or the standing terms beneath it. */
+  setEnding() {
+    const { random, scheduler, secrets } = this.#world;
+    const { id: account, keys } = random.pick(CROWD);
+    const { id } = random.pick(keys);
+    const limits = this.#anyIsolate().policy.account;
+    const configure = (patch) => this.insist(`account:${account}`, { op: "configure", limits, patch });
+    const changeKey = (changes) =>
+      this.insist(`account:${account}`, { op: "changeKey", account, id, limits, ...changes });
+    const until = scheduler.now + random.between(1, random.pick([3000, 30_000]));
+    const override = (...choices) => {
+      const [name, low, high] = random.pick(choices);
+      const [standing, timed] = [{ limit: random.between(low, high) }, { limit: random.between(low, high), until }];
+      const changes = random.pick([[standing, timed], [timed, standing], [timed], [standing], ["end"], ["remove"]]);
+      return { overrides: changes.map((to) => overrideChange(limits, name, to)) };
+    };
+    const anyPlan = () => random.pick(["pro", null, undefined]);
+    return random.pick([
+      () => configure({ plan: anyPlan(), planUntil: until, nextPlan: anyPlan() }),
+      () => configure(random.pick([{ plan: "pro", planUntil: until }, { planUntil: null }])),
+      () => configure(override(["credits", 0, 120], ["keyCredits", 5, 80], ["spend", 100, 900])),
+      () => configure(override(["window", 1, 20], ["bucket", 1, 20], ["tokenBucket", 40, 400])),
+      () => changeKey(override(["keyCredits", 5, 80], ["keyWindow", 1, 8])),
+      () => secrets.rotate(id, changeKey),
+      () => secrets.expire(changeKey),
     ])();
   }
 
@@ -115,11 +145,12 @@ export class Operator {
     const object = `account:${account}`;
     const limits = this.#anyIsolate().policy.account;
     for (const key of keys) {
-      const overrides = key.id === "b2" ? { keyCredits: { limit: 9 } } : {};
+      const overrides = key.id === "b2" ? [overrideChange(limits, "keyCredits", { limit: 9 })] : [];
+      this.#world.secrets.forget(key.id);
       await this.insist(object, { op: "addKey", account, key: { ...key, sha256: key.id, overrides }, limits });
     }
     await this.insist(object, { op: "configure", limits, patch: { billingDay } });
-    await this.insist(object, { op: "deposit", limits, id: "opening", name: "balance", amount: 500 });
+    await this.insist(object, { op: "deposit", limits, id: "opening", name: nameIn(limits, "balance"), amount: 500 });
   }
 
   /** As the admin API erases. The account is back at once, so that requests of its last life meet the new one. */
@@ -149,12 +180,10 @@ export class Operator {
       ["teamCalls", random.between(0, 70)],
       ["teamCredits", random.between(10, 100)],
     ]);
-    const patch = { overrides: { [name]: random.pick([{ limit }, { limit: UNLIMITED }, null]) } };
-    const { profile } = await this.insist("team:red", {
-      op: "configure",
-      limits: this.#anyIsolate().policy.team,
-      patch,
-    });
+    const to = random.pick([{ limit }, { limit: UNLIMITED }, "remove"]);
+    const limits = this.#anyIsolate().policy.team;
+    const patch = { overrides: [overrideChange(limits, name, to)] };
+    const { profile } = await this.insist("team:red", { op: "configure", limits, patch });
     const terms = { revision: profile.revision, overrides: profile.overrides };
     await Promise.all(["ana", "ben"].map((id) => this.insist(`account:${id}`, { op: "learn", team: "red", terms })));
   }

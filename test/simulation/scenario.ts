@@ -40,6 +40,24 @@ export const ADDRESSES = ["192.0.2.1", "192.0.2.2"];
 
 const ALERT_AT = [30, 80, 100];
 
+/** A change of an override, under every name that the limit has in these limits. */
+export function overrideChange({ definitions }, firstName, to) {
+  return { names: definitions.find(({ storedAs }) => storedAs?.[0] === firstName)?.storedAs ?? [firstName], to };
+}
+
+/** What these limits call the one that was first called `firstName`. */
+export function nameIn(limits, firstName) {
+  return overrideChange(limits, firstName).names.at(-1);
+}
+
+const firstNameOf = ({ name, storedAs = [name] }) => storedAs[0];
+
+/** Gives a limit a new name by this chance, as `was` does. */
+function renamed(definition, random, chance) {
+  const name = `${definition.name}Renamed`;
+  return random.chance(chance) ? { ...definition, name, storedAs: [definition.name, name] } : definition;
+}
+
 /** Routes with `fixed` have one cost object, which is what lets an isolate repeat a refusal. */
 const ROUTES = [
   { name: "ping", limits: ["bucket"], fixed: true },
@@ -144,12 +162,12 @@ function definitions(random, burst) {
   ];
 }
 
-function policy(version, random, burst) {
-  const all = definitions(random, burst);
+function policy(version, random, burst, renameChance = 0) {
+  const all = definitions(random, burst).map((definition) => renamed(definition, random, renameChance));
   const limits = (keep) => ({ version, definitions: all.filter(keep) });
   const route = ({ name, limits: names, fixed, onExpiry }) => ({
     name,
-    limits: { ...limits((definition) => names.includes(definition.name)), route: name },
+    limits: { ...limits((definition) => names.includes(firstNameOf(definition))), route: name },
     cost: fixed && { requests: 1 },
     hold: onExpiry && { kind: name, ttlMs: 8000, onExpiry },
   });
@@ -162,8 +180,11 @@ function policy(version, random, burst) {
   };
 }
 
-/** Roomy enough to be lent, since a lease is at most a quarter of what is free, and small enough to be reached. */
-function leasedPolicy(random) {
+/**
+ * Roomy enough to be lent, since a lease is at most a quarter of what is free, and small enough to be reached.
+ * The second version differs in its names alone.
+ */
+function leasedPolicies(random, renameChance) {
   const limit = (name, type, unit, [low, high], more) => ({
     name,
     type,
@@ -183,12 +204,18 @@ function leasedPolicy(random) {
       alertAt: ALERT_AT,
     }),
   ];
-  const route = (names, cost) => ({
-    limits: { version: 1, route: names.join(), definitions: all.filter(({ name }) => names.includes(name)) },
-    cost,
-  });
+  const later = all.map((definition) => renamed(definition, random, renameChance));
+  return [leasedPolicy(1, all), leasedPolicy(2, later)];
+}
+
+function leasedPolicy(version, all) {
+  const route = (names, cost) => {
+    const definitions = all.filter((definition) => names.includes(firstNameOf(definition)));
+    // An isolate tells one policy's leases from another's by `text`.
+    return { limits: { version, route: names.join(), definitions, text: `${version}/${names}` }, cost };
+  };
   return {
-    account: { version: 1, definitions: all },
+    account: { version, definitions: all },
     routes: [
       route(["hotBucket"], { requests: 1 }),
       route(["hotWindow"], { requests: 1 }),
@@ -201,7 +228,8 @@ function leasedPolicy(random) {
 /**
  * What a seed stands for. One in four has no fault. The others have about half of the kinds each,
  * since a fault that is always there hides the states that only its absence leads to.
- * One in five also has an account with leases.
+ * One in five also has an account with leases. In one in three, the second policy renames most limits.
+ * In three in seven, plans, overrides and keys come to an end.
  */
 export function scenario(seed, random) {
   const harshness = seed % 4 === 0 ? 0 : random.pick([1, 3, 8]);
@@ -212,10 +240,11 @@ export function scenario(seed, random) {
   const burst = random.pick([20, 20, 90]);
   const lent = routes.filter((index) => ROUTES[index].lent);
   const mixes = [favourites.slice(0, 3), routes.concat(favourites)];
-  return {
+  const renameChance = seed % 3 === 1 ? 0.8 : 0;
+  const drawn = {
     faults: Object.fromEntries(faults.filter(([, chance]) => chance > 0)),
     start: Date.parse(random.pick(MIDNIGHTS)) - random.between(5000, 60_000),
-    policies: [policy(1, random, burst), policy(2, random, burst)],
+    policies: [policy(1, random, burst), policy(2, random, burst, renameChance)],
     routes: random.chance(0.2) ? lent : random.pick(mixes),
     isolates: random.between(1, 4),
     requests: random.between(100, 400),
@@ -225,6 +254,13 @@ export function scenario(seed, random) {
     skewMs: random.pick([0, 40, 2500]),
     latencyMs: random.pick([0, 3, 25]),
     receiverTrouble: random.pick([0, 0.3, 0.9]),
-    leased: seed % 5 === 4 ? leasedPolicy(random) : undefined,
+    leased: seed % 5 === 4 ? leasedPolicies(random, renameChance) : undefined,
+    hasEndings: seed % 7 < 3,
   };
+  const { account, team, platform, publicRoutes } = drawn.policies[1];
+  const later = [account, team, platform, ...publicRoutes.map(({ limits }) => limits), drawn.leased?.[1].account ?? []];
+  const renames = later
+    .flat()
+    .flatMap(({ definitions }) => definitions.flatMap(({ storedAs }) => (storedAs ? [storedAs] : [])));
+  return { ...drawn, renames };
 }

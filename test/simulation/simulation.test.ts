@@ -14,7 +14,8 @@ const INVARIANTS = {
   "no leaks": "every slot, hold and reservation ends, and shared totals equal the accounts'",
   closed: "every request has a decision by its deadline",
   honest: "a refusal's wait is long enough, and no longer",
-  changes: "new policies, plans and overrides apply to what is used, and time never runs backwards",
+  changes:
+    "new policies, names, plans and overrides apply to what is used, keys end on time, and time never runs backwards",
   isolated: "only a finite shared limit puts a shared object on a request's path",
   "accounted for": "an account's days and ended periods add up to what its limits charged",
   events: "each ended period and each alert is delivered, under one id and with its final figures",

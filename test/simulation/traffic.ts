@@ -3,7 +3,7 @@ import { LeasedTraffic } from "./leased-traffic.ts";
 import { Operator } from "./operator.ts";
 import { ACCOUNTS, ADDRESSES, LEASED_ACCOUNT } from "./scenario.ts";
 
-const CALLERS = ACCOUNTS.flatMap(({ id, keys }) => keys.map((key) => ({ account: id, key: key.id, sha256: key.id })));
+const CALLERS = ACCOUNTS.flatMap(({ id, keys }) => keys.map((key) => ({ account: id, key: key.id })));
 const LONE = CALLERS.pop();
 /** Longer than a Worker's tries, a hold, an alarm's retries and a late alarm together. */
 const QUIET_MS = 300_000;
@@ -41,6 +41,7 @@ export class Traffic {
     while (this.#requests < scenario.requests) {
       await this.#burst();
       if (random.chance(0.35)) this.#underWay.push(this.#operator.act());
+      if (scenario.hasEndings && random.chance(0.5)) this.#underWay.push(this.#operator.setEnding());
       if (random.chance(0.3)) this.#underWay.push(this.#operator.read(random.pick(accounts)));
       if (random.chance(0.06)) random.pick(this.#isolates).policy = scenario.policies[1];
       this.#mishaps();
@@ -114,7 +115,8 @@ export class Traffic {
     }
   }
 
-  #request(caller, route, onDecision) {
+  #request({ address, account, key }, route, onDecision) {
+    const caller = address ? { address } : this.#world.secrets.callerOf(account, key);
     const onWork = (work) => this.#underWay.push(this.#operator.settle(work));
     const isolate = this.#world.random.pick(this.#isolates);
     return isolate.serve(this.#newId(), caller, route, { onWork, onDecision });

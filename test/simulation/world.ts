@@ -4,6 +4,7 @@ import { Random } from "./random.ts";
 import { Receiver } from "./receiver.ts";
 import { scenario } from "./scenario.ts";
 import { Scheduler } from "./scheduler.ts";
+import { Secrets } from "./secrets.ts";
 
 /** All that one history's parts have in common. */
 export class World {
@@ -12,6 +13,7 @@ export class World {
   scheduler;
   network = new Network(this);
   receiver = new Receiver(this);
+  secrets = new Secrets(this);
   objects = new Map();
   history = [];
   /** Commands that reached an object. */
@@ -28,6 +30,7 @@ export class World {
     this.scenario = scenario(seed, this.random);
     this.scheduler = new Scheduler(this.scenario.start);
     if (this.scenario.skewMs > 0) this.record({ type: "skew", mostMs: this.scenario.skewMs });
+    if (this.scenario.renames.length > 0) this.record({ type: "renamed", names: this.scenario.renames });
   }
 
   object(name) {

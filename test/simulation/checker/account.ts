@@ -1,7 +1,8 @@
 import { HistoryBooks } from "./history.ts";
+import { Keys } from "./keys.ts";
 import { isRate, UNLIMITED } from "./meters.ts";
 import { Request } from "./request.ts";
-import { Terms } from "./terms.ts";
+import { changeOverrides, Terms } from "./terms.ts";
 
 const USAGE = "durable: usage is what the history adds up to";
 /** For this long a Worker may still repeat or cancel a command. */
@@ -21,12 +22,16 @@ export class AccountBooks extends HistoryBooks {
   #life = 0;
   #deposits = new Map();
   #terms = new Terms();
+  #keys = new Keys();
   #open = new Set();
   #blocked = new Set();
   #countedRefusals = new Set();
   #names = new Map();
 
-  expire() {
+  /** What has ended since the step `before`. */
+  expire(before) {
+    for (const meter of this.meters.values())
+      meter.close?.(before, this.now, (at) => this.#terms.limitsAt(meter.lastDefinition, meter.key, at));
     for (const request of this.#open) {
       const lostSlot = request.expire(this.now);
       this.verdict.expect(!lostSlot || this.verdict.faulty, "exact: a live request keeps its slot", () => request.id);
@@ -68,8 +73,9 @@ export class AccountBooks extends HistoryBooks {
     const { expect } = this.verdict;
     const { id, caller } = command;
     const { outcome } = result;
-    const unknown = caller !== undefined && !this.#terms.keys.has(caller.key);
-    expect(unknown === (outcome === "unauthorized"), "changes: a key ends with its account", () => result);
+    const unknown = caller !== undefined && !this.#keys.works(caller, this.now);
+    const check = "changes: a secret works until its key, its grace or its account ends";
+    expect(unknown === (outcome === "unauthorized"), check, () => ({ caller, result }));
     if (unknown) return;
     const suspended = this.#terms.profile.suspended === true;
     if (outcome !== "wait" && outcome !== "unavailable") {
@@ -181,7 +187,21 @@ export class AccountBooks extends HistoryBooks {
   }
 
   addKey({ key }) {
-    this.#terms.keys.set(key.id, key);
+    this.#keys.add(key);
+    this.#terms.addKey(key);
+  }
+
+  changeKey(command, result) {
+    const { id, limits, overrides, rotate } = command;
+    const isPossible = rotate ? this.#keys.works({ key: id }, this.now) : this.#keys.has(id);
+    const check = "changes: any key can be changed, and one that works can be rotated";
+    this.verdict.expect(isPossible === (result.outcome === "done"), check, () => result);
+    if (!isPossible) return;
+    this.#keys.change(command, this.now);
+    changeOverrides(this.#terms.keys.get(id).overrides, overrides);
+    for (const definition of overrides ? this.#terms.definitions(limits) : [])
+      if (definition.per === "key") this.#meter(definition, id);
+    this.view(command, result.key, id);
   }
 
   learn({ terms }) {
@@ -189,7 +209,7 @@ export class AccountBooks extends HistoryBooks {
   }
 
   configure({ limits, patch }) {
-    this.#terms.configure(patch);
+    this.#terms.configure(patch, this.now);
     for (const definition of this.#terms.definitions(limits)) if (definition.per !== "key") this.#meter(definition);
   }
 
@@ -210,7 +230,9 @@ export class AccountBooks extends HistoryBooks {
   }
 
   #meter(definition, key) {
-    const meter = this.meter(definition, this.#terms.limit(definition, key, this.now), key);
+    const until = this.#terms.until(definition, key, this.now);
+    const meter = this.meter(definition, this.#terms.limit(definition, key, this.now), key, until);
+    meter.lastDefinition = definition;
     meter.billingDay = this.#terms.profile.billingDay;
     meter.overage = this.#terms.overage(definition, key, this.now);
     return meter;

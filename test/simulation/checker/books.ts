@@ -25,7 +25,7 @@ export class Books {
       for (const meter of this.meters.values()) meter.restart(this.now, this.#storedAt, Math.max(0, before - this.now));
     }
     if (wrote) this.#storedAt = this.now;
-    this.expire?.();
+    this.expire?.(before);
     for (const { command, result } of entries) {
       this.verdict.about = command;
       this.verdict.expect(result.outcome !== "threw", "closed: no command throws", () => result.cause);
@@ -37,12 +37,12 @@ export class Books {
     }
   }
 
-  meter(definition, limit, key) {
+  meter(definition, limit, key, until) {
     const id = definition.per === "key" ? `${definition.name}/${key}` : definition.name;
     if (!this.meters.has(id))
       this.meters.set(id, Object.assign(meterFor(definition), { key: definition.per === "key" ? key : undefined }));
     const meter = this.meters.get(id);
-    if (limit !== undefined) meter.retune(limit, this.now);
+    if (limit !== undefined) meter.retune(limit, this.now, until);
     return meter;
   }
 
@@ -72,7 +72,7 @@ export class Books {
   /** What the object says of a limit is what the history adds up to. */
   checkShown(meter, shown, check, inForce = meter.limit) {
     const { expect } = this.verdict;
-    const { low, high, held } = meter.usage(this.now);
+    const { low, high, held } = meter.usage(this.now, inForce);
     const limit = isRate(meter.definition) ? inForce : meter.ceiling(this.now, inForce);
     const detail = () => ({ expected: { limit, low, high, held }, shown });
     expect(shown?.limit === limit, "changes: the newest numbers and every deposit apply", detail);

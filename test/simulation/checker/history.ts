@@ -3,7 +3,12 @@ import { Days } from "./days.ts";
 import { UNLIMITED } from "./meters.ts";
 
 const periodId = ({ limit, key, end }) => `${limit}/${key ?? ""}/${end}`;
-const sameFigures = (a, b) => ["start", "used", "included", "overage"].every((name) => a?.[name] === b?.[name]);
+
+function hasFigures(shown, expected) {
+  if (!shown || !expected?.mayInclude.includes(shown.included)) return false;
+  const overage = Math.max(0, expected.used - shown.included);
+  return shown.overage === overage && ["start", "used", "shadow"].every((name) => shown[name] === expected[name]);
+}
 
 /** An event's period, with times and amounts as numbers. */
 function parsePeriod({ start, end, included, ...rest }) {
@@ -41,27 +46,29 @@ export class HistoryBooks extends Books {
     const shown = items.map((each) => ({ ...each, overage: Math.max(0, each.used - each.included) }));
     const byId = new Map(shown.map((period) => [periodId(period), period]));
     this.verdict.expect(byId.size === items.length, "accounted for: a period is listed once", () => items);
-    this.#checkPeriods(byId, this.now, "accounted for: an ended period has what its limit charged");
+    this.#checkPeriods(byId, this.now, "accounted for: an ended period has what its limit charged", true);
   }
 
   /** The object sends an event, which the receiver may turn down. */
   deliver({ body: { type, data }, accepted }) {
     const period = parsePeriod(data);
     const id = periodId(period);
+    const meter = this.meters.get(data.key ? `${data.limit}/${data.key}` : data.limit);
     if (type === "limit.reached") {
-      const meter = this.meters.get(data.key ? `${data.limit}/${data.key}` : data.limit);
       const isReached = this.mayAlert(meter, period);
       this.verdict.expect(isReached, "events: an alert comes only for what was reached", () => data);
       if (accepted) this.#alerted.add(`${id}/${data.percent}`);
     } else {
       this.verdict.expect(period.end <= this.now, "events: a period closes only once it has ended", () => data);
+      const isShadow = this.endedPeriods(meter, this.now).some(({ end, shadow }) => end === period.end && shadow);
+      this.verdict.expect(!isShadow, "events: a period in shadow sends none", () => data);
       if (accepted && period.revision > (this.#closed.get(id)?.revision ?? 0)) this.#closed.set(id, period);
     }
   }
 
   /** Every period has long been over, and nobody has called the account since. */
   checkDelivered(time) {
-    this.#checkPeriods(this.#closed, time, "events: a period's last event has its final figures");
+    this.#checkPeriods(this.#closed, time, "events: a period's last event has its final figures", false);
     for (const meter of this.meters.values())
       for (const { end, percent, isDue } of meter.alerts?.values() ?? []) {
         const id = `${periodId({ limit: meter.definition.name, key: meter.key, end })}/${percent}`;
@@ -78,17 +85,16 @@ export class HistoryBooks extends Books {
   }
 
   /** A period that ended with nothing used may be left out. */
-  #checkPeriods(shown, now, check) {
+  #checkPeriods(shown, now, check, withShadow) {
     const expected = new Map();
     for (const meter of this.meters.values())
       for (const period of this.endedPeriods(meter, now)) {
         const id = periodId({ limit: meter.definition.name, key: meter.key, end: period.end });
-        const overage = Math.max(0, period.used - period.included);
-        if (period.used > 0 || shown.has(id)) expected.set(id, { ...period, overage });
+        if ((period.used > 0 && (withShadow || !period.shadow)) || shown.has(id)) expected.set(id, period);
       }
     for (const id of new Set([...expected.keys(), ...shown.keys()])) {
       const detail = () => ({ id, expected: expected.get(id), shown: shown.get(id) });
-      this.verdict.expect(sameFigures(expected.get(id), shown.get(id)), check, detail);
+      this.verdict.expect(hasFigures(shown.get(id), expected.get(id)), check, detail);
     }
   }
 }

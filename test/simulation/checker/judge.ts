@@ -5,6 +5,7 @@ import { Events } from "./events.ts";
 import { LeasedHistory } from "./leased-history.ts";
 import { LeasedLimits } from "./leases.ts";
 import { Quiet } from "./quiet.ts";
+import { Renames } from "./renames.ts";
 import { SharedLimits } from "./shared.ts";
 import { Workers } from "./workers.ts";
 
@@ -35,7 +36,8 @@ export function judge(history) {
   verdict.shared = new SharedLimits(verdict);
   const readers = [Workers, Quiet, LeasedLimits, Counts, Events].map((Reader) => new Reader(verdict));
   readers.push(verdict.shared);
-  for (const [index, event] of history.entries()) {
+  const renames = new Renames();
+  for (let [index, event] of history.entries()) {
     // A step whose write failed, or was never confirmed, did not happen.
     if (event.undone) continue;
     verdict.faulty ||= event.type === "fault";
@@ -44,6 +46,7 @@ export function judge(history) {
     verdict.time = event.time;
     verdict.about = event.command;
     try {
+      event = renames.read(event);
       if (event.type === "leased") verdict.books.set(event.object, new LeasedHistory(event.object, verdict));
       if (event.type === "step") booksOf(event.object, verdict).step(event);
       if (event.type === "cleared") verdict.books.set(event.object, booksOf(event.object, verdict).cleared());

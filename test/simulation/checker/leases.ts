@@ -1,3 +1,4 @@
+import { Keys } from "./keys.ts";
 import { isRate, periodOf } from "./meters.ts";
 
 const LEASE_MS = 1000;
@@ -21,7 +22,7 @@ export class LeasedLimits {
   #grants = new Map();
   #changes = 0;
   #suspended = false;
-  #revoked = new Set();
+  #keys = new Keys();
 
   constructor(verdict) {
     this.#verdict = verdict;
@@ -39,15 +40,16 @@ export class LeasedLimits {
       const { op, id } = command;
       if (op === "check") this.#checkBooks(result.limits, clock);
       if (op === "admit" && result.outcome === "admitted" && !this.#admissions.has(id))
-        this.#note(command, result, time);
+        this.#note(command, result, time, result.at);
       if (result.outcome !== "done") continue;
+      if (op === "addKey") this.#keys.add(command.key);
       if (op === "lease" && !this.#grants.has(id))
         this.#grants.set(id, { ...result, time, changes: this.#changes, left: { ...result.amounts }, requests: 0 });
       if (op === "return" && this.#grants.has(id)) this.#checkReturn(command);
       if (op !== "configure" && op !== "changeKey" && op !== "reset") continue;
       this.#changes++;
       this.#suspended = command.patch?.suspended ?? this.#suspended;
-      if (command.revoked) this.#revoked.add(id);
+      if (op === "changeKey") this.#keys.change(command, this.#verdict.books.get(object).now);
       this.#timeline.push({ change: command, time });
     }
   }
@@ -62,7 +64,7 @@ export class LeasedLimits {
     if (decision.outcome !== "admitted") return;
     if (onLease) {
       this.#checkLease(command, decision, time);
-      this.#note(command, decision, time);
+      this.#note(command, decision, time, decision.at + time - this.#grants.get(decision.mark[2]).time);
     }
     const admission = this.#admissions.get(command.id);
     expect(admission, "durable: an admission that a Worker saw is stored", () => command.id);
@@ -77,9 +79,14 @@ export class LeasedLimits {
     }
   }
 
-  #note(command, { at }, time) {
-    const isBarred = this.#suspended || this.#revoked.has(command.caller.key);
-    this.#verdict.expect(!isBarred, "changes: a suspended account or a revoked key is not admitted", () => command.id);
+  /** `clock` is the object's, which on a lease has run on from the grant. */
+  #note(command, { at }, time, clock) {
+    const isBarred = this.#suspended || !this.#keys.works(command.caller, clock);
+    this.#verdict.expect(
+      !isBarred,
+      "changes: a suspended account or a secret that has ended is not admitted",
+      () => command.id,
+    );
     const admission = { command, at, time, seen: false };
     this.#admissions.set(command.id, admission);
     this.#timeline.push(admission);
@@ -110,10 +117,12 @@ export class LeasedLimits {
   }
 
   #change({ change: { patch, used = {} }, time }) {
-    for (const [name, override] of Object.entries(patch?.overrides ?? {})) {
-      const meter = this.#limits.get(name);
+    for (const { names, to } of patch?.overrides ?? []) {
+      const meter = this.#limits.get(names[0]);
       refill(meter, time);
-      meter.limit = override?.limit ?? meter.definition.limit;
+      meter.limit = to.limit ?? meter.definition.limit;
+      // A bucket whose numbers fall is at worst empty.
+      meter.level = Math.min(meter.level, meter.limit);
     }
     for (const name in used) Object.assign(this.#limits.get(name), { takes: [], level: 0 });
   }

@@ -60,15 +60,14 @@ class Total extends Meter {
   billingDay;
   /** By period's end and percentage, the alerts that usage has reached. One that `isDue` must be sent. */
   alerts = new Map();
-  /** Each change of its number. */
-  #limits = [];
+  /** By period, the terms that it closed under. */
+  #closed = new Map();
   /** By period, what had been taken within the limit when that was lowered. It never becomes overage. */
   #covered = new Map();
 
   retune(limit, now) {
     if (limit === this.limit) return;
     this.#covered.set(this.#period(now), this.#coveredUnder(limit, now));
-    this.#limits.push({ at: now, limit });
     this.limit = limit;
     this.#noteAlerts(now, false);
   }
@@ -91,6 +90,7 @@ class Total extends Meter {
   }
 
   deposit(now, amount) {
+    if (amount < 0) this.#covered.set(this.#period(now), this.#coveredUnder(-Infinity, now));
     this.deposits.push({ period: this.#period(now), amount });
     this.#noteAlerts(now, true);
   }
@@ -118,6 +118,15 @@ class Total extends Meter {
     return { low: used, high: used, held };
   }
 
+  /** A period closes under the limit of its last instant, whether or not the meter has been used under that. */
+  close(before, now, limitsAt) {
+    const period = this.#period(before);
+    if (this.#period(now) <= period || this.takes.size === 0) return;
+    const last = this.#endOf(period) - 1;
+    const mayInclude = limitsAt(last).map((limit) => this.included(last, limit));
+    this.#closed.set(period, { mayInclude, shadow: this.lastDefinition.shadow });
+  }
+
   /** The periods that had a request or a reset, and are over. */
   ended(now) {
     const periods = [...new Set(this.takes.values().map(({ period }) => period))];
@@ -126,14 +135,7 @@ class Total extends Meter {
       .map((period) => {
         const [start, end] = [this.#endOf(period - 1), this.#endOf(period)];
         const { low: used, held } = this.usage(start);
-        const { limit } = this.#limits.findLast(({ at }) => at < end);
-        return {
-          start,
-          end,
-          used,
-          held,
-          included: Math.max(this.ceiling(start, limit), this.#covered.get(period) ?? 0),
-        };
+        return { start, end, used, held, mayInclude: [this.included(start, this.limit)], ...this.#closed.get(period) };
       });
   }
 
@@ -221,14 +223,22 @@ class Window extends Meter {
 /** Replays its whole past, with refunded tokens never taken. A token is `windowMs` parts, so nothing is rounded. */
 class Bucket extends Meter {
   #events = [];
+  /** When its numbers end. It stands still from then until it is given the next. */
+  #until = Infinity;
 
-  retune(limit, now) {
-    if (limit !== this.limit) this.#add(now, 0, 0);
-    this.limit = limit;
+  retune(limit, now, until = Infinity) {
+    if (limit !== this.limit) {
+      const fall = this.#fallTo(limit);
+      // Nobody knows whose tokens were forgiven, so none need be refunded.
+      if (fall && this.usage(Math.min(now, this.#until)).high > limit)
+        for (const take of this.takes.values()) take.isOld = true;
+      this.#add(now, 0, 0).fall = fall;
+    }
+    [this.limit, this.#until] = [limit, until];
   }
 
   set(id, now, amount) {
-    const take = this.takes.get(id) ?? { amount: 0, wiped: 0, events: [] };
+    const take = this.takes.get(id) ?? { amount: 0, wiped: 0, events: [], at: now };
     this.takes.set(id, take);
     const [before, after] = [take.amount, amount].map((each) => Math.max(0, each - take.wiped));
     const parts = (after - before) * this.definition.windowMs;
@@ -244,7 +254,9 @@ class Bucket extends Meter {
     let back = -parts;
     for (const event of take.events.toReversed()) {
       const part = Math.min(back, event.low);
-      event.low -= part;
+      // A take from the millisecond of a fall passes for one from after it.
+      const fall = since.slice(since.indexOf(event)).findLast(({ fall, at }) => fall && at <= take.at);
+      (fall ?? event).low -= part;
       back -= part;
     }
   }
@@ -273,7 +285,8 @@ class Bucket extends Meter {
     return this.definition.burst ?? this.limit;
   }
 
-  usage(now) {
+  /** With `limit`, as if it were given that number now. */
+  usage(now, limit = this.limit) {
     let [low, high, time] = [0, 0, 0];
     const drain = (until, rate) => {
       const parts = Math.max(0, until - time) * rate;
@@ -281,19 +294,29 @@ class Bucket extends Meter {
       high = Math.max(0, high - parts);
       time = Math.max(time, until);
     };
-    for (const event of this.#events) {
+    const last = { at: Math.min(now, this.#until), low: 0, high: 0, rate: this.limit ?? 0, fall: this.#fallTo(limit) };
+    for (const event of [...this.#events, last]) {
       drain(event.at, event.rate);
+      if (event.fall) [low, high] = [low, high].map(event.fall);
       low += event.low;
       high += event.high;
     }
-    drain(now, this.limit ?? 0);
+    drain(now, limit ?? 0);
     const { windowMs } = this.definition;
     return { low: Math.ceil(low / windowMs), high: Math.ceil(high / windowMs), held: 0 };
   }
 
+  /** What a smaller size makes of a level: the bucket is at worst empty, but for the debt that it had. */
+  #fallTo(limit) {
+    const { burst, windowMs } = this.definition;
+    if (burst !== undefined || !(limit < this.limit)) return undefined;
+    const [from, to] = [this.limit * windowMs, limit * windowMs];
+    return (level) => Math.min(level, to + Math.max(0, level - from));
+  }
+
   /** `rate` is the refill that led up to the event. */
   #add(at, low, high) {
-    this.#events.push({ at, low, high, rate: this.limit ?? 0 });
+    this.#events.push({ at: Math.min(at, this.#until), low, high, rate: this.limit ?? 0 });
     return this.#events.at(-1);
   }
 }

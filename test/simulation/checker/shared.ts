@@ -1,4 +1,5 @@
 import { isRate, periodOf, UNLIMITED } from "./meters.ts";
+import { changeOverrides } from "./terms.ts";
 
 /** How long a change may be on its way to a shared object: with the reply waiting for it, and without. */
 const PROMPT_MS = 300;
@@ -30,7 +31,7 @@ export class SharedLimits {
   step({ object, entries }) {
     for (const { command, result } of object.startsWith("team:") ? entries : [])
       if (command.op === "configure" && result.outcome === "done")
-        Object.assign(this.#overrides, command.patch.overrides);
+        changeOverrides(this.#overrides, command.patch.overrides);
   }
 
   /** An account has looked at a request. `lines` are its shared ones. */
@@ -91,7 +92,7 @@ export class SharedLimits {
     const newest = this.#newest.get(id);
     if (newest.version === version) return [own];
     if (newest.definition.shadow) return [own, UNLIMITED];
-    return [own, special ?? this.#overrides[definition.name]?.limit ?? newest.definition.limit];
+    return [own, special ?? this.#overrides[definition.name]?.standing?.limit ?? newest.definition.limit];
   }
 
   #usesOf(object, { name }) {
