@@ -84,7 +84,8 @@ export class CounterSet {
   find(limit: Named, now: number): Counter | undefined {
     this.closePeriods(now);
     const counter = this.#counters.get(this.#idOf(limit));
-    counter?.advance(Math.min(now, counter.rule.until ?? now));
+    // A rate's numbers say nothing of the time after their end, but a period ends whatever the numbers are.
+    counter?.advance(isRate(limit.type) ? Math.min(now, counter.rule.until ?? now) : now);
     return counter;
   }
 

@@ -93,6 +93,33 @@ test("an event is tried again though the list of undelivered ones never answers"
   expect(deliveries.map(({ accepted }) => accepted)).toEqual([false, true]);
 });
 
+test("a team's period ends though its last request came under a timed plan", async () => {
+  const world = new World(0);
+  Object.assign(world.scenario, { skewMs: 0, latencyMs: 0 });
+  const quota = { type: "quota", per: "team", unit: "requests", limit: 5, period: "day" };
+  const [trial, other] = [{ name: "trial", plans: { pro: { limit: 9 } } }, { name: "other" }].map((more) => ({
+    version: 1,
+    definitions: [{ ...quota, ...more }],
+  }));
+  const call = async (command) => (await world.network.call("account:ana", [command], 1500))[0];
+  const admit = (id, limits) =>
+    call({ op: "admit", id, limits, cost: { requests: 1 }, caller: { account: "ana", team: "red" } });
+  const stopWatching = watchLedgers(() => world.active);
+  const { outcome } = await world.scheduler
+    .run(async () => {
+      await call({
+        op: "configure",
+        limits: { version: 1, definitions: [] },
+        patch: { plan: "pro", planUntil: Date.now() + 1000 },
+      });
+      await admit("r1", trial);
+      await world.scheduler.sleep(120_000);
+      return admit("r2", other);
+    })
+    .finally(stopWatching);
+  expect(outcome).toBe("admitted");
+});
+
 test.each([
   [1817, "a cancel in the millisecond for which a crashed bucket was stored ahead"],
   [2034, "a penalty hears the status of a request that was admitted again after an erasure"],
