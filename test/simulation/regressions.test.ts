@@ -93,6 +93,19 @@ test("an event is tried again though the list of undelivered ones never answers"
   expect(deliveries.map(({ accepted }) => accepted)).toEqual([false, true]);
 });
 
+test("a shared limit that a newer policy renames refuses under the name that each request knows", async () => {
+  const world = new World(0);
+  const commands = [{}, { name: "every", storedAs: ["all", "every"] }].map((names, index) => {
+    const limits = { version: index + 1, definitions: [{ ...WINDOW, limit: 0, ...names }] };
+    return { op: "admit", id: `r${index}`, limits, cost: { requests: 1 }, caller: { account: "ana" } };
+  });
+  const stopWatching = watchLedgers(() => world.active);
+  const decisions = await world.scheduler
+    .run(() => world.network.call("account:ana", commands, 1500))
+    .finally(stopWatching);
+  expect(decisions.map(({ by }) => by)).toEqual(["all", "every"]);
+});
+
 test("a team's period ends though its last request came under a timed plan", async () => {
   const world = new World(0);
   Object.assign(world.scenario, { skewMs: 0, latencyMs: 0 });

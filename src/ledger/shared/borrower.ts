@@ -22,6 +22,8 @@ type Amounts = Report["asks"][number]["amounts"];
 interface Ask {
   owner: string;
   amounts: Amounts;
+  /** What the request calls each limit of `amounts`. During a rename, the owner may answer with another name. */
+  names: string[];
   preview: boolean;
   sent?: boolean;
   decision?: Decision;
@@ -99,12 +101,16 @@ export class Borrower {
       }));
       const ask = waiting.asks.find((each) => each.owner === owner);
       const decision = ask?.decision;
-      if (decision?.outcome === "refused") return statuses.concat(decision.limits);
+      const named = (status: LimitStatus, index: number): LimitStatus => ({
+        ...status,
+        name: ask?.names[index] as string,
+      });
+      if (decision?.outcome === "refused") return statuses.concat(decision.limits.map(named));
       if (decision?.outcome === "unavailable") return decision;
       // A refund to a rate must be dated, which takes an ask.
       const mustAsk = cancellable && parts.some(({ charge }) => isRate(charge.type));
       const isGranted = preview || needs.every(({ charge, loan }) => ask?.granted.get(loanKey(charge)) === loan.at);
-      if (decision?.outcome === "admitted" && isGranted) statuses.push(...decision.limits);
+      if (decision?.outcome === "admitted" && isGranted) statuses.push(...decision.limits.map(named));
       else if (!ask?.sent && !mustAsk && needs.every(({ loan, amount }) => loan.open && loan.slack >= amount)) {
         statuses.push(
           ...needs.map(({ loan, amount, amounts }) => estimatedStatus(loan, amount, preview ? NOTHING : amounts)),
@@ -118,7 +124,7 @@ export class Borrower {
           const amounts = Object.fromEntries(needs.map(({ charge, amounts }) => [loanKey(charge), amounts]));
           waiting.asks = [
             ...waiting.asks.filter((each) => each !== ask),
-            { owner, amounts, preview, granted: new Map() },
+            { owner, amounts, names: parts.map(({ charge }) => charge.name), preview, granted: new Map() },
           ];
           for (const { loan, amount } of needs) Object.assign(loan, { taken: loan.taken + amount, lastAmount: amount });
         }

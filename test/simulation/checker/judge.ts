@@ -36,7 +36,7 @@ export function judge(history) {
   verdict.shared = new SharedLimits(verdict);
   const readers = [Workers, Quiet, LeasedLimits, Counts, Events].map((Reader) => new Reader(verdict));
   readers.push(verdict.shared);
-  const renames = new Renames();
+  const renames = new Renames(verdict);
   for (let [index, event] of history.entries()) {
     // A step whose write failed, or was never confirmed, did not happen.
     if (event.undone) continue;
