@@ -5,7 +5,7 @@ import type { Backend } from "./backend.ts";
 import { AdminError, parse } from "./error.ts";
 import * as inputs from "./inputs.ts";
 import { limitNamed, refuse } from "./names.ts";
-import type { Change } from "./operator.ts";
+import { type Change, ROOT, SETTLER } from "./operator.ts";
 import * as views from "./views.ts";
 
 /**
@@ -46,9 +46,20 @@ export async function listHolds(backend: Backend, account: string, input: inputs
   return { holds: items.map(views.showHold), next };
 }
 
-/** An origin makes one for each paid request, which is too many for the audit log. The request's record has its cost. */
-export async function settle(backend: Backend, account: string, input: inputs.Settlement): Promise<views.Settlement> {
-  backend.operator.allow("settlement.create");
+/**
+ * An origin makes one for each paid request, which is too often to call the one directory. So only those of a named
+ * token, whose every call goes there anyway, are in the audit log.
+ */
+export function settle(backend: Backend, account: string, input: inputs.Settlement): Promise<views.Settlement> {
+  const { operator } = backend;
+  if (operator.name === ROOT || operator.name === SETTLER) return makeSettlement(backend, account, input);
+  return operator.change("settlement.create", account, async () => {
+    const answer = await makeSettlement(backend, account, input);
+    return { answer, after: answer.status === "repeated" ? undefined : { ...input, ...answer } };
+  });
+}
+
+async function makeSettlement(backend: Backend, account: string, input: inputs.Settlement): Promise<views.Settlement> {
   const { kind, id, request_id: requestId, cost } = parse(inputs.settlement, input);
   const { limits, routes } = backend.policy;
   const units = new Set([...limits.values()].map(({ definition }) => definition.unit));

@@ -40,7 +40,7 @@ export interface EventBody {
 
 export function showPeriod(period: ClosedPeriod): ShownPeriod {
   const { shownAs: limit = period.limit, key, unit, start, end, used, included, revision, shadow } = period;
-  const figures = { used, included: shownLimit(included), overage: overageOf(period) };
+  const figures = { used, included: shownLimit(included), overage: shadow ? 0 : overageOf(period) };
   return { limit, key, unit, start: iso(start), end: iso(end), ...figures, revision, shadow };
 }
 

@@ -18,11 +18,15 @@ import { hasExpired, type Key, rotated, termsOf } from "./keys.ts";
 import { changeOverrides } from "./overrides.ts";
 import { authorize } from "./plan.ts";
 import { patched, patchProfile } from "./profile.ts";
+import { beginRetuning } from "./retuning.ts";
 import { pageOf, under } from "./rows.ts";
 import { inForce } from "./rules.ts";
 import type { LedgerState } from "./state.ts";
 
 type SomeKey = Pick<Key, "id"> & Partial<Key>;
+
+/** The changes that give counters the numbers of their policy, which must then be known when a period ends. */
+const TEACHING_OPS = ["addKey", "changeKey", "configure", "reset", "deposit"];
 
 /** What an operator does to an object: keys, plan, overrides, usage and funds. */
 export class AdminCommands {
@@ -34,7 +38,13 @@ export class AdminCommands {
 
   execute(command: Command): Result | RemoteStep {
     const { rows, head } = this.#state;
+    if (TEACHING_OPS.includes(command.op)) this.#state.learn((command as Command<"configure">).limits);
     switch (command.op) {
+      case "adopt":
+        // An account that has just been erased stores nothing.
+        if (this.#state.isMade) this.#state.learn(command.limits);
+        beginRetuning(this.#state);
+        return { outcome: "done" };
       case "addKey":
         return this.#joinFirst(command.account, command.key.team) ?? this.addKey(command);
       case "changeKey":
@@ -123,6 +133,7 @@ export class AdminCommands {
       this.#check(definition, undefined, false);
       state.raiseAlerts(definition);
     }
+    beginRetuning(state);
     return { outcome: "done", profile, before };
   }
 

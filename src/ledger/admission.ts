@@ -75,6 +75,8 @@ export class Admission {
       const waitMs = by.counter.waitMs(by.amount);
       if (isFinal(by.limit.definition) && waitMs !== NEVER) decision.certainMs = waitMs;
     }
+    // The isolate will report the refusals that it repeats, and only an account with a life takes those.
+    if (decision.certainMs !== undefined && this.#state.history) this.#state.beginLife();
     return decision;
   }
 

@@ -242,6 +242,8 @@ interface Operations {
   leave: [{ op: "leave"; account: string }, Done];
   members: [{ op: "members" } & Paged, Done<Page<string>>];
   learn: [{ op: "learn"; team: string; terms: TeamTerms }, Done];
+  /** The directory tells an account of a new policy's quotas and spend limits. */
+  adopt: [{ op: "adopt"; limits: Limits }, Done];
   addKey: [AddKey, Done<{ key: Key; created: boolean; first: boolean }> | Rejected];
   changeKey: [ChangeKey, Done<{ key: KeyView; before: Key }> | Rejected];
   key: [{ op: "key"; limits: Limits; id: string }, Done<{ key: KeyView }> | Rejected];

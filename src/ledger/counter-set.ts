@@ -19,8 +19,8 @@ export interface SavedCounterSet {
 /** Where the periods of a set's counters go when they end. `id` is the counter's. */
 export interface PeriodKeeper {
   close(id: string, name: string, rule: Rule, period: PeriodUsage, lastReset?: number): void;
-  /** The limit that was in force in a period's last instant. */
-  limitAtEnd(rule: Rule, end: number): number;
+  /** The rule at this instant, by all that the object knows, of the counter that has this name and last had `rule`. */
+  ruleAt(name: string, rule: Rule, at: number): Rule;
   /** The number of the counter's last reset, as of the end of the period that holds `takenAt`. */
   lastReset(id: string, takenAt: number): number | undefined;
   /** Changes what an ended period used, for a request that was admitted at `takenAt`. */
@@ -32,6 +32,13 @@ export type Named = Names & { type: LimitType; unit?: string };
 type Names = { name: string; storedAs?: string[] };
 
 const nameIn = (id: string): string => id.split(":")[1] as string;
+
+/** The old numbers govern the time gone by, but not past the end of their override, nor a change of calendar. */
+function retune(counter: Counter, rule: Rule, now: number): void {
+  const calendarEnd = sameCalendar(counter.rule, rule) ? now : (rule.calendarSince ?? 0);
+  counter.advance(Math.min(now, counter.rule.until ?? now, calendarEnd));
+  counter.retune(rule);
+}
 
 /** The counters and penalties of an object itself, or of one key. Each method that changes one marks the set for saving. */
 export class CounterSet {
@@ -68,14 +75,10 @@ export class CounterSet {
     if (!sameRule(counter.rule, rule)) {
       if (preview) counter = counter.copy();
       else this.#changed = true;
-      // The old numbers govern the time gone by, but not past the end of their override, nor a change of calendar.
-      const calendarEnd = sameCalendar(counter.rule, rule) ? now : (rule.calendarSince ?? 0);
-      counter.advance(Math.min(now, counter.rule.until ?? now, calendarEnd));
-      counter.retune(rule);
+      retune(counter, rule, now);
       // A new calendar may have ended the period already.
       if (!preview) this.closePeriods(now);
     }
-    if (rule.definition && !preview) counter.rule.definition = rule.definition;
     counter.advance(now);
     return counter;
   }
@@ -108,10 +111,22 @@ export class CounterSet {
     if (!this.#periods) return;
     for (const [id, counter] of this.#counters) {
       if ((counter.periodEnd ?? NEVER) > now || !counter.period) continue;
-      const { rule, period } = counter;
-      counter.retune({ ...rule, limit: this.#periods.limitAtEnd(rule, period.end) });
-      this.#periods.close(id, nameIn(id), rule, counter.period, this.#resets?.[id]);
+      const lastInstant = counter.period.end - 1;
+      const rule = this.#periods.ruleAt(nameIn(id), counter.rule, lastInstant);
+      // A calendar that changed after the period's end has no say in it.
+      if ((rule.calendarSince ?? 0) <= lastInstant) this.edit(counter, () => retune(counter, rule, lastInstant));
+      const { period } = counter;
+      if (period.end > now) continue;
+      this.#periods.close(id, nameIn(id), counter.rule, period, this.#resets?.[id]);
       this.edit(counter, () => counter.advance(period.end));
+    }
+  }
+
+  /** Gives each counter that has a period open the rule that is in force now. */
+  retunePeriods(now: number): void {
+    for (const [id, { period, rule }] of [...this.#counters]) {
+      const name = nameIn(id);
+      if (period && this.#periods) this.counter({ name }, this.#periods.ruleAt(name, rule, now), now);
     }
   }
 

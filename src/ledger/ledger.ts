@@ -20,6 +20,7 @@ import { Leases } from "./leases.ts";
 import type { RequestRecord } from "./requests/record.ts";
 import { Requests, type SavedRequests, type Scratch } from "./requests/requests.ts";
 import { Settlement } from "./requests/settlement.ts";
+import { continueRetuning } from "./retuning.ts";
 import { type Changes, Rows, type Store, under } from "./rows.ts";
 import { Borrower } from "./shared/borrower.ts";
 import { Lender } from "./shared/lender.ts";
@@ -126,7 +127,9 @@ export class Ledger {
       state.change();
     }
     this.#isBehind = this.isMigrating || !requests.expire(state.now);
-    if (!this.isMigrating) this.#history.advance();
+    if (this.isMigrating) return;
+    this.#history.advance();
+    continueRetuning(state);
   }
 
   /** After a `RemoteStep`, do what it says and execute the command again, or else `abandon` it. */
@@ -153,7 +156,7 @@ export class Ledger {
   #requestsWakeAt(): number {
     const { now } = this.#state;
     const { nextRowAt, schedule } = this.#requests;
-    if (this.#isBehind || nextRowAt <= now) return now;
+    if (this.#isBehind || nextRowAt <= now || this.#state.head.retunedTo !== undefined) return now;
     // Waking only tidies up, unless a shared object is waiting to hear, so expiries share an alarm.
     if (!this.borrower.hasLoans) return roundUp(nextRowAt, 60_000);
     const reportAt = this.borrower.unsettled.length > 0 ? now + IDLE_MS / 2 : NEVER;
@@ -188,7 +191,7 @@ export class Ledger {
     const draining = state.head.leases && endsLeases(command) && this.#leases.drain(command);
     if (draining) return draining;
     // A period closes under the settings that it ended with.
-    if ((command.op === "configure" || command.op === "changeKey") && this.#history.isClosing) return WAIT;
+    if (["configure", "changeKey", "adopt"].includes(command.op) && this.#history.isClosing) return WAIT;
     switch (command.op) {
       case "admit":
       case "check": {

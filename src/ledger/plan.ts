@@ -37,9 +37,15 @@ export function authorize(state: LedgerState, caller: Caller, preview = false): 
   if (isUnknown || key?.revoked || (terms && hasExpired(terms, state.now))) return { outcome: "unauthorized" };
   if (caller.token && !preview) {
     const profile = profileFor(state.head.profile, caller);
-    if (!state.head.isListed || profile !== state.head.profile) state.change({ isListed: true, profile });
+    if (!state.head.isListed || profile !== state.head.profile) adoptProfile(state, profile, true);
   }
   return state.head.profile.suspended ? { outcome: "suspended" } : key;
+}
+
+/** An app may name another plan with each request, so the keys' counters are left to follow when their periods end. */
+function adoptProfile(state: LedgerState, profile: Profile, isListed = state.head.isListed): void {
+  state.change({ profile, isListed });
+  state.counters().retunePeriods(state.now);
 }
 
 /** The profile, with the plan that the caller names. An API key names none, and of two tokens the newer counts. */
@@ -74,7 +80,7 @@ export function planAdmission(
   if (scope !== undefined) return { outcome: "forbidden", scope };
   const team = caller && teamOf(state, caller);
   const profile = caller ? profileFor(state.head.profile, caller) : state.head.profile;
-  if (!preview && profile !== state.head.profile) state.change({ profile });
+  if (!preview && profile !== state.head.profile) adoptProfile(state, profile);
   if (!preview) state.learn(limits);
   const plan: AdmissionPlan = { checks: [], shared: [] };
   if (key) plan.keyTerms = termsOf(key, caller?.sha256);

@@ -20,11 +20,12 @@ export function inForce(
   const { name, storedAs, type, per, unit, calendarSince, limit, windowMs, burst, period, timeZone, plans } =
     definition;
   const rule: Rule = { type, unit, limit, windowMs, burst, period, timeZone, calendarSince };
-  if (period && definition.shadow) rule.shadow = true;
+  const isInShadow = definition.shadow || definition.inShadowPolicy;
+  if (period && isInShadow) rule.shadow = true;
   if (storedAs) rule.name = name;
   if (definition.overage) rule.overage = definition.overage;
   // A limit in shadow is not yet something to tell a customer about.
-  if (hasAlerts(definition) && !definition.shadow)
+  if (hasAlerts(definition) && !isInShadow)
     Object.assign(rule, { alertAt: definition.alertAt, alertBelow: definition.alertBelow });
   const result: InForce = { definition, rule, source: "policy" };
   if (period === "month" && !isShared(per)) {
@@ -41,7 +42,6 @@ export function inForce(
     apply(result, overrideOf(profile.overrides, definition), "account", now);
   }
   if (per === "key" || per === "team") apply(result, overrideOf(nearest, definition), per, now);
-  if (period && (per === "key" || (per === "account" && rule.until !== undefined))) rule.definition = definition;
   return result;
 }
 

@@ -1,5 +1,5 @@
 import QuickLRU from "quick-lru";
-import { type Cost, type Definition, type Limits, storedName } from "../limits/definition.ts";
+import { type Cost, type Definition, keepsPeriods, type Limits, storedName } from "../limits/definition.ts";
 import type { Rule } from "../limits/rule.ts";
 import type { TeamTerms } from "./commands.ts";
 import { CounterSet, type Named, type PeriodKeeper, type SavedCounterSet } from "./counter-set.ts";
@@ -40,6 +40,8 @@ export interface Head {
   resets?: number;
   counters?: SavedCounterSet;
   leases?: Lease[];
+  /** How far a change has been taken to the keys' counters, while that is under way. */
+  retunedTo?: string;
   history?: SavedHistory;
   events?: SavedOutbox;
 }
@@ -79,6 +81,8 @@ export class LedgerState {
   #newest: NewestDefinitions | undefined;
   /** The keys' counters in use since the last save. They must not fall out of memory before it. `closesAt` is as it was then. */
   readonly #inUse = new Map<string, { counters: CounterSet; closesAt: number }>();
+  /** Sets of limits that have been compared with those already. Most commands bring one of a few. */
+  #learnt = new WeakSet<Limits>();
   #cache: QuickLRU<string, object> | undefined;
 
   constructor(
@@ -166,13 +170,21 @@ export class LedgerState {
     this.#put(`team/${id}`, terms);
   }
 
-  /** Stores each definition that is newer than the one known. */
-  learn({ version, definitions }: Limits): void {
-    for (const sent of version === 0 ? [] : definitions) {
-      if ((this.#known[storedName(sent)]?.[0] ?? 0) >= version) continue;
+  /**
+   * Stores each definition that is newer than the one known. Those of version 0 are in no order, and are stored only
+   * where a period must be able to end with no command.
+   */
+  learn(limits: Limits): void {
+    const { version, definitions } = limits;
+    if (version === 0 && (!this.history || this.#learnt.has(limits))) return;
+    for (const sent of version === 0 ? definitions.filter(keepsPeriods) : definitions) {
+      const [knownVersion = 0, known] = this.#known[storedName(sent)] ?? [];
+      if (version === 0 ? JSON.stringify(known) === JSON.stringify(sent) : knownVersion >= version) continue;
       this.#known[storedName(sent)] = [version, sent];
       this.rows.put("definitions", this.#known);
+      this.#learnt = new WeakSet();
     }
+    if (version === 0) this.#learnt.add(limits);
   }
 
   /** Each limit's newest definition, so that an isolate with an old policy cannot bring old numbers back. */
@@ -205,14 +217,17 @@ export class LedgerState {
   }
 
   #periodsOf(key: string | undefined): PeriodKeeper | undefined {
-    const limitAtEnd = ({ definition, limit }: Rule, end: number): number => {
-      if (!definition) return limit;
-      const [, newest = definition] = this.#known[storedName(definition)] ?? [];
-      const latest = newest.unit === definition.unit && newest.per === definition.per ? newest : definition;
+    const ruleAt = (name: string, rule: Rule, at: number): Rule => {
+      const isSame = (each: Definition): boolean =>
+        (each.storedAs ?? [each.name]).includes(name) &&
+        each.unit === rule.unit &&
+        each.per === (key ? "key" : "account");
+      const known = Object.values(this.#known).filter(([, each]) => keepsPeriods(each) && isSame(each));
+      const [, definition] = known.sort(([a], [b]) => b - a)[0] ?? [];
       const overrides = key === undefined ? undefined : this.key(key)?.overrides;
-      return inForce(latest, this.#head.profile, overrides, end - 1).rule.limit;
+      return definition ? inForce(definition, this.#head.profile, overrides, at).rule : rule;
     };
-    return this.history && { ...this.history.periods.of(key), limitAtEnd };
+    return this.history && { ...this.history.periods.of(key), ruleAt };
   }
 
   get #known(): NewestDefinitions {

@@ -76,7 +76,8 @@ export class OpenRequest {
       onStored: (result) => this.#onStored?.(result as Naming),
     });
     this.#sent = endsSlot && earlier ? bothSent(earlier, sent) : sent;
-    await sent;
+    // An update that only confirms the estimate is for alerts, and no answer waits for those.
+    if (nextProgress({ ...admission, awaitsCost: undefined }, before, learnt)) await sent;
   }
 
   #keepRenewing(clock: Clock, everyMs: number): void {

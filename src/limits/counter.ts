@@ -10,6 +10,8 @@ export interface PeriodUsage {
   end: number;
   used: number;
   included: number;
+  /** The limit was in shadow whenever it was used, so the period is not for billing. */
+  shadow?: true;
 }
 
 export type Alert =

@@ -40,6 +40,8 @@ export interface Definition extends Numbers {
   countOn?: (number | string)[];
   penalty?: PenaltyTerms;
   shadow?: boolean;
+  /** The whole policy is in shadow. The object refuses as usual, and the Worker lets the request pass. */
+  inShadowPolicy?: true;
   /** Isolates may borrow from it. */
   lease?: true;
   /** By each name that a plan is stored under. */
@@ -101,6 +103,11 @@ export function variesByAccount({ type, per }: Pick<Definition, "type" | "per">)
 
 export function hasAlerts({ alertAt, alertBelow }: Definition): boolean {
   return alertAt !== undefined || alertBelow !== undefined;
+}
+
+/** Whether an account's history has the limit's ended periods. */
+export function keepsPeriods({ period, per }: Pick<Definition, "period" | "per">): boolean {
+  return period !== undefined && (per === "account" || per === "key");
 }
 
 export function isShared(per: Per): boolean {

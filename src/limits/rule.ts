@@ -1,5 +1,3 @@
-import type { Definition } from "./definition.ts";
-
 /** Stands for `"unlimited"`. It is a finite number, so that counts stay within the safe integers. */
 export const UNLIMITED: number = Number.MAX_SAFE_INTEGER;
 
@@ -39,10 +37,8 @@ export interface Rule {
   calendarSince?: number;
   /** When the first of the overrides that gave these numbers ends. */
   until?: number;
-  /** It is not enforced, so nobody is told of its periods. */
+  /** It is not enforced, so nothing that is used now becomes overage. */
   shadow?: boolean;
-  /** Kept where the numbers can change with no command reaching the counter, to work them out when its period ends. */
-  definition?: Definition;
 }
 
 /** A limit as users read it. */

@@ -24,6 +24,8 @@ export interface SavedTally {
   opened?: number;
   /** What had been taken within the limit when the limit was lowered. It stays included, and never becomes overage. */
   covered?: number;
+  /** The overage that it had when it was put in shadow. Absent if the period has only been in shadow. */
+  owed?: number;
   /** The highest percentage that has had its alert in this period. */
   alerted?: number;
   /** By the hour of their admission: how much of `used` is estimates that await their actual cost. */
@@ -64,6 +66,9 @@ export class Tally implements Counter {
   retune(rule: Rule): void {
     const moved = !sameCalendar(this.rule, rule);
     if (rule.limit < this.rule.limit) this.#cover();
+    const state = this.#state;
+    if (this.rule.shadow && !rule.shadow) Object.assign(state, { covered: this.#excused, owed: undefined });
+    if (rule.shadow && !this.rule.shadow && this.period) state.owed = overageOf(this.period);
     this.rule = rule;
     if (moved) this.#state.end = this.#boundary();
   }
@@ -98,8 +103,9 @@ export class Tally implements Counter {
   }
 
   get period(): PeriodUsage | undefined {
-    const { opened: start, used } = this.#state;
-    return start === undefined ? undefined : { start, end: this.periodEnd, used, included: this.#included };
+    const { opened: start, used, owed } = this.#state;
+    const shadow = (this.rule.shadow && owed === undefined) || undefined;
+    return start === undefined ? undefined : { start, end: this.periodEnd, used, included: this.#included, shadow };
   }
 
   takeAlerts(lent: number): Alert[] {
@@ -145,7 +151,7 @@ export class Tally implements Counter {
 
   reset(used: number): void {
     if (used > 0) this.#open();
-    Object.assign(this.#state, { used, covered: undefined, estimates: undefined });
+    Object.assign(this.#state, { used, covered: undefined, owed: this.#state.owed && 0, estimates: undefined });
   }
 
   save(): SavedTally {
@@ -198,7 +204,13 @@ export class Tally implements Counter {
   }
 
   get #included(): number {
-    return Math.max(this.#limit, this.#state.covered ?? 0);
+    return Math.max(this.#limit, this.rule.shadow ? this.#excused : (this.#state.covered ?? 0));
+  }
+
+  /** For a limit in shadow: what never becomes overage, since nothing stopped it. */
+  get #excused(): number {
+    const { used, covered = 0, owed = 0 } = this.#state;
+    return Math.max(covered, used - owed);
   }
 
   /** The rule's limit, with this period's deposits. */

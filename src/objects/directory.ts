@@ -1,11 +1,13 @@
 import { DurableObject } from "#runtime";
-import { checkProtocol } from "../ledger/commands.ts";
+import { type Command, checkProtocol, type Result } from "../ledger/commands.ts";
 import { unavailable } from "../ledger/decision.ts";
 import { hashesOf, type Key } from "../ledger/keys.ts";
 import { Rows } from "../ledger/rows.ts";
 import { checkFormat, FORMAT } from "../ledger/store/format.ts";
-import { log } from "../log/log.ts";
+import { type LogLine, log } from "../log/log.ts";
+import { within } from "../time/within.ts";
 import { addToken, findToken, listTokens, revokeToken } from "./admin-tokens.ts";
+import { announce, nextAnnouncementAt, planAnnouncement } from "./announcer.ts";
 import { appendAudit, listAudit, nextAuditSweepAt, sweepAudit } from "./audit-log.ts";
 import {
   beginRestore,
@@ -19,7 +21,7 @@ import {
   restoring,
   saveRows,
 } from "./directory-backup.ts";
-import type { DirectoryCommand, DirectoryResult, Orphaned } from "./directory-commands.ts";
+import type { DirectoryCommand, DirectoryResult } from "./directory-commands.ts";
 import { Fingerprints } from "./fingerprints.ts";
 import {
   addTeam,
@@ -33,9 +35,10 @@ import {
   register,
   unclaim,
 } from "./key-owners.ts";
-import type { Runner } from "./limiter.ts";
+import { callPeer, type Namespace, type Runner } from "./limiter.ts";
 import { findVersion, listVersions } from "./policy-history.ts";
 import { checkPolicy, choosePolicy, listOrphans } from "./policy-versions.ts";
+import { PEER_BUDGET_MS } from "./runtime.ts";
 import {
   closeSession,
   isSessionOpen,
@@ -49,7 +52,7 @@ import { Snapshots } from "./snapshots.ts";
 import { sqliteStorage } from "./storage.ts";
 
 /** The one Durable Object that owns key hashes, the list of accounts, the policy's versions, admin tokens, the audit log and the console's sessions. */
-export class Directory extends DurableObject implements Runner {
+export class Directory extends DurableObject<{ LIMITER: Namespace }> implements Runner {
   readonly #fingerprints = new Fingerprints();
   readonly #snapshots = new Snapshots(sqliteStorage(this.ctx.storage), () => Date.now());
 
@@ -65,11 +68,16 @@ export class Directory extends DurableObject implements Runner {
         return unavailable(error);
       }
     });
-    for (const result of results)
-      for (const orphan of "orphaned" in result ? (result.orphaned ?? []) : []) this.#log(orphan);
-    const expires = ({ op }: DirectoryCommand, index: number): boolean =>
-      (op === "openSession" || op === "audit" || op === "load") && results[index]?.outcome === "done";
-    if (commands.some(expires)) await this.#scheduleSweep();
+    let setsAlarm = false;
+    for (const [index, result] of results.entries()) {
+      for (const { name, message, version } of "orphaned" in result ? (result.orphaned ?? []) : [])
+        this.#log({ event: "orphaned", name, message, policy_version: version });
+      const isNewPolicy = "isNewPolicy" in result && result.isNewPolicy === true;
+      if (isNewPolicy) this.#transact(planAnnouncement);
+      const { op } = commands[index] as DirectoryCommand;
+      setsAlarm ||= isNewPolicy || (result.outcome === "done" && ["openSession", "audit", "load"].includes(op));
+    }
+    if (setsAlarm) await this.#setAlarm();
     return JSON.stringify(results);
   }
 
@@ -78,16 +86,27 @@ export class Directory extends DurableObject implements Runner {
       sweepSessions(rows);
       sweepAudit(rows);
     });
-    await this.#scheduleSweep();
+    await announce({
+      transact: (work) => this.#transact(work),
+      call: (object, command) => this.#call(object, command),
+      log: (line) => this.#log(line),
+    });
+    await this.#setAlarm();
   }
 
-  async #scheduleSweep(): Promise<void> {
-    const at = this.#transact((rows) => Math.min(nextSweepAt(rows) ?? Infinity, nextAuditSweepAt(rows) ?? Infinity));
+  async #setAlarm(): Promise<void> {
+    const times = this.#transact((rows) => [nextSweepAt(rows), nextAuditSweepAt(rows), nextAnnouncementAt(rows)]);
+    const at = Math.min(...times.filter((time) => time !== undefined));
     if (at < ((await this.ctx.storage.getAlarm()) ?? Infinity)) await this.ctx.storage.setAlarm(at);
   }
 
-  #log({ name, message, version }: Orphaned): void {
-    log.write({ event: "orphaned", name, message, policy_version: version }, (work) => this.ctx.waitUntil(work));
+  async #call(object: string, command: Command): Promise<Result> {
+    const answered = callPeer(this.env.LIMITER, object, [command]).then(([result]) => result as Result, unavailable);
+    return (await within(2 * PEER_BUDGET_MS, answered)) ?? unavailable(`${object} did not answer in time`);
+  }
+
+  #log(line: LogLine): void {
+    log.write(line, (work) => this.ctx.waitUntil(work));
   }
 
   /** Writes what `work` changed, all or nothing. */

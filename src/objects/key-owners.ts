@@ -1,4 +1,4 @@
-import { type Row, rejected } from "../ledger/commands.ts";
+import { type Done, type Page, type Row, rejected } from "../ledger/commands.ts";
 import { hashesOf, termsOf } from "../ledger/keys.ts";
 import { pageOf, type Rows, under } from "../ledger/rows.ts";
 import type { DirectoryCommand, DirectoryResult, KeyOwner, ListedAccount } from "./directory-commands.ts";
@@ -48,7 +48,7 @@ export function listTeams(rows: Rows, { after, limit }: DirectoryCommand<"teams"
 export function listAccounts(
   rows: Rows,
   { prefix = "", after, limit }: DirectoryCommand<"accounts">,
-): DirectoryResult<"accounts"> {
+): Done<Page<ListedAccount>> {
   const range = under("account/", after, limit + 1);
   if (after === undefined) range.start += prefix;
   const found = rows.list<ListedAccount>(range).filter(([, { id }]) => id.startsWith(prefix));

@@ -1,6 +1,6 @@
 import { DurableObject } from "#runtime";
 import { type WebhookEnv, webhookOf } from "../events/webhook.ts";
-import { PROTOCOL, type Result } from "../ledger/commands.ts";
+import { type Command, PROTOCOL, type Result } from "../ledger/commands.ts";
 import { NEVER } from "../limits/rule.ts";
 import { log } from "../log/log.ts";
 import { LedgerRunner } from "./ledger-runner.ts";
@@ -21,6 +21,17 @@ export interface Namespace {
   idFromName(name: string): unknown;
 }
 
+/** Runs commands in a `Limiter`, from another object. */
+export async function callPeer(
+  namespace: Namespace,
+  object: string,
+  commands: Command[],
+  region?: DurableObjectLocationHint,
+): Promise<Result[]> {
+  const peer = namespace.getByName(object, region && { locationHint: region }) as Runner;
+  return JSON.parse(await peer.run(PROTOCOL, JSON.stringify(commands), PEER_BUDGET_MS)) as Result[];
+}
+
 /**
  * The Durable Object that counts for one account, address or team, or for the platform.
  *
@@ -36,10 +47,7 @@ export class Limiter extends DurableObject<{ LIMITER: Namespace }> implements Ru
       name: ctx.id.name ?? String(ctx.id),
       storage: sqliteStorage(ctx.storage),
       now: () => Date.now(),
-      call: async (object, commands) => {
-        const peer = env.LIMITER.getByName(object, runner.region && { locationHint: runner.region }) as Runner;
-        return JSON.parse(await peer.run(PROTOCOL, JSON.stringify(commands), PEER_BUDGET_MS)) as Result[];
-      },
+      call: (object, commands) => callPeer(env.LIMITER, object, commands, runner.region),
       setAlarm: (at) => void ctx.storage.setAlarm(Math.min(at, LATEST_ALARM)),
       after: (ms, work) => void setTimeout(work, ms),
       log: (line) => log.write(line, (work) => ctx.waitUntil(work)),

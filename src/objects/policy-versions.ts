@@ -32,7 +32,7 @@ export type Orphaned = Loss & { version: number; at: number };
 
 export type PolicyAnswer =
   /** `orphaned` is what this very command found to be lost, and `replaced` the version before a push. */
-  | Done<{ choice: PolicyChoice; orphaned?: Orphaned[]; replaced?: number }>
+  | Done<{ choice: PolicyChoice; orphaned?: Orphaned[]; replaced?: number; isNewPolicy: boolean }>
   | { outcome: "needs-file" }
   | { outcome: "loses"; losses: Loss[] };
 
@@ -90,7 +90,7 @@ export function choosePolicy(rows: Rows, command: PolicyCommand): PolicyAnswer {
   const { fileHash, push, cachedVersion, runtimeId } = command;
   const now = Date.now();
   const row = readRow(rows);
-  const before = { version: row.version, text: JSON.stringify(row), files: [...row.files] };
+  const before = { version: row.version, text: JSON.stringify(row), files: [...row.files], followed: row.followed };
   const isStored = row.files.some(({ hash, stored }) => hash === fileHash && stored);
   if (!isStored && command.file === undefined) return { outcome: "needs-file" };
   if (!isStored) rows.put(fileRow(fileHash), command.file);
@@ -133,7 +133,7 @@ export function choosePolicy(rows: Rows, command: PolicyCommand): PolicyAnswer {
     heritage: file.heritage,
     copyFor,
   };
-  return { outcome: "done", choice, orphaned, replaced };
+  return { outcome: "done", choice, orphaned, replaced, isNewPolicy: row.followed !== before.followed };
 }
 
 /** A deploy of a file that is serving already changes nothing, and leaves a push in force. */

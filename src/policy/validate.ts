@@ -1,6 +1,12 @@
-import { costsMoney, type Definition, isShared, type Numbers, variesByAccount } from "../limits/definition.ts";
+import {
+  costsMoney,
+  type Definition,
+  isShared,
+  keepsPeriods,
+  type Numbers,
+  variesByAccount,
+} from "../limits/definition.ts";
 import { isRate, KINDS } from "../limits/kinds.ts";
-import type { Per } from "../limits/rule.ts";
 import { lengthsCovered, type Pattern } from "./pattern.ts";
 import { isCallersQuota, isFollowedAlone, type Route, responseValues, termsOf, USAGE_UNITS } from "./policy.ts";
 import { type Place, type Problem, problem } from "./problems.ts";
@@ -8,7 +14,6 @@ import type { RouteSettings, Value } from "./schema.ts";
 
 // The rules that a schema cannot state: whether the parts of a policy make sense together.
 
-const keepsPeriods = (per: Per): boolean => per === "account" || per === "key";
 const NO_PERIODS = "needs a quota per account or key, since overage is billed from an account's ended periods";
 
 export function limitProblems(definition: Definition): Problem[] {
@@ -18,7 +23,7 @@ export function limitProblems(definition: Definition): Problem[] {
   if (!kind.per.includes(per)) return wrong("per", kind.wrongPerMessage ?? `must be ${kind.per.join(" or ")}`);
   if (penalty && penalty.maxBlockMs < penalty.blockMs)
     return wrong("penalty", "has a max_block shorter than its block");
-  if (definition.overage !== undefined && !keepsPeriods(per)) return wrong("overage", NO_PERIODS);
+  if (definition.overage !== undefined && !keepsPeriods(definition)) return wrong("overage", NO_PERIODS);
   if (definition.alertAt && per === "ip") return wrong("alert_at", "cannot go with a limit per ip");
   const fault = lease && leaseFault(definition);
   return fault ? wrong("lease", fault) : [];
@@ -58,7 +63,7 @@ export function renameProblems(part: string, former: Map<string, string[]>): Pro
 
 /** Why a plan or an override cannot give a limit these numbers. */
 export function numbersFault(
-  { type, per }: Definition,
+  { type, per, period }: Definition,
   { windowMs, burst, overage }: Numbers,
   byTeam = false,
 ): string | undefined {
@@ -69,7 +74,7 @@ export function numbersFault(
   if (windowMs !== undefined && !isRate(type)) return `is a ${type} limit, which has no window`;
   if (burst !== undefined && !KINDS[type].hasBurst) return `is a ${type} limit, which has no burst`;
   if (overage !== undefined && !KINDS[type].hasOverage) return `is a ${type} limit, which has no overage`;
-  if (overage !== undefined && !keepsPeriods(per)) return `has an overage, which ${NO_PERIODS}`;
+  if (overage !== undefined && !keepsPeriods({ period, per })) return `has an overage, which ${NO_PERIODS}`;
   return undefined;
 }
 

@@ -22,8 +22,6 @@ export interface ClosedPeriod extends PeriodUsage {
   shownAs?: string;
   unit?: string;
   key?: string;
-  /** The limit was in shadow when the period ended. */
-  shadow?: boolean;
   /** Goes up with each correction of `used`. */
   revision: number;
 }

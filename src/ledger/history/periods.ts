@@ -46,7 +46,7 @@ export class Periods {
   }
 
   /** Keeps the periods of a key's counters, or with no key those of the account's. */
-  of(key: string | undefined): Omit<PeriodKeeper, "limitAtEnd"> {
+  of(key: string | undefined): Omit<PeriodKeeper, "ruleAt"> {
     const rowOf = (end: number, id: string): string => `${PERIODS}${stamp(end)}/${id}/${key ?? ""}`;
     const holding = (id: string, takenAt: number): PeriodRow | undefined => {
       // Other limits' periods may end between the request and the end of its own.
@@ -57,11 +57,11 @@ export class Periods {
       return undefined;
     };
     return {
-      close: (id, name, { name: shownAs, unit, shadow }, period, lastReset) => {
+      close: (id, name, { name: shownAs, unit }, period, lastReset) => {
         this.#oldestEnd = Math.min(this.#oldestEnd, period.end);
         this.#put(
           rowOf(period.end, id),
-          { limit: name, shownAs, unit, key, shadow, ...period, revision: 1, lastReset },
+          { limit: name, shownAs, unit, key, ...period, revision: 1, lastReset },
           period.used > 0,
         );
       },

@@ -29,7 +29,7 @@ export function post(
     const { wiped = 0 } = charge;
     const used = Math.max(0, next.used - wiped) - Math.max(0, old.used - wiped);
     const held = next.held - old.held;
-    const estimated = (after.awaitsCost ? next.used : 0) - (before?.awaitsCost ? old.used : 0);
+    const estimated = wiped > 0 ? 0 : (after.awaitsCost ? next.used : 0) - (before?.awaitsCost ? old.used : 0);
     // An estimate of 0 is posted too, so that its counter is stored for the actual cost to find.
     if (before && used === 0 && held === 0 && estimated === 0) continue;
     if (charge.owner) borrower.post(record, charge, used, held);

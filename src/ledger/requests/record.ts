@@ -137,7 +137,8 @@ export function transition(record: RequestRecord, event: RequestEvent, now: numb
     case "expire": {
       const renewedAt = record.at + (record.renewedMs ?? 0);
       next.charges = next.charges.filter(({ ttlMs }) => ttlMs === undefined || renewedAt + ttlMs > event.until);
-      next.awaitsCost = undefined;
+      // A slot runs out only if its Worker is gone, and then no actual cost will come.
+      if (record.awaitsCost && !isHeld(record)) [next.awaitsCost, next.estimated] = [undefined, true];
       if (holdEndsAt(record) > event.until) break;
       next.state = { phase: phase === "held" ? "lapsed" : "overdue" };
       if (record.hold?.onExpiry === "charge" && record.charges.some(costsMoney)) next.estimated = true;

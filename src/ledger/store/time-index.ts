@@ -1,5 +1,5 @@
 import { NEVER } from "../../limits/rule.ts";
-import { type Rows, stamp, stampOf, under } from "../rows.ts";
+import { pageOf, type Rows, stamp, stampOf, under } from "../rows.ts";
 
 /** Subjects in the order of their times, as the rows `PREFIX/TIME/SUBJECT`. */
 export class TimeIndex {
@@ -35,6 +35,11 @@ export class TimeIndex {
     for (const [row] of due) this.#rows.delete(row);
     this.findNext();
     return due.map(([, subject]) => subject);
+  }
+
+  list(after: string | undefined, limit: number): { items: string[]; next?: string } {
+    const found = this.nextAt === NEVER ? [] : this.#rows.list<string>(under(this.#prefix, after, limit + 1));
+    return pageOf(found, this.#prefix, limit, (subject) => subject);
   }
 
   /** Makes `nextAt` exact. Removing a subject leaves it too early. */

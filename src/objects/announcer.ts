@@ -1,0 +1,86 @@
+import { type Command, objectName, type Result } from "../ledger/commands.ts";
+import type { Rows } from "../ledger/rows.ts";
+import { type Definition, keepsPeriods, type Limits } from "../limits/definition.ts";
+import type { LogLine } from "../log/log.ts";
+import { compileAccepted } from "../policy/compile.ts";
+import { listAccounts } from "./key-owners.ts";
+import { findVersion, listVersions } from "./policy-history.ts";
+
+// An account hears of a new policy with its next request. One that has gone quiet would end its period by the old
+// numbers, and be billed by them. So the directory tells every account when a quota or a spend limit changes.
+
+const ROW = "announcement";
+const ACCOUNTS_PER_STEP = 100;
+/** Pushes often come in quick succession, and only the last needs to be announced. */
+const DELAY_MS = 2000;
+/** If any account is missed, all are told again. The rounds span a day, which outlasts a gradual deploy. */
+const ROUNDS = 7;
+const FIRST_RETRY_MS = 60_000;
+
+interface Announcement {
+  limits: Limits;
+  /** When the next step is due. Absent once every account has been told. */
+  dueAt?: number;
+  after?: string;
+  round?: number;
+  hasMissed?: boolean;
+}
+
+interface Surroundings {
+  transact<Value>(work: (rows: Rows) => Value): Value;
+  /** It never rejects. */
+  call(object: string, command: Command): Promise<Result>;
+  log(line: LogLine): void;
+}
+
+/** Starts an announcement, if the newest policy's periodic limits are not the ones that were last announced. */
+export function planAnnouncement(rows: Rows): void {
+  const [newest] = listVersions(rows, undefined, 1).items;
+  const last = rows.get<Announcement>(ROW);
+  if (!newest || newest.version === last?.limits.version) return;
+  const definitions = periodicLimits(rows, newest.version);
+  if (!definitions || JSON.stringify(definitions) === JSON.stringify(last?.limits.definitions)) return;
+  const isNeeded = definitions.length > 0 && listAccounts(rows, { op: "accounts", limit: 1 }).items.length > 0;
+  const limits = { version: newest.version, definitions };
+  rows.put(ROW, { limits, dueAt: isNeeded ? Date.now() + DELAY_MS : undefined } satisfies Announcement);
+}
+
+export function nextAnnouncementAt(rows: Rows): number | undefined {
+  return rows.get<Announcement>(ROW)?.dueAt;
+}
+
+/** Tells the next accounts, if that is due. */
+export async function announce({ transact, call, log }: Surroundings): Promise<void> {
+  const announcement = transact((rows) => rows.get<Announcement>(ROW));
+  if (!announcement || (announcement.dueAt ?? Infinity) > Date.now()) return;
+  const { limits, after, round = 1, hasMissed } = announcement;
+  const { items, next } = transact((rows) => listAccounts(rows, { op: "accounts", after, limit: ACCOUNTS_PER_STEP }));
+  const results = await Promise.all(items.map(({ id }) => call(objectName("account", id), { op: "adopt", limits })));
+  const missed = items.filter((_, index) => results[index]?.outcome !== "done").map(({ id }) => id);
+  if (missed.length > 0 && round === ROUNDS)
+    log({ event: "error", error: "some accounts were not told of a new policy", accounts: missed });
+  const now = Date.now();
+  let step: Omit<Announcement, "limits"> = {
+    dueAt: now,
+    after: next,
+    round,
+    hasMissed: hasMissed || missed.length > 0,
+  };
+  if (next === undefined)
+    step = step.hasMissed && round < ROUNDS ? { dueAt: now + FIRST_RETRY_MS * 4 ** (round - 1), round: round + 1 } : {};
+  transact((rows) => {
+    // A newer policy may have started its own announcement meanwhile.
+    if (rows.get<Announcement>(ROW)?.limits.version === limits.version) rows.put(ROW, { limits, ...step });
+  });
+}
+
+/** Undefined for a policy that cannot be read, which no account runs under. */
+function periodicLimits(rows: Rows, version: number): Definition[] | undefined {
+  const found = findVersion(rows, version);
+  try {
+    const { limits } = compileAccepted(found?.document, version, found?.heritage);
+    return [...limits.values()].map(({ definition }) => definition).filter(keepsPeriods);
+  } catch {
+    return undefined;
+  }
+}
