@@ -1,5 +1,5 @@
 import { inWorker } from "#runtime";
-import { type Definition, storedName } from "../limits/definition.ts";
+import type { Definition } from "../limits/definition.ts";
 import type { Policy } from "../policy/policy.ts";
 import { PolicyError, problem } from "../policy/problems.ts";
 
@@ -14,10 +14,10 @@ export class LimitNames {
   /** Throws a `PolicyError`, and keeps nothing of the policy, if it gives a known name another definition. */
   claim(policy: Policy): void {
     if (this.#accepted.has(policy)) return;
-    const limits = [...policy.limits.values()].map(({ definition }) => definition);
-    const clashes = limits.filter((each) => (this.#definitions.get(storedName(each)) ?? textOf(each)) !== textOf(each));
-    if (clashes.length > 0) throw new PolicyError(clashes.map(({ name }) => problem(["limits", name], CLASH)));
-    for (const each of limits) this.#definitions.set(storedName(each), textOf(each));
+    const texts = [...policy.limits].map(([name, { definition }]) => [name, textOf(definition)] as const);
+    const clashes = texts.filter(([name, text]) => (this.#definitions.get(name) ?? text) !== text);
+    if (clashes.length > 0) throw new PolicyError(clashes.map(([name]) => problem(["limits", name], CLASH)));
+    for (const [name, text] of texts) this.#definitions.set(name, text);
     this.#accepted.add(policy);
   }
 }

@@ -96,6 +96,8 @@ test("each change has one entry, with its actor, before and after, and no secret
     "settlement.create",
     "events.resend",
     "token.list",
+    "backup.create",
+    "backup.restore",
   ]);
 
   const shown = JSON.stringify([listings, await entriesOf(gateway), gateway.lines]);

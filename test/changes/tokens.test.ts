@@ -18,7 +18,7 @@ const holderOf =
 const labelOf = ({ method, path }) => `${method} ${path}`;
 
 const READS = [
-  ...ENDPOINTS.filter(({ method, path }) => method === "GET" && path !== "/tokens").map(labelOf),
+  ...ENDPOINTS.filter(({ method, path }) => method === "GET" && !/^\/(tokens|backups)/.test(path)).map(labelOf),
   "POST /policy/check",
 ];
 
@@ -54,7 +54,7 @@ test.each([
       endpoint.path.replace(/:\w+/g, "nobody"),
       endpoint.body && { unknown: 1 },
     );
-    expect([200, 400, 403, 404], labelOf(endpoint)).toContain(status);
+    expect([200, 201, 400, 403, 404, 409], labelOf(endpoint)).toContain(status);
     if (status !== 403) reached.add(labelOf(endpoint));
   }
   expect(reached).toEqual(new Set([...READS, ...own]));
