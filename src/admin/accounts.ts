@@ -16,7 +16,7 @@ const KEYS_PER_ERASURE = 1000;
 export async function accountObject(backend: Backend, id: string): Promise<string> {
   parse(inputs.id, id, "account");
   if (backend.gateway && !(await backend.askDirectory({ op: "account", id })).account) {
-    throw new AdminError(404, `There is no account ${JSON.stringify(id)}; its first key makes it`);
+    throw new AdminError(404, `There is no account ${JSON.stringify(id)}; its first key or JWT makes it`);
   }
   return objectName("account", id);
 }
@@ -38,6 +38,16 @@ async function show(backend: Backend, id: string, object: string): Promise<views
 
 export async function getAccount(backend: Backend, id: string): Promise<views.Account> {
   return show(backend, id, await accountObject(backend, id));
+}
+
+/** Makes an account that has no key, so that it can be given a plan and funds before its first JWT comes. */
+export async function createAccount(backend: Backend, id: string): Promise<views.Account & { created: boolean }> {
+  const created = await backend.operator.change("account.create", id, async () => {
+    const { account: known } = await backend.askDirectory({ op: "account", id: parse(inputs.id, id, "account") });
+    if (!known) await backend.askDirectory({ op: "register", account: id, region: backend.policy.region });
+    return { answer: !known, after: known ? undefined : { id } };
+  });
+  return { ...(await getAccount(backend, id)), created };
 }
 
 export async function updateAccount(backend: Backend, id: string, input: inputs.AccountPatch): Promise<views.Account> {

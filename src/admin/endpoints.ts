@@ -1,6 +1,6 @@
 import type * as z from "zod/mini";
 import { policySchema } from "../policy/schema.ts";
-import { eraseAccount, getAccount, listAccounts, resetAccount, updateAccount } from "./accounts.ts";
+import { createAccount, eraseAccount, getAccount, listAccounts, resetAccount, updateAccount } from "./accounts.ts";
 import { listAudit } from "./audit.ts";
 import type { Backend, PolicyControl } from "./backend.ts";
 import { beginBackup, listTeams, savePage } from "./backup.ts";
@@ -121,6 +121,16 @@ export const ENDPOINTS: Endpoint[] = [
     summary: "Show an account's plan, keys, overrides and usage",
     answer: views.account,
     run: (backend, { id }) => getAccount(backend, id),
+  },
+  {
+    method: "PUT",
+    path: "/accounts/:id",
+    action: "account.create",
+    summary: "Make an account with no key, ahead of its first JWT",
+    answer: views.account,
+    creates: true,
+    gatewayOnly: true,
+    run: (backend, { id }) => createAccount(backend, id),
   },
   {
     method: "PATCH",

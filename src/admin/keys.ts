@@ -119,9 +119,12 @@ async function change(
   const { policy, gateway } = backend;
   parse(inputs.id, id, "key");
   const object = await accountObject(backend, account);
-  // An app that uses the middleware keeps its own keys, so the account gets a record of one only when it is first
-  // changed.
-  if (!gateway) await backend.ask(object, { op: "addKey", account, key: { id, sha256: "" }, limits: backend.limits() });
+  // An app's own key, or a JWT's subject, gets a record only when it is first changed.
+  const isSubject = id.startsWith(SUBJECT_PREFIX);
+  if (isSubject && gateway && (changes.rotate || changes.team !== undefined))
+    refuse(["key"], "is the subject of a JWT, whose issuer gives it its secret and its team");
+  if (!gateway || isSubject)
+    await backend.ask(object, { op: "addKey", account, key: { id, sha256: "" }, limits: backend.limits() });
   const { key, before } = await backend.ask(object, {
     op: "changeKey",
     account,

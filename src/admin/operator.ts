@@ -12,6 +12,7 @@ export const ACTIONS = {
   "key.update": "keys",
   "key.rotate": "keys",
   "key.revoke": "keys",
+  "account.create": "billing",
   "account.update": "billing",
   "account.reset": "billing",
   "deposit.create": "billing",

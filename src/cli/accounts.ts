@@ -57,6 +57,11 @@ remote(
 );
 
 remote(
+  accounts.command("create <account>").description("make an account with no key, ahead of its first JWT"),
+  async (client, _, id: string) => showAccount(await client.call<Account>("PUT", path`/accounts/${id}`)),
+);
+
+remote(
   accounts.command("show <account>").description("show an account's plan, overrides, usage and keys"),
   async (client, _, id: string) => showAccount(await client.call<Account>("GET", path`/accounts/${id}`)),
 );

@@ -16,7 +16,7 @@ import {
   withOverrides,
 } from "./arguments.ts";
 import { importKeys } from "./key-import.ts";
-import { remote } from "./remote.ts";
+import { type Outcome, remote } from "./remote.ts";
 import { keyLines, meterLines } from "./views.ts";
 
 interface KeyOptions extends OverrideOptions {
@@ -36,6 +36,8 @@ function withSettings(command: Command): Command {
     .option("--scopes <scopes>", "the only scopes that it has, as in read,write", commaList)
     .option("--team <team>", "the key's team");
 }
+
+const showKey = (key: Key): Outcome => ({ data: key, lines: [...keyLines([key]), "", ...meterLines(key)] });
 
 function settingsOf(options: KeyOptions): object {
   return {
@@ -73,6 +75,12 @@ remote(keys.command("list <account>").description("list an account's keys"), asy
 });
 
 remote(
+  keys.command("show <account> <key-id>").description("show a key, with its own limits"),
+  async (client, _, account: string, id: string) =>
+    showKey(await client.call<Key>("GET", path`/accounts/${account}/keys/${id}`)),
+);
+
+remote(
   withOverrides(
     withSettings(keys.command("update <account> <key-id>"))
       .description("change a key's name, expiry, scopes, team or overrides")
@@ -83,8 +91,7 @@ remote(
   ),
   async (client, options: KeyOptions, account: string, id: string) => {
     const body = changes(settingsOf(options));
-    const key = await client.call<Key>("PATCH", path`/accounts/${account}/keys/${id}`, body);
-    return { data: key, lines: [...keyLines([key]), "", ...meterLines(key)] };
+    return showKey(await client.call<Key>("PATCH", path`/accounts/${account}/keys/${id}`, body));
   },
 );
 

@@ -11,6 +11,8 @@ export interface Credits {
   used: number;
   limit: number | "unlimited";
   remaining: number | "unlimited";
+  /** Only where the quota allows overage. */
+  overage?: number;
 }
 
 /** An answer that says the request was not carried out, which makes any request safe to send again. */

@@ -32,8 +32,9 @@ export function termsOf({ expiresAt, scopes, ...key }: Key, sha256: string = key
   return former && { expiresAt: Math.min(former.until, expiresAt ?? NEVER), scopes };
 }
 
+/** A key that an app keeps itself, or that stands for a JWT's subject, has none. */
 export function hashesOf({ sha256, former = [] }: Key): string[] {
-  return [sha256, ...former.map((each) => each.sha256)];
+  return sha256 === "" ? [] : [sha256, ...former.map((each) => each.sha256)];
 }
 
 export function hasExpired({ expiresAt = NEVER }: KeyTerms, now: number): boolean {

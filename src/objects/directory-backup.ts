@@ -3,7 +3,16 @@ import { overloaded, type Unavailable } from "../ledger/decision.ts";
 import { type Rows, under } from "../ledger/rows.ts";
 import { appendAudit } from "./audit-log.ts";
 import type { Backup, DirectoryCommand, DirectoryResult, SavedPolicy } from "./directory-commands.ts";
-import { addTeam, copyKey, findAccount, hasTeam, isRotatedOut, register, restoreRotatedOut } from "./key-owners.ts";
+import {
+  addTeam,
+  copyKey,
+  findAccount,
+  hasTeam,
+  isRotatedOut,
+  listAccounts,
+  register,
+  restoreRotatedOut,
+} from "./key-owners.ts";
 import { findVersion, listVersions } from "./policy-history.ts";
 import { listOrphans, restorePolicy } from "./policy-versions.ts";
 import type { Snapshots } from "./snapshots.ts";
@@ -87,7 +96,10 @@ export function beginRestore(
     return rejected("conflict", `The gateway is in the middle of restoring another backup, ${known.id}`);
   const notEmpty = (why: string): Rejected =>
     rejected("conflict", `The gateway is not empty: ${why}, and a restore overwrites nothing`);
-  if (rows.list(under("account/", undefined, 1)).length > 0) return notEmpty("it has accounts");
+  const [first] = listAccounts(rows, { op: "accounts", limit: 1 }).items;
+  if (first?.id === "demo")
+    return notEmpty("it has the account demo, which `esclusa serve` makes unless it has --origin");
+  if (first) return notEmpty(`it has accounts, such as ${JSON.stringify(first.id)}`);
   if (!restorePolicy(rows, policy)) return notEmpty("another policy has been pushed to it");
   // The backup's versions have the same numbers as this gateway's own.
   for (const [row] of HISTORY.flatMap((prefix) => rows.list(under(prefix)))) rows.delete(row);

@@ -93,6 +93,7 @@ test("each change has one entry, with its actor, before and after, and no secret
     null,
   );
   expect(Object.keys(ACTIONS).filter((action) => !seen.has(action))).toEqual([
+    "account.create",
     "settlement.create",
     "events.resend",
     "token.list",

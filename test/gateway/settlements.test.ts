@@ -62,7 +62,7 @@ test("a misspelt account is 404, by name, and nothing is stored for it", async (
   const { gateway, settle } = await start();
   expect(await settle({ kind: "task", id: "a", cost: { money: 5 } }, "/accounts/misspelt")).toEqual({
     status: 404,
-    said: 'There is no account "misspelt"; its first key makes it',
+    said: 'There is no account "misspelt"; its first key or JWT makes it',
   });
   expect(await gateway.object("account:misspelt", "dump")).toEqual({ rows: {}, alarm: null });
 });

@@ -168,6 +168,20 @@ test("a limit per key counts for each subject, however long its name, and can be
   expect(await round(3)).toEqual({ 200: 1, 429: 3 });
 });
 
+test("one subject can be capped and revoked, and its account made and funded before its first token", async () => {
+  const made = [await gateway.admin("PUT", "/accounts/early"), await gateway.admin("PUT", "/accounts/early")];
+  await gateway.must("POST", "/accounts/early/deposits", { id: "sign-up", amount: 30 });
+  await gateway.must("PATCH", "/accounts/early/keys/jwt:alice", { overrides: { each: { limit: 2 } } });
+  await gateway.must("DELETE", "/accounts/early/keys/jwt:bob");
+  expect({
+    made: made.map(({ status }) => status),
+    alice: await gateway.statuses(3, "/each", bearing(await tokenOf("early"))),
+    paid: await statusOf(tokenOf("early"), "/job"),
+    bob: await statusOf(tokenOf("early", { sub: "bob" })),
+    rotated: (await gateway.admin("POST", "/accounts/early/keys/jwt:alice/rotate", {})).status,
+  }).toEqual({ made: [201, 200], alice: [200, 200, 429], paid: 200, bob: 401, rotated: 400 });
+});
+
 test("the newest token sets the plan, and older ones neither flip it nor write", async () => {
   const [old, recent] = [
     await tokenOf("p", { plan: "basic", iat: 1000 }),

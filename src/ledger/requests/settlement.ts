@@ -69,7 +69,7 @@ export class Settlement {
     const { target, cost, release, mustExist } = command;
     const record = "requestId" in target ? this.#settleable(target.requestId) : this.#named(target);
     if (!record && mustExist && !this.#state.isMade)
-      return rejected("missing", "There is no such account; its first key makes it");
+      return rejected("missing", "There is no such account; its first key or JWT makes it");
     if (!record || "waiting" in record) {
       if (!("requestId" in target)) return this.#wait(command, target, record);
       const why = "it cost no money and held nothing, or it is too old";
