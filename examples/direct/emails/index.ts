@@ -11,7 +11,7 @@ const limiter = createLimiter({
 
 export default {
   async fetch(request: Request): Promise<Response> {
-    // Take the account from your own authentication.
+    // The Worker that calls this one has authenticated the account. Never trust this header from the public.
     const account = request.headers.get("X-Account");
     if (!account) return new Response("Unauthorized", { status: 401 });
     const to = new URL(request.url).searchParams.getAll("to");

@@ -1,0 +1,119 @@
+import { readFile, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { DONE, usageEvent, word } from "../models/wire.ts";
+import { run } from "../support/command.ts";
+import { defaultPolicy, ownGateway, T0 } from "../support/gateway.ts";
+import { ADMIN_TOKEN, race } from "../support/http.ts";
+import { json, startOrigin } from "../support/origin.ts";
+import { blocksOf } from "./markdown.ts";
+import { inApp, inClone } from "./reader.ts";
+
+async function ownOrigin(handler) {
+  const origin = await startOrigin(handler);
+  onTestFinished(origin.close);
+  return origin;
+}
+
+test("a SaaS API bills its overage once the month has ended", async () => {
+  const page = "docs/guides/saas.md";
+  const reader = await inClone();
+  await reader.follow(page, "Write the policy", "Start the gateway");
+  await reader.server.kill();
+
+  // `npm start` runs on the real clock, so the rest goes to a gateway whose month the test can end.
+  const policy = await readFile(join(reader.cwd, "saas.toml"), "utf8");
+  const gateway = await ownGateway(policy, { variables: { ADMIN_TOKEN: "local-token" } });
+  reader.pointAt(gateway.url);
+  reader.replace("2027-", "2100-");
+  await gateway.clock(T0);
+  await reader.follow(page, "Add a customer", "Go past the included credits");
+  await gateway.clock(Date.UTC(2100, 1, 1, 9));
+  await reader.follow(page, "Write the invoices");
+  expect(gateway.origin.callsBy("acme").map(({ url }) => url)).toEqual(["/v1/exports", "/v1/exports"]);
+});
+
+test("a reseller's provider gets only the call that is paid for, under the reseller's key", async () => {
+  const provider = await ownOrigin((_, response) =>
+    response.writeHead(200, { "Content-Type": "text/event-stream" }).end(word("Hi!") + usageEvent(9, 10) + DONE),
+  );
+  const page = "docs/guides/models.md";
+  const reader = await inClone();
+  reader.replace("https://api.openai.com", provider.url);
+  reader.env.OPENAI_API_KEY = "provider-key";
+  await reader.follow(page);
+  expect(provider.calls.map(({ headers }) => headers.authorization)).toEqual(["Bearer provider-key"]);
+});
+
+test("the login guard counts an address's failures alone, also when they come at once", async () => {
+  const site = await ownOrigin(({ body }, response) => json(response, {}, body.includes("wrong") ? 401 : 200));
+  const reader = await inClone();
+  reader.replace("http://127.0.0.1:3000", site.url);
+  await reader.follow("docs/guides/login.md", "Limit each address", "Let someone back in");
+  const guide = site.calls.length;
+  const headers = { "CF-Connecting-IP": "192.0.2.1" };
+  const logIn = (body) => reader.server.call("/login", { body, headers });
+  const right = new Set();
+  for (let count = 0; count < 6; count++) right.add((await logIn("right")).status);
+  expect({
+    guide,
+    right: [...right],
+    wrong: await race(20, () => logIn("wrong")),
+    page: (await reader.server.call("/", { headers })).status,
+  }).toEqual({ guide: 6, right: [200], wrong: { 401: 5, 429: 15 }, page: 200 });
+});
+
+test("the login guard counts a user name's failures alone, in any letter case", async () => {
+  const reader = await inApp();
+  await reader.follow("docs/guides/login.md", "Limit each user name");
+  const script = `import { env, memoryNamespace } from "esclusa/testing";
+    import { logIn } from "./src/login.ts";
+    env.LIMITER = memoryNamespace();
+    const status = async (user, isRight) => (await logIn(user, async () => isRight)).status;
+    const right = [], wrong = [];
+    while (right.length < 11) right.push(await status("ana", true));
+    while (wrong.length < 11) wrong.push(await status(wrong.length % 2 ? "Ana" : "ana", false));
+    console.log(JSON.stringify({ right, wrong, other: await status("luis", true) }));`;
+  const { stdout, stderr } = await run(process.execPath, ["--input-type=module", "-e", script], { cwd: reader.cwd });
+  expect(stdout && JSON.parse(stdout.trim().split("\n").at(-1)), stderr).toEqual({
+    right: Array(11).fill(200),
+    wrong: [...Array(10).fill(401), 429],
+    other: 200,
+  });
+});
+
+test.each([
+  ["Test an app with the middleware", "As Hono middleware"],
+  ["Test a Worker with direct calls", "In any Worker"],
+  ["Test funds and plans", "In any Worker"],
+])('the test under "%s" passes', async (heading, app) => {
+  const reader = await inApp();
+  await reader.save(blocksOf("README.md", app));
+  expect((await reader.follow("docs/guides/testing.md", heading)).stdout).toMatch(/ pass 1\n/);
+});
+
+test("a gateway's policy is checked and explained", async () => {
+  const { stdout } = await (await inClone()).follow("docs/guides/testing.md", "If you use the gateway");
+  expect(stdout).toMatch(/is valid.*requests +sliding-window/s);
+});
+
+test("a change is tried on staging, and checked against production before it is deployed", async () => {
+  const page = "docs/guides/staging.md";
+  const [reader, staging, production] = await Promise.all([
+    inClone(),
+    ownGateway(defaultPolicy),
+    ownGateway(defaultPolicy),
+  ]);
+  reader.replace("https://staging.example.com", staging.url);
+  reader.replace("https://api.example.com", production.url);
+  reader.replace("ADMIN_TOKEN=…", `ADMIN_TOKEN=${ADMIN_TOKEN}`);
+
+  const first = await reader.follow(page, "Add the environment", "Deploy it");
+  expect(first.stdout).toMatch(/env\.LIMITER.*env\.DIRECTORY.*env\.CACHE.*env\.ORIGIN .*staging-origin/s);
+  await writeFile(join(reader.cwd, "policy.toml"), defaultPolicy.replace("limit = 20000", "limit = 15000"));
+  await reader.follow(page, "Try a change");
+  const second = await reader.follow(page, "Take it to production");
+  expect(second.stderr).toContain(`Checked against ${production.url}: nothing is lost`);
+  expect(second.stdout).not.toContain("staging");
+  expect(first.stderr + second.stderr).not.toContain("WARNING");
+});

@@ -1,0 +1,51 @@
+import { existsSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { runInThisContext } from "node:vm";
+import { parse } from "smol-toml";
+import { expect, test } from "vitest";
+import { compileShared } from "../../src/policy/compile.ts";
+import { anchorsOf, blocksOf, linksOf, pages } from "./markdown.ts";
+
+test.each(pages("**/*.md"))("each relative link in %s leads to a file, and to a heading if it names one", (page) => {
+  const broken = linksOf(page).filter((link) => {
+    if (/^[a-z]+:/.test(link)) return false;
+    const [path, anchor] = link.split("#").map(decodeURIComponent);
+    const target = path ? join(dirname(page), path) : page;
+    return !existsSync(target) || (anchor && target.endsWith(".md") && !anchorsOf(target).includes(anchor));
+  });
+  expect(broken).toEqual([]);
+});
+
+test("the README links to every page of the manual", () => {
+  const linked = linksOf("README.md").map((link) => link.split("#")[0]);
+  expect(pages("docs/**/*.md").filter((page) => !linked.includes(page))).toEqual([]);
+});
+
+/** The object that begins this code. */
+function objectAt(code) {
+  let depth = 0;
+  for (const { 0: brace, index } of code.matchAll(/[{}]/g)) {
+    depth += brace === "{" ? 1 : -1;
+    if (depth === 0) return runInThisContext(`(${code.slice(0, index + 1)})`);
+  }
+}
+
+/** In TOML or JSON, a whole policy has both limits and routes. Less than that is an excerpt. */
+function policiesIn({ language, code }) {
+  if (language === "ts" || language === "js") {
+    const starts = code.matchAll(/(?<=createLimiter\(|definePolicy\(|policy: )\{\s*\w+: /g);
+    return [...starts].map(({ index }) => objectAt(code.slice(index)));
+  }
+  const isJson = language === "json" && code.includes('"routes"');
+  const document = language === "toml" ? parse(code) : isJson ? JSON.parse(code) : {};
+  return document.limits && Array.isArray(document.routes) ? [document] : [];
+}
+
+test.each(pages("README.md", "docs/**/*.md"))("each whole policy in %s compiles", (page) => {
+  for (const policy of blocksOf(page).flatMap(policiesIn))
+    expect(() => compileShared(policy, { needsRoutes: false })).not.toThrow();
+});
+
+test("the README's three policies are found", () => {
+  expect(blocksOf("README.md").flatMap(policiesIn)).toHaveLength(3);
+});
