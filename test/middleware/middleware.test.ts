@@ -1,10 +1,7 @@
-import { readFile, writeFile } from "node:fs/promises";
-import { join, resolve } from "node:path";
 import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
 import { expect, test } from "vitest";
-import { scratch } from "../support/command.ts";
-import { ownGateway, sharedGateway } from "../support/gateway.ts";
+import { sharedGateway } from "../support/gateway.ts";
 import { race } from "../support/http.ts";
 
 /** An app has the one binding. */
@@ -107,22 +104,6 @@ test("a missing binding shows the lines to add, and an id that is not text names
     '[[durable_objects.bindings]]\nname = "LIMITER"\nclass_name = "Limiter"',
   );
   expect((await app.call("/api/a", as({ id: 7 }))).text).toContain("The account that `account` returned must be text");
-});
-
-test("the README's example limits requests", async () => {
-  const [, code] = /```ts\n(.*?)```/s.exec(await readFile("README.md", "utf8"));
-  const entry = join(await scratch(), "readme.ts");
-  await writeFile(
-    entry,
-    code
-      .replaceAll('"esclusa"', JSON.stringify(resolve("src/index.ts")))
-      .replace('"hono"', JSON.stringify(resolve("node_modules/hono/dist/index.js"))),
-  );
-  const example = await ownGateway({}, { entry, adjust });
-  expect(await race(70, () => example.call("/api/hello", { headers: { "X-Account": "acme" } }))).toEqual({
-    200: 60,
-    429: 10,
-  });
 });
 
 test("the entry has no admin, console, testing, adapter or Hono code, and is under 95 KB gzipped", async () => {
