@@ -54,17 +54,7 @@ export async function updateAccount(backend: Backend, id: string, input: inputs.
   const { policy } = backend;
   const object = await backend.operator.change("account.update", id, async () => {
     const given = parse(inputs.accountPatch, input);
-    checkFuture(given.plan_until, ["plan_until"]);
-    const isTimed = typeof given.plan_until === "number";
-    if (given.next_plan !== undefined && !isTimed)
-      refuse(["next_plan"], "needs plan_until, the time at which it begins");
-    if (
-      isTimed &&
-      given.plan === undefined &&
-      given.next_plan === undefined &&
-      !(await getAccount(backend, id)).plan_until
-    )
-      refuse(["plan_until"], "needs plan, which holds until then, or next_plan, which holds afterwards");
+    await checkTimedPlan(backend, id, given);
     const patch = {
       plan: checkPlan(policy, given.plan, ["plan"]),
       planUntil: given.plan_until,
@@ -84,6 +74,30 @@ export async function updateAccount(backend: Backend, id: string, input: inputs.
     return { answer, before: views.showProfile(policy, before), after: views.showProfile(policy, profile) };
   });
   return show(backend, id, object);
+}
+
+async function checkTimedPlan(
+  backend: Backend,
+  id: string,
+  {
+    plan,
+    plan_until: until,
+    next_plan: next,
+  }: { plan?: string | null; plan_until?: number | null; next_plan?: string | null },
+): Promise<void> {
+  checkFuture(until, ["plan_until"]);
+  if (next !== undefined && typeof until !== "number")
+    refuse(["next_plan"], "needs plan_until, the time at which it begins");
+  if (next !== undefined || typeof until !== "number") return;
+  const present = await getAccount(backend, id);
+  if (plan === undefined && !present.plan_until)
+    refuse(["plan_until"], "needs plan, which holds until then, or next_plan, which holds afterwards");
+  // An account has one timed plan, so a shorter one would end the present one early.
+  if (plan !== undefined && plan !== present.plan && until < Date.parse(present.plan_until ?? ""))
+    throw new AdminError(
+      409,
+      `The account has the plan ${present.plan} until ${present.plan_until}, which this would end early. Give next_plan, to say what follows`,
+    );
 }
 
 /** With no names, every rate limit, quota and spend limit goes back to 0. */

@@ -42,7 +42,7 @@ export class AdminCommands {
     switch (command.op) {
       case "adopt":
         // An account that has just been erased stores nothing.
-        if (this.#state.isMade) this.#state.learn(command.limits);
+        if (this.#state.isMade) this.#state.learn(command.limits, true);
         beginRetuning(this.#state);
         return { outcome: "done" };
       case "addKey":

@@ -20,7 +20,7 @@ export interface SavedCounterSet {
 export interface PeriodKeeper {
   close(id: string, name: string, rule: Rule, period: PeriodUsage, lastReset?: number): void;
   /** The rule at this instant, by all that the object knows, of the counter that has this name and last had `rule`. */
-  ruleAt(name: string, rule: Rule, at: number): Rule;
+  inForceAt(name: string, rule: Rule, at: number): { definition: Names; rule: Rule };
   /** The number of the counter's last reset, as of the end of the period that holds `takenAt`. */
   lastReset(id: string, takenAt: number): number | undefined;
   /** Changes what an ended period used, for a request that was admitted at `takenAt`. */
@@ -112,7 +112,7 @@ export class CounterSet {
     for (const [id, counter] of this.#counters) {
       if ((counter.periodEnd ?? NEVER) > now || !counter.period) continue;
       const lastInstant = counter.period.end - 1;
-      const rule = this.#periods.ruleAt(nameIn(id), counter.rule, lastInstant);
+      const { rule } = this.#periods.inForceAt(nameIn(id), counter.rule, lastInstant);
       // A calendar that changed after the period's end has no say in it.
       if ((rule.calendarSince ?? 0) <= lastInstant) this.edit(counter, () => retune(counter, rule, lastInstant));
       const { period } = counter;
@@ -125,8 +125,8 @@ export class CounterSet {
   /** Gives each counter that has a period open the rule that is in force now. */
   retunePeriods(now: number): void {
     for (const [id, { period, rule }] of [...this.#counters]) {
-      const name = nameIn(id);
-      if (period && this.#periods) this.counter({ name }, this.#periods.ruleAt(name, rule, now), now);
+      const inForce = period && this.#periods?.inForceAt(nameIn(id), rule, now);
+      if (inForce) this.counter(inForce.definition, inForce.rule, now);
     }
   }
 

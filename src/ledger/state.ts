@@ -1,6 +1,5 @@
 import QuickLRU from "quick-lru";
 import { type Cost, type Definition, keepsPeriods, type Limits, storedName } from "../limits/definition.ts";
-import type { Rule } from "../limits/rule.ts";
 import type { TeamTerms } from "./commands.ts";
 import { CounterSet, type Named, type PeriodKeeper, type SavedCounterSet } from "./counter-set.ts";
 import { History, type SavedHistory } from "./history/history.ts";
@@ -66,6 +65,8 @@ export function lentOf(leases: Lease[] = [], named: Named): { amount: number; en
   }
   return lent.amount > 0 ? lent : undefined;
 }
+
+const differs = (a: unknown, b: unknown): boolean => JSON.stringify(a) !== JSON.stringify(b);
 
 export type NewestDefinitions = Record<string, [version: number, definition: Definition]>;
 
@@ -172,14 +173,15 @@ export class LedgerState {
 
   /**
    * Stores each definition that is newer than the one known. Those of version 0 are in no order, and are stored only
-   * where a period must be able to end with no command.
+   * where a period must be able to end with no command. With `comparesText`, one of the same version replaces the
+   * known one if it differs, as it may after an upgrade.
    */
-  learn(limits: Limits): void {
+  learn(limits: Limits, comparesText: boolean = limits.version === 0): void {
     const { version, definitions } = limits;
     if (version === 0 && (!this.history || this.#learnt.has(limits))) return;
     for (const sent of version === 0 ? definitions.filter(keepsPeriods) : definitions) {
-      const [knownVersion = 0, known] = this.#known[storedName(sent)] ?? [];
-      if (version === 0 ? JSON.stringify(known) === JSON.stringify(sent) : knownVersion >= version) continue;
+      const [knownVersion = -1, known] = this.#known[storedName(sent)] ?? [];
+      if (knownVersion > version || (knownVersion === version && !(comparesText && differs(known, sent)))) continue;
       this.#known[storedName(sent)] = [version, sent];
       this.rows.put("definitions", this.#known);
       this.#learnt = new WeakSet();
@@ -217,7 +219,7 @@ export class LedgerState {
   }
 
   #periodsOf(key: string | undefined): PeriodKeeper | undefined {
-    const ruleAt = (name: string, rule: Rule, at: number): Rule => {
+    const inForceAt: PeriodKeeper["inForceAt"] = (name, rule, at) => {
       const isSame = (each: Definition): boolean =>
         (each.storedAs ?? [each.name]).includes(name) &&
         each.unit === rule.unit &&
@@ -225,9 +227,9 @@ export class LedgerState {
       const known = Object.values(this.#known).filter(([, each]) => keepsPeriods(each) && isSame(each));
       const [, definition] = known.sort(([a], [b]) => b - a)[0] ?? [];
       const overrides = key === undefined ? undefined : this.key(key)?.overrides;
-      return definition ? inForce(definition, this.#head.profile, overrides, at).rule : rule;
+      return definition ? inForce(definition, this.#head.profile, overrides, at) : { definition: { name }, rule };
     };
-    return this.history && { ...this.history.periods.of(key), ruleAt };
+    return this.history && { ...this.history.periods.of(key), inForceAt };
   }
 
   get #known(): NewestDefinitions {

@@ -24,8 +24,10 @@ export interface SavedTally {
   opened?: number;
   /** What had been taken within the limit when the limit was lowered. It stays included, and never becomes overage. */
   covered?: number;
-  /** The overage that it had when it was put in shadow. Absent if the period has only been in shadow. */
-  owed?: number;
+  /** What was used when the limit was put in shadow. Absent if the period has only been in shadow. */
+  beforeShadow?: number;
+  /** It comes from format 1, whose rules did not say whether they were in shadow. */
+  mayBeShadow?: true;
   /** The highest percentage that has had its alert in this period. */
   alerted?: number;
   /** By the hour of their admission: how much of `used` is estimates that await their actual cost. */
@@ -67,8 +69,10 @@ export class Tally implements Counter {
     const moved = !sameCalendar(this.rule, rule);
     if (rule.limit < this.rule.limit) this.#cover();
     const state = this.#state;
-    if (this.rule.shadow && !rule.shadow) Object.assign(state, { covered: this.#excused, owed: undefined });
-    if (rule.shadow && !this.rule.shadow && this.period) state.owed = overageOf(this.period);
+    if (this.rule.shadow && !rule.shadow)
+      Object.assign(state, { covered: this.#excused(state.held), beforeShadow: undefined });
+    if (rule.shadow && !this.rule.shadow && this.period && !state.mayBeShadow) state.beforeShadow = state.used;
+    state.mayBeShadow = undefined;
     this.rule = rule;
     if (moved) this.#state.end = this.#boundary();
   }
@@ -103,8 +107,8 @@ export class Tally implements Counter {
   }
 
   get period(): PeriodUsage | undefined {
-    const { opened: start, used, owed } = this.#state;
-    const shadow = (this.rule.shadow && owed === undefined) || undefined;
+    const { opened: start, used, beforeShadow } = this.#state;
+    const shadow = (this.rule.shadow && beforeShadow === undefined) || undefined;
     return start === undefined ? undefined : { start, end: this.periodEnd, used, included: this.#included, shadow };
   }
 
@@ -151,7 +155,12 @@ export class Tally implements Counter {
 
   reset(used: number): void {
     if (used > 0) this.#open();
-    Object.assign(this.#state, { used, covered: undefined, owed: this.#state.owed && 0, estimates: undefined });
+    Object.assign(this.#state, {
+      used,
+      covered: undefined,
+      beforeShadow: this.#state.beforeShadow && 0,
+      estimates: undefined,
+    });
   }
 
   save(): SavedTally {
@@ -204,13 +213,14 @@ export class Tally implements Counter {
   }
 
   get #included(): number {
-    return Math.max(this.#limit, this.rule.shadow ? this.#excused : (this.#state.covered ?? 0));
+    return Math.max(this.#limit, this.rule.shadow ? this.#excused(0) : (this.#state.covered ?? 0));
   }
 
   /** For a limit in shadow: what never becomes overage, since nothing stopped it. */
-  get #excused(): number {
-    const { used, covered = 0, owed = 0 } = this.#state;
-    return Math.max(covered, used - owed);
+  #excused(held: number): number {
+    const { used, covered = 0, beforeShadow = 0 } = this.#state;
+    const owed = overageOf({ used: beforeShadow, included: Math.max(this.#limit, covered) });
+    return Math.max(covered, used + held - owed);
   }
 
   /** The rule's limit, with this period's deposits. */

@@ -29,7 +29,7 @@ export function listTokens(rows: Rows): AdminToken[] {
 export function addToken(rows: Rows, sha256: string, token: AdminToken): Done | Rejected {
   const tokens = listTokens(rows);
   // The audit log knows a token by its name alone.
-  if (tokens.some(({ name }) => name.toLowerCase() === token.name.toLowerCase()))
+  if (isTaken(tokens, token.name))
     return rejected(
       "conflict",
       `There is a token named ${JSON.stringify(token.name)} already; revoke it, or choose another name`,
@@ -39,6 +39,15 @@ export function addToken(rows: Rows, sha256: string, token: AdminToken): Done | 
   rows.put(TOKENS + sha256, token);
   return { outcome: "done" };
 }
+
+/** A token from a backup whose name is taken here gets its id added to its name. */
+export function restoreToken(rows: Rows, row: string, token: AdminToken): void {
+  if (rows.get(row)) return;
+  rows.put(row, isTaken(listTokens(rows), token.name) ? { ...token, name: `${token.name} (${token.id})` } : token);
+}
+
+const isTaken = (tokens: AdminToken[], name: string): boolean =>
+  tokens.some((token) => token.name.toLowerCase() === name.toLowerCase());
 
 export function revokeToken(rows: Rows, id: string): Done<{ token: AdminToken }> | Rejected {
   const [row, token] = rows.list<AdminToken>(under(TOKENS)).find(([, each]) => each.id === id) ?? [];

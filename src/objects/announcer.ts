@@ -45,6 +45,12 @@ export function planAnnouncement(rows: Rows): void {
   rows.put(ROW, { limits, dueAt: isNeeded ? Date.now() + DELAY_MS : undefined } satisfies Announcement);
 }
 
+/** Announces the policy in force to every account, whatever they were told before. */
+export function repeatAnnouncement(rows: Rows): void {
+  rows.delete(ROW);
+  planAnnouncement(rows);
+}
+
 export function nextAnnouncementAt(rows: Rows): number | undefined {
   return rows.get<Announcement>(ROW)?.dueAt;
 }

@@ -1,6 +1,8 @@
 import { type Done, type Rejected, type Row, rejected } from "../ledger/commands.ts";
 import { overloaded, type Unavailable } from "../ledger/decision.ts";
 import { type Rows, under } from "../ledger/rows.ts";
+import { restoreToken } from "./admin-tokens.ts";
+import { repeatAnnouncement } from "./announcer.ts";
 import { appendAudit } from "./audit-log.ts";
 import type { Backup, DirectoryCommand, DirectoryResult, SavedPolicy } from "./directory-commands.ts";
 import {
@@ -151,6 +153,7 @@ export function loadRows(rows: Rows, { backup, page }: DirectoryCommand<"load">)
       const [key, json] = row;
       if (isRotatedOut(row)) restoreRotatedOut(rows, row);
       else if (key.startsWith("audit/")) appendAudit(rows, JSON.parse(json));
+      else if (key.startsWith("token/")) restoreToken(rows, key, JSON.parse(json));
       else if (isCopied(row) && !rows.get(key)) rows.put(key, JSON.parse(json));
     }
     const next = page.isLast ? undefined : page.index + 1;
@@ -167,6 +170,8 @@ export function endRestore(rows: Rows, backup: string): DirectoryResult<"endRest
     if (opened < accounts) return rejected("conflict", `Only ${opened} of ${accounts} accounts have been restored`);
     if (next !== undefined) return rejected("conflict", "The directory's rows have yet to be restored");
     rows.put(RESTORE, { ...restore, erased: [], isFinished: true });
+    // An account may have been saved before it had heard of the newest policy.
+    repeatAnnouncement(rows);
     return DONE;
   });
 }

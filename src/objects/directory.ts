@@ -75,7 +75,8 @@ export class Directory extends DurableObject<{ LIMITER: Namespace }> implements 
       const isNewPolicy = "isNewPolicy" in result && result.isNewPolicy === true;
       if (isNewPolicy) this.#transact(planAnnouncement);
       const { op } = commands[index] as DirectoryCommand;
-      setsAlarm ||= isNewPolicy || (result.outcome === "done" && ["openSession", "audit", "load"].includes(op));
+      setsAlarm ||=
+        isNewPolicy || (result.outcome === "done" && ["openSession", "audit", "load", "endRestore"].includes(op));
     }
     if (setsAlarm) await this.#setAlarm();
     return JSON.stringify(results);

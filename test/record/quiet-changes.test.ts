@@ -116,3 +116,37 @@ test.each([
   await watched.spend("/", 300);
   expect(await bills(watched, T0 + 2 * DAY)).toEqual(both({ included: 300, overage: 0, shadow: true }));
 });
+
+test("limits that `was` joins are added up for a quiet account", () => {
+  const { own } = policyWith().limits;
+  const account = ledgerOf({ a: own, b: own });
+  account.run(T0, { op: "addKey", account: "a", key: { id: "k", sha256: "k" } });
+  account.admit(T0, { credits: 80 });
+  const { definitions } = ledgerOf({ c: { ...own, was: ["a", "b"] } }).limits;
+  account.run(T0 + HOUR, { op: "adopt", limits: { version: 1, definitions } });
+  expect(account.run(T0 + DAY, { op: "periods", limit: 10 }).items).toMatchObject([{ used: 160, included: 100 }]);
+});
+
+test.each([
+  ["a hold that was open in shadow", { hold: { kind: "job", ttlMs: DAY, onExpiry: "charge" } }, 0, undefined],
+  ["usage before it that a raise has covered", {}, 300, 1000],
+])("no overage comes of %s", (_, terms, before, raised) => {
+  const { own } = policyWith().limits;
+  const account = ledgerOf({ own });
+  const under = (more) => ({ limits: ledgerOf({ own: { ...own, limit: raised ?? 100, ...more } }).limits });
+  if (before) account.admit(T0, { credits: before });
+  const admission = account.admission({ credits: 1700 }, { ...terms, ...under({ shadow: true }) });
+  account.run(T0, admission);
+  account.run(T0, { op: "configure", patch: {}, ...under() });
+  if (terms.hold)
+    account.run(T0, { op: "settle", target: { requestId: admission.id }, cost: { credits: 1700 }, waitMs: 0 });
+  const used = before + 1700;
+  expect(account.run(T0 + DAY, { op: "periods", limit: 10 }).items).toMatchObject([{ used, included: used }]);
+});
+
+test("a shorter trial does not quietly end a plan that was paid for", async () => {
+  const customer = await customerAt(shared, T0, { account: { plan: "pro" } });
+  await customer.patch({ plan_until: T0 + 20 * DAY, next_plan: null });
+  const { status } = await shared.admin("PATCH", customer.path, { plan: null, plan_until: T0 + DAY });
+  expect({ status, plan: (await shared.must("GET", customer.path)).plan }).toEqual({ status: 409, plan: "pro" });
+});

@@ -46,7 +46,7 @@ export class Periods {
   }
 
   /** Keeps the periods of a key's counters, or with no key those of the account's. */
-  of(key: string | undefined): Omit<PeriodKeeper, "ruleAt"> {
+  of(key: string | undefined): Omit<PeriodKeeper, "inForceAt"> {
     const rowOf = (end: number, id: string): string => `${PERIODS}${stamp(end)}/${id}/${key ?? ""}`;
     const holding = (id: string, takenAt: number): PeriodRow | undefined => {
       // Other limits' periods may end between the request and the end of its own.

@@ -68,11 +68,15 @@ export function upgradeHead(rows: Rows, old: object): Head & { migrating: Migrat
 function upgradeCounters(rows: Rows, saved: SavedCounterSet, now: number): SavedCounterSet {
   const definitions = rows.get<NewestDefinitions>("definitions") ?? {};
   const counters = saved.counters.map(([id, rule, state]): [string, Rule, unknown] => {
-    const unit = definitions[id.slice(id.indexOf(":") + 1)]?.[1].unit;
+    const { unit, shadow } = definitions[id.slice(id.indexOf(":") + 1)]?.[1] ?? {};
     const { start, end = NEVER, used, held } = state as SavedTally;
     const isOpened = rule.period && used + held > 0;
     const opened = isOpened ? Math.max(start, periodStart(Math.min(now, end - 1), rule)) : undefined;
-    return [id, { ...rule, unit }, { now, opened, ...(state as object) }];
+    return [
+      id,
+      { ...rule, unit, shadow: rule.period && shadow },
+      { now, opened, mayBeShadow: opened && true, ...(state as object) },
+    ];
   });
   return { ...saved, counters };
 }
