@@ -12,6 +12,7 @@ import { deposit, listHolds, settle } from "./money.ts";
 import type { Action } from "./operator.ts";
 import { type KeyHolder, viewOwn } from "./own.ts";
 import { checkPolicy, dismissOrphan, getPolicy, getVersion, listVersions, putPolicy, rollBack } from "./policy.ts";
+import { getRefusal, lastRefusal, refusalQuery } from "./refusal.ts";
 import { beginRestore, checkObjects, endRestore, loadPage, openObject, reconcile } from "./restore.ts";
 import { endSessions } from "./sessions.ts";
 import { eraseAddress, getAddress, getPlatform, getTeam, updateTeam } from "./shared.ts";
@@ -101,6 +102,12 @@ const HISTORY: (Omit<OwnEndpoint, "run"> & {
 
 export const OWN_ENDPOINTS: OwnEndpoint[] = [
   { path: "/me", summary: "Show the caller's own limits", answer: views.me, run: viewOwn },
+  {
+    path: "/me/refusal",
+    summary: "Show the key's last refusal, and when the same call passes",
+    answer: lastRefusal,
+    run: (backend, holder) => getRefusal(backend, holder),
+  },
   ...HISTORY.map((endpoint) => ({ ...endpoint, path: `/me${endpoint.path}` })),
 ];
 
@@ -228,6 +235,14 @@ export const ENDPOINTS: Endpoint[] = [
     query: inputs.page,
     answer: views.deposits,
     run: (backend, { id, input }) => listDeposits(backend, id, input),
+  },
+  {
+    method: "GET",
+    path: "/accounts/:id/refusal",
+    summary: "Show the last refusal of an account or of one key, and when the same call passes",
+    query: refusalQuery,
+    answer: lastRefusal,
+    run: (backend, { id, input }) => getRefusal(backend, id, input),
   },
   ...HISTORY.map(
     ({ path, run, ...endpoint }): Endpoint => ({

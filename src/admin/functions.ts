@@ -10,6 +10,7 @@ import { getRequest, listDeposits, listPeriods, listRequests, listUsage } from "
 import { getKey, listKeys, revokeKey, updateKey } from "./keys.ts";
 import { deposit, listHolds, settle } from "./money.ts";
 import { Operator, ROOT } from "./operator.ts";
+import { getRefusal } from "./refusal.ts";
 import { eraseAddress, getAddress, getPlatform, getTeam, updateTeam } from "./shared.ts";
 
 export { AdminError } from "./error.ts";
@@ -25,6 +26,7 @@ const OPERATIONS = {
   listPeriods,
   listRequests,
   getRequest,
+  getRefusal,
   listEvents,
   resendEvents,
   listHolds,

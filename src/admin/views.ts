@@ -40,6 +40,12 @@ const detail = z.object({
   shadow: z.optional(z.boolean()),
   resets_at: z.optional(time),
   blocked_until: z.optional(time),
+  /** When a rate limit with no room next has some. */
+  room_at: z.optional(time),
+  /** When the first of a pending limit's holds expires. */
+  hold_expires_at: z.optional(time),
+  /** How much of a quota's or spend limit's `limit` is deposits. */
+  deposited: z.optional(z.int()),
 });
 const meters = { limits: z.record(z.string(), usage), details: z.record(z.string(), detail) };
 const numbers = z.object({
@@ -94,7 +100,18 @@ const profile = z.object({
   overrides,
 });
 export const account = z.extend(profile, { id: z.string(), keys: z.array(key), keys_next: next, ...meters, orphaned });
-export const me = z.object({ id: z.string(), plan: z.nullable(z.string()), key: z.string(), ...meters });
+export const me = z.object({
+  id: z.string(),
+  plan: z.nullable(z.string()),
+  key: z.string(),
+  ...meters,
+  plan_until: z.optional(time),
+  next_plan: z.optional(z.nullable(z.string())),
+  key_name: z.optional(z.string()),
+  /** Absent if the key has every scope. */
+  scopes: z.optional(z.array(z.string())),
+  expires_at: z.optional(time),
+});
 export const accounts = z.object({
   accounts: z.array(
     z.object({ id: z.string(), created_at: time, region: z.optional(z.string()), key: z.optional(z.string()) }),
@@ -281,6 +298,9 @@ export function showMeters(list: LimitStatus[]): Metered {
       window: maybe(status.windowMs, durationText),
       resets_at: maybe(status.resetsAt, iso),
       blocked_until: maybe(status.blockedUntil, iso),
+      room_at: maybe(status.roomAt, iso),
+      hold_expires_at: maybe(status.holdsEndAt, iso),
+      deposited: status.deposited,
     };
   }
   return shown;

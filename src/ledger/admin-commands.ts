@@ -150,7 +150,8 @@ export class AdminCommands {
     const meters = this.#meters(limits).concat(
       caller.key === undefined ? [] : this.#meters(limits, key ?? { id: caller.key }),
     );
-    return { outcome: "done", profile: this.#state.head.profile, meters };
+    const terms = key && { name: key.name, ...termsOf(key, caller.sha256) };
+    return { outcome: "done", profile: this.#state.head.profile, meters, key: terms };
   }
 
   reset({ limits, used, key: keyId }: Command<"reset">): Result<"reset"> {
@@ -220,6 +221,7 @@ export class AdminCommands {
     const resetsAt = counter.periodEnd ?? counter.clearsAt();
     // A block is shown beside what is left, and not in its place.
     const status = statusOf({ ...checked, over: false }, now);
+    if (status.remaining === 0 && status.resetMs && counter.waitMs(1) !== NEVER) status.roomAt = now + status.resetMs;
     if (status.blockedUntil !== undefined) status.remaining = counter.usage().remaining;
     return resetsAt > now && resetsAt !== NEVER ? { ...status, resetsAt } : status;
   }

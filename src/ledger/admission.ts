@@ -2,9 +2,10 @@ import { awaitsStatus, isFinal } from "../limits/definition.ts";
 import { NEVER } from "../limits/rule.ts";
 import type { LimitStatus } from "../limits/status.ts";
 import { type Check, countRefusal, isUncounted, refusalOf, refuses, statusOf } from "./checks.ts";
-import type { Admit, Command, RemoteStep } from "./commands.ts";
+import { type Admit, type Command, lastRefusalOf, type RemoteStep } from "./commands.ts";
 import { type Admitted, type Decision, overloaded, type Refused, unavailable } from "./decision.ts";
 import { type AdmissionPlan, planAdmission } from "./plan.ts";
+import { addHoldEnds } from "./requests/hold-ends.ts";
 import { chargeOf, type RequestRecord } from "./requests/record.ts";
 import type { Requests } from "./requests/requests.ts";
 import type { Borrower } from "./shared/borrower.ts";
@@ -38,6 +39,7 @@ export class Admission {
     if (command.op === "admit")
       return admits ? this.#admit(command, plan, shared) : this.#refuse(command, plan, shared);
     const limits = this.#statuses(plan).concat(shared);
+    if (command.withHoldEnds) addHoldEnds(limits, this.#requests, command.caller?.key);
     return admits ? { outcome: "admitted", at: this.#state.now, limits } : refusalOf(limits);
   }
 
@@ -68,6 +70,7 @@ export class Admission {
     const { checks } = plan;
     const counted = checks.map((checked) => countRefusal(checked, now)).includes(true);
     const decision = refusalOf(this.#statuses(plan).concat(shared));
+    if (!command.limits.waiting) this.#state.history?.noteRefusal({ ...lastRefusalOf(command, now), by: decision.by });
     if (counted) this.#requests.note(id, { phase: "refused", by: decision.by });
     else if (shared.length === 0 && checks.every(({ penalty, lent }) => !penalty && !lent)) {
       // Only a wait that no refund can shorten is certain.

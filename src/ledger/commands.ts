@@ -1,4 +1,4 @@
-import { type Cost, type HoldTerms, isShared, type Limits } from "../limits/definition.ts";
+import { type Cost, type HoldTerms, isShared, type Limits, storedName } from "../limits/definition.ts";
 import type { Per } from "../limits/rule.ts";
 import type { LimitStatus } from "../limits/status.ts";
 import type { Admitted, Barred, Decision, Mark, Unavailable } from "./decision.ts";
@@ -60,6 +60,26 @@ export interface Admit {
   model?: string;
   /** Its cost is an estimate that an update will confirm or replace. Set only where an alert must wait for that. */
   awaitsCost?: true;
+}
+
+/** A refused call, with enough of it to ask again. It has neither `by` nor `scope` if it waited for room in vain. */
+export interface LastRefusal extends Pick<Admit, "cost" | "amounts">, Pick<Caller, "key" | "team"> {
+  at: number;
+  route?: string;
+  /** The names of its limits, and of the one that refused. */
+  limits: string[];
+  by?: string;
+  /** The scope that the caller lacked. */
+  scope?: string;
+  /** The address's group, if the route has limits per address. */
+  address?: string;
+}
+
+export type RefusedCall = Pick<Admit, "caller" | "limits" | "cost" | "amounts">;
+
+export function lastRefusalOf({ caller, limits, cost, amounts }: RefusedCall, at: number): LastRefusal {
+  const names = limits.definitions.map(storedName);
+  return { at, key: caller?.key, team: caller?.team, route: limits.route, limits: names, cost, amounts };
 }
 
 /** All that the Worker has learnt of a request since its admission. */
@@ -224,7 +244,7 @@ export type Orphan = Pick<LimitStatus, "name" | "type" | "used" | "held"> & { un
 interface Operations {
   admit: [Admit, Decision];
   /** Decides as `admit` would, and spends and records nothing. */
-  check: [Omit<Admit, "op"> & { op: "check" }, Decision];
+  check: [Omit<Admit, "op"> & { op: "check"; withHoldEnds?: true }, Decision];
   update: [Update, Done<Naming>];
   renew: [{ op: "renew"; id: string }, Done];
   cancel: [{ op: "cancel"; id: string }, Done];
@@ -232,7 +252,15 @@ interface Operations {
   lease: [Borrow, Done<Grant> | { outcome: "declined" }];
   return: [{ op: "return"; id: string; used: Cost; requests?: number }, Done];
   /** Refusals that an isolate has given by itself, for the history. */
-  refused: [{ op: "refused"; at: number; key?: string; route?: string; count: number }, Done];
+  refused: [
+    { op: "refused"; at: number; key?: string; route?: string; count: number; last?: LastRefusal; of?: Caller },
+    Done,
+  ];
+  /** The last refusal of the caller's key, of `key`, or of any; with its stored key's hash and the app's plan. */
+  refusal: [
+    { op: "refusal"; key?: string } & Own,
+    Done<{ last?: LastRefusal } & Pick<Caller, "sha256" | "plan">> | Barred,
+  ];
   report: [Report, ReportAnswer];
   /** An owner asks a borrower to give its slices back and report. */
   recall: [{ op: "recall"; owner: string }, Done];
@@ -251,7 +279,10 @@ interface Operations {
   configure: [{ op: "configure"; limits: Limits; patch: ProfilePatch }, Done<{ profile: Profile; before: Profile }>];
   view: [{ op: "view"; limits: Limits }, View];
   /** The key is checked, and its own limits are shown too. */
-  viewOwn: [{ op: "viewOwn"; limits: Limits; caller: Caller }, View | Barred];
+  viewOwn: [
+    { op: "viewOwn"; limits: Limits; caller: Caller },
+    (View & { key?: KeyTerms & Pick<Key, "name"> }) | Barred,
+  ];
   reset: [
     { op: "reset"; limits: Limits; used: Record<string, number>; key?: string },
     Done<{ before: Record<string, number> }>,

@@ -17,6 +17,7 @@ import { unavailable } from "./decision.ts";
 import { HistoryCommands } from "./history/commands.ts";
 import type { Outbox } from "./history/outbox.ts";
 import { Leases } from "./leases.ts";
+import { addHoldEnds } from "./requests/hold-ends.ts";
 import type { RequestRecord } from "./requests/record.ts";
 import { Requests, type SavedRequests, type Scratch } from "./requests/requests.ts";
 import { Settlement } from "./requests/settlement.ts";
@@ -216,7 +217,15 @@ export class Ledger {
         return DONE;
       case "holds":
         return { ...DONE, ...this.#requests.holds(command.after, command.limit) };
+      case "view":
+      case "viewOwn": {
+        const view = this.#admin.execute(command);
+        if ("meters" in view)
+          addHoldEnds(view.meters, this.#requests, "caller" in command ? command.caller.key : undefined);
+        return view;
+      }
       case "refused":
+      case "refusal":
       case "usage":
       case "periods":
       case "requests":

@@ -1,5 +1,16 @@
 import QuickLRU from "quick-lru";
-import { type Admit, type Command, endsLeases, mayWaitOnShared, type Op, type Result } from "../ledger/commands.ts";
+import {
+  type Admit,
+  type Caller,
+  type Command,
+  endsLeases,
+  type LastRefusal,
+  lastRefusalOf,
+  mayWaitOnShared,
+  type Op,
+  type RefusedCall,
+  type Result,
+} from "../ledger/commands.ts";
 import type { Admitted, Decision, Unavailable } from "../ledger/decision.ts";
 import type { Answers } from "../ledger/wire.ts";
 import { type Clock, systemClock } from "../time/clock.ts";
@@ -33,6 +44,7 @@ const ROUTINE_OPS: ReadonlySet<string> = new Set([
   "members",
   "holds",
   "refused",
+  "refusal",
   "usage",
   "periods",
   "requests",
@@ -77,6 +89,7 @@ export function isFromAnotherRelease({ cause }: Unavailable): boolean {
 /** Sends commands to `Limiter` objects, in batches and with deadlines. None of its methods rejects. */
 export class LimiterClient {
   readonly #transport: Transport;
+  readonly #clock: Clock;
   readonly #batcher: Batcher<Command, Result>;
   readonly #leases: EdgeLeases;
   readonly #refusals = new CertainRefusals();
@@ -88,6 +101,7 @@ export class LimiterClient {
 
   constructor(transport: Transport, clock: Clock = systemClock) {
     this.#transport = transport;
+    this.#clock = clock;
     this.#batcher = new Batcher(transport.waitUntil);
     this.#refusalCounts = new RefusalCounts({
       send: (object, command, timeoutMs) => this.ask<"refused">(object, command, timeoutMs),
@@ -110,7 +124,7 @@ export class LimiterClient {
     region?: DurableObjectLocationHint,
   ): Promise<Result<Name> | SendFailure<Result<Name>>> {
     if (endsLeases(command)) this.#leases.endAll(object);
-    if (command.op === "usage") this.#refusalCounts.send(object);
+    if (command.op === "usage" || command.op === "refusal") this.#refusalCounts.send(object);
     // Each object has two lanes, so that a slow team or platform delays only the commands that need it.
     const lane = mayWaitOnShared(command) ? "shared " : "";
     const send = (commands: Command[]): Promise<Answers<Result>> =>
@@ -121,8 +135,13 @@ export class LimiterClient {
   }
 
   /** Has the account's history count a refusal that its object did not. */
-  countRefusal(object: string, { caller, limits }: Pick<Admit, "caller" | "limits">, timeoutMs: number): void {
-    if (caller) this.#refusalCounts.add(object, caller.key, limits.route, timeoutMs);
+  countRefusal(object: string, call: RefusedCall, timeoutMs: number): void {
+    if (call.caller) this.reportRefusal(object, lastRefusalOf(call, this.#clock.now()), call.caller, timeoutMs, 1);
+  }
+
+  /** Has the account keep this as the key's last refusal, if its object knows the caller. */
+  reportRefusal(object: string, last: LastRefusal, caller: Caller, timeoutMs: number, count = 0): void {
+    this.#refusalCounts.add(object, last.key, last.route, timeoutMs, { count, last, of: caller });
   }
 
   wasSuspended(object: string): boolean {
@@ -145,7 +164,9 @@ export class LimiterClient {
   async admit(object: string, command: Admit, timeoutMs: number): Promise<Decision> {
     const known = this.#refusals.find(object, command);
     if (known) {
-      if (!command.limits.waiting) this.countRefusal(object, command, timeoutMs);
+      // The object has noted the refusal that this repeats, so it needs only the count.
+      const { caller, limits } = command;
+      if (caller && !limits.waiting) this.#refusalCounts.add(object, caller.key, limits.route, timeoutMs);
       return known;
     }
     const sentAt = Date.now();

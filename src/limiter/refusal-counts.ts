@@ -29,14 +29,20 @@ export class RefusalCounts {
     this.#transport = transport;
   }
 
-  add(object: string, key: string | undefined, route: string | undefined, timeoutMs: number): void {
+  /** Counts add up, and a later `last` replaces an earlier one. */
+  add(
+    object: string,
+    key: string | undefined,
+    route: string | undefined,
+    timeoutMs: number,
+    { count, ...more }: Pick<Command<"refused">, "count" | "last" | "of"> = { count: 1 },
+  ): void {
     const now = this.#transport.clock.now();
     if (now >= (this.#pending.get(object)?.staleAt ?? Infinity)) this.send(object);
     const { counts } = this.#pending.get(object) ?? this.#begin(object, now, timeoutMs);
     const id = `${dayOf(now)}\n${key}\n${route}`;
     const command = counts.get(id) ?? { op: "refused", at: now, key, route, count: 0 };
-    command.count++;
-    counts.set(id, command);
+    counts.set(id, Object.assign(command, more, { count: command.count + count }));
   }
 
   /** Sends one account's counts, or all, now: ahead of any command that follows. */

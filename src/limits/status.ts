@@ -28,6 +28,14 @@ export interface LimitStatus {
   period?: Period;
   /** When the period ends or a rate limit is empty again. Views have it, and so does a period that refuses. */
   resetsAt?: number;
+  /** In a view of a rate limit that has no room: when it next has some. */
+  roomAt?: number;
+  /** For a limit on open holds, where asked for: when the first expires, or enough of them for `cost` to fit. */
+  holdsEndAt?: number;
+  /** How much of a quota's or spend limit's `limit` is deposits. */
+  deposited?: number;
+  /** If it refuses: when a timed override or plan that gives its numbers ends. */
+  changesAt?: number;
   /** When a penalty's block ends, if one is running. */
   blockedUntil?: number;
   /** Set if the request did not fit. A shadow limit lets it pass all the same. */

@@ -12,6 +12,7 @@ import type { Candidate } from "../policy/match.ts";
 import type { Policy, Route } from "../policy/policy.ts";
 import { meterRequestBody } from "./request-body.ts";
 import type { RequestState } from "./request-state.ts";
+import { recallCaller, rememberCaller, reportRefusal } from "./unseen-refusals.ts";
 
 export interface AdmissionHooks {
   /** Finds the caller. `fresh` asks it to skip its caches, because the account's object has rejected the cached key. */
@@ -64,7 +65,10 @@ export async function admit(
     const { addressLimits } = state.route;
     const object = objectName("ip", state.address);
     const verdict = addressLimits.definitions.length > 0 && state.judge(await ask(state, object, addressLimits));
-    if (verdict) return verdict;
+    if (verdict) {
+      reportRefusal(state, verdict, state.caller ?? recallCaller(c, state));
+      return verdict;
+    }
   } else if (byAddress.some(({ shadow }) => !shadow)) return TOO_MANY_ADDRESSES;
   if (!state.priced && candidates.some(({ route }) => route.public))
     unreadable ??= await read(c, state, candidates, hooks);
@@ -86,7 +90,11 @@ export async function admit(
     if (again.outcome === "known") [identity, decision] = [again, await askAccount(state, again)];
     else if (identity.caller.token) return again;
   }
-  return state.judge(await underKeyTerms(state, identity, decision));
+  const verdict = state.judge(await underKeyTerms(state, identity, decision));
+  // An app's own look-up may go by more than the credential, so its callers cannot be remembered by that.
+  if (byAddress.length > 0 && hooks.rationsLookUps && decision.outcome !== "unauthorized") rememberCaller(c, state);
+  reportRefusal(state, verdict, state.caller);
+  return verdict;
 }
 
 function askAccount(state: RequestState, identity: Known): Decision | Promise<Decision> {

@@ -11,7 +11,7 @@ import { openingCells } from "./openings.ts";
 export const SAVE_COUNTS_MS = 5000;
 const CLOSINGS_PER_STEP = 50;
 
-type HistoryOp = "refused" | "usage" | "periods" | "requests" | "request" | "deposits" | "events";
+type HistoryOp = "refused" | "refusal" | "usage" | "periods" | "requests" | "request" | "deposits" | "events";
 
 /** Reads the history, and does what falls due in it. No decision waits for that work. */
 export class HistoryCommands {
@@ -61,10 +61,13 @@ export class HistoryCommands {
     const history = state.history as History;
     switch (command.op) {
       case "refused":
-        // An account that has been erased since stores nothing. An isolate's clock may be ahead.
-        if (state.head.life !== undefined)
-          state.history?.days.count({ ...command, at: Math.min(command.at, state.now) }, 0, command.count);
+        this.#takeRefusals(command);
         return { outcome: "done" };
+      case "refusal": {
+        const last = history.refusals.find(command.caller?.key ?? command.key);
+        const stored = last?.key === undefined ? undefined : state.key(last.key);
+        return { outcome: "done", last, sha256: stored?.sha256, plan: state.head.profile.appPlan };
+      }
       case "usage":
         return { outcome: "done", ...history.days.list(command, openingCells(state.rows, command.limits.definitions)) };
       case "periods":
@@ -88,5 +91,16 @@ export class HistoryCommands {
         };
       }
     }
+  }
+
+  /** An account that has been erased since stores nothing. An isolate's clock may be ahead. */
+  #takeRefusals({ at, key, route, count, last, of: caller }: Command<"refused">): void {
+    const state = this.#state;
+    const { now, head, history } = state;
+    if (count > 0 && head.life !== undefined) history?.days.count({ at: Math.min(at, now), key, route }, 0, count);
+    if (!last || !caller) return;
+    const found = authorize(state, caller, true);
+    const isReal = found ? !("outcome" in found) : head.life !== undefined || head.isListed;
+    if (isReal) history?.noteRefusal({ ...last, at: Math.min(last.at, now) });
   }
 }

@@ -21,7 +21,7 @@ const CELLS_IN_MEMORY = 8192;
 /** One fold or one page of a list works through about this many keys and routes. */
 const ENTRIES_PER_STEP = 30_000;
 const SWEPT_PER_STEP = 50;
-const MAX_ROUTE_CHARS = 200;
+export const MAX_ROUTE_CHARS = 200;
 
 /** When to delete what ended at this time. Sweeps are a week apart, so that a quiet account rarely wakes for one. */
 export function sweepTimeOf(end: number): number {

@@ -1,0 +1,42 @@
+import { DAY_MS } from "../../limits/calendar.ts";
+import type { LastRefusal } from "../commands.ts";
+import { MAX_ROUTE_CHARS } from "./days.ts";
+
+/** They are kept in the head row, which most requests write, so they are few and do not stay long. */
+const MAX_KEYS = 4;
+const KEPT_MS = 7 * DAY_MS;
+
+/** The last refusal of each of the keys that were refused most recently. */
+export class LastRefusals {
+  readonly #owner: { readonly now: number };
+  /** The newest first. */
+  #all: LastRefusal[];
+
+  constructor(owner: { readonly now: number }, saved: LastRefusal[] = []) {
+    this.#owner = owner;
+    this.#all = saved;
+  }
+
+  /** An isolate reports a refusal up to a second late, so this one may be older than the one that is kept. */
+  add(refusal: LastRefusal): void {
+    const known = this.#all.find(({ key }) => key === refusal.key);
+    const last = known && known.at > refusal.at ? known : refusal;
+    // Only an isolate knows the address, so its report completes a refusal that the object has noted itself.
+    const kept = { ...last, route: last.route?.slice(0, MAX_ROUTE_CHARS), address: refusal.address ?? known?.address };
+    this.#all = [kept, ...this.#all.filter((each) => each !== known)].sort((a, b) => b.at - a.at).slice(0, MAX_KEYS);
+  }
+
+  /** With no key, the account's last. */
+  find(key?: string): LastRefusal | undefined {
+    return this.#recent.find((each) => key === undefined || each.key === key);
+  }
+
+  save(): LastRefusal[] | undefined {
+    if (this.#all.length > 0) this.#all = this.#recent;
+    return this.#all.length > 0 ? this.#all : undefined;
+  }
+
+  get #recent(): LastRefusal[] {
+    return this.#all.filter(({ at }) => this.#owner.now < at + KEPT_MS);
+  }
+}
