@@ -1,8 +1,11 @@
 import { type Context, type Env, Hono } from "hono";
 import { AdminError } from "../admin/error.ts";
 import { viewOwn } from "../admin/own.ts";
+import { getRefusal } from "../admin/refusal.ts";
 import { Throttled } from "../admin/throttled.ts";
 import type { Me } from "../admin/views.ts";
+import { MAX_KEY_LENGTH } from "../identity/credential.ts";
+import { withCurrency } from "./currency.ts";
 import { formOf } from "./form.ts";
 import { checkSignInToken } from "./form-token.ts";
 import { historyRoutes } from "./history/routes.tsx";
@@ -10,10 +13,13 @@ import { ROOT } from "./links.ts";
 import type { ConsoleOptions } from "./options.ts";
 import { OverviewPage } from "./pages/overview.tsx";
 import { render } from "./parts/layout.tsx";
+import { spellingsOf } from "./pasted-key.ts";
 import { Session } from "./session.ts";
 import { showSignIn, showThrottledSignIn } from "./sign-in.tsx";
 
 const SUSPENDED = "This account is suspended. Ask the API's provider about it.";
+const UNKNOWN_KEY = "That key is unknown, revoked or expired.";
+const UNKNOWN_TOKEN = "That token has expired, is not valid here, or is longer than the API accepts.";
 const TOO_MANY_UNKNOWN = "Too many unknown keys have come from this address. A valid key still works.";
 
 /** The customer's pages. Each is read with the API key in the session, so revoking that key takes effect at once. */
@@ -44,10 +50,26 @@ export function customerRoutes<E extends Env>(options: ConsoleOptions<E>): Hono<
     return refuse(c, me, "The key you signed in with no longer works.");
   }
 
-  return new Hono<E>()
+  /** Signs in with the first of these spellings of a key that works. */
+  async function signIn(c: Context<E>, [key = "", ...others]: string[]): Promise<Response> {
+    const me = await view(c, key || undefined).catch((error) =>
+      error instanceof Throttled && others.length > 0 ? (401 as const) : Promise.reject(error),
+    );
+    if (me === 401 && others.length > 0) return signIn(c, others);
+    if (typeof me !== "object") return refuse(c, me, key.length > MAX_KEY_LENGTH ? UNKNOWN_TOKEN : UNKNOWN_KEY);
+    await sessionOf(c).start(key);
+    return c.redirect(ROOT, 303);
+  }
+
+  const app = new Hono<E>();
+  // These routes are mounted at the console's root, so the currency reaches the operator's pages too.
+  app.use(withCurrency(options.customerBackend));
+  return app
     .get("/", async (c) => {
       const customer = await resume(c, 200);
-      return customer instanceof Response ? customer : render(c, <OverviewPage me={customer.me} />);
+      if (customer instanceof Response) return customer;
+      const last = await getRefusal(await options.customerBackend(c), { request: c.req.raw, credential: customer.key });
+      return render(c, <OverviewPage me={customer.me} last={last} />);
     })
     .route(
       "/",
@@ -63,10 +85,7 @@ export function customerRoutes<E extends Env>(options: ConsoleOptions<E>): Hono<
       await checkSignInToken(c);
       const { credential = "" } = await formOf(c);
       try {
-        const me = await view(c, credential || undefined);
-        if (typeof me !== "object") return refuse(c, me, "That key is unknown or revoked.");
-        await sessionOf(c).start(credential);
-        return c.redirect(ROOT, 303);
+        return await signIn(c, await spellingsOf(await options.customerBackend(c), credential));
       } catch (error) {
         if (error instanceof Throttled) return showThrottledSignIn(c, { as: "customer" }, error);
         throw error;

@@ -1,5 +1,7 @@
+import type { Obstacle } from "../admin/obstacle.ts";
+import type { RefusalView } from "../admin/refusal.ts";
 import { type Kind, kindOf, type Metered } from "../admin/views.ts";
-import { amountText, numbersText, waitText } from "./wording.ts";
+import { amountText, numbersText, quantityText } from "./wording.ts";
 
 type Usage = Metered["limits"][string];
 type Detail = Metered["details"][string];
@@ -19,9 +21,14 @@ export interface Reading extends Usage, Detail {
   capacity: number | "unlimited";
   /** Where refusals begin: the capacity, and any overage that is allowed past it. */
   ceiling: number | "unlimited";
+  /** Set if it would refuse the last refused call now. */
+  obstacle?: Obstacle;
+  /** Whether it gave the last refusal. */
+  hasRefused: boolean;
 }
 
-export function readingsOf({ limits, details }: Metered): Reading[] {
+export function readingsOf({ limits, details }: Metered, last?: RefusalView): Reading[] {
+  const refusal = last?.refusal;
   return Object.entries(limits).map(([name, usage]) => {
     const detail = details[name] as Detail;
     const capacity = detail.burst ?? usage.limit;
@@ -32,13 +39,20 @@ export function readingsOf({ limits, details }: Metered): Reading[] {
         : usage.remaining;
     const { overage_limit: allowed = 0 } = detail;
     const ceiling = capacity === "unlimited" || allowed === "unlimited" ? "unlimited" : capacity + allowed;
-    return { name, kind: kindOf(detail), ...usage, ...detail, capacity, ceiling, remaining };
+    const obstacle = refusal?.obstacles.find(({ limit }) => limit?.name === name);
+    const hasRefused = refusal?.limit?.name === name;
+    return { name, kind: kindOf(detail), ...usage, ...detail, capacity, ceiling, remaining, obstacle, hasRefused };
   });
 }
 
 export const allowsOverage = ({ capacity, ceiling }: Reading): boolean => ceiling !== capacity;
 
 export function stateOf(reading: Reading): State | undefined {
+  const state = usageStateOf(reading);
+  return reading.obstacle && state?.tone !== "danger" ? { label: "Not enough left", tone: "danger" } : state;
+}
+
+function usageStateOf(reading: Reading): State | undefined {
   const { kind, capacity, ceiling, used, held, remaining, overage, blocked_until } = reading;
   const danger = (label: string): State => ({ label, tone: "danger" });
   if (blocked_until) return danger("Blocked");
@@ -46,28 +60,48 @@ export function stateOf(reading: Reading): State | undefined {
   const inOverage: State | undefined = overage ? { label: "In overage", tone: "plain" } : undefined;
   if (ceiling === "unlimited") return inOverage;
   if (used + held > ceiling) return danger(kind.prepaid ? "Overdrawn" : "Over the limit");
+  // An account that has never paid may not need this balance, so red would suggest a cause that is not one.
+  if (kind.prepaid && ceiling === 0 && !reading.obstacle) return { label: "No deposits", tone: "plain" };
   const room = allowsOverage(reading) ? ceiling - used - held : remaining;
   if (room === 0) return danger(kind.prepaid ? "No funds" : ceiling === 0 ? "Switched off" : "Used up");
   return ceiling - room >= ceiling * NEARLY_FULL ? { label: "Running low", tone: "warning" } : inOverage;
 }
 
 export function termsOf(reading: Reading): string {
-  const { kind, limit, unit, period, window } = reading;
+  const { kind, limit, unit, period, window, deposited = 0 } = reading;
   if (kind.prepaid) return unit === "money" ? "Prepaid funds" : `Prepaid ${unit}`;
   if (limit === "unlimited") return numbersText({ ...reading, overage: undefined }, unit);
-  const amount = amountText(limit, unit);
-  const counted = unit === "money" ? `Spend up to ${amount}` : unit === "bytes" ? amount : `${amount} ${unit}`;
+  const counted = `${unit === "money" ? "Spend up to " : ""}${quantityText(Math.max(0, limit - deposited), unit)}`;
   const terms = numbersText({ ...reading, limit: counted, overage: reading.overage_limit }, unit);
+  if (deposited !== 0) {
+    const amount = amountText(Math.abs(deposited), unit);
+    const change = deposited > 0 ? `plus ${amount} deposited` : `less ${amount} withdrawn`;
+    return `${terms}, ${change}${period === "total" ? "" : " for this period"}`;
+  }
   if (window ?? period) return terms;
   return `${terms} ${kind.countsHolds ? "pending at once" : "at once"}`;
 }
 
-/** When the limit has room again. */
-export function resetOf({ kind, resets_at, blocked_until, period, window, used }: Reading): string {
-  if (blocked_until) return `Block ends ${waitText(blocked_until)}`;
-  if (resets_at) return `${kind.hasBurst ? "Full again" : "Resets"} ${waitText(resets_at)}`;
-  if (window) return used === 0 ? "Nothing to reset" : "Does not refill";
-  if (period) return "Never resets";
-  if (kind.prepaid) return "Topped up by deposits";
-  return kind.countsHolds ? "Frees as holds close" : "Frees as work ends";
+/** A line about what happens next, and when, if it happens at a known time. */
+export type Outlook = [text: string, at?: string];
+
+/** When the limit next has room, apart from when all of it is back. */
+export function outlookOf(reading: Reading): Outlook[] {
+  const { unit, blocked_until, room_at, obstacle } = reading;
+  const lines: Outlook[] = [];
+  // A period's end has its own line.
+  const fitsAt = obstacle?.until === "period_ends" ? undefined : obstacle?.ends_at;
+  if (fitsAt) lines.push(["The refused call fits", fitsAt]);
+  else if (room_at) lines.push([unit === "requests" ? "Next call passes" : "Has room again", room_at]);
+  if (blocked_until) lines.push(["Block ends", blocked_until]);
+  return [...lines, resetOf(reading)];
+}
+
+function resetOf({ kind, resets_at, hold_expires_at, period, window, used }: Reading): Outlook {
+  if (resets_at) return [kind.hasBurst ? "Full again" : window ? "All clear" : "Resets", resets_at];
+  if (hold_expires_at) return ["First hold expires", hold_expires_at];
+  if (window) return [used === 0 ? "Nothing to reset" : "Does not refill"];
+  if (period) return ["Never resets"];
+  if (kind.prepaid) return ["Topped up by deposits"];
+  return [kind.countsHolds ? "Frees as holds close" : "Frees as work ends"];
 }

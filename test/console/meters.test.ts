@@ -27,7 +27,7 @@ limits = ["funds", "own"]
 cost = { money = 100 }
 [[routes]]
 paths = ["/task"]
-limits = ["funds"]
+limits = ["funds", "own"]
 cost = { money = 300 }
 hold = { kind = "task", id = { json = "/id" }, ttl = "1h" }
 `);
@@ -46,7 +46,7 @@ test("a quota shows its calendar reset, a bucket its burst, and a shadow limit n
     "credits 20,000 credits per month 19,992 left Used 8 Held 0 Capacity 20,000 Resets in 22 days, 1 Feb 2100, 00:00 UTC",
   );
   expect(await meter("bucket")).toBe(
-    "bucket Running low 60 requests per minute, burst 10 2 left Used 8 Held 0 Capacity 10 Full again in 8 seconds",
+    "bucket Running low 60 requests per minute, burst 10 2 left Used 8 Held 0 Capacity 10 Full again in 8 seconds, 00:00:08 UTC",
   );
   expect((await visitor.get("")).words).not.toContain("watched");
 });
@@ -57,26 +57,44 @@ test("a bucket that refills without limit is measured against its burst", async 
   expect(await meter("bucket")).toContain("7 left Used 0 Held 0 Capacity 7");
 });
 
-test("a full window is used up, and says when it is clear", async () => {
+test("a full window is used up, and says when a call passes apart from when it is clear", async () => {
   const { key, meter } = await customer();
-  await gateway.statuses(7, "/window", { key });
-  expect(await meter("window")).toMatch(/Used up .* 0 left Used 5 Held 0 Capacity 5 Resets in 60 seconds/);
+  await gateway.call("/window", { key });
+  await gateway.clock(T0 + 50_000);
+  await gateway.statuses(4, "/window", { key });
+  expect(await meter("window")).toMatch(
+    /Used up .* 0 left Used 5 Held 0 Capacity 5 Next call passes in 10 seconds, .* All clear in 60 seconds/,
+  );
 });
 
-test("a blocked limit says when the block ends", async () => {
+test("a blocked limit says when the block ends, and that a call passes later", async () => {
   const { key, meter } = await customer();
   await gateway.statuses(3, "/strict", { key });
-  expect(await meter("strict")).toMatch(/^strict Blocked .* Block ends in 5 minutes$/);
+  expect(await meter("strict")).toMatch(
+    /^strict Last refusal Blocked .* fits in 60 minutes, .* Block ends in 5 minutes,/,
+  );
 });
 
 test("a balance shows held funds and then a debt, and an unlimited limit its usage", async () => {
-  expect(await (await customer()).meter("funds")).toContain("No funds");
+  expect(await (await customer()).meter("funds")).toContain("No deposits");
   const { key, meter } = await customer({ funds: 1000 });
   await gateway.call("/task", { key, headers: { "x-body": '{"id":"t1"}' } });
   expect(await meter("funds")).toContain("700 left Used 0 Held 300 Deposited 1,000");
   await gateway.call("/paid", { key, headers: { "x-cost": "money=950" } });
   expect(await meter("funds")).toMatch(/Overdrawn .* 250 owed Used 950 Held 300/);
-  expect(await meter("own")).toContain("950 used Used 950 Held 0 Capacity Unlimited Never resets");
+  expect(await meter("own")).toContain("1,250 used or held Used 950 Held 300 Capacity Unlimited Never resets");
+});
+
+test("an unlimited limit shows the work that is held", async () => {
+  const { key, meter } = await customer({ funds: 1000 });
+  await gateway.call("/task", { key, headers: { "x-body": '{"id":"t1"}' } });
+  expect(await meter("own")).toContain("300 held Used 0 Held 300");
+});
+
+test("a deposit is shown apart from the allowance", async () => {
+  const { path, meter } = await customer();
+  await gateway.must("POST", `${path}/deposits`, { id: "extra", limit: "credits", amount: 500 });
+  expect(await meter("credits")).toContain("20,000 credits per month, plus 500 deposited for this period 20,500 left");
 });
 
 test("a limit lowered below its usage is over, and one of 0 is switched off", async () => {

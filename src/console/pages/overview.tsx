@@ -1,24 +1,34 @@
-import type { FC } from "hono/jsx";
+import type { Child, FC } from "hono/jsx";
+import type { RefusalView } from "../../admin/refusal.ts";
 import type { Me } from "../../admin/views.ts";
 import { ROOT } from "../links.ts";
 import { Heading, Layout } from "../parts/layout.tsx";
 import { MeterSection, Meters } from "../parts/meters.tsx";
+import { RefusalNotice } from "../parts/refusal.tsx";
 import { readingsOf } from "../reading.ts";
-import { dateText, nowIso } from "../wording.ts";
+import { dateText, nowIso, secondText } from "../wording.ts";
 
-export const OverviewPage: FC<{ me: Me }> = ({ me }) => {
-  const readings = readingsOf(me);
+function factsOf({ plan, plan_until, next_plan, key, key_name, scopes, expires_at }: Me): Record<string, Child> {
+  const planEnd = plan_until ? ` until ${dateText(plan_until)}, then ${next_plan ?? "none"}` : "";
+  return {
+    ...((plan ?? plan_until) && { Plan: `${plan ?? "None"}${planEnd}` }),
+    Key: (
+      <>
+        {key_name} <code>{key}</code>
+      </>
+    ),
+    ...(scopes && { Scopes: scopes.join(", ") || "None" }),
+    ...(expires_at && { "Key expires": dateText(expires_at) }),
+    "As of": secondText(nowIso()),
+  };
+}
+
+export const OverviewPage: FC<{ me: Me; last: RefusalView }> = ({ me, last }) => {
+  const readings = readingsOf(me, last);
   return (
     <Layout title="Your limits" signedIn="customer" tab="Limits">
-      <Heading
-        above="Your limits"
-        title={me.id}
-        facts={{
-          ...(me.plan && { Plan: me.plan }),
-          Key: <code>{me.key}</code>,
-          "As of": dateText(nowIso()),
-        }}
-      >
+      <RefusalNotice last={last} />
+      <Heading above="Your limits" title={me.id} facts={factsOf(me)}>
         <a class="button" href={ROOT}>
           Refresh
         </a>

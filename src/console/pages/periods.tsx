@@ -41,7 +41,7 @@ function periodRow(reader: Reader, period: Period): Child[] {
     unit,
     amountText(used, unit),
     amountText(included, unit),
-    overage > 0 ? <strong>{amountText(overage, unit)}</strong> : "0",
+    overage > 0 ? <strong>{amountText(overage, unit)}</strong> : amountText(0, unit),
   ];
 }
 

@@ -1,6 +1,8 @@
 import { raw } from "hono/html";
-import type { FC } from "hono/jsx";
+import { type FC, useContext } from "hono/jsx";
 import { barChart, type Series } from "../../chart/bar-chart.ts";
+import type { Currency } from "../../policy/currency.ts";
+import { PageCurrency } from "../currency.ts";
 import { addDays, DAY_MS, dayCount, type Range } from "../history/range.ts";
 import { costIn, type Usage } from "../history/usage.ts";
 import { amountText, daysText, dayText } from "../wording.ts";
@@ -8,6 +10,15 @@ import { costName } from "./figures.tsx";
 
 /** A longer range is drawn from its first day with figures to its last, which the history's own age bounds. */
 const MOST_DAYS = 366;
+
+/** An axis shows whole numbers, and needs about this many to be read. */
+const LEAST_LEVELS = 4;
+
+/** How much money 1 on the axis stands for: a whole unit of the currency, or less where the amounts are small. */
+function moneyScale(most: number, { code, decimals }: Currency): [step: number, name: string] {
+  const power = Math.min(decimals, Math.max(0, Math.floor(Math.log10(most / LEAST_LEVELS))));
+  return [10 ** power, power === decimals ? code : `Units of ${amountText(10 ** power, "money")}`];
+}
 
 /** The cost in one unit, and the requests, for each day. `days` has at least one. */
 export const DayCharts: FC<{ days: Usage[]; range: Range; unit: string | undefined }> = ({ days, range, unit }) => {
@@ -31,13 +42,17 @@ export const DayCharts: FC<{ days: Usage[]; range: Range; unit: string | undefin
       inBytes,
     }).text;
 
-  const costChart = (unit: string): string =>
-    chart(
-      costName(unit),
-      [{ name: unit, colour: "use", values: steps.map((usage) => costIn(usage, unit)) }],
+  const costChart = (unit: string): string => {
+    const costs = steps.map((usage) => costIn(usage, unit));
+    const currency = unit === "money" && useContext(PageCurrency);
+    const [step, name] = currency ? moneyScale(Math.max(1, ...costs), currency) : [1, costName(unit)];
+    return chart(
+      name,
+      [{ name: unit, colour: "use", values: costs.map((cost) => cost / step) }],
       (usage) => amountText(costIn(usage, unit), unit),
       unit === "bytes",
     );
+  };
   const requestChart = chart(
     "Requests",
     [

@@ -3,6 +3,7 @@ import { html, raw } from "hono/html";
 import type { Child, FC, PropsWithChildren } from "hono/jsx";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { CHART_STYLE } from "../../chart/bar-chart.ts";
+import { currencyOf, PageCurrency } from "../currency.ts";
 import { link } from "../links.ts";
 import type { Role } from "../session.ts";
 import { BASE_STYLE } from "../style/base.ts";
@@ -25,8 +26,12 @@ const TABS = {
 };
 
 /** Answers with a page. Its head is left open, for `Layout` to add the title. */
-export function render(c: Context, page: Child, status: ContentfulStatusCode = 200): Response | Promise<Response> {
-  const body = <FormToken.Provider value={c.get("formToken")}>{page}</FormToken.Provider>;
+export async function render(c: Context, page: Child, status: ContentfulStatusCode = 200): Promise<Response> {
+  const body = (
+    <FormToken.Provider value={c.get("formToken")}>
+      <PageCurrency.Provider value={await currencyOf(c)}>{page}</PageCurrency.Provider>
+    </FormToken.Provider>
+  );
   return c.html(
     html`<!doctype html><html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1"><meta name="robots" content="noindex">

@@ -1,11 +1,12 @@
 import type { FC } from "hono/jsx";
 import type { Kind } from "../../admin/views.ts";
 import { link } from "../links.ts";
-import { allowsOverage, type Reading, resetOf, stateOf, termsOf } from "../reading.ts";
+import { allowsOverage, outlookOf, type Reading, stateOf, termsOf } from "../reading.ts";
 import type { Subject } from "../subject.ts";
-import { amountText, dateText } from "../wording.ts";
+import { amountText } from "../wording.ts";
 import { Section } from "./layout.tsx";
 import { Badge } from "./notice.tsx";
+import { Wait } from "./wait.tsx";
 
 /** In percent of the bar, so that a little usage of a large limit still shows. */
 const LEAST_WIDTH = 0.75;
@@ -44,17 +45,16 @@ const Bar: FC<{ reading: Reading }> = ({ reading }) => {
 };
 
 function headlineOf(reading: Reading): [figure: number, caption: string] {
-  const { used, remaining, overage = 0 } = reading;
-  if (remaining === "unlimited") return [used, "used"];
+  const { used, held, remaining, overage = 0 } = reading;
+  if (remaining === "unlimited") return [used + held, held === 0 ? "used" : used === 0 ? "held" : "used or held"];
   if (allowsOverage(reading)) return remaining > 0 ? [remaining, "left before overage"] : [overage, "in overage"];
   return remaining < 0 ? [-remaining, "owed"] : [remaining, "left"];
 }
 
 /** With a `subject`, it links to the form that changes that subject's limit. */
 export const Meter: FC<{ reading: Reading; subject?: Subject }> = ({ reading, subject }) => {
-  const { name, kind, unit, capacity, used, held, overage = 0, source, shadow } = reading;
+  const { name, kind, unit, capacity, used, held, overage = 0, source, shadow, hasRefused, obstacle } = reading;
   const state = stateOf(reading);
-  const resetsAt = reading.blocked_until ?? reading.resets_at;
   const [figure, caption] = headlineOf(reading);
   const figures = {
     Used: used,
@@ -64,11 +64,12 @@ export const Meter: FC<{ reading: Reading; subject?: Subject }> = ({ reading, su
       : { [kind.prepaid ? "Deposited" : "Capacity"]: capacity }),
   };
   return (
-    <article class={`panel meter ${state?.tone ?? ""}`} aria-label={name}>
+    <article class={`panel meter ${state?.tone ?? ""}${obstacle ? " refusing" : ""}`} aria-label={name}>
       <header>
         <h3>{name}</h3>
         {source !== "policy" && <Badge>{source === "plan" ? "Plan" : "Override"}</Badge>}
         {shadow && <Badge>Shadow</Badge>}
+        {hasRefused && <Badge tone={obstacle ? "danger" : "plain"}>Last refusal</Badge>}
         {state && <Badge tone={state.tone}>{state.label}</Badge>}
       </header>
       <p class="terms">{termsOf(reading)}</p>
@@ -85,14 +86,13 @@ export const Meter: FC<{ reading: Reading; subject?: Subject }> = ({ reading, su
         ))}
       </dl>
       <footer>
-        <span>
-          {resetOf(reading)}
-          {resetsAt && reading.period && (
-            <>
-              , <time datetime={resetsAt}>{dateText(resetsAt)}</time>
-            </>
-          )}
-        </span>
+        <div>
+          {outlookOf(reading).map(([text, at]) => (
+            <p>
+              {text} {at && <Wait until={at} />}
+            </p>
+          ))}
+        </div>
         {subject && !kind.prepaid && (
           <a href={link("/operator/limit", { ...subject, name })} aria-label={`Change ${name}`}>
             Change

@@ -6,6 +6,7 @@ export const DATA_STYLE = `
   --held: color-mix(in srgb, var(--fill) 55%, var(--panel));
   display: flex; flex-direction: column; padding: 1rem 1.125rem 0;
 }
+.refusing { border-color: var(--fill-danger); box-shadow: 0 0 0 1px var(--fill-danger); }
 .meter header { display: flex; flex-wrap: wrap; align-items: center; gap: 0.375rem; }
 .meter h3 { margin-right: auto; }
 .terms, .figure, .meter footer { color: var(--quiet); font-size: 0.8125rem; }
@@ -29,8 +30,14 @@ export const DATA_STYLE = `
   display: flex; justify-content: space-between; gap: 1rem; margin-top: auto; padding: 0.625rem 0;
   border-top: 1px solid var(--line);
 }
-.meter time { display: inline-block; }
+.meter time, .refusal time { display: inline-block; }
 .meter footer a { flex: none; font-weight: 500; }
+
+.refusal { display: grid; gap: 0.5rem; padding: 1rem 1.125rem; border-left: 0.25rem solid var(--tone); }
+.refusal h2 { margin: 0; color: var(--tone); font-size: 0.875rem; }
+.refusal .answer { font-size: 1.25rem; line-height: 1.3; font-weight: 600; letter-spacing: -0.01em; }
+.refusal .answer time { display: block; margin-top: 0.125rem; font-size: 0.9375rem; font-weight: 400; letter-spacing: 0; }
+.refusal ul { display: grid; gap: 0.25rem; padding: 0; list-style: none; }
 
 table { width: 100%; border-collapse: collapse; font-size: 0.875rem; }
 th, td { padding: 0.65rem 1.125rem; text-align: left; vertical-align: baseline; }

@@ -1,0 +1,9 @@
+import type { FC } from "hono/jsx";
+import { endText, waitText } from "../wording.ts";
+
+/** A wait with its end on the clock, which stays true while the page is left open. */
+export const Wait: FC<{ until: string }> = ({ until }) => (
+  <>
+    {waitText(until)}, <time datetime={until}>{endText(until)}</time>
+  </>
+);
