@@ -4,6 +4,7 @@ import type { Backend } from "../admin/backend.ts";
 import { getKey, listKeys } from "../admin/keys.ts";
 import { listHolds } from "../admin/money.ts";
 import { getPolicy } from "../admin/policy.ts";
+import { getRefusal } from "../admin/refusal.ts";
 import { getPlatform, getTeam } from "../admin/shared.ts";
 import { hashOf } from "../identity/credential.ts";
 import { formOf } from "./form.ts";
@@ -33,20 +34,20 @@ export function lookUpRoutes<E extends Env>(backendOf: (c: Context<E>) => Promis
     .get("/account", async (c) => {
       const { account: id = "", keys_after, holds_after, done } = c.req.query();
       const backend = await backendOf(c);
-      const [account, keys, holds] = await Promise.all([
+      const [account, keys, holds, last] = await Promise.all([
         getAccount(backend, id),
         listKeys(backend, id, { after: keys_after, limit: ROWS }),
         listHolds(backend, id, { after: holds_after, limit: ROWS }),
+        getRefusal(backend, id),
       ]);
       const place = { account: id, keys_after, holds_after };
-      return render(c, <AccountPage {...{ account, keys, holds, place, done }} shadow={backend.policy.shadow} />);
+      return render(c, <AccountPage {...{ account, keys, holds, last, place, done }} shadow={backend.policy.shadow} />);
     })
     .get("/key", async (c) => {
       const { account = "", key = "", done } = c.req.query();
-      return render(
-        c,
-        <KeyPage account={account} shown={await getKey(await backendOf(c), account, key)} done={done} />,
-      );
+      const backend = await backendOf(c);
+      const shown = await getKey(backend, account, key);
+      return render(c, <KeyPage {...{ account, shown, done }} last={await getRefusal(backend, account, { key })} />);
     })
     .get("/team", async (c) => {
       const { team = "", done } = c.req.query();

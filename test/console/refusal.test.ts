@@ -1,7 +1,7 @@
 import { beforeEach, expect, test } from "vitest";
 import { sharedGateway, T0 } from "../support/gateway.ts";
 import { race } from "../support/http.ts";
-import { customerOf, meterOf } from "./visitor.ts";
+import { customerOf, meterOf, operatorOf } from "./visitor.ts";
 
 const POLICY = `
 currency = { code = "EUR", decimals = 2 }
@@ -209,6 +209,17 @@ test("a key sees only its own refusal, and an operator any key's, with what bars
   expect((await asOperator()).obstacles).toEqual([{ until: "resumed" }]);
   await gateway.must("DELETE", `${path}/keys/${keyId}`);
   expect((await asOperator()).obstacles).toEqual([{ until: "new_key" }]);
+});
+
+test("the operator's account and key pages open with the last refusal", async () => {
+  const { call, id, keyId } = await customer();
+  await call("/paid");
+  const operator = await operatorOf(gateway);
+  const answer = "The same call passes after a deposit of 2.50 EUR";
+  expect((await operator.get("/operator/account", { account: id })).words).toContain(
+    `${answer} A call to * /paid with the key ${keyId} was refused`,
+  );
+  expect((await operator.get("/operator/key", { account: id, key: keyId })).words).toContain(answer);
 });
 
 test("a flood writes no row for each refusal, and a few keys' refusals are stored for a week", async () => {

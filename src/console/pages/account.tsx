@@ -1,4 +1,5 @@
 import type { Child, FC } from "hono/jsx";
+import type { RefusalView } from "../../admin/refusal.ts";
 import type { Account, Holds, Key, Keys } from "../../admin/views.ts";
 import { link, type Query } from "../links.ts";
 import { Amounts } from "../parts/amounts.tsx";
@@ -6,6 +7,7 @@ import { Heading, Layout, Section } from "../parts/layout.tsx";
 import { Meters } from "../parts/meters.tsx";
 import { Badge, DoneNotice, Notice } from "../parts/notice.tsx";
 import { Overrides } from "../parts/overrides.tsx";
+import { RefusalNotice } from "../parts/refusal.tsx";
 import { Pager, Table } from "../parts/table.tsx";
 import { readingsOf } from "../reading.ts";
 import { subjectLink } from "../subject.ts";
@@ -16,18 +18,20 @@ interface AccountProps {
   account: Account;
   keys: Keys;
   holds: Holds;
+  last: RefusalView;
   /** The page's own query, so that paging one list keeps the other's place. */
   place: Query;
   shadow: boolean;
   done: string | undefined;
 }
 
-export const AccountPage: FC<AccountProps> = ({ account, keys, holds, place, shadow, done }) => {
+export const AccountPage: FC<AccountProps> = ({ account, keys, holds, last, place, shadow, done }) => {
   const subject = { account: account.id };
   const paged = (list: "keys" | "holds") => (after: string | undefined) =>
     `${link("/operator/account", { ...place, [`${list}_after`]: after })}#${list}`;
   return (
     <Layout title={account.id} signedIn="operator" tab="Accounts">
+      <RefusalNotice last={last} withKey />
       <Heading
         above={<a href={link("/operator")}>Accounts</a>}
         title={account.id}
@@ -52,7 +56,7 @@ export const AccountPage: FC<AccountProps> = ({ account, keys, holds, place, sha
       <DoneNotice done={done} />
       {shadow && <Notice tone="warning">The policy is in shadow: usage is counted, and nothing is refused.</Notice>}
       <Overrides subject={subject} figures={account} />
-      <Meters readings={readingsOf(account)} subject={subject} empty="The policy has no limits per account." />
+      <Meters readings={readingsOf(account, last)} subject={subject} empty="The policy has no limits per account." />
       <Section title="Keys" id="keys">
         <Table
           columns={["Key", "Status", "Team", "Own limits", "Created", ""]}

@@ -1,4 +1,5 @@
 import type { FC } from "hono/jsx";
+import type { RefusalView } from "../../admin/refusal.ts";
 import type { Key } from "../../admin/views.ts";
 import { link } from "../links.ts";
 import { Form } from "../parts/form.tsx";
@@ -6,6 +7,7 @@ import { Heading, Layout } from "../parts/layout.tsx";
 import { Meters } from "../parts/meters.tsx";
 import { Badge, DoneNotice } from "../parts/notice.tsx";
 import { Overrides } from "../parts/overrides.tsx";
+import { RefusalNotice } from "../parts/refusal.tsx";
 import { readingsOf } from "../reading.ts";
 import { subjectLink } from "../subject.ts";
 import { dateText } from "../wording.ts";
@@ -16,10 +18,16 @@ export const KeyStatus: FC<{ revoked: boolean }> = ({ revoked }) =>
 export const TeamLink: FC<{ team: string | null }> = ({ team }) =>
   team === null ? <span>None</span> : <a href={subjectLink({ team })}>{team}</a>;
 
-export const KeyPage: FC<{ account: string; shown: Key; done: string | undefined }> = ({ account, shown, done }) => {
+export const KeyPage: FC<{ account: string; shown: Key; last: RefusalView; done: string | undefined }> = ({
+  account,
+  shown,
+  last,
+  done,
+}) => {
   const subject = { account, key: shown.id };
   return (
     <Layout title={shown.id} signedIn="operator" tab="Accounts">
+      <RefusalNotice last={last} />
       <Heading
         above="Key"
         title={shown.id}
@@ -39,7 +47,7 @@ export const KeyPage: FC<{ account: string; shown: Key; done: string | undefined
       <DoneNotice done={done} />
       <Overrides subject={subject} figures={shown} />
       <Meters
-        readings={readingsOf(shown)}
+        readings={readingsOf(shown, last)}
         subject={shown.revoked ? undefined : subject}
         empty="The policy has no limits per key, so only the account's apply."
       />
