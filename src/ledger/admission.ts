@@ -70,7 +70,9 @@ export class Admission {
     const { checks } = plan;
     const counted = checks.map((checked) => countRefusal(checked, now)).includes(true);
     const decision = refusalOf(this.#statuses(plan).concat(shared));
-    if (!command.limits.waiting) this.#state.history?.noteRefusal({ ...lastRefusalOf(command, now), by: decision.by });
+    // The caller never sees the refusal of a call that waits, or of a policy in shadow.
+    const isSeen = !command.limits.waiting && !command.limits.definitions.some(({ inShadowPolicy }) => inShadowPolicy);
+    if (isSeen) this.#state.history?.noteRefusal({ ...lastRefusalOf(command, now), by: decision.by });
     if (counted) this.#requests.note(id, { phase: "refused", by: decision.by });
     else if (shared.length === 0 && checks.every(({ penalty, lent }) => !penalty && !lent)) {
       // Only a wait that no refund can shorten is certain.

@@ -80,7 +80,7 @@ export function buildLimit(name: string, settings: LimitSettings, top: TopLevel)
       maxBlockMs: penalty.max_block ?? Math.max(penalty.block, MAX_BLOCK_MS),
     };
   }
-  if (top.shadow && kind.family === "billed") definition.inShadowPolicy = true;
+  if (top.shadow) definition.inShadowPolicy = true;
   if ("lease" in settings && settings.lease) definition.lease = true;
   if ("burst" in settings) definition.burst = settings.burst;
   if ("overage" in settings) definition.overage = settings.overage;
