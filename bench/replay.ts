@@ -24,6 +24,17 @@ const logpush = (line) =>
     EdgeResponseStatus: 200,
     EdgeStartTimestamp: timeOf(line),
   });
+const caddy = (line) =>
+  JSON.stringify({
+    ts: Date.parse(timeOf(line)) / 1000,
+    logger: "http.log.access",
+    request: { remote_ip: address(scatter(line, 100_000)), method: "GET", uri: "/items" },
+    status: 200,
+  });
+const w3c = (line) =>
+  `${line === 0 ? "#Fields: date time c-ip cs-method cs-uri-stem cs-uri-query sc-status\n" : ""}2026-11-05 ${timeOf(line).slice(11, 19)} ${address(scatter(line, 100_000))} GET /items - 200`;
+const balancer = (line) =>
+  `https ${timeOf(line)} app/api/1 ${address(scatter(line, 100_000))}:4000 10.0.0.1:80 0.001 0.002 0.000 200 200 90 512 "GET https://example.com:443/items HTTP/1.1" "curl/8.5.0" - - - "-" "-" "-" 0 ${timeOf(line)}`;
 
 const policyOf = (
   limits,
@@ -58,6 +69,9 @@ export async function replay() {
       policyOf({ window, tokens }, ', cost = { tokens = { json = "/n" } }'),
     ],
     ["Logpush, a new address on each line", logpush, "A window", policyOf({ window })],
+    ["Caddy, 100,000 addresses", caddy, "A window", policyOf({ window })],
+    ["W3C extended, 100,000 addresses", w3c, "A window", policyOf({ window })],
+    ["AWS load balancer, 100,000 addresses", balancer, "A window", policyOf({ window })],
   ]) {
     await writeFile(log, Array.from({ length: LINES }, (_, line) => makeLine(line)).join("\n"));
     await writeFile(policyFile, policy);

@@ -2,8 +2,8 @@ import { newKey } from "../admin/inputs.ts";
 import { ID_RULE, isId } from "../identity/ids.ts";
 import { DAY_MS } from "../limits/calendar.ts";
 import { REGIONS, scopes as scopeList } from "../policy/schema.ts";
-import { type DateOrder, TimeReader } from "../replay/time.ts";
 import { Ambiguous, checkDigits, type Thousands, wholeNumber } from "../table/cells.ts";
+import { type DateOrder, TimeReader } from "../table/time.ts";
 import type { Field } from "./key-columns.ts";
 
 /** A disabled key is imported as expired, which an operator can undo. A revocation is for good. */
@@ -79,8 +79,9 @@ export class KeyCells {
       }
       case "expiry": {
         if (NO_TIME.test(text)) return undefined;
+        // A day with no time stands for its start, so that no key lives longer than it was meant to.
         const time =
-          timeOf(this.#expiries, text) ??
+          this.#expiries.readDay(text) ??
           wrong('must be a time such as 2027-01-31 or 2027-01-31T09:00:00Z, or "never"');
         return time < END_OF_TIME ? time : undefined;
       }
@@ -115,15 +116,10 @@ export class KeyCells {
   #isMarked(text: string): boolean {
     if (NO.test(text) || NO_TIME.test(text)) return false;
     if (YES.test(text)) return true;
-    const time = timeOf(this.#marks, text) ?? wrong("must be true, false or a time");
+    const time = this.#marks.readDay(text) ?? wrong("must be true, false or a time");
     // A time with no zone may be ahead of UTC by most of a day.
     return time < Date.now() + DAY_MS || wrong("is in the future; move it to the expiry column");
   }
-}
-
-/** A day with no time stands for its start, so that no key lives longer than it was meant to. */
-function timeOf(reader: TimeReader, text: string): number | undefined {
-  return reader.read(text) ?? reader.read(`${text.replace(/^(\d{4})(\d\d)(\d\d)$/, "$1-$2-$3")} 00:00`);
 }
 
 /** Reads a plain list, or an array as JSON, Python or PostgreSQL writes it. Undefined stands for every scope. */

@@ -1,12 +1,12 @@
-import { addressGroup } from "../identity/address.ts";
 import type { Line } from "../table/lines.ts";
+import { ClientFinder } from "./clients.ts";
 import { type Entry, FIELDS, type Format, isRequest, NO_REQUEST, NO_STATUS, NO_TIME, type Reading } from "./entry.ts";
 
-/** Matches a common or combined line up to its request, with any prefix from a virtual host, syslog or a container. */
-const START = /^([^"]{1,500}?)\[(\d\d[^\]]{8,40})\]\s+"/;
-const ADDRESS = /(?<=^|\s)(?:\d{1,3}(?:\.\d{1,3}){3}|[\da-f]{0,4}:[\da-f]{0,4}:[\da-f:.]*)(?=,?\s)/gi;
-/** Matches the three fields before the time (client, identity and user), and captures the client. */
-const LAST_THREE = /(?<=^|\s)([^\s,]+),?\s+\S+\s+\S+\s+$/;
+/**
+ * Matches a common or combined line up to its request, with any prefix from a virtual host, syslog or a container.
+ * The prefix may have words in quotes, as a list of forwarders often is.
+ */
+const START = /^((?:[^"]|(?<!\S)"[^"]{0,500}"(?=\s)){1,500}?)\[(\d\d[^\]]{8,40})\]\s+"/;
 const REQUEST = /(\S+)\s([^\s"\\]*(?:\\.[^\s"\\]*)*)(?:[^"\\]*(?:\\.[^"\\]*)*"\s+([1-5]\d\d)\b)?/y;
 
 export function isAccessLog({ text }: Line): boolean {
@@ -14,9 +14,10 @@ export function isAccessLog({ text }: Line): boolean {
 }
 
 /** Apache's and nginx's access logs. The client's address is the account. */
-export function accessLog({ options, times, skipped, doubts }: Reading): Format {
+export function accessLog(head: Line[], { options, times, skipped, doubts }: Reading): Format {
   const given = [...FIELDS, "cost" as const].find((field) => options[field] !== undefined);
   if (given) throw new Error(`--${given} names a column, and an access log has none`);
+  const clients = new ClientFinder(head.flatMap(({ text }) => START.exec(text)?.[1] ?? []));
 
   const entryOf = ({ number: line, text }: Line): Entry | string => {
     const start = START.exec(text);
@@ -29,10 +30,8 @@ export function accessLog({ options, times, skipped, doubts }: Reading): Format 
     const path = target === "*" ? "/" : target;
     if (!isRequest(method, path)) return NO_REQUEST;
     if (status === undefined) doubts.add(NO_STATUS, line);
-    const before = start[1] as string;
-    const address = clientOf(before);
-    const ip = address ?? LAST_THREE.exec(before)?.[1] ?? before.trim();
-    if (address === undefined) doubts.add("The client is not an IP address, and is taken as an account's name", line);
+    const { client: ip, doubt } = clients.find(start[1] as string);
+    if (doubt) doubts.add(doubt, line);
     return {
       line,
       at,
@@ -54,6 +53,7 @@ export function accessLog({ options, times, skipped, doubts }: Reading): Format 
       path: "request",
       status: "status",
     },
+    caveats: [],
     units: [],
     entries(lines) {
       const entries: Entry[] = [];
@@ -65,9 +65,4 @@ export function accessLog({ options, times, skipped, doubts }: Reading): Format 
       return entries;
     },
   };
-}
-
-/** The first address, which in a list of forwarders is the client. It skips times of day, which look like IPv6. */
-function clientOf(before: string): string | undefined {
-  return before.match(ADDRESS)?.find((word) => !word.includes(":") || addressGroup(word) !== undefined);
 }

@@ -1,3 +1,4 @@
+import { DAY_MS } from "../limits/calendar.ts";
 import { type Definition, followsCost } from "../limits/definition.ts";
 import { isRate, KINDS } from "../limits/kinds.ts";
 import { termsOf } from "../policy/policy.ts";
@@ -6,12 +7,21 @@ import type { LoggedRoute } from "./logged-route.ts";
 import type { PricedLog } from "./priced-log.ts";
 import { countsOpen } from "./replayed-limits.ts";
 
+/** The units that a log's times may be rounded to, by their milliseconds, the coarsest first. */
+export const GRAINS: Map<number, string> = new Map([
+  [DAY_MS, "days"],
+  [60_000, "minutes"],
+  [1000, "seconds"],
+]);
+
 /** Facts about a log as a whole, found while reading it. */
 export interface LogFacts {
   format: Format;
   /** Whether any time had no zone. */
   zoneless: boolean;
-  /** The coarsest of a minute, a second and a millisecond that every time is a multiple of. */
+  /** Whether any time was a spreadsheet's serial date. */
+  serial: boolean;
+  /** The coarsest of `GRAINS` that every time is a multiple of, or else 1. */
   grainMs: number;
 }
 
@@ -32,17 +42,22 @@ export function assumptions(
       .map(({ name }) => name)
       .join(", ")}: ${sentence}`;
   const hasStatusRules = limits.some((limit) => limit.countOn || (followsCost(limit) && !countsOpen(limit)));
+  const scoped = routes.flatMap(({ route }) => (route.scopes?.length ? `routes[${route.index}]` : []));
   return [
+    ...log.format.caveats,
     !columns.account && "The log has no account column, so all requests are one account's. --account names one.",
     !columns.path &&
-      `The log has no path column, so every request is ${columns.method ? "for /" : "GET /"}. --path names one.`,
-    columns.path && !columns.method && "The log has no method column, so every request is a GET. --method names one.",
+      `The log has no path column, so every request is ${columns.method ? "for /" : "GET /"}. --path names a column, or gives the one path, as in --method POST --path /v1/chat.`,
+    columns.path &&
+      !columns.method &&
+      "The log has no method column, so every request is a GET. --method names a column, or gives the one method.",
     !columns.status && hasStatusRules && "The log has no status column, so every response is a 200.",
     log.zoneless && "Times with no zone are read as UTC.",
+    log.serial && "Times such as 46397.5 are read as a spreadsheet's serial dates, in the 1900 date system.",
     log.grainMs > 1 &&
       about(
         ({ type, windowMs = 0 }) => isRate(type) && windowMs < 60 * log.grainMs,
-        `the log's times are whole ${log.grainMs === 1000 ? "seconds" : "minutes"}, so requests seem to come in bursts, and the figures are rough.`,
+        `the log's times are whole ${GRAINS.get(log.grainMs)}, so requests seem to come in bursts, and the figures are rough.`,
       ),
     about(
       countsOpen,
@@ -53,6 +68,24 @@ export function assumptions(
       "not judged. A log has no deposits, so funds never run out. The peak is the most that one account spent.",
     ),
     about(({ period }) => period, "usage starts at 0 with the log, and a month on its 1st."),
+    about(
+      ({ overage }) => overage,
+      "requests within the overage are admitted, and the smallest limit still has the overage on top. An account's own overage is not seen.",
+    ),
+    about(
+      ({ storedAs }) => storedAs,
+      "usage and overrides that `was` would carry over from the former name are not seen.",
+    ),
+    scoped.length > 0 &&
+      `${scoped.join(", ")}: a log does not show scopes, so every key and token is taken to have those that the route asks for, and none gets 403.`,
+    policy.identity.jwt &&
+      "A log does not show JWTs or their claims. Every token is taken as valid, and its account, plan and team are those that the log and the options give.",
+    policy.trustedProxies.length > 0 &&
+      columns.ip &&
+      about(
+        ({ per }) => per === "ip",
+        "the log's address is taken as the client's, even if it is in `trusted_proxies`.",
+      ),
     !columns.key && about(({ per }) => per === "key", "the log has no key column, so each account has one key."),
     !columns.ip &&
       about(

@@ -1,13 +1,13 @@
 import type { Thousands } from "../table/cells.ts";
 import type { Line } from "../table/lines.ts";
+import type { DateOrder, TimeReader } from "../table/time.ts";
 import type { Findings } from "./findings.ts";
-import type { DateOrder, TimeReader } from "./time.ts";
 
 /** The fields that a log may have. */
 export const FIELDS = ["time", "account", "method", "path", "status", "ip", "key", "team"] as const;
 export type Field = (typeof FIELDS)[number];
 
-/** How to read a log. A field's value is the name of its column. */
+/** How to read a log. A field's value is the name of its column, or else the one method or path of all requests. */
 export interface LogOptions extends Partial<Record<Field, string>> {
   /** By unit: columns to add up, as in `In*3+Out*15/100`. */
   cost?: Record<string, string>;
@@ -38,21 +38,28 @@ export interface Reading {
   units: string[];
   times: TimeReader;
   skipped: Findings;
+  /** Lines that can be read, but are not a client's request. */
+  leftOut: Findings;
   /** Lines that are replayed, but have a fault that may change the figures. */
   doubts: Findings;
 }
 
 export interface Format {
-  name: "access log" | "table" | "JSON lines";
+  name: "access log" | "table" | "JSON lines" | "W3C extended log" | "AWS load balancer log";
   /** Where each field and cost that the log has comes from. */
   columns: Partial<Record<string, string>>;
+  /** What this kind of log cannot tell, whatever the policy is. */
+  caveats: string[];
   /** The units whose cost the log has. */
   units: string[];
   /** Reads a batch of lines. A final call has `last` set and no lines, so that a format can finish an open row. */
   entries(lines: Line[], last: boolean): Entry[];
 }
 
-export const NO_TIME = "the time cannot be read as a date with a time of day, or as Unix time";
+/** The status that nginx and Cloudflare log when the client left before the answer. */
+export const DEPARTED = 499;
+
+export const NO_TIME = "the time cannot be read as a date with a time of day, a spreadsheet's serial date or Unix time";
 export const NO_REQUEST = "the request cannot be read as a method and a path or URL";
 export const NO_STATUS = "The status cannot be read, and is taken as 200";
 

@@ -17,6 +17,10 @@ export class Findings {
     if (finding.count++ < LINES_KEPT) finding.lines.push(line);
   }
 
+  get count(): number {
+    return this.list().reduce((sum, { count }) => sum + count, 0);
+  }
+
   list(): Finding[] {
     return [...this.#byMessage.values()];
   }

@@ -1,8 +1,13 @@
 import { HEAD_LINES, type Line, readLines } from "../table/lines.ts";
 import { accessLog, isAccessLog } from "./access-log.ts";
+import { balancerLog, isBalancerLog } from "./balancer-log.ts";
 import type { Entry, Format, Reading } from "./entry.ts";
 import { isJsonLine, jsonLog } from "./json-log.ts";
 import { tableLog } from "./table-log.ts";
+import { isFieldsDirective, w3cLog } from "./w3c-log.ts";
+
+/** How many lines show a log's fields. A server may write many other lines before its first request. */
+const SAMPLE_LINES = 1000;
 
 export interface OpenLog {
   format: Format;
@@ -12,16 +17,18 @@ export interface OpenLog {
 /** Opens a log, and detects its format from its first lines. */
 export async function openLog(path: string, reading: Reading, onRead: (share: number) => void): Promise<OpenLog> {
   const lines = readLines(path, onRead);
-  const head: Line[] = (await lines.next()).value;
+  let head: Line[] = [];
+  while (head.length < SAMPLE_LINES) {
+    const { done, value } = await lines.next();
+    if (done) break;
+    head = head.concat(value);
+  }
   const written = head.slice(0, HEAD_LINES).filter(({ text }) => text.trim() !== "");
   if (written.length === 0)
     throw new Error(head.length < HEAD_LINES ? `${path} is empty` : `${path} starts with ${HEAD_LINES} empty lines`);
   if (/^\s*\[\s*(\{|$)/.test((written[0] as Line).text))
     throw new Error(`${path} is a JSON array. Write one object a line, as \`jq -c '.[]'\` does`);
-  // A container's log may have a few lines of another kind among its requests.
-  const json = written.filter(isJsonLine).length;
-  const access = written.filter((line) => !isJsonLine(line) && isAccessLog(line)).length;
-  const format = access > json ? accessLog(reading) : json > 0 ? jsonLog(head, reading) : tableLog(head, reading);
+  const format = readerOf(written)(head, reading);
 
   async function* batches(): AsyncGenerator<Entry[]> {
     yield format.entries(head, false);
@@ -29,4 +36,13 @@ export async function openLog(path: string, reading: Reading, onRead: (share: nu
     yield format.entries([], true);
   }
   return { format, batches: batches() };
+}
+
+function readerOf(lines: Line[]): (head: Line[], reading: Reading) => Format {
+  if (lines.some(isFieldsDirective)) return w3cLog;
+  // A container's log may have a few lines of another kind among its requests.
+  const json = lines.filter(isJsonLine).length;
+  if (lines.filter(isBalancerLog).length > json) return balancerLog;
+  if (lines.filter((line) => !isJsonLine(line) && isAccessLog(line)).length > json) return accessLog;
+  return json > 0 ? jsonLog : tableLog;
 }

@@ -59,7 +59,7 @@ export function peakUsageOf(
     if (usage.smallest === undefined) continue;
     usage.smallest = KINDS[definition.type].hasBurst
       ? smallestBucket(definition, asked, usage.smallest, peak)
-      : Math.max(usage.smallest, needed);
+      : Math.max(usage.smallest, needed - (definition.overage ?? 0));
   }
   return usage;
 }

@@ -5,13 +5,11 @@ import { actualCost, plainStatus, priceByStatus, uncountedLimits } from "../midd
 import { type Candidate, matchRoute } from "../policy/match.ts";
 import { isOwnPath, withoutDotSegments } from "../policy/paths.ts";
 import { type Policy, type Route, termsOf } from "../policy/policy.ts";
-import type { Entry } from "./entry.ts";
+import { DEPARTED, type Entry } from "./entry.ts";
 import { type LoggedRoute, loggedRoute } from "./logged-route.ts";
 import { Series } from "./series.ts";
 import type { Traffic } from "./traffic.ts";
 
-/** The status that nginx and Cloudflare log when the client left before the answer. */
-const DEPARTED = 499;
 const NO_HEADERS = new Headers();
 const NO_BODY: Pricing = { readBody: async () => undefined, apis: {}, models: new Map() };
 

@@ -1,27 +1,50 @@
 import { total, Unreadable } from "../meter/values.ts";
 import { Ambiguous, checkDigits, quoted, type Thousands, wholeNumber } from "../table/cells.ts";
-import type { Columns } from "./columns.ts";
-import { type Entry, isRequest, NO_REQUEST, NO_STATUS, NO_TIME, type Reading } from "./entry.ts";
+import { addressIn } from "./clients.ts";
+import { type Cells, type Columns, chooseColumns, describeColumns, splitRequest } from "./columns.ts";
+import { DEPARTED, type Entry, type Format, isRequest, NO_REQUEST, NO_STATUS, NO_TIME, type Reading } from "./entry.ts";
+import { type Sieve, sieveOf } from "./sieve.ts";
 
-/** A row's or a JSON line's value in a column; empty if it has none. */
-export type Cells = (column: string) => string;
+/** CloudFront's status for a client that left before the answer. */
+const NO_ANSWER = "000";
 
-/** Turns table rows and JSON lines into entries. */
+/** Turns the records of any log with named fields into entries. */
 export class RecordReader {
   readonly #columns: Columns;
+  readonly #sieve: Sieve;
   readonly #reading: Reading;
   readonly #thousands: Thousands | undefined;
+  /** Whether the account's column holds addresses, which may come with a port or as a list of forwarders. */
+  readonly #accountIsAddress: boolean;
 
-  constructor(columns: Columns, reading: Reading, thousands: Thousands | undefined) {
-    this.#columns = columns;
+  /** `sample` is the log's first records. Throws if the options do not fit the names. */
+  constructor(names: string[], sample: Cells[], reading: Reading, thousands = reading.options.thousands) {
+    this.#columns = chooseColumns(names, sample, reading);
+    this.#sieve = sieveOf(names);
     this.#reading = reading;
     this.#thousands = thousands;
+    const { account = "", ip } = this.#columns.fields;
+    this.#accountIsAddress = account === ip || /forwarded|addr|ip$/i.test(account);
   }
 
-  /** Undefined if the line is skipped. Throws at a value with two readings, since a guess would change the figures. */
+  describe(): Pick<Format, "columns" | "caveats" | "units"> {
+    const columns = this.#columns;
+    return {
+      columns: describeColumns(columns),
+      caveats: this.#sieve.caveats,
+      units: columns.costs.map(({ unit }) => unit),
+    };
+  }
+
+  /** Undefined if the line is not replayed. Throws at a value with two readings, since a guess would change the figures. */
   read(line: number, cells: Cells): Entry | undefined {
     const { fields, date, costs } = this.#columns;
-    const { times, skipped, doubts } = this.#reading;
+    const { times, skipped, leftOut, doubts } = this.#reading;
+    const reason = this.#sieve.reasonToLeaveOut(cells);
+    if (reason) {
+      leftOut.add(reason, line);
+      return undefined;
+    }
     let [column, text] = ["", ""];
     const cell = (name: string): string => {
       column = name;
@@ -36,16 +59,19 @@ export class RecordReader {
     };
     try {
       const time = cell(fields.time as string);
-      if (date !== undefined && /^\d\d?:/.test(time)) text = `${cells(date)} ${time}`;
-      const at = times.read(text);
-      const method = (fields.method && cells(fields.method)) || "GET";
-      const target = fields.path === undefined ? "/" : cells(fields.path);
+      const day = date === undefined ? "" : cells(date);
+      if (day) text = `${day} ${time}`;
+      const at = day ? times.readOn(day, time) : times.read(time);
+      const [logged, target] = this.#request(cells);
+      const method = logged || "GET";
       if (at === undefined || !isRequest(method, target)) {
         skipped.add(at === undefined ? NO_TIME : NO_REQUEST, line);
         return undefined;
       }
-      if (fields.method && cells(fields.method) === "") doubts.add("The method is empty, and is taken as GET", line);
-      const account = id(fields.account);
+      if (fields.method && logged === "") doubts.add("The method is empty, and is taken as GET", line);
+      const ip = plainAddress(id(fields.ip));
+      const named = fields.account === fields.ip ? ip : id(fields.account);
+      const account = this.#accountIsAddress ? plainAddress(named) : named;
       if (account === "") doubts.add("Requests with no account are counted as one account", line);
       const entry: Entry = {
         line,
@@ -53,12 +79,13 @@ export class RecordReader {
         method,
         target,
         account: account ?? "",
-        ip: id(fields.ip),
+        ip,
         key: id(fields.key),
         team: id(fields.team),
       };
       if (fields.status !== undefined) {
-        entry.status = Number(/^[1-5]\d\d\b/.exec(cells(fields.status))?.[0]) || undefined;
+        const status = cells(fields.status);
+        entry.status = status === NO_ANSWER ? DEPARTED : Number(/^[1-5]\d\d\b/.exec(status)?.[0]) || undefined;
         if (entry.status === undefined) doubts.add(NO_STATUS, line);
       }
       if (costs.length > 0) entry.costs = costs.map((cost) => this.#cost(cost, cell, line));
@@ -67,6 +94,16 @@ export class RecordReader {
       if (!(error instanceof Ambiguous)) throw error;
       throw new Error(`Line ${line}: ${column} ${column === fields.key ? "" : `${quoted(text)} `}${error.message}`);
     }
+  }
+
+  #request(cells: Cells): [method: string, target: string] {
+    const { fields, fixed, requestLine, query } = this.#columns;
+    const parts = requestLine === undefined ? undefined : splitRequest(cells(requestLine));
+    const method = parts && fields.method === requestLine ? parts[0] : fields.method && cells(fields.method);
+    const path = parts && fields.path === requestLine ? parts[1] : fields.path && cells(fields.path);
+    const target = fixed.path ?? path ?? "/";
+    const search = query === undefined || target.includes("?") ? "" : cells(query).replace(/^\?|^-$/, "");
+    return [fixed.method ?? method ?? "", search ? `${target}?${search}` : target];
   }
 
   #cost({ unit, sum }: Columns["costs"][number], cells: Cells, line: number): number | undefined {
@@ -78,4 +115,9 @@ export class RecordReader {
       return undefined;
     }
   }
+}
+
+/** An address with no port and no forwarders. Any other text stays as it is. */
+function plainAddress(text: string | undefined): string | undefined {
+  return text && /[:,]/.test(text) ? (addressIn(text) ?? text) : text;
 }

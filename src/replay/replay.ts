@@ -1,5 +1,6 @@
 import type { Policy } from "../policy/policy.ts";
-import { assumptions, type LogFacts } from "./assumptions.ts";
+import { TimeReader } from "../table/time.ts";
+import { assumptions, GRAINS, type LogFacts } from "./assumptions.ts";
 import type { LogOptions, Reading } from "./entry.ts";
 import { Findings, findingText } from "./findings.ts";
 import { openLog } from "./log-file.ts";
@@ -9,7 +10,6 @@ import { countsOpen, limitsUnder, reaches } from "./replayed-limits.ts";
 import { Replayer } from "./replayer.ts";
 import type { PolicyReport, Report } from "./report.ts";
 import { type Causes, iso, limitReport, refusedAccounts, refusedBy, timeline } from "./summary.ts";
-import { TimeReader } from "./time.ts";
 import { Traffic } from "./traffic.ts";
 
 export interface NamedPolicy {
@@ -45,6 +45,7 @@ export async function replay(
     units: [...new Set(definitions.map(({ unit }) => unit))],
     times: new TimeReader(options.dateOrder),
     skipped: new Findings(),
+    leftOut: new Findings(),
     doubts: new Findings(),
   };
   const { format, batches } = await openLog(path, reading, (share) => options.onProgress?.("Reading", share));
@@ -58,15 +59,18 @@ export async function replay(
     for (const each of pricedLog) await each.add(entries);
   }
   const skipped = reading.skipped.list();
+  const leftOut = reading.leftOut.list();
   if (traffic.times.length === 0)
-    throw new Error([`${path} has no request to replay`, ...skipped.map(findingText)].join(": "));
+    throw new Error([`${path} has no request to replay`, ...[...skipped, ...leftOut].map(findingText)].join(": "));
 
   const requests = traffic.inTimeOrder();
   const timeOf = (position: number): number => traffic.times.at(requests.at(position) as number);
-  const grainMs = [60_000, 1000].find((ms) => requests.every((request) => traffic.times.at(request) % ms === 0)) ?? 1;
+  const grainMs =
+    [...GRAINS.keys()].find((ms) => requests.every((request) => traffic.times.at(request) % ms === 0)) ?? 1;
   const log: Log = {
     format,
     zoneless: reading.times.zoneless,
+    serial: reading.times.serial,
     grainMs,
     traffic,
     requests,
@@ -84,8 +88,10 @@ export async function replay(
     accounts: traffic.accounts.names.length,
     from: iso(log.from),
     to: iso(log.to),
-    skipped: skipped.reduce((sum, { count }) => sum + count, 0),
+    skipped: reading.skipped.count,
     skipped_lines: skipped,
+    left_out: reading.leftOut.count,
+    left_out_lines: leftOut,
     doubtful_lines: reading.doubts.list(),
     ...first.report,
     compare: second && {

@@ -8,8 +8,8 @@ import type { Traffic } from "./traffic.ts";
 /** A policy's limits, with a plan's numbers in place. */
 export function limitsUnder({ limits }: Policy, plan: string | undefined): Definition[] {
   return [...limits.values()].map(({ definition }) => {
-    const { limit, windowMs, burst } = underPlan(definition, plan).rule;
-    return { ...definition, limit, windowMs, burst, plans: undefined };
+    const { limit, windowMs, burst, overage } = underPlan(definition, plan).rule;
+    return { ...definition, limit, windowMs, burst, overage, plans: undefined };
   });
 }
 

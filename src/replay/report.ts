@@ -7,6 +7,8 @@ import type { Finding } from "./findings.ts";
 export interface LimitReport extends Pick<Definition, "name" | "type" | "per" | "unit" | "period" | "burst"> {
   limit: number | "unlimited" | null;
   window?: string;
+  /** How much a quota admits past its limit. */
+  overage?: number | "unlimited";
   /** False where a log cannot tell what the limit would have done. */
   judged: boolean;
   /** The refusals whose answer would have named this limit. */
@@ -27,6 +29,8 @@ export interface AccountReport {
   refused: number;
   /** By limit, "no route" and "bad request". */
   by: Record<string, number>;
+  first_refused_at: string;
+  last_refused_at: string;
 }
 
 /** Counts for each step of time. */
@@ -63,6 +67,9 @@ export interface Report extends PolicyReport {
   to: string;
   skipped: number;
   skipped_lines: Finding[];
+  /** Lines that can be read, but are not a client's request. */
+  left_out: number;
+  left_out_lines: Finding[];
   /** Lines that are replayed, but have a fault that may change the figures. */
   doubtful_lines: Finding[];
   compare?: PolicyReport & { newly_refused: number; newly_admitted: number };

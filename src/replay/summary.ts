@@ -16,20 +16,29 @@ const STEPS_S = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 
 
 export const iso = (at: number): string => new Date(at).toISOString();
 
-export function refusedAccounts({ accounts }: Traffic, causes: Causes): AccountReport[] {
+export function refusedAccounts({ accounts, times }: Traffic, causes: Causes): AccountReport[] {
   const requests = new Uint32Array(accounts.names.length);
-  const reports = new Map<number, AccountReport>();
+  const refusals = new Map<number, Pick<AccountReport, "refused" | "by"> & { first: number; last: number }>();
   causes.forEach((cause, request) => {
     const number = accounts.at(request);
     (requests[number] as number)++;
     if (cause === undefined) return;
-    const report = reports.get(number) ?? { account: accounts.nameAt(request), requests: 0, refused: 0, by: {} };
-    reports.set(number, report);
-    report.refused++;
-    report.by[cause] = (report.by[cause] ?? 0) + 1;
+    const at = times.at(request);
+    const own = refusals.get(number) ?? { refused: 0, by: {}, first: at, last: at };
+    refusals.set(number, own);
+    own.refused++;
+    own.by[cause] = (own.by[cause] ?? 0) + 1;
+    own.first = Math.min(own.first, at);
+    own.last = Math.max(own.last, at);
   });
-  for (const [number, report] of reports) report.requests = requests[number] as number;
-  return [...reports.values()].sort((a, b) => b.refused - a.refused || (a.account < b.account ? -1 : 1));
+  return Array.from(refusals, ([number, { refused, by, first, last }]) => ({
+    account: accounts.names[number] as string,
+    requests: requests[number] as number,
+    refused,
+    by,
+    first_refused_at: iso(first),
+    last_refused_at: iso(last),
+  })).sort((a, b) => b.refused - a.refused || (a.account < b.account ? -1 : 1));
 }
 
 export function refusedBy(accounts: AccountReport[], cause: string): number {
@@ -42,7 +51,7 @@ export function limitReport(
   accounts: AccountReport[],
   traffic: Traffic,
 ): LimitReport {
-  const { name, type, per, unit, limit, windowMs, period, burst } = definition;
+  const { name, type, per, unit, limit, windowMs, period, burst, overage } = definition;
   // The key column may hold secret keys, so the report names the key's account instead.
   const holders = traffic.scopes(per === "key" ? "account" : per);
   return {
@@ -54,6 +63,7 @@ export function limitReport(
     window: windowMs === undefined ? undefined : durationText(windowMs),
     period,
     burst,
+    overage: overage ? shownLimit(overage) : undefined,
     judged: isJudged(definition),
     refused: refusedBy(accounts, name),
     accounts_refused: accounts.filter(({ by }) => by[name]).length,

@@ -8,6 +8,9 @@ export type Rows = (string | number)[][];
 export const SMALLEST_MEANS =
   "Peak is the most that was asked in one window or period, refused requests included. Smallest is the least limit that would have refused nobody.";
 
+/** The columns of a limit's figures. Each may hold words, such as "not judged", in place of a number. */
+export const LIMIT_FIGURES: string[] = ["Refused", "Peak", "Smallest"];
+
 export const figure = (number: number): string => number.toLocaleString("en-US");
 const moment = (time: string): string => time.slice(0, 19).replace("T", " ");
 
@@ -21,9 +24,10 @@ export function policiesOf(report: Report): PolicyReport[] {
   return report.compare ? [report, report.compare] : [report];
 }
 
-export function logSentence({ requests, accounts, from, to }: Report): string {
+export function logSentence({ requests, accounts, from, to, skipped, left_out }: Report): string {
   const plural = (count: number, noun: string): string => `${figure(count)} ${noun}${count === 1 ? "" : "s"}`;
-  return `${plural(requests, "request")} from ${plural(accounts, "account")}, ${moment(from)} to ${moment(to)} UTC`;
+  const unread = `${plural(skipped, "line")} skipped${left_out > 0 ? `, ${figure(left_out)} left out as not from a client` : ""}`;
+  return `${plural(requests, "request")} from ${plural(accounts, "account")}, ${moment(from)} to ${moment(to)} UTC; ${unread}`;
 }
 
 export function totalRows(report: Report): Rows {
@@ -63,16 +67,23 @@ export function limitRows({ limits }: PolicyReport): Rows {
     limit.smallest_limit ?? (limit.judged ? "raise burst" : "-"),
     [limit.peak_at && moment(limit.peak_at), limit.peak_by].filter(Boolean).join(" by "),
   ]);
-  return [["Limit", "Allows", "Refused", "Peak", "Smallest", "Peak at"], ...rows];
+  return [["Limit", "Allows", ...LIMIT_FIGURES, "Peak at"], ...rows];
 }
 
-function allowance({ limit, unit, window, period, burst, per }: LimitReport): string {
-  const amount = limit === null ? "deposited" : typeof limit === "number" ? figure(limit) : limit;
+function allowance({ limit, unit, window, period, burst, overage, per }: LimitReport): string {
+  const shown = (amount: number | string): string => (typeof amount === "number" ? figure(amount) : amount);
   const span = window ?? period;
-  return `${amount} ${unit}${span ? `/${span}` : ""}${burst === undefined ? "" : `, burst ${figure(burst)}`}${per === "account" ? "" : `, per ${per}`}`;
+  return [
+    `${shown(limit ?? "deposited")} ${unit}${span ? `/${span}` : ""}`,
+    burst !== undefined && `burst ${figure(burst)}`,
+    overage !== undefined && `overage ${shown(overage)}`,
+    per !== "account" && `per ${per}`,
+  ]
+    .filter(Boolean)
+    .join(", ");
 }
 
-/** The accounts that any policy refused most. */
+/** The accounts that any policy refused most, with the first and last refusal under either policy. */
 export function accountRows(report: Report, most: number): { rows: Rows; more: number } {
   const policies = policiesOf(report);
   const byName = policies.map((each) => new Map(each.refused_accounts.map((account) => [account.account, account])));
@@ -81,15 +92,23 @@ export function accountRows(report: Report, most: number): { rows: Rows; more: n
   const rows = names.slice(0, most).map((name) => {
     const found = byName.map((accounts) => accounts.get(name));
     const causes = new Set(found.flatMap((account) => Object.keys(account?.by ?? {})));
+    const times = found
+      .flatMap((account) => (account ? [account.first_refused_at, account.last_refused_at] : []))
+      .sort();
     return [
       name.length > 80 ? `${name.slice(0, 77)}...` : name || (report.columns.account ? "(none)" : "(all)"),
       found.find(Boolean)?.requests as number,
       ...found.map((account) => account?.refused ?? 0),
       [...causes].join(", "),
+      moment(times[0] as string),
+      moment(times.at(-1) as string),
     ];
   });
   const refused = report.compare ? policies.map(({ policy }) => `Refused: ${policy}`) : ["Refused"];
-  return { rows: [["Account", "Requests", ...refused, "By"], ...rows], more: names.length - rows.length };
+  return {
+    rows: [["Account", "Requests", ...refused, "By", "First refused", "Last refused"], ...rows],
+    more: names.length - rows.length,
+  };
 }
 
 export function notes(report: Report): string[] {
@@ -102,6 +121,7 @@ export function notes(report: Report): string[] {
   const read = Object.entries(report.columns).flatMap(([field, column]) => (column ? `${field} from ${column}` : []));
   return [
     ...report.skipped_lines.map((finding) => `Skipped, since ${findingText(finding)}.`),
+    ...report.left_out_lines.map((finding) => `Left out, since ${findingText(finding)}.`),
     ...report.doubtful_lines.map((finding) => `${findingText(finding)}.`),
     report.format === "access log" ? "Each client address is an account." : `Read ${read.join(", ")}.`,
     ...new Set(assumed),

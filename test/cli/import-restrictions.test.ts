@@ -101,6 +101,10 @@ describe("in the file", () => {
     ["expires", "Jan 31, 2027", { expiry: DAY }],
     ["expires", "31-Jan-27", { expiry: DAY }],
     ["expires", "20270131", { expiry: DAY }],
+    ["expires", "46418", { expiry: DAY }],
+    ["expires", "46418,375", { expiry: DAY + 9 * 3_600_000 }],
+    ["expires", "2958465", { expiry: undefined }],
+    ["revoked_at", "43952.41667", { state: "revoked" }],
     ["exp", DAY / 1000, { expiry: DAY }],
     ["expiresAt", DAY, { expiry: DAY }],
     ["expires", "Never", { expiry: undefined }],
@@ -125,7 +129,7 @@ describe("in the file", () => {
 
   test.each([
     ["expires", "01/02/2027", "day or the month first"],
-    ["expires", "46418", "must be a time"],
+    ["expires", "86400", "must be a time"],
     ["expires", "0", "must be a time"],
     ["expires", "2027-02-30", "must be a time"],
     ["scopes", '{"write": false}', "must be a list"],

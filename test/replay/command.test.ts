@@ -1,4 +1,5 @@
-import { readFile } from "node:fs/promises";
+import { readFile, symlink } from "node:fs/promises";
+import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { fileOf } from "../cli/operator.ts";
 import { esclusa } from "../support/command.ts";
@@ -34,7 +35,7 @@ test("in the terminal and on the page, a log's text stays text", async () => {
   const file = await fileOf("", "report.html");
   const { stdout } = await esclusa([...(await command()), "--html", file]);
   expect(stdout).toMatch(/rate +2 requests\/1m +2 +4 +4/);
-  expect(stdout).toMatch(/<img src=x>\\u001b\[2J +4 +2 +rate/);
+  expect(stdout).toMatch(/<img src=x>\\u001b\[2J +4 +2 +rate +2024-03-15 10:00:00 +2024-03-15 10:00:00/);
   expect(stdout).toMatch(/the time cannot be read.*\(line 6\)/);
   expect(stdout).not.toContain("\x1b");
   const page = await readFile(file, "utf8");
@@ -49,4 +50,23 @@ test("the report never overwrites the log", async () => {
     code: 1,
     stderr: expect.stringContaining("overwrite"),
   });
+});
+
+test("--html makes its folder, and names what is in the way before it reads the log", async () => {
+  const args = await command();
+  const folder = dirname(args[1]);
+  const file = join(folder, "new/deeper/report.html");
+  expect(await esclusa([...args, "--html", file])).toMatchObject({ code: 0 });
+  expect(await readFile(file, "utf8")).toContain("1 line skipped");
+  await symlink(args[1], join(folder, "link.html"));
+  for (const [html, cause] of [
+    [join(args[1], "report.html"), "a file is in the way"],
+    [join(folder, "new"), "not a plain file"],
+    [join(folder, "link.html"), "overwrite"],
+  ])
+    expect(await esclusa([...args, "--html", html])).toMatchObject({
+      code: 1,
+      stdout: "",
+      stderr: expect.stringContaining(cause),
+    });
 });

@@ -163,3 +163,33 @@ test("it says that a `when` on the body is taken to match", async () => {
   expect(report).toMatchObject({ admitted: 1, refused: 1 });
   expect(report.assumptions.join("\n")).toMatch(/routes\[0\]: its `when`/);
 });
+
+test("an account's first and last refusal are found by time, not by line", async () => {
+  const report = await replayed(csvOf([9, 0, 5, 1, 7].map((second) => ({ time: T + second * 1000 }))));
+  expect(report.refused_accounts).toMatchObject([
+    { refused: 3, first_refused_at: "2024-03-15T10:00:05.000Z", last_refused_at: "2024-03-15T10:00:09.000Z" },
+  ]);
+});
+
+test.each([
+  { plan: undefined, overage: 3, refused: 5, smallest_limit: 7 },
+  { plan: "capped", overage: undefined, refused: 8, smallest_limit: 10 },
+  { plan: "metered", overage: "unlimited", refused: 0, smallest_limit: 0 },
+])("a renamed quota admits its overage, under the plan $plan", async ({ plan, ...figures }) => {
+  const policy = {
+    ...policyOf({ it: { type: "quota", limit: 2, period: "day", overage: 3, was: "old" } }),
+    plans: { capped: { it: { overage: 0 } }, metered: { was: "pro", it: { overage: "unlimited" } } },
+  };
+  const report = await replayed(`time\n${`${T}\n`.repeat(10)}`, policy, { plan });
+  expect(report.limits).toMatchObject([{ name: "it", limit: 2, peak: 10, ...figures }]);
+});
+
+test("it says that scopes, claims, former names and an account's overage are not seen", async () => {
+  const jwt = { issuer: "https://login.example.com/", audience: "api", jwks_url: "https://login.example.com/keys" };
+  const limits = { it: { type: "quota", per: "key", limit: 1, period: "day", overage: 1, was: "old" } };
+  const policy = { ...policyOf(limits, { scopes: ["write"] }), identity: { jwt } };
+  const report = await replayed(`time\n${T}\n${T}\n${T}`, policy);
+  expect(report).toMatchObject({ admitted: 2, refused_accounts: [{ by: { it: 1 } }] });
+  for (const told of [/routes\[0\]: .*scopes/, /JWTs/, /it: .*`was`/, /it: .*overage/])
+    expect(report.assumptions.join("\n")).toMatch(told);
+});

@@ -1,7 +1,7 @@
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
-import { TimeReader } from "../../src/replay/time.ts";
 import { wholeNumber } from "../../src/table/cells.ts";
+import { TimeReader } from "../../src/table/time.ts";
 import { policyOf, replayed, T, TWO_A_MINUTE } from "./logs.ts";
 
 const access = (second, rest = '"GET /a HTTP/1.1" 200 5 "-" "curl"') =>
@@ -22,6 +22,15 @@ test.each([
   ],
   ["gzipped", gzipSync([2, 0, 1].map((second) => access(second)).join("\n"))],
   ["Logpush", [logpush('"2024-03-15T10:00:02Z"'), logpush(T / 1000), logpush(`${T + 1000}999999`)].join("\n")],
+  ["serial dates", "time;account\n45366,41669;192.0.2.1\n45366,41667;192.0.2.1\n45366,41668;192.0.2.1"],
+  [
+    "serial dates in JSON",
+    [45366.41669, 45366.41667, 45366.41668].map((time) => JSON.stringify({ time, account: "192.0.2.1" })).join("\n"),
+  ],
+  [
+    "a serial date or time in a column of its own",
+    "date,time,account\n45366,10:00:02,192.0.2.1\n45366,0.416666667,192.0.2.1\n2024-03-15,0.416678241,192.0.2.1",
+  ],
   ["TSV", `time\taccount\n${[2, 0, 1].map((second) => `${T + second * 1000}\t192.0.2.1`).join("\n")}`],
   [
     "a spreadsheet's",
@@ -46,6 +55,12 @@ test.each([
   ["March 15, 2024, 12:00 AM", T - 10 * 3_600_000],
   [`${T / 1000}.9999`, T + 999],
   [`${T}999`, T],
+  ["45366.4166666667", T],
+  ["45366,41667", T],
+  ["45,366.416668090", T + 123],
+  ["45366", T - 10 * 3_600_000],
+  ["86400", undefined],
+  ["1234.5", undefined],
   ["2024-02-30 10:00:00", undefined],
   ["2024-03-15", undefined],
   ["1.71E+12", undefined],

@@ -1,4 +1,4 @@
-import { Ambiguous } from "../table/cells.ts";
+import { Ambiguous } from "./cells.ts";
 
 export type DateOrder = "dmy" | "mdy";
 
@@ -10,11 +10,19 @@ const CLOCK =
 const YEAR_FIRST = /^(\d{4})[-/.](\d\d?)[-/.](\d\d?)$/;
 const YEAR_LAST = /^(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)$/;
 const NAMED = /^(?:[a-z]+, )?(?:(\d\d?)[-/ ]([a-z]{3,9})|([a-z]{3,9}) (\d\d?),?)[-/ ](\d{4}|\d\d)$/i;
+/** A spreadsheet's count of days, with the time of day as its fraction. */
+const SERIAL = /^(\d{5}|2958465|\d\d[,.'’\s]\d{3}(?=[.,]))(?:[.,](\d+))?$/;
+/** A spreadsheet's time of day with no date. It writes the first seconds of a day with an exponent. */
+const DAY_FRACTION = /^(?:0|0?[.,](\d+)|[1-9](?:[.,]\d+)?E-\d\d?)$/i;
+const DAY_MS = 86_400_000;
+const SERIAL_ZERO = Date.UTC(1899, 11, 30);
 
-/** Reads a log's times as milliseconds, cutting off what is finer. */
+/** Reads times as servers, databases and spreadsheets write them. It gives milliseconds, and cuts off what is finer. */
 export class TimeReader {
   /** Some time had no zone, and was read as UTC. */
   zoneless = false;
+  /** Some time was a spreadsheet's serial date. */
+  serial = false;
   readonly #order: DateOrder | undefined;
   /** The order of day and month in the first date that could be read only one way. */
   #seenOrder: DateOrder | undefined;
@@ -30,7 +38,7 @@ export class TimeReader {
     const unix = UNIX.exec(text);
     if (unix) return Number(unix[1]) * 1000 + milliseconds(unix[2] ?? unix[3]);
     const found = text.length <= 64 && CLOCK.exec(text);
-    if (!found) return undefined;
+    if (!found) return this.#readSerial(text);
     const [, date = "", hour, minute, second = "0", fraction, half, utc, sign, zoneHours = "0", zoneMinutes = "0"] =
       found;
     if (date !== this.#date) [this.#midnight, this.#date] = [this.#readDate(date), date];
@@ -42,6 +50,36 @@ export class TimeReader {
     return (
       this.#midnight + ((hours * 60 + Number(minute) - offset) * 60 + Number(second)) * 1000 + milliseconds(fraction)
     );
+  }
+
+  /** As `read`, but a date with no time of day stands for its start. */
+  readDay(text: string): number | undefined {
+    return this.read(text) ?? this.read(`${text.replace(/^(\d{4})(\d\d)(\d\d)$/, "$1-$2-$3")} 00:00`);
+  }
+
+  /** Reads a time that may have only the time of day, with the date from another column. */
+  readOn(date: string, time: string): number | undefined {
+    if (/^\d\d?:/.test(time)) {
+      const day = this.#readSerial(date);
+      return this.read(`${day === undefined ? date : new Date(day).toISOString().slice(0, 10)} ${time}`);
+    }
+    const fraction = DAY_FRACTION.exec(time);
+    if (!fraction) return this.read(time);
+    const day = this.readDay(date);
+    const digits = fraction[1] ?? Number(time.replace(",", ".")).toFixed(9).slice(2);
+    return day === undefined ? undefined : day - (day % DAY_MS) + timeOfDay(digits);
+  }
+
+  #readSerial(text: string): number | undefined {
+    const [, days, fraction = ""] = SERIAL.exec(text) ?? [];
+    if (days === undefined) return undefined;
+    const day = SERIAL_ZERO + Number(days.replace(/\D/, "")) * DAY_MS;
+    const year = new Date(day).getUTCFullYear();
+    // Outside these years the number is more likely a duration, such as 86400. Databases write 9999 for "never".
+    if (year <= 1970 || (year > 2100 && year !== 9999)) return undefined;
+    this.serial = true;
+    this.zoneless = true;
+    return day + timeOfDay(fraction);
   }
 
   #readDate(text: string): number | undefined {
@@ -70,6 +108,13 @@ export class TimeReader {
 
 function milliseconds(fraction: string | undefined): number {
   return fraction === undefined ? 0 : Number(fraction.slice(0, 3).padEnd(3, "0"));
+}
+
+/** A spreadsheet rounds the fraction of a day, so a whole second is taken where the digits allow one. */
+function timeOfDay(digits: string): number {
+  const exact = Number(`0.${digits}`) * DAY_MS;
+  const second = Math.round(exact / 1000) * 1000;
+  return Math.abs(exact - second) < DAY_MS / 10 ** digits.length ? second : Math.round(exact);
 }
 
 function midnight(year: number, month: number, day: number): number | undefined {
