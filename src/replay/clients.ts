@@ -1,8 +1,9 @@
 import { isIP } from "node:net";
 
-/** Matches the usual words before an access log's time: perhaps a host's name, then the client, a dash and the user. */
-const USUAL =
-  /^(?:[^\s.,"]+ +\| |[a-z][\w.-]*(?::\d+)? |\w{3} [ \d]\d [\d:]{8} [a-z][\w.-]* \S+: )?(\d{1,3}(?:\.\d{1,3}){3}) - \S+ $/i;
+/** Matches the usual words before an access log's time: the client or its list of forwarders, a dash and the user. */
+const USUAL = /(?<!\S)(\d{1,3}(?:\.\d{1,3}){3})(?:, [\d.]{7,15}){0,9} - \S+ $/;
+/** Matches a part of every address, and few other words. It is much quicker than reading the address. */
+const ADDRESS_PART = /\.\d{1,3}\.\d|::|(?::[\da-f]{1,4}){7}/i;
 /** Matches a word. A list with commas, or text in quotes or parentheses, is one word. */
 const WORD = /"[^"]*"|\([^()]*\)|[^\s,]+(?:,\s*[^\s,]+)*/g;
 const FORWARDERS = /^["(]|,/;
@@ -62,8 +63,8 @@ export class ClientFinder {
   }
 
   find(before: string): { client: string; doubt?: string } {
-    const plain = USUAL.exec(before)?.[1];
-    if (plain) return { client: plain };
+    const plain = USUAL.exec(before);
+    if (plain && !ADDRESS_PART.test(before.slice(0, plain.index))) return { client: plain[1] as string };
     const { words, places: all } = split(before);
     const usual = words.length + CLIENT_FROM_END;
     const forwarders = all.find(
@@ -102,7 +103,7 @@ function split(before: string): { words: string[]; places: Place[] } {
   const words = before.match(WORD) ?? [];
   const places: Place[] = [];
   words.forEach((word, index) => {
-    const address = /[.:]/.test(word) && (isIP(word) ? word : addressIn(word));
+    const address = ADDRESS_PART.test(word) && (isIP(word) ? word : addressIn(word));
     if (address) places.push({ index, word, address });
   });
   return { words, places };

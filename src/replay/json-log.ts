@@ -66,12 +66,11 @@ function cellsOf(fields: Fields, line: string, paths: Paths): Cells {
     const path = paths.get(name) as string[];
     let value: unknown = fields;
     for (const key of path) value = isObject(value) ? firstOf(value[key]) : undefined;
-    return textOf(value, path.at(-1) as string, line);
+    return typeof value === "string" ? value.trim() : textOf(value, path.at(-1) as string, line);
   };
 }
 
 function textOf(value: unknown, key: string, line: string): string {
-  if (typeof value === "string") return value.trim();
   if (typeof value !== "number") return typeof value === "boolean" ? String(value) : "";
   // Four decimals or more keep 1.234 from being read as 1234 with a thousands separator. A serial date needs nine.
   if (!Number.isInteger(value)) return value < 100_000 ? value.toFixed(9).replace(/0{1,5}$/, "") : value.toFixed(6);

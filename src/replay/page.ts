@@ -35,17 +35,19 @@ main .chart { margin: 1rem 0; } summary { color: var(--soft); cursor: pointer; }
 table { border-collapse: collapse; width: 100%; margin: 1rem 0 .5rem; font-variant-numeric: tabular-nums; }
 th, td { text-align: left; padding: .35rem .6rem; border-bottom: 1px solid var(--rule); vertical-align: baseline; unicode-bidi: isolate; }
 th { color: var(--soft); font-weight: 500; } .number { text-align: right; } .number + .text { padding-left: 1.5rem; }
-td.number, .time { white-space: nowrap; } .records td.text { overflow-wrap: anywhere; min-width: 5rem; }
+td.number { white-space: nowrap; } td.time { min-width: 6.5rem; } .records td.text { overflow-wrap: anywhere; min-width: 5rem; } .records td:first-child { min-width: 9rem; }
 th.number { min-width: 4.5rem; }
 .totals td:first-child { white-space: pre-wrap; }
 @media (max-width: 56rem) {
   .records, .records tbody { display: block; } .records thead { display: none; }
   .records tr { display: grid; grid-template-columns: repeat(6, minmax(0, 1fr)); gap: .35rem .75rem; align-items: end;
     background: var(--card); border-radius: 8px; padding: .7rem 1rem; margin-bottom: .6rem; }
-  .records tr td { grid-column: 1 / -1; padding: 0; border: 0; text-align: left; white-space: normal; overflow-wrap: anywhere; }
+  .records tr td[class] { grid-column: 1 / -1; padding: 0; border: 0; text-align: left; white-space: normal; overflow-wrap: anywhere; }
   .records tr td.number { grid-column: span 2; font-weight: 600; } .records tr td.time { grid-column: span 3; font-size: .875rem; }
+  .records td:empty { display: none; } .totals { table-layout: fixed; } .totals tr > * { padding-inline: .3rem; }
   .records td:first-child { font-weight: 600; font-size: 1.05rem; }
   .records td + td::before { content: attr(data-label); display: block; color: var(--soft); font-size: .8rem; font-weight: 400; }
+  .records td + td.text::before { display: inline; margin-right: .5em; }
 }`;
 
 /** One HTML file that loads nothing and runs nothing. */

@@ -7,6 +7,7 @@ import { type Sieve, sieveOf } from "./sieve.ts";
 
 /** CloudFront's status for a client that left before the answer. */
 const NO_ANSWER = "000";
+const STATUS = /^[1-5]\d\d\b/;
 
 /** Turns the records of any log with named fields into entries. */
 export class RecordReader {
@@ -23,8 +24,7 @@ export class RecordReader {
     this.#sieve = sieveOf(names);
     this.#reading = reading;
     this.#thousands = thousands;
-    const { account = "", ip } = this.#columns.fields;
-    this.#accountIsAddress = account === ip || /forwarded|addr|ip$/i.test(account);
+    this.#accountIsAddress = /forwarded|addr|ip$/i.test(this.#columns.fields.account ?? "");
   }
 
   describe(): Pick<Format, "columns" | "caveats" | "units"> {
@@ -45,7 +45,8 @@ export class RecordReader {
       leftOut.add(reason, line);
       return undefined;
     }
-    let [column, text] = ["", ""];
+    let column = "";
+    let text = "";
     const cell = (name: string): string => {
       column = name;
       text = cells(name);
@@ -62,7 +63,7 @@ export class RecordReader {
       const day = date === undefined ? "" : cells(date);
       if (day) text = `${day} ${time}`;
       const at = day ? times.readOn(day, time) : times.read(time);
-      const [logged, target] = this.#request(cells);
+      const { method: logged, target } = this.#request(cells);
       const method = logged || "GET";
       if (at === undefined || !isRequest(method, target)) {
         skipped.add(at === undefined ? NO_TIME : NO_REQUEST, line);
@@ -70,8 +71,7 @@ export class RecordReader {
       }
       if (fields.method && logged === "") doubts.add("The method is empty, and is taken as GET", line);
       const ip = plainAddress(id(fields.ip));
-      const named = fields.account === fields.ip ? ip : id(fields.account);
-      const account = this.#accountIsAddress ? plainAddress(named) : named;
+      const account = fields.account === fields.ip ? ip : this.#account(id(fields.account));
       if (account === "") doubts.add("Requests with no account are counted as one account", line);
       const entry: Entry = {
         line,
@@ -85,8 +85,9 @@ export class RecordReader {
       };
       if (fields.status !== undefined) {
         const status = cells(fields.status);
-        entry.status = status === NO_ANSWER ? DEPARTED : Number(/^[1-5]\d\d\b/.exec(status)?.[0]) || undefined;
-        if (entry.status === undefined) doubts.add(NO_STATUS, line);
+        if (STATUS.test(status)) entry.status = Number.parseInt(status, 10);
+        else if (status === NO_ANSWER) entry.status = DEPARTED;
+        else doubts.add(NO_STATUS, line);
       }
       if (costs.length > 0) entry.costs = costs.map((cost) => this.#cost(cost, cell, line));
       return entry;
@@ -96,14 +97,18 @@ export class RecordReader {
     }
   }
 
-  #request(cells: Cells): [method: string, target: string] {
+  #account(text: string | undefined): string | undefined {
+    return this.#accountIsAddress ? plainAddress(text) : text;
+  }
+
+  #request(cells: Cells): { method: string; target: string } {
     const { fields, fixed, requestLine, query } = this.#columns;
     const parts = requestLine === undefined ? undefined : splitRequest(cells(requestLine));
     const method = parts && fields.method === requestLine ? parts[0] : fields.method && cells(fields.method);
     const path = parts && fields.path === requestLine ? parts[1] : fields.path && cells(fields.path);
     const target = fixed.path ?? path ?? "/";
     const search = query === undefined || target.includes("?") ? "" : cells(query).replace(/^\?|^-$/, "");
-    return [fixed.method ?? method ?? "", search ? `${target}?${search}` : target];
+    return { method: fixed.method ?? method ?? "", target: search ? `${target}?${search}` : target };
   }
 
   #cost({ unit, sum }: Columns["costs"][number], cells: Cells, line: number): number | undefined {
@@ -119,5 +124,5 @@ export class RecordReader {
 
 /** An address with no port and no forwarders. Any other text stays as it is. */
 function plainAddress(text: string | undefined): string | undefined {
-  return text && /[:,]/.test(text) ? (addressIn(text) ?? text) : text;
+  return text && /[,\]]|\.\d+:/.test(text) ? (addressIn(text) ?? text) : text;
 }

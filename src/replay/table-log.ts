@@ -21,12 +21,13 @@ export function tableLog(head: Line[], reading: Reading): Format {
       `The first ${HEAD_LINES} lines are neither a server's access log, nor JSON lines, nor a table with a column for the time (--time names it)`,
     );
   const indexes = new Map<string, number>();
+  // A column is looked up at its first use, because two of one name are an error only if they are read.
+  const lookUp = (name: string): number => indexes.set(name, table.column([name]) as number).get(name) as number;
   const cellsOf =
     (cells: string[]): Cells =>
     (name) => {
-      // A column is looked up at its first use, because two of one name are an error only if they are read.
-      if (!indexes.has(name)) indexes.set(name, table.column([name]) as number);
-      return cells[indexes.get(name) as number] ?? "";
+      const index = indexes.get(name) ?? lookUp(name);
+      return cells[index] ?? "";
     };
   // A table remembers an open row, so the sample is read by a second one.
   const sample = (findTable() as Table).rows(head).map(({ cells }) => cellsOf(cells));

@@ -66,6 +66,19 @@ test.each([
   ["1.71E+12", undefined],
 ])("the time %s", (text, at) => expect(new TimeReader().read(text)).toBe(at));
 
+test("a time is read alike after another of its day", () => {
+  const reader = new TimeReader();
+  const times = ["15T10:00:00.9999", "15T10:00:00.9999", "15T10:00:00.05", "15T24:00:00", "32T10:00:00", "32T10:00:00"];
+  expect(times.map((time) => reader.read(`2024-03-${time}Z`))).toEqual([
+    T + 999,
+    T + 999,
+    T + 50,
+    undefined,
+    undefined,
+    undefined,
+  ]);
+});
+
 test("nanoseconds are cut, not rounded", async () => {
   expect((await replayed(logpush(`${T}999999`))).from).toBe("2024-03-15T10:00:00.000Z");
 });
