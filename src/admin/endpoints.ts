@@ -8,12 +8,14 @@ import { listEvents, resendEvents } from "./events.ts";
 import { getRequest, listDeposits, listPeriods, listRequests, listUsage } from "./history.ts";
 import * as inputs from "./inputs.ts";
 import { addKey, getKey, listKeys, revokeKey, rotateKey, updateKey } from "./keys.ts";
+import { listMembers } from "./members.ts";
 import { deposit, listHolds, settle } from "./money.ts";
 import type { Action } from "./operator.ts";
 import { type KeyHolder, viewOwn } from "./own.ts";
 import { checkPolicy, dismissOrphan, getPolicy, getVersion, listVersions, putPolicy, rollBack } from "./policy.ts";
 import { getRefusal, lastRefusal, refusalQuery } from "./refusal.ts";
 import { beginRestore, checkObjects, endRestore, loadPage, openObject, reconcile } from "./restore.ts";
+import { search } from "./search.ts";
 import { endSessions } from "./sessions.ts";
 import { eraseAddress, getAddress, getPlatform, getTeam, updateTeam } from "./shared.ts";
 import { addToken, listTokens, revokeToken } from "./tokens.ts";
@@ -121,6 +123,15 @@ export const ENDPOINTS: Endpoint[] = [
     answer: views.accounts,
     gatewayOnly: true,
     run: (backend, { input }) => listAccounts(backend, input),
+  },
+  {
+    method: "GET",
+    path: "/search",
+    summary: "Find accounts, teams or keys by a part of their id, whatever its case, accents and spaces",
+    query: inputs.search,
+    answer: views.matches,
+    gatewayOnly: true,
+    run: (backend, { input }) => search(backend, input),
   },
   {
     method: "GET",
@@ -305,6 +316,14 @@ export const ENDPOINTS: Endpoint[] = [
     answer: views.team,
     run: (backend, { id, input }) => updateTeam(backend, id, input),
   },
+  {
+    method: "GET",
+    path: "/teams/:id/members",
+    summary: "List a team's accounts, with the caps that their plans and overrides put on it",
+    query: inputs.page,
+    answer: views.members,
+    run: (backend, { id, input }) => listMembers(backend, id, input),
+  },
   { method: "GET", path: "/platform", summary: "Show the platform's usage", answer: views.metered, run: getPlatform },
   {
     method: "GET",
@@ -433,7 +452,7 @@ export const ENDPOINTS: Endpoint[] = [
     method: "GET",
     path: "/backups/teams",
     action: "backup.create",
-    summary: "List the teams that have been given overrides",
+    summary: "List the teams that have overrides, or that a key has named",
     query: inputs.page,
     answer: views.teamIds,
     gatewayOnly: true,

@@ -16,7 +16,7 @@ const instant = z.union(
 const override = table({ ...numbers, until: z.optional(z.nullable(instant)) }).check(
   z.refine(
     ({ limit, window, burst, overage, until }) => until === null || (limit ?? window ?? burst ?? overage) !== undefined,
-    "needs a limit, window, burst or overage",
+    "needs a limit, or another of its numbers to change",
   ),
 );
 const overrides = z.optional(byName(z.nullable(override)));
@@ -105,6 +105,11 @@ const names = z.pipe(
 export const dropQuery = table({ drop: z.optional(names) });
 export const rollback = table({ version: z.optional(whole(1)), drop: z.optional(list(name)) });
 export const accountSearch = table({ ...paging, prefix: z.optional(z.string()), sha256: z.optional(sha256) });
+export const search = table({
+  text: matching(/^.{1,1024}$/s, "1 to 1,024 characters of an id"),
+  kind: z.optional(oneOf(["account", "team", "key"])),
+  ...paging,
+});
 
 /** A page has one row of up to 2 MB, or a million characters, and JSON may write each in several bytes. */
 export const MAX_PAGE_BYTES = 8 * 1024 * 1024;
@@ -163,6 +168,7 @@ export type NewToken = z.input<typeof newToken>;
 export type DropQuery = z.input<typeof dropQuery>;
 export type Rollback = z.input<typeof rollback>;
 export type AccountSearch = z.input<typeof accountSearch>;
+export type Search = z.input<typeof search>;
 export type SavedPageQuery = z.input<typeof savedPageQuery>;
 export type Restore = z.input<typeof restore>;
 export type ObjectCheck = z.input<typeof objectCheck>;

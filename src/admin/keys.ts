@@ -36,6 +36,7 @@ export function addKey(backend: Backend, account: string, input: inputs.NewKey =
       op: "claim",
       sha256,
       owner,
+      team: given.team,
       region: given.region ?? backend.policy.region,
     });
     if (claim.rotated) return { answer: { id: claim.key, key, state: "rotated", created: false } };
@@ -132,8 +133,8 @@ async function change(
     limits: backend.limits("key"),
     ...changes,
   });
-  const { revoked, rotate, expiresAt, scopes } = changes;
-  if (gateway && [revoked, rotate, expiresAt, scopes].some((given) => given !== undefined)) {
+  const { revoked, rotate, expiresAt, scopes, team } = changes;
+  if (gateway && [revoked, rotate, expiresAt, scopes, team].some((given) => given !== undefined)) {
     await backend.askDirectory({ op: "copyKey", account, key });
     await gateway.keys.forget(hashesOf(before));
   }

@@ -119,6 +119,16 @@ export const accounts = z.object({
   next,
 });
 export const team = z.object({ id: z.string(), overrides, ...meters, orphaned });
+/** `caps` has the team's limits whose number, for this account, comes from its plan or its own override. */
+const member = z.extend(z.pick(profile, { plan: true, suspended: true }), {
+  id: z.string(),
+  caps: z.record(z.string(), z.object({ limit: amount, source: z.enum(["plan", "account"]) })),
+});
+export const members = listOf(member);
+/** With `stopped_early`, the search did not read every id, so others may match too. */
+export const matches = z.extend(listOf(z.object({ id: z.string(), account: z.optional(z.string()) })), {
+  stopped_early: z.optional(z.boolean()),
+});
 export const address = z.object({ address: z.string(), ...meters });
 export const deposit = z.object({ id: z.string(), repeated: z.boolean(), ...meters });
 export const settlement = z.object({ status: z.enum(["settled", "waiting", "repeated"]) });
@@ -242,6 +252,9 @@ export type Account = z.infer<typeof account>;
 export type Me = z.infer<typeof me>;
 export type Accounts = z.infer<typeof accounts>;
 export type Team = z.infer<typeof team>;
+export type Member = z.infer<typeof member>;
+export type Members = z.infer<typeof members>;
+export type Matches = z.infer<typeof matches>;
 export type Address = z.infer<typeof address>;
 export type Deposit = z.infer<typeof deposit>;
 export type Settlement = z.infer<typeof settlement>;

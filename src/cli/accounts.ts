@@ -1,9 +1,9 @@
 import { text } from "node:stream/consumers";
 import { Command, Option } from "commander";
-import type { Account, Accounts } from "../admin/views.ts";
+import { periodEndsOf } from "../admin/period-ends.ts";
+import type { Account, Accounts, Matches } from "../admin/views.ts";
 import { hashOf } from "../identity/credential.ts";
-import { nextBoundary } from "../limits/calendar.ts";
-import { type AdminClient, path } from "./admin-client.ts";
+import { type AdminClient, PAGE_SIZE, path } from "./admin-client.ts";
 import {
   amount,
   changes,
@@ -38,6 +38,26 @@ remote(
     const all = await client.list<Accounts["accounts"][number]>("/accounts", "accounts", prefix ? { prefix } : {});
     const rows = all.map(({ id, created_at, region }) => [id, created_at, region ?? ""]);
     return { data: { accounts: all }, lines: columns([["Account", "Made", "Region"], ...rows]) };
+  },
+);
+
+remote(
+  accounts
+    .command("search <text>")
+    .description("find accounts by a part of their id, whatever its case, accents and spaces")
+    .addOption(new Option("--kind <kind>", "what to look for").choices(["account", "team", "key"]).default("account")),
+  async (client, { kind }: { kind: string }, sought: string) => {
+    const query = new URLSearchParams({ text: sought, kind, limit: String(PAGE_SIZE) });
+    const matches: Matches["items"] = [];
+    let page: Matches;
+    do {
+      page = await client.call<Matches>("GET", `/search?${query}`);
+      matches.push(...page.items);
+      query.set("after", page.next ?? "");
+    } while (page.next !== undefined);
+    const lines = columns(matches.map(({ id, account }) => (account === undefined ? [id] : [id, `of ${account}`])));
+    if (page.stopped_early) lines.push("The search stopped before it had read every id, so others may match too");
+    return { data: { matches, stopped_early: page.stopped_early }, lines: lines.length > 0 ? lines : ["No match"] };
   },
 );
 
@@ -141,15 +161,9 @@ remote(
   },
 );
 
-/** When the account's monthly limits next reset. With none, it is the start of its next billing day, in UTC. */
-async function periodEnd(client: AdminClient, id: string): Promise<string | number> {
-  const { details, billing_day: billingDay } = await client.call<Account>("GET", path`/accounts/${id}`);
-  const ends = new Set(
-    Object.values(details).flatMap(({ period, resets_at }) => (period === "month" && resets_at) || []),
-  );
-  if (ends.size > 1)
-    throw new Error(
-      `The monthly limits of ${id} reset at different times. Give --until one of ${[...ends].join(", ")}`,
-    );
-  return [...ends][0] ?? nextBoundary(Date.now(), { type: "quota", limit: 0, period: "month", billingDay });
+async function periodEnd(client: AdminClient, id: string): Promise<string | undefined> {
+  const ends = periodEndsOf(await client.call<Account>("GET", path`/accounts/${id}`));
+  if (ends.length > 1)
+    throw new Error(`The monthly limits of ${id} reset at different times. Give --until one of ${ends.join(", ")}`);
+  return ends[0];
 }

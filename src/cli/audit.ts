@@ -1,7 +1,8 @@
 import { Command } from "commander";
+import { changedIn, differences } from "../admin/differences.ts";
 import type { Audit } from "../admin/views.ts";
 import { positive } from "./arguments.ts";
-import { differences, differenceText, soleValueText } from "./differences.ts";
+import { differenceText, soleValueText } from "./differences.ts";
 import { remote } from "./remote.ts";
 import { moreLines } from "./views.ts";
 
@@ -24,12 +25,9 @@ function entryLines(entry: Entry): string[] {
   return [heading, ...detailLines(entry).map((line) => `  ${line}`)];
 }
 
-/** The key or team that was changed. Its name is the same before and after, so no difference shows it. */
-function subjectOf({ action, before, after }: Entry): string | undefined {
-  const { id, key, team } = Object(after ?? before);
-  if (action.startsWith("team.")) return team && `team ${team}`;
-  const keyId = action.startsWith("key.") ? id : key;
-  return keyId && `key ${keyId}`;
+function subjectOf(entry: Entry): string | undefined {
+  const { key, team } = changedIn(entry);
+  return team ? `team ${team}` : key && `key ${key}`;
 }
 
 function detailLines({ before, after, unconfirmed }: Entry): string[] {

@@ -1,4 +1,5 @@
-import { type Difference, differences, differenceText, soleValueText, valueText } from "./differences.ts";
+import { type Difference, differences, valueText } from "../admin/differences.ts";
+import { differenceText, soleValueText } from "./differences.ts";
 
 type Table = Record<string, unknown>;
 type Tables = Record<string, Table>;

@@ -1,7 +1,8 @@
 import { Command } from "commander";
-import type { Address, Erased, Metered, Team } from "../admin/views.ts";
+import type { Address, Erased, Member, Metered, Team } from "../admin/views.ts";
 import { path } from "./admin-client.ts";
 import { changes, type OverrideOptions, overridesOf, withOverrides } from "./arguments.ts";
+import { columns } from "./output.ts";
 import { type Outcome, remote } from "./remote.ts";
 import { meterLines, orphanLines, overrideLines } from "./views.ts";
 
@@ -18,6 +19,21 @@ function showTeam(team: Team): Outcome {
 
 remote(teams.command("show <team>").description("show a team's usage and overrides"), async (client, _, id: string) =>
   showTeam(await client.call<Team>("GET", path`/teams/${id}`)),
+);
+
+remote(
+  teams.command("members <team>").description("list a team's accounts, and the caps that they put on it"),
+  async (client, _, id: string) => {
+    const members = await client.list<Member>(path`/teams/${id}/members`, "items");
+    const rows = members.map(({ id, plan, caps }) => [
+      id,
+      plan ?? "",
+      Object.entries(caps)
+        .map(([name, { limit, source }]) => `${name}=${limit} (${source})`)
+        .join(", "),
+    ]);
+    return { data: { members }, lines: columns([["Account", "Plan", "Caps"], ...rows]) };
+  },
 );
 
 remote(

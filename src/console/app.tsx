@@ -5,7 +5,10 @@ import { HTTPException } from "hono/http-exception";
 import { NONCE, secureHeaders } from "hono/secure-headers";
 import { AdminError } from "../admin/error.ts";
 import { retryAfterS } from "../admin/throttled.ts";
+import { arrivalFromElsewhere } from "./arrival.tsx";
+import { withCurrency } from "./currency.ts";
 import { customerRoutes } from "./customer.tsx";
+import { StaleForm } from "./form-token.ts";
 import { openerPolicy, tabsOnly } from "./isolation.ts";
 import { ROOT } from "./links.ts";
 import { operatorRoutes } from "./operator.ts";
@@ -44,6 +47,7 @@ export function consoleRoutes<E extends Env>(options: ConsoleOptions<E>): Hono<E
       headers,
       openerPolicy,
       tabsOnly,
+      arrivalFromElsewhere,
       csrf(),
       async (c, next) => {
         // Other content types are refused, since the cross-site check ignores them.
@@ -58,6 +62,7 @@ export function consoleRoutes<E extends Env>(options: ConsoleOptions<E>): Hono<E
         },
       }),
     )
+    .use(withCurrency(options.customerBackend))
     .route("/", customerRoutes(options))
     .route("/operator", operatorRoutes(options))
     .all("*", (c) => {
@@ -77,12 +82,18 @@ function failure(error: Error, c: Context, report: (error: Error) => void): Resp
     return render(c, <FailurePage status={500} path={c.req.path} message="The gateway's log has the cause." />, 500);
   }
   c.header("Retry-After", retryAfterS(known)?.toString());
-  return render(c, <FailurePage status={known.status} path={c.req.path} message={messageOf(known)} />, known.status);
+  const back = known instanceof StaleForm ? known.page : undefined;
+  return render(
+    c,
+    <FailurePage status={known.status} path={c.req.path} message={messageOf(known)} back={back} />,
+    known.status,
+  );
 }
 
 function messageOf(error: AdminError): string {
   // The cause of an outage is left out, since it names internals that a customer should not see.
-  if (error.status === 503) return "Try again in a moment. Any change you were making is safe to repeat.";
+  if (error.status === 503)
+    return "Reload this page in a moment. Any change you were making is safe to repeat that way.";
   const waitS = retryAfterS(error);
   return waitS === undefined ? error.message : `${error.message} ${retryText(waitS)}`;
 }

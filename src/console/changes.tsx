@@ -1,61 +1,67 @@
-import { type Context, type Env, Hono } from "hono";
+import { type Context, Hono } from "hono";
+import type { Child } from "hono/jsx";
 import type { Backend } from "../admin/backend.ts";
 import { AdminError } from "../admin/error.ts";
-import { getKey, revokeKey } from "../admin/keys.ts";
-import { amountOf, formOf, instantOf } from "./form.ts";
-import { RevokePage } from "./pages/key.tsx";
-import { LimitPage } from "./pages/limit.tsx";
+import type { Action } from "../admin/operator.ts";
+import { isRepeatedForm } from "../admin/signed-in.ts";
+import { redirectWith } from "./flash.ts";
+import { formOf } from "./form.ts";
+import { OPERATOR_HOME, ownPage, type Query } from "./links.ts";
+import { RepeatedFormPage } from "./pages/key-forms.tsx";
 import { render } from "./parts/layout.tsx";
 import type { Done } from "./parts/notice.tsx";
-import { getFigures, type Subject, setOverrides, subjectLink, subjectOf } from "./subject.ts";
+import { type Draft, DraftContext } from "./parts/sheet.tsx";
+import { type Subject, subjectLink, subjectOf } from "./subject.ts";
+import { visitOf } from "./visit.ts";
 
-const finish = (c: Context, subject: Subject, done: Done): Response => c.redirect(subjectLink(subject, { done }), 303);
+/** One thing that an operator can change. `query` and `form` name its subject. */
+export interface Change {
+  action: Action | ((subject: Subject) => Action);
+  /** The page with its form. A change that is only a button has none. */
+  show?(backend: Backend, query: Query): Promise<Child>;
+  /** Gives a notice for the page that the operator came from, or else a page with a secret. */
+  save(backend: Backend, form: Query): Promise<Done | { secret: Child }>;
+  /** Sending its form again would do it again, so each form works only once. */
+  once?: true;
+}
 
-/** The operator's forms. Each ends in a redirect, so that reloading repeats nothing. */
-export function changeRoutes<E extends Env>(backendOf: (c: Context<E>) => Promise<Backend>): Hono<E> {
-  return new Hono<E>()
-    .get("/limit", async (c) => {
-      const { name = "", ...query } = c.req.query();
-      const subject = subjectOf(query);
-      const figures = await getFigures(await backendOf(c), subject);
-      if (!Object.hasOwn(figures.limits, name))
-        throw new AdminError(404, `There is no limit named ${JSON.stringify(name)} here`);
-      return render(c, <LimitPage {...{ subject, figures, name }} />);
-    })
-    .post("/limit", async (c) => {
-      const [form, backend] = await Promise.all([formOf(c), backendOf(c)]);
-      const { name = "", limit, window, burst, overage, until } = form;
-      const subject = subjectOf(form);
-      try {
-        const override = {
-          limit: amountOf(limit),
-          window,
-          burst: amountOf(burst),
-          overage: amountOf(overage),
-          until: instantOf(until),
-        };
-        await setOverrides(backend, subject, { [name]: override });
-        return finish(c, subject, "saved");
-      } catch (error) {
-        if (!(error instanceof AdminError && error.status === 400)) throw error;
-        const figures = await getFigures(backend, subject);
-        if (!Object.hasOwn(figures.limits, name)) throw error;
-        return render(c, <LimitPage {...{ subject, figures, name }} sent={form} problems={error.problems} />, 400);
-      }
-    })
-    .post("/remove-override", async (c) => {
-      const { name = "", ...form } = await formOf(c);
-      const subject = subjectOf(form);
-      await setOverrides(await backendOf(c), subject, { [name]: null });
-      return finish(c, subject, "removed");
-    })
-    .get("/revoke", async (c) => {
-      const { account = "", key = "" } = c.req.query();
-      return render(c, <RevokePage account={account} shown={await getKey(await backendOf(c), account, key)} />);
-    })
-    .post("/revoke", async (c) => {
-      const { account = "", key = "" } = await formOf(c);
-      await revokeKey(await backendOf(c), account, key);
-      return finish(c, { account }, "revoked");
-    });
+/** The operator's forms, by path. */
+export function changeRoutes(changes: Record<string, Change>): Hono {
+  const app = new Hono();
+  for (const [path, change] of Object.entries(changes)) {
+    if (change.show) app.get(path, (c) => showForm(c, change, c.req.query()));
+    app.post(path, (c) => saveForm(c, change));
+  }
+  return app;
+}
+
+function allow({ operator }: Backend, { action }: Change, query: Query): void {
+  operator.allow(typeof action === "string" ? action : action(subjectOf(query)));
+}
+
+function backOf(query: Query): string {
+  return ownPage(query.back) ?? ((query.account ?? query.team) ? subjectLink(subjectOf(query)) : OPERATOR_HOME);
+}
+
+async function showForm(c: Context, change: Change, query: Query, error?: AdminError): Promise<Response> {
+  const { backend } = visitOf(c);
+  allow(backend, change, query);
+  const page = await change.show?.(backend, query);
+  const draft: Draft = { action: c.req.path, back: backOf(query), refused: error && { sent: query, error } };
+  return render(c, <DraftContext.Provider value={draft}>{page}</DraftContext.Provider>, error?.status);
+}
+
+async function saveForm(c: Context, change: Change): Promise<Response> {
+  const { backend, session } = visitOf(c);
+  const form = await formOf(c);
+  allow(backend, change, form);
+  if (change.once && (await isRepeatedForm(backend, session, form.form_id)))
+    return render(c, <RepeatedFormPage account={form.account ?? ""} />, 409);
+  try {
+    const saved = await change.save(backend, form);
+    return typeof saved === "string" ? redirectWith(c, saved, backOf(form)) : render(c, saved.secret);
+  } catch (error) {
+    if (!(change.show && error instanceof AdminError && [400, 409].includes(error.status))) throw error;
+    return showForm(c, change, form, error);
+  }
 }

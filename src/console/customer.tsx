@@ -5,7 +5,6 @@ import { getRefusal } from "../admin/refusal.ts";
 import { Throttled } from "../admin/throttled.ts";
 import type { Me } from "../admin/views.ts";
 import { MAX_KEY_LENGTH } from "../identity/credential.ts";
-import { withCurrency } from "./currency.ts";
 import { formOf } from "./form.ts";
 import { checkSignInToken } from "./form-token.ts";
 import { historyRoutes } from "./history/routes.tsx";
@@ -62,8 +61,6 @@ export function customerRoutes<E extends Env>(options: ConsoleOptions<E>): Hono<
   }
 
   const app = new Hono<E>();
-  // These routes are mounted at the console's root, so the currency reaches the operator's pages too.
-  app.use(withCurrency(options.customerBackend));
   return app
     .get("/", async (c) => {
       const customer = await resume(c, 200);

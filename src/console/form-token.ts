@@ -5,8 +5,20 @@ import { AdminError } from "../admin/error.ts";
 import { hasFetchMetadata } from "./browser.ts";
 import { Cookie } from "./cookie.ts";
 import { formOf } from "./form.ts";
+import { ownPage } from "./links.ts";
 
 export const TOKEN_FIELD = "form_token";
+/** The link to the page that had the form, so that a form which cannot be taken still leads back there. */
+export const PAGE_FIELD = "form_page";
+
+export class StaleForm extends AdminError {
+  readonly page: string | undefined;
+
+  constructor(page: string | undefined) {
+    super(403, "This form is out of date or is not the console's own, so nothing was done.");
+    this.page = ownPage(page);
+  }
+}
 
 declare module "hono" {
   interface ContextVariableMap {
@@ -17,9 +29,8 @@ declare module "hono" {
 
 /** Throws a 403 unless the posted form has this token. */
 export async function checkFormToken(c: Context, expected: string | undefined): Promise<void> {
-  const given = (await formOf(c))[TOKEN_FIELD];
-  if (!given || !expected || !(await timingSafeEqual(expected, given)))
-    throw new AdminError(403, "This form is out of date or is not the console's own, so nothing was done.");
+  const { [TOKEN_FIELD]: given, [PAGE_FIELD]: page, next } = await formOf(c);
+  if (!given || !expected || !(await timingSafeEqual(expected, given))) throw new StaleForm(page ?? next);
 }
 
 /** Before there is a session, the token is kept in a cookie of its own, so that the gateway stores nothing. */

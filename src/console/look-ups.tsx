@@ -1,75 +1,120 @@
-import { type Context, type Env, Hono } from "hono";
+import { type Context, Hono } from "hono";
 import { getAccount, listAccounts } from "../admin/accounts.ts";
+import { listAudit } from "../admin/audit.ts";
 import type { Backend } from "../admin/backend.ts";
 import { getKey, listKeys } from "../admin/keys.ts";
+import { getMember, listMembers } from "../admin/members.ts";
 import { listHolds } from "../admin/money.ts";
-import { getPolicy } from "../admin/policy.ts";
 import { getRefusal } from "../admin/refusal.ts";
+import { findKey, search } from "../admin/search.ts";
 import { getPlatform, getTeam } from "../admin/shared.ts";
-import { hashOf } from "../identity/credential.ts";
+import type { Keys, Metered } from "../admin/views.ts";
 import { formOf } from "./form.ts";
-import { link } from "./links.ts";
+import { link, OPERATOR_HOME, type Query } from "./links.ts";
 import { AccountPage } from "./pages/account.tsx";
-import { AccountsPage } from "./pages/accounts.tsx";
+import { AccountsPage, type Found, MatchesPage, matchLink, NoMatchPage, SEARCHED } from "./pages/accounts.tsx";
+import { AuditPage } from "./pages/audit.tsx";
 import { KeyPage } from "./pages/key.tsx";
 import { PolicyPage } from "./pages/policy.tsx";
 import { PlatformPage, TeamPage } from "./pages/shared.tsx";
 import { render } from "./parts/layout.tsx";
 import { ROWS } from "./parts/table.tsx";
+import { tidyKey } from "./pasted-key.ts";
+import { cappedFor } from "./standing.ts";
 import { subjectLink } from "./subject.ts";
+import { visitOf } from "./visit.ts";
 
 /** The operator's pages that change nothing. */
-export function lookUpRoutes<E extends Env>(backendOf: (c: Context<E>) => Promise<Backend>): Hono<E> {
-  return new Hono<E>()
-    .get("/", async (c) => {
-      const { prefix, after } = c.req.query();
-      const found = await listAccounts(await backendOf(c), { prefix, after, limit: ROWS });
-      return render(c, <AccountsPage found={found} prefix={prefix} after={after} />);
-    })
-    .post("/", async (c) => {
-      const { text } = await formOf(c);
-      const page = text === undefined ? link("/operator") : await find(await backendOf(c), text);
-      return page ? c.redirect(page, 303) : render(c, <AccountsPage />, 404);
-    })
-    .get("/account", async (c) => {
-      const { account: id = "", keys_after, holds_after, done } = c.req.query();
-      const backend = await backendOf(c);
-      const [account, keys, holds, last] = await Promise.all([
-        getAccount(backend, id),
-        listKeys(backend, id, { after: keys_after, limit: ROWS }),
-        listHolds(backend, id, { after: holds_after, limit: ROWS }),
-        getRefusal(backend, id),
-      ]);
-      const place = { account: id, keys_after, holds_after };
-      return render(c, <AccountPage {...{ account, keys, holds, last, place, done }} shadow={backend.policy.shadow} />);
-    })
-    .get("/key", async (c) => {
-      const { account = "", key = "", done } = c.req.query();
-      const backend = await backendOf(c);
-      const shown = await getKey(backend, account, key);
-      return render(c, <KeyPage {...{ account, shown, done }} last={await getRefusal(backend, account, { key })} />);
-    })
-    .get("/team", async (c) => {
-      const { team = "", done } = c.req.query();
-      return render(c, <TeamPage team={await getTeam(await backendOf(c), team)} done={done} />);
-    })
-    .get("/platform", async (c) => render(c, <PlatformPage platform={await getPlatform(await backendOf(c))} />))
-    .get("/policy", async (c) => {
-      const backend = await backendOf(c);
-      return render(c, <PolicyPage {...(await getPolicy(backend))} compiled={backend.policy.limits} />);
-    });
+export const lookUpRoutes: Hono = new Hono()
+  .get("/", async (c) => {
+    const { after } = c.req.query();
+    const listed = await listAccounts(visitOf(c).backend, { after, limit: ROWS });
+    return restart(c, { after: listed.accounts }) ?? render(c, <AccountsPage listed={listed} after={after} />);
+  })
+  .post("/", async (c) => {
+    const { text } = await formOf(c);
+    return text === undefined ? c.redirect(OPERATOR_HOME, 303) : find(c, text);
+  })
+  .get("/search", async (c) => {
+    const place = c.req.query();
+    if (!place.text) return c.redirect(OPERATOR_HOME);
+    return render(c, <MatchesPage found={await searchAll(visitOf(c).backend, place)} place={place} />);
+  })
+  .get("/account", async (c) => {
+    const { account: id = "", keys_after, holds_after } = c.req.query();
+    const { backend } = visitOf(c);
+    const [account, keys, holds, last] = await Promise.all([
+      getAccount(backend, id),
+      listKeys(backend, id, { after: keys_after, limit: ROWS }),
+      listHolds(backend, id, { after: holds_after, limit: ROWS }),
+      getRefusal(backend, id),
+    ]);
+    const place = { account: id, keys_after, holds_after };
+    return (
+      restart(c, { keys_after: keys.keys, holds_after: holds.holds }) ??
+      render(c, <AccountPage {...{ account, keys, holds, last, place }} teams={await teamsOf(backend, id, keys)} />)
+    );
+  })
+  .get("/key", async (c) => {
+    const { account: id = "", key = "" } = c.req.query();
+    const { backend } = visitOf(c);
+    const [account, shown] = await Promise.all([getAccount(backend, id), getKey(backend, id, key)]);
+    const team = shown.team === null ? undefined : await teamLimits(backend, shown.team, id);
+    return render(c, <KeyPage {...{ account, shown, team }} last={await getRefusal(backend, id, { key })} />);
+  })
+  .get("/team", async (c) => {
+    const { team: id = "", after } = c.req.query();
+    const { backend } = visitOf(c);
+    const [team, members] = await Promise.all([getTeam(backend, id), listMembers(backend, id, { after, limit: ROWS })]);
+    return restart(c, { after: members.items }) ?? render(c, <TeamPage {...{ team, members, after }} />);
+  })
+  .get("/platform", async (c) => render(c, <PlatformPage platform={await getPlatform(visitOf(c).backend)} />))
+  .get("/policy", (c) => render(c, <PolicyPage />))
+  .get("/audit", async (c) => {
+    const { account, after } = c.req.query();
+    const audit = await listAudit(visitOf(c).backend, { account, after, limit: ROWS });
+    return restart(c, { after: audit.items }) ?? render(c, <AuditPage {...{ audit, account, after }} />);
+  });
+
+async function teamLimits(backend: Backend, team: string, account: string): Promise<Metered> {
+  return cappedFor(...(await Promise.all([getTeam(backend, team), getMember(backend, team, account)])));
 }
 
-/**
- * Finds the page for a key, a key's hash, or the start of an account's id. The text may be a secret key, so it is
- * put in a URL only if an account's id starts with it.
- */
-async function find(backend: Backend, text: string): Promise<string | undefined> {
-  for (const sha256 of [await hashOf(text), ...(/^[\da-f]{64}$/i.test(text) ? [text] : [])]) {
-    const [owner] = (await listAccounts(backend, { sha256 })).accounts;
-    if (owner) return subjectLink({ account: owner.id, key: owner.key });
-  }
-  const [first, second] = (await listAccounts(backend, { prefix: text, limit: 2 })).accounts;
-  if (!first) return undefined;
-  return second ? link("/operator", { prefix: text }) : subjectLink({ account: first.id });
+/** A team that does not answer is left out, so that its keys can still be revoked. */
+async function teamsOf(backend: Backend, account: string, { keys }: Keys): Promise<Map<string, Metered>> {
+  const ids = new Set(keys.flatMap(({ team, revoked }) => (team === null || revoked ? [] : team)));
+  const read = await Promise.allSettled(
+    [...ids].map(async (id) => [id, await teamLimits(backend, id, account)] as const),
+  );
+  return new Map(read.flatMap((each) => (each.status === "fulfilled" ? [each.value] : [])));
+}
+
+/** Leads to a list's first page if the rows after its cursor have gone. `lists` has the rows by their cursor's name. */
+function restart(c: Context, lists: Record<string, unknown[]>): Response | undefined {
+  const url = new URL(c.req.url);
+  const spent = Object.keys(lists).filter((cursor) => url.searchParams.has(cursor) && lists[cursor]?.length === 0);
+  for (const cursor of spent) url.searchParams.delete(cursor);
+  return spent.length > 0 ? c.redirect(url.pathname + url.search) : undefined;
+}
+
+function searchAll(backend: Backend, { text = "", ...place }: Query): Promise<Found[]> {
+  return Promise.all(
+    SEARCHED.map(async (kind) => ({
+      kind,
+      ...(await search(backend, { kind, text, after: place[`${kind}s_after`], limit: ROWS })),
+    })),
+  );
+}
+
+/** The text may be a secret key, so it is put in a URL only if it is part of an id. */
+async function find(c: Context, text: string): Promise<Response> {
+  const { backend } = visitOf(c);
+  const owner =
+    (await findKey(backend, text)) ?? (await findKey(backend, tidyKey(text, backend.policy.identity.headers)));
+  if (owner) return c.redirect(subjectLink(owner), 303);
+  const found = await searchAll(backend, { text });
+  const stoppedEarly = found.some(({ stopped_early }) => stopped_early);
+  const [first, second] = found.flatMap(({ kind, items }) => items.map((match) => matchLink(kind, match)));
+  if (!first) return render(c, <NoMatchPage stoppedEarly={stoppedEarly} />, 404);
+  return c.redirect(second || stoppedEarly ? link("/operator/search", { text }) : first, 303);
 }

@@ -1,18 +1,24 @@
 import { type Context, type Env, Hono } from "hono";
 import { Authenticator } from "../admin/authenticator.ts";
 import { AdminError } from "../admin/error.ts";
+import { ROOT } from "../admin/operator.ts";
+import { getPolicy } from "../admin/policy.ts";
+import { operatorOf } from "../admin/signed-in.ts";
 import { Throttled } from "../admin/throttled.ts";
+import { accountChanges } from "./account-changes.tsx";
 import { changeRoutes } from "./changes.tsx";
+import { takeFlash } from "./flash.ts";
 import { formOf } from "./form.ts";
-import { checkSignInToken } from "./form-token.ts";
+import { checkSignInToken, PAGE_FIELD } from "./form-token.ts";
 import { historyRoutes } from "./history/routes.tsx";
-import { link } from "./links.ts";
+import { keyChanges } from "./key-changes.tsx";
+import { limitChanges } from "./limit-changes.tsx";
+import { OPERATOR_HOME, ownPage } from "./links.ts";
 import { lookUpRoutes } from "./look-ups.tsx";
 import type { ConsoleOptions } from "./options.ts";
 import { Session } from "./session.ts";
 import { showSignIn, showThrottledSignIn } from "./sign-in.tsx";
-
-const HOME = link("/operator");
+import { visitOf } from "./visit.ts";
 
 /** The operator's sign-in, and the pages that need it. */
 export function operatorRoutes<E extends Env>(options: ConsoleOptions<E>): Hono<E> {
@@ -28,16 +34,18 @@ export function operatorRoutes<E extends Env>(options: ConsoleOptions<E>): Hono<
 
   const app = new Hono<E>();
   app
-    .get("/sign-in", (c) => c.redirect(HOME))
+    .get("/sign-in", (c) => c.redirect(OPERATOR_HOME))
     .post("/sign-in", async (c) => {
       const session = sessionOf(c);
       await checkSignInToken(c);
       const { credential = "", next } = await formOf(c);
       try {
-        if (!(await guard.identify(credential, { admin: options.adminToken(c) }, await options.address(c))))
-          return showSignIn(c, { as: "operator", next, problem: "That is not the admin token." }, 401);
-        await session.start();
-        return c.redirect(ownPage(next), 303);
+        const secrets = { admin: options.adminToken(c), directory: options.directory(c) };
+        const operator = await guard.identify(credential, secrets, await options.address(c));
+        if (!operator)
+          return showSignIn(c, { as: "operator", next, problem: "That token is unknown or revoked." }, 401);
+        await session.start(undefined, operator.name === ROOT ? undefined : credential);
+        return c.redirect(ownPage(next) ?? OPERATOR_HOME, 303);
       } catch (error) {
         if (error instanceof Throttled) return showThrottledSignIn(c, { as: "operator", next }, error);
         throw error;
@@ -45,28 +53,47 @@ export function operatorRoutes<E extends Env>(options: ConsoleOptions<E>): Hono<
     })
     .post("/sign-out", async (c) => {
       await sessionOf(c).signOut();
-      return c.redirect(HOME, 303);
+      return c.redirect(OPERATOR_HOME, 303);
     })
     .use(async (c, next) => {
-      if (await sessionOf(c).resume()) return next();
-      if (c.req.method === "POST")
-        return showSignIn(c, { as: "operator", problem: "You are signed out, so nothing was done." }, 401);
-      const { pathname, search } = new URL(c.req.url);
-      return showSignIn(c, { as: "operator", next: pathname + search }, pathname === HOME ? 200 : 401);
+      const isPost = c.req.method === "POST";
+      const here = await pageOf(c);
+      const session = sessionOf(c);
+      const claims = await session.resume();
+      if (!claims) {
+        const problem = isPost ? "You are signed out, so nothing was done." : undefined;
+        return showSignIn(
+          c,
+          { as: "operator", next: here, problem },
+          isPost || c.req.path !== OPERATOR_HOME ? 401 : 200,
+        );
+      }
+      const operator = await operatorOf(options.directory(c), claims.session);
+      if (!operator) {
+        await session.end(claims);
+        const problem = `The token you signed in with was revoked${isPost ? ", so nothing was done" : ""}.`;
+        return showSignIn(c, { as: "operator", next: here, problem }, 401);
+      }
+      const backend = await options.operatorBackend(c, operator);
+      const flash = isPost ? undefined : await takeFlash(c, here);
+      (c as Context).set("visit", { backend, session: claims.session, policy: await getPolicy(backend), here, flash });
+      return next();
     })
-    .route("/", lookUpRoutes(options.operatorBackend))
+    .route("/", lookUpRoutes)
     .route(
       "/",
       historyRoutes<E>("operator", async (c) => {
         const { account = "" } = c.req.query();
-        return { role: "operator", backend: await options.operatorBackend(c), account, who: account };
+        return { role: "operator", backend: visitOf(c).backend, account, who: account };
       }),
     )
-    .route("/", changeRoutes(options.operatorBackend));
+    .route("/", changeRoutes({ ...limitChanges, ...accountChanges, ...keyChanges }));
   return app;
 }
 
-/** Signing in leads on to the page that was asked for, but never out of the console. */
-function ownPage(next: string | undefined): string {
-  return next?.startsWith(HOME) && /^(\/[a-z]+)?(\?[!-~]*)?$/.test(next.slice(HOME.length)) ? next : HOME;
+/** The page that a request is for or, for a form or a download, the page that it came from. */
+async function pageOf(c: Context): Promise<string> {
+  const { pathname, search } = new URL(c.req.url);
+  const page = c.req.method === "POST" ? (await formOf(c))[PAGE_FIELD] : pathname.replace(/\.csv$/, "") + search;
+  return ownPage(page) ?? OPERATOR_HOME;
 }

@@ -1,5 +1,6 @@
 import type { Context } from "hono";
 import type { SessionStore } from "../admin/sessions.ts";
+import { ROOT_HOLDER } from "../admin/signed-in.ts";
 import { hashOf } from "../identity/credential.ts";
 import { Cookie } from "./cookie.ts";
 import { checkFormToken } from "./form-token.ts";
@@ -22,10 +23,13 @@ export class Session {
     this.#binding = [role, adminToken];
   }
 
-  /** Starts the session of a customer with this key or, with none, of an operator. */
-  async start(key?: string): Promise<void> {
+  /** Starts the session of a customer with this key or, with none, of an operator, who may have a named `token`. */
+  async start(key?: string, token?: string): Promise<void> {
+    const credential = key ?? token;
     const replaced = await this.#unseal();
-    const { session, secret } = await this.#store.open(key === undefined ? "operator" : await hashOf(key));
+    const { session, secret } = await this.#store.open(
+      credential === undefined ? ROOT_HOLDER : await hashOf(credential),
+    );
     // The new cookie replaces the earlier one, so close that session now. Otherwise a copy of its cookie would
     // work, and nobody could sign it out.
     if (replaced) await this.#store.close(replaced.session);

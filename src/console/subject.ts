@@ -2,9 +2,11 @@ import { getAccount, updateAccount } from "../admin/accounts.ts";
 import type { Backend } from "../admin/backend.ts";
 import type { KeyPatch } from "../admin/inputs.ts";
 import { getKey, updateKey } from "../admin/keys.ts";
+import type { Action } from "../admin/operator.ts";
 import { getTeam, updateTeam } from "../admin/shared.ts";
 import type { Team } from "../admin/views.ts";
 import { link, type Query } from "./links.ts";
+import { useMay, useVisit } from "./visit.ts";
 
 /** Whose limits a page is about: an account's, one of its keys', or a team's. */
 export type Subject = { account: string; key?: string } | { team: string };
@@ -12,17 +14,34 @@ export type Subject = { account: string; key?: string } | { team: string };
 /** The usage and overrides that an account, a key and a team all have. */
 export type Figures = Omit<Team, "id">;
 
-export function subjectOf({ account = "", key, team }: Query): Subject {
-  return team === undefined ? { account, key } : { team };
+export function subjectOf({ account, key, team }: Query): Subject {
+  return account === undefined && team !== undefined ? { team } : { account: account ?? "", key };
 }
 
-export function subjectLink(subject: Subject, query?: Query): string {
-  const page = "team" in subject ? "team" : subject.key === undefined ? "account" : "key";
-  return link(`/operator/${page}`, { ...subject, ...query });
+function kindOf(subject: Subject): "account" | "key" | "team" {
+  return "team" in subject ? "team" : subject.key === undefined ? "account" : "key";
 }
+
+export const subjectLink = (subject: Subject, query?: Query): string =>
+  link(`/operator/${kindOf(subject)}`, { ...subject, ...query });
 
 export function subjectName(subject: Subject): string {
   return "team" in subject ? subject.team : (subject.key ?? subject.account);
+}
+
+/** The action that changes the subject's overrides. */
+export const updateOf = (subject: Subject): Action => `${kindOf(subject)}.update`;
+
+/** The query for a form about the subject. It returns to this page, and to the section with this id. */
+export function useFormQuery(subject: Subject, section?: string): Subject & { back?: string } {
+  const back = useVisit().here + (section ? `#${section}` : "");
+  return { ...subject, back: back === subjectLink(subject) ? undefined : back };
+}
+
+/** What the meters take to link to their forms. Undefined if the operator may not change them. */
+export function useChangeable(subject: Subject): Subject | undefined {
+  const query = useFormQuery(subject);
+  return useMay(updateOf(subject)) ? query : undefined;
 }
 
 export function getFigures(backend: Backend, subject: Subject): Promise<Figures> {

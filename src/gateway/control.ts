@@ -3,7 +3,7 @@ import { waitUntil } from "#runtime";
 import { Backend, type CurrentPolicy, succeeded } from "../admin/backend.ts";
 import { AdminError } from "../admin/error.ts";
 import { openApiDocument } from "../admin/openapi.ts";
-import { Operator, ROOT } from "../admin/operator.ts";
+import { Operator } from "../admin/operator.ts";
 import { adminRoutes, errorAnswer, ownRoutes } from "../admin/routes.ts";
 import { SessionStore } from "../admin/sessions.ts";
 import { consoleRoutes } from "../console/app.tsx";
@@ -67,9 +67,10 @@ export const control: Hono<Env> = new Hono<Env>()
         sessions ??= new SessionStore(env.services.directory);
         return sessions;
       },
+      directory: ({ env }) => env.services.directory,
       address,
       customerBackend: cachedBackend,
-      operatorBackend: (c) => newestBackend(c, new Operator(ROOT, "admin", c.env.services.directory)),
+      operatorBackend: newestBackend,
       report: (error) => log.write({ event: "error", error: "a console page failed", cause: String(error) }, waitUntil),
     }),
   )

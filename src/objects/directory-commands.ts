@@ -23,6 +23,14 @@ export interface ListedAccount {
   region?: DurableObjectLocationHint;
 }
 
+export type MatchKind = "account" | "team" | "key";
+
+/** What a search has found. A key has an `account`. */
+export interface Match {
+  id: string;
+  account?: string;
+}
+
 /** What a restore is told of its backup. */
 export interface Backup {
   id: string;
@@ -49,7 +57,7 @@ export function fingerprintOf(sha256: string): number {
 interface Operations {
   lookup: [{ op: "lookup"; sha256: string }, Done<{ owner?: KeyOwner; revoked?: boolean }>];
   claim: [
-    { op: "claim"; sha256: string; owner: KeyOwner; region?: DurableObjectLocationHint },
+    { op: "claim"; sha256: string; owner: KeyOwner; team?: string; region?: DurableObjectLocationHint },
     Done<{ key: string; rotated?: true; account: ListedAccount }> | Rejected,
   ];
   unclaim: [{ op: "unclaim"; sha256: string; account: string }, Done];
@@ -64,6 +72,8 @@ interface Operations {
   /** Lists a team, so that a backup finds it even if no key names it. */
   addTeam: [{ op: "addTeam"; id: string }, Done];
   teams: [{ op: "teams"; after?: string; limit: number }, Done<Page<string>>];
+  /** One step of a search. Among keys, `next` is a key's hash. */
+  scan: [{ op: "scan"; kind: MatchKind; text: string; after?: string }, Done<Page<Match>>];
   /** Reads on in a list of every key's fingerprint. An unknown `list` is read from its start. */
   fingerprints: [
     { op: "fingerprints"; list?: string; from: number },
@@ -112,6 +122,7 @@ interface Operations {
   openSession: [{ op: "openSession"; holder: string }, Opening];
   checkSession: [{ op: "checkSession"; session: SessionName; secretId: string }, Done<{ open: boolean }>];
   closeSession: [{ op: "closeSession"; session: SessionName }, Done];
+  noteForm: [{ op: "noteForm"; id: string; expiresAt: number }, Done<{ isRepeat: boolean }>];
 }
 
 export type DirectoryOp = keyof Operations;

@@ -23,6 +23,7 @@ import {
 } from "./directory-backup.ts";
 import type { DirectoryCommand, DirectoryResult } from "./directory-commands.ts";
 import { Fingerprints } from "./fingerprints.ts";
+import { scanIds } from "./id-scan.ts";
 import {
   addTeam,
   claim,
@@ -39,6 +40,7 @@ import { callPeer, type Namespace, type Runner } from "./limiter.ts";
 import { findVersion, listVersions } from "./policy-history.ts";
 import { checkPolicy, choosePolicy, listOrphans } from "./policy-versions.ts";
 import { PEER_BUDGET_MS } from "./runtime.ts";
+import { nextFormSweepAt, noteForm, sweepForms } from "./sent-forms.ts";
 import {
   closeSession,
   isSessionOpen,
@@ -50,6 +52,9 @@ import {
 } from "./sessions.ts";
 import { Snapshots } from "./snapshots.ts";
 import { sqliteStorage } from "./storage.ts";
+
+/** These store something that the alarm must come back to. */
+const TIMED_OPS = ["openSession", "noteForm", "audit", "load", "endRestore"];
 
 /** The one Durable Object that owns key hashes, the list of accounts, the policy's versions, admin tokens, the audit log and the console's sessions. */
 export class Directory extends DurableObject<{ LIMITER: Namespace }> implements Runner {
@@ -75,8 +80,7 @@ export class Directory extends DurableObject<{ LIMITER: Namespace }> implements 
       const isNewPolicy = "isNewPolicy" in result && result.isNewPolicy === true;
       if (isNewPolicy) this.#transact(planAnnouncement);
       const { op } = commands[index] as DirectoryCommand;
-      setsAlarm ||=
-        isNewPolicy || (result.outcome === "done" && ["openSession", "audit", "load", "endRestore"].includes(op));
+      setsAlarm ||= isNewPolicy || (result.outcome === "done" && TIMED_OPS.includes(op));
     }
     if (setsAlarm) await this.#setAlarm();
     return JSON.stringify(results);
@@ -85,6 +89,7 @@ export class Directory extends DurableObject<{ LIMITER: Namespace }> implements 
   async alarm(): Promise<void> {
     this.#transact((rows) => {
       sweepSessions(rows);
+      sweepForms(rows);
       sweepAudit(rows);
     });
     await announce({
@@ -96,7 +101,9 @@ export class Directory extends DurableObject<{ LIMITER: Namespace }> implements 
   }
 
   async #setAlarm(): Promise<void> {
-    const times = this.#transact((rows) => [nextSweepAt(rows), nextAuditSweepAt(rows), nextAnnouncementAt(rows)]);
+    const times = this.#transact((rows) =>
+      [nextSweepAt, nextFormSweepAt, nextAuditSweepAt, nextAnnouncementAt].map((nextAt) => nextAt(rows)),
+    );
     const at = Math.min(...times.filter((time) => time !== undefined));
     if (at < ((await this.ctx.storage.getAlarm()) ?? Infinity)) await this.ctx.storage.setAlarm(at);
   }
@@ -161,6 +168,8 @@ function execute(
       return { outcome: "done" };
     case "teams":
       return listTeams(rows, command);
+    case "scan":
+      return scanIds(rows, command);
     case "policy":
       return choosePolicy(rows, command);
     case "checkPolicy":
@@ -213,6 +222,8 @@ function execute(
     case "closeSession":
       closeSession(rows, command.session);
       return { outcome: "done" };
+    case "noteForm":
+      return noteForm(rows, command);
     default:
       return unavailable(`this object does not know the command ${(command as DirectoryCommand).op}`);
   }

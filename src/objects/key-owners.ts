@@ -55,11 +55,15 @@ export function listAccounts(
   return { outcome: "done", ...pageOf(found, "account/", limit, (account) => account) };
 }
 
-export function claim(rows: Rows, { sha256, owner, region }: DirectoryCommand<"claim">): DirectoryResult<"claim"> {
+export function claim(
+  rows: Rows,
+  { sha256, owner, team, region }: DirectoryCommand<"claim">,
+): DirectoryResult<"claim"> {
   const known = rows.get<KeyRow>(`key/${sha256}`);
   if (known && known.account !== owner.account) return rejected("conflict", "That key belongs to another account");
   const account = register(rows, owner.account, region);
   if (!known) put(rows, sha256, owner);
+  if (!known && team !== undefined) addTeam(rows, team);
   return { outcome: "done", key: (known ?? owner).key, rotated: known?.rotated, account };
 }
 
@@ -70,6 +74,7 @@ export function unclaim(rows: Rows, { sha256, account }: DirectoryCommand<"uncla
 
 /** A secret's row stays when it is revoked or rotated out, so that importing it again cannot bring it back. */
 export function copyKey(rows: Rows, { account, key }: DirectoryCommand<"copyKey">): void {
+  if (key.team !== undefined) addTeam(rows, key.team);
   for (const sha256 of hashesOf(key)) {
     const known = rows.get<KeyRow>(`key/${sha256}`);
     if (known && known.account !== account) continue;

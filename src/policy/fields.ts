@@ -2,7 +2,7 @@ import * as z from "zod/mini";
 import { MAX_AMOUNT, UNLIMITED } from "../limits/rule.ts";
 
 const MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
-const BYTES: Record<string, number> = {
+export const BYTES: Record<string, number> = {
   B: 1,
   KB: 1e3,
   MB: 1e6,
@@ -66,7 +66,7 @@ export function duration(least = "1ms", most = LONGEST) {
 
 /** In bytes. */
 export function size(most = "900TiB") {
-  const what = 'a whole number, or a size such as "5MB" or "1GiB"';
+  const what = 'a whole number, or for bytes a size such as "5MB" or "1GiB"';
   return z.union(
     [whole(0, scaled(most, BYTES)), quantity(BYTES, "0B", most, what)],
     expecting(`${what}, up to ${most}`),
@@ -82,7 +82,9 @@ export const ceiling = z.union(
       z.transform(() => UNLIMITED),
     ),
   ],
-  expecting('a whole number of 0 or more, a size such as "1GiB", or "unlimited"'),
+  expecting(
+    'a whole number of 0 or more with at most 15 digits, "unlimited", or for bytes a size from "0B" to "900TiB"',
+  ),
 );
 
 const NAME_RULE = "a name: a letter, then up to 63 letters, digits, - or _";

@@ -40,7 +40,7 @@ test("a form without its own session's token does nothing", async () => {
     await customerOf(gateway, key),
   ];
   for (const form_token of ["", "guess", other.token]) {
-    for (const form of ["", "/limit", "/remove-override", "/revoke", "/sign-out"])
+    for (const form of ["", "/limit", "/remove-override", "/revoke", "/rotate", "/deposit", "/suspend", "/sign-out"])
       expect((await operator.post(`/operator${form}`, { account, key: keyId, form_token })).status).toBe(403);
     expect((await customer.post("/sign-out", { form_token })).status).toBe(403);
   }

@@ -1,6 +1,10 @@
+import { parse } from "smol-toml";
 import { ADMIN_TOKEN } from "../support/http.ts";
 
 export const ROOT = "/_esclusa/console";
+
+/** A policy's text, parsed and with this currency or with none. */
+export const withCurrency = (policy, currency) => JSON.parse(JSON.stringify({ ...parse(policy), currency }));
 
 /** A page's words, without its markup. */
 const wordsOf = (html) =>
@@ -18,22 +22,34 @@ export const meterOf = ({ text }, name) =>
 export const TAB = { "Sec-Fetch-Dest": "document", "Sec-Fetch-Mode": "navigate" };
 
 /**
- * Keeps one cookie and the last form token, and sends forms as the console's own pages do. It follows no redirect.
- * `always` are headers for each request.
+ * Keeps one cookie, a notice's cookie and the last form token, and sends forms as the console's own pages do. It follows
+ * no redirect. `always` are headers for each request.
  */
 export function visitorOf(gateway, always = {}) {
   const send = async (path, { headers, body } = {}) => {
     const answer = await gateway.call(path.startsWith(ROOT) ? path : ROOT + path, {
       body,
-      headers: { Cookie: visitor.cookie, ...always, ...headers },
+      headers: { Cookie: [visitor.cookie, visitor.notice].filter(Boolean).join("; "), ...always, ...headers },
     });
-    visitor.cookie = answer.headers["set-cookie"]?.[0].split(";")[0] ?? visitor.cookie;
+    for (const cookie of answer.headers["set-cookie"] ?? [])
+      visitor[cookie.includes("esclusa_notice=") ? "notice" : "cookie"] = cookie.split(";")[0];
     visitor.token = /name="form_token" value="([^"]*)"/.exec(answer.text)?.[1] ?? visitor.token;
     return { ...answer, words: wordsOf(answer.text) };
   };
   const visitor = {
     cookie: "",
+    notice: "",
     token: "",
+    /** The page that a redirect leads to. */
+    follow: ({ headers }) => visitor.get(headers.location.split("#")[0]),
+    /** Opens a form's page, and gives its hidden fields. */
+    async open(path, query) {
+      const { text } = await visitor.get(path, query);
+      const hidden = [...text.slice(text.indexOf("<main")).matchAll(/type="hidden" name="(\w+)" value="([^"]*)"/g)];
+      return Object.fromEntries(hidden.map(([, name, value]) => [name, value.replaceAll("&amp;", "&")]));
+    },
+    /** Opens a form's page, and sends it with these fields. */
+    submit: async (path, query, fields) => visitor.post(path, { ...(await visitor.open(path, query)), ...fields }),
     get: (path, query) => send(query ? `${path}?${new URLSearchParams(query)}` : path),
     post: (path, fields = {}, headers = { Origin: new URL(gateway.url).origin }) =>
       send(path, {
@@ -59,4 +75,4 @@ async function signIn(gateway, path, credential) {
 }
 
 export const customerOf = (gateway, key) => signIn(gateway, "/sign-in", key);
-export const operatorOf = (gateway) => signIn(gateway, "/operator/sign-in", ADMIN_TOKEN);
+export const operatorOf = (gateway, token = ADMIN_TOKEN) => signIn(gateway, "/operator/sign-in", token);

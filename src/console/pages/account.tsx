@@ -1,32 +1,37 @@
 import type { Child, FC } from "hono/jsx";
 import type { RefusalView } from "../../admin/refusal.ts";
-import type { Account, Holds, Key, Keys } from "../../admin/views.ts";
+import type { Account, Holds, Key, Keys, Metered } from "../../admin/views.ts";
 import { link, type Query } from "../links.ts";
+import { ActionButton, ActionLink } from "../parts/actions.tsx";
 import { Amounts } from "../parts/amounts.tsx";
 import { Heading, Layout, Section } from "../parts/layout.tsx";
 import { Meters } from "../parts/meters.tsx";
 import { Badge, DoneNotice, Notice } from "../parts/notice.tsx";
 import { Overrides } from "../parts/overrides.tsx";
 import { RefusalNotice } from "../parts/refusal.tsx";
+import { AccountStatus, KeyStatus, Orphans, SpentLimits, Suspension } from "../parts/standing.tsx";
 import { Pager, Table } from "../parts/table.tsx";
 import { readingsOf } from "../reading.ts";
-import { subjectLink } from "../subject.ts";
+import { subjectLink, useChangeable, useFormQuery } from "../subject.ts";
+import { useVisit } from "../visit.ts";
 import { amountText, dateText, waitText } from "../wording.ts";
-import { KeyStatus, TeamLink } from "./key.tsx";
+import { fundableOf, planText } from "./account-forms.tsx";
+import { lastUseText, TeamLink } from "./key.tsx";
 
 interface AccountProps {
   account: Account;
   keys: Keys;
   holds: Holds;
   last: RefusalView;
+  /** The limits of the listed keys' teams, as they apply to this account. */
+  teams: Map<string, Metered>;
   /** The page's own query, so that paging one list keeps the other's place. */
   place: Query;
-  shadow: boolean;
-  done: string | undefined;
 }
 
-export const AccountPage: FC<AccountProps> = ({ account, keys, holds, last, place, shadow, done }) => {
+export const AccountPage: FC<AccountProps> = ({ account, keys, holds, last, teams, place }) => {
   const subject = { account: account.id };
+  const query = useFormQuery(subject);
   const paged = (list: "keys" | "holds") => (after: string | undefined) =>
     `${link("/operator/account", { ...place, [`${list}_after`]: after })}#${list}`;
   return (
@@ -36,7 +41,7 @@ export const AccountPage: FC<AccountProps> = ({ account, keys, holds, last, plac
         above={<a href={link("/operator")}>Accounts</a>}
         title={account.id}
         facts={{
-          Status: account.suspended ? <Badge tone="danger">Suspended</Badge> : <Badge tone="good">Active</Badge>,
+          Status: <AccountStatus account={account} />,
           Plan: account.plan ?? "None",
           "Billing day": account.billing_day,
         }}
@@ -44,6 +49,9 @@ export const AccountPage: FC<AccountProps> = ({ account, keys, holds, last, plac
         <nav class="actions" aria-label="This account">
           <a class="button" href={link("/operator/usage", subject)}>
             History
+          </a>
+          <a class="button" href={link("/operator/audit", subject)}>
+            Audit log
           </a>
           <a class="button" href="#keys">
             Keys
@@ -53,15 +61,45 @@ export const AccountPage: FC<AccountProps> = ({ account, keys, holds, last, plac
           </a>
         </nav>
       </Heading>
-      <DoneNotice done={done} />
-      {shadow && <Notice tone="warning">The policy is in shadow: usage is counted, and nothing is refused.</Notice>}
+      <div class="notices">
+        <Suspension account={account} />
+        <SpentLimits of={[account, ...teams.values()]} />
+        <Orphans orphaned={account.orphaned} />
+        <PlanNotices account={account} />
+      </div>
+      <nav class="actions" aria-label="Change this account">
+        <ActionLink class="button" needs="account.update" path="/plan" query={query}>
+          Change plan
+        </ActionLink>
+        {fundableOf(account).length > 0 && (
+          <ActionLink class="button" needs="deposit.create" path="/deposit" query={query}>
+            Deposit
+          </ActionLink>
+        )}
+        <ActionLink class="button" needs="account.reset" path="/reset" query={query}>
+          Reset usage
+        </ActionLink>
+        <ActionLink class="button" needs="key.create" path="/new-key" query={query}>
+          New key
+        </ActionLink>
+        {!account.suspended && (
+          <ActionLink class="button destructive" needs="account.update" path="/suspend" query={query}>
+            Suspend
+          </ActionLink>
+        )}
+      </nav>
       <Overrides subject={subject} figures={account} />
-      <Meters readings={readingsOf(account, last)} subject={subject} empty="The policy has no limits per account." />
+      <Meters
+        readings={readingsOf(account, last)}
+        subject={useChangeable(subject)}
+        empty="The policy has no limits per account."
+      />
       <Section title="Keys" id="keys">
+        <DoneNotice section="keys" />
         <Table
-          columns={["Key", "Status", "Team", "Own limits", "Created", ""]}
-          rows={keys.keys.map((key) => keyRow(account.id, key))}
-          empty="No more keys."
+          columns={["Key", "Status", "Team", "Own limits", "Last used", ""]}
+          rows={keys.keys.map((key) => keyRow(account, key, teams.get(key.team ?? "")))}
+          empty="No keys."
         />
         <Pager of="keys" after={place.keys_after} next={keys.next} to={paged("keys")} />
       </Section>
@@ -69,7 +107,7 @@ export const AccountPage: FC<AccountProps> = ({ account, keys, holds, last, plac
         <Table
           columns={["Hold", "Holding", "Key", "Request", "Expires"]}
           rows={holds.holds.map(holdRow)}
-          empty={place.holds_after ? "No more holds." : "No open holds."}
+          empty="No open holds."
         />
         <Pager of="holds" after={place.holds_after} next={holds.next} to={paged("holds")} />
       </Section>
@@ -77,13 +115,50 @@ export const AccountPage: FC<AccountProps> = ({ account, keys, holds, last, plac
   );
 };
 
-function keyRow(account: string, key: Key): Child[] {
+const PlanNotices: FC<{ account: Account }> = ({ account: { id, plan, plan_until, next_plan } }) => {
+  const query = useFormQuery({ account: id });
+  const { plans } = useVisit().backend.policy;
+  return (
+    <>
+      {plan !== null && !plans.has(plan) && (
+        <Notice tone="danger">
+          The policy has no plan named {plan}, so the account gets the policy's own numbers.
+        </Notice>
+      )}
+      {plan_until && (
+        <Notice tone="warning">
+          The account has {planText(plan)} until {dateText(plan_until)}, and then {planText(next_plan)}.{" "}
+          <ActionButton needs="account.update" path="/end-plan" query={query}>
+            Make that change now
+          </ActionButton>
+        </Notice>
+      )}
+    </>
+  );
+};
+
+const RevokeLink: FC<{ account: string; id: string }> = ({ account, id }) => (
+  <ActionLink
+    class="destructive"
+    needs="key.revoke"
+    path="/revoke"
+    query={useFormQuery({ account, key: id }, "keys")}
+    aria-label={`Revoke ${id}`}
+  >
+    Revoke
+  </ActionLink>
+);
+
+function keyRow(account: Account, key: Key, team?: Metered): Child[] {
   const own = readingsOf(key).filter(({ capacity }) => capacity !== "unlimited");
   return [
-    <a href={subjectLink({ account, key: key.id })}>
-      <code>{key.id}</code>
-    </a>,
-    <KeyStatus revoked={key.revoked} />,
+    <>
+      <a href={subjectLink({ account: account.id, key: key.id })}>
+        <code>{key.id}</code>
+      </a>
+      {key.name && <div class="detail">{key.name}</div>}
+    </>,
+    <KeyStatus shown={key} account={account} team={team} />,
     <TeamLink team={key.team} />,
     own.length === 0
       ? "None"
@@ -93,12 +168,8 @@ function keyRow(account: string, key: Key): Child[] {
             {overage ? `, ${amountText(overage, unit)} in overage` : ""}
           </div>
         )),
-    dateText(key.created_at),
-    !key.revoked && (
-      <a class="destructive" href={link("/operator/revoke", { account, key: key.id })} aria-label={`Revoke ${key.id}`}>
-        Revoke
-      </a>
-    ),
+    lastUseText(key),
+    !key.revoked && <RevokeLink account={account.id} id={key.id} />,
   ];
 }
 

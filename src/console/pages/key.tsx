@@ -1,30 +1,33 @@
 import type { FC } from "hono/jsx";
 import type { RefusalView } from "../../admin/refusal.ts";
-import type { Key } from "../../admin/views.ts";
-import { link } from "../links.ts";
-import { Form } from "../parts/form.tsx";
+import type { Account, Key, Metered } from "../../admin/views.ts";
+import { scopesText } from "../form.ts";
+import { ActionLink } from "../parts/actions.tsx";
 import { Heading, Layout } from "../parts/layout.tsx";
-import { Meters } from "../parts/meters.tsx";
-import { Badge, DoneNotice } from "../parts/notice.tsx";
+import { MeterSection, Meters } from "../parts/meters.tsx";
+import { Notice } from "../parts/notice.tsx";
 import { Overrides } from "../parts/overrides.tsx";
 import { RefusalNotice } from "../parts/refusal.tsx";
+import { AccountStatus, KeyStatus, Orphans, SpentLimits, Suspension } from "../parts/standing.tsx";
 import { readingsOf } from "../reading.ts";
-import { subjectLink } from "../subject.ts";
+import { subjectLink, useChangeable } from "../subject.ts";
 import { dateText } from "../wording.ts";
-
-export const KeyStatus: FC<{ revoked: boolean }> = ({ revoked }) =>
-  revoked ? <Badge>Revoked</Badge> : <Badge tone="good">Active</Badge>;
 
 export const TeamLink: FC<{ team: string | null }> = ({ team }) =>
   team === null ? <span>None</span> : <a href={subjectLink({ team })}>{team}</a>;
 
-export const KeyPage: FC<{ account: string; shown: Key; last: RefusalView; done: string | undefined }> = ({
+export const lastUseText = ({ last_used_at: at }: Key): string => (at ? dateText(at) : "No use on record");
+
+/** `team` has the limits of the key's team, as they apply to its account. */
+export const KeyPage: FC<{ account: Account; shown: Key; team?: Metered; last: RefusalView }> = ({
   account,
   shown,
+  team,
   last,
-  done,
 }) => {
-  const subject = { account, key: shown.id };
+  const subject = { account: account.id, key: shown.id };
+  const [ownChanges, accountChanges] = [useChangeable(subject), useChangeable({ account: account.id })];
+  const { revoked, expired, expires_at, grace_until } = shown;
   return (
     <Layout title={shown.id} signedIn="operator" tab="Accounts">
       <RefusalNotice last={last} />
@@ -32,45 +35,60 @@ export const KeyPage: FC<{ account: string; shown: Key; last: RefusalView; done:
         above="Key"
         title={shown.id}
         facts={{
-          Account: <a href={subjectLink({ account })}>{account}</a>,
-          Status: <KeyStatus revoked={shown.revoked} />,
+          Status: <KeyStatus {...{ shown, account, team }} />,
+          Account: (
+            <>
+              <a href={subjectLink({ account: account.id })}>{account.id}</a> <AccountStatus account={account} />
+            </>
+          ),
+          Plan: account.plan ?? "None",
           Team: <TeamLink team={shown.team} />,
+          Name: shown.name ?? "None",
+          Scopes: scopesText(shown.scopes),
+          [expired ? "Expired" : "Expires"]: expires_at ? dateText(expires_at) : "Never",
+          "Last used": lastUseText(shown),
           Created: dateText(shown.created_at),
         }}
       >
-        {!shown.revoked && (
-          <a class="button destructive" href={link("/operator/revoke", subject)}>
-            Revoke
-          </a>
+        {!revoked && (
+          <nav class="actions" aria-label="This key">
+            <ActionLink class="button" needs="key.update" path="/edit-key" query={subject}>
+              Edit
+            </ActionLink>
+            {!expired && (
+              <ActionLink class="button" needs="key.rotate" path="/rotate" query={subject}>
+                Rotate
+              </ActionLink>
+            )}
+            <ActionLink class="button" needs="account.reset" path="/reset" query={subject}>
+              Reset usage
+            </ActionLink>
+            <ActionLink class="button destructive" needs="key.revoke" path="/revoke" query={subject}>
+              Revoke
+            </ActionLink>
+          </nav>
         )}
       </Heading>
-      <DoneNotice done={done} />
+      <div class="notices">
+        <Suspension account={account} />
+        {expired && !revoked && <Notice tone="danger">The key has expired. A later expiry makes it work again.</Notice>}
+        <SpentLimits of={[shown, account, team]} />
+        <Orphans orphaned={account.orphaned} />
+        {grace_until && !revoked && !expired && (
+          <Notice tone="warning">
+            The key was rotated. Its old secret works until{" "}
+            {dateText(expires_at && expires_at < grace_until ? expires_at : grace_until)}.
+          </Notice>
+        )}
+      </div>
       <Overrides subject={subject} figures={shown} />
       <Meters
         readings={readingsOf(shown, last)}
-        subject={shown.revoked ? undefined : subject}
-        empty="The policy has no limits per key, so only the account's apply."
+        subject={revoked ? undefined : ownChanges}
+        empty="The policy has no limits per key."
       />
+      <MeterSection title="Its account's limits" readings={readingsOf(account, last)} subject={accountChanges} />
+      {team && <MeterSection title="Its team's limits, for this account" readings={readingsOf(team, last)} />}
     </Layout>
   );
 };
-
-export const RevokePage: FC<{ account: string; shown: Key }> = ({ account, shown }) => (
-  <Layout title="Revoke a key" signedIn="operator" tab="Accounts" narrow>
-    <Form class="panel sheet" action={link("/operator/revoke")} hidden={{ account, key: shown.id }}>
-      <h1>Revoke this key?</h1>
-      <p class="lead">
-        Key <code>{shown.id}</code> of <strong>{account}</strong> will be refused from its next request on. This cannot
-        be undone.
-      </p>
-      <div class="actions">
-        <button type="submit" class="button primary destructive">
-          Revoke key
-        </button>
-        <a class="button" href={subjectLink({ account })}>
-          Cancel
-        </a>
-      </div>
-    </Form>
-  </Layout>
-);

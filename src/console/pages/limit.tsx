@@ -1,83 +1,82 @@
 import type { FC } from "hono/jsx";
-import type { Problem } from "../../policy/problems.ts";
-import { link, type Query } from "../links.ts";
-import { Field } from "../parts/fields.tsx";
-import { Form } from "../parts/form.tsx";
+import { exactText, expectedText, type Measure } from "../../policy/typed-amount.ts";
+import { minuteOf } from "../form.ts";
 import { Heading, Layout, Section } from "../parts/layout.tsx";
 import { Meter } from "../parts/meters.tsx";
-import { Notice } from "../parts/notice.tsx";
+import { capitalised, Sheet, SheetField } from "../parts/sheet.tsx";
 import { type Reading, readingsOf } from "../reading.ts";
 import { type Figures, type Subject, subjectLink, subjectName } from "../subject.ts";
-import { nowIso } from "../wording.ts";
+import { dateText, nowIso, numbersText } from "../wording.ts";
 
 interface LimitProps {
   subject: Subject;
   figures: Figures;
   name: string;
-  /** A form that was refused, and why. */
-  sent?: Query;
-  problems?: Problem[];
+  measure: Measure;
+  /** With "standing", the form is for the override that lies under a timed one. */
+  layer?: string;
 }
 
-const toMinute = (iso: string | undefined): string | undefined => iso?.slice(0, "2000-01-01T00:00".length);
-
-export const LimitPage: FC<LimitProps> = ({ subject, figures, name, sent, problems = [] }) => {
+export const LimitPage: FC<LimitProps> = ({ subject, figures, name, measure, layer }) => {
   const reading = readingsOf(figures).find((each) => each.name === name) as Reading;
-  // Saving replaces the whole override, so the form starts from all of the present one.
-  const { limit, window, burst, overage, until } = figures.overrides[name] ?? {};
-  const values: Query = sent ?? {
-    limit: limit?.toString(),
-    window,
-    burst: burst?.toString(),
-    overage: overage?.toString(),
-    until: toMinute(until),
-  };
-  const problemAt = (place: string): string | undefined =>
-    problems.find((each) => each.place === `overrides.${name}${place}`)?.message;
-  const field = (id: string, label: string): { name: string; label: string; value?: string; problem?: string } => {
-    const problem = problemAt(`.${id}`);
-    return { name: id, label, value: values[id], problem: problem && `This ${problem}.` };
-  };
-  const overall = problemAt("");
+  const override = figures.overrides[name] ?? {};
+  const standing = override.until ? override.standing : figures.overrides[name];
+  const isTimed = override.until !== undefined && layer !== "standing";
+  // Saving replaces a whole layer, so the form starts from all of the present one.
+  const { limit, window, burst, overage } = (isTimed ? override : standing) ?? {};
+  const text = (amount?: number | "unlimited"): string | undefined =>
+    amount === undefined ? undefined : exactText(amount, measure);
+  const expected = capitalised(expectedText({ ...measure, mayBeUnlimited: true }));
+  const afterwards = standing ? `the standing override (${numbersText(standing, measure.unit)})` : "the usual limit";
   return (
     <Layout title={`Change ${name}`} signedIn="operator" tab="Accounts">
       <Heading above={<a href={subjectLink(subject)}>{subjectName(subject)}</a>} title={`Change ${name}`} />
-      {overall && <Notice tone="danger">{`Not saved: ${name} ${overall}.`}</Notice>}
       <div class="split">
-        <Section title="Override">
-          <Form class="panel sheet" action={link("/operator/limit")} hidden={{ ...subject, name }}>
-            <Field
-              {...field("limit", "New limit")}
-              hint={`${reading.unit === "bytes" ? "A size such as 5GiB" : "A whole number"}, or “unlimited”. What is already used stays counted.`}
+        <Section title={isTimed ? "Timed override" : "Override"}>
+          <Sheet submit="Save override" hidden={{ ...subject, name, layer: isTimed ? "timed" : "standing" }}>
+            {override.until && !isTimed && (
+              <p class="lead">A timed override lies over this one until {dateText(override.until)}.</p>
+            )}
+            <SheetField
+              name="limit"
+              label="New limit"
+              value={text(limit)}
+              hint={`${expected}. What is already used stays counted.`}
               autofocus
             />
             {reading.window && (
-              <Field {...field("window", "Window (optional)")} hint="Such as 10s or 1m. Empty for the usual window." />
-            )}
-            {reading.kind.hasBurst && (
-              <Field {...field("burst", "Burst (optional)")} hint="The most at one time. Empty for the usual burst." />
-            )}
-            {reading.kind.hasOverage && (reading.per === "account" || reading.per === "key") && (
-              <Field
-                {...field("overage", "Overage (optional)")}
-                hint="How much more is admitted past the limit, or “unlimited”. 0 for none, empty for the usual overage."
+              <SheetField
+                name="window"
+                label="Window (optional)"
+                value={window}
+                hint="Such as 10s or 1m. Empty for the usual window."
               />
             )}
-            <Field
-              {...field("until", "Until, in UTC (optional)")}
+            {reading.kind.hasBurst && (
+              <SheetField
+                name="burst"
+                label="Burst (optional)"
+                value={text(burst)}
+                hint={burstHint(reading, burst, measure)}
+              />
+            )}
+            {reading.kind.hasOverage && (reading.per === "account" || reading.per === "key") && (
+              <SheetField
+                name="overage"
+                label="Overage (optional)"
+                value={text(overage)}
+                hint="How much more is admitted past the limit, or “Unlimited”. 0 for none, empty for the usual overage."
+              />
+            )}
+            <SheetField
+              name="until"
+              label="Until, in UTC (optional)"
               type="datetime-local"
-              min={toMinute(nowIso())}
-              hint="The usual limit comes back at this time."
+              value={isTimed ? minuteOf(override.until) : undefined}
+              min={minuteOf(nowIso())}
+              hint={`At this time ${afterwards} comes back. Empty for no end.`}
             />
-            <div class="actions">
-              <button type="submit" class="button primary">
-                Save override
-              </button>
-              <a class="button" href={subjectLink(subject)}>
-                Cancel
-              </a>
-            </div>
-          </Form>
+          </Sheet>
         </Section>
         <Section title="In force now">
           <Meter reading={reading} />
@@ -86,3 +85,9 @@ export const LimitPage: FC<LimitProps> = ({ subject, figures, name, sent, proble
     </Layout>
   );
 };
+
+function burstHint({ burst }: Reading, own: number | undefined, measure: Measure): string {
+  if (own !== undefined) return "The most at one time. It does not follow the limit. Empty for the usual burst.";
+  if (burst === undefined) return "The most at one time. If empty, it follows the limit.";
+  return `The most at one time. If empty, it stays at ${exactText(burst, measure)}, even if you raise the limit.`;
+}

@@ -1,15 +1,20 @@
 import type { Child, FC } from "hono/jsx";
 import { stringify } from "smol-toml";
 import type { Policy } from "../../admin/views.ts";
-import type { Limit } from "../../policy/policy.ts";
 import type { PolicyDocument } from "../../policy/schema.ts";
+import { link } from "../links.ts";
+import { ActionButton } from "../parts/actions.tsx";
 import { Heading, Layout, Section } from "../parts/layout.tsx";
 import { Badge } from "../parts/notice.tsx";
 import { Table } from "../parts/table.tsx";
-import { numbersText } from "../wording.ts";
+import { useVisit } from "../visit.ts";
+import { dateText, numbersText } from "../wording.ts";
 
-/** `compiled` has the defaults that the document leaves out. */
-export const PolicyPage: FC<Policy & { compiled: Map<string, Limit> }> = ({ version, source, policy, compiled }) => {
+export const PolicyPage: FC = () => {
+  const { backend, policy: shown } = useVisit();
+  const { version, source, policy, orphaned } = shown;
+  // These have the defaults that the document leaves out.
+  const compiled = backend.policy.limits;
   const { limits = {}, plans = {}, routes, shadow } = policy as PolicyDocument;
   return (
     <Layout title="Policy" signedIn="operator" tab="Policy">
@@ -21,6 +26,7 @@ export const PolicyPage: FC<Policy & { compiled: Map<string, Limit> }> = ({ vers
           Source: source === "file" ? "The deployed file" : "Pushed through the admin API",
         }}
       />
+      {orphaned && <Orphaned orphaned={orphaned} />}
       <Section title="Limits">
         <Table
           columns={["Limit", "Type", "Per", "Allows"]}
@@ -30,7 +36,7 @@ export const PolicyPage: FC<Policy & { compiled: Map<string, Limit> }> = ({ vers
             </>,
             limit.type,
             compiled.get(name)?.definition.per,
-            "limit" in limit ? numbersText(limit, limit.unit) : "What is deposited",
+            "limit" in limit ? numbersText(limit, compiled.get(name)?.definition.unit) : "What is deposited",
           ])}
           empty="This policy has no limits."
         />
@@ -42,7 +48,7 @@ export const PolicyPage: FC<Policy & { compiled: Map<string, Limit> }> = ({ vers
             rows={Object.entries(plans).map(([plan, changes]) => [
               <strong>{plan}</strong>,
               Object.entries(changes).map(([name, given = {}]) => (
-                <div>{`${name}: ${typeof given === "string" || "length" in given ? given : numbersText(given)}`}</div>
+                <div>{`${name}: ${typeof given === "string" || "length" in given ? given : numbersText(given, compiled.get(name)?.definition.unit)}`}</div>
               )),
             ])}
           />
@@ -58,6 +64,31 @@ export const PolicyPage: FC<Policy & { compiled: Map<string, Limit> }> = ({ vers
     </Layout>
   );
 };
+
+const Orphaned: FC<{ orphaned: NonNullable<Policy["orphaned"]> }> = ({ orphaned }) => (
+  <Section title="Orphaned by a deploy" id="orphaned">
+    <Table
+      columns={["Name", "What happened", "Deployed", ""]}
+      rows={orphaned.map(({ name, message, version, at }) => [
+        <strong>{name}</strong>,
+        message,
+        `Version ${version}, ${dateText(at)}`,
+        <ActionButton
+          needs="policy.dismiss"
+          path="/dismiss"
+          query={{ name, back: link("/operator/policy") }}
+          aria-label={`Dismiss ${name}`}
+        >
+          Dismiss
+        </ActionButton>,
+      ])}
+    />
+    <p class="note">
+      Nothing was deleted. To bring one back, put it in the policy as it was, or give its old name as the{" "}
+      <code>was</code> of the one that replaced it. Dismiss it if it was dropped on purpose.
+    </p>
+  </Section>
+);
 
 function routeRow({ paths, methods, limits, when, public: open }: PolicyDocument["routes"][number]): Child[] {
   return [

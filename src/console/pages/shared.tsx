@@ -1,23 +1,88 @@
-import type { FC } from "hono/jsx";
-import type { Metered, Team } from "../../admin/views.ts";
-import { Heading, Layout } from "../parts/layout.tsx";
+import type { Child, FC } from "hono/jsx";
+import type { Member, Members, Metered, Team } from "../../admin/views.ts";
+import { Heading, Layout, Section } from "../parts/layout.tsx";
 import { Meters } from "../parts/meters.tsx";
-import { DoneNotice } from "../parts/notice.tsx";
+import { Badge, Notice } from "../parts/notice.tsx";
 import { Overrides } from "../parts/overrides.tsx";
-import { readingsOf } from "../reading.ts";
+import { Orphans, SpentLimits } from "../parts/standing.tsx";
+import { Pager, Table } from "../parts/table.tsx";
+import { type Reading, readingsOf, stateOf } from "../reading.ts";
+import { cappedFor, useRefusing } from "../standing.ts";
+import { subjectLink, useChangeable } from "../subject.ts";
+import { amountText } from "../wording.ts";
 
-export const TeamPage: FC<{ team: Team; done: string | undefined }> = ({ team, done }) => (
-  <Layout title={team.id} signedIn="operator" tab="Accounts">
-    <Heading above="Team" title={team.id} />
-    <DoneNotice done={done} />
-    <Overrides subject={{ team: team.id }} figures={team} />
-    <Meters readings={readingsOf(team)} subject={{ team: team.id }} empty="The policy has no limits per team." />
-  </Layout>
-);
+export const TeamPage: FC<{ team: Team; members: Members; after?: string }> = ({ team, members, after }) => {
+  const subject = { team: team.id };
+  const stopped = members.items.flatMap((member) =>
+    useRefusing(cappedFor(team, member)).flatMap((reading) => (reading.name in member.caps ? { member, reading } : [])),
+  );
+  return (
+    <Layout title={team.id} signedIn="operator" tab="Accounts">
+      <Heading above="Team" title={team.id} />
+      <div class="notices">
+        <SpentLimits of={[team]} />
+        {stopped.length > 0 && (
+          <Notice tone="danger">
+            The team's usage has reached these members' caps, so their requests are refused:
+            <ul>
+              {stopped.map(({ member, reading }) => (
+                <li>
+                  <strong>{member.id}</strong>: {capText(member, reading)}
+                </li>
+              ))}
+            </ul>
+          </Notice>
+        )}
+        <Orphans orphaned={team.orphaned} />
+      </div>
+      <Section title="Members" id="members">
+        <Table
+          columns={["Account", "Plan", "Caps"]}
+          rows={members.items.map((member) => memberRow(team, member))}
+          empty="No key has been put in this team."
+        />
+        <p class="note">
+          A member has had a key in the team. Its cap counts the whole team's usage, and takes the place of the number
+          on the meter below. The team's own override beats every cap.
+        </p>
+        <Pager of="members" after={after} next={members.next} to={(after) => subjectLink(subject, { after })} />
+      </Section>
+      <Overrides subject={subject} figures={team} />
+      <Meters readings={readingsOf(team)} subject={useChangeable(subject)} empty="The policy has no limits per team." />
+    </Layout>
+  );
+};
+
+function capText({ plan }: Member, { name, used, held, capacity, unit, source }: Reading): string {
+  const from = source === "plan" ? `the plan ${plan}` : "the account's override";
+  return `${name}: ${amountText(used + held, unit)} of ${amountText(capacity, unit)}, from ${from}`;
+}
+
+function memberRow(team: Team, member: Member): Child[] {
+  const caps = readingsOf(cappedFor(team, member)).filter(({ name }) => name in member.caps);
+  return [
+    <>
+      <a href={subjectLink({ account: member.id })}>{member.id}</a>{" "}
+      {member.suspended && <Badge tone="danger">Suspended</Badge>}
+    </>,
+    member.plan ?? "None",
+    caps.length === 0
+      ? "None"
+      : caps.map((reading) => {
+          const state = stateOf(reading);
+          return (
+            <div>
+              {capText(member, reading)} {state && <Badge tone={state.tone}>{state.label}</Badge>}
+            </div>
+          );
+        }),
+  ];
+}
 
 export const PlatformPage: FC<{ platform: Metered }> = ({ platform }) => (
   <Layout title="Platform" signedIn="operator" tab="Platform">
     <Heading title="Platform" facts={{ "Shared by": "Every account", "Set by": "The policy" }} />
+    <SpentLimits of={[platform]} />
     <Meters readings={readingsOf(platform)} empty="The policy has no limits for the whole platform." />
   </Layout>
 );

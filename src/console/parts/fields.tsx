@@ -1,6 +1,11 @@
 import type { FC, JSX } from "hono/jsx";
 
-type FieldProps = JSX.IntrinsicElements["input"] & { name: string; label: string; hint?: string; problem?: string };
+export type FieldProps = JSX.IntrinsicElements["input"] & {
+  name: string;
+  label: string;
+  hint?: string;
+  problem?: string;
+};
 
 export const Field: FC<FieldProps> = ({ name, label, hint, problem, ...input }) => (
   <div class="field">

@@ -1,6 +1,7 @@
 import { createContext, type FC, type PropsWithChildren, useContext } from "hono/jsx";
-import { TOKEN_FIELD } from "../form-token.ts";
+import { PAGE_FIELD, TOKEN_FIELD } from "../form-token.ts";
 import type { Query } from "../links.ts";
+import { VisitContext } from "../visit.ts";
 
 export const FormToken = createContext<string | undefined>(undefined);
 
@@ -21,7 +22,9 @@ const Hidden: FC<{ fields: Query }> = ({ fields }) => (
 /** A form that posts to the console, with the page's form token. */
 export const Form: FC<PropsWithChildren<FormProps>> = ({ hidden, children, ...attributes }) => (
   <form method="post" {...attributes}>
-    <Hidden fields={{ ...hidden, [TOKEN_FIELD]: useContext(FormToken) }} />
+    <Hidden
+      fields={{ ...hidden, [TOKEN_FIELD]: useContext(FormToken), [PAGE_FIELD]: useContext(VisitContext)?.here }}
+    />
     {children}
   </form>
 );

@@ -10,9 +10,12 @@ import { BASE_STYLE } from "../style/base.ts";
 import { CONTROL_STYLE } from "../style/controls.ts";
 import { DATA_STYLE } from "../style/data.ts";
 import { HISTORY_STYLE } from "../style/history.ts";
+import { OPERATOR_STYLE } from "../style/operator.ts";
+import { VisitContext } from "../visit.ts";
 import { Form, FormToken } from "./form.tsx";
+import { OperatorName, Warnings } from "./warnings.tsx";
 
-const STYLE = raw(BASE_STYLE + CONTROL_STYLE + DATA_STYLE + HISTORY_STYLE + CHART_STYLE);
+const STYLE = raw(BASE_STYLE + CONTROL_STYLE + DATA_STYLE + HISTORY_STYLE + OPERATOR_STYLE + CHART_STYLE);
 
 /** The logo: water stepping down through a canal lock. */
 const MARK = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 28 28" aria-hidden="true"><rect width="28" height="28" rx="7" fill="#0b6b7c"/><g fill="none" stroke-width="2.2" stroke-linecap="round" stroke-linejoin="round"><path d="M6 9h8v5h8" stroke="#fff"/><path d="M6 19.5q2-2 4 0t4 0 4 0 4 0" stroke="#8fdbe6"/></g></svg>`;
@@ -22,14 +25,21 @@ const ICON = `data:image/svg+xml,${encodeURIComponent(MARK)}`;
 
 const TABS = {
   customer: { Limits: "", History: "/usage" },
-  operator: { Accounts: "/operator", Platform: "/operator/platform", Policy: "/operator/policy" },
+  operator: {
+    Accounts: "/operator",
+    Platform: "/operator/platform",
+    Policy: "/operator/policy",
+    "Audit log": "/operator/audit",
+  },
 };
 
 /** Answers with a page. Its head is left open, for `Layout` to add the title. */
 export async function render(c: Context, page: Child, status: ContentfulStatusCode = 200): Promise<Response> {
   const body = (
     <FormToken.Provider value={c.get("formToken")}>
-      <PageCurrency.Provider value={await currencyOf(c)}>{page}</PageCurrency.Provider>
+      <PageCurrency.Provider value={await currencyOf(c)}>
+        <VisitContext.Provider value={c.get("visit")}>{page}</VisitContext.Provider>
+      </PageCurrency.Provider>
     </FormToken.Provider>
   );
   return c.html(
@@ -70,6 +80,7 @@ export const Layout: FC<PropsWithChildren<LayoutProps>> = ({ title, signedIn, ta
           )}
           {signedIn && (
             <Form action={link(signedIn === "operator" ? "/operator/sign-out" : "/sign-out")}>
+              <OperatorName />
               <button type="submit" class="button">
                 Sign out
               </button>
@@ -78,6 +89,7 @@ export const Layout: FC<PropsWithChildren<LayoutProps>> = ({ title, signedIn, ta
         </div>
       </header>
       <main id="main" class={narrow ? "narrow" : undefined}>
+        <Warnings />
         {children}
       </main>
     </body>

@@ -1,28 +1,41 @@
 import type { FC, PropsWithChildren } from "hono/jsx";
+import { useVisit } from "../visit.ts";
 
 type Tone = "good" | "warning" | "danger";
 
+/** Each tells of what was done, and not of a state that another change could end before the page is read. */
 const DONE = {
-  saved: ["good", "The override is saved, and holds within a second."],
-  removed: ["good", "The override is removed."],
+  saved: ["good", "The override was saved."],
+  savedSameBurst: ["warning", "The override was saved. The burst stays, so no more passes at one time than before."],
+  savedUnderTimed: ["warning", "The standing override was saved. The timed one lies over it until that ends."],
+  ended: ["good", "The timed override was ended."],
+  removed: ["good", "The override was removed."],
+  reset: ["good", "The usage was reset."],
+  planSaved: ["good", "The plan was changed."],
+  planScheduled: ["good", "The change of plan was scheduled."],
+  planOverruled: ["warning", "The plan was saved, but the account's JWTs name another, which wins."],
+  suspended: ["good", "The suspension was saved."],
+  resumed: ["good", "The suspension was ended."],
+  deposited: ["good", "The deposit was made."],
+  depositRepeated: ["good", "The deposit was made once. It was sent again, which added nothing."],
+  keySaved: ["good", "The key was saved."],
   revoked: ["good", "The key is revoked."],
+  dismissed: ["good", "The warning was dismissed."],
 } as const;
 
 export type Done = keyof typeof DONE;
 
 export const Notice: FC<PropsWithChildren<{ tone: Tone }>> = ({ tone, children }) => (
-  <p class={`notice ${tone}`} role={tone === "danger" ? "alert" : "status"}>
+  <div class={`notice ${tone}`} role={tone === "danger" ? "alert" : "status"}>
     {children}
-  </p>
+  </div>
 );
 
-/**
- * Confirms a change. The URL gives only the name of a fixed message, so a crafted link cannot put its own text on a
- * page.
- */
-export const DoneNotice: FC<{ done: string | undefined }> = ({ done = "" }) => {
-  if (!Object.hasOwn(DONE, done)) return null;
-  const [tone, text] = DONE[done as Done];
+/** Confirms a change where the browser lands: in this `section`, or with none at the top of the page. */
+export const DoneNotice: FC<{ section?: string }> = ({ section }) => {
+  const { flash } = useVisit();
+  if (!flash || flash.section !== section || !Object.hasOwn(DONE, flash.done)) return null;
+  const [tone, text] = DONE[flash.done as Done];
   return <Notice tone={tone}>{text}</Notice>;
 };
 

@@ -48,12 +48,14 @@ export const Table: FC<TableProps> = ({ columns, numeric = [], rows, empty }) =>
 
 interface PagerProps {
   of: string;
+  /** The words on the link to the next page. */
+  more?: string;
   after: string | undefined;
   next: string | undefined;
   to(after: string | undefined): string;
 }
 
-export const Pager: FC<PagerProps> = ({ of, after, next, to }) =>
+export const Pager: FC<PagerProps> = ({ of, more = `More ${of}`, after, next, to }) =>
   (after ?? next) === undefined ? null : (
     <nav class="pager" aria-label={`Pages of ${of}`}>
       {after !== undefined && (
@@ -63,7 +65,7 @@ export const Pager: FC<PagerProps> = ({ of, after, next, to }) =>
       )}
       {next !== undefined && (
         <a class="button" rel="next" href={to(next)}>
-          More {of}
+          {more}
         </a>
       )}
     </nav>

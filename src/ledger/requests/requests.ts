@@ -2,7 +2,7 @@ import { costsMoney } from "../../limits/definition.ts";
 import { NEVER } from "../../limits/rule.ts";
 import type { Hold, HoldName, Page } from "../commands.ts";
 import type { PaidRequest } from "../history/entries.ts";
-import { under } from "../rows.ts";
+import { pageOf, under } from "../rows.ts";
 import type { Borrower } from "../shared/borrower.ts";
 import type { LedgerState } from "../state.ts";
 import { Journal, type SavedJournal } from "../store/journal.ts";
@@ -164,15 +164,15 @@ export class Requests {
   }
 
   holds(after: string | undefined, limit: number): Page<Hold> {
-    const rows = this.#state.rows.list<string>(under(HOLDS, after, limit));
-    const items = rows.map(([, requestId]): Hold => {
+    const found = this.#state.rows.list<string>(under(HOLDS, after, limit + 1));
+    const { items, next } = pageOf(found, HOLDS, limit, (requestId): Hold => {
       const record = this.find(requestId) as RequestRecord;
       const { kind, id } = record.hold as NonNullable<RequestRecord["hold"]>;
       const cost = heldFor(record);
       return { requestId, kind, id, key: record.key, cost, createdAt: record.at, expiresAt: holdEndsAt(record) };
     });
     items.sort((a, b) => a.expiresAt - b.expiresAt);
-    return { items, next: rows.length === limit ? rows.at(-1)?.[0].slice(HOLDS.length) : undefined };
+    return { items, next };
   }
 
   paid(id: string): PaidRequest | undefined {

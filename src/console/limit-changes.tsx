@@ -1,0 +1,103 @@
+import { resetAccount } from "../admin/accounts.ts";
+import type { Backend } from "../admin/backend.ts";
+import { AdminError } from "../admin/error.ts";
+import { isResettable, refuse } from "../admin/names.ts";
+import { dismissOrphan } from "../admin/policy.ts";
+import type { Measure } from "../policy/typed-amount.ts";
+import type { Change } from "./changes.tsx";
+import { amountOf, instantOf, windowOf } from "./form.ts";
+import { LimitPage } from "./pages/limit.tsx";
+import { RESET_FIELD, ResetPage } from "./pages/reset.tsx";
+import type { Done } from "./parts/notice.tsx";
+import { readingsOf } from "./reading.ts";
+import { type Figures, getFigures, setOverrides, subjectOf, updateOf } from "./subject.ts";
+
+function measureOf({ policy }: Backend, name: string): Measure {
+  const limit = policy.limits.get(name);
+  if (!limit) throw new AdminError(404, `The policy has no limit named ${JSON.stringify(name)}.`);
+  return { unit: limit.definition.unit, currency: policy.currency };
+}
+
+/** Says so if less has changed than the operator may think. */
+function noticeOf(name: string, isTimed: boolean, before: Figures, after: Figures): Done {
+  if (!isTimed && after.overrides[name]?.until) return "savedUnderTimed";
+  const burst = after.details[name]?.burst;
+  const isRaised = rank(after.limits[name]?.limit) > rank(before.limits[name]?.limit);
+  return isRaised && burst !== undefined && burst === before.details[name]?.burst ? "savedSameBurst" : "saved";
+}
+
+const rank = (limit: number | "unlimited" = 0): number => (limit === "unlimited" ? Infinity : limit);
+
+export const limitChanges: Record<string, Change> = {
+  "/limit": {
+    action: updateOf,
+    async show(backend, { name = "", layer, ...query }) {
+      const subject = subjectOf(query);
+      const figures = await getFigures(backend, subject);
+      if (!Object.hasOwn(figures.limits, name))
+        throw new AdminError(404, `There is no limit named ${JSON.stringify(name)} here.`);
+      return <LimitPage {...{ subject, figures, name, layer }} measure={measureOf(backend, name)} />;
+    },
+    async save(backend, form) {
+      const { name = "", layer } = form;
+      const measure = measureOf(backend, name);
+      const numbers = {
+        limit: amountOf(form, "limit", { ...measure, mayBeUnlimited: true }),
+        window: windowOf(form.window),
+        burst: amountOf(form, "burst", measure),
+        overage: amountOf(form, "overage", { ...measure, mayBeUnlimited: true }),
+      };
+      const isEmpty = Object.values(numbers).every((number) => number === undefined);
+      // A timed override whose end is cleared becomes the standing one.
+      const override = {
+        ...numbers,
+        until: instantOf(form.until) ?? (layer === "timed" && !isEmpty ? null : undefined),
+      };
+      const subject = subjectOf(form);
+      const before = await getFigures(backend, subject);
+      return noticeOf(
+        name,
+        form.until !== undefined,
+        before,
+        await setOverrides(backend, subject, { [name]: override }),
+      );
+    },
+  },
+  "/end-override": {
+    action: updateOf,
+    async save(backend, { name = "", ...form }) {
+      await setOverrides(backend, subjectOf(form), { [name]: { until: null } });
+      return "ended";
+    },
+  },
+  "/remove-override": {
+    action: updateOf,
+    async save(backend, { name = "", ...form }) {
+      await setOverrides(backend, subjectOf(form), { [name]: null });
+      return "removed";
+    },
+  },
+  "/reset": {
+    action: "account.reset",
+    async show(backend, { account = "", key }) {
+      const names = backend
+        .limits("account", "key")
+        .definitions.flatMap((each) => (isResettable(each) ? each.name : []));
+      const readings = readingsOf(await getFigures(backend, { account, key }));
+      return <ResetPage subject={{ account, key }} readings={readings.filter(({ name }) => names.includes(name))} />;
+    },
+    async save(backend, { account = "", key, ...form }) {
+      const ticked = Object.keys(form).filter((field) => field.startsWith(RESET_FIELD));
+      if (ticked.length === 0) refuse([], "Choose at least one limit");
+      await resetAccount(backend, account, { key, limits: ticked.map((field) => field.slice(RESET_FIELD.length)) });
+      return "reset";
+    },
+  },
+  "/dismiss": {
+    action: "policy.dismiss",
+    async save(backend, { name = "" }) {
+      await dismissOrphan(backend, name);
+      return "dismissed";
+    },
+  },
+};

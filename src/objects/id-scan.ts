@@ -1,0 +1,49 @@
+import { type Rows, under } from "../ledger/rows.ts";
+import type {
+  DirectoryCommand,
+  DirectoryResult,
+  KeyOwner,
+  ListedAccount,
+  Match,
+  MatchKind,
+} from "./directory-commands.ts";
+
+/** Every key's look-up waits while the directory scans, so one command reads only this many rows. */
+const ROWS_PER_STEP = 2000;
+
+const MATCH_OF: Record<MatchKind, (row: unknown) => Match> = {
+  account: (row) => ({ id: (row as ListedAccount).id }),
+  team: (row) => ({ id: row as string }),
+  key: (row) => ({ id: (row as KeyOwner).key, account: (row as KeyOwner).account }),
+};
+
+/** Latin letters that Unicode does not split into a plain letter and an accent. */
+const PLAIN: Record<string, string> = { ø: "o", ł: "l", đ: "d", ħ: "h", æ: "ae", œ: "oe", ß: "ss", ς: "σ" };
+
+/** Text without its case, accents, invisible characters and spaces. */
+function folded(text: string): string {
+  return (
+    text
+      .normalize("NFKD")
+      // By way of upper case, so that "ı" is "i".
+      .toUpperCase()
+      .toLowerCase()
+      .replace(/[\u0300-\u036f]|[\p{Cf}\s]/gu, "")
+      .replace(/[øłđħæœßς]/g, (letter) => PLAIN[letter] as string)
+  );
+}
+
+/** One step of a search for ids that contain the text. `next` is absent once the last row has been read. */
+export function scanIds(rows: Rows, { kind, text, after }: DirectoryCommand<"scan">): DirectoryResult<"scan"> {
+  const prefix = `${kind}/`;
+  const sought = folded(text);
+  const found = rows.list(under(prefix, after, ROWS_PER_STEP + 1));
+  const read = found.slice(0, ROWS_PER_STEP);
+  return {
+    outcome: "done",
+    items: read
+      .map(([, row]) => MATCH_OF[kind](row))
+      .filter(({ id }) => (sought === "" ? id.includes(text) : folded(id).includes(sought))),
+    next: found.length > read.length ? read.at(-1)?.[0].slice(prefix.length) : undefined,
+  };
+}

@@ -1,0 +1,273 @@
+import { beforeEach, expect, test } from "vitest";
+import { defaultPolicy, ownGateway, sharedGateway, T0 } from "../support/gateway.ts";
+import { ADMIN_TOKEN } from "../support/http.ts";
+import { operatorOf, ROOT, TAB, visitorOf, withCurrency } from "./visitor.ts";
+
+const gateway = sharedGateway(withCurrency(defaultPolicy, { code: "USD", decimals: 2 }));
+let operator;
+beforeEach(async () => {
+  await gateway.clock(T0);
+  operator = await operatorOf(gateway);
+});
+
+const change = async (form, query, fields) =>
+  operator.follow(await operator.submit(`/operator/${form}`, query, fields));
+const secretOf = ({ text }) => /esk_\w+/.exec(text)?.[0];
+const statusOf = async (key) => (await gateway.call("/anything", { key })).status;
+
+test("a new account's secret is shown once, and sending the form again makes nothing", async () => {
+  const fields = {
+    account: "Fresh Co",
+    plan: "pro",
+    name: "Main",
+    team: "red",
+    scopes: "read, write",
+    expires_at: "2101-01-01T00:00",
+  };
+  const form = { ...(await operator.open("/operator/new-account")), ...fields };
+  const answers = await Promise.all([1, 2].map(() => operator.post("/operator/new-account", form)));
+  const [made, again] = answers.sort((a, b) => a.status - b.status);
+  expect({
+    made: made.status,
+    again: again.status,
+    repeated: secretOf(again),
+    works: await statusOf(secretOf(made)),
+  }).toEqual({
+    made: 200,
+    again: 409,
+    repeated: undefined,
+    works: 200,
+  });
+  expect(await gateway.must("GET", "/accounts/Fresh%20Co")).toMatchObject({
+    plan: "pro",
+    keys: [{ name: "Main", team: "red", scopes: ["read", "write"], expires_at: "2101-01-01T00:00:00.000Z" }],
+  });
+  expect(await operator.submit("/operator/new-account", undefined, fields)).toMatchObject({
+    status: 400,
+    words: expect.stringContaining("is the id of an account already"),
+  });
+  expect((await operator.post("/operator/new-key", { account: "nobody", form_id: "x" })).status).toBe(404);
+});
+
+test("a rotation happens once, and the note of its form goes with the session", async () => {
+  const { id: account, key: old, keyId: key } = await gateway.account();
+  const form = { ...(await operator.open("/operator/rotate", { account, key })), grace: "1h" };
+  const secret = secretOf(await operator.post("/operator/rotate", form));
+  expect((await operator.post("/operator/rotate", form)).status).toBe(409);
+  expect((await operator.get("/operator/key", { account, key })).words).toContain(
+    "old secret works until 10 Jan 2100, 01:00",
+  );
+  await gateway.clock(T0 + 9 * 3_600_000);
+  expect({ old: await statusOf(old), secret: await statusOf(secret) }).toEqual({ old: 401, secret: 200 });
+  await gateway.object("directory", "wakeIfDue");
+  const { rows } = await gateway.object("directory", "dump");
+  expect(Object.keys(rows).filter((row) => row.startsWith("form/"))).toEqual([]);
+});
+
+test("editing a key changes only the fields that were edited", async () => {
+  const kept = { expires_at: "2101-01-01T00:00:30.000Z", scopes: [] };
+  const { id: account, keyId: key, path } = await gateway.account({ team: "old", ...kept });
+  const fields = { name: "CI", team: "", scopes: "None", expires_at: "2101-01-01T00:00" };
+  expect((await change("edit-key", { account, key }, fields)).words).toMatch(/key was saved.* Name CI Scopes None/);
+  expect(await gateway.must("GET", `${path}/keys/${key}`)).toMatchObject({ name: "CI", team: null, ...kept });
+  const expired = await change("edit-key", { account, key }, { scopes: "All", expires_at: "2099-01-01T00:00" });
+  expect(expired.words).toMatch(/Status Expired .* Scopes All/);
+});
+
+test("a key's page tells of its account's throttling and suspension, which a reset and a resumption end", async () => {
+  const { id: account, key: secret, keyId: key, path, usage } = await gateway.account();
+  const words = async () => (await operator.get("/operator/key", { account, key })).words;
+  await gateway.must("PATCH", path, { overrides: { requests: { limit: 1 } } });
+  await gateway.statuses(2, "/anything", { key: secret });
+  expect(await words()).toMatch(/Status Throttled .* refused now: The account.{1,5}s requests/);
+  expect((await operator.submit("/operator/reset", { account })).words).toContain("Choose at least one limit");
+  await change("reset", { account }, { "reset:requests": "on" });
+  expect({ requests: (await usage("requests")).used, credits: (await usage("credits")).used }).toEqual({
+    requests: 0,
+    credits: 1,
+  });
+  await change("suspend", { account });
+  expect({ status: await statusOf(secret), words: await words() }).toEqual({
+    status: 403,
+    words: expect.stringContaining("Status Account suspended"),
+  });
+  await operator.post("/operator/resume", { account });
+  expect(await words()).toContain("Status Active");
+});
+
+test("a plan holds from now, as a trial, or from the period's end", async () => {
+  const { id: account, path } = await gateway.account();
+  const planAfter = async (fields) => {
+    await change("plan", { account }, fields);
+    const { plan, plan_until, next_plan } = await gateway.must("GET", path);
+    return { plan, plan_until, next_plan };
+  };
+  expect(await planAfter({ plan: "pro", when: "trial", plan_until: "2100-01-20T00:00" })).toEqual({
+    plan: "pro",
+    plan_until: "2100-01-20T00:00:00.000Z",
+    next_plan: null,
+  });
+  expect(await planAfter({ plan: "pro", when: "now" })).toEqual({ plan: "pro" });
+  const [, when] = /name="when" value="(2[^"]*)"/.exec((await operator.get("/operator/plan", { account })).text);
+  expect(await planAfter({ plan: "", when })).toEqual({
+    plan: "pro",
+    plan_until: "2100-02-01T00:00:00.000Z",
+    next_plan: null,
+  });
+  await operator.post("/operator/end-plan", { account });
+  expect((await gateway.must("GET", path)).plan).toBe(null);
+  for (const [fields, cause] of [
+    [{ when: "trial", plan_until: "" }, "This is needed for a trial"],
+    [{ when: "now", plan_until: "2100-01-20T00:00" }, "This is only for a trial"],
+    [{ plan: "gone" }, "The policy has no plan named gone"],
+  ])
+    expect((await operator.submit("/operator/plan", { account }, fields)).words).toContain(cause);
+});
+
+test("a timed override lies over the standing one, and can be ended early", async () => {
+  const { id: account, path } = await gateway.account();
+  const query = { account, name: "read" };
+  await change("limit", query, { limit: "2,000", burst: "50", window: "per minute" });
+  expect((await operator.get("/operator/limit", query)).text).toContain('value="2,000"');
+  const timed = await change("limit", query, { limit: "9,000", until: "2100-01-11T00:00" });
+  expect(timed.words).toMatch(
+    /The burst stays.* read 9,000 11 Jan 2100.* End now read 2,000 per minute, burst 50 Comes back/,
+  );
+  const under = await change("limit", { ...query, layer: "standing" }, { limit: "3,000" });
+  expect(under.words).toContain("The timed one lies over it");
+  await operator.post("/operator/end-override", query);
+  expect((await gateway.must("GET", path)).overrides).toEqual({ read: { limit: 3000 } });
+});
+
+test("money is typed in the currency, and is offered no size", async () => {
+  const { id: account, keyId: key, path } = await gateway.account();
+  const query = { account, key, name: "key-daily" };
+  await change("limit", query, { limit: "1,250.5" });
+  expect((await gateway.must("GET", `${path}/keys/${key}`)).overrides).toEqual({ "key-daily": { limit: 125_050 } });
+  const { text, words } = await operator.get("/operator/limit", query);
+  expect(text).toContain('value="1,250.50 USD"');
+  expect(words).not.toContain("GiB");
+  expect((await operator.submit("/operator/limit", query, { limit: "1GiB" })).status).toBe(400);
+});
+
+test("a deposit that is sent twice, or again after a failure, is made once", async () => {
+  const { id: account, object, usage } = await gateway.account();
+  const form = { ...(await operator.open("/operator/deposit", { account })), amount: "12.50 USD" };
+  await gateway.faults({ object, kind: "throw" });
+  expect((await operator.post("/operator/deposit", form)).status).toBe(503);
+  await gateway.faults();
+  await Promise.all([1, 2].map(() => operator.post("/operator/deposit", form)));
+  expect((await operator.follow(await operator.post("/operator/deposit", form))).words).toContain("made once");
+  expect((await operator.post("/operator/deposit", { ...form, amount: "1" })).status).toBe(409);
+  await change("deposit", { account }, { amount: "-2.5", id: "refund 1" });
+  expect((await usage("balance")).remaining).toBe(1000);
+  expect((await operator.get("/operator/audit", { account })).words).toContain(
+    "id: refund 1 limit: balance amount: -2.50 USD",
+  );
+});
+
+test("a notice shows once, only on its page, and never by a link", async () => {
+  const { id: account } = await gateway.account();
+  const answer = await operator.submit("/operator/limit", { account, name: "read" }, { limit: "5" });
+  const isShown = ({ words }) => words.includes("was saved");
+  expect({
+    elsewhere: isShown(await operator.get("/operator")),
+    first: isShown(await operator.follow(answer)),
+    second: isShown(await operator.follow(answer)),
+    linked: isShown(await operator.get("/operator/account", { account, done: "saved" })),
+  }).toEqual({ elsewhere: false, first: true, second: false, linked: false });
+});
+
+test("a change returns to its page and never out of the console, and a spent cursor to the first page", async () => {
+  const { id: account, path } = await gateway.account({ id: "a" });
+  await gateway.must("POST", `${path}/keys`, { id: "b" });
+  const { text } = await operator.get("/operator/account", { account, keys_after: "a" });
+  const form = await operator.open(/href="([^"]*\/revoke[^"]*)"/.exec(text)[1].replaceAll("&amp;", "&"));
+  const page = `${ROOT}/operator/account?account=${account}`;
+  const landing = async (fields) => (await operator.post("/operator/revoke", fields)).headers.location;
+  expect({
+    own: await landing(form),
+    foreign: await landing({ ...form, back: "//elsewhere.invalid" }),
+    spent: (await operator.get("/operator/account", { account, keys_after: "b" })).headers.location,
+  }).toEqual({
+    own: `${page}&keys_after=a#keys`,
+    foreign: `${ROOT}/operator/key?account=${account}&key=b`,
+    spent: page,
+  });
+});
+
+test("a form whose session has ended or been replaced leads back to its page", async () => {
+  const { id: account } = await gateway.account();
+  const page = `${ROOT}/operator/suspend?account=${account}`;
+  const form = await operator.open(page);
+  const stranger = visitorOf(gateway);
+  const [, next] = /name="next" value="([^"]*)"/.exec((await stranger.post("/operator/suspend", form)).text);
+  expect((await stranger.post("/operator/sign-in", { credential: ADMIN_TOKEN, next })).headers.location).toBe(page);
+  expect(await stranger.post("/operator/suspend", form)).toMatchObject({
+    status: 403,
+    text: expect.stringContaining(`href="${page}"`),
+  });
+});
+
+test("a link from another site is asked for again, and shows and sets nothing", async () => {
+  const page = `${ROOT}/operator/account?account=a`;
+  const { headers, text } = await visitorOf(gateway, { ...TAB, "Sec-Fetch-Site": "cross-site" }).get(page);
+  expect({ refresh: headers.refresh, cookie: headers["set-cookie"], hasForm: text.includes("<form") }).toEqual({
+    refresh: `0; url=${page}`,
+    cookie: undefined,
+    hasForm: false,
+  });
+});
+
+test.each([
+  ["read", []],
+  ["keys", ["new-key", "revoke"]],
+  ["billing", ["deposit", "limit", "plan", "remove-override", "reset", "suspend"]],
+])("the role %s is offered, and may post, only its own changes", async (role, offered) => {
+  const { id: account, keyId: key, path } = await gateway.account();
+  await gateway.must("PATCH", path, { overrides: { read: { limit: 5 } } });
+  const named = await operatorOf(gateway, (await gateway.must("POST", "/tokens", { name: role, role })).token);
+  const { text } = await named.get("/operator/account", { account });
+  for (const form of ["new-key", "revoke", "deposit", "limit", "plan", "remove-override", "reset", "suspend"]) {
+    const fields = { account, key: form === "revoke" ? key : "", name: "read" };
+    expect({
+      form,
+      isOffered: text.includes(`/operator/${form}`),
+      isAllowed: (await named.post(`/operator/${form}`, fields)).status !== 403,
+    }).toEqual({ form, isOffered: offered.includes(form), isAllowed: offered.includes(form) });
+  }
+});
+
+test("a named token is the audit log's actor, and revoking it ends its session", async () => {
+  const { id: account, path } = await gateway.account();
+  const { id, token } = await gateway.must("POST", "/tokens", { name: "support desk", role: "billing" });
+  const named = await operatorOf(gateway, token);
+  await named.submit("/operator/suspend", { account });
+  for (const query of [{ account }, undefined])
+    expect((await named.get("/operator/audit", query)).words).toContain(
+      `support desk account.update ${account} suspended: false → true`,
+    );
+  await gateway.must("DELETE", `/tokens/${id}`);
+  expect(await named.post("/operator/resume", { account })).toMatchObject({
+    status: 401,
+    words: expect.stringContaining("was revoked"),
+  });
+  expect((await gateway.must("GET", path)).suspended).toBe(true);
+});
+
+test("what a deploy has orphaned heads every page until it is dismissed", async () => {
+  const policy = (name) => ({
+    limits: { [name]: { type: "balance" } },
+    routes: [{ paths: ["/*"], limits: [name], cost: { money: 1 } }],
+  });
+  const own = await ownGateway(policy("wallet"));
+  const { id: account } = await own.account({ funds: 700 });
+  await own.restart(policy("funds"));
+  const visitor = await operatorOf(own);
+  for (const page of ["", "/platform", "/policy", "/audit", `/usage?account=${account}`])
+    expect((await visitor.get(`/operator${page}`)).words, page).toContain("A deploy has orphaned the limit wallet");
+  await visitor.post("/operator/dismiss", { name: "wallet" });
+  const { words } = await visitor.get("/operator/account", { account });
+  expect(words).toContain("wallet (balance): 700 deposited");
+  expect(words).not.toContain("A deploy has orphaned");
+});
