@@ -53,7 +53,7 @@ test("the newest fixture has every kind of row that docs/storage.md lists", asyn
   const dumps = await Promise.all(OBJECTS.map((object) => gateway.object(object, "dump")));
   const stored = new Set(dumps.flatMap(({ rows }) => Object.keys(rows).map((row) => row.split("/")[0])));
   const firstCells = (await readFile("docs/storage.md", "utf8")).match(/^\| `[^|]*/gm);
-  expect(stored).toEqual(new Set(firstCells.join().match(/(?<=`)[a-z]+/g)));
+  expect(stored).toEqual(new Set(firstCells.join().match(/(?<=`)[a-z][a-z-]*/g)));
 });
 
 test.each(["account:acme", "directory"])(

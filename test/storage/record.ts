@@ -1,15 +1,53 @@
 // Records a fixture of the present format: node test/storage/record.ts
-import { execFileSync } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
 import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { promisify } from "node:util";
 import { FORMAT } from "../../src/ledger/store/format.ts";
 import { customerOf } from "../console/visitor.ts";
 import { startGateway, T0 } from "../support/gateway.ts";
+import { ADMIN_TOKEN } from "../support/http.ts";
 import { DEPLOYED, PUSHED, viewsOf } from "./scene.ts";
 
-const gateway = await startGateway(DEPLOYED);
+// With no secret, events are stored and never leave.
+const variables = { WEBHOOK_URL: "http://127.0.0.1/" };
+const FIRST = `${DEPLOYED}\nplans.orphaned = {}`;
+const [source, gateway] = [await startGateway(FIRST), await startGateway(FIRST, { variables })];
 const { must, call } = gateway;
 const key = "live-key";
+for (const each of [source, gateway]) await each.clock(T0);
+
+// An account from a backup, and a plan that a deploy has dropped.
+await source.must("POST", "/accounts/restored/keys", { key: "restored-key" });
+const backup = join(source.stateDirectory, "backup");
+for (const [command, { url }] of Object.entries({ backup: source, restore: gateway }))
+  await promisify(execFile)(process.execPath, [
+    "src/cli/bin.ts",
+    command,
+    backup,
+    "--url",
+    url,
+    "--token",
+    ADMIN_TOKEN,
+  ]);
+await source.close();
+await gateway.restart(DEPLOYED);
 await gateway.clock(T0);
+await must("POST", "/tokens", { name: "support", role: "read" });
+await gateway.run("directory", { op: "noteForm", id: "sent", expiresAt: T0 + 3_600_000 });
+
+// A history that has been folded, with a period that has ended and one that is open.
+const daily = { name: "daily", type: "quota", per: "key", unit: "credits", limit: 5, period: "day" };
+const admission = (index) => ({
+  op: "admit",
+  id: `wide-${index}`,
+  limits: { version: 0, route: `/${index}`, definitions: [daily] },
+  cost: { credits: index < 2 ? 1 : 0 },
+  caller: { account: "wide", key: "only" },
+});
+const steps = Array.from({ length: 1100 }, (_, index) => [index === 0 ? T0 - 1 : T0, admission(index)]);
+await gateway.object("account:wide", "timeline", steps);
+
 await must("PUT", "/policy", PUSHED, { "Content-Type": "application/toml" });
 await must("PATCH", "/teams/red", { overrides: { team: { limit: 450 } } });
 const account = { plan: "pro", billing_day: 15, used: { credits: 40 } };
@@ -46,7 +84,7 @@ await customerOf(gateway, key);
 await gateway.faults({ object: "account:", op: "update", kind: "throw" });
 await call("/stream", { key });
 await gateway.statuses(3, "/login", { headers: { "CF-Connecting-IP": "192.0.2.1" } });
-await gateway.restart();
+await gateway.restart(DEPLOYED);
 await gateway.clock(T0 + 300);
 await gateway.faults({ object: "platform", op: "report", kind: "throw" });
 for (const id of ["open", "settled"]) await call("/task", { key, headers: { "x-body": JSON.stringify({ id }) } });

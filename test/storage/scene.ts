@@ -28,11 +28,26 @@ export const VIEWS = [
   "/accounts",
   "/accounts/acme",
   "/accounts/acme/holds",
+  "/accounts/acme/usage?by=route",
+  "/accounts/acme/requests",
+  "/accounts/acme/deposits",
   "/accounts/closed",
+  "/policy/history",
+  "/audit?limit=5",
+  "/tokens",
   "/teams/red",
   "/addresses/192.0.2.1",
 ];
-export const OBJECTS = ["directory", "account:acme", "account:busy", "team:red", "platform", "ip:192.0.2.1"];
+export const OBJECTS = [
+  "directory",
+  "account:acme",
+  "account:busy",
+  "account:wide",
+  "account:restored",
+  "team:red",
+  "platform",
+  "ip:192.0.2.1",
+];
 
 export async function viewsOf(gateway) {
   return Object.fromEntries(await Promise.all(VIEWS.map(async (path) => [path, await gateway.must("GET", path)])));
