@@ -314,11 +314,18 @@ export const BUGS = [
   bug("an event is given up after one try", "ledger/history/outbox.ts", "now >= stored.at + KEPT_MS", "true"),
   bug(
     "a period closes under the limit of its last use",
-    "ledger/state.ts",
-    "if (!definition) return limit;",
-    "return limit;",
+    "ledger/counter-set.ts",
+    "(rule.calendarSince ?? 0) <= lastInstant",
+    "false",
   ),
   bug("a period in shadow sends an event", "ledger/history/periods.ts", "!period.shadow", "true"),
+
+  // Changes that no request brings, and the bill for a limit in shadow.
+  bug("an admin call teaches nothing", "ledger/admin-commands.ts", "TEACHING_OPS.includes(command.op)", "false"),
+  bug("an announced policy is not learnt", "ledger/admin-commands.ts", "if (this.#state.isMade)", "if (false)"),
+  bug("a change does not reach an idle key", "ledger/retuning.ts", "retuneKeys(state, undefined);", ""),
+  bug("use in shadow is billed once shadow ends", "limits/tally.ts", "covered: this.#excused, ", ""),
+  bug("shadow forgives earlier overage", "limits/tally.ts", "state.owed = overageOf(this.period)", "state.owed = 0"),
 
   // Renames, and what comes to an end.
   bug("a renamed limit starts from nothing", "limits/definition.ts", "storedAs?.[0] ?? name", "name"),
@@ -328,7 +335,12 @@ export const BUGS = [
     "storedName(limit) === name",
     "limit.name === named.name",
   ),
-  bug("a timed override erases the standing one", "ledger/overrides.ts", "{ ...timed, standing }", "timed"),
+  bug(
+    "a timed override erases the standing one",
+    "ledger/overrides.ts",
+    "override = timed ? { ...timed, standing }",
+    "override = timed ? timed",
+  ),
   bug("a timed plan never ends", "ledger/profile.ts", "timedPlan.until > now", "true"),
   bug("lower numbers put a bucket in debt", "limits/token-bucket.ts", "* to + debt", "* to + level"),
   bug("a rotated secret outlives its grace", "ledger/keys.ts", "former.until", "NEVER"),

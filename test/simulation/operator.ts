@@ -89,6 +89,16 @@ export class Operator {
     ])();
   }
 
+  /** Tells an account of a policy's periodic limits, as the directory does: never, once or again, and perhaps late. */
+  async announce(object, { version, definitions }) {
+    const { random, scheduler } = this.#world;
+    const limits = { version, definitions: definitions.filter(({ period }) => period) };
+    for (let left = random.pick([0, 1, 1, 2]); left > 0; left--) {
+      await scheduler.sleep(random.between(0, random.pick([50, 3000, 40_000])));
+      await this.#anyIsolate().ask(object, { op: "adopt", limits });
+    }
+  }
+
   /** Bills a request, perhaps before its hold has a name, after it has expired, or twice. */
   async settle({ object, requestId, kind, id }) {
     const { random, scheduler } = this.#world;

@@ -64,12 +64,12 @@ const ROUTES = [
   { name: "read", limits: ["window", "keyWindow", "bucket"], fixed: true },
   { name: "strict", limits: ["strict", "window"], fixed: true },
   { name: "login", limits: ["failures"], fixed: true },
-  { name: "search", limits: ["window", "credits", "keyCredits", "tokenWindow"] },
-  { name: "stream", limits: ["slots", "credits", "tokenBucket"] },
+  { name: "search", limits: ["window", "credits", "keyCredits", "tokenWindow", "trialCredits", "keyTrial"] },
+  { name: "stream", limits: ["slots", "credits", "tokenBucket", "keyTrial"] },
   { name: "chat", limits: ["slots", "balance", "spend", "tokenBucket", "teamSlots", "teamSpend", "allSpend"] },
   { name: "team", limits: ["strict", "credits", "teamWindow", "teamCredits", "allBucket"] },
   { name: "counted", limits: ["keyCredits", "allCredits"] },
-  { name: "upload", limits: ["pending", "balance", "credits", "slots"], onExpiry: "refund" },
+  { name: "upload", limits: ["pending", "balance", "credits", "slots", "trialCredits"], onExpiry: "refund" },
   { name: "job", limits: ["balance", "spend", "teamSpend", "teamPending", "capacity", "allSpend"], onExpiry: "charge" },
   { name: "pooled", limits: ["teamTokens", "teamCredits", "allSpend"] },
   { name: "render", limits: ["window", "capacity"] },
@@ -162,8 +162,25 @@ function definitions(random, burst) {
   ];
 }
 
-function policy(version, random, burst, renameChance = 0) {
-  const all = definitions(random, burst).map((definition) => renamed(definition, random, renameChance));
+/** Quotas with overage that a push often puts in shadow, or takes out of it. */
+function trialQuotas(random) {
+  return [
+    { name: "trialCredits", per: "account", period: "month" },
+    { name: "keyTrial", per: "key", period: "day" },
+  ].map((names) => ({
+    ...names,
+    type: "quota",
+    unit: "credits",
+    limit: random.between(3, 30),
+    overage: UNLIMITED,
+    shadow: random.chance(0.5) || undefined,
+  }));
+}
+
+function policy(version, random, { burst, announces, renameChance = 0 }) {
+  const all = definitions(random, burst)
+    .concat(announces ? trialQuotas(random) : [])
+    .map((definition) => renamed(definition, random, renameChance));
   const limits = (keep) => ({ version, definitions: all.filter(keep) });
   const route = ({ name, limits: names, fixed, onExpiry }) => ({
     name,
@@ -229,7 +246,7 @@ function leasedPolicy(version, all) {
  * What a seed stands for. One in four has no fault. The others have about half of the kinds each,
  * since a fault that is always there hides the states that only its absence leads to.
  * One in five also has an account with leases. In one in three, the second policy renames most limits.
- * In three in seven, plans, overrides and keys come to an end.
+ * In three in seven, plans, overrides and keys come to an end. In six in thirteen, the directory announces policies.
  */
 export function scenario(seed, random) {
   const harshness = seed % 4 === 0 ? 0 : random.pick([1, 3, 8]);
@@ -241,10 +258,11 @@ export function scenario(seed, random) {
   const lent = routes.filter((index) => ROUTES[index].lent);
   const mixes = [favourites.slice(0, 3), routes.concat(favourites)];
   const renameChance = seed % 3 === 1 ? 0.8 : 0;
+  const announces = seed % 13 < 6;
   const drawn = {
     faults: Object.fromEntries(faults.filter(([, chance]) => chance > 0)),
     start: Date.parse(random.pick(MIDNIGHTS)) - random.between(5000, 60_000),
-    policies: [policy(1, random, burst), policy(2, random, burst, renameChance)],
+    policies: [policy(1, random, { burst, announces }), policy(2, random, { burst, announces, renameChance })],
     routes: random.chance(0.2) ? lent : random.pick(mixes),
     isolates: random.between(1, 4),
     requests: random.between(100, 400),
@@ -256,6 +274,7 @@ export function scenario(seed, random) {
     receiverTrouble: random.pick([0, 0.3, 0.9]),
     leased: seed % 5 === 4 ? leasedPolicies(random, renameChance) : undefined,
     hasEndings: seed % 7 < 3,
+    announces,
   };
   const { account, team, platform, publicRoutes } = drawn.policies[1];
   const later = [account, team, platform, ...publicRoutes.map(({ limits }) => limits), drawn.leased?.[1].account ?? []];

@@ -44,6 +44,7 @@ export class Traffic {
       if (scenario.hasEndings && random.chance(0.5)) this.#underWay.push(this.#operator.setEnding());
       if (random.chance(0.3)) this.#underWay.push(this.#operator.read(random.pick(accounts)));
       if (random.chance(0.06)) random.pick(this.#isolates).policy = scenario.policies[1];
+      if (scenario.announces && random.chance(0.04)) this.#announce();
       this.#mishaps();
       await scheduler.sleep(random.chance(0.04) ? random.between(10_000, 25_000) : random.between(0, 900));
     }
@@ -61,6 +62,16 @@ export class Traffic {
       world.record({ type: "rows", object, keys, borrowers: store.get("borrowers") });
     }
     for (const account of accounts) await this.#operator.readAll(account);
+  }
+
+  /** A push may be announced before any isolate has it, or after a newer one. */
+  #announce() {
+    const { random, scenario } = this.#world;
+    const index = random.pick([0, 1, 1, 1]);
+    const tell = ({ id }, policies) =>
+      this.#underWay.push(this.#operator.announce(`account:${id}`, policies[index].account));
+    for (const account of ACCOUNTS) tell(account, scenario.policies);
+    if (scenario.leased) tell(LEASED_ACCOUNT, scenario.leased);
   }
 
   /** Requests at once, or nearly: mostly of one caller on one route, so that they contend. */

@@ -7,6 +7,8 @@ import { changeOverrides, Terms } from "./terms.ts";
 const USAGE = "durable: usage is what the history adds up to";
 /** For this long a Worker may still repeat or cancel a command. */
 const RECENT_MS = 60_000;
+/** These teach their definitions whatever their answer is. A request does once it is past its key and a suspension. */
+const TEACHING_OPS = ["addKey", "changeKey", "configure", "reset", "deposit"];
 const isFiniteShare = ({ object, limit, definition }) => object && limit !== UNLIMITED && !definition.shadow;
 const isOver = (limits, name) => limits.some((limit) => limit.name === name && limit.over);
 const sameCost = (a, b) => Object.keys({ ...a, ...b }).every((unit) => a[unit] === b[unit]);
@@ -31,13 +33,21 @@ export class AccountBooks extends HistoryBooks {
   /** What has ended since the step `before`. */
   expire(before) {
     for (const meter of this.meters.values())
-      meter.close?.(before, this.now, (at) => this.#terms.limitsAt(meter.lastDefinition, meter.key, at));
+      meter.close?.(before, this.now, (at) => {
+        const definition = this.#terms.newest(meter.definition);
+        return { limit: this.#terms.limit(definition, meter.key, at), shadow: definition.shadow };
+      });
     for (const request of this.#open) {
       const lostSlot = request.expire(this.now);
       this.verdict.expect(!lostSlot || this.verdict.faulty, "exact: a live request keeps its slot", () => request.id);
       this.#post(request);
     }
     for (const [name, { until }] of this.#names) if (until <= this.now) this.#names.delete(name);
+  }
+
+  teach({ op, limits }) {
+    // The directory may announce a policy to an account that has been erased since it was listed.
+    if (TEACHING_OPS.includes(op) || (op === "adopt" && this.#terms.keys.size > 0)) this.#terms.teach(limits);
   }
 
   /** Slots and holds end as the erasure begins, whether or not it gets further. */
@@ -83,6 +93,7 @@ export class AccountBooks extends HistoryBooks {
     }
     if (outcome === "suspended") this.days.count(this.placeOf(command), "refused", 1);
     if (suspended) return;
+    this.#terms.teach(command.limits);
     const lines = this.#lines(command);
     const shared = lines.filter(({ object }) => object);
     if (outcome === "report") {
@@ -174,7 +185,8 @@ export class AccountBooks extends HistoryBooks {
     if (!known) this.#meter(definition).deposit(this.now, amount);
     this.#deposits.set(id, { name, amount });
     this.acknowledged.add(JSON.stringify([id, amount]));
-    this.checkShown(this.meter(definition), result.meter, USAGE, this.#terms.limit(definition, undefined, this.now));
+    const limit = this.#terms.limit(definition, undefined, this.now);
+    this.checkShown(this.meter(definition), result.meter, USAGE, limit, definition.shadow === true);
   }
 
   reset({ limits, used, key }) {
@@ -211,6 +223,11 @@ export class AccountBooks extends HistoryBooks {
   configure({ limits, patch }) {
     this.#terms.configure(patch, this.now);
     for (const definition of this.#terms.definitions(limits)) if (definition.per !== "key") this.#meter(definition);
+    this.#retunePeriods();
+  }
+
+  adopt() {
+    this.#retunePeriods();
   }
 
   view({ limits }, { meters }, key) {
@@ -221,7 +238,7 @@ export class AccountBooks extends HistoryBooks {
       const meter = this.meter(definition, undefined, key);
       meter.billingDay = this.#terms.profile.billingDay;
       const shown = meters.find(({ name }) => name === definition.name);
-      this.checkShown(meter, shown, USAGE, limit);
+      this.checkShown(meter, shown, USAGE, limit, definition.shadow === true);
     }
   }
 
@@ -229,10 +246,14 @@ export class AccountBooks extends HistoryBooks {
     for (const key of items) this.view(command, key, key.id);
   }
 
+  #retunePeriods() {
+    for (const meter of this.meters.values())
+      if (meter.isOpen?.(this.now)) this.#meter(this.#terms.newest(meter.definition), meter.key);
+  }
+
   #meter(definition, key) {
     const until = this.#terms.until(definition, key, this.now);
     const meter = this.meter(definition, this.#terms.limit(definition, key, this.now), key, until);
-    meter.lastDefinition = definition;
     meter.billingDay = this.#terms.profile.billingDay;
     meter.overage = this.#terms.overage(definition, key, this.now);
     return meter;
@@ -240,7 +261,7 @@ export class AccountBooks extends HistoryBooks {
 
   #lines({ limits, cost, caller: { key } = {} }) {
     const team = this.#terms.keys.get(key)?.team;
-    return this.#terms.definitions(limits, true).flatMap((definition) => {
+    return this.#terms.definitions(limits).flatMap((definition) => {
       const { per, unit } = definition;
       const line = { definition, amount: cost[unit] };
       if (per !== "team" && per !== "platform") return { ...line, meter: this.#meter(definition, key) };

@@ -32,8 +32,10 @@ export class Books {
       const waits = result.outcome === "wait";
       if (this.isErased) this.verdict.expect(waits, "durable: nothing is answered from erased rows", () => result);
       // Only these two may have had an effect before they were told to wait.
-      else if (waits ? command.op === "admit" || command.op === "erase" : result.outcome !== "join")
-        this[command.op]?.(command, result);
+      else if (!waits || command.op === "admit" || command.op === "erase") {
+        this.teach?.(command);
+        if (result.outcome !== "join") this[command.op]?.(command, result);
+      }
     }
   }
 
@@ -42,7 +44,7 @@ export class Books {
     if (!this.meters.has(id))
       this.meters.set(id, Object.assign(meterFor(definition), { key: definition.per === "key" ? key : undefined }));
     const meter = this.meters.get(id);
-    if (limit !== undefined) meter.retune(limit, this.now, until);
+    if (limit !== undefined) meter.retune(limit, this.now, until, definition.shadow);
     return meter;
   }
 
@@ -70,7 +72,7 @@ export class Books {
   }
 
   /** What the object says of a limit is what the history adds up to. */
-  checkShown(meter, shown, check, inForce = meter.limit) {
+  checkShown(meter, shown, check, inForce = meter.limit, shadow = meter.shadow) {
     const { expect } = this.verdict;
     const { low, high, held } = meter.usage(this.now, inForce);
     const limit = isRate(meter.definition) ? inForce : meter.ceiling(this.now, inForce);
@@ -78,7 +80,7 @@ export class Books {
     expect(shown?.limit === limit, "changes: the newest numbers and every deposit apply", detail);
     expect(shown.used >= low && shown.used <= high && shown.held === held, check, detail);
     if (shown.overage !== undefined) {
-      const overage = Math.max(0, low - meter.included(this.now, inForce));
+      const overage = Math.max(0, low - meter.included(this.now, inForce, shadow));
       expect(shown.overage === overage, "accounted for: overage is what was used past the limit", detail);
     }
     const blockedUntil = meter.penalty?.blockedUntil > this.now ? meter.penalty.blockedUntil : undefined;

@@ -5,9 +5,9 @@ import { UNLIMITED } from "./meters.ts";
 const periodId = ({ limit, key, end }) => `${limit}/${key ?? ""}/${end}`;
 
 function hasFigures(shown, expected) {
-  if (!shown || !expected?.mayInclude.includes(shown.included)) return false;
-  const overage = Math.max(0, expected.used - shown.included);
-  return shown.overage === overage && ["start", "used", "shadow"].every((name) => shown[name] === expected[name]);
+  if (!shown || !expected) return false;
+  const isSame = ["start", "used", "included", "shadow"].every((name) => shown[name] === expected[name]);
+  return isSame && shown.overage === Math.max(0, expected.used - expected.included);
 }
 
 /** An event's period, with times and amounts as numbers. */

@@ -62,14 +62,26 @@ class Total extends Meter {
   alerts = new Map();
   /** By period, the terms that it closed under. */
   #closed = new Map();
-  /** By period, what had been taken within the limit when that was lowered. It never becomes overage. */
+  /** By period, what never becomes overage: what was within the limit when that was lowered, or used in shadow. */
   #covered = new Map();
+  /** By period, its overage when it was put in shadow. One that was not in use by then has no entry. */
+  #owed = new Map();
+  shadow = false;
 
-  retune(limit, now) {
-    if (limit === this.limit) return;
-    this.#covered.set(this.#period(now), this.#coveredUnder(limit, now));
-    this.limit = limit;
+  retune(limit, now, _until, shadow = false) {
+    if (limit === this.limit && shadow === this.shadow) return;
+    const [covered, owed] = [this.#coveredUnder(limit, now, shadow), this.#owedUnder(now, shadow)];
+    this.#covered.set(this.#period(now), covered);
+    this.#owed.set(this.#period(now), owed);
+    [this.limit, this.shadow] = [limit, shadow];
     this.#noteAlerts(now, false);
+  }
+
+  /** Whether the present period has had a request, or a reset to more than nothing. */
+  isOpen(now) {
+    const period = this.#period(now);
+    const opens = (take) => take.period === period && !(take.isReset && take.amount === 0);
+    return this.definition.period !== undefined && this.takes.values().some(opens);
   }
 
   set(id, now, amount, held) {
@@ -84,13 +96,14 @@ class Total extends Meter {
   reset(now, used) {
     const period = this.#period(now);
     for (const take of this.takes.values()) if (take.period === period) take.wiped = take.held ? 0 : take.amount;
-    this.takes.set(Symbol("reset"), { period, wiped: 0, amount: used });
+    this.takes.set(Symbol("reset"), { period, wiped: 0, amount: used, isReset: true });
     this.#covered.delete(period);
+    if (this.#owed.get(period)) this.#owed.set(period, 0);
     this.#noteAlerts(now, true);
   }
 
   deposit(now, amount) {
-    if (amount < 0) this.#covered.set(this.#period(now), this.#coveredUnder(-Infinity, now));
+    if (amount < 0) this.#covered.set(this.#period(now), this.#coveredUnder(-Infinity, now, this.shadow));
     this.deposits.push({ period: this.#period(now), amount });
     this.#noteAlerts(now, true);
   }
@@ -102,9 +115,10 @@ class Total extends Meter {
     return limit === UNLIMITED ? UNLIMITED : Math.max(0, limit + paid);
   }
 
-  /** How much is not overage, if the number in force is `limit`. */
-  included(now, limit) {
-    return Math.max(this.ceiling(now, limit), this.#coveredUnder(limit, now));
+  /** How much is not overage, under this number, and in shadow or not. */
+  included(now, limit, shadow) {
+    const excused = shadow ? this.usage(now).low - (this.#owedUnder(now, shadow) ?? 0) : 0;
+    return Math.max(this.ceiling(now, limit), this.#coveredUnder(limit, now, shadow), excused);
   }
 
   usage(now) {
@@ -118,13 +132,14 @@ class Total extends Meter {
     return { low: used, high: used, held };
   }
 
-  /** A period closes under the limit of its last instant, whether or not the meter has been used under that. */
-  close(before, now, limitsAt) {
+  /** A period closes under the rule of its last instant, whether or not the meter has been used under that. */
+  close(before, now, ruleAt) {
     const period = this.#period(before);
     if (this.#period(now) <= period || this.takes.size === 0) return;
     const last = this.#endOf(period) - 1;
-    const mayInclude = limitsAt(last).map((limit) => this.included(last, limit));
-    this.#closed.set(period, { mayInclude, shadow: this.lastDefinition.shadow });
+    const { limit, shadow } = ruleAt(last);
+    const isTrial = shadow && this.#owedUnder(last, shadow) === undefined;
+    this.#closed.set(period, { included: this.included(last, limit, shadow), shadow: isTrial || undefined });
   }
 
   /** The periods that had a request or a reset, and are over. */
@@ -135,15 +150,29 @@ class Total extends Meter {
       .map((period) => {
         const [start, end] = [this.#endOf(period - 1), this.#endOf(period)];
         const { low: used, held } = this.usage(start);
-        return { start, end, used, held, mayInclude: [this.included(start, this.limit)], ...this.#closed.get(period) };
+        return {
+          start,
+          end,
+          used,
+          held,
+          included: this.included(start, this.limit, this.shadow),
+          ...this.#closed.get(period),
+        };
       });
   }
 
-  #coveredUnder(limit, now) {
-    const covered = this.#covered.get(this.#period(now)) ?? 0;
-    if (!(limit < this.limit)) return covered;
-    const { low, held } = this.usage(now);
-    return Math.max(covered, Math.min(low + held, this.ceiling(now)));
+  #coveredUnder(limit, now, shadow) {
+    const period = this.#period(now);
+    const { low: used, held } = this.usage(now);
+    const withinOldLimit = limit < this.limit ? Math.min(used + held, this.ceiling(now)) : 0;
+    const excused = this.shadow && !shadow ? used - (this.#owed.get(period) ?? 0) : 0;
+    return Math.max(this.#covered.get(period) ?? 0, withinOldLimit, excused);
+  }
+
+  #owedUnder(now, shadow) {
+    if (!shadow || !this.isOpen(now)) return undefined;
+    if (this.shadow) return this.#owed.get(this.#period(now));
+    return Math.max(0, this.usage(now).low - this.included(now, this.limit, false));
   }
 
   #noteAlerts(now, isDue) {

@@ -18,7 +18,7 @@ export class SharedLimits {
   #verdict;
   /** By object and limit, each by request id. */
   #uses = new Map();
-  /** By object and limit, the newest definition that any account has been asked under. */
+  /** By object and limit, the newest definition that any account has been asked under, or the team configured under. */
   #newest = new Map();
   /** The team's overrides as it has them itself, which its accounts learn later. */
   #overrides = {};
@@ -29,9 +29,11 @@ export class SharedLimits {
   }
 
   step({ object, entries }) {
-    for (const { command, result } of object.startsWith("team:") ? entries : [])
-      if (command.op === "configure" && result.outcome === "done")
-        changeOverrides(this.#overrides, command.patch.overrides);
+    for (const { command, result } of object.startsWith("team:") ? entries : []) {
+      if (command.op !== "configure" || result.outcome !== "done") continue;
+      changeOverrides(this.#overrides, command.patch.overrides);
+      for (const definition of command.limits.definitions) this.#teach(object, definition, command.limits.version);
+    }
   }
 
   /** An account has looked at a request. `lines` are its shared ones. */
@@ -86,13 +88,18 @@ export class SharedLimits {
 
   /** A request is judged by its own number, or by that of a newer policy which its owner may have seen. Never by an older. */
   #numbersFor({ object, definition, version, limit, special }) {
-    const id = `${object}/${definition.name}`;
     const own = definition.shadow ? UNLIMITED : limit;
-    if (!(this.#newest.get(id)?.version >= version)) this.#newest.set(id, { version, definition });
-    const newest = this.#newest.get(id);
+    const newest = this.#teach(object, definition, version);
     if (newest.version === version) return [own];
     if (newest.definition.shadow) return [own, UNLIMITED];
     return [own, special ?? this.#overrides[definition.name]?.standing?.limit ?? newest.definition.limit];
+  }
+
+  /** Gives the newest that is known from now on. */
+  #teach(object, definition, version) {
+    const id = `${object}/${definition.name}`;
+    if (!(this.#newest.get(id)?.version >= version)) this.#newest.set(id, { version, definition });
+    return this.#newest.get(id);
   }
 
   #usesOf(object, { name }) {

@@ -38,14 +38,22 @@ export class Terms {
     if (revision > this.#team.revision) this.#team = { revision, overrides: changeOverrides({}, changes) };
   }
 
-  /** A request teaches the account its definitions. An admin call only uses them. */
-  definitions({ version, definitions }, teaches) {
+  teach({ version, definitions }) {
+    for (const definition of definitions)
+      if (!(this.#newest.get(definition.name)?.version >= version))
+        this.#newest.set(definition.name, { version, definition });
+  }
+
+  /** A command's definitions, or newer ones that the account has been taught. */
+  definitions({ version, definitions }) {
     return definitions.map((definition) => {
       const known = this.#newest.get(definition.name);
-      if (known?.version >= version) return known.definition;
-      if (teaches) this.#newest.set(definition.name, { version, definition });
-      return { ...definition, isUntaught: !teaches };
+      return known?.version >= version ? known.definition : definition;
     });
+  }
+
+  newest({ name }) {
+    return this.#newest.get(name).definition;
   }
 
   versionOf({ name }) {
@@ -54,12 +62,6 @@ export class Terms {
 
   limit(definition, key, now) {
     return this.special(definition, key, now) ?? definition.limit;
-  }
-
-  /** The limit at `now` of a meter that last had `definition`. One that only an admin call brought may be forgotten. */
-  limitsAt(definition, key, now) {
-    const taught = this.#newest.get(definition.name)?.definition ?? definition;
-    return (definition.isUntaught ? [taught, definition] : [taught]).map((each) => this.limit(each, key, now));
   }
 
   /** The number that a plan or an override puts in place of the policy's, if any. */
