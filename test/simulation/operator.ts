@@ -89,6 +89,15 @@ export class Operator {
     ])();
   }
 
+  overrideTrial(account) {
+    const { random } = this.#world;
+    const limits = this.#anyIsolate().policy.account;
+    const overrides = ["trialCredits", "keyTrial"].map((name) =>
+      overrideChange(limits, name, random.pick(["remove", { limit: random.between(0, 40) }])),
+    );
+    return this.insist(`account:${account}`, { op: "configure", limits, patch: { overrides } });
+  }
+
   /** Tells an account of a policy's periodic limits, as the directory does: never, once or again, and perhaps late. */
   async announce(object, { version, definitions }) {
     const { random, scheduler } = this.#world;

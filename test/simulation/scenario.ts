@@ -79,6 +79,8 @@ const ROUTES = [
   { name: "teamCall", limits: ["teamCalls"], fixed: true, lent: true },
   { name: "call", limits: ["allCalls"], fixed: true, lent: true },
   { name: "paced", limits: ["allWindow"], fixed: true, lent: true },
+  // Only `Traffic`'s trial users call it.
+  { name: "metered", limits: ["trialCredits", "keyTrial"], apart: true },
 ];
 
 /** These have no caller, and are counted in an address's object. */
@@ -251,7 +253,7 @@ function leasedPolicy(version, all) {
 export function scenario(seed, random) {
   const harshness = seed % 4 === 0 ? 0 : random.pick([1, 3, 8]);
   const faults = Object.entries(FAULTS).map(([name, chance]) => [name, random.chance(0.5) ? chance * harshness : 0]);
-  const routes = ROUTES.map((_, index) => index);
+  const routes = ROUTES.flatMap(({ apart }, index) => (apart ? [] : index));
   const favourites = Array.from({ length: 12 }, () => random.pick(routes.slice(random.between(0, 6))));
   // Only a large bucket is stored ahead of its use.
   const burst = random.pick([20, 20, 90]);

@@ -38,6 +38,7 @@ export class Traffic {
     world.stormy = true;
     if (this.#leased) this.#underWay.push(this.#leased.play());
     this.#underWay.push(this.#loneClient(), this.#visitors(), this.#pest());
+    if (scenario.announces) this.#underWay.push(this.#trialUsers());
     while (this.#requests < scenario.requests) {
       await this.#burst();
       if (random.chance(0.35)) this.#underWay.push(this.#operator.act());
@@ -108,6 +109,21 @@ export class Traffic {
     for (let sent = 0; sent < scenario.pestRequests; sent++) {
       this.#underWay.push(this.#request(caller, route));
       await scheduler.sleep(random.between(0, 400));
+    }
+  }
+
+  /** Each runs into overage and falls idle, while its account's numbers go up and down. */
+  async #trialUsers() {
+    const { random, scheduler, scenario } = this.#world;
+    const route = scenario.policies[0].routes.findIndex(({ name }) => name === "metered");
+    for (let turn = 0; turn < 4; turn++) {
+      const caller = random.pick(CALLERS);
+      for (let left = random.between(3, 10); left > 0; left--) this.#underWay.push(this.#request(caller, route));
+      for (let left = random.between(0, 3); left > 0; left--) {
+        await scheduler.sleep(random.between(0, 2000));
+        await this.#operator.overrideTrial(caller.account);
+      }
+      await scheduler.sleep(random.between(0, 8000));
     }
   }
 
