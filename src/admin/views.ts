@@ -162,6 +162,7 @@ export const periods = listOf(
     used: z.int(),
     included: amount,
     overage: z.int(),
+    used_in_shadow: z.optional(z.int()),
     revision: z.int(),
     shadow: z.optional(z.boolean()),
   }),

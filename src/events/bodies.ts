@@ -17,6 +17,7 @@ export interface ShownPeriod {
   used: number;
   included: number | "unlimited";
   overage: number;
+  used_in_shadow?: number;
   revision: number;
   shadow?: boolean;
 }
@@ -40,7 +41,12 @@ export interface EventBody {
 
 export function showPeriod(period: ClosedPeriod): ShownPeriod {
   const { shownAs: limit = period.limit, key, unit, start, end, used, included, revision, shadow } = period;
-  const figures = { used, included: shownLimit(included), overage: shadow ? 0 : overageOf(period) };
+  const figures = {
+    used,
+    included: shownLimit(included),
+    overage: shadow ? 0 : overageOf(period),
+    used_in_shadow: period.inShadow || undefined,
+  };
   return { limit, key, unit, start: iso(start), end: iso(end), ...figures, revision, shadow };
 }
 

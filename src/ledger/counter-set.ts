@@ -1,4 +1,4 @@
-import type { Alert, Counter, PeriodUsage } from "../limits/counter.ts";
+import type { Alert, Counter, Marks, PeriodUsage } from "../limits/counter.ts";
 import { storedName } from "../limits/definition.ts";
 import { isBilled, isRate, KINDS, RATE_TYPES } from "../limits/kinds.ts";
 import { NO_PAGES } from "../limits/paged-queue.ts";
@@ -24,7 +24,7 @@ export interface PeriodKeeper {
   /** The number of the counter's last reset, as of the end of the period that holds `takenAt`. */
   lastReset(id: string, takenAt: number): number | undefined;
   /** Changes what an ended period used, for a request that was admitted at `takenAt`. */
-  correct(id: string, takenAt: number, used: number): void;
+  correct(id: string, takenAt: number, used: number, inShadow?: boolean): void;
 }
 
 /** Says which counter is meant. */
@@ -138,10 +138,11 @@ export class CounterSet {
   }
 
   /** Moves usage. A `final` take that a busy bucket has stored ahead needs no write. */
-  post(limit: Named, now: number, takenAt: number, used: number, held: number, final = false, estimated = 0): void {
+  post(limit: Named, now: number, takenAt: number, used: number, held: number, final = false, marks?: Marks): void {
     const counter = this.find(limit, now);
-    counter?.add(takenAt, used, held, estimated);
-    if (used !== 0 && counter?.isPast?.(takenAt)) this.#periods?.correct(this.#idOf(limit), takenAt, used);
+    counter?.add(takenAt, used, held, marks);
+    if (used !== 0 && counter?.isPast?.(takenAt))
+      this.#periods?.correct(this.#idOf(limit), takenAt, used, marks?.inShadow);
     if (!(final && counter?.coversTake?.())) this.#changed = true;
   }
 
@@ -226,7 +227,11 @@ export class CounterSet {
       const other = this.counter({ name }, rule, now);
       const { used, held } = other.usage();
       if (united.backfill) united.backfill([[now, used]]);
-      else united.add(now, used, held);
+      else {
+        const inShadow = other.period?.inShadow ?? 0;
+        united.add(now, inShadow, 0, { inShadow: true });
+        united.add(now, used - inShadow, held, { inShadow: other.period?.shadow });
+      }
       united.deposit?.(other.deposited ?? 0);
       this.#remove(named(name), other);
     }

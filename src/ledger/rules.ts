@@ -1,4 +1,11 @@
-import { type Definition, hasAlerts, isShared, type Numbers, variesByAccount } from "../limits/definition.ts";
+import {
+  type Definition,
+  hasAlerts,
+  isInShadow,
+  isShared,
+  type Numbers,
+  variesByAccount,
+} from "../limits/definition.ts";
 import { type Rule, UNLIMITED } from "../limits/rule.ts";
 import type { Source } from "../limits/status.ts";
 import { layersOf, type Override, type Overrides, overrideOf } from "./overrides.ts";
@@ -20,12 +27,11 @@ export function inForce(
   const { name, storedAs, type, per, unit, calendarSince, limit, windowMs, burst, period, timeZone, plans } =
     definition;
   const rule: Rule = { type, unit, limit, windowMs, burst, period, timeZone, calendarSince };
-  const isInShadow = definition.shadow || definition.inShadowPolicy;
-  if (period && isInShadow) rule.shadow = true;
+  if (period && isInShadow(definition)) rule.shadow = true;
   if (storedAs) rule.name = name;
   if (definition.overage) rule.overage = definition.overage;
   // A limit in shadow is not yet something to tell a customer about.
-  if (hasAlerts(definition) && !isInShadow)
+  if (hasAlerts(definition) && !isInShadow(definition))
     Object.assign(rule, { alertAt: definition.alertAt, alertBelow: definition.alertBelow });
   const result: InForce = { definition, rule, source: "policy" };
   if (period === "month" && !isShared(per)) {

@@ -10,8 +10,18 @@ export interface PeriodUsage {
   end: number;
   used: number;
   included: number;
+  /** How much of `used` was admitted in shadow. */
+  inShadow?: number;
   /** The limit was in shadow whenever it was used, so the period is not for billing. */
   shadow?: true;
+}
+
+/** What a quota or a spend limit notes about a change of usage. */
+export interface Marks {
+  /** The change in how much of it is only an estimate, which alerts leave out. */
+  estimated?: number;
+  /** Its request was admitted in shadow. */
+  inShadow?: boolean;
 }
 
 export type Alert =
@@ -32,9 +42,9 @@ export interface Counter {
   clearsAt(): number;
   /**
    * Changes the usage of a request that was admitted at `takenAt`. It may pass the limit. A negative amount is a
-   * refund. `estimated` changes how much of the usage is only an estimate, which alerts leave out.
+   * refund.
    */
-  add(takenAt: number, used: number, held: number, estimated?: number): void;
+  add(takenAt: number, used: number, held: number, marks?: Marks): void;
   /** For a rate limit: refunds `amount`, which was taken at some unknown time from `since` on. */
   refundSince?(since: number, amount: number): void;
   /** For a rate: adds amounts that were taken earlier, oldest first, from room that was kept for them. */

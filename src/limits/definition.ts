@@ -101,6 +101,10 @@ export function variesByAccount({ type, per }: Pick<Definition, "type" | "per">)
   return per === "account" || per === "key" || (per === "team" && !isRate(type));
 }
 
+export function isInShadow({ shadow, inShadowPolicy }: Definition): boolean {
+  return shadow === true || inShadowPolicy === true;
+}
+
 export function hasAlerts({ alertAt, alertBelow }: Definition): boolean {
   return alertAt !== undefined || alertBelow !== undefined;
 }

@@ -37,7 +37,7 @@ export interface Rule {
   calendarSince?: number;
   /** When the first of the overrides that gave these numbers ends. */
   until?: number;
-  /** It is not enforced, so nothing that is used now becomes overage. */
+  /** Its limit has a period, and is not enforced. */
   shadow?: boolean;
 }
 

@@ -1,5 +1,5 @@
 import { nextBoundary, periodStart } from "./calendar.ts";
-import type { Alert, Counter, PeriodUsage, Usage } from "./counter.ts";
+import type { Alert, Counter, Marks, PeriodUsage, Usage } from "./counter.ts";
 import { NEVER, type Rule, sameCalendar, UNLIMITED } from "./rule.ts";
 
 const HOUR_MS = 3_600_000;
@@ -24,8 +24,9 @@ export interface SavedTally {
   opened?: number;
   /** What had been taken within the limit when the limit was lowered. It stays included, and never becomes overage. */
   covered?: number;
-  /** What was used when the limit was put in shadow. Absent if the period has only been in shadow. */
-  beforeShadow?: number;
+  /** How much of `used` is of requests that were admitted in shadow, and whether there has been any other. */
+  inShadow?: number;
+  isEnforced?: true;
   /** It comes from format 1, whose rules did not say whether they were in shadow. */
   mayBeShadow?: true;
   /** The highest percentage that has had its alert in this period. */
@@ -36,8 +37,13 @@ export interface SavedTally {
   wasAbove?: true;
 }
 
-export function overageOf({ used, included }: Pick<PeriodUsage, "used" | "included">): number {
-  return Math.max(0, used - included);
+/** Nothing stopped what was used in shadow, so it is not billed, and does not push other usage past the limit. */
+export function overageOf({
+  used,
+  included,
+  inShadow = 0,
+}: Pick<PeriodUsage, "used" | "included" | "inShadow">): number {
+  return Math.max(0, used - inShadow - included);
 }
 
 /**
@@ -69,9 +75,7 @@ export class Tally implements Counter {
     const moved = !sameCalendar(this.rule, rule);
     if (rule.limit < this.rule.limit) this.#cover();
     const state = this.#state;
-    if (this.rule.shadow && !rule.shadow)
-      Object.assign(state, { covered: this.#excused(state.held), beforeShadow: undefined });
-    if (rule.shadow && !this.rule.shadow && this.period && !state.mayBeShadow) state.beforeShadow = state.used;
+    if (state.mayBeShadow && rule.shadow) Object.assign(state, { inShadow: state.used, isEnforced: undefined });
     state.mayBeShadow = undefined;
     this.rule = rule;
     if (moved) this.#state.end = this.#boundary();
@@ -83,7 +87,7 @@ export class Tally implements Counter {
     const left = limit - used - held;
     // A balance's `remaining` may be negative, so that remaining, held and used always add up to the deposits.
     const usage: Usage = { limit, used, held, remaining: this.#traits.prepaid ? left : Math.max(0, left) };
-    if (this.rule.overage) usage.overage = overageOf({ used, included: this.#included });
+    if (this.rule.overage) usage.overage = overageOf({ ...this.#state, included: this.#included });
     return usage;
   }
 
@@ -107,9 +111,16 @@ export class Tally implements Counter {
   }
 
   get period(): PeriodUsage | undefined {
-    const { opened: start, used, beforeShadow } = this.#state;
-    const shadow = (this.rule.shadow && beforeShadow === undefined) || undefined;
-    return start === undefined ? undefined : { start, end: this.periodEnd, used, included: this.#included, shadow };
+    const { opened: start, used, inShadow, isEnforced } = this.#state;
+    if (start === undefined) return undefined;
+    return {
+      start,
+      end: this.periodEnd,
+      used,
+      included: this.#included,
+      inShadow,
+      shadow: isEnforced ? undefined : true,
+    };
   }
 
   takeAlerts(lent: number): Alert[] {
@@ -132,13 +143,14 @@ export class Tally implements Counter {
     return at < this.#state.start;
   }
 
-  add(takenAt: number, used: number, held: number, estimated = 0): void {
+  add(takenAt: number, used: number, held: number, { estimated = 0, inShadow }: Marks = {}): void {
     const state = this.#state;
     if (this.isPast(takenAt)) return;
-    this.#open();
+    this.#open(inShadow);
     this.#noteAbove();
     state.used = Math.min(UNLIMITED, Math.max(0, state.used + used));
     state.held = Math.min(UNLIMITED, Math.max(0, state.held + held));
+    if (inShadow) state.inShadow = Math.max(0, (state.inShadow ?? 0) + used);
     if (estimated !== 0) this.#addEstimate(takenAt, estimated);
     this.#noteAbove();
   }
@@ -154,11 +166,11 @@ export class Tally implements Counter {
   }
 
   reset(used: number): void {
-    if (used > 0) this.#open();
+    if (used > 0) this.#open(this.rule.shadow);
     Object.assign(this.#state, {
       used,
       covered: undefined,
-      beforeShadow: this.#state.beforeShadow && 0,
+      inShadow: undefined,
       estimates: undefined,
     });
   }
@@ -171,9 +183,11 @@ export class Tally implements Counter {
     return new Tally(this.rule, this.#traits, this.save());
   }
 
-  #open(): void {
+  #open(inShadow: boolean | undefined): void {
     const state = this.#state;
-    if (this.rule.period) state.opened ??= Math.max(state.start, periodStart(this.#now, this.rule));
+    if (!this.rule.period) return;
+    state.opened ??= Math.max(state.start, periodStart(this.#now, this.rule));
+    if (!inShadow) state.isEnforced = true;
   }
 
   /** Call it before the limit falls. */
@@ -213,14 +227,7 @@ export class Tally implements Counter {
   }
 
   get #included(): number {
-    return Math.max(this.#limit, this.rule.shadow ? this.#excused(0) : (this.#state.covered ?? 0));
-  }
-
-  /** For a limit in shadow: what never becomes overage, since nothing stopped it. */
-  #excused(held: number): number {
-    const { used, covered = 0, beforeShadow = 0 } = this.#state;
-    const owed = overageOf({ used: beforeShadow, included: Math.max(this.#limit, covered) });
-    return Math.max(covered, used + held - owed);
+    return Math.max(this.#limit, this.#state.covered ?? 0);
   }
 
   /** The rule's limit, with this period's deposits. */

@@ -105,16 +105,16 @@ test.each([
   const late = await customerAt(gateway, T0 + 2 * HOUR);
   for (const customer of [early, late]) await customer.spend("/", 300);
   await pushAt(gateway, T0 + 3 * HOUR, policyWith());
-  await late.spend("/", 10);
+  await late.spend("/", 110);
   expect({ early: await bills(early), late: await bills(late) }).toEqual({
-    early: both({ included: 400, overage: 200 }),
-    late: both({ included: 300, overage: 10 }),
+    early: both({ included: 100, overage: 200 }),
+    late: both({ included: 100, overage: 10 }),
   });
 
   await pushAt(gateway, T0 + DAY + HOUR, inShadow);
   const watched = await customerAt(gateway, T0 + DAY + 2 * HOUR);
   await watched.spend("/", 300);
-  expect(await bills(watched, T0 + 2 * DAY)).toEqual(both({ included: 300, overage: 0, shadow: true }));
+  expect(await bills(watched, T0 + 2 * DAY)).toEqual(both({ included: 100, overage: 0, shadow: true }));
 });
 
 test("limits that `was` joins are added up for a quiet account", () => {
@@ -140,8 +140,9 @@ test.each([
   account.run(T0, { op: "configure", patch: {}, ...under() });
   if (terms.hold)
     account.run(T0, { op: "settle", target: { requestId: admission.id }, cost: { credits: 1700 }, waitMs: 0 });
-  const used = before + 1700;
-  expect(account.run(T0 + DAY, { op: "periods", limit: 10 }).items).toMatchObject([{ used, included: used }]);
+  expect(account.run(T0 + DAY, { op: "periods", limit: 10 }).items).toMatchObject([
+    { used: before + 1700, inShadow: 1700, included: raised ?? 100 },
+  ]);
 });
 
 test("a shorter trial does not quietly end a plan that was paid for", async () => {

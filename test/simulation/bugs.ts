@@ -324,8 +324,8 @@ export const BUGS = [
   bug("an admin call teaches nothing", "ledger/admin-commands.ts", "TEACHING_OPS.includes(command.op)", "false"),
   bug("an announced policy is not learnt", "ledger/admin-commands.ts", "if (this.#state.isMade)", "if (false)"),
   bug("a change does not reach an idle key", "ledger/retuning.ts", "retuneKeys(state, undefined);", ""),
-  bug("use in shadow is billed once shadow ends", "limits/tally.ts", "covered: this.#excused, ", ""),
-  bug("shadow forgives earlier overage", "limits/tally.ts", "state.owed = overageOf(this.period)", "state.owed = 0"),
+  bug("use in shadow is billed once shadow ends", "limits/tally.ts", "used - inShadow - included", "used - included"),
+  bug("shadow forgives earlier overage", "limits/tally.ts", "if (!inShadow) state.isEnforced = true;", ""),
 
   // Renames, and what comes to an end.
   bug("a renamed limit starts from nothing", "limits/definition.ts", "storedAs?.[0] ?? name", "name"),

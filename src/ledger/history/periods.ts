@@ -66,10 +66,11 @@ export class Periods {
         );
       },
       lastReset: (id, takenAt) => holding(id, takenAt)?.lastReset,
-      correct: (id, takenAt, used) => {
+      correct: (id, takenAt, used, inShadow) => {
         const row = holding(id, takenAt);
         if (!row) return;
         const corrected = { ...row, used: Math.max(0, row.used + used), revision: row.revision + 1 };
+        if (inShadow) corrected.inShadow = Math.max(0, (row.inShadow ?? 0) + used);
         if (corrected.used !== row.used) this.#put(rowOf(row.end, id), corrected, true);
       },
     };

@@ -37,7 +37,10 @@ export function post(
     else {
       // A key's counters can fall out of memory at any time, so they are always written.
       const mayBeAhead = !before && charge.final && charge.per !== "key";
-      countersOf(state, record, charge).post(charge, state.now, record.at, used, held, mayBeAhead, estimated);
+      countersOf(state, record, charge).post(charge, state.now, record.at, used, held, mayBeAhead, {
+        estimated,
+        inShadow: charge.inShadow,
+      });
     }
   }
 }

@@ -5,6 +5,7 @@ import {
   followsCost,
   type HoldTerms,
   isFinal,
+  isInShadow,
   storedName,
   takesSlot,
 } from "../../limits/definition.ts";
@@ -22,6 +23,8 @@ export interface LimitCharge extends Pick<Definition, "name" | "storedAs" | "typ
   fixed?: number;
   /** For a batch: the most that it takes of the cost. */
   most?: number;
+  /** It is under a period, and was admitted in shadow. */
+  inShadow?: true;
   /** No response can give it back. */
   final?: true;
   /** Set for a slot, which is free this long after its last renewal. */
@@ -96,6 +99,7 @@ export function chargeOf(definition: Definition, admission: Priced): LimitCharge
   if (charge.ttlMs !== undefined || !followsCost(definition)) charge.fixed = amountFor(definition, admission);
   else if (amountFor(definition, admission) < (admission.cost[unit] ?? 0))
     charge.most = amountFor(definition, admission);
+  if (definition.period && isInShadow(definition)) charge.inShadow = true;
   if (isFinal(definition)) charge.final = true;
   return charge;
 }

@@ -72,11 +72,8 @@ function upgradeCounters(rows: Rows, saved: SavedCounterSet, now: number): Saved
     const { start, end = NEVER, used, held } = state as SavedTally;
     const isOpened = rule.period && used + held > 0;
     const opened = isOpened ? Math.max(start, periodStart(Math.min(now, end - 1), rule)) : undefined;
-    return [
-      id,
-      { ...rule, unit, shadow: rule.period && shadow },
-      { now, opened, mayBeShadow: opened && true, ...(state as object) },
-    ];
+    const marks = isOpened ? (shadow ? { inShadow: used } : { isEnforced: true, mayBeShadow: true }) : {};
+    return [id, { ...rule, unit }, { now, opened, ...marks, ...(state as object) }];
   });
   return { ...saved, counters };
 }

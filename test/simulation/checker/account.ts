@@ -35,7 +35,7 @@ export class AccountBooks extends HistoryBooks {
     for (const meter of this.meters.values())
       meter.close?.(before, this.now, (at) => {
         const definition = this.#terms.newest(meter.definition);
-        return { limit: this.#terms.limit(definition, meter.key, at), shadow: definition.shadow };
+        return { limit: this.#terms.limit(definition, meter.key, at) };
       });
     for (const request of this.#open) {
       const lostSlot = request.expire(this.now);
@@ -186,7 +186,7 @@ export class AccountBooks extends HistoryBooks {
     this.#deposits.set(id, { name, amount });
     this.acknowledged.add(JSON.stringify([id, amount]));
     const limit = this.#terms.limit(definition, undefined, this.now);
-    this.checkShown(this.meter(definition), result.meter, USAGE, limit, definition.shadow === true);
+    this.checkShown(this.meter(definition), result.meter, USAGE, limit);
   }
 
   reset({ limits, used, key }) {
@@ -238,7 +238,7 @@ export class AccountBooks extends HistoryBooks {
       const meter = this.meter(definition, undefined, key);
       meter.billingDay = this.#terms.profile.billingDay;
       const shown = meters.find(({ name }) => name === definition.name);
-      this.checkShown(meter, shown, USAGE, limit, definition.shadow === true);
+      this.checkShown(meter, shown, USAGE, limit);
     }
   }
 

@@ -72,7 +72,7 @@ export class Books {
   }
 
   /** What the object says of a limit is what the history adds up to. */
-  checkShown(meter, shown, check, inForce = meter.limit, shadow = meter.shadow) {
+  checkShown(meter, shown, check, inForce = meter.limit) {
     const { expect } = this.verdict;
     const { low, high, held } = meter.usage(this.now, inForce);
     const limit = isRate(meter.definition) ? inForce : meter.ceiling(this.now, inForce);
@@ -80,7 +80,7 @@ export class Books {
     expect(shown?.limit === limit, "changes: the newest numbers and every deposit apply", detail);
     expect(shown.used >= low && shown.used <= high && shown.held === held, check, detail);
     if (shown.overage !== undefined) {
-      const overage = Math.max(0, low - meter.included(this.now, inForce, shadow));
+      const overage = Math.max(0, low - meter.usedInShadow(this.now) - meter.included(this.now, inForce));
       expect(shown.overage === overage, "accounted for: overage is what was used past the limit", detail);
     }
     const blockedUntil = meter.penalty?.blockedUntil > this.now ? meter.penalty.blockedUntil : undefined;

@@ -2,12 +2,14 @@ import { Books } from "./books.ts";
 import { Days } from "./days.ts";
 import { UNLIMITED } from "./meters.ts";
 
+const overageOf = ({ used, inShadow = 0, included, shadow }) => (shadow ? 0 : Math.max(0, used - inShadow - included));
+
 const periodId = ({ limit, key, end }) => `${limit}/${key ?? ""}/${end}`;
 
 function hasFigures(shown, expected) {
   if (!shown || !expected) return false;
   const isSame = ["start", "used", "included", "shadow"].every((name) => shown[name] === expected[name]);
-  return isSame && shown.overage === Math.max(0, expected.used - expected.included);
+  return isSame && shown.overage === overageOf(expected);
 }
 
 /** An event's period, with times and amounts as numbers. */
@@ -43,7 +45,7 @@ export class HistoryBooks extends Books {
   }
 
   periods(_, { items }) {
-    const shown = items.map((each) => ({ ...each, overage: Math.max(0, each.used - each.included) }));
+    const shown = items.map((each) => ({ ...each, overage: overageOf(each) }));
     const byId = new Map(shown.map((period) => [periodId(period), period]));
     this.verdict.expect(byId.size === items.length, "accounted for: a period is listed once", () => items);
     this.#checkPeriods(byId, this.now, "accounted for: an ended period has what its limit charged", true);

@@ -62,17 +62,13 @@ class Total extends Meter {
   alerts = new Map();
   /** By period, the terms that it closed under. */
   #closed = new Map();
-  /** By period, what never becomes overage: what was within the limit when that was lowered, or used in shadow. */
+  /** By period, what never becomes overage: what was within the limit when that was lowered. */
   #covered = new Map();
-  /** By period, its overage when it was put in shadow. One that was not in use by then has no entry. */
-  #owed = new Map();
   shadow = false;
 
   retune(limit, now, _until, shadow = false) {
     if (limit === this.limit && shadow === this.shadow) return;
-    const [covered, owed] = [this.#coveredUnder(limit, now, shadow), this.#owedUnder(now, shadow)];
-    this.#covered.set(this.#period(now), covered);
-    this.#owed.set(this.#period(now), owed);
+    this.#covered.set(this.#period(now), this.#coveredUnder(limit, now));
     [this.limit, this.shadow] = [limit, shadow];
     this.#noteAlerts(now, false);
   }
@@ -87,7 +83,7 @@ class Total extends Meter {
   set(id, now, amount, held) {
     const before = this.takes.get(id);
     if (before?.amount === amount && before.held === held) return;
-    this.takes.set(id, { period: this.#period(now), wiped: 0, ...before, amount, held });
+    this.takes.set(id, { period: this.#period(now), wiped: 0, inShadow: this.shadow, ...before, amount, held });
     const hasGrown = !held && amount > (before?.held === false ? before.amount : 0);
     if (hasGrown) this.#noteAlerts(now, true);
   }
@@ -96,14 +92,19 @@ class Total extends Meter {
   reset(now, used) {
     const period = this.#period(now);
     for (const take of this.takes.values()) if (take.period === period) take.wiped = take.held ? 0 : take.amount;
-    this.takes.set(Symbol("reset"), { period, wiped: 0, amount: used, isReset: true });
+    this.takes.set(Symbol("reset"), {
+      period,
+      wiped: 0,
+      amount: used,
+      isReset: true,
+      enforces: !this.shadow && used > 0,
+    });
     this.#covered.delete(period);
-    if (this.#owed.get(period)) this.#owed.set(period, 0);
     this.#noteAlerts(now, true);
   }
 
   deposit(now, amount) {
-    if (amount < 0) this.#covered.set(this.#period(now), this.#coveredUnder(-Infinity, now, this.shadow));
+    if (amount < 0) this.#covered.set(this.#period(now), this.#coveredUnder(-Infinity, now));
     this.deposits.push({ period: this.#period(now), amount });
     this.#noteAlerts(now, true);
   }
@@ -115,10 +116,15 @@ class Total extends Meter {
     return limit === UNLIMITED ? UNLIMITED : Math.max(0, limit + paid);
   }
 
-  /** How much is not overage, under this number, and in shadow or not. */
-  included(now, limit, shadow) {
-    const excused = shadow ? this.usage(now).low - (this.#owedUnder(now, shadow) ?? 0) : 0;
-    return Math.max(this.ceiling(now, limit), this.#coveredUnder(limit, now, shadow), excused);
+  /** How much is included under this number. */
+  included(now, limit) {
+    return Math.max(this.ceiling(now, limit), this.#coveredUnder(limit, now));
+  }
+
+  /** How much of the period's usage was admitted in shadow. */
+  usedInShadow(now) {
+    const takes = this.#takesOf(now).filter(({ inShadow, held }) => inShadow && !held);
+    return takes.reduce((sum, { amount, wiped }) => sum + Math.max(0, amount - wiped), 0);
   }
 
   usage(now) {
@@ -137,9 +143,7 @@ class Total extends Meter {
     const period = this.#period(before);
     if (this.#period(now) <= period || this.takes.size === 0) return;
     const last = this.#endOf(period) - 1;
-    const { limit, shadow } = ruleAt(last);
-    const isTrial = shadow && this.#owedUnder(last, shadow) === undefined;
-    this.#closed.set(period, { included: this.included(last, limit, shadow), shadow: isTrial || undefined });
+    this.#closed.set(period, { included: this.included(last, ruleAt(last).limit) });
   }
 
   /** The periods that had a request or a reset, and are over. */
@@ -155,24 +159,22 @@ class Total extends Meter {
           end,
           used,
           held,
-          included: this.included(start, this.limit, this.shadow),
+          inShadow: this.usedInShadow(start),
+          shadow: this.#takesOf(start).every((take) => (take.isReset ? !take.enforces : take.inShadow)) || undefined,
+          included: this.included(start, this.limit),
           ...this.#closed.get(period),
         };
       });
   }
 
-  #coveredUnder(limit, now, shadow) {
-    const period = this.#period(now);
-    const { low: used, held } = this.usage(now);
-    const withinOldLimit = limit < this.limit ? Math.min(used + held, this.ceiling(now)) : 0;
-    const excused = this.shadow && !shadow ? used - (this.#owed.get(period) ?? 0) : 0;
-    return Math.max(this.#covered.get(period) ?? 0, withinOldLimit, excused);
+  #takesOf(at) {
+    return [...this.takes.values()].filter(({ period }) => period === this.#period(at));
   }
 
-  #owedUnder(now, shadow) {
-    if (!shadow || !this.isOpen(now)) return undefined;
-    if (this.shadow) return this.#owed.get(this.#period(now));
-    return Math.max(0, this.usage(now).low - this.included(now, this.limit, false));
+  #coveredUnder(limit, now) {
+    const { low: used, held } = this.usage(now);
+    const withinOldLimit = limit < this.limit ? Math.min(used + held, this.ceiling(now)) : 0;
+    return Math.max(this.#covered.get(this.#period(now)) ?? 0, withinOldLimit);
   }
 
   #noteAlerts(now, isDue) {
