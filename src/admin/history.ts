@@ -16,6 +16,9 @@ import * as views from "./views.ts";
 /** Every day that is kept fits in one page. */
 const USAGE_PAGE_SIZE = 1000;
 
+/** How many pages that have only periods in shadow are passed over in a row. */
+const MOST_SKIPS = 20;
+
 export async function listUsage(
   backend: Backend,
   who: string | KeyHolder,
@@ -46,12 +49,26 @@ export async function listPeriods(
 ): Promise<views.Periods> {
   const { after, limit = PAGE_SIZE } = parse(inputs.page, input);
   checkAfter(after);
-  const { items, next } = await ask(backend, who, (object, caller) =>
-    backend.ask(object, { op: "periods", after, limit, caller }),
-  );
-  const named = items.map((period) => ({ ...period, shownAs: limitName(backend.policy, period.limit) }));
-  // Customers are not shown a limit in shadow, since it is not enforced yet.
-  return { items: named.filter(({ shadow }) => typeof who === "string" || !shadow).map(showPeriod), next };
+
+  /** Customers are not shown a limit in shadow, since it is not enforced yet. `start` is the cursor that gave the page. */
+  async function firstShown(
+    start: string | undefined,
+    skips = MOST_SKIPS,
+  ): Promise<views.Periods & { start?: string }> {
+    const { items, next } = await ask(backend, who, (object, caller) =>
+      backend.ask(object, { op: "periods", after: start, limit, caller }),
+    );
+    const shown = items.filter(({ shadow }) => typeof who === "string" || !shadow);
+    if (shown.length === 0 && next !== undefined && skips > 0) return firstShown(next, skips - 1);
+    const named = shown.map((period) => ({ ...period, shownAs: limitName(backend.policy, period.limit) }));
+    return { items: named.map(showPeriod), next, start };
+  }
+
+  const { items, next } = await firstShown(after);
+  if (typeof who === "string" || next === undefined) return { items, next };
+  // The rest may all be in shadow, and `next` would then lead to an empty page.
+  const rest = await firstShown(next);
+  return { items, next: rest.items.length > 0 ? rest.start : rest.next };
 }
 
 export async function listRequests(

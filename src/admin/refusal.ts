@@ -8,6 +8,7 @@ import { table } from "../policy/fields.ts";
 import type { Policy } from "../policy/policy.ts";
 import { limitName } from "../policy/stored-names.ts";
 import { Throttle } from "../time/throttle.ts";
+import { within } from "../time/within.ts";
 import { accountObject } from "./accounts.ts";
 import type { Backend } from "./backend.ts";
 import { AdminError, parse } from "./error.ts";
@@ -46,6 +47,9 @@ interface Call {
 
 /** Looking spends nothing, so no limit of the account's protects the objects that it shares with others. */
 const sharedChecks = new Throttle({ burst: 100, everyMs: 200 });
+
+/** A team that is slow to answer must not hold up what is known about the other limits. */
+const SHARED_CHECK_MS = 3000;
 
 /** The last refusal of an account, of one of its keys, or of a customer's own key; and when the same call passes. */
 export async function getRefusal(
@@ -146,7 +150,8 @@ async function obstaclesTo(
     const checking = isShared(per)
       ? check(account, definitions, caller)
       : check(objectName(per, last.address), definitions);
-    return checking.catch((error) => (error instanceof AdminError ? unknown : Promise.reject(error)));
+    const checked = checking.catch((error) => (error instanceof AdminError ? unknown : Promise.reject(error)));
+    return (await within(SHARED_CHECK_MS, checked)) ?? unknown;
   }
 
   const scope = missingScope({ scopes: granted }, scopes);

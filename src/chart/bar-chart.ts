@@ -8,6 +8,8 @@ import { timeTicks } from "./time-axis.ts";
 const [TOP, BOTTOM] = [10, 26];
 const BAR_SHARE = 0.8;
 const PIXELS_PER_LEVEL = 45;
+/** A level's label with more characters than this needs a wider margin, which the neighbouring charts take too. */
+const SHORT_LABEL = 5;
 /** A chart has a time axis for each width, and the style shows one of them. */
 const MOST_TICKS = { wide: 16, narrow: 5 };
 
@@ -19,6 +21,7 @@ export const CHART_STYLE = `
 .chart .legend { display: flex; gap: 1rem; color: var(--chart-text); }
 .chart i { display: inline-block; width: 0.7em; height: 0.7em; margin-right: 0.4em; border-radius: 2px; }
 .chart svg { display: block; width: calc(100% - 60px); margin-left: 44px; overflow: visible; }
+:has(> .chart > .long-labels) > .chart svg { width: calc(100% - 88px); margin-left: 72px; }
 .chart line { stroke: var(--chart-grid); }
 .chart text { fill: var(--chart-text); font-size: 12px; }
 .chart .use { fill: var(--chart-use); background: var(--chart-use); }
@@ -51,11 +54,13 @@ export interface BarChart {
   /** The axis reaches at least this far, so that two charts can share a scale. */
   most?: number;
   inBytes?: boolean;
+  /** The axis divides the values by 10 to this power, so that it shows cents as dollars. */
+  decimals?: number;
 }
 
 /** A bar for each step of time, as HTML that needs `CHART_STYLE` and no script. */
 export function barChart(chart: BarChart): Markup {
-  const { title, summary, start, stepMs, series, describe, height, most = 0, inBytes } = chart;
+  const { title, summary, start, stepMs, series, describe, height, most = 0, inBytes, decimals = 0 } = chart;
   const count = series[0]?.values.length ?? 0;
   const totals = Array.from({ length: count }, (_, step) =>
     series.reduce((sum, { values }) => sum + (values[step] as number), 0),
@@ -68,15 +73,16 @@ export function barChart(chart: BarChart): Markup {
   const x = scaleLinear([0, count], [0, 100]);
   const across = (steps: number): string => `${Number(x(steps).toFixed(3))}%`;
 
-  const amount = new Intl.NumberFormat("en-US", { notation: "compact", maximumFractionDigits: 2 });
+  const amount = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 4 });
   const byteAmount = y.tickFormat(levelCount, "~s");
-  const levels = y
-    .ticks(levelCount)
-    .filter(Number.isInteger)
-    .map((level) => {
-      const label = inBytes && level > 0 ? `${byteAmount(level)}B` : amount.format(level);
-      return html`<line x2="100%" y1="${y(level)}" y2="${y(level)}"/><text x="-8" y="${y(level) + 4}" text-anchor="end">${label}</text>`;
-    });
+  const labelOf = (level: number): string =>
+    inBytes && level > 0 ? `${byteAmount(level)}B` : amount.format(level / 10 ** decimals);
+  const marks = y.ticks(levelCount).filter(Number.isInteger);
+  const hasLongLabels = marks.some((level) => labelOf(level).length > SHORT_LABEL);
+  const levels = marks.map(
+    (level) =>
+      html`<line x2="100%" y1="${y(level)}" y2="${y(level)}"/><text x="-8" y="${y(level) + 4}" text-anchor="end">${labelOf(level)}</text>`,
+  );
 
   const bars = totals.map((total, step) => {
     if (total <= 0) return "";
@@ -103,5 +109,5 @@ export function barChart(chart: BarChart): Markup {
 
   const legend = series.map(({ name, colour }) => html`<span><i class="${colour}"></i>${name}</span>`);
   return html`<figure class="chart"><figcaption><strong>${title}</strong>${series.length > 1 ? html`<span class="legend">${legend}</span>` : ""}</figcaption>
-<svg height="${height}" role="img" aria-label="${summary}">${levels}${bars}${axes}</svg></figure>`;
+<svg class="${hasLongLabels ? "long-labels" : ""}" height="${height}" role="img" aria-label="${summary}">${levels}${bars}${axes}</svg></figure>`;
 }

@@ -40,7 +40,9 @@ function allow({ operator }: Backend, { action }: Change, query: Query): void {
 }
 
 function backOf(query: Query): string {
-  return ownPage(query.back) ?? ((query.account ?? query.team) ? subjectLink(subjectOf(query)) : OPERATOR_HOME);
+  return (
+    ownPage("operator", query.back) ?? ((query.account ?? query.team) ? subjectLink(subjectOf(query)) : OPERATOR_HOME)
+  );
 }
 
 async function showForm(c: Context, change: Change, query: Query, error?: AdminError): Promise<Response> {

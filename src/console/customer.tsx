@@ -1,6 +1,6 @@
 import { type Context, type Env, Hono } from "hono";
 import { AdminError } from "../admin/error.ts";
-import { viewOwn } from "../admin/own.ts";
+import { type KeyHolder, viewOwn } from "../admin/own.ts";
 import { getRefusal } from "../admin/refusal.ts";
 import { Throttled } from "../admin/throttled.ts";
 import type { Me } from "../admin/views.ts";
@@ -8,13 +8,14 @@ import { MAX_KEY_LENGTH } from "../identity/credential.ts";
 import { formOf } from "./form.ts";
 import { checkSignInToken } from "./form-token.ts";
 import { historyRoutes } from "./history/routes.tsx";
-import { ROOT } from "./links.ts";
+import { landingOf, ROOT } from "./links.ts";
+import { optional } from "./optional.ts";
 import type { ConsoleOptions } from "./options.ts";
 import { OverviewPage } from "./pages/overview.tsx";
 import { render } from "./parts/layout.tsx";
 import { spellingsOf } from "./pasted-key.ts";
 import { Session } from "./session.ts";
-import { showSignIn, showThrottledSignIn } from "./sign-in.tsx";
+import { pageOf, showSignIn, showThrottledSignIn } from "./sign-in.tsx";
 
 const SUSPENDED = "This account is suspended. Ask the API's provider about it.";
 const UNKNOWN_KEY = "That key is unknown, revoked or expired.";
@@ -35,29 +36,30 @@ export function customerRoutes<E extends Env>(options: ConsoleOptions<E>): Hono<
     }
   }
 
-  const refuse = (c: Context<E>, status: 401 | 403, unknown: string): Response | Promise<Response> =>
-    showSignIn(c, { as: "customer", problem: status === 403 ? SUSPENDED : unknown }, status);
+  const refuse = (c: Context<E>, status: 401 | 403, unknown: string, next?: string): Response | Promise<Response> =>
+    showSignIn(c, { as: "customer", next, problem: status === 403 ? SUSPENDED : unknown }, status);
 
   /** The signed-in customer, or else the sign-in page. `status` is that page's when there is no session. */
-  async function resume(c: Context<E>, status: 200 | 401): Promise<{ me: Me; key: string | undefined } | Response> {
+  async function resume(c: Context<E>, status: 200 | 401): Promise<{ me: Me; who: KeyHolder } | Response> {
     const session = sessionOf(c);
     const claims = await session.resume();
-    if (!claims) return showSignIn(c, { as: "customer" }, status);
+    const next = await pageOf(c, "customer");
+    if (!claims) return showSignIn(c, { as: "customer", next }, status);
     const me = await view(c, claims.key);
-    if (typeof me === "object") return { me, key: claims.key };
+    if (typeof me === "object") return { me, who: { request: c.req.raw, credential: claims.key } };
     await session.end(claims);
-    return refuse(c, me, "The key you signed in with no longer works.");
+    return refuse(c, me, "The key you signed in with no longer works.", next);
   }
 
   /** Signs in with the first of these spellings of a key that works. */
-  async function signIn(c: Context<E>, [key = "", ...others]: string[]): Promise<Response> {
+  async function signIn(c: Context<E>, [key = "", ...others]: string[], next?: string): Promise<Response> {
     const me = await view(c, key || undefined).catch((error) =>
       error instanceof Throttled && others.length > 0 ? (401 as const) : Promise.reject(error),
     );
-    if (me === 401 && others.length > 0) return signIn(c, others);
-    if (typeof me !== "object") return refuse(c, me, key.length > MAX_KEY_LENGTH ? UNKNOWN_TOKEN : UNKNOWN_KEY);
+    if (me === 401 && others.length > 0) return signIn(c, others, next);
+    if (typeof me !== "object") return refuse(c, me, key.length > MAX_KEY_LENGTH ? UNKNOWN_TOKEN : UNKNOWN_KEY, next);
     await sessionOf(c).start(key);
-    return c.redirect(ROOT, 303);
+    return c.redirect(landingOf("customer", next), 303);
   }
 
   const app = new Hono<E>();
@@ -65,7 +67,7 @@ export function customerRoutes<E extends Env>(options: ConsoleOptions<E>): Hono<
     .get("/", async (c) => {
       const customer = await resume(c, 200);
       if (customer instanceof Response) return customer;
-      const last = await getRefusal(await options.customerBackend(c), { request: c.req.raw, credential: customer.key });
+      const last = await optional(getRefusal(await options.customerBackend(c), customer.who));
       return render(c, <OverviewPage me={customer.me} last={last} />);
     })
     .route(
@@ -73,18 +75,18 @@ export function customerRoutes<E extends Env>(options: ConsoleOptions<E>): Hono<
       historyRoutes<E>("customer", async (c) => {
         const customer = await resume(c, 401);
         if (customer instanceof Response) return customer;
-        const who = { request: c.req.raw, credential: customer.key };
-        return { role: "customer", backend: await options.customerBackend(c), account: customer.me.id, who };
+        const { me, who } = customer;
+        return { role: "customer", backend: await options.customerBackend(c), account: me.id, who };
       }),
     )
     .get("/sign-in", (c) => c.redirect(ROOT))
     .post("/sign-in", async (c) => {
       await checkSignInToken(c);
-      const { credential = "" } = await formOf(c);
+      const { credential = "", next } = await formOf(c);
       try {
-        return await signIn(c, await spellingsOf(await options.customerBackend(c), credential));
+        return await signIn(c, await spellingsOf(await options.customerBackend(c), credential), next);
       } catch (error) {
-        if (error instanceof Throttled) return showThrottledSignIn(c, { as: "customer" }, error);
+        if (error instanceof Throttled) return showThrottledSignIn(c, { as: "customer", next }, error);
         throw error;
       }
     })

@@ -16,7 +16,7 @@ export class StaleForm extends AdminError {
 
   constructor(page: string | undefined) {
     super(403, "This form is out of date or is not the console's own, so nothing was done.");
-    this.page = ownPage(page);
+    this.page = ownPage("operator", page) ?? ownPage("customer", page);
   }
 }
 

@@ -47,20 +47,13 @@ export const limitChanges: Record<string, Change> = {
         burst: amountOf(form, "burst", measure),
         overage: amountOf(form, "overage", { ...measure, mayBeUnlimited: true }),
       };
-      const isEmpty = Object.values(numbers).every((number) => number === undefined);
-      // A timed override whose end is cleared becomes the standing one.
-      const override = {
-        ...numbers,
-        until: instantOf(form.until) ?? (layer === "timed" && !isEmpty ? null : undefined),
-      };
+      // Clearing a timed override's end ends it. Any numbers left in the form become the standing override.
+      const until = instantOf(form.until) ?? (layer === "timed" ? null : undefined);
       const subject = subjectOf(form);
       const before = await getFigures(backend, subject);
-      return noticeOf(
-        name,
-        form.until !== undefined,
-        before,
-        await setOverrides(backend, subject, { [name]: override }),
-      );
+      const after = await setOverrides(backend, subject, { [name]: { ...numbers, until } });
+      const isEmpty = Object.values(numbers).every((number) => number === undefined);
+      return isEmpty ? "ended" : noticeOf(name, form.until !== undefined, before, after);
     },
   },
   "/end-override": {

@@ -1,3 +1,5 @@
+import type { Role } from "./session.ts";
+
 export const ROOT = "/_esclusa/console";
 
 export type Query = Record<string, string | undefined>;
@@ -10,9 +12,13 @@ export function link(path: string, query: Query = {}): string {
 
 export const OPERATOR_HOME = link("/operator");
 
-/** The link, if it is to one of the operator's pages. A link that came with a request must not lead out of them. */
-export function ownPage(given: string | undefined): string | undefined {
-  const isOwn =
-    given?.startsWith(OPERATOR_HOME) && /^(\/[a-z-]+)?([?#][!-~]*)?$/.test(given.slice(OPERATOR_HOME.length));
+const HOMES: Record<Role, string> = { customer: ROOT, operator: OPERATOR_HOME };
+
+/** The link, if it is to one of the role's pages. A link that came with a request must not lead out of them. */
+export function ownPage(role: Role, given: string | undefined): string | undefined {
+  const isOwn = given?.startsWith(HOMES[role]) && /^(\/[a-z-]+)?([?#][!-~]*)?$/.test(given.slice(HOMES[role].length));
   return isOwn ? given : undefined;
 }
+
+/** Where a sign-in leads: to the page that asked for it, or else to the role's first page. */
+export const landingOf = (role: Role, given: string | undefined): string => ownPage(role, given) ?? HOMES[role];

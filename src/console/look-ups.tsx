@@ -8,9 +8,10 @@ import { listHolds } from "../admin/money.ts";
 import { getRefusal } from "../admin/refusal.ts";
 import { findKey, search } from "../admin/search.ts";
 import { getPlatform, getTeam } from "../admin/shared.ts";
-import type { Keys, Metered } from "../admin/views.ts";
+import type { Keys, Team } from "../admin/views.ts";
 import { formOf } from "./form.ts";
 import { link, OPERATOR_HOME, type Query } from "./links.ts";
+import { optional } from "./optional.ts";
 import { AccountPage } from "./pages/account.tsx";
 import { AccountsPage, type Found, MatchesPage, matchLink, NoMatchPage, SEARCHED } from "./pages/accounts.tsx";
 import { AuditPage } from "./pages/audit.tsx";
@@ -43,24 +44,29 @@ export const lookUpRoutes: Hono = new Hono()
   .get("/account", async (c) => {
     const { account: id = "", keys_after, holds_after } = c.req.query();
     const { backend } = visitOf(c);
-    const [account, keys, holds, last] = await Promise.all([
+    const listing = listKeys(backend, id, { after: keys_after, limit: ROWS });
+    const [account, keys, teams, holds, last] = await Promise.all([
       getAccount(backend, id),
-      listKeys(backend, id, { after: keys_after, limit: ROWS }),
+      listing,
+      listing.then((keys) => teamsOf(backend, id, keys)),
       listHolds(backend, id, { after: holds_after, limit: ROWS }),
-      getRefusal(backend, id),
+      optional(getRefusal(backend, id)),
     ]);
     const place = { account: id, keys_after, holds_after };
     return (
       restart(c, { keys_after: keys.keys, holds_after: holds.holds }) ??
-      render(c, <AccountPage {...{ account, keys, holds, last, place }} teams={await teamsOf(backend, id, keys)} />)
+      render(c, <AccountPage {...{ account, keys, teams, holds, last, place }} />)
     );
   })
   .get("/key", async (c) => {
     const { account: id = "", key = "" } = c.req.query();
     const { backend } = visitOf(c);
     const [account, shown] = await Promise.all([getAccount(backend, id), getKey(backend, id, key)]);
-    const team = shown.team === null ? undefined : await teamLimits(backend, shown.team, id);
-    return render(c, <KeyPage {...{ account, shown, team }} last={await getRefusal(backend, id, { key })} />);
+    const [team, last] = await Promise.all([
+      shown.team === null ? undefined : teamLimits(backend, shown.team, id),
+      optional(getRefusal(backend, id, { key })),
+    ]);
+    return render(c, <KeyPage {...{ account, shown, team, last }} />);
   })
   .get("/team", async (c) => {
     const { team: id = "", after } = c.req.query();
@@ -76,17 +82,15 @@ export const lookUpRoutes: Hono = new Hono()
     return restart(c, { after: audit.items }) ?? render(c, <AuditPage {...{ audit, account, after }} />);
   });
 
-async function teamLimits(backend: Backend, team: string, account: string): Promise<Metered> {
-  return cappedFor(...(await Promise.all([getTeam(backend, team), getMember(backend, team, account)])));
+/** Undefined if the team does not answer, so that its keys can still be revoked. */
+async function teamLimits(backend: Backend, team: string, account: string): Promise<Team | undefined> {
+  const read = await optional(Promise.all([getTeam(backend, team), getMember(backend, team, account)]));
+  return read && cappedFor(...read);
 }
 
-/** A team that does not answer is left out, so that its keys can still be revoked. */
-async function teamsOf(backend: Backend, account: string, { keys }: Keys): Promise<Map<string, Metered>> {
+async function teamsOf(backend: Backend, account: string, { keys }: Keys): Promise<Map<string, Team | undefined>> {
   const ids = new Set(keys.flatMap(({ team, revoked }) => (team === null || revoked ? [] : team)));
-  const read = await Promise.allSettled(
-    [...ids].map(async (id) => [id, await teamLimits(backend, id, account)] as const),
-  );
-  return new Map(read.flatMap((each) => (each.status === "fulfilled" ? [each.value] : [])));
+  return new Map(await Promise.all([...ids].map(async (id) => [id, await teamLimits(backend, id, account)] as const)));
 }
 
 /** Leads to a list's first page if the rows after its cursor have gone. `lists` has the rows by their cursor's name. */

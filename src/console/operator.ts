@@ -9,15 +9,15 @@ import { accountChanges } from "./account-changes.tsx";
 import { changeRoutes } from "./changes.tsx";
 import { takeFlash } from "./flash.ts";
 import { formOf } from "./form.ts";
-import { checkSignInToken, PAGE_FIELD } from "./form-token.ts";
+import { checkSignInToken } from "./form-token.ts";
 import { historyRoutes } from "./history/routes.tsx";
 import { keyChanges } from "./key-changes.tsx";
 import { limitChanges } from "./limit-changes.tsx";
-import { OPERATOR_HOME, ownPage } from "./links.ts";
+import { landingOf, OPERATOR_HOME } from "./links.ts";
 import { lookUpRoutes } from "./look-ups.tsx";
 import type { ConsoleOptions } from "./options.ts";
 import { Session } from "./session.ts";
-import { showSignIn, showThrottledSignIn } from "./sign-in.tsx";
+import { pageOf, showSignIn, showThrottledSignIn } from "./sign-in.tsx";
 import { visitOf } from "./visit.ts";
 
 /** The operator's sign-in, and the pages that need it. */
@@ -45,7 +45,7 @@ export function operatorRoutes<E extends Env>(options: ConsoleOptions<E>): Hono<
         if (!operator)
           return showSignIn(c, { as: "operator", next, problem: "That token is unknown or revoked." }, 401);
         await session.start(undefined, operator.name === ROOT ? undefined : credential);
-        return c.redirect(ownPage(next) ?? OPERATOR_HOME, 303);
+        return c.redirect(landingOf("operator", next), 303);
       } catch (error) {
         if (error instanceof Throttled) return showThrottledSignIn(c, { as: "operator", next }, error);
         throw error;
@@ -57,7 +57,7 @@ export function operatorRoutes<E extends Env>(options: ConsoleOptions<E>): Hono<
     })
     .use(async (c, next) => {
       const isPost = c.req.method === "POST";
-      const here = await pageOf(c);
+      const here = await pageOf(c, "operator");
       const session = sessionOf(c);
       const claims = await session.resume();
       if (!claims) {
@@ -89,11 +89,4 @@ export function operatorRoutes<E extends Env>(options: ConsoleOptions<E>): Hono<
     )
     .route("/", changeRoutes({ ...limitChanges, ...accountChanges, ...keyChanges }));
   return app;
-}
-
-/** The page that a request is for or, for a form or a download, the page that it came from. */
-async function pageOf(c: Context): Promise<string> {
-  const { pathname, search } = new URL(c.req.url);
-  const page = c.req.method === "POST" ? (await formOf(c))[PAGE_FIELD] : pathname.replace(/\.csv$/, "") + search;
-  return ownPage(page) ?? OPERATOR_HOME;
 }

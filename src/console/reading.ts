@@ -25,6 +25,8 @@ export interface Reading extends Usage, Detail {
   obstacle?: Obstacle;
   /** Whether it gave the last refusal. */
   hasRefused: boolean;
+  /** For a team's limit, whether some of its members have caps of their own. */
+  hasCaps?: boolean;
 }
 
 export function readingsOf({ limits, details }: Metered, last?: RefusalView): Reading[] {
@@ -83,12 +85,12 @@ export function termsOf(reading: Reading): string {
 }
 
 /** A line about what happens next, and when, if it happens at a known time. */
-export type Outlook = [text: string, at?: string];
+export type Prospect = [text: string, at?: string];
 
 /** When the limit next has room, apart from when all of it is back. */
-export function outlookOf(reading: Reading): Outlook[] {
+export function outlookOf(reading: Reading): Prospect[] {
   const { unit, blocked_until, room_at, obstacle } = reading;
-  const lines: Outlook[] = [];
+  const lines: Prospect[] = [];
   // A period's end has its own line.
   const fitsAt = obstacle?.until === "period_ends" ? undefined : obstacle?.ends_at;
   if (fitsAt) lines.push(["The refused call fits", fitsAt]);
@@ -97,7 +99,7 @@ export function outlookOf(reading: Reading): Outlook[] {
   return [...lines, resetOf(reading)];
 }
 
-function resetOf({ kind, resets_at, hold_expires_at, period, window, used }: Reading): Outlook {
+function resetOf({ kind, resets_at, hold_expires_at, period, window, used }: Reading): Prospect {
   if (resets_at) return [kind.hasBurst ? "Full again" : window ? "All clear" : "Resets", resets_at];
   if (hold_expires_at) return ["First hold expires", hold_expires_at];
   if (window) return [used === 0 ? "Nothing to reset" : "Does not refill"];

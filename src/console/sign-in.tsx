@@ -1,8 +1,11 @@
 import type { Context } from "hono";
 import { retryAfterS, type Throttled } from "../admin/throttled.ts";
-import { issueSignInToken } from "./form-token.ts";
+import { formOf } from "./form.ts";
+import { issueSignInToken, PAGE_FIELD } from "./form-token.ts";
+import { landingOf } from "./links.ts";
 import { SignInPage, type SignInProps } from "./pages/sign-in.tsx";
 import { render } from "./parts/layout.tsx";
+import type { Role } from "./session.ts";
 import { retryText } from "./wording.ts";
 
 export function showSignIn(
@@ -19,4 +22,11 @@ export function showThrottledSignIn(c: Context, props: SignInProps, error: Throt
   const waitS = retryAfterS(error) as number;
   c.header("Retry-After", String(waitS));
   return showSignIn(c, { ...props, problem: `${error.message} ${retryText(waitS)}` }, 429);
+}
+
+/** The page that a request is for or, for a form or a download, the page that it came from. */
+export async function pageOf(c: Context, role: Role): Promise<string> {
+  const { pathname, search } = new URL(c.req.url);
+  const page = c.req.method === "POST" ? (await formOf(c))[PAGE_FIELD] : pathname.replace(/\.csv$/, "") + search;
+  return landingOf(role, page);
 }

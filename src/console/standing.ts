@@ -1,23 +1,50 @@
-import type { Member, Metered } from "../admin/views.ts";
+import type { Obstacle } from "../admin/obstacle.ts";
+import type { Member, Metered, Team } from "../admin/views.ts";
 import { type Reading, readingsOf, stateOf } from "./reading.ts";
 import { useVisit } from "./visit.ts";
 
-/** The limits that refuse requests now. */
-export function useRefusing(...figures: Metered[]): Reading[] {
+/** The limits that refuse every request now. */
+export function useRefusing(figures: Metered): Reading[] {
   if (useVisit().backend.policy.shadow) return [];
-  return figures
-    .flatMap((each) => readingsOf(each))
-    .filter((reading) => !reading.shadow && stateOf(reading)?.tone === "danger");
+  return readingsOf(figures).filter((reading) => !reading.shadow && stateOf(reading)?.tone === "danger");
 }
 
-/** Whether a limit that refuses has run out. One that was never funded, or is 0, refuses by design. */
-export function hasRunOut({ kind, capacity, used, held, blocked_until }: Reading): boolean {
-  return blocked_until !== undefined || capacity !== 0 || (kind.prepaid === true && used + held > 0);
+/** The limits that have run out. One that is 0 refuses by design, and is left out. */
+export function useSpent(figures: Metered): Reading[] {
+  return useRefusing(figures).filter(
+    ({ kind, capacity, blocked_until }) => blocked_until !== undefined || capacity !== 0 || kind.prepaid,
+  );
+}
+
+const SHORT_OF_FUNDS = "Short of funds";
+
+/** Why some calls are refused: limits that have run out, and what still keeps the last refused call from passing. */
+export function troublesOf(spent: Reading[], obstacles: Obstacle[]): string[] {
+  const labels = spent.map(({ kind }) => (kind.prepaid ? SHORT_OF_FUNDS : "Throttled"));
+  return [...new Set([...labels, ...obstacles.flatMap((obstacle) => troubleOf(obstacle) ?? [])])];
+}
+
+function troubleOf({ until }: Obstacle): string | undefined {
+  switch (until) {
+    case "deposit":
+      return SHORT_OF_FUNDS;
+    case "smaller":
+      return "Call too large";
+    case "scope":
+      return "Scope missing";
+    // A revoked key and a suspension have badges of their own.
+    case "new_key":
+    case "resumed":
+    case "unknown":
+      return undefined;
+    default:
+      return "Throttled";
+  }
 }
 
 /** A team's limits as one of its accounts meets them: the team's usage, under that account's caps. */
-export function cappedFor(team: Metered, { caps }: Member): Metered {
-  const capped: Metered = { limits: { ...team.limits }, details: { ...team.details } };
+export function cappedFor(team: Team, { caps }: Member): Team {
+  const capped: Team = { ...team, limits: { ...team.limits }, details: { ...team.details } };
   for (const [name, { limit, source }] of Object.entries(caps)) {
     const [usage, detail] = [team.limits[name], team.details[name]];
     if (!usage || !detail) continue;

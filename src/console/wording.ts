@@ -55,8 +55,7 @@ export function daysText(from: string, to: string): string {
   return from === to ? dayText(from) : `${dayText(from)} to ${dayText(to)}`;
 }
 
-/** A unit's name, to head a column or a chart. */
-export const unitText = (unit: string): string => unit.charAt(0).toUpperCase() + unit.slice(1);
+export const capitalised = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 
 export const nowIso = (): string => new Date(Date.now()).toISOString();
 

@@ -60,13 +60,10 @@ const readWindow = (page, name) =>
     }
   }, name);
 
-/** Runs a script that leaves the page. The page may be gone before the script's result has been read. */
+/** Runs a script that leaves the page. A key press starts it, so that no `evaluate` is open when the page goes. */
 async function leaveBy(page, script, argument) {
-  const navigated = page.waitForEvent("framenavigated");
-  await page.evaluate(script, argument).catch((error) => {
-    if (!error.message.includes("Execution context was destroyed")) throw error;
-  });
-  await navigated;
+  await page.evaluate(`addEventListener("keyup", () => (${script})(${JSON.stringify(argument)}), { once: true })`);
+  await page.keyboard.press("Shift");
 }
 
 /** Submits a form that a script built, and gives the answer's status. */

@@ -38,12 +38,17 @@ test("on a phone, an operator makes an account, and a reload neither shows its s
   }).toEqual({ keys: 1, status: 200, leaks: [] });
 });
 
-test("a double click deposits once, and a reload drops the notice", async () => {
+test("a form that is sent again deposits once, and a reload drops the notice", async () => {
   const { id, usage } = await gateway.account();
-  const page = await signedIn(`/deposit?account=${id}`);
-  await page.getByLabel("Amount").fill("1,250.50");
-  await page.getByRole("button", { name: "Make deposit" }).dblclick();
-  await page.getByText("The deposit was made").waitFor();
+  const page = await signedIn("");
+  for (const notice of ["The deposit was made.", "It was sent again"]) {
+    await page.goto(urlOf(`/deposit?account=${id}`));
+    // A double click sends one form twice, but its second click would race the page that answers the first.
+    await page.locator("[name=form_id]").evaluate((field) => field.setAttribute("value", "the-same-form"));
+    await page.getByLabel("Amount").fill("1,250.50");
+    await page.getByRole("button", { name: "Make deposit" }).click();
+    await page.getByText(notice).waitFor();
+  }
   await page.reload();
   expect({ notices: await page.getByRole("status").count(), funds: (await usage("balance")).remaining }).toEqual({
     notices: 0,

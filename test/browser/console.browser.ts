@@ -31,6 +31,7 @@ test("with no JavaScript, an operator raises a limit, and the API and the custom
   await signIn(page, "/operator", ADMIN_TOKEN);
   await page.getByLabel("Find an account").fill(key);
   await page.getByRole("button", { name: "Find" }).click();
+  await page.waitForURL(/\/operator\/key\?/);
   await page.getByRole("link", { name: /^account-/ }).click();
   await page.getByRole("link", { name: "Change read" }).click();
   await page.getByLabel("New limit").fill("5000");

@@ -79,7 +79,8 @@ test("a key's page tells of its account's throttling and suspension, which a res
   const words = async () => (await operator.get("/operator/key", { account, key })).words;
   await gateway.must("PATCH", path, { overrides: { requests: { limit: 1 } } });
   await gateway.statuses(2, "/anything", { key: secret });
-  expect(await words()).toMatch(/Status Throttled .* refused now: The account.{1,5}s requests/);
+  expect(await words()).toMatch(/Now the account.{1,5}s limit requests has 0 .* Status Throttled/);
+  expect(await words()).not.toContain("refused now");
   expect((await operator.submit("/operator/reset", { account })).words).toContain("Choose at least one limit");
   await change("reset", { account }, { "reset:requests": "on" });
   expect({ requests: (await usage("requests")).used, credits: (await usage("credits")).used }).toEqual({
@@ -137,6 +138,20 @@ test("a timed override lies over the standing one, and can be ended early", asyn
   expect(under.words).toContain("The timed one lies over it");
   await operator.post("/operator/end-override", query);
   expect((await gateway.must("GET", path)).overrides).toEqual({ read: { limit: 3000 } });
+});
+
+test("clearing a timed override's end ends it, and any numbers that are left stay for good", async () => {
+  const { id: account, path } = await gateway.account();
+  const query = { account, name: "read" };
+  await change("limit", query, { limit: "2,000" });
+  for (const [limit, notice, standing] of [
+    ["", "The timed override was ended", 2000],
+    ["9,000", "The override was saved", 9000],
+  ]) {
+    await change("limit", query, { limit: "9,000", until: "2100-01-11T00:00" });
+    expect((await change("limit", query, { limit, until: "" })).words).toContain(notice);
+    expect((await gateway.must("GET", path)).overrides).toEqual({ read: { limit: standing } });
+  }
 });
 
 test("money is typed in the currency, and is offered no size", async () => {

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { sharedGateway, T0 } from "../support/gateway.ts";
+import { ownGateway, sharedGateway, T0 } from "../support/gateway.ts";
 import { DAY_MS, POLICY, refuseKeys, usedAccount } from "./history-account.ts";
-import { customerOf, operatorOf, visitorOf } from "./visitor.ts";
+import { customerOf, operatorOf, ROOT, visitorOf, withCurrency } from "./visitor.ts";
 
 const gateway = sharedGateway(POLICY);
 
@@ -191,3 +191,46 @@ test("a list that is too long is refused with days that fit, and long lists are 
   expect({ status, wait: headers["retry-after"] }).toEqual({ status: 429, wait: "10" });
   expect((await visitor.get("/usage", { by: "key", from: "2100-01-10" })).status).toBe(200);
 }, 120_000);
+
+test("a customer who signs in again returns to the page, also after a wrong key, and never leaves the console", async () => {
+  const { key } = await gateway.account();
+  const visitor = visitorOf(gateway);
+  const { next } = await visitor.open("/usage.csv", { by: "key" });
+  const again = await visitor.post("/sign-in", { credential: "esk_wrong", next });
+  expect(again.text).toContain(`name="next" value="${ROOT}/usage?by=key"`);
+  const landing = async (next) => (await visitor.post("/sign-in", { credential: key, next })).headers.location;
+  expect({ own: await landing(next), foreign: await landing("//elsewhere.invalid") }).toEqual({
+    own: `${ROOT}/usage?by=key`,
+    foreign: ROOT,
+  });
+});
+
+test("a customer's periods have no empty page where those in shadow are", async () => {
+  const daily = { type: "quota", limit: 9, period: "day" };
+  const own = await ownGateway({
+    limits: { a: { ...daily, shadow: true }, b: daily, c: { ...daily, shadow: true } },
+    routes: [{ paths: ["/*"], limits: ["a", "b", "c"] }],
+  });
+  await own.clock(T0);
+  const { key, path } = await own.account();
+  for (const day of [1, 2]) {
+    await own.call("/anything", { key });
+    await own.clock(T0 + day * DAY_MS);
+  }
+  const pageOf = async (query) => JSON.parse((await own.call(`/_esclusa/me/periods?limit=1${query}`, { key })).text);
+  const first = await pageOf("");
+  const second = await pageOf(`&after=${encodeURIComponent(first.next)}`);
+  expect({
+    all: (await own.must("GET", `${path}/periods`)).items.length,
+    first: first.items.length,
+    second: second.items.length,
+    next: second.next,
+  }).toEqual({ all: 6, first: 1, second: 1, next: undefined });
+});
+
+test("a chart of money has its axis in the currency", async () => {
+  const own = await ownGateway(withCurrency(POLICY, { code: "USD", decimals: 6 }));
+  const { key } = await usedAccount(own);
+  const { words } = await (await customerOf(own, key)).get("/usage", { unit: "money" });
+  expect(words).toContain("USD by day 0 0.00005 0.0001 0.00015 0.0002");
+});

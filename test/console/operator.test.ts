@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
 import { beforeEach, expect, test } from "vitest";
 import { defaultPolicy, ownGateway, sharedGateway } from "../support/gateway.ts";
-import { customerOf, meterOf, operatorOf, ROOT, withCurrency } from "./visitor.ts";
+import { customerOf, meterOf, operatorOf, ROOT } from "./visitor.ts";
 
-const gateway = sharedGateway(withCurrency(defaultPolicy));
+const gateway = sharedGateway(defaultPolicy);
 let operator;
 beforeEach(async () => {
   operator = await operatorOf(gateway);
@@ -71,13 +71,13 @@ test("a raised limit is in force at once, and removing the override puts the old
 test("a key's, a team's and a size's limits can be changed too", async () => {
   const { id: account, keyId } = await gateway.account({ team: "blue" });
   for (const [fields, terms] of [
-    [{ account, key: keyId, name: "key-daily", limit: "700" }, "Spend up to 700 per day"],
-    [{ team: "blue", name: "team-daily", limit: "900" }, "Spend up to 900 per day"],
+    [{ account, key: keyId, name: "key-daily", limit: "700" }, "Spend up to 700.00 USD per day"],
+    [{ team: "blue", name: "team-daily", limit: "900" }, "Spend up to 900.00 USD per day"],
     [{ account, name: "pending-bytes", limit: "5GiB" }, "5 GiB pending"],
     [{ account, name: "credits", limit: "unlimited" }, "Unlimited"],
   ])
     expect(meterOf(await follow(await operator.post("/operator/limit", fields)), fields.name)).toContain(terms);
-  expect((await operator.get("/operator/account", { account })).words).toContain("key-daily: 0 of 700");
+  expect((await operator.get("/operator/account", { account })).words).toContain("key-daily: 0.00 USD of 700.00 USD");
 });
 
 test("a bad override changes nothing, and says why", async () => {
@@ -128,7 +128,7 @@ test("accounts, keys and holds come in pages that miss nothing", async () => {
     expect([pages[0].length, pages[1].length, new Set(pages.flat()).size]).toEqual([25, 5, 30]);
   }
   expect((await gateway.must("GET", `${path}/holds?limit=30`)).next).toBeUndefined();
-  expect(meterOf(await operator.get("/operator/platform"), "platform-daily")).toContain("Held 3,000");
+  expect(meterOf(await operator.get("/operator/platform"), "platform-daily")).toContain("Held 0.003 USD");
 });
 
 test("the policy page shows the one in force, and every page warns of shadow", async () => {

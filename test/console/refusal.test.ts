@@ -217,7 +217,7 @@ test("the operator's account and key pages open with the last refusal", async ()
   const operator = await operatorOf(gateway);
   const answer = "The same call passes after a deposit of 2.50 EUR";
   expect((await operator.get("/operator/account", { account: id })).words).toContain(
-    `${answer} A call to * /paid with the key ${keyId} was refused`,
+    `${answer} A call to /paid with the key ${keyId} was refused`,
   );
   expect((await operator.get("/operator/key", { account: id, key: keyId })).words).toContain(answer);
 });

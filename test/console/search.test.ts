@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { operatorOf as commandLineOf } from "../cli/operator.ts";
 import { defaultPolicy, ownGateway, sharedGateway } from "../support/gateway.ts";
-import { operatorOf, ROOT, withCurrency } from "./visitor.ts";
+import { meterOf, operatorOf, ROOT, withCurrency } from "./visitor.ts";
 
 const gateway = sharedGateway(withCurrency(`${defaultPolicy}\n[plans.small]\nteam-daily = { limit = 100 }`));
 
@@ -67,8 +67,11 @@ test("a team lists its members and their caps, and a key's page meets its accoun
   expect((await operator.get("/operator/team", { team: "capped" })).words).toContain(
     `their requests are refused: ${small.id} : team-daily: 100 of 100, from the plan small`,
   );
+  expect(meterOf(await operator.get("/operator/team", { team: "capped" }), "team-daily")).toContain(
+    "except for the members with a cap",
+  );
   expect((await operator.get("/operator/key", { account: small.id, key: small.keyId })).words).toMatch(
-    /Status Throttled .* team.{1,5}s team-daily : Used up/,
+    /team.{1,5}s limit team-daily has no room .* Status Throttled/,
   );
   expect((await operator.get("/operator/account", { account: small.id })).words).toContain("Throttled capped");
   await gateway.must("PATCH", "/teams/capped", { overrides: { "team-daily": { limit: 5000 } } });

@@ -203,5 +203,7 @@ test("an alarm deletes the rows of expired sessions in steps, and no others", as
   expect(await isSignedIn(later, "")).toBe(true);
   await leftAt(11);
   const { rows, alarm } = await own.object("directory", "dump");
-  expect({ rows: Object.keys(rows), alarm }).toEqual({ rows: lasting, alarm: null });
+  expect(Object.keys(rows)).toEqual(lasting);
+  // The only alarm left is the audit log's, which is months away.
+  expect(alarm).toBeGreaterThan(T0 + 30 * 24 * HOUR_MS);
 });

@@ -5,13 +5,10 @@ import { expectedText } from "../../policy/typed-amount.ts";
 import { minuteOf } from "../form.ts";
 import { link } from "../links.ts";
 import { Choices } from "../parts/choices.tsx";
-import { Heading, Layout, Section } from "../parts/layout.tsx";
-import { Meter } from "../parts/meters.tsx";
-import { capitalised, Select, Sheet, SheetField, SheetPage, Tick, useDraft } from "../parts/sheet.tsx";
+import { MeterSheetPage, Select, SheetField, SheetPage, Tick, useDraft } from "../parts/sheet.tsx";
 import { type Reading, readingsOf } from "../reading.ts";
-import { subjectLink } from "../subject.ts";
 import { useVisit } from "../visit.ts";
-import { dateText, nowIso } from "../wording.ts";
+import { capitalised, dateText, nowIso } from "../wording.ts";
 
 export const planText = (plan: string | null | undefined): string => (plan ? `the plan ${plan}` : "no plan");
 
@@ -88,26 +85,16 @@ export const DepositPage: FC<{ account: Account; reading: Reading }> = ({ accoun
     chosen: each.name === name,
   }));
   return (
-    <Layout title="Deposit" signedIn="operator" tab="Accounts">
-      <Heading above={<a href={subjectLink(subject)}>{account.id}</a>} title="Deposit" />
-      <div class="split">
-        <Section title={`Add to ${name}`}>
-          <Sheet submit="Make deposit" hidden={{ ...subject, name }}>
-            {options.length > 1 && <Choices label="Limit" options={options} />}
-            <SheetField
-              name="amount"
-              label="Amount"
-              hint={`${capitalised(expected)}.${kind.prepaid || period === "total" ? "" : ` It lasts for this ${period} only.`} A minus sign takes it away.`}
-              required
-              autofocus
-            />
-            <SheetField name="id" label="Reference (optional)" hint="Such as an invoice's number. Each counts once." />
-          </Sheet>
-        </Section>
-        <Section title="Now">
-          <Meter reading={reading} />
-        </Section>
-      </div>
-    </Layout>
+    <MeterSheetPage {...{ subject, reading }} title="Deposit" section={`Add to ${name}`} submit="Make deposit">
+      {options.length > 1 && <Choices label="Limit" options={options} />}
+      <SheetField
+        name="amount"
+        label="Amount"
+        hint={`${capitalised(expected)}.${kind.prepaid || period === "total" ? "" : ` It lasts for this ${period} only.`} A minus sign takes it away.`}
+        required
+        autofocus
+      />
+      <SheetField name="id" label="Reference (optional)" hint="Such as an invoice's number. Each counts once." />
+    </MeterSheetPage>
   );
 };

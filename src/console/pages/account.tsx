@@ -1,6 +1,6 @@
 import type { Child, FC } from "hono/jsx";
 import type { RefusalView } from "../../admin/refusal.ts";
-import type { Account, Holds, Key, Keys, Metered } from "../../admin/views.ts";
+import type { Account, Holds, Keys, Team } from "../../admin/views.ts";
 import { link, type Query } from "../links.ts";
 import { ActionButton, ActionLink } from "../parts/actions.tsx";
 import { Amounts } from "../parts/amounts.tsx";
@@ -9,7 +9,15 @@ import { Meters } from "../parts/meters.tsx";
 import { Badge, DoneNotice, Notice } from "../parts/notice.tsx";
 import { Overrides } from "../parts/overrides.tsx";
 import { RefusalNotice } from "../parts/refusal.tsx";
-import { AccountStatus, KeyStatus, Orphans, SpentLimits, Suspension } from "../parts/standing.tsx";
+import {
+  AccountStatus,
+  type KeyStanding,
+  KeyStatus,
+  Orphans,
+  SilentTeams,
+  SpentLimits,
+  Suspension,
+} from "../parts/standing.tsx";
 import { Pager, Table } from "../parts/table.tsx";
 import { readingsOf } from "../reading.ts";
 import { subjectLink, useChangeable, useFormQuery } from "../subject.ts";
@@ -22,9 +30,9 @@ interface AccountProps {
   account: Account;
   keys: Keys;
   holds: Holds;
-  last: RefusalView;
-  /** The limits of the listed keys' teams, as they apply to this account. */
-  teams: Map<string, Metered>;
+  last?: RefusalView;
+  /** The limits of the listed keys' teams, as they apply to this account. Undefined for one that did not answer. */
+  teams: Map<string, Team | undefined>;
   /** The page's own query, so that paging one list keeps the other's place. */
   place: Query;
 }
@@ -36,12 +44,12 @@ export const AccountPage: FC<AccountProps> = ({ account, keys, holds, last, team
     `${link("/operator/account", { ...place, [`${list}_after`]: after })}#${list}`;
   return (
     <Layout title={account.id} signedIn="operator" tab="Accounts">
-      <RefusalNotice last={last} withKey />
+      {!account.suspended && <RefusalNotice last={last} withKey />}
       <Heading
         above={<a href={link("/operator")}>Accounts</a>}
         title={account.id}
         facts={{
-          Status: <AccountStatus account={account} />,
+          Status: <AccountStatus account={account} last={last} />,
           Plan: account.plan ?? "None",
           "Billing day": account.billing_day,
         }}
@@ -63,7 +71,12 @@ export const AccountPage: FC<AccountProps> = ({ account, keys, holds, last, team
       </Heading>
       <div class="notices">
         <Suspension account={account} />
-        <SpentLimits of={[account, ...teams.values()]} />
+        <SpentLimits
+          of={[account, ...[...teams.values()].flatMap((team) => team ?? [])]}
+          last={last}
+          refusedTeam={keys.keys.find(({ id }) => id === last?.refusal?.key)?.team}
+        />
+        <SilentTeams ids={[...teams.keys()].filter((id) => !teams.get(id))} />
         <Orphans orphaned={account.orphaned} />
         <PlanNotices account={account} />
       </div>
@@ -98,7 +111,7 @@ export const AccountPage: FC<AccountProps> = ({ account, keys, holds, last, team
         <DoneNotice section="keys" />
         <Table
           columns={["Key", "Status", "Team", "Own limits", "Last used", ""]}
-          rows={keys.keys.map((key) => keyRow(account, key, teams.get(key.team ?? "")))}
+          rows={keys.keys.map((shown) => keyRow({ shown, account, last, team: teams.get(shown.team ?? "") }))}
           empty="No keys."
         />
         <Pager of="keys" after={place.keys_after} next={keys.next} to={paged("keys")} />
@@ -149,7 +162,8 @@ const RevokeLink: FC<{ account: string; id: string }> = ({ account, id }) => (
   </ActionLink>
 );
 
-function keyRow(account: Account, key: Key, team?: Metered): Child[] {
+function keyRow(standing: KeyStanding): Child[] {
+  const { account, shown: key } = standing;
   const own = readingsOf(key).filter(({ capacity }) => capacity !== "unlimited");
   return [
     <>
@@ -158,7 +172,7 @@ function keyRow(account: Account, key: Key, team?: Metered): Child[] {
       </a>
       {key.name && <div class="detail">{key.name}</div>}
     </>,
-    <KeyStatus shown={key} account={account} team={team} />,
+    <KeyStatus {...standing} />,
     <TeamLink team={key.team} />,
     own.length === 0
       ? "None"

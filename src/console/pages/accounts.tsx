@@ -6,10 +6,9 @@ import { Field } from "../parts/fields.tsx";
 import { Form } from "../parts/form.tsx";
 import { Heading, Layout, Section } from "../parts/layout.tsx";
 import { Notice } from "../parts/notice.tsx";
-import { capitalised } from "../parts/sheet.tsx";
 import { Pager, Table } from "../parts/table.tsx";
 import { subjectLink } from "../subject.ts";
-import { dateText } from "../wording.ts";
+import { capitalised, dateText } from "../wording.ts";
 
 export const SEARCHED = ["account", "team", "key"] as const;
 

@@ -1,6 +1,5 @@
 import type { FC } from "hono/jsx";
-import type { RefusalView } from "../../admin/refusal.ts";
-import type { Account, Key, Metered } from "../../admin/views.ts";
+import type { Key } from "../../admin/views.ts";
 import { scopesText } from "../form.ts";
 import { ActionLink } from "../parts/actions.tsx";
 import { Heading, Layout } from "../parts/layout.tsx";
@@ -8,7 +7,15 @@ import { MeterSection, Meters } from "../parts/meters.tsx";
 import { Notice } from "../parts/notice.tsx";
 import { Overrides } from "../parts/overrides.tsx";
 import { RefusalNotice } from "../parts/refusal.tsx";
-import { AccountStatus, KeyStatus, Orphans, SpentLimits, Suspension } from "../parts/standing.tsx";
+import {
+  AccountStatus,
+  type KeyStanding,
+  KeyStatus,
+  Orphans,
+  SilentTeams,
+  SpentLimits,
+  Suspension,
+} from "../parts/standing.tsx";
 import { readingsOf } from "../reading.ts";
 import { subjectLink, useChangeable } from "../subject.ts";
 import { dateText } from "../wording.ts";
@@ -18,27 +25,22 @@ export const TeamLink: FC<{ team: string | null }> = ({ team }) =>
 
 export const lastUseText = ({ last_used_at: at }: Key): string => (at ? dateText(at) : "No use on record");
 
-/** `team` has the limits of the key's team, as they apply to its account. */
-export const KeyPage: FC<{ account: Account; shown: Key; team?: Metered; last: RefusalView }> = ({
-  account,
-  shown,
-  team,
-  last,
-}) => {
+export const KeyPage: FC<KeyStanding> = ({ account, shown, team, last }) => {
   const subject = { account: account.id, key: shown.id };
   const [ownChanges, accountChanges] = [useChangeable(subject), useChangeable({ account: account.id })];
   const { revoked, expired, expires_at, grace_until } = shown;
   return (
     <Layout title={shown.id} signedIn="operator" tab="Accounts">
-      <RefusalNotice last={last} />
+      {!(account.suspended || revoked || expired) && <RefusalNotice last={last} />}
       <Heading
         above="Key"
         title={shown.id}
         facts={{
-          Status: <KeyStatus {...{ shown, account, team }} />,
+          Status: <KeyStatus {...{ shown, account, team, last }} />,
           Account: (
             <>
-              <a href={subjectLink({ account: account.id })}>{account.id}</a> <AccountStatus account={account} />
+              <a href={subjectLink({ account: account.id })}>{account.id}</a>{" "}
+              <AccountStatus account={account} last={last} />
             </>
           ),
           Plan: account.plan ?? "None",
@@ -72,7 +74,8 @@ export const KeyPage: FC<{ account: Account; shown: Key; team?: Metered; last: R
       <div class="notices">
         <Suspension account={account} />
         {expired && !revoked && <Notice tone="danger">The key has expired. A later expiry makes it work again.</Notice>}
-        <SpentLimits of={[shown, account, team]} />
+        <SpentLimits of={[shown, account, ...(team ? [team] : [])]} last={last} refusedTeam={shown.team} />
+        {shown.team !== null && !team && <SilentTeams ids={[shown.team]} />}
         <Orphans orphaned={account.orphaned} />
         {grace_until && !revoked && !expired && (
           <Notice tone="warning">

@@ -1,12 +1,10 @@
 import type { FC } from "hono/jsx";
 import { exactText, expectedText, type Measure } from "../../policy/typed-amount.ts";
 import { minuteOf } from "../form.ts";
-import { Heading, Layout, Section } from "../parts/layout.tsx";
-import { Meter } from "../parts/meters.tsx";
-import { capitalised, Sheet, SheetField } from "../parts/sheet.tsx";
+import { MeterSheetPage, SheetField } from "../parts/sheet.tsx";
 import { type Reading, readingsOf } from "../reading.ts";
-import { type Figures, type Subject, subjectLink, subjectName } from "../subject.ts";
-import { dateText, nowIso, numbersText } from "../wording.ts";
+import type { Figures, Subject } from "../subject.ts";
+import { capitalised, dateText, nowIso, numbersText } from "../wording.ts";
 
 interface LimitProps {
   subject: Subject;
@@ -29,60 +27,56 @@ export const LimitPage: FC<LimitProps> = ({ subject, figures, name, measure, lay
   const expected = capitalised(expectedText({ ...measure, mayBeUnlimited: true }));
   const afterwards = standing ? `the standing override (${numbersText(standing, measure.unit)})` : "the usual limit";
   return (
-    <Layout title={`Change ${name}`} signedIn="operator" tab="Accounts">
-      <Heading above={<a href={subjectLink(subject)}>{subjectName(subject)}</a>} title={`Change ${name}`} />
-      <div class="split">
-        <Section title={isTimed ? "Timed override" : "Override"}>
-          <Sheet submit="Save override" hidden={{ ...subject, name, layer: isTimed ? "timed" : "standing" }}>
-            {override.until && !isTimed && (
-              <p class="lead">A timed override lies over this one until {dateText(override.until)}.</p>
-            )}
-            <SheetField
-              name="limit"
-              label="New limit"
-              value={text(limit)}
-              hint={`${expected}. What is already used stays counted.`}
-              autofocus
-            />
-            {reading.window && (
-              <SheetField
-                name="window"
-                label="Window (optional)"
-                value={window}
-                hint="Such as 10s or 1m. Empty for the usual window."
-              />
-            )}
-            {reading.kind.hasBurst && (
-              <SheetField
-                name="burst"
-                label="Burst (optional)"
-                value={text(burst)}
-                hint={burstHint(reading, burst, measure)}
-              />
-            )}
-            {reading.kind.hasOverage && (reading.per === "account" || reading.per === "key") && (
-              <SheetField
-                name="overage"
-                label="Overage (optional)"
-                value={text(overage)}
-                hint="How much more is admitted past the limit, or “Unlimited”. 0 for none, empty for the usual overage."
-              />
-            )}
-            <SheetField
-              name="until"
-              label="Until, in UTC (optional)"
-              type="datetime-local"
-              value={isTimed ? minuteOf(override.until) : undefined}
-              min={minuteOf(nowIso())}
-              hint={`At this time ${afterwards} comes back. Empty for no end.`}
-            />
-          </Sheet>
-        </Section>
-        <Section title="In force now">
-          <Meter reading={reading} />
-        </Section>
-      </div>
-    </Layout>
+    <MeterSheetPage
+      {...{ subject, reading }}
+      title={`Change ${name}`}
+      section={isTimed ? "Timed override" : "Override"}
+      submit="Save override"
+      hidden={{ layer: isTimed ? "timed" : "standing" }}
+    >
+      {override.until && !isTimed && (
+        <p class="lead">A timed override lies over this one until {dateText(override.until)}.</p>
+      )}
+      <SheetField
+        name="limit"
+        label="New limit"
+        value={text(limit)}
+        hint={`${expected}. What is already used stays counted.`}
+        autofocus
+      />
+      {reading.window && (
+        <SheetField
+          name="window"
+          label="Window (optional)"
+          value={window}
+          hint="Such as 10s or 1m. Empty for the usual window."
+        />
+      )}
+      {reading.kind.hasBurst && (
+        <SheetField
+          name="burst"
+          label="Burst (optional)"
+          value={text(burst)}
+          hint={burstHint(reading, burst, measure)}
+        />
+      )}
+      {reading.kind.hasOverage && (reading.per === "account" || reading.per === "key") && (
+        <SheetField
+          name="overage"
+          label="Overage (optional)"
+          value={text(overage)}
+          hint="How much more is admitted past the limit, or “Unlimited”. 0 for none, empty for the usual overage."
+        />
+      )}
+      <SheetField
+        name="until"
+        label="Until, in UTC (optional)"
+        type="datetime-local"
+        value={isTimed ? minuteOf(override.until) : undefined}
+        min={minuteOf(nowIso())}
+        hint={`At this time ${afterwards} comes back. Empty for no end${standing ? ", which replaces the standing override" : ""}.`}
+      />
+    </MeterSheetPage>
   );
 };
 

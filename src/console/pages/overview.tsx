@@ -1,6 +1,7 @@
 import type { Child, FC } from "hono/jsx";
 import type { RefusalView } from "../../admin/refusal.ts";
 import type { Me } from "../../admin/views.ts";
+import { scopesText } from "../form.ts";
 import { ROOT } from "../links.ts";
 import { Heading, Layout } from "../parts/layout.tsx";
 import { MeterSection, Meters } from "../parts/meters.tsx";
@@ -17,13 +18,13 @@ function factsOf({ plan, plan_until, next_plan, key, key_name, scopes, expires_a
         {key_name} <code>{key}</code>
       </>
     ),
-    ...(scopes && { Scopes: scopes.join(", ") || "None" }),
+    ...(scopes && { Scopes: scopesText(scopes) }),
     ...(expires_at && { "Key expires": dateText(expires_at) }),
     "As of": secondText(nowIso()),
   };
 }
 
-export const OverviewPage: FC<{ me: Me; last: RefusalView }> = ({ me, last }) => {
+export const OverviewPage: FC<{ me: Me; last?: RefusalView }> = ({ me, last }) => {
   const readings = readingsOf(me, last);
   return (
     <Layout title="Your limits" signedIn="customer" tab="Limits">

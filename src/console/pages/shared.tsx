@@ -16,6 +16,10 @@ export const TeamPage: FC<{ team: Team; members: Members; after?: string }> = ({
   const stopped = members.items.flatMap((member) =>
     useRefusing(cappedFor(team, member)).flatMap((reading) => (reading.name in member.caps ? { member, reading } : [])),
   );
+  const readings = readingsOf(team).map((each) => ({
+    ...each,
+    hasCaps: members.items.some(({ caps }) => each.name in caps),
+  }));
   return (
     <Layout title={team.id} signedIn="operator" tab="Accounts">
       <Heading above="Team" title={team.id} />
@@ -48,7 +52,7 @@ export const TeamPage: FC<{ team: Team; members: Members; after?: string }> = ({
         <Pager of="members" after={after} next={members.next} to={(after) => subjectLink(subject, { after })} />
       </Section>
       <Overrides subject={subject} figures={team} />
-      <Meters readings={readingsOf(team)} subject={useChangeable(subject)} empty="The policy has no limits per team." />
+      <Meters readings={readings} subject={useChangeable(subject)} empty="The policy has no limits per team." />
     </Layout>
   );
 };

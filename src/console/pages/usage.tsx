@@ -13,7 +13,7 @@ import { HistoryLayout, KeyName } from "../parts/history-layout.tsx";
 import { Section } from "../parts/layout.tsx";
 import { Notice } from "../parts/notice.tsx";
 import { Pager, ROWS } from "../parts/table.tsx";
-import { amountText, daysText, dayText, unitText } from "../wording.ts";
+import { amountText, capitalised, daysText, dayText } from "../wording.ts";
 
 /** What the page's query asks for. */
 export type Choice = Range & { by?: Dimension; unit?: string; order?: Order };
@@ -112,7 +112,7 @@ export const SharesPage: FC<UsageProps & { by: Dimension; shares: Share[]; skipp
   const order = choice.order ?? (unit === undefined ? "admitted" : undefined);
   const options: Option[] = [
     ...(["admitted", "refused"] as const).map((each) => ({
-      name: unitText(each),
+      name: capitalised(each),
       href: usageLink(props, { order: each }),
       chosen: each === order,
     })),
@@ -134,9 +134,9 @@ export const SharesPage: FC<UsageProps & { by: Dimension; shares: Share[]; skipp
       <Section title={daysText(choice.from, choice.to)}>
         <Totals {...{ total, units }} />
       </Section>
-      <Section title={`${unitText(by)}s${rows.length > 0 && shares.length > ROWS ? ` ${place}` : ""}`} id="list">
+      <Section title={`${capitalised(by)}s${rows.length > 0 && shares.length > ROWS ? ` ${place}` : ""}`} id="list">
         {rows.length > 0 ? (
-          <FiguresTable heading={unitText(by)} {...{ rows, units, unit }} />
+          <FiguresTable heading={capitalised(by)} {...{ rows, units, unit }} />
         ) : (
           <p class="panel empty">No more {by}s.</p>
         )}

@@ -1,7 +1,6 @@
 import { raw } from "hono/html";
 import { type FC, useContext } from "hono/jsx";
-import { barChart, type Series } from "../../chart/bar-chart.ts";
-import type { Currency } from "../../policy/currency.ts";
+import { type BarChart, barChart, type Series } from "../../chart/bar-chart.ts";
 import { PageCurrency } from "../currency.ts";
 import { addDays, DAY_MS, dayCount, type Range } from "../history/range.ts";
 import { costIn, type Usage } from "../history/usage.ts";
@@ -10,15 +9,6 @@ import { costName } from "./figures.tsx";
 
 /** A longer range is drawn from its first day with figures to its last, which the history's own age bounds. */
 const MOST_DAYS = 366;
-
-/** An axis shows whole numbers, and needs about this many to be read. */
-const LEAST_LEVELS = 4;
-
-/** How much money 1 on the axis stands for: a whole unit of the currency, or less where the amounts are small. */
-function moneyScale(most: number, { code, decimals }: Currency): [step: number, name: string] {
-  const power = Math.min(decimals, Math.max(0, Math.floor(Math.log10(most / LEAST_LEVELS))));
-  return [10 ** power, power === decimals ? code : `Units of ${amountText(10 ** power, "money")}`];
-}
 
 /** The cost in one unit, and the requests, for each day. `days` has at least one. */
 export const DayCharts: FC<{ days: Usage[]; range: Range; unit: string | undefined }> = ({ days, range, unit }) => {
@@ -30,7 +20,12 @@ export const DayCharts: FC<{ days: Usage[]; range: Range; unit: string | undefin
     return byDay.get(day) ?? { day, admitted: 0, refused: 0, cost: {} };
   });
 
-  const chart = (what: string, series: Series[], words: (usage: Usage) => string, inBytes = false): string =>
+  const chart = (
+    what: string,
+    series: Series[],
+    words: (usage: Usage) => string,
+    axis?: Pick<BarChart, "inBytes" | "decimals">,
+  ): string =>
     barChart({
       title: `${what} by day`,
       summary: `${what} by day, ${daysText(from, to)}. The table below has the figures.`,
@@ -39,18 +34,16 @@ export const DayCharts: FC<{ days: Usage[]; range: Range; unit: string | undefin
       series,
       describe: (step) => `${dayText(addDays(from, step))}: ${words(steps[step] as Usage)}`,
       height: 200,
-      inBytes,
+      ...axis,
     }).text;
 
   const costChart = (unit: string): string => {
-    const costs = steps.map((usage) => costIn(usage, unit));
-    const currency = unit === "money" && useContext(PageCurrency);
-    const [step, name] = currency ? moneyScale(Math.max(1, ...costs), currency) : [1, costName(unit)];
+    const currency = unit === "money" ? useContext(PageCurrency) : undefined;
     return chart(
-      name,
-      [{ name: unit, colour: "use", values: costs.map((cost) => cost / step) }],
+      currency?.code ?? costName(unit),
+      [{ name: unit, colour: "use", values: steps.map((usage) => costIn(usage, unit)) }],
       (usage) => amountText(costIn(usage, unit), unit),
-      unit === "bytes",
+      { inBytes: unit === "bytes", decimals: currency?.decimals },
     );
   };
   const requestChart = chart(

@@ -1,9 +1,9 @@
 import type { Child, FC } from "hono/jsx";
 import { costIn, type Figures } from "../history/usage.ts";
-import { amountText, unitText } from "../wording.ts";
+import { amountText, capitalised } from "../wording.ts";
 
 /** Requests are counted as admitted and refused too, so a quota's count of them needs another name. */
-export const costName = (unit: string): string => (unit === "requests" ? "Billed requests" : unitText(unit));
+export const costName = (unit: string): string => (unit === "requests" ? "Billed requests" : capitalised(unit));
 
 interface Column {
   name: string;

@@ -6,7 +6,7 @@ import type { Subject } from "../subject.ts";
 import { amountText } from "../wording.ts";
 import { Section } from "./layout.tsx";
 import { Badge } from "./notice.tsx";
-import { Wait } from "./wait.tsx";
+import { Outlook } from "./wait.tsx";
 
 /** In percent of the bar, so that a little usage of a large limit still shows. */
 const LEAST_WIDTH = 0.75;
@@ -72,7 +72,10 @@ export const Meter: FC<{ reading: Reading; subject?: Subject }> = ({ reading, su
         {hasRefused && <Badge tone={obstacle ? "danger" : "plain"}>Last refusal</Badge>}
         {state && <Badge tone={state.tone}>{state.label}</Badge>}
       </header>
-      <p class="terms">{termsOf(reading)}</p>
+      <p class="terms">
+        {termsOf(reading)}
+        {reading.hasCaps && ", except for the members with a cap"}
+      </p>
       <p class="figure">
         <strong>{amountText(figure, unit)}</strong> {caption}
       </p>
@@ -87,9 +90,9 @@ export const Meter: FC<{ reading: Reading; subject?: Subject }> = ({ reading, su
       </dl>
       <footer>
         <div>
-          {outlookOf(reading).map(([text, at]) => (
+          {outlookOf(reading).map((line) => (
             <p>
-              {text} {at && <Wait until={at} />}
+              <Outlook of={line} />
             </p>
           ))}
         </div>

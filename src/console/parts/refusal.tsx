@@ -2,6 +2,7 @@ import type { Child, FC } from "hono/jsx";
 import type { Obstacle } from "../../admin/obstacle.ts";
 import type { RefusalView } from "../../admin/refusal.ts";
 import { agoText, amountText, endText, quantityText, secondText, waitText } from "../wording.ts";
+import { Notice } from "./notice.tsx";
 import { Wait } from "./wait.tsx";
 
 type Refusal = NonNullable<RefusalView["refusal"]>;
@@ -14,6 +15,9 @@ const OWNERS = {
   platform: "the platform's",
   ip: "the IP address's",
 };
+
+/** How a route's label starts if the route takes every method. */
+const ANY_METHOD = /^\* /;
 
 const UNTIL_CHANGED = "The same call does not pass until the limit changes";
 
@@ -101,8 +105,13 @@ const LimitName: FC<{ limit: NonNullable<Refusal["limit"]> }> = ({ limit: { name
   </>
 );
 
-/** Why the last refused call was refused, and when the same call passes. `withKey` names the key that made it. */
-export const RefusalNotice: FC<{ last: RefusalView; withKey?: boolean }> = ({ last: { refusal }, withKey }) => {
+/**
+ * Why the last refused call was refused, and when the same call passes. `last` is absent if it could not be read, and
+ * `withKey` names the key that made the call.
+ */
+export const RefusalNotice: FC<{ last?: RefusalView; withKey?: boolean }> = ({ last, withKey }) => {
+  if (!last) return <Notice tone="warning">The last refusal could not be read. Reload this page in a moment.</Notice>;
+  const { refusal } = last;
   if (!refusal) return null;
   const { at, key, route, limit, scope, obstacles } = refusal;
   const limits = obstacles.flatMap((each) => (each.limit ? [{ ...each, limit: each.limit }] : []));
@@ -116,7 +125,7 @@ export const RefusalNotice: FC<{ last: RefusalView; withKey?: boolean }> = ({ la
         A call{" "}
         {route && (
           <>
-            to <code>{route}</code>{" "}
+            to <code>{route.replace(ANY_METHOD, "")}</code>{" "}
           </>
         )}
         {withKey && key && (

@@ -1,9 +1,13 @@
 import { createContext, type FC, type PropsWithChildren, useContext } from "hono/jsx";
 import type { AdminError } from "../../admin/error.ts";
 import type { Query } from "../links.ts";
+import type { Reading } from "../reading.ts";
+import { type Subject, subjectLink, subjectName } from "../subject.ts";
+import { capitalised } from "../wording.ts";
 import { Field, type FieldProps } from "./fields.tsx";
 import { Form } from "./form.tsx";
-import { Layout } from "./layout.tsx";
+import { Heading, Layout, Section } from "./layout.tsx";
+import { Meter } from "./meters.tsx";
 import { Notice } from "./notice.tsx";
 
 /** The form of a change: where it posts, where it returns to, and what it held if it was refused. */
@@ -16,8 +20,6 @@ export interface Draft {
 export const DraftContext = createContext<Draft | undefined>(undefined);
 
 export const useDraft = (): Draft => useContext(DraftContext) as Draft;
-
-export const capitalised = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 
 /** An operation's problems as sentences. A field has the name of its place in the operation's input. */
 function problemsOf({ refused }: Draft): { field?: string; text: string }[] {
@@ -44,7 +46,7 @@ interface SheetProps {
   destructive?: boolean;
 }
 
-export const Sheet: FC<PropsWithChildren<SheetProps>> = ({ hidden, submit, destructive, children }) => {
+const Sheet: FC<PropsWithChildren<SheetProps>> = ({ hidden, submit, destructive, children }) => {
   const draft = useDraft();
   const { action, back } = draft;
   const general = problemsOf(draft).filter(({ field }) => field === undefined);
@@ -79,6 +81,36 @@ export const SheetPage: FC<PropsWithChildren<SheetProps & { title: string; above
       <h1>{title}</h1>
       {children}
     </Sheet>
+  </Layout>
+);
+
+interface MeterSheetProps extends SheetProps {
+  subject: Subject;
+  title: string;
+  /** The heading above the form. */
+  section: string;
+  reading: Reading;
+}
+
+/** A page with a form beside the meter that it changes. */
+export const MeterSheetPage: FC<PropsWithChildren<MeterSheetProps>> = ({
+  subject,
+  title,
+  section,
+  reading,
+  hidden,
+  ...sheet
+}) => (
+  <Layout title={title} signedIn="operator" tab="Accounts">
+    <Heading above={<a href={subjectLink(subject)}>{subjectName(subject)}</a>} title={title} />
+    <div class="split">
+      <Section title={section}>
+        <Sheet {...sheet} hidden={{ ...subject, name: reading.name, ...hidden }} />
+      </Section>
+      <Section title="In force now">
+        <Meter reading={reading} />
+      </Section>
+    </div>
   </Layout>
 );
 

@@ -1,39 +1,49 @@
 // What is wrong with an account, a key or a team, for the top of its page.
 import type { FC } from "hono/jsx";
+import type { RefusalView } from "../../admin/refusal.ts";
 import type { Account, Key, Metered, Team } from "../../admin/views.ts";
 import { link } from "../links.ts";
-import { stateOf } from "../reading.ts";
-import { hasRunOut, useRefusing } from "../standing.ts";
+import { outlookOf, type Prospect, stateOf } from "../reading.ts";
+import { troublesOf, useSpent } from "../standing.ts";
 import { useFormQuery } from "../subject.ts";
 import { amountText } from "../wording.ts";
 import { ActionButton } from "./actions.tsx";
 import { Badge, Notice } from "./notice.tsx";
+import { Outlook } from "./wait.tsx";
 
-/** "Active" only if none of these limits has run out. */
-const LimitBadges: FC<{ of: Metered[] }> = ({ of }) => {
-  const refused = useRefusing(...of);
-  const spent = refused.filter(hasRunOut);
-  const labels = new Set(spent.map(({ kind }) => (kind.prepaid ? "Out of funds" : "Throttled")));
+/** "Active" only if none of these limits has run out, and the last refused call would pass. */
+const LimitBadges: FC<{ of: Metered[]; last?: RefusalView }> = ({ of, last }) => {
+  const troubles = troublesOf(of.flatMap(useSpent), last?.refusal?.obstacles ?? []);
   return (
     <>
-      {labels.size === 0 && <Badge tone="good">Active</Badge>}
-      {[...labels].map((label) => (
-        <Badge tone="danger">{label}</Badge>
+      {troubles.length === 0 && <Badge tone="good">Active</Badge>}
+      {troubles.map((label) => (
+        <>
+          <Badge tone="danger">{label}</Badge>{" "}
+        </>
       ))}
-      {refused.some((each) => each.kind.prepaid && !hasRunOut(each)) && <Badge>No funds</Badge>}
     </>
   );
 };
 
-export const AccountStatus: FC<{ account: Account }> = ({ account }) =>
-  account.suspended ? <Badge tone="danger">Suspended</Badge> : <LimitBadges of={[account]} />;
+export const AccountStatus: FC<{ account: Account; last?: RefusalView }> = ({ account, last }) =>
+  account.suspended ? <Badge tone="danger">Suspended</Badge> : <LimitBadges of={[account]} last={last} />;
 
-/** A key is no better off than its account, and its `team` if that is given. */
-export const KeyStatus: FC<{ shown: Key; account: Account; team?: Metered }> = ({ shown, account, team }) => {
+export interface KeyStanding {
+  shown: Key;
+  account: Account;
+  /** The limits of the key's team, as they apply to its account. Absent also if the team did not answer. */
+  team?: Team;
+  last?: RefusalView;
+}
+
+/** A key is no better off than its account and its team. Another key's refusal says nothing about it. */
+export const KeyStatus: FC<KeyStanding> = ({ shown, account, team, last }) => {
   if (shown.revoked) return <Badge>Revoked</Badge>;
   if (shown.expired) return <Badge tone="danger">Expired</Badge>;
   if (account.suspended) return <Badge tone="danger">Account suspended</Badge>;
-  return <LimitBadges of={[shown, account, ...(team ? [team] : [])]} />;
+  const own = last?.refusal?.key === shown.id ? last : undefined;
+  return <LimitBadges of={[shown, account, ...(team ? [team] : [])]} last={own} />;
 };
 
 export const Suspension: FC<{ account: Account }> = ({ account }) => {
@@ -48,22 +58,43 @@ export const Suspension: FC<{ account: Account }> = ({ account }) => {
   ) : null;
 };
 
-/** Names the limits that have run out. */
-export const SpentLimits: FC<{ of: (Metered | undefined)[] }> = ({ of }) => {
-  const spent = useRefusing(...of.filter((figures) => figures !== undefined)).filter(hasRunOut);
-  return spent.length === 0 ? null : (
+interface SpentProps {
+  of: (Metered & { id?: string })[];
+  last?: RefusalView;
+  /** The team of the key that was refused last. */
+  refusedTeam?: string | null;
+}
+
+/** Names the limits that have run out, apart from those that the notice of the `last` refusal names. */
+export const SpentLimits: FC<SpentProps> = ({ of, last, refusedTeam }) => {
+  const named = new Set(last?.refusal?.obstacles.map(({ limit }) => limit?.name));
+  const spent = of.flatMap((owner) => useSpent(owner).map((reading) => ({ reading, id: owner.id })));
+  const others = spent.filter(
+    ({ reading, id }) => !named.has(reading.name) || (reading.per === "team" && id !== refusedTeam),
+  );
+  return others.length === 0 ? null : (
     <Notice tone="danger">
-      Requests under these limits are refused now:
+      Requests under these limits are {others.length < spent.length && "also "}refused now:
       <ul>
-        {spent.map((reading) => (
+        {others.map(({ reading, id }) => (
           <li>
-            The {reading.per}'s <strong>{reading.name}</strong>: {stateOf(reading)?.label}.
+            The {reading.per === "team" ? `team ${id}` : reading.per}'s <strong>{reading.name}</strong>:{" "}
+            {stateOf(reading)?.label}. <Outlook of={outlookOf(reading)[0] as Prospect} />.
           </li>
         ))}
       </ul>
     </Notice>
   );
 };
+
+/** Says which teams' limits the page lacks. */
+export const SilentTeams: FC<{ ids: string[] }> = ({ ids }) => (
+  <>
+    {ids.map((id) => (
+      <Notice tone="warning">The team {id} is not answering, so its limits are left out of this page.</Notice>
+    ))}
+  </>
+);
 
 export const Orphans: FC<Pick<Team, "orphaned">> = ({ orphaned }) =>
   orphaned ? (
