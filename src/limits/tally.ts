@@ -188,6 +188,7 @@ export class Tally implements Counter {
     if (!this.rule.period) return;
     state.opened ??= Math.max(state.start, periodStart(this.#now, this.rule));
     if (!inShadow) state.isEnforced = true;
+    if (state.mayBeShadow) state.mayBeShadow = undefined;
   }
 
   /** Call it before the limit falls. */

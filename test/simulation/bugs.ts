@@ -237,7 +237,7 @@ export const BUGS = [
     "record.resets = head.resets",
     "record.resets = 0",
   ),
-  bug("a reset frees what is held", "limits/tally.ts", "{ used, covered:", "{ used, held: 0, covered:"),
+  bug("a reset frees what is held", "limits/tally.ts", "covered: undefined,", "covered: undefined, held: 0,"),
   bug("a reset leaves a block", "ledger/counter-set.ts", "this.#penalties.get(name)?.reset();", ""),
 
   // Addresses.
