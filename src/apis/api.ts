@@ -24,7 +24,7 @@ export interface Edit {
 }
 
 /** What a request asks of a model. */
-export interface Ask {
+interface Ask {
   model: unknown;
   /** The most output of one choice: 0 for a call that has none, and absent if the request names no limit. */
   output?: number;
@@ -45,7 +45,7 @@ export interface Input {
 }
 
 /** What a response has said so far. */
-export interface Report {
+interface Report {
   input?: Input;
   /** All the output up to the report, reasoning included. */
   output?: number;

@@ -136,7 +136,7 @@ export interface Settle {
 }
 
 /** An isolate asks for a slice of a route's limits: `want` if it can be had, and no less than `least`. */
-export interface Borrow extends Pick<Admit, "id" | "limits" | "caller"> {
+interface Borrow extends Pick<Admit, "id" | "limits" | "caller"> {
   op: "lease";
   want: Cost;
   least: Cost;

@@ -1,6 +1,5 @@
-import type { JsonScanner } from "./json-scanner.ts";
+import { code, type JsonScanner } from "./json-scanner.ts";
 
-const code = (character: string): number => character.charCodeAt(0);
 /** With the bytes of a byte order mark, behind which an array would be taken for one document. */
 const WHITESPACE = [..." \t\r\n\xEF\xBB\xBF"].map(code);
 const ARRAY_SYNTAX = [..."[,]"].map(code);

@@ -47,7 +47,7 @@ const WORD = 9;
 const NUMBER = 10;
 const FAILED = 11;
 
-const code = (character: string): number => character.charCodeAt(0);
+export const code = (character: string): number => character.charCodeAt(0);
 const [QUOTE, BACKSLASH, OPEN_OBJECT, OPEN_ARRAY] = [code('"'), code("\\"), code("{"), code("[")];
 const BYTE_ORDER_MARK = "\xEF\xBB\xBF";
 const WORDS = new Map(["true", "false", "null"].map((word) => [code(word), word]));

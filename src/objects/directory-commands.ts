@@ -9,7 +9,7 @@ import type { Orphaned, PolicyAnswer, PolicyCommand } from "./policy-versions.ts
 import type { Opening, SessionName, SessionSecret } from "./sessions.ts";
 
 export { ROLES, type Role } from "./admin-tokens.ts";
-export type { AdminToken, AuditEntry, Loss, Orphaned, PolicyVersion, SessionName, SessionSecret };
+export type { AdminToken, AuditEntry, Loss, PolicyVersion, SessionName, SessionSecret };
 
 /** Whose a key is. The account's object has the last word on whether it still works, and on its terms. */
 export interface KeyOwner extends KeyTerms {
@@ -47,7 +47,7 @@ export interface SavedPolicy {
 }
 
 /** How far the restore of one backup has come. */
-export type RestoreState = "new" | "under-way" | "finished";
+type RestoreState = "new" | "under-way" | "finished";
 
 /** The first 48 bits of a key's hash. */
 export function fingerprintOf(sha256: string): number {

@@ -6,7 +6,7 @@ import { MAX_AMOUNT } from "../limits/rule.ts";
 import { byName, ceiling, duration, expecting, list, matching, name, oneOf, size, table, whole } from "./fields.ts";
 
 /** The model APIs that a route's `usage` may name. Each is a dialect too. */
-export const APIS = ["openai", "anthropic", "gemini", "ollama"] as const;
+const APIS = ["openai", "anthropic", "gemini", "ollama"] as const;
 const DIALECTS = ["simple", "coded", "standard", ...APIS] as const;
 
 export const REGIONS = [

@@ -28,7 +28,7 @@ export async function customer(gateway, funds = 10_000_000) {
   };
 }
 
-export const head = (response, type = "text/event-stream") => response.writeHead(200, { "Content-Type": type });
+const head = (response, type = "text/event-stream") => response.writeHead(200, { "Content-Type": type });
 
 export function answers(origin, body, status) {
   origin.handler = (_, response) => json(response, body, status);

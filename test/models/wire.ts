@@ -3,7 +3,7 @@ import { readFile } from "node:fs/promises";
 import { parse } from "smol-toml";
 
 export const example = await readFile("examples/llm.toml", "utf8");
-export const WORDS = ["Hel", "ló, ", 'a "usage": 😀\n'];
+const WORDS = ["Hel", "ló, ", 'a "usage": 😀\n'];
 export const TEXT = WORDS.join("");
 export const event = (data) => `data: ${JSON.stringify(data)}\n\n`;
 export const DONE = "data: [DONE]\n\n";
