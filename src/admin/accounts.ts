@@ -61,7 +61,7 @@ export async function updateAccount(backend: Backend, id: string, input: inputs.
       nextPlan: checkPlan(policy, given.next_plan, ["next_plan"]),
       suspended: given.suspended,
       billingDay: given.billing_day,
-      overrides: await checkOverrides(policy, given.overrides, ["account", "key", "team"], () =>
+      overrides: await checkOverrides(policy, input.overrides, ["account", "key", "team"], () =>
         getAccount(backend, id),
       ),
     };

@@ -19,7 +19,7 @@ const override = table({ ...numbers, until: z.optional(z.nullable(instant)) }).c
     "needs a limit, or another of its numbers to change",
   ),
 );
-const overrides = z.optional(byName(z.nullable(override)));
+export const overrides = z.optional(byName(z.nullable(override)));
 // The messages of these two schemas never quote the input, which may be a live key.
 const key = z
   .string("must be text")
@@ -151,7 +151,7 @@ export const loadedPage = table({
 export const objectStep = table({ ...placed, after: paging.after });
 export const opening = table({ ...objectStep.shape, created_at: z.optional(instant) });
 
-export type OverridesInput = z.output<typeof overrides>;
+export type Overrides = z.input<typeof overrides>;
 export type NewKey = z.input<typeof newKey>;
 export type KeyPatch = z.input<typeof keyPatch>;
 export type AccountPatch = z.input<typeof accountPatch>;

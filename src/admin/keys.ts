@@ -23,7 +23,7 @@ export function addKey(backend: Backend, account: string, input: inputs.NewKey =
     if (opening) backend.operator.allow("account.update");
     if (given.id?.startsWith(SUBJECT_PREFIX))
       refuse(["id"], `cannot begin with "${SUBJECT_PREFIX}", which names the subject of a JWT`);
-    const overrides = await checkOverrides(backend.policy, given.overrides, ["key"]);
+    const overrides = await checkOverrides(backend.policy, input.overrides, ["key"]);
     const plan = checkPlan(backend.policy, opening?.plan, ["account", "plan"]);
     checkUsage(backend.policy, opening?.used ?? {}, "account", ["account", "used"]);
     const key = given.key ?? (given.sha256 === undefined ? newSecret(KEY_PREFIX) : undefined);
@@ -84,13 +84,13 @@ export async function getKey(backend: Backend, account: string, id: string): Pro
 
 export function updateKey(backend: Backend, account: string, id: string, input: inputs.KeyPatch): Promise<views.Key> {
   return backend.operator.change("key.update", account, async () => {
-    const { expires_at: expiresAt, overrides, ...changes } = parse(inputs.keyPatch, input);
+    const { expires_at: expiresAt, ...changes } = parse(inputs.keyPatch, input);
     if (changes.team !== undefined && !backend.gateway)
       refuse(["team"], "comes from the middleware's `account` function");
     return change(backend, account, id, {
       ...changes,
       expiresAt,
-      overrides: await checkOverrides(backend.policy, overrides, ["key"], () => getKey(backend, account, id)),
+      overrides: await checkOverrides(backend.policy, input.overrides, ["key"], () => getKey(backend, account, id)),
     });
   });
 }

@@ -4,9 +4,9 @@ import type { Per } from "../limits/rule.ts";
 import { buildNumbers } from "../policy/build.ts";
 import type { Policy } from "../policy/policy.ts";
 import { type Place, problem } from "../policy/problems.ts";
-import { numbersFault } from "../policy/validate.ts";
-import { invalid } from "./error.ts";
-import type { OverridesInput } from "./inputs.ts";
+import { numbersFault, sizeProblems } from "../policy/validate.ts";
+import { invalid, parse } from "./error.ts";
+import * as inputs from "./inputs.ts";
 
 // Checks the names of limits and plans in an operator's input against the policy in force.
 
@@ -36,15 +36,16 @@ export function checkFuture(until: number | null | undefined, place: Place): voi
 }
 
 /**
- * Checks overrides, and gives them as changes. `stored` reads the present ones, which can be removed even if their
- * limit has left the policy.
+ * Checks overrides as the operator wrote them, and gives them as changes. `stored` reads the present ones, which can be
+ * removed even if their limit has left the policy.
  */
 export async function checkOverrides(
   policy: Policy,
-  overrides: OverridesInput,
+  written: inputs.Overrides,
   pers: Per[],
   stored?: () => Promise<{ overrides: object }>,
 ): Promise<OverrideChange[]> {
+  const overrides = parse(inputs.overrides, written, "overrides");
   const entries = Object.entries(overrides ?? {});
   const removable = stored && entries.some(([, given]) => given === null) ? (await stored()).overrides : {};
   return entries.flatMap(([name, given]): OverrideChange | OverrideChange[] => {
@@ -55,6 +56,8 @@ export async function checkOverrides(
     const numbers = buildNumbers(given);
     const fault = numbersFault(definition, numbers, !pers.includes("account"));
     if (fault) refuse(["overrides", name], fault);
+    const sizes = sizeProblems(definition, written?.[name], ["overrides", name]);
+    if (sizes.length > 0) throw invalid(sizes);
     checkFuture(given.until, ["overrides", name, "until"]);
     const changes: OverrideChange[] = given.until === null ? [{ names, to: "end" }] : [];
     if (Object.values(numbers).some((number) => number !== undefined))

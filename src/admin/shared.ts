@@ -23,10 +23,9 @@ export async function updateTeam(backend: Backend, id: string, input: inputs.Tea
 /** Each account keeps a copy of its team's overrides, so that an unlimited team is never on a request's path. */
 async function configureTeam(backend: Backend, id: string, input: inputs.TeamPatch): Promise<Change<undefined>> {
   const object = objectName("team", parse(inputs.id, id, "team"));
+  parse(inputs.teamPatch, input);
   const patch = {
-    overrides: await checkOverrides(backend.policy, parse(inputs.teamPatch, input).overrides, ["team"], () =>
-      getTeam(backend, id),
-    ),
+    overrides: await checkOverrides(backend.policy, input.overrides, ["team"], () => getTeam(backend, id)),
   };
   if (backend.gateway) await backend.askDirectory({ op: "addTeam", id });
   const { profile, before } = await backend.ask(object, { op: "configure", limits: backend.limits("team"), patch });

@@ -21,6 +21,7 @@ import {
   releaseProblems,
   renameProblems,
   routeProblems,
+  sizeProblems,
   unreachableProblems,
   usageProblems,
 } from "./validate.ts";
@@ -110,6 +111,7 @@ function compile(document: unknown, { version = 0, heritage, accepted, needsRout
     Object.assign(limit.definition, inherited("limits", name, data));
     policy.limits.set(name, limit);
     problems.push(...limitProblems(limit.definition));
+    if (!accepted) problems.push(...sizeProblems(limit.definition, data, ["limits", name]));
   }
   if (!accepted) problems.push(...nameProblems(Object.keys(rawLimits)));
   for (const part of ["limits", "plans"]) {
@@ -132,6 +134,7 @@ function compile(document: unknown, { version = 0, heritage, accepted, needsRout
       const numbers = buildNumbers(settings);
       const fault = numbersFault(definition, numbers);
       if (fault) problems.push(problem(["plans", plan, name], fault));
+      if (!accepted) problems.push(...sizeProblems(definition, data, ["plans", plan, name]));
       definition.plans = { ...definition.plans, ...Object.fromEntries(storedAs.map((each) => [each, numbers])) };
     }
   }

@@ -78,6 +78,16 @@ export function numbersFault(
   return undefined;
 }
 
+/** Finds a size such as "1GiB" given for money. It needs the numbers as `written`, since parsing hides a size. */
+export function sizeProblems(definition: Definition, written: unknown, place: Place): Problem[] {
+  if (!costsMoney(definition) || definition.unit === "bytes") return [];
+  return ["limit", "burst", "overage"].flatMap((field) => {
+    const amount: unknown = Object(written)[field];
+    if (typeof amount !== "string" || amount === "unlimited") return [];
+    return problem([...place, field], `must be a whole number in the smallest unit of money, not the size "${amount}"`);
+  });
+}
+
 /** `allKnown` is false if the route names a limit that could not be read. */
 export function routeProblems(route: Route, allKnown: boolean): Problem[] {
   const problems: Problem[] = [];
