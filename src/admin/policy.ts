@@ -48,7 +48,11 @@ export async function checkPolicy(control: PolicyControl, document: unknown): Pr
   await control.policies.check();
   const hash = await hashOf(JSON.stringify(document));
   const { losses, isDeployed } = await askDirectory(control.directory, { op: "checkPolicy", document, hash });
-  return { losses: losses.map(showLoss), deployed: isDeployed };
+  const shown = losses.map((loss) => ({
+    ...showLoss(loss),
+    becomes: loss.becomes === loss.name ? undefined : loss.becomes,
+  }));
+  return { losses: shown, deployed: isDeployed };
 }
 
 export async function listVersions(

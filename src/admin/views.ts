@@ -198,7 +198,10 @@ export const policy = z.object({
   policy: z.unknown(),
   orphaned: z.optional(z.array(z.extend(loss, { version: z.int(), at: time }))),
 });
-export const policyCheck = z.object({ losses: z.array(loss), deployed: z.boolean() });
+export const policyCheck = z.object({
+  losses: z.array(z.extend(loss, { becomes: z.optional(z.string()) })),
+  deployed: z.boolean(),
+});
 const policyVersion = z.object({ version: z.int(), at: time, source, actor: z.optional(z.string()) });
 export const policyVersions = listOf(policyVersion);
 export const pastPolicy = z.extend(policyVersion, { policy: z.unknown() });

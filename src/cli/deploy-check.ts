@@ -1,4 +1,5 @@
 import type { PolicyCheck } from "../admin/views.ts";
+import { isDropped } from "../policy/policy.ts";
 import { AdminClient, CallError, Refusal } from "./admin-client.ts";
 import { lossLines } from "./losses.ts";
 
@@ -25,7 +26,7 @@ export async function checkDeploy(document: object, drop: string[], url?: string
   }
   const gateway = new URL(url).origin;
   if (check.deployed) return { mayDeploy: true, lines: [`${gateway} has this file already, so nothing is lost.`] };
-  const unnamed = check.losses.filter(({ name }) => !drop.includes(name));
+  const unnamed = check.losses.filter((loss) => !isDropped(loss, drop));
   if (unnamed.length > 0) return stopped(lossLines(unnamed, drop, "npm run deploy -- --drop"));
   const dropped = check.losses.map(({ message }) => `As --drop allows, ${message}`);
   return { mayDeploy: true, lines: dropped.length > 0 ? dropped : [`Checked against ${gateway}: nothing is lost.`] };

@@ -1,6 +1,6 @@
 import type { Done } from "../ledger/commands.ts";
 import type { Rows } from "../ledger/rows.ts";
-import type { Heritage } from "../policy/policy.ts";
+import { type Heritage, isDropped } from "../policy/policy.ts";
 import { recordVersion } from "./policy-history.ts";
 import { follow, isBack, type Lineage, type Loss, NO_LINEAGE } from "./policy-lineage.ts";
 
@@ -112,7 +112,7 @@ export function choosePolicy(rows: Rows, command: PolicyCommand): PolicyAnswer {
   const orphaned = followHighest(rows, row);
 
   const replaced = row.version;
-  const losses = push ? lossesOf(rows, push.document, push.restores).filter((loss) => !isNamed(loss, push.drop)) : [];
+  const losses = push ? lossesOf(rows, push.document, push.restores).filter((loss) => !isDropped(loss, push.drop)) : [];
   if (push && losses.length === 0) {
     applyPush(row, file, push.document, now);
     followHighest(rows, row, push);
@@ -150,9 +150,6 @@ export function listOrphans(rows: Rows, dismiss?: string): Done<{ orphans: Orpha
   if (dismissed.length > 0) rows.put("orphans", orphans);
   return { outcome: "done", orphans, dismissed };
 }
-
-const isNamed = ({ name, becomes = name }: Loss, drop: string[]): boolean =>
-  drop.includes(name) || drop.includes(becomes);
 
 function lossesOf(rows: Rows, document: unknown, restores?: Heritage): Loss[] {
   return follow(rows.get<Lineage>("lineage") ?? NO_LINEAGE, document, 0, restores).losses;

@@ -151,3 +151,8 @@ export function responseValues(route: Route): Value[] {
 export function isFollowedAlone({ usage, hold, release, respond, prices }: Route): boolean {
   return Boolean(usage ?? hold ?? release ?? respond) || prices.some(({ actual }) => actual);
 }
+
+/** Whether `drop` accepts the loss of a limit or plan. It may give the old name, or the one in the new policy. */
+export function isDropped({ name, becomes = name }: { name: string; becomes?: string }, drop: string[]): boolean {
+  return drop.includes(name) || drop.includes(becomes);
+}

@@ -40,6 +40,15 @@ test("a loss stops the deploy until --drop names each, and other arguments go to
   );
 });
 
+test("--drop takes either name of a limit that is renamed and changed, as a push does", async () => {
+  const document = parse(WITHOUT_BALANCE);
+  document.limits.wallet = { type: "balance", unit: "tokens", was: "balance" };
+  const changed = stringify(document);
+  expect(await deploy(changed)).toEqual(stopped("--drop balance"));
+  for (const name of ["balance", "wallet"])
+    expect(await deploy(changed, ["--drop", name])).toEqual(deployed("As --drop allows, balance changes"));
+});
+
 test("a rename loses nothing, and wrangler's failure is the script's", async () => {
   expect(await deploy(RENAMED, [], { EXIT: "3" })).toEqual({ ...deployed("nothing is lost"), code: 3 });
 });
