@@ -27,6 +27,8 @@ export class Refusal extends CallError {
   }
 }
 
+/** For a call that is safe to repeat after any failure that may pass, or after none, whatever its method. */
+type Repeat = "safe" | "never";
 type Page = { next?: string } & Record<string, unknown>;
 type Query = Record<string, string | number | undefined>;
 
@@ -56,16 +58,16 @@ export class AdminClient {
   }
 
   /** Repeats a call whose failure may pass. Throws a `CallError` for any other, or once its attempts are used up. */
-  async call<Answer>(method: string, target: string, body?: object): Promise<Answer> {
-    return (await this.exchange<Answer>(method, target, body)).answer;
+  async call<Answer>(method: string, target: string, body?: object, repeat?: Repeat): Promise<Answer> {
+    return (await this.exchange<Answer>(method, target, body, repeat)).answer;
   }
 
-  /** Like `call`, and gives the status too. With 1 for `attempts`, the call is never repeated. */
+  /** Like `call`, and gives the status too. */
   async exchange<Answer>(
     method: string,
     target: string,
     body?: object,
-    attempts: number = ATTEMPTS,
+    repeat?: Repeat,
   ): Promise<{ status: number; answer: Answer }> {
     for (let attempt = 1; ; attempt++) {
       try {
@@ -74,7 +76,7 @@ export class AdminClient {
         this.#hasAnswered = true;
         return { status, answer };
       } catch (error) {
-        if (attempt === attempts || !this.#mayRepeat(method, error as CallError)) throw error;
+        if (attempt === ATTEMPTS || !this.#mayRepeat(method, error as CallError, repeat)) throw error;
       }
       await sleep(FIRST_WAIT_MS * 2 ** (attempt - 1) * (0.5 + Math.random()));
     }
@@ -113,9 +115,11 @@ export class AdminClient {
    * The API makes any call safe to repeat after a 503. A read is repeated after other failures too, but not the first
    * read, so that a wrong address is reported at once.
    */
-  #mayRepeat(method: string, { status }: CallError): boolean {
+  #mayRepeat(method: string, { status }: CallError, repeat?: Repeat): boolean {
+    if (repeat === "never") return false;
     if (status === 503) return true;
-    return method === "GET" && this.#hasAnswered && (status === undefined || status === 429 || status >= 500);
+    const isSafe = repeat === "safe" || (method === "GET" && this.#hasAnswered);
+    return isSafe && (status === undefined || status === 429 || status >= 500);
   }
 
   async #send(method: string, target: string, body?: object): Promise<{ status: number; text: string }> {

@@ -73,15 +73,12 @@ remote(
     const body = { version, drop };
     if (version !== undefined) return putInForce(client.call<Policy>("POST", "/policy/rollback", body), drop);
     // With no version, a repeat of a rollback that did happen would undo it.
-    const once = client.exchange<Policy>("POST", "/policy/rollback", body, 1).then(
-      ({ answer }) => answer,
-      (error) => {
-        if (!(error instanceof CallError) || (error.status ?? 503) < 500) throw error;
-        throw new Error(
-          `${error.message}\nIt may have been rolled back. Look at \`esclusa policy history\`, and give a version.`,
-        );
-      },
-    );
+    const once = client.call<Policy>("POST", "/policy/rollback", body, "never").catch((error) => {
+      if (!(error instanceof CallError) || (error.status ?? 503) < 500) throw error;
+      throw new Error(
+        `${error.message}\nIt may have been rolled back. Look at \`esclusa policy history\`, and give a version.`,
+      );
+    });
     return putInForce(once, drop);
   },
 );

@@ -1,17 +1,13 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { Command } from "commander";
 import pMap from "p-map";
 import { DIRECTORY, MAX_CHECKED_OBJECTS } from "../admin/inputs.ts";
 import type { LoadedPage, Restore, Step } from "../admin/views.ts";
 import { subjectOf } from "../ledger/commands.ts";
-import { type AdminClient, CallError, path } from "./admin-client.ts";
+import { type AdminClient, path } from "./admin-client.ts";
 import { type Backup, openBackup, type SavedObject } from "./backup-file.ts";
 import { forEachObject, PARALLEL_OBJECTS } from "./each-object.ts";
 import { counted, figure, Progress } from "./output.ts";
 import { type Outcome, remote } from "./remote.ts";
-
-const ATTEMPTS = 5;
-const FIRST_WAIT_MS = 250;
 
 export const restore: Command = new Command("restore")
   .description("load a backup into an empty gateway, or go on with a restore that broke off")
@@ -115,16 +111,7 @@ class Restoration {
     while (after !== undefined);
   }
 
-  /** The client repeats a change only after a 503. These calls are safe to repeat after any failure that may pass. */
-  async #call<Answer>(method: string, call: string, body?: object): Promise<Answer> {
-    for (let attempt = 1; ; attempt++) {
-      try {
-        return await this.#client.call<Answer>(method, this.#path + call, body);
-      } catch (error) {
-        const status = error instanceof CallError ? (error.status ?? 500) : 0;
-        if (attempt === ATTEMPTS || status === 503 || (status < 500 && status !== 429)) throw error;
-      }
-      await sleep(FIRST_WAIT_MS * 2 ** (attempt - 1));
-    }
+  #call<Answer>(method: string, call: string, body?: object): Promise<Answer> {
+    return this.#client.call<Answer>(method, this.#path + call, body, "safe");
   }
 }
