@@ -1,4 +1,5 @@
 import type { Policy } from "../policy/policy.ts";
+import { Lookalikes } from "../table/lookalikes.ts";
 import { TimeReader } from "../table/time.ts";
 import { assumptions, GRAINS, type LogFacts } from "./assumptions.ts";
 import type { LogOptions, Reading } from "./entry.ts";
@@ -11,6 +12,9 @@ import { Replayer } from "./replayer.ts";
 import type { PolicyReport, Report } from "./report.ts";
 import { type Causes, iso, limitReport, refusedAccounts, refusedBy, timeline } from "./summary.ts";
 import { Traffic } from "./traffic.ts";
+
+const LOOKALIKE =
+  "An account looks like an earlier one, but differs in spaces, invisible characters or Unicode form, so the two are counted apart";
 
 export interface NamedPolicy {
   name: string;
@@ -54,8 +58,15 @@ export async function replay(
     format.units,
   );
   const pricedLog = named.map(({ policy }) => new PricedLog(policy, traffic));
+  const lookalikes = new Lookalikes();
+  const accounts = traffic.accounts.names;
   for await (const entries of batches) {
-    for (const entry of entries) traffic.add(entry);
+    for (const entry of entries) {
+      const known = accounts.length;
+      traffic.add(entry);
+      const newAccount = accounts[known];
+      if (newAccount && lookalikes.add(newAccount, entry.line)) reading.doubts.add(LOOKALIKE, entry.line);
+    }
     for (const each of pricedLog) await each.add(entries);
   }
   const skipped = reading.skipped.list();
@@ -85,7 +96,7 @@ export async function replay(
     format: format.name,
     columns: format.columns,
     requests: requests.length,
-    accounts: traffic.accounts.names.length,
+    accounts: accounts.length,
     from: iso(log.from),
     to: iso(log.to),
     skipped: reading.skipped.count,
