@@ -1,11 +1,12 @@
 import { WORKER_NAME } from "../src/cli/runtime.ts";
+import { KEPT_DAYS } from "../src/ledger/history/days.ts";
+import { DAY_MS } from "../src/limits/calendar.ts";
 import { load, printTable } from "./load.ts";
 import { startWorker } from "./worker.ts";
 
 // Dollars a million, on the Paid plan, past what it includes.
 const CALL_PRICE = 0.15;
 const ROW_PRICE = 1;
-const DAY_MS = 86_400_000;
 const START = Date.UTC(2100, 0, 10);
 
 /** Counts object calls and rows written, an alarm being one of each, and prices them. */
@@ -57,8 +58,8 @@ export async function cost({ seconds }) {
       };
       const before = await counted();
       const requests = await send(path, key, from);
-      // Rows that outlive the run are billed when they are deleted, the last of them after 35 days.
-      for (const laterMs of [DAY_MS, 40 * DAY_MS]) {
+      // Rows that outlive the run are billed when they are deleted: a request's after 35 days, the history's last.
+      for (const laterMs of [DAY_MS, 40 * DAY_MS, KEPT_DAYS * DAY_MS]) {
         from += laterMs;
         await worker.probe("clock", from);
         for (const name of [`account:${key}`, "platform"]) while (await worker.probe("call", name, "wakeIfDue"));
