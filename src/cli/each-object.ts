@@ -1,5 +1,6 @@
 import pMap from "p-map";
-import { counted, figure, Progress } from "./output.ts";
+import { counted, figure } from "../table/figures.ts";
+import { Progress } from "./output.ts";
 
 /** A page may have a megabyte, which the gateway holds several times over. */
 export const PARALLEL_OBJECTS = 8;

@@ -1,7 +1,8 @@
 import { Command } from "commander";
 import type { Events } from "../admin/views.ts";
+import { counted } from "../table/figures.ts";
 import { PAGE_SIZE } from "./admin-client.ts";
-import { columns, counted } from "./output.ts";
+import { columns } from "./output.ts";
 import { remote } from "./remote.ts";
 
 type Event = Events["items"][number];

@@ -3,10 +3,11 @@ import pMap from "p-map";
 import type { Accounts } from "../admin/views.ts";
 import { ID_RULE, isId } from "../identity/ids.ts";
 import { quoted } from "../table/cells.ts";
+import { counted, figure } from "../table/figures.ts";
 import { readLines } from "../table/lines.ts";
 import { type AdminClient, CallError, Refusal } from "./admin-client.ts";
 import { repeated } from "./arguments.ts";
-import { counted, figure, Progress } from "./output.ts";
+import { Progress } from "./output.ts";
 
 const PARALLEL_ACCOUNTS = 32;
 /** After this many failures in a row the gateway is down, and each further account would only wait out its retries. */

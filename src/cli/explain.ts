@@ -1,8 +1,9 @@
 import { Command } from "commander";
 import type { Price, Sum } from "../policy/policy.ts";
 import type { Value } from "../policy/schema.ts";
+import { figure } from "../table/figures.ts";
 import { type ExplainedLimit, type ExplainedRoute, type Explanation, explainRequest } from "./explanation.ts";
-import { columns, figure, print, printJson } from "./output.ts";
+import { columns, print, printJson } from "./output.ts";
 import { checkPlan, loadPolicy } from "./policy-file.ts";
 
 const UNROUTED = {

@@ -1,10 +1,11 @@
 import type { Accounts, MadeKey } from "../admin/views.ts";
 import { KINDS } from "../limits/kinds.ts";
 import type { Policy } from "../policy/policy.ts";
+import { counted, figure } from "../table/figures.ts";
 import type { AdminClient } from "./admin-client.ts";
 import { KeyFile, type LineProblem, MAX_SHOWN, type Reading } from "./key-file.ts";
 import { expiryOf, type SentKey, sendKeys } from "./key-sender.ts";
-import { counted, figure, printErrors } from "./output.ts";
+import { printErrors } from "./output.ts";
 import { policyInForce } from "./policy.ts";
 import type { Outcome } from "./remote.ts";
 

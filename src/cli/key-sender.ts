@@ -1,9 +1,10 @@
 import pMap from "p-map";
 import type { Key, MadeKey } from "../admin/views.ts";
 import { DAY_MS } from "../limits/calendar.ts";
+import { counted, figure } from "../table/figures.ts";
 import { type AdminClient, path, Refusal } from "./admin-client.ts";
 import type { KeyFile, KeyRow, LineProblem, Settings } from "./key-file.ts";
-import { counted, figure, Progress } from "./output.ts";
+import { Progress } from "./output.ts";
 import { scopesText } from "./views.ts";
 
 const PARALLEL_CALLS = 64;

@@ -1,8 +1,9 @@
 import { type Command, Option } from "commander";
 import type { Deposit, Holds, Settlement } from "../admin/views.ts";
+import { figure } from "../table/figures.ts";
 import { path } from "./admin-client.ts";
 import { amount, integer, type Pairs, pairs } from "./arguments.ts";
-import { columns, figure } from "./output.ts";
+import { columns } from "./output.ts";
 import { remote } from "./remote.ts";
 import { costText, meterLines } from "./views.ts";
 

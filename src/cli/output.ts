@@ -1,10 +1,9 @@
 import stringWidth from "string-width";
+import { type Cell, figure } from "../table/figures.ts";
 
 /** Controls, and the marks that reorder or break a line. */
 const UNPRINTABLE = /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu;
 const PROGRESS_MS = { terminal: 100, file: 2000 };
-
-export type Cell = string | number;
 
 /** Escapes the characters that could control a terminal. The escapes are JSON's, so JSON output keeps its meaning. */
 function printable(text: string): string {
@@ -21,14 +20,6 @@ export function printErrors(lines: string[]): void {
 
 export function printJson(data: unknown): void {
   print([JSON.stringify(data)]);
-}
-
-export function figure(cell: Cell): string {
-  return typeof cell === "number" ? cell.toLocaleString("en-US") : cell;
-}
-
-export function counted(count: number, noun: string): string {
-  return `${figure(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 /** Aligned lines. A column with a number in it is set to the right. */

@@ -6,8 +6,9 @@ import { page } from "../replay/page.ts";
 import { type NamedPolicy, type ReplayOptions, replay as replayLog } from "../replay/replay.ts";
 import type { Report } from "../replay/report.ts";
 import * as tables from "../replay/tables.ts";
+import { figure } from "../table/figures.ts";
 import { dateOrderOption, pairs, thousandsOption } from "./arguments.ts";
-import { columns, figure, Progress, print, printJson } from "./output.ts";
+import { columns, Progress, print, printJson } from "./output.ts";
 import { checkPlan, loadPolicy } from "./policy-file.ts";
 import { checkWritable, placeOf, writeWhole } from "./whole-file.ts";
 

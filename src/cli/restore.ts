@@ -3,10 +3,11 @@ import pMap from "p-map";
 import { DIRECTORY, MAX_CHECKED_OBJECTS } from "../admin/inputs.ts";
 import type { LoadedPage, Restore, Step } from "../admin/views.ts";
 import { subjectOf } from "../ledger/commands.ts";
+import { counted, figure } from "../table/figures.ts";
 import { type AdminClient, path } from "./admin-client.ts";
 import { type Backup, openBackup, type SavedObject } from "./backup-file.ts";
 import { forEachObject, PARALLEL_OBJECTS } from "./each-object.ts";
-import { counted, figure, Progress } from "./output.ts";
+import { Progress } from "./output.ts";
 import { type Outcome, remote } from "./remote.ts";
 
 export const restore: Command = new Command("restore")

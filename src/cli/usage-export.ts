@@ -1,9 +1,10 @@
 import type { Account } from "../admin/views.ts";
 import { csvOf } from "../table/csv.ts";
+import { counted } from "../table/figures.ts";
 import { type AdminClient, path } from "./admin-client.ts";
 import { type DayRange, rangeOf, rangeWarnings } from "./day-range.ts";
 import { type AccountChoice, allAccounts, namedAccounts, readEach } from "./every-account.ts";
-import { counted, printErrors } from "./output.ts";
+import { printErrors } from "./output.ts";
 import { policyInForce } from "./policy.ts";
 import type { Outcome } from "./remote.ts";
 import type { Dimension } from "./usage-figures.ts";

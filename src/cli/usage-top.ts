@@ -1,7 +1,8 @@
+import { counted, figure } from "../table/figures.ts";
 import type { AdminClient } from "./admin-client.ts";
 import { type DayRange, rangeOf } from "./day-range.ts";
 import { type AccountChoice, allAccounts, namedAccounts, readEach } from "./every-account.ts";
-import { columns, counted, figure } from "./output.ts";
+import { columns } from "./output.ts";
 import type { Outcome } from "./remote.ts";
 import { type Figures, readUsage, totalOf, unitsOf } from "./usage-figures.ts";
 

@@ -1,9 +1,10 @@
 import { Command, Option } from "commander";
+import type { Cell } from "../table/figures.ts";
 import type { AdminClient } from "./admin-client.ts";
 import { positive } from "./arguments.ts";
 import { type DayRange, fromOption, rangeOf, toOption } from "./day-range.ts";
 import { withAccountChoice } from "./every-account.ts";
-import { type Cell, columns } from "./output.ts";
+import { columns } from "./output.ts";
 import { type Outcome, remote } from "./remote.ts";
 import { exportUsage } from "./usage-export.ts";
 import { type Dimension, type Figures, figureCells, readUsage, totalOf, totalsBy, unitsOf } from "./usage-figures.ts";

@@ -1,5 +1,6 @@
 import type { Account, Key, Metered } from "../admin/views.ts";
-import { columns, figure } from "./output.ts";
+import { figure } from "../table/figures.ts";
+import { columns } from "./output.ts";
 import type { Outcome } from "./remote.ts";
 
 // The admin API's answers as lines for people.

@@ -1,3 +1,5 @@
+import { figure } from "../table/figures.ts";
+
 const LINES_KEPT = 100;
 
 export interface Finding {
@@ -29,5 +31,5 @@ export class Findings {
 /** Such as "the time cannot be read (3 lines: 7, 12, 40)". */
 export function findingText({ message, count, lines }: Finding): string {
   const first = lines.slice(0, 5).join(", ");
-  return `${message} (${count === 1 ? "line" : `${count.toLocaleString("en-US")} lines:`} ${first}${count > 5 ? ", ..." : ""})`;
+  return `${message} (${count === 1 ? "line" : `${figure(count)} lines:`} ${first}${count > 5 ? ", ..." : ""})`;
 }

@@ -1,3 +1,4 @@
+import { counted, figure } from "../table/figures.ts";
 import { findingText } from "./findings.ts";
 import type { LimitReport, PolicyReport, Report } from "./report.ts";
 
@@ -11,7 +12,6 @@ export const SMALLEST_MEANS =
 /** The columns of a limit's figures. Each may hold words, such as "not judged", in place of a number. */
 export const LIMIT_FIGURES: string[] = ["Refused", "Peak", "Smallest"];
 
-export const figure = (number: number): string => number.toLocaleString("en-US");
 const moment = (time: string): string => time.slice(0, 19).replace("T", " ");
 
 /** Formats a share. It never rounds to 0% or 100%. */
@@ -25,9 +25,8 @@ export function policiesOf(report: Report): PolicyReport[] {
 }
 
 export function logSentence({ requests, accounts, from, to, skipped, left_out }: Report): string {
-  const plural = (count: number, noun: string): string => `${figure(count)} ${noun}${count === 1 ? "" : "s"}`;
-  const unread = `${plural(skipped, "line")} skipped${left_out > 0 ? `, ${figure(left_out)} left out as not from a client` : ""}`;
-  return `${plural(requests, "request")} from ${plural(accounts, "account")}, ${moment(from)} to ${moment(to)} UTC; ${unread}`;
+  const unread = `${counted(skipped, "line")} skipped${left_out > 0 ? `, ${figure(left_out)} left out as not from a client` : ""}`;
+  return `${counted(requests, "request")} from ${counted(accounts, "account")}, ${moment(from)} to ${moment(to)} UTC; ${unread}`;
 }
 
 export function totalRows(report: Report): Rows {
