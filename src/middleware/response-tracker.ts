@@ -1,33 +1,21 @@
 import type { Context } from "hono";
 import { waitUntil } from "#runtime";
-import { objectName } from "../ledger/commands.ts";
 import type { RequestUpdate } from "../limiter/progress.ts";
-import type { Cost } from "../limits/definition.ts";
 import { declaredLength, HeldBody, SMALL_BODY_BYTES } from "../meter/held-body.ts";
 import { codingOf } from "../meter/inflater.ts";
 import { type BodyReader, readAhead } from "../meter/read-ahead.ts";
 import { relaySocket } from "../meter/relay.ts";
-import { type PricedRequest, readId } from "../meter/request.ts";
+import type { PricedRequest } from "../meter/request.ts";
 import { isEventStream, ResponseBody } from "../meter/response-body.ts";
 import { type BodyEnd, tapBody, type Watcher } from "../meter/tap.ts";
-import { holds, pointersOf, readsBody, type Source, Unreadable } from "../meter/values.ts";
-import { actualTerms, holdValues, type Price } from "../policy/policy.ts";
-import type { Condition, Value } from "../policy/schema.ts";
-import {
-  actualCost,
-  type Ending,
-  holdStaysOpen,
-  keptEstimates,
-  plainStatus,
-  priceByStatus,
-  succeeded,
-  uncountedLimits,
-} from "./pricing.ts";
+import { pointersOf, readsBody, type Source } from "../meter/values.ts";
+import { actualTerms, type Price } from "../policy/policy.ts";
+import type { Value } from "../policy/schema.ts";
+import { type Ending, holdStaysOpen, keptEstimates, plainStatus, priceByStatus, uncountedLimits } from "./pricing.ts";
 import type { RequestState } from "./request-state.ts";
 import { isCut, type Outcome, responseCost } from "./response-cost.ts";
+import { ResponseHolds } from "./response-holds.ts";
 
-/** How long a release waits for a hold whose id is still on its way to the object. */
-const RELEASE_WAIT_MS = 60_000;
 /** An answer that names a hold is still read for this long, however late after its client it came. */
 const LEAST_HOLD_DRAIN_MS = 1000;
 
@@ -42,8 +30,7 @@ export class ResponseTracker {
   #response: Response;
   readonly #ending: Ending;
   #unread: Price[] = [];
-  #holdId: Value | undefined;
-  #release: PricedRequest["release"];
+  readonly #holds: ResponseHolds;
   #body: ResponseBody | undefined;
 
   constructor(c: Context, state: RequestState, response: Response, clientLeft: boolean) {
@@ -58,16 +45,15 @@ export class ResponseTracker {
       status: plainStatus(response.status),
       departed: clientLeft && response.status >= 499 && !isOriginsOwn,
     };
+    this.#holds = new ResponseHolds(state, this.#ending, this.#source, this.#onFault);
   }
 
   /** Resolves to the response to send. */
   async follow(): Promise<Response> {
     const [state, response] = [this.#state, this.#response];
     const update = this.#readStatus();
-    const { route, call } = this.#priced;
-    const forHold = holdValues({ hold: this.#holdId && route.hold, release: this.#release && route.release }).filter(
-      readsBody,
-    );
+    const { call } = this.#priced;
+    const forHold = this.#holds.values.filter(readsBody);
     const values = forHold.concat(actualTerms(this.#unread).filter(readsBody));
     const hasBody = response.body !== null && this.#c.req.method !== "HEAD" && !this.#isUndecodable;
     const reading =
@@ -83,19 +69,23 @@ export class ResponseTracker {
 
     if (!reading) await this.#conclude("whole", { ...update, ended: !open });
     else if (forHold.length > 0 || call) await state.report(update);
-    else await Promise.all([state.report({ ...update, ...this.#holdUpdate(update.cost) }), this.#sendRelease()]);
+    else {
+      const held = this.#holds.takeUpdate(update.cost);
+      // A cost here means that no work was begun, so the body has no price to give.
+      if (held.cost) this.#unread = [];
+      await Promise.all([state.report({ ...update, ...held }), this.#holds.sendRelease()]);
+    }
     return open ? this.#tap(reading, ahead) : this.#response;
   }
 
   /** Returns the update that follows from the status alone, and notes which values must still be read from the response. */
   #readStatus(): RequestUpdate {
     const [state, ending] = [this.#state, this.#ending];
-    const { route, release } = this.#priced;
+    const { route } = this.#priced;
     const { cost, unread } = priceByStatus(route, ending);
     const hold = route.hold && { open: holdStaysOpen(route, ending) };
     state.answered = true;
     this.#unread = unread.filter(({ unit }) => state.declared[unit] === undefined);
-    if (succeeded(ending)) [this.#holdId, this.#release] = [hold?.open ? route.hold?.id : undefined, release];
     return {
       cost: { ...cost, ...state.declared },
       hold,
@@ -146,9 +136,7 @@ export class ResponseTracker {
       silenceMs: state.hasSlot ? this.#priced.route.originTimeoutMs : undefined,
       // A cost or a hold's id may be at the end of the body, so reading goes on without the client.
       drainMs: () =>
-        reading && !this.#body?.saidDone
-          ? Math.max(state.drainMs, this.#holdId || this.#release ? LEAST_HOLD_DRAIN_MS : 0)
-          : 0,
+        reading && !this.#body?.saidDone ? Math.max(state.drainMs, this.#holds.isPending ? LEAST_HOLD_DRAIN_MS : 0) : 0,
       filter,
       gathers: reading && isEventStream(response.headers),
       onChunk: (chunk) => (reading ? this.#body?.feed(chunk) : undefined),
@@ -189,59 +177,12 @@ export class ResponseTracker {
     const cost = { ...update.cost, ...actual.cost, ...state.declared };
     // A model's usage ends the hold. Only a background response that has reported none keeps it.
     const isBilled = call && !(call.background && actual.guessed.length > 0);
-    if (isBilled) this.#holdId = undefined;
-    const held = isBilled ? { hold: route.hold && { open: false } } : this.#holdUpdate(cost, isCut(outcome));
+    const held = isBilled ? this.#holds.close() : this.#holds.takeUpdate(cost, isCut(outcome));
     const learnt = { ...update, cost: call && !isBilled ? { ...update.cost, ...state.declared } : cost, ...held };
     const staysHeld = route.hold && (learnt.hold?.open ?? holdStaysOpen(route, ending));
     const guessed = staysHeld || held.cost ? [] : [...actual.guessed, ...keptEstimates(route, ending)];
     const estimated = state.noteGuess(cost, guessed);
-    await Promise.all([state.report({ ...learnt, estimated }), this.#sendRelease(!isCut(outcome))]);
-  }
-
-  /** What the response says of the hold: its id, or that no work was begun. Only the first call gives it. */
-  #holdUpdate(cost: Cost | undefined, cut = false): Pick<RequestUpdate, "hold" | "cost"> {
-    const value = this.#holdId;
-    this.#holdId = undefined;
-    if (!value) return {};
-    if (this.#holds(this.#priced.route.hold?.when, cut) === false) {
-      const nothing = Object.keys({ ...this.#priced.cost, ...cost }).map((unit) => [unit, 0]);
-      this.#unread = [];
-      return { hold: { open: false }, cost: { ...Object.fromEntries(nothing), ...this.#state.declared } };
-    }
-    const id = this.#tryToRead(() => readId(value, this.#source));
-    return id === undefined ? {} : { hold: { open: true, id } };
-  }
-
-  /** Undefined if the response cannot tell. */
-  #holds(when: Condition | undefined, cut: boolean): boolean | undefined {
-    if (!when) return true;
-    return this.#tryToRead(() =>
-      cut && readsBody(when) && this.#source(when) === undefined ? undefined : holds(when, this.#source),
-    );
-  }
-
-  #tryToRead<Value>(read: () => Value): Value | undefined {
-    try {
-      return read();
-    } catch (error) {
-      if (!(error instanceof Unreadable)) throw error;
-      this.#onFault(error.message);
-      return undefined;
-    }
-  }
-
-  async #sendRelease(whole = true): Promise<void> {
-    const release = this.#release;
-    this.#release = undefined;
-    if (!release || !this.#holds(this.#priced.route.release?.when, !whole)) return;
-    const { account, policy, connection } = this.#state;
-    const actual = whole ? actualCost(this.#priced.route.release?.prices ?? [], this.#source, this.#onFault) : {};
-    const cost = { ...release.cost, ...actual };
-    await connection.client.sendWithRetry(
-      objectName("account", account),
-      { op: "settle", target: release.target, cost, waitMs: RELEASE_WAIT_MS, release: true },
-      policy.limiterTimeoutMs,
-    );
+    await Promise.all([state.report({ ...learnt, estimated }), this.#holds.sendRelease(!isCut(outcome))]);
   }
 
   readonly #source: Source = ({ header, json }) => {
