@@ -30,8 +30,12 @@ function objectAt(code) {
   }
 }
 
-/** In TOML or JSON, a whole policy has both limits and routes. Less than that is an excerpt. */
-function policiesIn({ language, code }) {
+/** On these pages, each TOML block is a policy by itself. */
+const REFERENCE = ["policy", "identity", "charging", "models", "usage", "events"].map((name) => `docs/${name}.md`);
+
+/** Elsewhere, a whole policy in TOML or JSON has both limits and routes. Less than that is an excerpt. */
+function policiesIn({ language, code }, page) {
+  if (language === "toml" && REFERENCE.includes(page)) return [parse(code)];
   if (language === "ts" || language === "js") {
     const starts = code.matchAll(/(?<=createLimiter\(|definePolicy\(|policy: )\{\s*\w+: /g);
     return [...starts].map(({ index }) => objectAt(code.slice(index)));
@@ -41,11 +45,13 @@ function policiesIn({ language, code }) {
   return document.limits && Array.isArray(document.routes) ? [document] : [];
 }
 
+const policiesOf = (page) => blocksOf(page).flatMap((block) => policiesIn(block, page));
+
 test.each(pages("README.md", "docs/**/*.md"))("each whole policy in %s compiles", (page) => {
-  for (const policy of blocksOf(page).flatMap(policiesIn))
-    expect(() => compileShared(policy, { needsRoutes: false })).not.toThrow();
+  for (const policy of policiesOf(page)) expect(() => compileShared(policy, { needsRoutes: false })).not.toThrow();
 });
 
-test("the README's three policies are found", () => {
-  expect(blocksOf("README.md").flatMap(policiesIn)).toHaveLength(3);
+test("the README's three policies are found, and some on each page of the reference", () => {
+  expect(policiesOf("README.md")).toHaveLength(3);
+  expect(REFERENCE.filter((page) => policiesOf(page).length === 0)).toEqual([]);
 });

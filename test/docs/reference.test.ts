@@ -1,29 +1,16 @@
-import { readFile } from "node:fs/promises";
-import { parse } from "smol-toml";
 import { expect, test } from "vitest";
-import { compileShared } from "../../src/policy/compile.ts";
 import { ownGateway } from "../support/gateway.ts";
 import { json } from "../support/origin.ts";
-
-const PAGES = ["policy", "identity", "charging", "models", "usage", "events"];
-
-async function policiesOf(page) {
-  const text = await readFile(`docs/${page}.md`, "utf8");
-  return [...text.matchAll(/```toml\n(.*?)```/gs)].map(([, policy]) => policy);
-}
+import { blocksOf } from "./markdown.ts";
 
 /** A gateway under the page's first policy that has this text, and an account with funds if it has a balance. */
 async function setting(page, text) {
-  const policy = (await policiesOf(page)).find((each) => each.includes(text));
+  const policy = blocksOf(`docs/${page}.md`).find(
+    ({ language, code }) => language === "toml" && code.includes(text),
+  ).code;
   const gateway = await ownGateway(policy);
   return { gateway, ...(await gateway.account({ funds: policy.includes('"balance"') ? 1_000_000 : 0 })) };
 }
-
-test.each(PAGES)("each policy in docs/%s.md is valid", async (page) => {
-  const policies = await policiesOf(page);
-  expect(policies).not.toEqual([]);
-  for (const policy of policies) expect(() => compileShared(parse(policy), { needsRoutes: false })).not.toThrow();
-});
 
 test("the example of a batch costs 11 credits", async () => {
   const { gateway, key, usage } = await setting("policy", "batch = true");
