@@ -31,7 +31,9 @@ function commandsFor(range, file) {
   };
 }
 
-/** Times the commands that go through every account, each as a whole process, against a gateway with `count` accounts. */
+/**
+ * Times the commands that go through every account, each as a whole process, against a gateway with `count` accounts.
+ */
 export async function accounts({ count = 3000, rounds = 3, only } = {}) {
   const origin = await startOrigin();
   const directory = await mkdtemp(join(tmpdir(), "esclusa-"));

@@ -11,7 +11,9 @@ import { policy as usual } from "./workers/policy.ts";
 const ROUND_TRIP_MS = 80;
 /** Calls a second that one object takes on Cloudflare. */
 const CEILING = 1000;
-/** Shrinks both the ceiling and the load of a row marked `scaled`, since all its isolates and objects share one thread. */
+/**
+ * Shrinks both the ceiling and the load of a row marked `scaled`, since all its isolates and objects share one thread.
+ */
 const SCALE = 0.25;
 /** Cloudflare does not publish how long a queue may grow. */
 const BACKLOG_MS = 1000;

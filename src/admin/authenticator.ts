@@ -25,7 +25,9 @@ export class Authenticator {
   readonly #guard: TokenGuard;
   /** Look-ups that have found nothing, or not yet. The guard counts a wrong token only once it has been looked up. */
   readonly #lookUps = new Throttle({ burst: 200, everyMs: 200 });
-  /** The hashes of tokens that were just found to be unknown, so that a script with a revoked one uses up no look-ups. */
+  /**
+   * The hashes of tokens that were just found to be unknown, so that a script with a revoked one uses up no look-ups.
+   */
   readonly #unknown = new QuickLRU<string, true>({ maxSize: 1000, maxAge: 10_000 });
 
   /** With `freeRepeats`, a wrong token counts only the first time that an address sends it. */

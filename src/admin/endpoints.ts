@@ -50,7 +50,7 @@ export interface Described {
   gatewayOnly?: true;
   /** `SETTLE_TOKEN` is accepted for it, as well as the admin token. */
   settles?: true;
-  /** It is called for each paid request or each account, which is too often to ask the one directory for the newest policy. */
+  /** The call is made for each paid request or each account, so it does not ask the directory for the newest policy. */
   frequent?: true;
 }
 

@@ -31,7 +31,7 @@ export function putPolicy(control: PolicyControl, document: unknown, query: inpu
   );
 }
 
-/** A push of an earlier version's document. With no `version`, it is the last one that differs from the one in force. */
+/** Pushes an earlier version's document: by default, the last one that differs from the one in force. */
 export function rollBack(control: PolicyControl, input: inputs.Rollback): Promise<views.Policy> {
   return control.operator.change("policy.rollback", undefined, async () => {
     const { version, drop } = parse(inputs.rollback, input);

@@ -20,7 +20,9 @@ export interface RouteOptions<E extends Env> {
   /** The caller's address group. */
   address(c: Context<E>): string | Promise<string>;
   backend(c: Context<E>, operator: Operator): Backend | Promise<Backend>;
-  /** A backend with the policy that the isolate has already, which may be some seconds old. Only the gateway has one. */
+  /**
+   * A backend with the policy that the isolate has already, which may be some seconds old. Only the gateway has one.
+   */
   cachedBackend?(c: Context<E>, operator: Operator): Promise<Backend>;
 }
 

@@ -11,7 +11,10 @@ export interface Verdict {
   lines: string[];
 }
 
-/** Makes a push's check of a policy that is about to be deployed. A gateway that cannot make it does not stop a deploy, which may be its repair. */
+/**
+ * Checks a policy that is about to be deployed, as a push would. A gateway that cannot check it does not stop the
+ * deploy, since the deploy may be its repair.
+ */
 export async function checkDeploy(document: object, drop: string[], url?: string, token?: string): Promise<Verdict> {
   if (!url || !token?.trim()) return unchecked(`${url ? "ADMIN_TOKEN" : "ESCLUSA_URL"} is not set`);
   let check: PolicyCheck;

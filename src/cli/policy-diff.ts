@@ -15,7 +15,10 @@ export interface PolicyChange {
   differences: Difference[];
 }
 
-/** How two valid policies differ, as they are written. A rename is one change, however many plans and routes have the name. */
+/**
+ * How two valid policies differ, as they are written. A rename is one change, however many plans and routes have the
+ * name.
+ */
 export function policyChanges(older: unknown, newer: unknown): PolicyChange[] {
   const {
     limits: oldLimits = {},

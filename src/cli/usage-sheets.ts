@@ -49,7 +49,9 @@ export function usageSheet(client: AdminClient, policy: Policy, range: DayRange,
   };
 }
 
-/** The periods whose last day is in the range. That day is in the limit's time zone, where the period ends at midnight. */
+/**
+ * The periods whose last day is in the range. That day is in the limit's time zone, where the period ends at midnight.
+ */
 export function periodSheet(client: AdminClient, policy: Policy, { from, to }: DayRange): Sheet<Period> {
   const calendars = new Map(
     [...policy.limits].map(([name, { definition }]) => [name, calendarOf(definition.timeZone)]),

@@ -64,10 +64,15 @@ function durationText(ms: number): string {
   return `${hours}${minutes}${(ms % 60_000) / 1000}s`;
 }
 
-/** OpenAI's clients ignore a longer `Retry-After`, and retry at once. Anthropic's would sleep through it, however long. */
+/**
+ * OpenAI's clients ignore a longer `Retry-After`, and retry at once. Anthropic's would sleep through it, however long.
+ */
 const LONGEST_HEEDED_WAIT_S = 60;
 
-/** Stops a model API's clients from retrying after a long wait, or repeating work that timed out and may still be charged. */
+/**
+ * Stops a model API's clients from retrying after a long wait, or repeating work that timed out and may still be
+ * charged.
+ */
 export function setRetryAdvice(headers: Headers, status: number): void {
   if (status === 504 || (status >= 400 && Number(headers.get("retry-after")) > LONGEST_HEEDED_WAIT_S))
     headers.set("x-should-retry", "false");

@@ -19,7 +19,9 @@ export interface Check {
   counters: CounterSet;
   counter: Counter;
   penalty: Penalty | undefined;
-  /** What isolates have on lease, and when the last of those leases ends. `apart` is how much the counter does not have. */
+  /**
+   * What isolates have on lease, and when the last of those leases ends. `apart` is how much the counter does not have.
+   */
   lent?: { amount: number; apart: number; endsAt: number };
   over: boolean;
 }

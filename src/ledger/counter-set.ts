@@ -40,7 +40,9 @@ function retune(counter: Counter, rule: Rule, now: number): void {
   counter.retune(rule);
 }
 
-/** The counters and penalties of an object itself, or of one key. Each method that changes one marks the set for saving. */
+/**
+ * The counters and penalties of an object itself, or of one key. Each method that changes one marks the set for saving.
+ */
 export class CounterSet {
   readonly #rows: Rows;
   readonly #name: string;
@@ -160,7 +162,7 @@ export class CounterSet {
     this.#resets = { ...this.#resets, [this.#idOf({ ...rule, name })]: reset };
   }
 
-  /** Whether a later reset than `reset` wiped what was taken at `takenAt`. None reaches into a period that has ended. */
+  /** Whether a reset after `reset` wiped what was taken at `takenAt`. No reset reaches into a period that has ended. */
   wasResetAfter(limit: Named, reset: number, takenAt: number): boolean {
     const id = this.#idOf(limit);
     const isPast = this.#counters.get(id)?.isPast?.(takenAt);

@@ -89,7 +89,10 @@ export class Leases {
     );
   }
 
-  /** Holds a change back until no isolate can decide by the old terms. A reset or a backup also waits to hear what they used. */
+  /**
+   * Holds a change back until no isolate can decide by the old terms. A reset or a backup also waits to hear what they
+   * used.
+   */
   drain({ op }: Command): RemoteStep | undefined {
     const { now } = this.#state;
     if (!this.#all.some(({ endsAt }) => now < endsAt + (op === "reset" || op === "save" ? GRACE_MS : 0)))

@@ -80,7 +80,10 @@ export class LedgerState {
   readonly #nonce: string;
   #headChanged = false;
   #newest: NewestDefinitions | undefined;
-  /** The keys' counters in use since the last save. They must not fall out of memory before it. `closesAt` is as it was then. */
+  /**
+   * The keys' counters in use since the last save. They must not fall out of memory before it. `closesAt` is as it was
+   * then.
+   */
   readonly #inUse = new Map<string, { counters: CounterSet; closesAt: number }>();
   /** Sets of limits that have been compared with those already. Most commands bring one of a few. */
   #learnt = new WeakSet<Limits>();

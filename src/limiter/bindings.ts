@@ -96,7 +96,10 @@ export function limiterOf(env: unknown): LimiterClient {
   return connectionOf(env).client;
 }
 
-/** The isolate's function for calling `env.DIRECTORY`. The function never rejects. `region` places the directory if it is new. */
+/**
+ * The isolate's function for calling `env.DIRECTORY`. The function never rejects. `region` places the directory if it
+ * is new.
+ */
 export function directoryOf(env: unknown, region?: DurableObjectLocationHint): AskDirectory {
   return Object.assign(directories.get(bound(env, "DIRECTORY", "Directory")), { region }).ask;
 }

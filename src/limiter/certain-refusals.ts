@@ -30,7 +30,9 @@ export class CertainRefusals {
   /** Goes up with each `forget`. A command notes it when it is sent, and passes it to `keep`. */
   generation = 0;
 
-  /** Drops every refusal, and any that is still on its way. Changes are rare, and a refusal costs one trip to get back. */
+  /**
+   * Drops every refusal, and any that is still on its way. Changes are rare, and a refusal costs one trip to get back.
+   */
   forget(): void {
     this.generation++;
     this.#kept.clear();

@@ -28,7 +28,9 @@ const LONGEST_PAUSE_MS = 4000;
 /** Calling an overloaded object again makes it worse, so it gets few tries, far apart. */
 const OVERLOAD_PAUSE_MS = 10_000;
 
-/** Commands that cannot end a refusal that the isolate repeats. Any other command is taken to be an operator's change. */
+/**
+ * Commands that cannot end a refusal that the isolate repeats. Any other command is taken to be an operator's change.
+ */
 const ROUTINE_OPS: ReadonlySet<string> = new Set([
   "admit",
   "check",

@@ -2,7 +2,9 @@ import type { Cost } from "../limits/definition.ts";
 import { MAX_AMOUNT } from "../limits/rule.ts";
 import type { Limit } from "../policy/policy.ts";
 
-/** Throws unless a cost that an app gave has whole amounts, in units that `limits` count. `whose` names those limits. */
+/**
+ * Throws unless a cost that an app gave has whole amounts, in units that `limits` count. `whose` names those limits.
+ */
 export function checkCost(cost: Cost, limits: Limit[], whose: string): void {
   if (Object.prototype.toString.call(cost) !== "[object Object]")
     throw new TypeError("A cost must be an object of amounts by unit, such as { credits: 3 }");

@@ -20,7 +20,9 @@ interface Pending {
   send(): void;
 }
 
-/** Counts the refusals that an isolate gives by itself, and tells each account once a second. Each count is sent once. */
+/**
+ * Counts the refusals that an isolate gives by itself, and tells each account once a second. Each count is sent once.
+ */
 export class RefusalCounts {
   readonly #transport: Transport;
   readonly #pending = new Map<string, Pending>();

@@ -51,7 +51,10 @@ export interface Counter {
   backfill?(takes: [at: number, amount: number][]): void;
   /** Counts a refused request, under `count_rejected`. */
   addRefused?(amount: number): void;
-  /** Call it after an `add` that no response can refund. True if the saved state includes it already, so no write is needed. */
+  /**
+   * Call it after an `add` that no response can refund. True if the saved state includes it already, so no write is
+   * needed.
+   */
   coversTake?(): boolean;
   /** Raises the ceiling. False if the sum could not be kept exactly. */
   deposit?(amount: number): boolean;

@@ -53,7 +53,7 @@ export interface Limits {
   version: number;
   /** The route that has them, for log lines and the history. */
   route?: string;
-  /** They are those of a call that waits for room, so a refusal is not yet its answer and is left out of the history. */
+  /** The limits belong to a call that waits for room. A refusal is not yet its answer, so the history leaves it out. */
   waiting?: true;
   /** What the route needs a stored key to have. */
   scopes?: string[];
@@ -83,7 +83,10 @@ export function costsMoney({ type, unit }: Pick<Definition, "type" | "unit">): b
   return KINDS[type].money === true || unit === "money";
 }
 
-/** Whether a request's actual cost replaces its estimate. It does not for concurrency, or a rate limit that counts requests. */
+/**
+ * Whether a request's actual cost replaces its estimate. It does not for concurrency, or a rate limit that counts
+ * requests.
+ */
 export function followsCost({ type, unit }: Pick<Definition, "type" | "unit">): boolean {
   return KINDS[type].slot !== "always" && !(isRate(type) && unit === "requests");
 }

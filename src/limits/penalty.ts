@@ -23,7 +23,9 @@ export class Penalty {
   readonly #strikes: PagedQueue<number>;
   /** The admission times of requests in flight, which `count_on` may still refund. */
   #undecided: number[];
-  /** Refusals made while those requests were in flight. They become strikes only if none of the requests is refunded. */
+  /**
+   * Refusals made while those requests were in flight. They become strikes only if none of the requests is refunded.
+   */
   #deferred: number;
 
   constructor(pages: Pages, saved?: SavedPenalty) {

@@ -89,7 +89,10 @@ export class SlidingWindow implements Counter {
     while (this.#log.size > 0 && this.#log.at(this.#log.start)[1] <= this.#refused) this.#dropOldest();
   }
 
-  /** Takes from the oldest entries from `since` on. They expire no later than the request's own, so no extra room is made. */
+  /**
+   * Takes from the oldest entries from `since` on. They expire no later than the request's own, so no extra room is
+   * made.
+   */
   refundSince(since: number, amount: number): void {
     const log = this.#log;
     if (since + (this.rule.windowMs as number) <= this.#now) return;

@@ -1,7 +1,9 @@
 import type { Counter, Usage } from "./counter.ts";
 import { NEVER, type Rule } from "./rule.ts";
 
-/** The lowest level that the bucket has had from just before `at` until now. It caps the refund of an earlier request. */
+/**
+ * The lowest level that the bucket has had from just before `at` until now. It caps the refund of an earlier request.
+ */
 type Trough = [at: number, level: bigint];
 
 export interface SavedBucket {
@@ -17,7 +19,9 @@ const BUSY_TAKES = 2;
 const LEAST_LEAD_TOKENS = 8n;
 /** The lead is at most this much refill. A crash loses it, since the saved level then counts as used. */
 const LEAD_MS = 1000n;
-/** A level with a lead must drain within this. An idle object is evicted at 10 s, and must not load the lead as usage. */
+/**
+ * A level with a lead must drain within this. An idle object is evicted at 10 s, and must not load the lead as usage.
+ */
 const LEAD_HORIZON_MS = 9000n;
 
 const divideUp = (a: bigint, b: bigint): bigint => (a + b - 1n) / b;

@@ -3,7 +3,9 @@ import { isFollowedAlone, type Route } from "../policy/policy.ts";
 import type { PricedRequest } from "./request.ts";
 import { Unreadable, wholeNumber } from "./values.ts";
 
-/** One request for a whole batch. Each limit takes only what the elements that name it cost, and a slot is taken once. */
+/**
+ * One request for a whole batch. Each limit takes only what the elements that name it cost, and a slot is taken once.
+ */
 export function priceBatch(elements: PricedRequest[]): PricedRequest {
   const routes = [...new Set(elements.map(({ route }) => route))].sort((a, b) => a.index - b.index);
   const [first] = routes;

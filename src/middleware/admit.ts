@@ -40,7 +40,8 @@ export async function admit(
     found ??= identify(c, state.policy, false);
     return found;
   };
-  // A bad body is reported only after the address has paid and the key is checked. Otherwise it would make guessing keys free.
+  // A bad body is reported only after the address has paid and the key is checked. Otherwise it would make guessing
+  // keys free.
   let unreadable: Verdict | undefined;
   const byAddress = candidates.flatMap(({ route }) => route.addressLimits.definitions);
   // An app's own look-up may be costly, so it never runs before the address has paid.
@@ -85,7 +86,8 @@ export async function admit(
   if (unreadable) return (state.policy.shadow && barredByTerms(state, identity)) || unreadable;
   let decision = await askAccount(state, identity);
   if (decision.outcome === "unauthorized") {
-    // The key may have been erased, and imported for another account, since it was cached. A token's account may be new.
+    // The key may have been erased, and imported for another account, since it was cached. A token's account may be
+    // new.
     const again = await identify(c, state.policy, true);
     if (again.outcome === "known") [identity, decision] = [again, await askAccount(state, again)];
     else if (identity.caller.token) return again;

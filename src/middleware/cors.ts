@@ -11,7 +11,9 @@ export function preflightMethod({ method, headers }: Request): string | null {
   return method === "OPTIONS" && headers.has("origin") ? headers.get("access-control-request-method") : null;
 }
 
-/** Allows the method and headers that were asked for. A browser still refuses unless `setCorsHeaders` allows its origin. */
+/**
+ * Allows the method and headers that were asked for. A browser still refuses unless `setCorsHeaders` allows its origin.
+ */
 export function preflightAnswer(request: Request, method: string): Answer {
   return [
     null,

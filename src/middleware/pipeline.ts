@@ -88,7 +88,8 @@ async function pass(c: Context, next: Next, state: RequestState, match: Match, h
       const stands = state.refuse(verdict, status, state.policy.shadow ? await cluesOf(c, state, verdict, hooks) : {});
       // A policy in shadow forwards the request, and the origin must not take it for the account's.
       if (verdict.outcome === "unauthorized") state.caller = undefined;
-      // Only the address's limits can have admitted the request. They keep it, unless `count_on` leaves this status out.
+      // Only the address's limits can have admitted the request. They keep it, unless `count_on` leaves this status
+      // out.
       if (state.isOpen && state.route)
         await state.report({ uncounted: uncountedLimits(state.route, { status, departed: false }), ended: true });
       if (stands) {
@@ -109,7 +110,9 @@ async function pass(c: Context, next: Next, state: RequestState, match: Match, h
   }
 }
 
-/** What an operator needs from a policy in shadow to find the keys and paths that it lacks. The query may hold a key. */
+/**
+ * What an operator needs from a policy in shadow to find the keys and paths that it lacks. The query may hold a key.
+ */
 async function cluesOf(c: Context, { policy }: RequestState, { outcome }: Verdict, hooks: Hooks): Promise<object> {
   if (outcome !== "unauthorized" && outcome !== "throttled" && outcome !== "no-route") return {};
   const fingerprint = await hooks.fingerprint?.(c, policy);

@@ -13,7 +13,10 @@ import type { RequestState } from "./request-state.ts";
 const USUAL_INFLATION = 8;
 const TOKEN_BYTES = 64 * 1024;
 
-/** Rations further inflated bytes, to 40 MiB at once and 4 a second. A few KB could otherwise take the CPU of a whole upload. */
+/**
+ * Rations further inflated bytes, to 40 MiB at once and 4 MiB a second. A few compressed KB could otherwise take the
+ * CPU of a whole upload.
+ */
 class InflationThrottle extends Throttle {
   constructor() {
     super({ burst: 640, everyMs: 1000 / 64 });

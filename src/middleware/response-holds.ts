@@ -13,7 +13,10 @@ const RELEASE_WAIT_MS = 60_000;
 
 type HoldUpdate = Pick<RequestUpdate, "hold" | "cost">;
 
-/** What a response does to holds: it names the one that its request opened, or releases an earlier one. Each is done once. */
+/**
+ * What a response does to holds: it names the one that its request opened, or releases an earlier one. Each is done
+ * once.
+ */
 export class ResponseHolds {
   readonly #state: RequestState;
   readonly #priced: PricedRequest;

@@ -39,7 +39,8 @@ export class ResponseTracker {
     this.#priced = state.priced as PricedRequest;
     this.#response = response;
     const { drainMs, hold } = this.#priced.route;
-    // Once the client has left, an error says nothing about the work, unless the gateway has waited for the origin's own.
+    // Once the client has left, an error says nothing about the work, unless the gateway has waited for the origin's
+    // own answer.
     const isOriginsOwn = state.verbatim && drainMs > 0 && !hold && response.status !== 499;
     this.#ending = {
       status: plainStatus(response.status),
@@ -78,7 +79,9 @@ export class ResponseTracker {
     return open ? this.#tap(reading, ahead) : this.#response;
   }
 
-  /** Returns the update that follows from the status alone, and notes which values must still be read from the response. */
+  /**
+   * Returns the update that follows from the status alone, and notes which values must still be read from the response.
+   */
   #readStatus(): RequestUpdate {
     const [state, ending] = [this.#state, this.#ending];
     const { route } = this.#priced;
@@ -93,7 +96,9 @@ export class ResponseTracker {
     };
   }
 
-  /** Tells whether the body must be read as it passes. A hold's values are read ahead, unless that would delay events. */
+  /**
+   * Tells whether the body must be read as it passes. A hold's values are read ahead, unless that would delay events.
+   */
   async #startReading(values: Value[], hasBody: boolean, forHold: boolean): Promise<boolean> {
     const [state, response] = [this.#state, this.#response];
     const eventStream = isEventStream(response.headers);

@@ -9,7 +9,10 @@ import type { RequestState } from "./request-state.ts";
 // An account's object does not see a refusal by an address's limits or by a token's scopes, and it never sees the
 // address. The Worker tells it afterwards, so that the account can look up its last refusal.
 
-/** By credential. An address is refused before its caller is looked up, and a look-up then would make a flood cost more. */
+/**
+ * The callers last seen, by credential. An address is refused before its caller is looked up, and a look-up then would
+ * make a flood cost more.
+ */
 class RecentCallers {
   readonly callers = new QuickLRU<string, Caller>({ maxSize: 250 });
 }

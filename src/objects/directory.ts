@@ -21,7 +21,10 @@ import { sqliteStorage } from "./storage.ts";
 /** These store something that the alarm must come back to. */
 const TIMED_OPS = ["openSession", "noteForm", "audit", "load", "endRestore"];
 
-/** The one Durable Object that owns key hashes, the list of accounts, the policy's versions, admin tokens, the audit log and the console's sessions. */
+/**
+ * The one Durable Object that owns key hashes, the list of accounts, the policy's versions, admin tokens, the audit log
+ * and the console's sessions.
+ */
 export class Directory extends DurableObject<{ LIMITER: Namespace }> implements Runner {
   readonly #fingerprints = new Fingerprints();
   readonly #snapshots = new Snapshots(sqliteStorage(this.ctx.storage), () => Date.now());

@@ -257,9 +257,9 @@ function fromFormat1(stored: Format1Row): PolicyRow {
 }
 
 /**
- * Puts a backup's policy in force, and tells whether it could: it never replaces a different pushed one. Objects go by the
- * highest version that they have seen, so it gets a higher one than the backup's. The next check gives it that version,
- * and so has it copied to KV.
+ * Puts a backup's policy in force, and tells whether it could: it never replaces a different pushed one. Objects go by
+ * the highest version that they have seen, so it gets a higher one than the backup's. The next check gives it that
+ * version, and so has it copied to KV.
  */
 export function restorePolicy(
   rows: Rows,

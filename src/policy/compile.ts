@@ -70,7 +70,9 @@ function textOf(document: unknown): string | undefined {
   }
 }
 
-/** A route with no paths, for a direct call that names these limits. It has a route's default costs and `on_failure`. */
+/**
+ * A route with no paths, for a direct call that names these limits. It has a route's default costs and `on_failure`.
+ */
 export function routeOfLimits(policy: Policy, label: string, limits: Limit[]): Route {
   const { on_failure } = policy.document as Pick<Settings, "on_failure">;
   const settings = { paths: [], limits: limits.map(({ definition }) => definition.name) };

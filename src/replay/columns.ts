@@ -81,7 +81,9 @@ export function finderOf(
   return (wanted) => (exact.has(wanted) ? wanted : loose.get(columnName(wanted)));
 }
 
-/** `sample` is the log's first records. Throws if an option names a column that is not there, or if there is no time. */
+/**
+ * `sample` is the log's first records. Throws if an option names a column that is not there, or if there is no time.
+ */
 export function chooseColumns(names: string[], sample: Cells[], { options, units }: Reading): Columns {
   const find = finderOf(names);
   const findNested = finderOf(names, (name) => name.replace(PARENTS, ""));

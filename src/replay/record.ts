@@ -36,7 +36,9 @@ export class RecordReader {
     };
   }
 
-  /** Undefined if the line is not replayed. Throws at a value with two readings, since a guess would change the figures. */
+  /**
+   * Undefined if the line is not replayed. Throws at a value with two readings, since a guess would change the figures.
+   */
   read(line: number, cells: Cells): Entry | undefined {
     const { fields, date, costs } = this.#columns;
     const { times, skipped, leftOut, doubts } = this.#reading;

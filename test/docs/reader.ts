@@ -108,7 +108,9 @@ async function readerIn(cwd) {
     async save(blocks) {
       for (const { code } of blocks) if (FILE.test(code)) await save(code);
     },
-    /** Does what these blocks say, and returns the last command's result. A `text` block is what the one before prints. */
+    /**
+     * Does what these blocks say, and returns the last command's result. A `text` block is what the one before prints.
+     */
     async do(blocks) {
       let last;
       for (const { language, code } of blocks) {

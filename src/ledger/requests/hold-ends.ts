@@ -7,7 +7,9 @@ import type { Requests } from "./requests.ts";
 /** A limit that needs more holds than this to expire gets no time. */
 const MOST_HOLDS = 1000;
 
-/** Sets `holdsEndAt` on each of the account's limits that counts open holds. `key` is whose limits per key these are. */
+/**
+ * Sets `holdsEndAt` on each of the account's limits that counts open holds. `key` is whose limits per key these are.
+ */
 export function addHoldEnds(statuses: LimitStatus[], requests: Requests, key: string | undefined): void {
   const pending = statuses.filter(({ type, per, held }) => KINDS[type].countsHolds && !isShared(per) && held > 0);
   if (pending.length === 0) return;

@@ -61,7 +61,9 @@ export interface RequestRecord {
   cost: Cost;
   /** The cost is a guess, since neither the origin nor a settlement gave one. */
   estimated?: true;
-  /** The cost is an estimate that the Worker has yet to confirm or replace. Set only where an alert must wait for that. */
+  /**
+   * The cost is an estimate that the Worker has yet to confirm or replace. Set only where an alert must wait for that.
+   */
   awaitsCost?: true;
   state: RequestState;
   hold?: HoldTerms & { id?: string; endsMs: number };
@@ -175,7 +177,8 @@ function timeToKeepMs(record: RequestRecord, ageMs: number): number {
   const holdMs = hold && isHeld(record) ? hold.endsMs : 0;
   if (holdMs > 0 && isPaid(record)) return holdMs + LATE_SETTLEMENT_MS;
   const openMs = charges.reduce((most, { ttlMs }) => (ttlMs ? Math.max(most, renewedMs + ttlMs) : most), holdMs);
-  // An update can stand in for a missing record, but not for its money, and only roughly for its part in another object.
+  // An update can stand in for a missing record, but not for its money, and only roughly for its part in another
+  // object.
   const needsRecord = charges.some((charge) => costsMoney(charge) || (charge.owner && !charge.final));
   return Math.max(ageMs, openMs) + (needsRecord ? HOUR_MS : RECENT_MS);
 }

@@ -28,7 +28,9 @@ const MAX_PAID = 1_000_000;
 /** How much one step of a sweep does, so that no backlog stalls the runtime. */
 const EXPIRIES_PER_STEP = 250;
 const PAGES_PER_STEP = 8;
-/** A list of paid requests looks through this many records at most. Holds on a quota are among them, and are left out. */
+/**
+ * A list of paid requests looks through this many records at most. Holds on a quota are among them, and are left out.
+ */
 const RECORDS_PER_LIST = 5000;
 
 export interface SavedRequests {

@@ -224,7 +224,9 @@ export class Borrower {
     return report;
   }
 
-  /** Takes the outcome of the last report. Gives a log line's fields for each request that a shadow limit was over for. */
+  /**
+   * Takes the outcome of the last report. Gives a log line's fields for each request that a shadow limit was over for.
+   */
   receive(owner: string, answer: ReportAnswer | Unavailable): object[] {
     const state = this.#state;
     const loans = this.loansFrom(owner);

@@ -18,7 +18,10 @@ const RECONCILED_PER_STEP = 250;
 const MAX_LEAD_MS = 250;
 
 interface Loan extends Pick<LoanTotals, "at" | "used" | "held" | "slack" | "refunded" | "version"> {
-  /** Set while the borrower may have news that it has not reported: the limit as it has it, or null if that cannot refuse. */
+  /**
+   * Set while the borrower may have news that it has not reported: the limit as it has it, or null if that cannot
+   * refuse.
+   */
   openUnder?: number | null;
   /** When an ask was last admitted. */
   takenAt?: number;
@@ -141,7 +144,10 @@ export class Lender {
     Object.assign(loan, { used: loan.used - used, held: loan.held - held, unconfirmed: undefined });
   }
 
-  /** Counts what has changed since the borrower's last report, and gives how much of it a shadow limit would have refused. */
+  /**
+   * Counts what has changed since the borrower's last report, and gives how much of it a shadow limit would have
+   * refused.
+   */
   #merge(account: Account, { key, totals, limit, counter }: CountedLoan): number {
     const { now } = this.#state;
     const { at, used, held, slack, refunded = 0, version } = totals;

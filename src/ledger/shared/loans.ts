@@ -56,7 +56,10 @@ export class Loans {
   #recalled = false;
   /** The keys of the loans that a request has given a new rule, until the owner has heard. */
   readonly #current = new Set<string>();
-  /** By loan, what a rate was taken for and when, since the last report. What the owner is not told of this, it counts from when it hears. */
+  /**
+   * For each loan of a rate limit, what was taken since the last report, and when. Without these times, the owner
+   * counts usage from the moment that it hears of it.
+   */
   readonly #takes = new Map<string, [at: number, amount: number][]>();
 
   constructor(saved: SavedLoans = { number: 0, loans: {}, usedAt: [0, 0] }) {

@@ -19,7 +19,9 @@ export interface LoanTotals {
   held: number;
   /** What the borrower may still spend alone. */
   slack: number;
-  /** A rate limit's `used` only grows. This is how much of it was given back, and when the oldest new part was taken. */
+  /**
+   * A rate limit's `used` only grows. This is how much of it was given back, and when the oldest new part was taken.
+   */
   refunded?: number;
   refundedSince?: number;
 }

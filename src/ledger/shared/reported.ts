@@ -24,7 +24,9 @@ export function countersFor(state: LedgerState, report: Report): Map<string, Cou
   return new Map(loans.map((loan) => [loan.key, { ...loan, counter: find(loan.limit) as Counter }]));
 }
 
-/** The owner knows the newest policy and its team's overrides. Only a plan's or an account's number is the borrower's. */
+/**
+ * The owner knows the newest policy and its team's overrides. Only a plan's or an account's number is the borrower's.
+ */
 function limitOf(state: LedgerState, { limit, version }: ReportedLoan): InForce {
   const limits = { version, definitions: [limit.definition] };
   state.learn(limits);
@@ -37,7 +39,10 @@ function limitOf(state: LedgerState, { limit, version }: ReportedLoan): InForce 
     : { ...own, rule: { ...own.rule, limit: limit.rule.limit }, source: limit.source };
 }
 
-/** When a rate's newly reported `amount` was taken, by the owner's clock. In doubt it is late, which passes no limit. */
+/**
+ * When a rate's newly reported `amount` was taken, by the owner's clock. In doubt it picks the later time, so that the
+ * usage cannot leave the window too soon.
+ */
 export function dated({ takes = [] }: ReportedLoan, amount: number, now: number): [at: number, amount: number][] {
   let left = amount;
   const known = takes.toReversed().map(([ageMs, taken]): [number, number] => {

@@ -9,7 +9,9 @@ const SMALL_TABLE = 8;
 const KEPT_PAGES = 3;
 const TAIL_TRIM_MS = 10_000;
 
-/** Records in the order of their ids. An entry is `ID TIME KEY TERMS STATE`, where the last three point into `table`. */
+/**
+ * Records in the order of their ids. An entry is `ID TIME KEY TERMS STATE`, where the last three point into `table`.
+ */
 interface Page {
   entries: string[];
   table: string[];
@@ -169,7 +171,10 @@ export class Journal {
     return saved;
   }
 
-  /** Lets go of all but the last few pages. Late updates reach the newest, and expiries go through an old one in turn. */
+  /**
+   * Drops all but the last few pages from memory. Late updates reach the newest pages, and expiry reads old ones one at
+   * a time.
+   */
   unload(): void {
     for (const row of this.#loaded.keys()) if (this.#loaded.size > KEPT_PAGES) this.#loaded.delete(row);
   }

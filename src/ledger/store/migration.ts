@@ -174,7 +174,9 @@ function stateOf({ hold, settled }: Ticket): RequestState {
   return { phase: hold?.answered ? "released" : "charged" };
 }
 
-/** A shared object keeps what it has counted of a request for as long as an account may still have a message about it. */
+/**
+ * A shared object keeps what it has counted of a request for as long as an account may still have a message about it.
+ */
 function keepShare({ rows, now }: LedgerState, requests: Requests, { id, at, version, lines, keepUntil }: Share): void {
   const until = Math.max(keepUntil, now + SHARE_MS);
   rows.put(`share/${id}`, { at, version, until, lines: lines.map(({ shared: _, ...line }) => line) });

@@ -68,7 +68,9 @@ export function loadPage(
   return [{ outcome: "done" }, changes];
 }
 
-/** A call that was turned away may have left a note, and the platform counts public routes. Neither is worth keeping. */
+/**
+ * A call that was turned away may have left a note, and the platform counts public routes. Neither is worth keeping.
+ */
 function isInUse(store: Store, name: string): boolean {
   const stored = parsed<StoredHead>(store.get("head"));
   const has = (prefix: string): boolean => [...store.list(under(prefix, undefined, 1))].length > 0;
