@@ -46,8 +46,11 @@ describe("a push that would lose something", () => {
       error: expect.stringMatching(`^Nothing was changed.* drop=${name}$`),
       problems: [{ place, message: expect.stringContaining(words) }],
     });
+    const becomes = Object.keys(policy.limits).find((each) => policy.limits[each]?.was === name);
     expect(await gateway.must("POST", "/policy/check", policy, AS_JSON)).toEqual({
-      losses: [{ kind: place.startsWith("plans") ? "plan" : "limit", name, message: body.problems[0].message }],
+      losses: [
+        { kind: place.startsWith("plans") ? "plan" : "limit", name, becomes, message: body.problems[0].message },
+      ],
       deployed: false,
     });
     expect(await state()).toEqual(before);

@@ -42,10 +42,10 @@ test("a loss stops the deploy until --drop names each, and other arguments go to
 
 test("--drop takes either name of a limit that is renamed and changed, as a push does", async () => {
   const document = parse(WITHOUT_BALANCE);
-  document.limits.wallet = { type: "balance", unit: "tokens", was: "balance" };
+  document.limits.prepaid = { type: "balance", unit: "tokens", was: "balance" };
   const changed = stringify(document);
   expect(await deploy(changed)).toEqual(stopped("--drop balance"));
-  for (const name of ["balance", "wallet"])
+  for (const name of ["balance", "prepaid"])
     expect(await deploy(changed, ["--drop", name])).toEqual(deployed("As --drop allows, balance changes"));
 });
 
