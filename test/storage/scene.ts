@@ -23,7 +23,7 @@ export const PUSHED = `
   address = { type = "sliding-window", per = "ip", limit = 1, window = "1m", penalty = { after = 2, within = "1m", block = "1h" } }
 `;
 
-export const VIEWS = [
+const VIEWS = [
   "/policy",
   "/accounts",
   "/accounts/acme",
