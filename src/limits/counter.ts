@@ -47,8 +47,11 @@ export interface Counter {
   add(takenAt: number, used: number, held: number, marks?: Marks): void;
   /** For a rate limit: refunds `amount`, which was taken at some unknown time from `since` on. */
   refundSince?(since: number, amount: number): void;
-  /** For a rate: adds amounts that were taken earlier, oldest first, from room that was kept for them. */
-  backfill?(takes: [at: number, amount: number][]): void;
+  /**
+   * For a rate: adds amounts that were taken earlier, oldest first, from room that was kept for them. They fitted then,
+   * so a bucket that has shrunk since runs up no debt by them. `mayOverdraw` is for amounts that include actual costs.
+   */
+  backfill?(takes: [at: number, amount: number][], options?: { mayOverdraw?: boolean }): void;
   /** Counts a refused request, under `count_rejected`. */
   addRefused?(amount: number): void;
   /**

@@ -96,16 +96,14 @@ export class TokenBucket implements Counter {
     this.add(since, -amount);
   }
 
-  /**
-   * Only a time in which nothing else was used can be gone through again. Takes from before count from its start.
-   * They fitted when they were admitted, so they run up no debt if the numbers have fallen since.
-   */
-  backfill(takes: [at: number, amount: number][]): void {
+  /** Only a time in which nothing else was used can be gone through again. Takes from before count from its start. */
+  backfill(takes: [at: number, amount: number][], { mayOverdraw = false } = {}): void {
     const now = this.#now;
     if (this.#level === 0n) this.#now = this.#emptySince;
     for (const [at, amount] of takes) {
       this.advance(at);
-      this.#level += least(BigInt(amount) * this.#token, minus(BigInt(this.#burst) * this.#token, this.#level));
+      const taken = BigInt(amount) * this.#token;
+      this.#level += mayOverdraw ? taken : least(taken, minus(BigInt(this.#burst) * this.#token, this.#level));
     }
     this.advance(now);
   }

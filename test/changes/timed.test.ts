@@ -13,12 +13,14 @@ const gateway = sharedGateway({
     pace: bucket({ per: "key" }),
     shared: bucket({ per: "team" }),
     tokens: bucket({ unit: "tokens" }),
+    pooled: bucket({ unit: "tokens", per: "team" }),
   },
   plans: { basic: { credits: { limit: 5000 } }, pro: { credits: { limit: 20_000 }, bucket: { limit: 1000 } } },
   routes: [
     { paths: ["/credits"], limits: ["credits"], cost: { credits: 3000 } },
     ...["bucket", "pace", "shared"].map((name) => ({ paths: [`/${name}`], limits: [name] })),
     { paths: ["/tokens"], limits: ["tokens"], cost: { tokens: 1 } },
+    { paths: ["/pooled"], limits: ["pooled"], cost: { tokens: 1 } },
   ],
 });
 beforeEach(() => gateway.clock(T0));
@@ -212,6 +214,12 @@ describe("a bucket of 30 a minute whose numbers fall is at worst empty", () => {
     await gateway.call("/tokens", { key: account.key, headers: { "x-cost": "tokens=1010" } });
     await expect.poll(async () => (await account.usage("tokens")).used).toBe(1010);
     expect((await patch(account, lower("tokens"))).limits.tokens.used).toBe(40);
+  });
+
+  test("a team's bucket that has not shrunk owes all of an actual cost", async () => {
+    const account = await gateway.account({ team: "owing" });
+    await gateway.call("/pooled", { key: account.key, headers: { "x-cost": "tokens=100" } });
+    await expect.poll(async () => (await show({ path: "/teams/owing" })).limits.pooled.used).toBe(100);
   });
 
   test("when a lease from before comes back", async () => {

@@ -159,9 +159,12 @@ export class Lender {
     const excess = limit.definition.shadow && !counter.isPast?.(at) ? Math.max(0, moreUsed + moreHeld - room) : 0;
     const refund = (since: number | undefined, amount: number): void =>
       since !== undefined && amount > 0 ? counter.refundSince?.(since, amount) : undefined;
+    const lentUnder = before?.openUnder === null ? Infinity : Math.max(before?.openUnder ?? 0, ceilingOf(totals.limit));
+    // Unless the limit has fallen since the loan, only actual costs above their estimates can be too much for it.
+    const mayOverdraw = ceilingOf(limit) >= lentUnder;
     this.#state.counters().edit(counter, () => {
       if (!isRate(limit.definition.type)) return counter.add(at, moreUsed, moreHeld);
-      if (moreUsed > excess) counter.backfill?.(dated(totals, moreUsed - excess, now));
+      if (moreUsed > excess) counter.backfill?.(dated(totals, moreUsed - excess, now), { mayOverdraw });
       // The borrower never saw the answer to its last asks.
       refund(before?.takenAt, -moreUsed);
       refund(totals.refundedSince, refunded - (before?.refunded ?? 0));
