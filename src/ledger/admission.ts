@@ -39,7 +39,8 @@ export class Admission {
     if (command.op === "admit")
       return admits ? this.#admit(command, plan, shared) : this.#refuse(command, plan, shared);
     const limits = this.#statuses(plan).concat(shared);
-    if (command.withHoldEnds) addHoldEnds(limits, this.#requests, command.caller?.key);
+    if (command.withHoldEnds)
+      addHoldEnds(limits, this.#state.definitions(command.limits), this.#requests, command.caller?.key);
     return admits ? { outcome: "admitted", at: this.#state.now, limits } : refusalOf(limits);
   }
 

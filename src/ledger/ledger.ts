@@ -220,8 +220,8 @@ export class Ledger {
       case "view":
       case "viewOwn": {
         const view = this.#admin.execute(command);
-        if ("meters" in view)
-          addHoldEnds(view.meters, this.#requests, "caller" in command ? command.caller.key : undefined);
+        const key = "caller" in command ? command.caller.key : undefined;
+        if ("meters" in view) addHoldEnds(view.meters, state.definitions(command.limits), this.#requests, key);
         return view;
       }
       case "refused":
