@@ -88,18 +88,22 @@ test.each([
 
 test("shared limits leave out what no restored account has, and accounts take their teams' overrides", async () => {
   const [source, target] = await pair();
-  const [stays, erased] = [await source.account({ funds: 1000, team: "late" }), await source.account({ funds: 1000 })];
+  const [stays, erased] = [await source.account({ funds: 1000 }), await source.account({ funds: 1000 })];
   await source.must("PATCH", "/teams/early", { overrides: { "team-total": { limit: 50 } } });
   const early = await source.must("POST", `${stays.path}/keys`, { team: "early" });
   await task(source, erased.key, "open");
+  let late;
   const proxy = await intercepted(source, async ({ url }) => {
     if (url.includes(erased.object)) await source.must("DELETE", erased.path);
-    if (url.includes("/accounts?"))
+    if (url.includes("/accounts?")) {
       await source.must("PATCH", "/teams/early", { overrides: { "team-total": { limit: 1 } } });
+      // The teams have been listed, so only the account's rows tell of this one.
+      late = await source.must("POST", `${stays.path}/keys`, { team: "late" });
+    }
     if (!url.includes("team:late")) return;
     // The accounts are saved by now, and this team is not.
     const newcomer = await source.account({ funds: 1000, team: "late" });
-    for (const { key } of [stays, newcomer])
+    for (const { key } of [late, newcomer])
       await Promise.all([task(source, key, "open"), source.call("/paid", { key })]);
     await source.must("PATCH", "/teams/late", { overrides: { "team-total": { limit: 10 } } });
   });
@@ -108,7 +112,7 @@ test("shared limits leave out what no restored account has, and accounts take th
     team: totals(await limitOf(target, "/teams/late", "team-total")),
     platform: totals(await limitOf(target, "/platform", "all-total")),
     members: (await target.run("team:late", { op: "members", limit: 10 })).items,
-    late: await target.statuses(2, "/paid", { key: stays.key }),
+    late: await target.statuses(2, "/paid", { key: late.key }),
     early: await target.statuses(2, "/paid", { key: early.key }),
   }).toEqual({
     team: { used: 0, held: 0 },
