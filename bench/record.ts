@@ -75,7 +75,7 @@ export function record() {
   };
 
   for (let index = 0; index < KEYS; index++)
-    run({ op: "addKey", account: "large", key: { id: keyId(index), sha256: "0".repeat(64), overrides: {} } });
+    run({ op: "addKey", account: "large", key: { id: keyId(index), sha256: "0".repeat(64), overrides: [] } });
   run({ op: "deposit", id: "first", name: "balance", amount: 1e12 });
   const random = new Random(1);
   let [charged, middle] = [0, ""];
