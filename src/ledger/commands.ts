@@ -58,7 +58,7 @@ export interface Admit {
   cancellable?: true;
   /** The model that it calls, for its record. */
   model?: string;
-  /** Its cost is an estimate that an update will confirm or replace. Set only where an alert must wait for that. */
+  /** Its cost is an estimate that an update will confirm or replace. Set only for money, and for limits with alerts. */
   awaitsCost?: true;
 }
 

@@ -158,8 +158,10 @@ export class Ledger {
     const { now } = this.#state;
     const { nextRowAt, schedule } = this.#requests;
     if (this.#isBehind || nextRowAt <= now || this.#state.head.retunedTo !== undefined) return now;
+    // A request whose Worker is gone has an event to send, but is too rare to be worth an alarm each minute.
+    const forEvents = this.#state.events.isOn ? roundUp(schedule.nextSlotAt, 3_600_000) : NEVER;
     // Waking only tidies up, unless a shared object is waiting to hear, so expiries share an alarm.
-    if (!this.borrower.hasLoans) return roundUp(nextRowAt, 60_000);
+    if (!this.borrower.hasLoans) return Math.min(roundUp(nextRowAt, 60_000), forEvents);
     const reportAt = this.borrower.unsettled.length > 0 ? now + IDLE_MS / 2 : NEVER;
     return Math.min(reportAt, roundUp(Math.min(nextRowAt, schedule.nextSlotAt), 1000));
   }
@@ -169,7 +171,7 @@ export class Ledger {
     return this.isMigrating ? NEVER : Math.max(this.#state.counters().clearsAt(), this.#requests.keptUntil);
   }
 
-  /** The holds that were billed at their estimate since this was last called. */
+  /** The requests that ran out and were billed at their estimate since this was last called. */
   takeLapsed(): RequestRecord[] {
     return this.#requests.lapsed.splice(0);
   }

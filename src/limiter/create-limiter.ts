@@ -111,5 +111,9 @@ function jobOf(request: DirectRequest): Job {
     ended ??= request.cancel();
     return ended;
   };
-  return { ...admissionOf(request), settle, cancel, [Symbol.asyncDispose]: () => settle() };
+  const dispose = (): Promise<void> => {
+    ended ??= request.abandon();
+    return ended;
+  };
+  return { ...admissionOf(request), settle, cancel, [Symbol.asyncDispose]: dispose };
 }

@@ -1,5 +1,5 @@
 import type { Decision } from "../ledger/decision.ts";
-import type { Cost } from "../limits/definition.ts";
+import { type Cost, costsMoney } from "../limits/definition.ts";
 import type { Policy } from "../policy/policy.ts";
 import { type Call, placesOf } from "./call.ts";
 import type { Connection } from "./connection.ts";
@@ -47,6 +47,14 @@ export class DirectRequest extends LimitedRequest {
   /** Ends the request at this cost. Units that are left out keep their estimate. */
   settle(cost: Cost): Promise<void> {
     return this.#end({ cost, uncounted: [] });
+  }
+
+  /** Ends a job that the app never settled. In money, that is a bill by estimate. */
+  abandon(): Promise<void> {
+    const { cost, limits } = this.#call;
+    const estimated = this.isOpen && limits.definitions.some((limit) => costsMoney(limit) && Boolean(cost[limit.unit]));
+    if (estimated) this.log({ event: "billed_by_estimate", cost });
+    return this.#end({ uncounted: [], estimated });
   }
 
   /** Ends the request, and gives back all that it took. */

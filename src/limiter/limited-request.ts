@@ -2,7 +2,7 @@ import { waitUntil } from "#runtime";
 import type { Admit, Caller, Naming } from "../ledger/commands.ts";
 import { objectName } from "../ledger/commands.ts";
 import { type Decision, logFields, type Unavailable } from "../ledger/decision.ts";
-import { type Cost, canChange, hasAlerts, type Limits } from "../limits/definition.ts";
+import { type Cost, canChange, costsMoney, hasAlerts, type Limits } from "../limits/definition.ts";
 import { isRate } from "../limits/kinds.ts";
 import type { LimitStatus } from "../limits/status.ts";
 import { type LogLine, log } from "../log/log.ts";
@@ -82,7 +82,8 @@ export class LimitedRequest {
     const command: Admit = { op: "admit", id: this.requestId, limits, cost, amounts, caller, model };
     if (hold && caller) command.hold = { kind: hold.kind, ttlMs: hold.ttlMs, onExpiry: hold.onExpiry };
     if (this.cancellable) command.cancellable = true;
-    if (limits.definitions.some(hasAlerts) && this.costIsEstimate) command.awaitsCost = true;
+    if (this.costIsEstimate && limits.definitions.some((limit) => costsMoney(limit) || hasAlerts(limit)))
+      command.awaitsCost = true;
     const mayLease = this.route?.leased && caller && !this.cancellable;
     const decision =
       (mayLease && client.admitOnLease(object, command, timeoutMs)) || (await client.admit(object, command, timeoutMs));

@@ -76,7 +76,7 @@ export class OpenRequest {
       onStored: (result) => this.#onStored?.(result as Naming),
     });
     this.#sent = endsSlot && earlier ? bothSent(earlier, sent) : sent;
-    // An update that only confirms the estimate is for alerts, and no answer waits for those.
+    // An update that only confirms the estimate changes no limit, so no answer waits for it.
     if (nextProgress({ ...admission, awaitsCost: undefined }, before, learnt)) await sent;
   }
 

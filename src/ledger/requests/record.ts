@@ -15,6 +15,8 @@ import type { Admit, Progress } from "../commands.ts";
 /** Longer than any Worker keeps repeating or cancelling a command. */
 export const RECENT_MS = 60_000;
 const HOUR_MS = 3_600_000;
+/** How long a request with no slot to renew may wait for its actual cost. */
+const AWAIT_COST_MS = HOUR_MS;
 const LATE_SETTLEMENT_MS = 30 * 24 * HOUR_MS;
 
 /** A limit that counts a request. */
@@ -61,9 +63,7 @@ export interface RequestRecord {
   cost: Cost;
   /** The cost is a guess, since neither the origin nor a settlement gave one. */
   estimated?: true;
-  /**
-   * The cost is an estimate that the Worker has yet to confirm or replace. Set only where an alert must wait for that.
-   */
+  /** The cost is an estimate that the Worker has yet to confirm or replace. */
   awaitsCost?: true;
   state: RequestState;
   hold?: HoldTerms & { id?: string; endsMs: number };
@@ -82,7 +82,7 @@ export type RequestEvent =
   | { type: "progress"; step: number; progress: Progress }
   | { type: "named"; id: string }
   | { type: "settle"; cost: Cost }
-  /** Ends the slots and the hold that have run out by `until`. */
+  /** Ends the slots, the hold and the wait for a cost that have run out by `until`. */
   | { type: "expire"; until: number }
   | { type: "admit" | "renew" | "cancel" };
 
@@ -143,7 +143,7 @@ export function transition(record: RequestRecord, event: RequestEvent, now: numb
     case "expire": {
       const renewedAt = record.at + (record.renewedMs ?? 0);
       next.charges = next.charges.filter(({ ttlMs }) => ttlMs === undefined || renewedAt + ttlMs > event.until);
-      // A slot runs out only if its Worker is gone, and then no actual cost will come.
+      // The Worker is gone, so no actual cost will come.
       if (record.awaitsCost && !isHeld(record)) [next.awaitsCost, next.estimated] = [undefined, true];
       if (holdEndsAt(record) > event.until) break;
       next.state = { phase: phase === "held" ? "lapsed" : "overdue" };
@@ -218,9 +218,9 @@ export function isHeld({ state }: RequestRecord): boolean {
   return state.phase === "reserved" || state.phase === "held";
 }
 
-/** Whether it has a slot or an open hold. */
+/** Whether something of it has yet to run out. */
 export function isOpen(record: RequestRecord): boolean {
-  return isHeld(record) || record.charges.some(({ ttlMs }) => ttlMs !== undefined);
+  return isHeld(record) || abandonedAt(record) < Infinity;
 }
 
 /** Whether it costs money, or holds something that is billed. Such a request can be settled later. */
@@ -232,8 +232,11 @@ export function holdEndsAt(record: RequestRecord): number {
   return record.hold && isHeld(record) ? record.at + record.hold.endsMs : Infinity;
 }
 
-export function firstSlotEndsAt({ at, charges, renewedMs = 0 }: RequestRecord): number {
-  return at + renewedMs + charges.reduce((least, { ttlMs = Infinity }) => Math.min(least, ttlMs), Infinity);
+/** When its Worker is taken to be gone, with no further word: a slot runs out, or the wait for its cost in money does. */
+export function abandonedAt({ at, charges, renewedMs = 0, awaitsCost, hold }: RequestRecord): number {
+  const slotMs = charges.reduce((least, { ttlMs = Infinity }) => Math.min(least, ttlMs), Infinity);
+  if (slotMs < Infinity) return at + renewedMs + slotMs;
+  return awaitsCost && !hold && charges.some(costsMoney) ? at + AWAIT_COST_MS : Infinity;
 }
 
 export function keptUntil({ at, keepS }: RequestRecord): number {

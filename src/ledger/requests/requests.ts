@@ -9,8 +9,8 @@ import { Journal, type SavedJournal } from "../store/journal.ts";
 import { EXPIRIES, HOLDS, type Index, type SavedSchedule, Schedule } from "../store/schedule.ts";
 import { markWiped, post, raiseAlerts } from "./postings.ts";
 import {
+  abandonedAt,
   chargedFor,
-  firstSlotEndsAt,
   heldFor,
   holdEndsAt,
   isHeld,
@@ -52,7 +52,7 @@ export const nameRow = ({ kind, id }: HoldName): string => `name/${kind}/${id}`;
 /** Keeps the records of requests, and with them the counters, the loans and the times at which things expire. */
 export class Requests {
   readonly schedule: Schedule;
-  /** The holds that ran out and were billed at their estimate. Whoever logs them empties this. */
+  /** The requests that ran out and were billed at their estimate. Whoever logs them empties this. */
   readonly lapsed: RequestRecord[] = [];
   readonly #state: LedgerState;
   readonly #borrower: Borrower;
@@ -110,7 +110,7 @@ export class Requests {
   /** Stores a record whose charges are counted already. */
   restore(record: RequestRecord): void {
     (isPaid(record) ? this.#paid : this.#recent).put(record);
-    if (firstSlotEndsAt(record) < Infinity) this.schedule.addSlot(record.id, firstSlotEndsAt(record));
+    if (abandonedAt(record) < Infinity) this.schedule.addSlot(record.id, abandonedAt(record));
     if (isHeld(record)) this.schedule.add(HOLDS, this.#listedAt(record), record.id);
     else if (record.hold && !isPaid(record)) this.#dropName(record);
   }
@@ -132,7 +132,7 @@ export class Requests {
     raiseAlerts(state, after);
     if (isBilledByEstimate(after) && !isBilledByEstimate(before))
       state.events.add({ type: "request.estimated", request: paidRequestOf(after) });
-    if (firstSlotEndsAt(after) === Infinity) this.schedule.removeSlot(after.id);
+    if (abandonedAt(after) === Infinity) this.schedule.removeSlot(after.id);
     if (isHeld(before) && !isHeld(after)) this.schedule.remove(HOLDS, this.#listedAt(before), before.id);
     if (isHeld(after) && !isHeld(before)) this.schedule.add(HOLDS, this.#listedAt(after), after.id);
     if (!isHeld(after) && !isPaid(after)) this.#dropName(after);
@@ -212,13 +212,13 @@ export class Requests {
   #expireRequest(index: Index, id: string, until: number): void {
     let record = this.find(id);
     if (!record) return;
-    if (Math.min(firstSlotEndsAt(record), holdEndsAt(record)) <= until) {
-      const wasHeld = isHeld(record);
+    if (Math.min(abandonedAt(record), holdEndsAt(record)) <= until) {
+      const wasEstimated = isBilledByEstimate(record);
       record = this.apply(record, { type: "expire", until });
-      if (wasHeld && !isHeld(record) && record.estimated) this.lapsed.push(record);
+      if (!wasEstimated && isBilledByEstimate(record)) this.lapsed.push(record);
     }
     if (index === HOLDS && isHeld(record)) this.schedule.add(HOLDS, holdEndsAt(record), id);
-    if (index === EXPIRIES && firstSlotEndsAt(record) < Infinity) this.schedule.addSlot(id, firstSlotEndsAt(record));
+    if (index === EXPIRIES && abandonedAt(record) < Infinity) this.schedule.addSlot(id, abandonedAt(record));
   }
 
   /** A hold stays listed under the end that it had at admission until that comes, which saves moving its row. */

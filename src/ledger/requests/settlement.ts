@@ -23,7 +23,7 @@ import { appliesTo, teamOf } from "../plan.ts";
 import { inForce } from "../rules.ts";
 import type { LedgerState } from "../state.ts";
 import { EXPIRIES } from "../store/schedule.ts";
-import { amountsOf, chargeOf, firstSlotEndsAt, isHeld, isPaid, keptUntil, type RequestRecord } from "./record.ts";
+import { abandonedAt, amountsOf, chargeOf, isHeld, isPaid, keptUntil, type RequestRecord } from "./record.ts";
 import { nameRow, type Requests } from "./requests.ts";
 
 /** A settlement that came before its hold's id was known. With `releasedAt`, it came from a route. */
@@ -54,7 +54,7 @@ export class Settlement {
 
   renew(id: string): void {
     const record = this.#requests.find(id);
-    if (record && firstSlotEndsAt(record) < Infinity) this.#requests.apply(record, { type: "renew" });
+    if (record && abandonedAt(record) < Infinity) this.#requests.apply(record, { type: "renew" });
   }
 
   /** Undoes an admission whose answer the Worker never saw, or blocks one that has yet to arrive. */

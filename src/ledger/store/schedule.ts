@@ -17,7 +17,7 @@ export interface SavedSchedule {
 /** What to look at, and when. A time may be too early, so whoever is called checks again, and may add a later one. */
 export class Schedule {
   readonly #indexes: Record<Index, TimeIndex>;
-  /** Requests with a slot. Most end within moments, so they are kept in the head row. */
+  /** Requests with a slot, or that await their cost. Most end within moments, so they are kept in the head row. */
   readonly #slots: Map<string, number>;
   #nextSlotAt: number;
 
