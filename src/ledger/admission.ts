@@ -1,7 +1,7 @@
-import { awaitsStatus, isFinal } from "../limits/definition.ts";
+import { isFinal } from "../limits/definition.ts";
 import { NEVER } from "../limits/rule.ts";
 import type { LimitStatus } from "../limits/status.ts";
-import { type Check, countRefusal, isUncounted, refusalOf, refuses, statusOf } from "./checks.ts";
+import { type Check, countRefusal, expectStatus, isUncounted, refusalOf, refuses, statusOf } from "./checks.ts";
 import { type Admit, type Command, lastRefusalOf, type RemoteStep } from "./commands.ts";
 import { type Admitted, type Decision, overloaded, type Refused, unavailable } from "./decision.ts";
 import { type AdmissionPlan, planAdmission } from "./plan.ts";
@@ -60,7 +60,8 @@ export class Admission {
   #countRefused({ caller, limits }: Omit<Admit, "op">): void {
     const { now: at, history } = this.#state;
     if (!limits.waiting) history?.days.count({ at, key: caller?.key, route: limits.route }, 0, 1);
-    // The isolate reports a waiting call's refusal when its time is up, and only an account with a life takes that.
+    // The isolate reports a waiting call's refusal when its time is up. An object with no `life` would drop that
+    // report, as it must after an erasure.
     else if (history) this.#state.beginLife();
   }
 
@@ -81,7 +82,7 @@ export class Admission {
       const waitMs = by.counter.waitMs(by.amount);
       if (isFinal(by.limit.definition) && waitMs !== NEVER) decision.certainMs = waitMs;
     }
-    // The isolate will report the refusals that it repeats, and only an account with a life takes those.
+    // The isolate will report the refusals that it repeats, which an object with no `life` would drop.
     if (decision.certainMs !== undefined && this.#state.history) this.#state.beginLife();
     return decision;
   }
@@ -91,10 +92,9 @@ export class Admission {
     const { now, head } = this.#state;
     const charges = plan.shared.length > 0 ? this.#borrower.chargesOf(command, plan) : [];
     for (const checked of plan.checks) {
-      const { limit, counters, penalty } = checked;
       if (isUncounted(checked)) countRefusal(checked, now);
-      else charges.push(chargeOf(limit.definition, command));
-      if (penalty && awaitsStatus(limit.definition)) counters.edit(penalty, () => penalty.expect(now));
+      else charges.push(chargeOf(checked.limit.definition, command));
+      expectStatus(checked, now);
     }
     const state = { phase: hold ? "reserved" : "charged" } as const;
     const record: RequestRecord = { id, at: now, key: caller?.key, route: limits.route, charges, cost, state };

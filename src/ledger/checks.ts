@@ -1,5 +1,5 @@
 import type { Counter } from "../limits/counter.ts";
-import { type Definition, storedName } from "../limits/definition.ts";
+import { awaitsStatus, type Definition, storedName } from "../limits/definition.ts";
 import { isRate } from "../limits/kinds.ts";
 import type { Penalty } from "../limits/penalty.ts";
 import { NEVER, UNLIMITED } from "../limits/rule.ts";
@@ -20,7 +20,8 @@ export interface Check {
   counter: Counter;
   penalty: Penalty | undefined;
   /**
-   * What isolates have on lease, and when the last of those leases ends. `apart` is how much the counter does not have.
+   * What isolates have on lease, and when the last of those leases ends. A quota's counter includes that amount, but
+   * a rate's does not, so for a rate it is also given as `apart`.
    */
   lent?: { amount: number; apart: number; endsAt: number };
   over: boolean;
@@ -76,6 +77,11 @@ export function countRefusal({ limit, amount, counters, counter, penalty, over }
   const struck = over && terms !== undefined && penalty?.waitMs(now) === 0;
   if (struck) counters.edit(penalty, () => penalty.strike(now, terms));
   return logged || struck;
+}
+
+/** Has a penalty wait for the status of a request that is being admitted, if that decides whether it counts. */
+export function expectStatus({ limit, counters, penalty }: Check, now: number): void {
+  if (penalty && awaitsStatus(limit.definition)) counters.edit(penalty, () => penalty.expect(now));
 }
 
 export function statusOf(checked: Check, now: number): LimitStatus {

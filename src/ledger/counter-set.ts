@@ -3,7 +3,7 @@ import { storedName } from "../limits/definition.ts";
 import { isBilled, isRate, KINDS, RATE_TYPES } from "../limits/kinds.ts";
 import { NO_PAGES } from "../limits/paged-queue.ts";
 import { Penalty, type SavedPenalty } from "../limits/penalty.ts";
-import { type LimitType, NEVER, type Rule, sameCalendar, sameRule } from "../limits/rule.ts";
+import { ceilingOf, type LimitType, NEVER, type Rule, sameCalendar, sameRule } from "../limits/rule.ts";
 import type { Orphan } from "./commands.ts";
 import type { Rows } from "./rows.ts";
 
@@ -24,14 +24,15 @@ export interface PeriodKeeper {
   /** The number of the counter's last reset, as of the end of the period that holds `takenAt`. */
   lastReset(id: string, takenAt: number): number | undefined;
   /** Changes what an ended period used, for a request that was admitted at `takenAt`. */
-  correct(id: string, takenAt: number, used: number, inShadow?: boolean): void;
+  correct(id: string, takenAt: number, used: number, held: number, inShadow?: boolean): void;
 }
 
 /** Says which counter is meant. */
 export type Named = Names & { type: LimitType; unit?: string };
 type Names = { name: string; storedAs?: string[] };
 
-const nameIn = (id: string): string => id.split(":")[1] as string;
+/** The stored name of the limit that a counter's id belongs to. */
+export const nameIn = (id: string): string => id.split(":")[1] as string;
 
 /** The old numbers govern the time gone by, but not past the end of their override, nor a change of calendar. */
 function retune(counter: Counter, rule: Rule, now: number): void {
@@ -143,8 +144,8 @@ export class CounterSet {
   post(limit: Named, now: number, takenAt: number, used: number, held: number, final = false, marks?: Marks): void {
     const counter = this.find(limit, now);
     counter?.add(takenAt, used, held, marks);
-    if (used !== 0 && counter?.isPast?.(takenAt))
-      this.#periods?.correct(this.#idOf(limit), takenAt, used, marks?.inShadow);
+    if ((used !== 0 || held !== 0) && counter?.isPast?.(takenAt))
+      this.#periods?.correct(this.#idOf(limit), takenAt, used, held, marks?.inShadow);
     if (!(final && counter?.coversTake?.())) this.#changed = true;
   }
 
@@ -228,8 +229,8 @@ export class CounterSet {
     for (const name of others) {
       const other = this.counter({ name }, rule, now);
       const { used, held } = other.usage();
-      if (united.backfill) united.backfill([[now, used]]);
-      else {
+      if (united.backfill) united.backfill([[now, used]], used);
+      else if (used + held > 0) {
         const inShadow = other.period?.inShadow ?? 0;
         united.add(now, inShadow, 0, { inShadow: true });
         united.add(now, used - inShadow, held, { inShadow: other.period?.shadow });
@@ -255,7 +256,7 @@ export class CounterSet {
       const limit = { name, type, unit: rule.unit };
       const former = type === rule.type ? undefined : this.find(limit, now);
       // The limit changed algorithm, and takes its usage along. A bucket is at worst empty.
-      const most = KINDS[rule.type].hasBurst ? (rule.burst ?? rule.limit) : Infinity;
+      const most = KINDS[rule.type].hasBurst ? ceilingOf(rule) : Infinity;
       if (former) counter.reset(Math.min(former.usage().used, most));
       if (former && !preview) this.#remove(limit, former);
     }

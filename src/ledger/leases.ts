@@ -1,7 +1,7 @@
 import { DAY_MS, dayOf } from "../limits/calendar.ts";
 import { type Cost, type Definition, followsCost } from "../limits/definition.ts";
 import { isRate } from "../limits/kinds.ts";
-import { NEVER } from "../limits/rule.ts";
+import { ceilingOf, NEVER } from "../limits/rule.ts";
 import type { LimitStatus } from "../limits/status.ts";
 import { statusOf } from "./checks.ts";
 import type { Command, RemoteStep, Result } from "./commands.ts";
@@ -118,7 +118,10 @@ export class Leases {
     const { now, head } = this.#state;
     const { amounts } = terms;
     const ends = checks.flatMap(({ counter, limit }) => [counter.periodEnd ?? NEVER, limit.rule.until ?? NEVER]);
-    const limits = checks.map(({ limit: { definition } }) => nameOf(definition));
+    const limits = checks.map(({ limit: { definition, rule } }) => ({
+      ...nameOf(definition),
+      ceiling: ceilingOf(rule),
+    }));
     // The history has a lease's requests under the day of its grant.
     const endsAt = Math.min(now + LEASE_MS, (dayOf(now) + 1) * DAY_MS, keyTerms?.expiresAt ?? NEVER, ...ends);
     const lease = { ...terms, at: now, endsAt, limits, resets: head.resets };
@@ -139,12 +142,14 @@ export class Leases {
       const amount = Math.max(0, (used[limit.unit] ?? 0) - (refunds?.[limit.name] ?? 0));
       const counters = this.#state.counters();
       const counter = counters.findAnyAlgorithm(limit, at);
-      if (counter) counters.edit(counter, () => counter.backfill?.([[at, amount]]));
+      if (!counter) continue;
+      const hasFallen = ceilingOf(counter.rule) < limit.ceiling;
+      counters.edit(counter, () => counter.backfill?.([[at, amount]], hasFallen ? amount : 0));
     }
   }
 }
 
-const nameOf = ({ name, storedAs, type, unit }: Definition): Lease["limits"][number] => ({
+const nameOf = ({ name, storedAs, type, unit }: Definition): Omit<Lease["limits"][number], "ceiling"> => ({
   name,
   storedAs,
   type,

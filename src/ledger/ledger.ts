@@ -91,7 +91,7 @@ export class Ledger {
     this.borrower = new Borrower(this.#state, name, row.loans);
     this.#requests = new Requests(this.#state, this.borrower, scratch, row.requests);
     this.#admission = new Admission(this.#state, this.#requests, this.borrower);
-    this.#settlement = new Settlement(this.#state, this.#requests);
+    this.#settlement = new Settlement(this.#state, this.#requests, this.borrower);
     this.#lender = new Lender(this.#state);
     this.#leases = new Leases(this.#state);
     this.#admin = new AdminCommands(this.#state);

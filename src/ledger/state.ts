@@ -18,7 +18,8 @@ export interface Lease {
   endsAt: number;
   key?: string;
   route?: string;
-  limits: Pick<Definition, "name" | "storedAs" | "type" | "unit">[];
+  /** `ceiling` is what each allowed at once when the lease was granted. */
+  limits: (Pick<Definition, "name" | "storedAs" | "type" | "unit"> & { ceiling: number })[];
   amounts: Cost;
   resets?: number;
   /** By rate limit, what its requests have been refunded already. */

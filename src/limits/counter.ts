@@ -1,3 +1,4 @@
+import type { Lowering } from "./lowering.ts";
 import type { Rule } from "./rule.ts";
 import type { LimitStatus } from "./status.ts";
 
@@ -14,6 +15,8 @@ export interface PeriodUsage {
   inShadow?: number;
   /** The limit was in shadow whenever it was used, so the period is not for billing. */
   shadow?: true;
+  /** With `to`, the limit and deposits at the end, it gives `included` anew after a late correction. */
+  lowering?: Lowering & { to: number };
 }
 
 /** What a quota or a spend limit notes about a change of usage. */
@@ -23,6 +26,8 @@ export interface Marks {
   /** Its request was admitted in shadow. */
   inShadow?: boolean;
 }
+
+export type Take = [at: number, amount: number];
 
 export type Alert =
   | ({ type: "limit.reached"; percent: number } & PeriodUsage)
@@ -48,10 +53,10 @@ export interface Counter {
   /** For a rate limit: refunds `amount`, which was taken at some unknown time from `since` on. */
   refundSince?(since: number, amount: number): void;
   /**
-   * For a rate: adds amounts that were taken earlier, oldest first, from room that was kept for them. They fitted then,
-   * so a bucket that has shrunk since runs up no debt by them. `mayOverdraw` is for amounts that include actual costs.
+   * For a rate: adds amounts that were taken earlier, oldest first. `forgivable` of them fitted under numbers that have
+   * fallen since, and so put no bucket in debt.
    */
-  backfill?(takes: [at: number, amount: number][], options?: { mayOverdraw?: boolean }): void;
+  backfill?(takes: Take[], forgivable: number): void;
   /** Counts a refused request, under `count_rejected`. */
   addRefused?(amount: number): void;
   /**

@@ -54,9 +54,9 @@ export class Penalty {
     this.clearsAt = Math.max(this.clearsAt, now + UNDECIDED_MS);
   }
 
-  /** Notes the status of the request that was admitted at `admittedAt`. */
-  decide(now: number, terms: PenaltyTerms, admittedAt: number, counted: boolean): void {
-    const index = this.#undecided.indexOf(admittedAt);
+  /** Notes the status of the request that was admitted at `admittedAt`, or else of the oldest that awaits one. */
+  decide(now: number, terms: PenaltyTerms, admittedAt: number | undefined, counted: boolean): void {
+    const index = admittedAt === undefined ? 0 : this.#undecided.indexOf(admittedAt);
     if (index >= 0) this.#undecided = this.#undecided.toSpliced(index, 1);
     if (counted) this.#strikeDeferred(now, terms);
     else this.#deferred = 0;

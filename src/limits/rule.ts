@@ -65,3 +65,6 @@ export function sameRule(a: Rule, b: Rule): boolean {
     sameCalendar(a, b)
   );
 }
+
+/** The most that a limit allows at once. */
+export const ceilingOf = ({ burst, limit }: Rule): number => burst ?? limit;

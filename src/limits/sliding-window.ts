@@ -1,4 +1,4 @@
-import type { Counter, Usage } from "./counter.ts";
+import type { Counter, Take, Usage } from "./counter.ts";
 import { NO_PAGES, PagedQueue, type Pages, type SavedQueue } from "./paged-queue.ts";
 import { NEVER, type Rule } from "./rule.ts";
 
@@ -105,7 +105,7 @@ export class SlidingWindow implements Counter {
     }
   }
 
-  backfill(takes: [at: number, amount: number][]): void {
+  backfill(takes: Take[]): void {
     const log = this.#log;
     const amounts = new Map<number, number>();
     for (const [at, amount] of takes.filter(([at]) => at + (this.rule.windowMs as number) > this.#now)) {

@@ -1,5 +1,6 @@
 import { nextBoundary, periodStart } from "./calendar.ts";
 import type { Alert, Counter, Marks, PeriodUsage, Usage } from "./counter.ts";
+import { includedUnder, type Lowering } from "./lowering.ts";
 import { NEVER, type Rule, sameCalendar, UNLIMITED } from "./rule.ts";
 
 const HOUR_MS = 3_600_000;
@@ -22,8 +23,7 @@ export interface SavedTally {
   end?: number;
   /** When the present period began. Absent until something is posted to it. */
   opened?: number;
-  /** What had been taken within the limit when the limit was lowered. It stays included, and never becomes overage. */
-  covered?: number;
+  lowering?: Lowering;
   /** How much of `used` is of requests that were admitted in shadow, and whether there has been any other. */
   inShadow?: number;
   isEnforced?: true;
@@ -44,6 +44,17 @@ export function overageOf({
   inShadow = 0,
 }: Pick<PeriodUsage, "used" | "included" | "inShadow">): number {
   return Math.max(0, used - inShadow - included);
+}
+
+type Figures = Pick<SavedTally, "used" | "inShadow" | "lowering">;
+
+/** Moves a period's figures, open or ended, for a request that was admitted at `takenAt`. */
+export function moveFigures(figures: Figures, takenAt: number, used: number, held: number, inShadow?: boolean): void {
+  const { lowering } = figures;
+  figures.used = Math.min(UNLIMITED, Math.max(0, figures.used + used));
+  if (inShadow) figures.inShadow = Math.max(0, (figures.inShadow ?? 0) + used);
+  if (lowering && takenAt < lowering.at)
+    figures.lowering = { ...lowering, taken: Math.max(0, lowering.taken + held + (inShadow ? 0 : used)) };
 }
 
 /**
@@ -73,10 +84,12 @@ export class Tally implements Counter {
 
   retune(rule: Rule): void {
     const moved = !sameCalendar(this.rule, rule);
-    if (rule.limit < this.rule.limit) this.#cover();
     const state = this.#state;
     if (state.mayBeShadow && rule.shadow) Object.assign(state, { inShadow: state.used, isEnforced: undefined });
     state.mayBeShadow = undefined;
+    if (rule.limit < this.rule.limit) this.#noteLowering();
+    // A balance may have fallen while it had no alert, or was in shadow.
+    if (this.rule.alertBelow === undefined && state.deposited >= (rule.alertBelow ?? Infinity)) state.wasAbove = true;
     this.rule = rule;
     if (moved) this.#state.end = this.#boundary();
   }
@@ -111,7 +124,7 @@ export class Tally implements Counter {
   }
 
   get period(): PeriodUsage | undefined {
-    const { opened: start, used, inShadow, isEnforced } = this.#state;
+    const { opened: start, used, inShadow, isEnforced, lowering } = this.#state;
     if (start === undefined) return undefined;
     return {
       start,
@@ -120,6 +133,7 @@ export class Tally implements Counter {
       included: this.#included,
       inShadow,
       shadow: isEnforced ? undefined : true,
+      lowering: lowering && { ...lowering, to: this.#limit },
     };
   }
 
@@ -148,9 +162,8 @@ export class Tally implements Counter {
     if (this.isPast(takenAt)) return;
     this.#open(inShadow);
     this.#noteAbove();
-    state.used = Math.min(UNLIMITED, Math.max(0, state.used + used));
+    moveFigures(state, takenAt, used, held, inShadow);
     state.held = Math.min(UNLIMITED, Math.max(0, state.held + held));
-    if (inShadow) state.inShadow = Math.max(0, (state.inShadow ?? 0) + used);
     if (estimated !== 0) this.#addEstimate(takenAt, estimated);
     this.#noteAbove();
   }
@@ -158,21 +171,22 @@ export class Tally implements Counter {
   /** Raises the ceiling, for this period if there is one. False if the sum could not be kept exactly. */
   deposit(amount: number): boolean {
     if (!Number.isSafeInteger(this.#state.deposited + amount)) return false;
-    if (amount < 0) this.#cover();
+    const { lowering } = this.#state;
+    if (amount < 0) this.#noteLowering();
+    else if (lowering) this.#state.lowering = { ...lowering, added: lowering.added + amount };
     this.#noteAbove();
     this.#state.deposited += amount;
     this.#noteAbove();
     return true;
   }
 
+  /** What could not become overage stays so, as far as it is still used. Forgiving usage must not raise a bill. */
   reset(used: number): void {
     if (used > 0) this.#open(this.rule.shadow);
-    Object.assign(this.#state, {
-      used,
-      covered: undefined,
-      inShadow: undefined,
-      estimates: undefined,
-    });
+    const state = this.#state;
+    const { inShadow = 0, lowering } = state;
+    Object.assign(state, { used, inShadow: Math.min(inShadow, used) || undefined, estimates: undefined });
+    state.lowering = lowering && { ...lowering, taken: Math.min(lowering.taken, this.#taken) };
   }
 
   save(): SavedTally {
@@ -192,9 +206,13 @@ export class Tally implements Counter {
   }
 
   /** Call it before the limit falls. */
-  #cover(): void {
-    const state = this.#state;
-    if (this.rule.period) state.covered = Math.max(state.covered ?? 0, Math.min(state.used + state.held, this.#limit));
+  #noteLowering(): void {
+    if (this.rule.period) this.#state.lowering = { at: this.#now, from: this.#included, taken: this.#taken, added: 0 };
+  }
+
+  get #taken(): number {
+    const { used, inShadow = 0, held } = this.#state;
+    return used - inShadow + held;
   }
 
   #noteAbove(): void {
@@ -228,7 +246,7 @@ export class Tally implements Counter {
   }
 
   get #included(): number {
-    return Math.max(this.#limit, this.#state.covered ?? 0);
+    return includedUnder(this.#limit, this.#state.lowering);
   }
 
   /** The rule's limit, with this period's deposits. */

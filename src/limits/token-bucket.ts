@@ -1,5 +1,5 @@
-import type { Counter, Usage } from "./counter.ts";
-import { NEVER, type Rule } from "./rule.ts";
+import type { Counter, Take, Usage } from "./counter.ts";
+import { ceilingOf, NEVER, type Rule } from "./rule.ts";
 
 /**
  * The lowest level that the bucket has had from just before `at` until now. It caps the refund of an earlier request.
@@ -96,14 +96,20 @@ export class TokenBucket implements Counter {
     this.add(since, -amount);
   }
 
-  /** Only a time in which nothing else was used can be gone through again. Takes from before count from its start. */
-  backfill(takes: [at: number, amount: number][], { mayOverdraw = false } = {}): void {
+  /**
+   * A bucket keeps no past levels. So a take counts from its own time only if nothing has been in use since then, and
+   * otherwise from when that last was so, or from now.
+   */
+  backfill(takes: Take[], forgivable: number): void {
     const now = this.#now;
+    let left = BigInt(forgivable) * this.#token;
     if (this.#level === 0n) this.#now = this.#emptySince;
     for (const [at, amount] of takes) {
       this.advance(at);
       const taken = BigInt(amount) * this.#token;
-      this.#level += mayOverdraw ? taken : least(taken, minus(BigInt(this.#burst) * this.#token, this.#level));
+      const forgiven = least(left, minus(taken, minus(BigInt(this.#burst) * this.#token, this.#level)));
+      left -= forgiven;
+      this.#level += taken - forgiven;
     }
     this.advance(now);
   }
@@ -147,7 +153,7 @@ export class TokenBucket implements Counter {
   }
 
   get #burst(): number {
-    return this.rule.burst ?? this.rule.limit;
+    return ceilingOf(this.rule);
   }
 
   #drainMs(level: bigint): number {

@@ -1,6 +1,8 @@
 import { onTestFinished, vi } from "vitest";
 import { admin } from "../../src/admin/functions.ts";
 import { createLimiter } from "../../src/index.ts";
+import { connections } from "../../src/limiter/bindings.ts";
+import { LimitNames } from "../../src/limiter/limit-names.ts";
 import { memoryNamespace } from "../../src/testing/testing.ts";
 
 export const window = (limit, more) => ({ type: "sliding-window", limit, window: "1m", ...more });
@@ -47,4 +49,10 @@ export function setting(limits, more) {
     limiter: createLimiter(policy, { namespace }),
     used: async (name, account = "a") => (await operator.getAccount(account)).limits[name].used,
   };
+}
+
+/** A limiter with other limits on the same objects, as after a deploy. */
+export function deploy({ env }, limits) {
+  connections.get(env.LIMITER).names = new LimitNames();
+  return createLimiter({ limits }, { namespace: env.LIMITER });
 }

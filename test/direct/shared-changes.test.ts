@@ -1,8 +1,5 @@
 import { expect, test } from "vitest";
-import { createLimiter } from "../../src/index.ts";
-import { connections } from "../../src/limiter/bindings.ts";
-import { LimitNames } from "../../src/limiter/limit-names.ts";
-import { quota, setting } from "./setting.ts";
+import { deploy, quota, setting } from "./setting.ts";
 
 const rate = (type, limit, window = "1h") => ({ type, per: "team", limit, window });
 const [x, y] = ["x", "y"].map((id) => ({ id, team: "red" }));
@@ -11,12 +8,6 @@ async function admitted(limiter, name, caller, count) {
   let passed = 0;
   for (let call = 0; call < count; call++) passed += Number((await limiter.limit(name, caller)).ok);
   return passed;
-}
-
-/** A limiter with other limits on the same objects, as after a deploy. */
-function deploy({ env }, limits) {
-  connections.get(env.LIMITER).names = new LimitNames();
-  return createLimiter({ limits }, { namespace: env.LIMITER });
 }
 
 test("a shared rate that changes type, and changes back, keeps its count and goes on emptying", async () => {
@@ -71,3 +62,50 @@ test.each(["sliding-window", "token-bucket"])(
     expect((await limiter.limit("it", y, { cost: { requests: 100 } })).ok).toBe(true);
   },
 );
+
+test("a team's bucket that is lowered under a job still owes the job's actual cost", async () => {
+  const { limiter, operator } = setting({ it: { ...rate("token-bucket", 1000), unit: "tokens" } });
+  const job = await limiter.reserve("it", x, { cost: { tokens: 10 } });
+  await operator.updateTeam("red", { overrides: { it: { limit: 100 } } });
+  await job.settle({ tokens: 5000 });
+  expect((await limiter.limit("it", y, { cost: { tokens: 1 } })).retryAfterMs).toBeGreaterThan(48 * 3_600_000);
+});
+
+test("a shared rate in shadow logs no refusal for traffic at half of it", async () => {
+  const { limiter, memory, lines } = setting({ it: { ...rate("sliding-window", 10, "1s"), shadow: true } });
+  const refusals = () => lines.filter(({ event }) => event === "shadow_refusal");
+  for (let call = 0; call < 100; call++) {
+    await limiter.limit("it", x);
+    await memory.advance(200);
+  }
+  expect(refusals()).toEqual([]);
+  await admitted(limiter, "it", x, 30);
+  await memory.advance(3000);
+  await expect.poll(refusals).toHaveLength(20);
+});
+
+test.each([
+  ["cancelled", true],
+  ["settled", false],
+])("a team's penalty waits to see whether the jobs in the way count: %s", async (ending, passes) => {
+  const penalty = { after: 2, within: "10s", block: "1h" };
+  const { limiter, memory } = setting({ it: { ...rate("sliding-window", 2, "5s"), count_on: [401], penalty } });
+  const jobs = [await limiter.reserve("it", x), await limiter.reserve("it", x)];
+  expect(await admitted(limiter, "it", y, 4)).toBe(0);
+  for (const job of jobs) await (ending === "cancelled" ? job.cancel() : job.settle());
+  await memory.advance(6000);
+  expect((await limiter.limit("it", y)).ok).toBe(passes);
+});
+
+test.each(["month", "total"])("a job keeps its place in a team's count when a day becomes a %s", async (period) => {
+  const made = setting({ it: quota(1000, { per: "team", period: "day" }) });
+  const month = new Date();
+  month.setUTCMonth(month.getUTCMonth() + 1, 10);
+  await made.memory.advance(month.setUTCHours(23, 59, 30) - Date.now());
+  const job = await made.limiter.reserve("it", x, { cost: { credits: 100 } });
+  const limiter = deploy(made, { it: quota(1000, { per: "team", period }) });
+  await limiter.limit("it", y);
+  await made.memory.advance(45_000);
+  await job.settle({ credits: 900 });
+  expect((await limiter.check("it", y, { cost: { credits: 100 } })).limits).toMatchObject([{ used: 901, held: 0 }]);
+});

@@ -98,3 +98,14 @@ test.each([
   for (const command of when === "before" ? steps : steps.toReversed()) account.run(500, command);
   expect(account.meters(500).tokens).toMatchObject({ used: 20, held: 0 });
 });
+
+test("a lease's requests are owed in full by a bucket that an actual cost has emptied meanwhile", () => {
+  const account = ledgerOf({ bucket: { ...bucket, unit: "credits", window: "1d" } });
+  const admission = account.admission({ credits: 1 });
+  const { at, mark } = account.run(0, admission);
+  const { amounts } = account.run(0, { op: "lease", id: "one", caller, want: { credits: 20 }, least: { credits: 4 } });
+  const progress = (credits) => ({ cost: { credits }, uncounted: [] });
+  account.run(0, { op: "update", admission, at, mark, step: 1, before: progress(1), after: progress(100) });
+  account.run(0, { op: "return", id: "one", used: amounts });
+  expect(account.admit(0, { credits: 1 }).waitMs).toBe((21 * DAY) / 100);
+});

@@ -110,7 +110,12 @@ export const BUGS = [
     "const account = known ??",
     "const account = (known?.number === report.number && known.answered ? undefined : known) ??",
   ),
-  bug("a report's totals count as new usage", "ledger/shared/lender.ts", "used - (before?.used ?? 0)", "used"),
+  bug(
+    "a report's totals count as new usage",
+    "ledger/shared/reported.ts",
+    "[totals.used - (before?.used ?? 0),",
+    "[totals.used,",
+  ),
   bug("an owner does not count what is lent as taken", "ledger/shared/lender.ts", "sum + loan.slack", "sum"),
   bug(
     "an owner lends again the slice of a silent borrower",
@@ -140,8 +145,8 @@ export const BUGS = [
   bug(
     "a slice outlives its period",
     "ledger/shared/loans.ts",
-    "now < loan.until",
-    "now < loan.until || loan.slack > 0",
+    "if (now < loan.until) return loan;",
+    "if (now < loan.until || loan.slack > 0) return loan;",
   ),
   bug(
     "a slice outlives a lowered cap",
@@ -153,8 +158,8 @@ export const BUGS = [
   bug(
     "a slice's requests are dated too early",
     "ledger/shared/reported.ts",
-    "[now - ageMs, part]",
-    "[now - 2 * ageMs, part]",
+    "[now - ageMs, taken]",
+    "[now - 2 * ageMs, taken]",
   ),
 
   // Leases.
@@ -237,7 +242,12 @@ export const BUGS = [
     "record.resets = head.resets",
     "record.resets = 0",
   ),
-  bug("a reset frees what is held", "limits/tally.ts", "covered: undefined,", "covered: undefined, held: 0,"),
+  bug(
+    "a reset frees what is held",
+    "limits/tally.ts",
+    "|| undefined, estimates: undefined",
+    "|| undefined, estimates: undefined, held: 0",
+  ),
   bug("a reset leaves a block", "ledger/counter-set.ts", "this.#penalties.get(name)?.reset();", ""),
 
   // Addresses.
@@ -303,7 +313,12 @@ export const BUGS = [
   bug("a lowered limit turns usage into overage", "limits/tally.ts", "rule.limit < this.rule.limit", "false"),
 
   // Events.
-  bug("a correction sends no event", "ledger/history/periods.ts", "corrected, true)", "corrected, false)"),
+  bug(
+    "a correction sends no event",
+    "ledger/history/periods.ts",
+    "row.revision + 1 }, true)",
+    "row.revision + 1 }, false)",
+  ),
   bug("a quiet key's period never closes", "ledger/state.ts", "counters.closesAt !== closesAt", "false"),
   bug(
     "a restart forgets which alerts were sent",

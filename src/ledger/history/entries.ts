@@ -22,7 +22,7 @@ export interface ClosedPeriod extends PeriodUsage {
   shownAs?: string;
   unit?: string;
   key?: string;
-  /** Goes up with each correction of `used`. */
+  /** Goes up with each correction of `used` or `included`. */
   revision: number;
 }
 

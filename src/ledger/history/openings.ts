@@ -3,7 +3,7 @@ import type { Cost, Definition } from "../../limits/definition.ts";
 import { isBilled, KINDS } from "../../limits/kinds.ts";
 import { type LimitType, NEVER } from "../../limits/rule.ts";
 import type { SavedTally } from "../../limits/tally.ts";
-import type { SavedCounterSet } from "../counter-set.ts";
+import { nameIn, type SavedCounterSet } from "../counter-set.ts";
 import { type Rows, under } from "../rows.ts";
 import { EXPIRIES, type Schedule } from "../store/schedule.ts";
 import type { Cell } from "./day-table.ts";
@@ -36,7 +36,7 @@ export function keepOpenings(
   const openings = [...counterSets].flatMap(([key, { counters }]) =>
     counters.flatMap(([id, { type, unit, period }, state]): Opening[] => {
       const { used, opened = 0, end = NEVER } = state as SavedTally;
-      const [name, start] = [id.split(":")[1] as string, period === "total" ? 0 : opened];
+      const [name, start] = [nameIn(id), period === "total" ? 0 : opened];
       return isBilled(type) && used > 0 ? [{ key, name, type, unit, used, start, last: Math.min(since, end - 1) }] : [];
     }),
   );

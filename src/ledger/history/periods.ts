@@ -1,5 +1,7 @@
 import { DAY_MS } from "../../limits/calendar.ts";
+import { includedUnder } from "../../limits/lowering.ts";
 import { NEVER } from "../../limits/rule.ts";
+import { moveFigures } from "../../limits/tally.ts";
 import type { Page } from "../commands.ts";
 import type { PeriodKeeper } from "../counter-set.ts";
 import { backwards, pageOf, type Rows, stamp, stampOf, under } from "../rows.ts";
@@ -66,12 +68,15 @@ export class Periods {
         );
       },
       lastReset: (id, takenAt) => holding(id, takenAt)?.lastReset,
-      correct: (id, takenAt, used, inShadow) => {
+      correct: (id, takenAt, used, held, inShadow) => {
         const row = holding(id, takenAt);
         if (!row) return;
-        const corrected = { ...row, used: Math.max(0, row.used + used), revision: row.revision + 1 };
-        if (inShadow) corrected.inShadow = Math.max(0, (row.inShadow ?? 0) + used);
-        if (corrected.used !== row.used) this.#put(rowOf(row.end, id), corrected, true);
+        const corrected = { ...row };
+        moveFigures(corrected, takenAt, used, held, inShadow);
+        if (corrected.lowering) corrected.included = includedUnder(corrected.lowering.to, corrected.lowering);
+        if (corrected.used !== row.used || corrected.included !== row.included)
+          this.#put(rowOf(row.end, id), { ...corrected, revision: row.revision + 1 }, true);
+        else if (row.lowering) this.#owner.rows.put(rowOf(row.end, id), corrected);
       },
     };
   }

@@ -2,6 +2,7 @@ import {
   awaitsStatus,
   type Cost,
   costsMoney,
+  type Definition,
   isShared,
   type PenaltyTerms,
   storedName,
@@ -21,6 +22,7 @@ import {
 } from "../commands.ts";
 import { appliesTo, teamOf } from "../plan.ts";
 import { inForce } from "../rules.ts";
+import type { Borrower } from "../shared/borrower.ts";
 import type { LedgerState } from "../state.ts";
 import { EXPIRIES } from "../store/schedule.ts";
 import { abandonedAt, amountsOf, chargeOf, isHeld, isPaid, keptUntil, type RequestRecord } from "./record.ts";
@@ -33,10 +35,12 @@ export type WaitingSettlement = { waiting: Cost; until: number; releasedAt?: num
 export class Settlement {
   readonly #state: LedgerState;
   readonly #requests: Requests;
+  readonly #borrower: Borrower;
 
-  constructor(state: LedgerState, requests: Requests) {
+  constructor(state: LedgerState, requests: Requests, borrower: Borrower) {
     this.#state = state;
     this.#requests = requests;
+    this.#borrower = borrower;
   }
 
   update(command: Update): Result<"update"> {
@@ -45,7 +49,7 @@ export class Settlement {
     const isOfThisLife = !mark || mark[0] === this.#state.head.life;
     const known = found ?? (isOfThisLife ? this.#rebuild(command) : this.#rebuildForgotten(command));
     if (!known || step <= (known.step ?? 0)) return { outcome: "done" };
-    if (after.hasStatus && !before.hasStatus) this.#tellPenalties(command, known.at);
+    if (after.hasStatus && !before.hasStatus) this.#tellPenalties(command, known);
     const record = this.#requests.apply(known, { type: "progress", step, progress: after });
     const id = after.hold?.id;
     const isNew = id !== undefined && record.hold !== undefined && record.hold.id === undefined;
@@ -145,7 +149,12 @@ export class Settlement {
       .filter((definition) => appliesTo(definition, caller, team))
       .map((definition) => {
         const owner = caller && isShared(definition.per) ? objectName(definition.per, team) : undefined;
-        return { ...chargeOf(definition, admission), owner };
+        // The policy may have gone in or out of shadow since the admission.
+        const { inShadow } = chargeOf(
+          limits.definitions.find(({ name }) => name === definition.name) as Definition,
+          admission,
+        );
+        return { ...chargeOf(definition, admission), owner, inShadow };
       });
     const state = { phase: "charged" } as const;
     const [, resets, leaseId] = mark ?? [];
@@ -181,13 +190,15 @@ export class Settlement {
     return { ...record, charges, resets: state.head.resets };
   }
 
-  #tellPenalties({ admission: { limits, caller }, after }: Update, at: number): void {
+  #tellPenalties({ admission: { limits, caller }, after }: Update, { at, charges }: RequestRecord): void {
     const state = this.#state;
     for (const definition of state.definitions(limits).filter(awaitsStatus)) {
       const { name, per, penalty: terms } = definition;
+      const counted = !after.uncounted.includes(name);
+      const shared = charges.find((charge) => charge.name === name && charge.owner);
+      if (shared) this.#borrower.noteStatus(shared, counted);
       if (caller && isShared(per)) continue;
       const counters = state.counters(per === "key" ? caller?.key : undefined);
-      const counted = !after.uncounted.includes(name);
       counters.edit(counters.penalty(storedName(definition)), (penalty) =>
         penalty.decide(state.now, terms as PenaltyTerms, at, counted),
       );

@@ -107,7 +107,7 @@ export class Borrower {
       });
       if (decision?.outcome === "refused") return statuses.concat(decision.limits.map(named));
       if (decision?.outcome === "unavailable") return decision;
-      // A refund to a rate must be dated, which takes an ask.
+      // To refund a rate, the owner needs the request's time by its own clock, which only an ask gives.
       const mustAsk = cancellable && parts.some(({ charge }) => isRate(charge.type));
       const isGranted = preview || needs.every(({ charge, loan }) => ask?.granted.get(loanKey(charge)) === loan.at);
       if (decision?.outcome === "admitted" && isGranted) statuses.push(...decision.limits.map(named));
@@ -167,6 +167,17 @@ export class Borrower {
     const ask = this.#waiting.get(id)?.asks.find(({ owner }) => owner === charge.owner);
     if (ask?.granted.delete(loanKey(charge))) add(loan, amounts);
     else loans.post(loan, this.#state.now, takenAt, amounts.used, amounts.held);
+    this.#state.change();
+  }
+
+  /** Has the owner hear that a request's status is known, which its penalty is waiting for. */
+  noteStatus(charge: LimitCharge, counted: boolean): void {
+    const loans = this.loansFrom(charge.owner as string);
+    const loan = loans.find(loanKey(charge), this.#state.now);
+    if (!loan) return;
+    const [all, uncounted] = loan.statuses ?? [0, 0];
+    loan.statuses = [all + 1, uncounted + Number(!counted)];
+    loans.need(NOW);
     this.#state.change();
   }
 

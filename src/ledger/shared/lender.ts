@@ -1,14 +1,15 @@
 import type { Counter } from "../../limits/counter.ts";
+import { awaitsStatus, type Definition, type PenaltyTerms, storedName } from "../../limits/definition.ts";
 import { isRate } from "../../limits/kinds.ts";
-import { sameRule } from "../../limits/rule.ts";
-import { check, countRefusal, refusalOf, refuses, statusOf } from "../checks.ts";
+import { ceilingOf, sameRule } from "../../limits/rule.ts";
+import { check, countRefusal, expectStatus, refusalOf, refuses, statusOf } from "../checks.ts";
 import type { RemoteStep, Result } from "../commands.ts";
 import { type Decision, overloaded, unavailable } from "../decision.ts";
 import { under } from "../rows.ts";
 import { isEnforced } from "../rules.ts";
 import type { LedgerState } from "../state.ts";
-import { ceilingOf, type LoanTerms, type LoanTotals, limitOfLoan, type Report } from "./messages.ts";
-import { type CountedLoan, countersFor, dated } from "./reported.ts";
+import { type LoanTerms, limitOfLoan, type Report, type Statuses } from "./messages.ts";
+import { type CountedLoan, countersFor, countRate, countTotal, type KnownLoan } from "./reported.ts";
 
 /** Each open borrower may have to be called before a refusal, so their number is bounded. */
 const MAX_OPEN = 512;
@@ -17,27 +18,15 @@ const RECONCILED_PER_STEP = 250;
 /** A borrower whose clock is ahead begins a period first. Its report waits this long for the owner to follow. */
 const MAX_LEAD_MS = 250;
 
-interface Loan extends Pick<LoanTotals, "at" | "used" | "held" | "slack" | "refunded" | "version"> {
-  /**
-   * Set while the borrower may have news that it has not reported: the limit as it has it, or null if that cannot
-   * refuse.
-   */
-  openUnder?: number | null;
-  /** When an ask was last admitted. */
-  takenAt?: number;
-  /** After a restore: how much of the totals is withdrawn, unless a restored account reports this same loan. */
-  unconfirmed?: { used: number; held: number };
-}
-
 /** The row `loan/LIFE`. */
 interface Account {
   number: number;
   /** The last report's asks have been decided. */
   answered: boolean;
-  loans: Record<string, Loan>;
+  loans: Record<string, KnownLoan>;
 }
 
-type Holder = { borrower: string; loan: Loan };
+type Holder = { borrower: string; loan: KnownLoan };
 
 /**
  * Makes a `loan/` row of a backup that began at `startedAt` fit for its restored account. The backup may lack the
@@ -137,7 +126,7 @@ export class Lender {
     return borrowers.length > 0 ? { outcome: "recall", borrowers: borrowers.slice(0, RECALLS_AT_ONCE) } : undefined;
   }
 
-  #withdraw(key: string, loan: Loan | undefined): void {
+  #withdraw(key: string, loan: KnownLoan | undefined): void {
     if (!loan?.unconfirmed) return;
     const { used, held } = loan.unconfirmed;
     this.#state.counters().post(limitOfLoan(key), this.#state.now, loan.at, -used, -held);
@@ -148,38 +137,40 @@ export class Lender {
    * Counts what has changed since the borrower's last report, and gives how much of it a shadow limit would have
    * refused.
    */
-  #merge(account: Account, { key, totals, limit, counter }: CountedLoan): number {
-    const { now } = this.#state;
-    const { at, used, held, slack, refunded = 0, version } = totals;
+  #merge(account: Account, counted: CountedLoan): number {
+    const { key, totals, limit, counter } = counted;
+    const { at, used, held, slack, refunded = 0, statuses, version } = totals;
     const before = account.loans[key]?.at === at ? account.loans[key] : undefined;
     if (!before) this.#withdraw(key, account.loans[key]);
-    const [moreUsed, moreHeld] = [used - (before?.used ?? 0), held - (before?.held ?? 0)];
-    const taken = counter.usage();
-    const room = Math.max(0, ceilingOf(limit) - taken.used - taken.held);
-    const excess = limit.definition.shadow && !counter.isPast?.(at) ? Math.max(0, moreUsed + moreHeld - room) : 0;
-    const refund = (since: number | undefined, amount: number): void =>
-      since !== undefined && amount > 0 ? counter.refundSince?.(since, amount) : undefined;
-    const lentUnder = before?.openUnder === null ? Infinity : Math.max(before?.openUnder ?? 0, ceilingOf(totals.limit));
-    // Unless the limit has fallen since the loan, only actual costs above their estimates can be too much for it.
-    const mayOverdraw = ceilingOf(limit) >= lentUnder;
-    this.#state.counters().edit(counter, () => {
-      if (!isRate(limit.definition.type)) return counter.add(at, moreUsed, moreHeld);
-      if (moreUsed > excess) counter.backfill?.(dated(totals, moreUsed - excess, now), { mayOverdraw });
-      // The borrower never saw the answer to its last asks.
-      refund(before?.takenAt, -moreUsed);
-      refund(totals.refundedSince, refunded - (before?.refunded ?? 0));
-    });
-    const openUnder = slack > 0 ? ceilingOf(totals.limit) : undefined;
-    account.loans[key] = { at, used, held, slack, refunded, version, openUnder, takenAt: before?.takenAt };
+    const excess = this.#state
+      .counters()
+      .edit(counter, () =>
+        isRate(limit.definition.type) ? countRate(counted, before, this.#state.now) : countTotal(counted, before),
+      );
+    if (statuses && awaitsStatus(limit.definition)) this.#tellPenalty(limit.definition, statuses, before?.statuses);
+    const openUnder = slack > 0 ? ceilingOf(totals.limit.rule) : undefined;
+    account.loans[key] = { at, used, held, slack, refunded, statuses, version, openUnder, takenAt: before?.takenAt };
     return excess;
+  }
+
+  #tellPenalty(
+    definition: Definition,
+    [all, uncounted]: Statuses,
+    [allBefore, uncountedBefore]: Statuses = [0, 0],
+  ): void {
+    const counters = this.#state.counters();
+    for (let left = all - allBefore; left > 0; left--)
+      counters.edit(counters.penalty(storedName(definition)), (penalty) =>
+        penalty.decide(this.#state.now, definition.penalty as PenaltyTerms, undefined, uncounted === uncountedBefore),
+      );
   }
 
   /** The other borrowers whose loans must be recalled before this report's asks can be decided. */
   #inTheWay(report: Report, { key, totals: { version }, limit, counter }: CountedLoan): Holder[] {
     const amounts = report.asks.map(({ amounts }) => (amounts[key]?.used ?? 0) + (amounts[key]?.held ?? 0));
-    const asked = amounts.filter((amount) => amount <= ceilingOf(limit)).reduce((a, b) => a + b, 0);
+    const asked = amounts.filter((amount) => amount <= ceilingOf(limit.rule)).reduce((a, b) => a + b, 0);
     const holders = this.#holders(report, key, counter);
-    const isTight = this.#room(holders, asked > 0 ? ceilingOf(limit) : Infinity, counter) < asked;
+    const isTight = this.#room(holders, asked > 0 ? ceilingOf(limit.rule) : Infinity, counter) < asked;
     // A borrower that had no limit under an earlier policy may have used more than it has said.
     const isBehind = ({ loan }: Holder): boolean => asked > 0 && loan.openUnder === null && loan.version < version;
     return holders.filter((holder) => isTight || isBehind(holder)).sort((a, b) => b.loan.slack - a.loan.slack);
@@ -195,7 +186,7 @@ export class Lender {
     const { now } = state;
     const parts = Object.entries(amounts).map(([key, { used, held }]) => {
       const checked = check(state, (counted.get(key) as CountedLoan).limit, used + held);
-      return { key, used, held, checked, loan: account.loans[key] as Loan };
+      return { key, used, held, checked, loan: account.loans[key] as KnownLoan };
     });
     if (parts.some(({ checked, loan }) => checked.counter.isPast?.(loan.at))) return null;
     const statuses = () => parts.map(({ checked }) => statusOf(checked, now));
@@ -206,11 +197,12 @@ export class Lender {
     const isLent = ({ key, checked }: (typeof parts)[number]): boolean =>
       isEnforced(checked.limit) &&
       checked.amount > 0 &&
-      this.#room(this.#holders(report, key, checked.counter), ceilingOf(checked.limit), checked.counter) <
+      this.#room(this.#holders(report, key, checked.counter), ceilingOf(checked.limit.rule), checked.counter) <
         checked.amount;
     if (parts.some(isLent)) return overloaded("the rest of a shared limit is lent to an account that does not answer");
     for (const { used, held, checked, loan } of preview ? [] : parts) {
       checked.counters.post(checked.limit.definition, now, now, used, held);
+      expectStatus(checked, now);
       Object.assign(loan, { used: loan.used + used, held: loan.held + held, takenAt: now });
     }
     return { outcome: "admitted", at: now, limits: statuses() };
@@ -219,7 +211,7 @@ export class Lender {
   /** Slices are a part of what is free, so they shrink as the limit nears. */
   #lend(report: Report, account: Account, { key, totals, limit, counter }: CountedLoan): LoanTerms {
     const { want } = totals;
-    const loan = account.loans[key] as Loan;
+    const loan = account.loans[key] as KnownLoan;
     const checked = check(this.#state, limit, 0, undefined, true);
     const { used, held, resetMs } = statusOf(checked, this.#state.now);
     const terms: LoanTerms = { grant: 0, most: 0, used, held, resetMs };
@@ -234,11 +226,11 @@ export class Lender {
     const holders = this.#holders(report, key, counter);
     const most = Math.min(
       want.slack,
-      Math.floor(this.#room(holders, ceilingOf(limit), counter) / (holders.length + 4)),
+      Math.floor(this.#room(holders, ceilingOf(limit.rule), counter) / (holders.length + 4)),
     );
     if (most < want.least) return terms;
     const grant = Math.max(0, most - loan.slack);
-    Object.assign(loan, { slack: loan.slack + grant, openUnder: ceilingOf(limit) });
+    Object.assign(loan, { slack: loan.slack + grant, openUnder: ceilingOf(limit.rule) });
     return { ...terms, open: true, grant, most };
   }
 

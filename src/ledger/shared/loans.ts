@@ -1,10 +1,10 @@
 import { nextBoundary } from "../../limits/calendar.ts";
 import { isFinal } from "../../limits/definition.ts";
 import { isRate } from "../../limits/kinds.ts";
-import { NEVER, sameCalendar, sameRule } from "../../limits/rule.ts";
+import { ceilingOf, NEVER, sameCalendar, sameRule } from "../../limits/rule.ts";
 import type { LimitStatus } from "../../limits/status.ts";
 import { type InForce, isEnforced } from "../rules.ts";
-import { ceilingOf, type LoanTerms, type LoanTotals, loanKey, type Report } from "./messages.ts";
+import { type LoanTerms, type LoanTotals, loanKey, type Report } from "./messages.ts";
 
 /** An account that has not used a shared object for this long gives its slices back. */
 export const IDLE_MS = 10_000;
@@ -90,7 +90,9 @@ export class Loans {
     if (!sameCalendar(old.rule, limit.rule))
       loan.until = endOf(limit, Math.max(loan.at, this.saved.usedAt[1], Math.min(now, limit.rule.calendarSince ?? 0)));
     Object.assign(loan, { limit: { ...limit, definition }, version: Math.max(version, loan.version) });
-    return this.find(key, now) as Loan;
+    if (now < loan.until) return loan;
+    this.close(loan);
+    return this.#begin(key, loan.limit, loan.version, now);
   }
 
   /** Makes sure that the totals cover a request admitted at `at`, unless its period is over. */
@@ -99,11 +101,14 @@ export class Loans {
     if (at < loan.at && endOf(limit, at) > now) loan.at = at;
   }
 
+  /**
+   * A loan's totals outlast its period, which a policy that this account has not heard of may have made longer. They
+   * begin again with the next request, or when the owner says that they are past.
+   */
   find(key: string, now: number): Loan | undefined {
     const loan = this.saved.loans[key];
-    if (!loan || now < loan.until) return loan;
-    this.close(loan);
-    return this.#begin(key, loan.limit, loan.version, now);
+    if (loan && now >= loan.until) this.close(loan);
+    return loan;
   }
 
   /** Moves a loan's totals, out of its slack or back into it. `takenAt` is by the owner's clock. */
@@ -142,11 +147,14 @@ export class Loans {
     this.#recalled = false;
     const entries = Object.keys(loans).map((key) => {
       const loan = this.find(key, now) as Loan;
-      const { limit, version, at, used, held, refunded, refundedSince, taken, lastAmount } = loan;
-      // A refund to a rate must be dated, which takes an ask.
+      const { limit, version, at, used, held, refunded, refundedSince, statuses, taken, lastAmount } = loan;
+      // To refund a rate, the owner needs the request's time by its own clock, which only an ask gives.
       const mayLend = !isEnforced(limit) || !isRate(limit.definition.type) || isFinal(limit.definition);
       const wanted = Math.max(loan.slack, loan.most, SLICE_FACTOR * taken);
-      const want = isBusy && mayLend && wanted > 0 ? { slack: wanted, least: Math.max(1, lastAmount) } : undefined;
+      const want =
+        isBusy && mayLend && wanted > 0 && now < loan.until
+          ? { slack: wanted, least: Math.max(1, lastAmount) }
+          : undefined;
       // Until the answer comes, only slack keeps a loan open at the owner.
       if (mayWait || !want || (isEnforced(limit) && loan.slack === 0)) this.close(loan);
       loan.taken = 0;
@@ -154,7 +162,7 @@ export class Loans {
       const takes = this.#takes.get(key)?.map(([takenAt, amount]) => [now - takenAt, amount]);
       this.#takes.delete(key);
       const { slack } = loan;
-      return [key, { limit, version, at, used, held, refunded, refundedSince, slack, current, want, takes }];
+      return [key, { limit, version, at, used, held, refunded, refundedSince, statuses, slack, current, want, takes }];
     });
     return Object.fromEntries(entries);
   }
@@ -215,7 +223,7 @@ export function estimatedStatus(loan: Loan, cost: number, more: { used: number; 
   const { limit, windowMs, burst, period } = rule;
   const used = Math.max(0, (loan.others?.used ?? 0) + loan.used + more.used);
   const held = Math.max(0, (loan.others?.held ?? 0) + loan.held + more.held);
-  const remaining = Math.max(0, ceilingOf(loan.limit) - used - held);
+  const remaining = Math.max(0, ceilingOf(rule) - used - held);
   const { resetMs } = loan.others ?? {};
   return {
     name,

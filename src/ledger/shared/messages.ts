@@ -8,6 +8,9 @@ import type { InForce } from "../rules.ts";
 // A borrower has one report in flight at a time, and each report replaces all before it. So a report that is
 // lost, repeated or late does no harm, and a slice is lent again only once its borrower has stored that it is gone.
 
+/** How many requests have had their status, and how many of them that refunded. */
+export type Statuses = [all: number, uncounted: number];
+
 /** A borrower's use of one limit. */
 export interface LoanTotals {
   limit: InForce;
@@ -24,6 +27,8 @@ export interface LoanTotals {
    */
   refunded?: number;
   refundedSince?: number;
+  /** Only under a penalty that waits for statuses. */
+  statuses?: Statuses;
 }
 
 export interface ReportedLoan extends LoanTotals {
@@ -84,6 +89,3 @@ export function limitOfLoan(key: string): Pick<Definition, "name" | "type" | "un
   const [type, name, unit] = key.split(":") as [Definition["type"], string, string];
   return { name, type, unit };
 }
-
-/** The most that a limit allows at once. */
-export const ceilingOf = ({ rule }: InForce): number => rule.burst ?? rule.limit;

@@ -55,20 +55,25 @@ class Meter {
   }
 }
 
+/** What a take has that could become overage. */
+const billable = (take) =>
+  !take ? 0 : take.held ? take.amount : take.inShadow ? 0 : Math.max(0, take.amount - take.wiped);
+const coveredBy = (fall) => (fall ? Math.min(fall.taken, fall.from) + fall.added : 0);
+
 class Total extends Meter {
   deposits = [];
   billingDay;
   /** By period's end and percentage, the alerts that usage has reached. One that `isDue` must be sent. */
   alerts = new Map();
-  /** By period, the terms that it closed under. */
+  /** By period, the limit and deposits that it closed under. */
   #closed = new Map();
-  /** By period, what never becomes overage: what was within the limit when that was lowered. */
-  #covered = new Map();
+  /** By period, the last fall of its limit: when, from what, what was taken before, and the deposits since. */
+  #falls = new Map();
   shadow = false;
 
   retune(limit, now, _until, shadow = false) {
     if (limit === this.limit && shadow === this.shadow) return;
-    this.#covered.set(this.#period(now), this.#coveredUnder(limit, now));
+    if (limit < this.limit) this.#fall(now);
     [this.limit, this.shadow] = [limit, shadow];
     this.#noteAlerts(now, false);
   }
@@ -83,7 +88,10 @@ class Total extends Meter {
   set(id, now, amount, held) {
     const before = this.takes.get(id);
     if (before?.amount === amount && before.held === held) return;
-    this.takes.set(id, { period: this.#period(now), wiped: 0, inShadow: this.shadow, ...before, amount, held });
+    const take = { at: now, period: this.#period(now), wiped: 0, inShadow: this.shadow, ...before, amount, held };
+    this.takes.set(id, take);
+    const fall = this.#falls.get(take.period);
+    if (take.at < fall?.at) fall.taken = Math.max(0, fall.taken + billable(take) - billable(before));
     const hasGrown = !held && amount > (before?.held === false ? before.amount : 0);
     if (hasGrown) this.#noteAlerts(now, true);
   }
@@ -91,20 +99,19 @@ class Total extends Meter {
   /** What is held stays, and so do ended periods. What was used is gone, so giving it back later frees nothing. */
   reset(now, used) {
     const period = this.#period(now);
+    const inShadow = Math.min(used, this.usedInShadow(now));
     for (const take of this.takes.values()) if (take.period === period) take.wiped = take.held ? 0 : take.amount;
-    this.takes.set(Symbol("reset"), {
-      period,
-      wiped: 0,
-      amount: used,
-      isReset: true,
-      enforces: !this.shadow && used > 0,
-    });
-    this.#covered.delete(period);
+    const reset = { period, wiped: 0, isReset: true, enforces: !this.shadow && used > 0 };
+    this.takes.set(Symbol("reset"), { ...reset, amount: used - inShadow });
+    this.takes.set(Symbol("reset"), { ...reset, amount: inShadow, inShadow: true });
+    const fall = this.#falls.get(period);
+    if (fall) fall.taken = Math.min(fall.taken, this.#billable(now));
     this.#noteAlerts(now, true);
   }
 
   deposit(now, amount) {
-    if (amount < 0) this.#covered.set(this.#period(now), this.#coveredUnder(-Infinity, now));
+    if (amount < 0) this.#fall(now);
+    else if (this.#falls.has(this.#period(now))) this.#falls.get(this.#period(now)).added += amount;
     this.deposits.push({ period: this.#period(now), amount });
     this.#noteAlerts(now, true);
   }
@@ -118,7 +125,8 @@ class Total extends Meter {
 
   /** How much is included under this number. */
   included(now, limit) {
-    return Math.max(this.ceiling(now, limit), this.#coveredUnder(limit, now));
+    const fall = limit < this.limit ? this.#fallAt(now) : this.#falls.get(this.#period(now));
+    return Math.max(this.ceiling(now, limit), coveredBy(fall));
   }
 
   /** How much of the period's usage was admitted in shadow. */
@@ -143,7 +151,9 @@ class Total extends Meter {
     const period = this.#period(before);
     if (this.#period(now) <= period || this.takes.size === 0) return;
     const last = this.#endOf(period) - 1;
-    this.#closed.set(period, { included: this.included(last, ruleAt(last).limit) });
+    const { limit } = ruleAt(last);
+    if (limit < this.limit) this.#fall(last);
+    this.#closed.set(period, this.ceiling(last, limit));
   }
 
   /** The periods that had a request or a reset, and are over. */
@@ -154,6 +164,7 @@ class Total extends Meter {
       .map((period) => {
         const [start, end] = [this.#endOf(period - 1), this.#endOf(period)];
         const { low: used, held } = this.usage(start);
+        const fall = this.#falls.get(period);
         return {
           start,
           end,
@@ -161,8 +172,7 @@ class Total extends Meter {
           held,
           inShadow: this.usedInShadow(start),
           shadow: this.#takesOf(start).every((take) => (take.isReset ? !take.enforces : take.inShadow)) || undefined,
-          included: this.included(start, this.limit),
-          ...this.#closed.get(period),
+          included: Math.max(this.#closed.get(period) ?? this.ceiling(start), coveredBy(fall)),
         };
       });
   }
@@ -171,10 +181,16 @@ class Total extends Meter {
     return [...this.takes.values()].filter(({ period }) => period === this.#period(at));
   }
 
-  #coveredUnder(limit, now) {
-    const { low: used, held } = this.usage(now);
-    const withinOldLimit = limit < this.limit ? Math.min(used + held, this.ceiling(now)) : 0;
-    return Math.max(this.#covered.get(this.#period(now)) ?? 0, withinOldLimit);
+  #billable(now) {
+    return this.#takesOf(now).reduce((sum, take) => sum + billable(take), 0);
+  }
+
+  #fallAt(now) {
+    return { at: now, from: this.included(now, this.limit), taken: this.#billable(now), added: 0 };
+  }
+
+  #fall(now) {
+    this.#falls.set(this.#period(now), this.#fallAt(now));
   }
 
   #noteAlerts(now, isDue) {
