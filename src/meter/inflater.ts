@@ -1,3 +1,4 @@
+import type { Transform } from "node:stream";
 import { Unreadable } from "./values.ts";
 
 const DECODERS = {
@@ -24,19 +25,29 @@ export function checkCoding(coding: string, known = CLIENTS_CODINGS): asserts co
 }
 
 /**
- * Inflates a body in small pieces. It uses zlib, since the runtime's `DecompressionStream` keeps all
- * that one chunk inflates to. Its methods reject with `Unreadable`, or with what `onBytes` threw.
+ * A decoder from zlib. The runtime's `DecompressionStream` keeps all that one chunk inflates to, and rejects a gzip
+ * body of several members.
  */
+function decoderOf(coding: string): Transform {
+  checkCoding(coding, Object.keys(DECODERS));
+  // Asked for by name at run time, so that an app's bundler need not know of Node's modules.
+  return process.getBuiltinModule("node:zlib")[DECODERS[coding]]();
+}
+
+/** A body's chunks, inflated only as fast as they are taken. An error comes out of the iterator. */
+export function inflated(body: AsyncIterable<Uint8Array>, coding: string): AsyncIterable<Uint8Array> {
+  return process.getBuiltinModule("node:stream").pipeline(body, decoderOf(coding), () => {});
+}
+
+/** Inflates the chunks that it is given, in small pieces. Its methods reject with `Unreadable`, or with what `onBytes` threw. */
 export class Inflater {
-  readonly #decoder: import("node:stream").Transform;
+  readonly #decoder: Transform;
   readonly #done: Promise<void>;
   /** Rejects the `write` that is under way, since a decoder that has failed never calls its callback. */
   #fail: (error: unknown) => void = () => {};
 
   constructor(coding: string, onBytes: (bytes: Uint8Array) => void) {
-    checkCoding(coding, Object.keys(DECODERS));
-    // Asked for by name at run time, so that an app's bundler need not know of Node's modules.
-    const decoder = process.getBuiltinModule("node:zlib")[DECODERS[coding]]();
+    const decoder = decoderOf(coding);
     this.#decoder = decoder;
     this.#done = new Promise((resolve, reject) => {
       const fail = (error: unknown): void => {

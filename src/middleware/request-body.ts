@@ -1,7 +1,7 @@
 import type { Context } from "hono";
 import type { Edit } from "../apis/api.ts";
 import { declaredLength, HeldBody, SMALL_BODY_BYTES } from "../meter/held-body.ts";
-import { checkCoding, codingOf } from "../meter/inflater.ts";
+import { checkCoding, codingOf, inflated } from "../meter/inflater.ts";
 import { MAX_DEPTH } from "../meter/json-scanner.ts";
 import { type BodyNeeds, RequestBody } from "../meter/request-body.ts";
 import { tapBody } from "../meter/tap.ts";
@@ -55,16 +55,16 @@ export async function meterRequestBody(c: Context, state: RequestState, needs: B
 export async function editRequestBody(c: Context, { offset, remove, insert }: Edit, bytes: number): Promise<void> {
   const request = c.req.raw;
   const coding = codingOf(request.headers);
-  let body = (request.bodyUsed ? new Response(await c.req.arrayBuffer()) : request).body as ReadableStream<Uint8Array>;
-  if (coding) body = body.pipeThrough(new DecompressionStream(coding === "deflate" ? coding : "gzip"));
-  const reader = body.getReader();
+  const body = (request.bodyUsed ? new Response(await c.req.arrayBuffer()) : request)
+    .body as ReadableStream<Uint8Array>;
+  const chunks = (coding ? inflated(body, coding) : body)[Symbol.asyncIterator]();
   const inserted = new TextEncoder().encode(insert);
   const length = bytes - remove + inserted.length;
   let position = 0;
   const source: UnderlyingSource<Uint8Array> = {
     expectedLength: length,
     async pull(controller) {
-      const { done, value } = await reader.read();
+      const { done, value } = await chunks.next();
       if (done) return controller.close();
       const at = offset - position;
       position += value.length;
@@ -74,7 +74,7 @@ export async function editRequestBody(c: Context, { offset, remove, insert }: Ed
       for (const part of filled) controller.enqueue(part);
       if (filled.length === 0) await source.pull?.(controller);
     },
-    cancel: (reason) => reader.cancel(reason),
+    cancel: async () => void (await chunks.return?.()),
   };
   const headers = new Headers(request.headers);
   for (const name of ["content-encoding", "transfer-encoding"]) headers.delete(name);
