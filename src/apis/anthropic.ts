@@ -14,7 +14,7 @@ export const anthropic: ModelApi = {
   ask: ({ path, get, count }) => ({
     model: get("/model"),
     output: highest(count("/max_tokens")),
-    free: /\/messages\/count_tokens\/?$/.test(path),
+    free: /\/messages\/count_tokens$/.test(path),
   }),
   responsePointers: [FIRST, LAST, ...ITERATIONS]
     .flatMap((usage) => [...FIELDS, "type"].map((field) => `${usage}/${field}`))

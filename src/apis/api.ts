@@ -3,9 +3,14 @@ import type { ApiName } from "../policy/schema.ts";
 /** Gives the value at a JSON pointer. An object or an array is only known to be there. */
 export type Lookup = (pointer: string) => unknown;
 
-/** A request's body, as far as an API needs it. The pointers must be among the API's `requestPointers`. */
+/** A request, as far as an API needs it. The pointers must be among the API's `requestPointers`. */
 export interface ApiRequest {
+  /** Decoded, and with no parameters, empty segments or trailing slash. */
   path: string;
+  query: URLSearchParams;
+  headers: Headers;
+  /** Answers the request with 400. */
+  refuse(cause: string): never;
   get: Lookup;
   /** A whole number or a flag, if one is there. Anything else is refused. */
   count(pointer: string): number | undefined;

@@ -1,4 +1,4 @@
-import { highest, inputWithin, type ModelApi } from "./api.ts";
+import { type ApiRequest, highest, inputWithin, type ModelApi } from "./api.ts";
 
 /** The API takes each field in two spellings. */
 const spellings = (name: string): string[] => [name, name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`)];
@@ -21,8 +21,10 @@ export const gemini: ModelApi = {
   name: "gemini",
   requestPointers: [...OUTPUT_LIMITS, ...CHOICES],
   media: [...within("inlineData", "data"), ...within("fileData", "fileUri")],
-  ask({ path, count }) {
-    const [, model, method = ""] = /\/models\/([^/]+):(\w+)\/?$/.exec(path) ?? [];
+  ask(request) {
+    const { path, count } = request;
+    checkFormat(request);
+    const [, model, method = ""] = /\/models\/([^/]+):(\w+)$/.exec(path) ?? [];
     if (method === "countTokens") return { model, free: true };
     // These answer with an operation to poll, which has no usage.
     const background = /^(batchGenerate|asyncBatch)|LongRunning$/i.test(method);
@@ -46,3 +48,14 @@ export const gemini: ModelApi = {
     };
   },
 };
+
+/** Google lets a client leave fields out of any response, or have it in a format other than JSON. */
+function checkFormat({ query, headers, refuse }: ApiRequest): void {
+  const cause = "is not offered here, since the response would have no usage that can be read";
+  if (headers.has("x-goog-fieldmask")) refuse(`The header X-Goog-FieldMask ${cause}`);
+  for (const [name, value] of query) {
+    if (/^\$?(fields|callback)$/i.test(name)) refuse(`The query parameter ${name} ${cause}`);
+    if (/^\$?alt$/i.test(name) && !/^(sse|json)(;|$)/i.test(value))
+      refuse(`An ${name} other than sse or json ${cause}`);
+  }
+}

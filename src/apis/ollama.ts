@@ -9,7 +9,7 @@ export const ollama: ModelApi = {
   media: ["/images", "messages/images"],
   ask: ({ path, get, count }) => ({
     model: get("/model"),
-    output: /\/embed(dings)?\/?$/i.test(path) ? 0 : highest(count("/options/num_predict")),
+    output: /\/embed(dings)?$/i.test(path) ? 0 : highest(count("/options/num_predict")),
   }),
   responsePointers: [INPUT, OUTPUT, "/error"],
   deltas: ["/response", "/thinking", "message/content", "message/thinking", "arguments/*"],

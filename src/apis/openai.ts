@@ -1,6 +1,7 @@
 import { type ApiRequest, type Edit, highest, inputWithin, type ModelApi } from "./api.ts";
 
-const OUTPUT_LIMITS = ["/max_tokens", "/max_completion_tokens", "/max_output_tokens"];
+/** An origin may ignore the other call's limit on output, so that one must not lower what is reserved. */
+const [CHAT_LIMITS, RESPONSES_LIMIT] = [["/max_tokens", "/max_completion_tokens"], "/max_output_tokens"];
 const [OPTIONS, INCLUDE_USAGE] = ["/stream_options", "/stream_options/include_usage"];
 
 /** Chat and embeddings, then Responses, then Responses in a stream. */
@@ -19,7 +20,17 @@ const REPORTS = [
 /** Chat completions, Responses and embeddings, and the APIs that copy them. */
 export const openai: ModelApi = {
   name: "openai",
-  requestPointers: ["/model", "/n", "/best_of", "/stream", "/background", OPTIONS, INCLUDE_USAGE, ...OUTPUT_LIMITS],
+  requestPointers: [
+    "/model",
+    "/n",
+    "/best_of",
+    "/stream",
+    "/background",
+    OPTIONS,
+    INCLUDE_USAGE,
+    ...CHAT_LIMITS,
+    RESPONSES_LIMIT,
+  ],
   media: ["image_url/url", "input_audio/data"].concat(
     ["file", "content", "output"].flatMap((parent) =>
       ["image_url", "file_data", "file_id", "file_url"].map((key) => `${parent}/${key}`),
@@ -28,14 +39,15 @@ export const openai: ModelApi = {
   ask(request) {
     const { path, get, count, flag } = request;
     const model = get("/model");
-    if (/\/embeddings\/?$/i.test(path)) return { model, output: 0 };
-    if (/\/responses\/input_tokens\/?$/.test(path)) return { model, free: true };
-    const output = highest(...OUTPUT_LIMITS.map(count));
-    if (/\/responses\/?$/i.test(path)) return { model, output, background: flag("/background") };
+    if (/\/embeddings$/i.test(path)) return { model, output: 0 };
+    if (/\/responses\/input_tokens$/.test(path)) return { model, free: true };
+    const background = flag("/background");
+    if (/\/responses$/i.test(path)) return { model, output: highest(count(RESPONSES_LIMIT)), background };
+    const output = highest(...CHAT_LIMITS.map(count));
     const edit = flag("/stream") && !flag(INCLUDE_USAGE) ? askForUsage(request) : undefined;
-    return { model, output, choices: highest(count("/n"), count("/best_of")), edit };
+    return { model, output, choices: highest(count("/n"), count("/best_of")), background, edit };
   },
-  responsePointers: [...REPORTS.flatMap(Object.values), "/choices/0", "/error", "/response/error", "/type"],
+  responsePointers: [...REPORTS.flatMap(Object.values), "/choices/0", "/data", "/error", "/response/error", "/type"],
   deltas: ["content", "refusal", "reasoning", "reasoning_content"]
     .map((key) => `delta/${key}`)
     .concat("/delta", "choices/text", "audio/transcript", "function/arguments", "function_call/arguments"),
@@ -43,10 +55,14 @@ export const openai: ModelApi = {
   report(count, get) {
     const error = get("/error") !== undefined || get("/response/error") !== undefined || get("/type") === "error";
     const at = REPORTS.find(({ input }) => count(input) !== undefined);
-    if (!at) return { error };
-    const input = count(at.input) as number;
-    // Some providers leave reasoning out of the output, though not out of the total. Embeddings have only a total.
-    const outputs = [count(at.output), count(at.total) === undefined ? undefined : (count(at.total) as number) - input];
+    if (!at) {
+      // Some providers give only a total for embeddings.
+      const total = get("/data") ? count("/usage/total_tokens") : undefined;
+      return { input: total === undefined ? undefined : inputWithin(total), error };
+    }
+    const [input, total] = [count(at.input) as number, count(at.total)];
+    // Some providers leave reasoning out of the output, though not out of the total.
+    const outputs = [count(at.output), total === undefined ? undefined : total - input];
     const output = outputs.every((each) => each === undefined) ? undefined : (highest(...outputs) ?? 0);
     return { input: inputWithin(input, count(at.cached), count(at.written)), output, error };
   },

@@ -1,5 +1,6 @@
-import type { Transform } from "node:stream";
 import { Unreadable } from "./values.ts";
+
+type Decoder = import("node:stream").Transform;
 
 const DECODERS = {
   gzip: "createGunzip",
@@ -28,7 +29,7 @@ export function checkCoding(coding: string, known = CLIENTS_CODINGS): asserts co
  * A decoder from zlib. The runtime's `DecompressionStream` keeps all that one chunk inflates to, and rejects a gzip
  * body of several members.
  */
-function decoderOf(coding: string): Transform {
+function decoderOf(coding: string): Decoder {
   checkCoding(coding, Object.keys(DECODERS));
   // Asked for by name at run time, so that an app's bundler need not know of Node's modules.
   return process.getBuiltinModule("node:zlib")[DECODERS[coding]]();
@@ -41,7 +42,7 @@ export function inflated(body: AsyncIterable<Uint8Array>, coding: string): Async
 
 /** Inflates the chunks that it is given, in small pieces. Its methods reject with `Unreadable`, or with what `onBytes` threw. */
 export class Inflater {
-  readonly #decoder: Transform;
+  readonly #decoder: Decoder;
   readonly #done: Promise<void>;
   /** Rejects the `write` that is under way, since a decoder that has failed never calls its callback. */
   #fail: (error: unknown) => void = () => {};

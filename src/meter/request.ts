@@ -90,7 +90,7 @@ export async function priceRequest(
         priced.release = { target, cost: estimate(release.prices, source) };
       }
       if (!usage || element) return priced;
-      const modelRequest = { path: pathOf(request), body: body as RequestBody, media };
+      const modelRequest = { request, body: body as RequestBody, media };
       const call = new ModelCall(pricing.apis[usage.api] as ModelApi, route, pricing.models, modelRequest);
       return { ...priced, cost: { ...priced.cost, ...call.reserved }, call };
     }
@@ -125,11 +125,6 @@ function valueIn(value: Value, { request, params, body, document }: Parts): unkn
       : (body?.form?.getAll(value.form) ?? []);
   if (new Set(given).size > 1) throw new Unreadable(`${describe(value)} is given more than once`);
   return given[0];
-}
-
-/** The path as an origin will take it, for an API to find its call and its model in. */
-function pathOf({ url }: Request): string {
-  return new URL(url).pathname.replace(/%([2-7][\da-f])/gi, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)));
 }
 
 export function readId(value: Value, source: Source): string {

@@ -1,6 +1,7 @@
 import type { ApiRequest, Edit, Input, ModelApi } from "../apis/api.ts";
 import type { Cost } from "../limits/definition.ts";
 import { MAX_AMOUNT } from "../limits/rule.ts";
+import { routedPath } from "../policy/paths.ts";
 import type { Route } from "../policy/policy.ts";
 import type { Model } from "../policy/schema.ts";
 import type { RequestBody } from "./request-body.ts";
@@ -37,12 +38,12 @@ export class ModelCall {
   readonly #input: Input;
   readonly #mostOutput: number;
   readonly #isFree: boolean;
+  readonly #isEmbedding: boolean;
 
   /** Throws `Unreadable` for a request that cannot be priced. `media` is what the body has at the API's `media`. */
-  constructor(api: ModelApi, route: Route, models: Map<string, Model>, request: ModelRequest) {
-    const { body, media, path } = request;
+  constructor(api: ModelApi, route: Route, models: Map<string, Model>, { request, body, media }: ModelRequest) {
     const usage = route.usage as NonNullable<Route["usage"]>;
-    const { model: named, output, choices = 1, background = false, free, edit } = api.ask(apiRequest(body, path));
+    const { model: named, output, choices = 1, background = false, free, edit } = api.ask(apiRequest(request, body));
     const name = usage.model ?? named;
     if (typeof name !== "string") throw new Unreadable("The request names no model");
     const shown = JSON.stringify(name.slice(0, 100));
@@ -59,6 +60,7 @@ export class ModelCall {
     this.#input = { ...NO_INPUT, fresh };
     this.#mostOutput = (output ?? model.max_output ?? 0) * choices;
     this.#isFree = free === true;
+    this.#isEmbedding = output === 0;
     this.reserved = free ? this.#cost(NO_INPUT, 0) : this.#cost(this.#input, this.#mostOutput);
   }
 
@@ -68,7 +70,7 @@ export class ModelCall {
     const report = this.api.report((pointer) => countIn(get(pointer)), get);
     const { count, bytes } = this.#deltas.count > 0 ? this.#deltas : this.#texts;
     const counted = Math.min(this.#mostOutput, Math.max(count, Math.ceil(bytes / BYTES_PER_TOKEN)));
-    let { input, output, leastOutput = 0 } = report;
+    let { input, output = this.#isEmbedding ? 0 : undefined, leastOutput = 0 } = report;
     // A usage that denies the output was sent before it, or is the zeros that some providers send where they have none.
     if (counted > 0 && output === 0) {
       output = undefined;
@@ -101,7 +103,7 @@ export class ModelCall {
 }
 
 export interface ModelRequest {
-  path: string;
+  request: Request;
   body: RequestBody;
   media: StringSize;
 }
@@ -110,7 +112,7 @@ function countIn(value: unknown): number | undefined {
   return typeof value === "number" && value >= 0 && value <= MAX_AMOUNT ? Math.ceil(value) : undefined;
 }
 
-function apiRequest(body: RequestBody, path: string): ApiRequest {
+function apiRequest({ url, headers }: Request, body: RequestBody): ApiRequest {
   const get = (pointer: string): unknown => body.json(pointer);
   const object = (pointer: string): ReturnType<ApiRequest["object"]> => {
     const { offset, firstByte, members } = body.scanner.placeOf(pointer);
@@ -119,8 +121,14 @@ function apiRequest(body: RequestBody, path: string): ApiRequest {
   };
   if (get("") === null || typeof get("") !== "object") throw new Unreadable("The body must be a JSON object");
   object("");
+  const parsed = new URL(url);
   return {
-    path,
+    path: routedPath(parsed),
+    query: parsed.searchParams,
+    headers,
+    refuse(cause) {
+      throw new Unreadable(cause);
+    },
     get,
     object,
     offset: (pointer) => body.scanner.placeOf(pointer).offset,

@@ -73,6 +73,11 @@ export function readings(path: string): Readings | undefined {
   return { paths: [...new Set([...paths, reading(path, [""])])], agreed: disputed ? new Set(paths).size : 1 };
 }
 
+/** The path that chose a request's route, with every escape decoded. */
+export function routedPath(url: URL): string {
+  return decode(readings(url.pathname)?.paths[0] ?? url.pathname);
+}
+
 /** A URL with its dot segments resolved, even those behind a `;` parameter. The rest keeps its spelling. */
 export function withoutDotSegments(href: string): URL {
   const url = new URL(href);
