@@ -1,10 +1,17 @@
 import { highest, type ModelApi } from "./api.ts";
+import { finderOf } from "./extras.ts";
 
 const FIELDS = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"];
 /** A stream's first event has its usage under `message`. Its last has totals, which may or may not repeat the input. */
 const [FIRST, LAST] = ["/message/usage", "/usage"];
 /** The turns of a long tool loop. Those that compact the context are left out of the totals. */
 const ITERATIONS = Array.from({ length: 32 }, (_, index) => `${LAST}/iterations/${index}`);
+
+/** A message's blocks, those in a tool's result, and those in a document. */
+const BLOCKS = ["/messages/content", "/messages/content/content"].flatMap((block) => [
+  block,
+  `${block}/source/content`,
+]);
 
 /** The Messages API. */
 export const anthropic: ModelApi = {
@@ -16,6 +23,23 @@ export const anthropic: ModelApi = {
     output: highest(count("/max_tokens")),
     free: /\/messages\/count_tokens$/.test(path),
   }),
+  findExtras: finderOf([
+    { extra: "tiers", at: ["/speed"], unless: /^standard$/ },
+    { extra: "tiers", at: ["/inference_geo"], unless: /^global$/ },
+    { extra: "tiers", at: ["/fallbacks"] },
+    {
+      extra: "tools",
+      at: ["/tools/type", "/messages/content/tool/definition/type"],
+      unless: /^(custom|mcp_toolset|(bash|browser|computer|memory|text_editor|tool_search|web_fetch)_\w+)$/,
+    },
+    {
+      extra: "long_cache",
+      at: ["", "/system", "/tools", ...BLOCKS].map((block) => `${block}/cache_control/ttl`),
+      unless: /^5m$/,
+    },
+    { extra: "stored", at: ["/container", "/thread/previous_message_id", "/messages/content/file_id"] },
+    { extra: "stored", at: BLOCKS.map((block) => `${block}/source/file_id`) },
+  ]),
   responsePointers: [FIRST, LAST, ...ITERATIONS]
     .flatMap((usage) => [...FIELDS, "type"].map((field) => `${usage}/${field}`))
     .concat("/error"),

@@ -1,4 +1,4 @@
-import type { ApiName } from "../policy/schema.ts";
+import type { ApiName, Extra } from "../policy/schema.ts";
 
 /** Gives the value at a JSON pointer. An object or an array is only known to be there. */
 export type Lookup = (pointer: string) => unknown;
@@ -61,6 +61,14 @@ interface Report {
   error?: boolean;
 }
 
+/** Is shown each string and object that one request has at `pointers`, in every element of the arrays on the way. */
+export interface ExtraFinder {
+  pointers: string[];
+  see(pointer: string, value: unknown): void;
+  /** Each extra that the request asks for, and where it does. */
+  found(): Map<Extra, string>;
+}
+
 /** One provider's wire format. Places of strings are `PARENT/KEY`, at any depth. */
 export interface ModelApi {
   name: ApiName;
@@ -68,6 +76,7 @@ export interface ModelApi {
   /** Where a request has images and files, inline or by reference. */
   media: string[];
   ask(request: ApiRequest): Ask;
+  findExtras?(): ExtraFinder;
   responsePointers: string[];
   /** Where a stream has pieces of output, and where a response has it whole. */
   deltas: string[];

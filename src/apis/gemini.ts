@@ -1,4 +1,5 @@
 import { type ApiRequest, highest, inputWithin, type ModelApi } from "./api.ts";
+import { finderOf } from "./extras.ts";
 
 /** The API takes each field in two spellings. */
 const spellings = (name: string): string[] => [name, name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`)];
@@ -14,6 +15,11 @@ const [PROMPT, TOOL_RESULTS, CACHED, CANDIDATES, THOUGHTS] = [
   "/usageMetadata/candidatesTokenCount",
   "/usageMetadata/thoughtsTokenCount",
 ];
+const PAID_TOOLS = [
+  ...["googleSearch", "googleSearchRetrieval", "googleMaps", "enterpriseWebSearch"],
+  ...["exaAiSearch", "parallelAiSearch", "retrieval"],
+];
+const inParts = (parent: string, key: string): string[] => within(`/contents/parts/${parent}`, key);
 const ENDINGS = ["/candidates/0/finishReason", "/promptFeedback/blockReason"];
 
 /** `generateContent` and `streamGenerateContent`, as events or as an array. The path names the model. */
@@ -31,6 +37,14 @@ export const gemini: ModelApi = {
     if (/embed/i.test(method)) return { model, output: 0, background };
     return { model, output: highest(...OUTPUT_LIMITS.map(count)), choices: highest(...CHOICES.map(count)), background };
   },
+  findExtras: finderOf([
+    { extra: "tiers", at: spellings("/serviceTier"), unless: /^(unspecified|standard|flex)$/i },
+    { extra: "media", at: within("/generationConfig", "responseModalities"), unless: /^text$/i },
+    { extra: "media", at: ["inlineData", "fileData"].flatMap((data) => inParts(data, "mimeType")), only: /^audio/i },
+    { extra: "tools", at: PAID_TOOLS.flatMap((tool) => within("/tools", tool)) },
+    { extra: "stored", at: [...spellings("/cachedContent"), ...within("/tools", "fileSearch")] },
+    { extra: "stored", at: inParts("fileData", "fileUri") },
+  ]),
   responsePointers: [PROMPT, TOOL_RESULTS, CACHED, CANDIDATES, THOUGHTS, ...ENDINGS, "/error"],
   deltas: ["parts/text", "args/*", "executableCode/code"],
   texts: [],

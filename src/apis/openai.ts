@@ -1,4 +1,5 @@
-import { type ApiRequest, type Edit, highest, inputWithin, type ModelApi } from "./api.ts";
+import { type ApiRequest, type Edit, type ExtraFinder, highest, inputWithin, type ModelApi } from "./api.ts";
+import { finderOf } from "./extras.ts";
 
 /** An origin may ignore the other call's limit on output, so that one must not lower what is reserved. */
 const [CHAT_LIMITS, RESPONSES_LIMIT] = [["/max_tokens", "/max_completion_tokens"], "/max_output_tokens"];
@@ -16,6 +17,49 @@ const REPORTS = [
   output: `${usage}/${output}_tokens`,
   total: `${usage}/total_tokens`,
 }));
+
+const findSigns = finderOf([
+  { extra: "tiers", at: ["/service_tier"], unless: /^(auto|default|flex)$/ },
+  { extra: "media", at: ["/modalities"], unless: /^text$/ },
+  { extra: "media", at: ["/messages/content/type", "/input/content/type", "/input/output/type"], only: /audio/ },
+  { extra: "media", at: ["/messages/audio/id"] },
+  {
+    extra: "tools",
+    at: ["/tools/type", "/input/tools/type"],
+    unless: /^(function|custom|namespace|tool_search|mcp|apply_patch|(local_)?shell|computer(_use_preview)?)$/,
+  },
+  { extra: "tools", at: ["/tools/environment/type", "/input/tools/environment/type"], unless: /^local$/ },
+  { extra: "tools", at: ["/web_search_options"] },
+  { extra: "long_cache", at: ["/prompt_cache_options/ttl"], unless: /^30m$/ },
+  { extra: "stored", at: ["/previous_response_id", "/conversation", "/prompt/id", "/messages/audio/id"] },
+  { extra: "stored", at: ["/messages/content/file/file_id", "/input/content/file_id", "/input/output/file_id"] },
+  { extra: "stored", at: ["/tools/vector_store_ids", "/tools/container/file_ids", "/tools/environment/container_id"] },
+  { extra: "stored", at: ["/tools/container"], only: /./ },
+  { extra: "stored", at: ["/input/type"], only: /^item_reference$/ },
+]);
+
+/** Besides the signs, an item of the input that has an id and neither a type nor a role refers to a stored one. */
+function findExtras(): ExtraFinder {
+  const signs = findSigns();
+  let item = { hasId: false, hasKind: false };
+  const endItem = (): void => {
+    if (item.hasId && !item.hasKind) signs.see("/input/type", "item_reference");
+    item = { hasId: false, hasKind: false };
+  };
+  return {
+    pointers: [...signs.pointers, "/input", "/input/id", "/input/role"],
+    see(pointer, value) {
+      if (pointer === "/input") endItem();
+      item.hasId ||= pointer === "/input/id";
+      item.hasKind ||= pointer === "/input/type" || pointer === "/input/role";
+      signs.see(pointer, value);
+    },
+    found() {
+      endItem();
+      return signs.found();
+    },
+  };
+}
 
 /** Chat completions, Responses and embeddings, and the APIs that copy them. */
 export const openai: ModelApi = {
@@ -47,6 +91,7 @@ export const openai: ModelApi = {
     const edit = flag("/stream") && !flag(INCLUDE_USAGE) ? askForUsage(request) : undefined;
     return { model, output, choices: highest(count("/n"), count("/best_of")), background, edit };
   },
+  findExtras,
   responsePointers: [...REPORTS.flatMap(Object.values), "/choices/0", "/data", "/error", "/response/error", "/type"],
   deltas: ["content", "refusal", "reasoning", "reasoning_content"]
     .map((key) => `delta/${key}`)

@@ -1,7 +1,6 @@
 import type { Context } from "hono";
 import { answer } from "../dialects/answer.ts";
 import { isApiDialect } from "../dialects/api-errors.ts";
-import type { Verdict } from "../dialects/verdict.ts";
 import { isFromProxy } from "../identity/address.ts";
 import { readsBody } from "../meter/values.ts";
 import { plainStatus } from "../middleware/pricing.ts";
@@ -12,6 +11,7 @@ import type { GatewayEnv } from "./env.ts";
 import { rewriteOriginUrls } from "./origin-urls.ts";
 import { BindingError, type Origin, originOf } from "./origins.ts";
 import { hideAccount, maskKey, replaceCredential } from "./provider-account.ts";
+import { withheld } from "./withheld.ts";
 
 const HOP_BY_HOP = [
   "connection",
@@ -104,14 +104,6 @@ function misconfigured(state: RequestState, error: string, cause: string): Respo
   const response = new Response(...answer({ outcome: "upstream", status: 502 }, state.dialect, state.requestId));
   if (isApiDialect(state.dialect)) response.headers.set("x-should-retry", "false");
   return response;
-}
-
-/** Why this request may not be sent with the origin's credential, if there is a reason. */
-function withheld({ method }: Request, { policy, route, account }: RequestState): Verdict | undefined {
-  // The answer to TRACE is the request itself, credential included.
-  if (method === "TRACE") return { outcome: "unreadable", status: 400, cause: "TRACE is not allowed here" };
-  // A policy in shadow leaves unknown keys for the origin to refuse, but this origin never sees the client's key.
-  return policy.shadow && !route?.public && account === undefined ? { outcome: "unauthorized" } : undefined;
 }
 
 /** Where the client sent the request. */

@@ -10,6 +10,8 @@ const MEASURED_DEPTH = 32;
 /** Stands for an object, an array or a very long string: present, but of no use as a value. */
 const OPAQUE = Object.freeze({});
 
+type See = (pointer: string, value: unknown) => void;
+
 /** A place in a document that some pointer leads to or through. */
 interface Place {
   key: string;
@@ -91,6 +93,7 @@ export class JsonScanner {
   /** The places that the present document has reached. */
   readonly #reached = new Set<Place>();
   readonly #strings: StringSizes | undefined;
+  readonly #see: See | undefined;
   /** By depth: the hash of the present key, and of the key that its object stands under. */
   readonly #keys = new Int32Array(MEASURED_DEPTH + 1);
   readonly #parents = new Int32Array(MEASURED_DEPTH + 1);
@@ -120,7 +123,12 @@ export class JsonScanner {
    */
   #count = 0;
 
-  constructor(pointers: string[], strings?: StringSizes) {
+  /**
+   * With `see`, the scanner searches: pointers pass over arrays, keys match in any letter case and however often they
+   * come, and `see` is given the objects and strings that are there.
+   */
+  constructor(pointers: string[], strings?: StringSizes, see?: See) {
+    this.#see = see;
     this.#strings = strings;
     for (const pointer of pointers) {
       let place = this.#root;
@@ -233,9 +241,13 @@ export class JsonScanner {
     this.#started = true;
     if (opener === OPEN_ARRAY) {
       const level = this.#levels[this.#depth - 1];
-      this.#target =
-        level && level.index <= level.place.lastIndex ? this.#enter(level.place, String(level.index++)) : undefined;
+      if (this.#see) this.#target = level && this.#searched(level.place, byte);
+      else
+        this.#target =
+          level && level.index <= level.place.lastIndex ? this.#enter(level.place, String(level.index++)) : undefined;
     }
+    // A search has no use for numbers, and must not stop at one that is too long to keep.
+    if (this.#see && NEXT_NUMBER_PART[byte]) this.#target = undefined;
     const target = this.#target;
     this.#inKey = false;
     this.#token = target && "";
@@ -262,6 +274,12 @@ export class JsonScanner {
     return this.#word ? WORD : FAILED;
   }
 
+  /** An array's place stands for its elements too, apart from texts where objects are looked for. */
+  #searched(place: Place, byte: number): Place | undefined {
+    const isWanted = byte !== QUOTE || place.children.size === 0;
+    return isWanted && this.#depth < MEASURED_DEPTH ? place : undefined;
+  }
+
   #beginLevel(opener: number, target: Place | undefined): number {
     this.parts++;
     if (this.#depth === MAX_DEPTH) return FAILED;
@@ -277,7 +295,8 @@ export class JsonScanner {
       this.#parents[outer + 1] = (opener === OPEN_OBJECT ? this.#keys : this.#parents)[outer] as number;
     }
     if (target) target.value = OPAQUE;
-    if (target?.children.size) this.#levels.push({ place: target, index: 0 });
+    if (target?.pointer && opener === OPEN_OBJECT) this.#see?.(target.pointer, OPAQUE);
+    if (target && (target.children.size || this.#see)) this.#levels.push({ place: target, index: 0 });
     return opener === OPEN_OBJECT ? KEY_OR_END : VALUE_OR_END;
   }
 
@@ -349,6 +368,7 @@ export class JsonScanner {
       return COLON;
     }
     if (this.#target) this.#target.value = text ?? OPAQUE;
+    if (this.#target?.pointer) this.#see?.(this.#target.pointer, text);
     return COMMA_OR_END;
   }
 
@@ -390,6 +410,7 @@ export class JsonScanner {
 
   /** The child at this key, if a pointer wants it. As in `JSON.parse`, the last of two equal keys wins. */
   #enter(parent: Place, key: string): Place | undefined {
+    if (this.#see) return parent.children.get(folded(key))?.[0];
     let found: Place | undefined;
     for (const child of parent.spelt.get(key) ?? parent.children.get(folded(key)) ?? []) {
       const duplicated = child.duplicated || child.seen || child.key !== key;

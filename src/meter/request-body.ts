@@ -1,3 +1,4 @@
+import type { ExtraFinder } from "../apis/api.ts";
 import { BodyMeter } from "./body.ts";
 import { DocumentScanner } from "./document-scanner.ts";
 import { JsonScanner } from "./json-scanner.ts";
@@ -10,6 +11,7 @@ const MAX_BATCH = 1000;
 export interface BodyNeeds {
   pointers: string[];
   strings?: StringSizes;
+  finders?: ExtraFinder[];
   form?: boolean;
   /** Whether an array's elements are read too, each as a request. */
   batch?: boolean;
@@ -33,9 +35,11 @@ export class RequestBody implements JsonDocument {
   constructor(needs: BodyNeeds, coding: string | undefined, check: (bytes: number, parts: number) => void) {
     const scanner = new JsonScanner(needs.pointers, needs.strings);
     const elements = needs.batch ? this.#elementScanner(needs.pointers) : undefined;
+    const searches = needs.finders?.map(({ pointers, see }) => new JsonScanner(pointers, undefined, see)) ?? [];
     const scan = (bytes: Uint8Array): void => {
       scanner.feed(bytes);
       check(this.meter.bytes, scanner.parts);
+      for (const search of searches) search.feed(bytes);
       if (scanner.isArray) elements?.feed(bytes);
     };
     this.scanner = scanner;

@@ -62,6 +62,7 @@ export async function priceRequest(
 ): Promise<PricedRequest> {
   const batch = candidates.some(({ route }) => route.batch);
   const apis = candidates.flatMap(({ route }) => (route.usage && pricing.apis[route.usage.api]) ?? []);
+  const finders = new Map(apis.map((api) => [api.name, api.findExtras?.()]));
   const strings = new StringSizes();
   const media = strings.watch(apis.flatMap((api) => api.media));
   let body: RequestBody | undefined;
@@ -71,7 +72,14 @@ export async function priceRequest(
     if (body || !values.some((value) => readsBody(value) && !(value.body && hasLength))) return;
     const all = requestValues(candidates);
     const pointers = [...new Set(pointersOf(all).concat(apis.flatMap((api) => api.requestPointers)))];
-    body = await pricing.readBody({ pointers, strings, batch, form: all.some(({ form }) => form !== undefined) });
+    const form = all.some((value) => value.form !== undefined);
+    body = await pricing.readBody({
+      pointers,
+      strings,
+      batch,
+      form,
+      finders: [...finders.values()].filter((each) => !!each),
+    });
   };
   const price = async (element?: JsonDocument): Promise<PricedRequest> => {
     for (const { route, params } of candidates) {
@@ -90,7 +98,7 @@ export async function priceRequest(
         priced.release = { target, cost: estimate(release.prices, source) };
       }
       if (!usage || element) return priced;
-      const modelRequest = { request, body: body as RequestBody, media };
+      const modelRequest = { request, body: body as RequestBody, media, extras: finders.get(usage.api)?.found() };
       const call = new ModelCall(pricing.apis[usage.api] as ModelApi, route, pricing.models, modelRequest);
       return { ...priced, cost: { ...priced.cost, ...call.reserved }, call };
     }

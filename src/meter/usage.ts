@@ -3,7 +3,7 @@ import type { Cost } from "../limits/definition.ts";
 import { MAX_AMOUNT } from "../limits/rule.ts";
 import { routedPath } from "../policy/paths.ts";
 import type { Route } from "../policy/policy.ts";
-import type { Model } from "../policy/schema.ts";
+import type { Extra, Model } from "../policy/schema.ts";
 import type { RequestBody } from "./request-body.ts";
 import type { ResponseBody } from "./response-body.ts";
 import { type StringSize, StringSizes } from "./string-sizes.ts";
@@ -29,6 +29,8 @@ export class ModelCall {
   readonly edit: Edit | undefined;
   readonly requestBytes: number;
   readonly background: boolean;
+  /** Where the request names something that the provider has stored, if it does. */
+  readonly stored: string | undefined;
   /** Give these to the reader of the response. */
   readonly strings: StringSizes = new StringSizes();
   readonly #deltas: StringSize;
@@ -41,7 +43,7 @@ export class ModelCall {
   readonly #isEmbedding: boolean;
 
   /** Throws `Unreadable` for a request that cannot be priced. `media` is what the body has at the API's `media`. */
-  constructor(api: ModelApi, route: Route, models: Map<string, Model>, { request, body, media }: ModelRequest) {
+  constructor(api: ModelApi, route: Route, models: Map<string, Model>, { request, body, media, extras }: ModelRequest) {
     const usage = route.usage as NonNullable<Route["usage"]>;
     const { model: named, output, choices = 1, background = false, free, edit } = api.ask(apiRequest(request, body));
     const name = usage.model ?? named;
@@ -52,6 +54,11 @@ export class ModelCall {
     if (output !== 0 && model.output === undefined) throw new Unreadable(`The model ${shown} is only for embeddings`);
     if (background && !route.hold)
       throw new Unreadable("A background response is not offered here, since it reports no usage to bill");
+    for (const [extra, where] of extras ?? []) {
+      if (extra === "stored") this.stored = where;
+      else if (!free && !route.allow.includes(extra))
+        throw new Unreadable(`${where} is not offered here, since it has a price of its own`);
+    }
     [this.api, this.edit, this.background, this.#model, this.#units] = [api, edit, background, model, usage.units];
     [this.#deltas, this.#texts] = [this.strings.watch(api.deltas), this.strings.watch(api.texts)];
     const fresh = Math.ceil((body.bytes - media.bytes) / BYTES_PER_TOKEN) + media.count * MEDIA_TOKENS;
@@ -106,6 +113,7 @@ export interface ModelRequest {
   request: Request;
   body: RequestBody;
   media: StringSize;
+  extras: Map<Extra, string> | undefined;
 }
 
 function countIn(value: unknown): number | undefined {

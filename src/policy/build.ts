@@ -157,6 +157,7 @@ export function buildRoute(
     batch: settings.batch ?? false,
     origin: settings.origin,
     usage: usage && { api: usage, model, units: usageUnits },
+    allow: settings.allow ?? [],
     drainMs: usage || readsJson ? (settings.drain ?? DRAIN_MS) : 0,
     limits,
     addressLimits: withText({ version: policy.version, route: label, definitions: byAddress }),

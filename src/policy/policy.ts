@@ -4,7 +4,7 @@ import type { Cost, Definition, HoldTerms, Limits } from "../limits/definition.t
 import { KINDS } from "../limits/kinds.ts";
 import type { Currency } from "./currency.ts";
 import type { Pattern } from "./pattern.ts";
-import type { ApiName, Condition, Dialect, Model, Statuses, Term, Value } from "./schema.ts";
+import type { ApiName, Condition, Dialect, Extra, Model, Statuses, Term, Value } from "./schema.ts";
 
 /** The terms of a cost. They are added exactly, and the total is rounded up once. */
 export type Sum = (number | Term)[];
@@ -47,6 +47,7 @@ export interface Route {
   origin?: string;
   /** The model API that gives its cost in `units`, and the model if the request does not choose it. */
   usage?: { api: ApiName; model?: string; units: string[] };
+  allow: Extra[];
   /** How long its response is still read once the client has left. */
   drainMs: number;
   limits: Limit[];

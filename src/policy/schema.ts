@@ -9,6 +9,9 @@ import { byName, ceiling, duration, expecting, list, matching, name, oneOf, size
 const APIS = ["openai", "anthropic", "gemini", "ollama"] as const;
 const DIALECTS = ["simple", "coded", "standard", ...APIS] as const;
 
+/** What a call to a model may ask for only if its route has it in `allow`. */
+const EXTRAS = ["tiers", "media", "tools", "long_cache", "stored"] as const;
+
 export const REGIONS = [
   "wnam",
   "enam",
@@ -157,6 +160,7 @@ export const routeSchema = table({
   origin: z.optional(name),
   usage: z.optional(oneOf(APIS)),
   model: z.optional(text),
+  allow: z.optional(list(oneOf(EXTRAS))),
   drain: z.optional(z.union([z.literal(0), duration("0s", "25s")], expecting('0, or a duration of up to "25s"'))),
   cost: z.optional(byName(price)),
   refund_on: z.optional(statuses),
@@ -224,6 +228,7 @@ export const directPolicySchema = table({ ...settings, routes: z.optional(list(r
 
 export type Dialect = (typeof DIALECTS)[number];
 export type ApiName = (typeof APIS)[number];
+export type Extra = (typeof EXTRAS)[number];
 export type Model = z.output<typeof modelSchema>;
 export type Condition = NonNullable<z.output<typeof when>>;
 export type Statuses = z.output<typeof statuses>;
