@@ -2,12 +2,13 @@ import { BodyMeter } from "./body.ts";
 import { DocumentScanner } from "./document-scanner.ts";
 import { EventFilter } from "./event-filter.ts";
 import { EventScanner } from "./event-scanner.ts";
-import { JsonScanner } from "./json-scanner.ts";
+import { code, JsonScanner } from "./json-scanner.ts";
 import type { StringSizes } from "./string-sizes.ts";
 import { type Lookup, Unreadable } from "./values.ts";
 
 /** How `data:`, `event:`, `id:` and a comment begin. No JSON does. */
-const EVENT_STARTS = [..."dei:"].map((character) => character.charCodeAt(0));
+const EVENT_STARTS = [..."dei:"].map(code);
+const SPACE = code(" ");
 
 interface ResponseTerms {
   pointers: string[];
@@ -44,11 +45,12 @@ export class ResponseBody {
     this.#scanner = eventStream
       ? new EventScanner(json, onDocument, this.filter)
       : new DocumentScanner(json, !pointers.some(expectsArray), onDocument);
-    // The SDKs read a model's stream whatever its `Content-Type` says, so its first byte decides.
+    // The SDKs read a model's stream whatever its `Content-Type` says, so its first visible byte decides.
     let mayBeEvents = strings !== undefined && !eventStream;
     const scan = (bytes: Uint8Array): void => {
-      if (mayBeEvents && EVENT_STARTS.includes(bytes[0] as number)) this.#scanner = new EventScanner(json, onDocument);
-      mayBeEvents &&= bytes.length === 0;
+      const first = mayBeEvents ? bytes.find((byte) => byte > SPACE) : undefined;
+      if (EVENT_STARTS.includes(first as number)) this.#scanner = new EventScanner(json, onDocument);
+      mayBeEvents &&= first === undefined;
       this.#scanner.feed(bytes);
     };
     this.#meter = new BodyMeter(coding, pointers.length > 0 ? scan : undefined);

@@ -324,11 +324,11 @@ test("a stream that breaks in a burst gives the client every event that is bille
   expect([received, response.complete]).toEqual([sent.join(""), false]);
 });
 
-test("a stream with another Content-Type is billed as it reports", async () => {
+test.each(["", "\r\n"])("a stream with another Content-Type that begins %j is billed as it reports", async (start) => {
   const { key, usage } = await gateway.account({ funds: 1_000_000 });
   const report = event({ choices: [], usage: { prompt_tokens: 8, completion_tokens: 20 } });
   gateway.origin.handler = (_, response) =>
-    response.writeHead(200, { "Content-Type": "text/plain" }).end(word("a") + report + DONE);
+    response.writeHead(200, { "Content-Type": "text/plain" }).end(start + word("a") + report + DONE);
   await gateway.call(CHAT, { key, body: streamed });
   expect((await usage("balance")).used).toBe(324);
 });
