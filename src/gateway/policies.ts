@@ -54,12 +54,8 @@ export class Policies implements PolicyKeeper {
     return this.#known;
   }
 
-  /** Asks the directory now. */
-  check(): Promise<CurrentPolicy | Unavailable> {
-    return this.#check();
-  }
-
-  async #check(cachedVersion?: number): Promise<CurrentPolicy | Unavailable> {
+  /** Asks the directory now. `cachedVersion` is the version that KV was found to hold. */
+  async check(cachedVersion?: number): Promise<CurrentPolicy | Unavailable> {
     this.#checkAt = Date.now() + CHECK_AFTER_MS;
     const result = await this.#ask({ cachedVersion }, TIMEOUT_MS);
     // Set after a failure too, so that an outage does not hold up every request.
@@ -85,11 +81,11 @@ export class Policies implements PolicyKeeper {
       within(KV_PATIENCE_MS, this.#cache.read<PolicyChoice>("policy")),
     ]);
     if ("outcome" in file) return file;
-    if (this.#heardFromDirectory || cached === undefined) return this.#check();
-    if (cached?.fileHash !== file.hash) return this.#check(0);
+    if (this.#heardFromDirectory || cached === undefined) return this.check();
+    if (cached?.fileHash !== file.hash) return this.check(0);
     this.#staleAt = Date.now() + STALE_AFTER_MS;
     const adopted = this.#adopt(cached);
-    waitUntil(this.#check(cached.version));
+    waitUntil(this.check(cached.version));
     return adopted;
   }
 

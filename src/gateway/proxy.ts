@@ -26,7 +26,7 @@ const HOP_BY_HOP = [
 ];
 /** The status that tells the middleware that the client left before the origin answered. No client sees it. */
 const CLIENT_LEFT = 499;
-const UNREACHABLE = "the origin could not be reached";
+const FAILURES = { 502: "the origin could not be reached", 504: "the origin did not answer in time" };
 
 /** Passes a request that the middleware let through to the origin. */
 export async function proxy(c: Context<{ Bindings: GatewayEnv }>): Promise<Response> {
@@ -80,7 +80,7 @@ export async function proxy(c: Context<{ Bindings: GatewayEnv }>): Promise<Respo
     if (address instanceof URL) rewriteOriginUrls(response.headers, address, publicUrl);
     return response;
   } catch (error) {
-    if (error instanceof BindingError) return misconfigured(state, UNREACHABLE, error.message);
+    if (error instanceof BindingError) return misconfigured(state, FAILURES[502], error.message);
     // A call that breaks while it is being drained has failed by itself.
     if (signal.aborted && (drain === undefined || stop.signal.aborted))
       return new Response(null, { status: CLIENT_LEFT });
@@ -92,16 +92,14 @@ export async function proxy(c: Context<{ Bindings: GatewayEnv }>): Promise<Respo
   }
 }
 
-function failure(state: RequestState, status: 502 | 504, cause?: string): Response {
-  const error = status === 504 ? "the origin did not answer in time" : UNREACHABLE;
+function failure(state: RequestState, status: 502 | 504, cause?: string, error = FAILURES[status]): Response {
   state.log({ event: "error", error, status, cause });
   return new Response(...answer({ outcome: "upstream", status }, state.dialect, state.requestId));
 }
 
 /** A 502 that only the operator can cure. */
 function misconfigured(state: RequestState, error: string, cause: string): Response {
-  state.log({ event: "error", error, status: 502, cause });
-  const response = new Response(...answer({ outcome: "upstream", status: 502 }, state.dialect, state.requestId));
+  const response = failure(state, 502, cause, error);
   if (isApiDialect(state.dialect)) response.headers.set("x-should-retry", "false");
   return response;
 }

@@ -1,10 +1,11 @@
+import type { Lookup } from "../apis/api.ts";
 import { BodyMeter } from "./body.ts";
 import { DocumentScanner } from "./document-scanner.ts";
 import { EventFilter } from "./event-filter.ts";
 import { EventScanner } from "./event-scanner.ts";
 import { code, JsonScanner } from "./json-scanner.ts";
 import type { StringSizes } from "./string-sizes.ts";
-import { type Lookup, Unreadable } from "./values.ts";
+import { Unreadable } from "./values.ts";
 
 /** How `data:`, `event:`, `id:` and a comment begin. No JSON does. */
 const EVENT_STARTS = [..."dei:"].map(code);
@@ -26,7 +27,6 @@ interface ResponseTerms {
 export class ResponseBody {
   /** Set if events are being hidden. What it gives goes to the client in place of the chunks that were fed. */
   readonly filter: EventFilter | undefined;
-  documents = 0;
   readonly #meter: BodyMeter;
   #scanner: EventScanner | DocumentScanner;
   readonly #lastSeen = new Map<string, unknown>();
@@ -36,7 +36,6 @@ export class ResponseBody {
     const lookUp: Lookup = (pointer) => json.get(pointer);
     const keep = (pointer: string, value: unknown): unknown => this.#lastSeen.set(pointer, value);
     const onDocument = (): boolean => {
-      this.documents++;
       json.forEachValue(keep);
       return hides?.(lookUp) ?? false;
     };

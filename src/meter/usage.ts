@@ -42,7 +42,7 @@ export class ModelCall {
   readonly #isFree: boolean;
   readonly #isEmbedding: boolean;
 
-  /** Throws `Unreadable` for a request that cannot be priced. `media` is what the body has at the API's `media`. */
+  /** Throws `Unreadable` for a request that cannot be priced. */
   constructor(api: ModelApi, route: Route, models: Map<string, Model>, { request, body, media, extras }: ModelRequest) {
     const usage = route.usage as NonNullable<Route["usage"]>;
     const { model: named, output, choices = 1, background = false, free, edit } = api.ask(apiRequest(request, body));
@@ -83,7 +83,7 @@ export class ModelCall {
       output = undefined;
       if (!(input?.fresh || input?.cached || input?.written)) input = undefined;
     }
-    // No tokenizer makes that few tokens of so much text.
+    // A running total that is far below the text since seen is out of date.
     if (report.isRunning && output !== undefined && counted > 4 * (output + 4)) output = undefined;
     if (input && output !== undefined) return { cost: this.#cost(input, output), estimated: false };
     if ((failed || report.error || this.#isFree) && counted === 0)
@@ -112,6 +112,7 @@ export class ModelCall {
 export interface ModelRequest {
   request: Request;
   body: RequestBody;
+  /** What the body has at the API's `media`. */
   media: StringSize;
   extras: Map<Extra, string> | undefined;
 }
@@ -127,8 +128,9 @@ function apiRequest({ url, headers }: Request, body: RequestBody): ApiRequest {
     if (firstByte !== "{".charCodeAt(0)) throw new Unreadable(`${describe({ json: pointer })} must be an object`);
     return { offset, isEmpty: members === 0 };
   };
-  if (get("") === null || typeof get("") !== "object") throw new Unreadable("The body must be a JSON object");
-  object("");
+  // `get` throws if the body is not JSON at all.
+  if (get("") === null || typeof get("") !== "object" || body.scanner.isArray)
+    throw new Unreadable("The body must be a JSON object");
   const parsed = new URL(url);
   return {
     path: routedPath(parsed),

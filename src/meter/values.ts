@@ -6,8 +6,6 @@ import type { Condition, Value } from "../policy/schema.ts";
 /** A request or a response, as far as it has been read. It throws `Unreadable` if it cannot say. */
 export type Source = (value: Value) => unknown;
 
-export type { Lookup } from "../apis/api.ts";
-
 /** A value that the policy needs is missing or wrong, or with 429 there is no room to read it now. */
 export class Unreadable extends Error {
   readonly status: 400 | 413 | 415 | 429;

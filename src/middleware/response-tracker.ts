@@ -169,18 +169,17 @@ export class ResponseTracker {
     const [state, ending, body] = [this.#state, this.#ending, this.#body];
     const { route, call } = this.#priced;
     if (end === "whole") await body?.end();
-    const eventStream = isEventStream(this.#response.headers);
     const outcome: Outcome = {
       ending,
       end,
       body,
-      isEventStream: eventStream,
+      isEventStream: isEventStream(this.#response.headers),
       source: this.#source,
       onFault: this.#onFault,
     };
     const actual = responseCost(this.#priced, this.#unread, outcome);
     const cost = { ...update.cost, ...actual.cost, ...state.declared };
-    // A model's usage ends the hold. Only a background response that has reported none keeps it.
+    // A model's bill ends the hold. Only a background response that has reported no usage keeps it, and its estimate.
     const isBilled = call && !(call.background && actual.guessed.length > 0);
     const held = isBilled ? this.#holds.close() : this.#holds.takeUpdate(cost, isCut(outcome));
     const learnt = { ...update, cost: call && !isBilled ? { ...update.cost, ...state.declared } : cost, ...held };
