@@ -1,10 +1,12 @@
+import { iso } from "../events/bodies.ts";
 import { SUBJECT_PREFIX } from "../identity/ids.ts";
 import { objectName, UNDELIVERED } from "../ledger/commands.ts";
 import type { Backend } from "./backend.ts";
 import { AdminError, parse } from "./error.ts";
 import * as inputs from "./inputs.ts";
 import { checkFuture, checkOverrides, checkPlan, checkUsage, isResettable, refuse } from "./names.ts";
-import * as views from "./views.ts";
+import { showKey, showMeters, showOrphans, showProfile } from "./show.ts";
+import type * as views from "./views.ts";
 
 export const PAGE_SIZE = 100;
 const KEYS_PER_ERASURE = 1000;
@@ -28,11 +30,11 @@ async function show(backend: Backend, id: string, object: string): Promise<views
   ]);
   return {
     id,
-    ...views.showProfile(backend.policy, profile),
-    keys: keys.items.map((key) => views.showKey(backend.policy, key)),
+    ...showProfile(backend.policy, profile),
+    keys: keys.items.map((key) => showKey(backend.policy, key)),
     keys_next: keys.next,
-    ...views.showMeters(meters),
-    ...views.showOrphans(orphans),
+    ...showMeters(meters),
+    ...showOrphans(orphans),
   };
 }
 
@@ -71,7 +73,7 @@ export async function updateAccount(backend: Backend, id: string, input: inputs.
       limits: backend.limits("account"),
       patch,
     });
-    return { answer, before: views.showProfile(policy, before), after: views.showProfile(policy, profile) };
+    return { answer, before: showProfile(policy, before), after: showProfile(policy, profile) };
   });
   return show(backend, id, object);
 }
@@ -138,8 +140,8 @@ export function eraseAccount(backend: Backend, id: string): Promise<views.Erased
     }
     // A JWT may have made the object again just before the directory forgot it, and nothing would then list it.
     if (backend.policy.identity.jwt) await eraseObject(backend, id);
-    const { limits } = views.showMeters(meters);
-    return { answer: { erased: id }, before: { ...views.showProfile(backend.policy, before), limits } };
+    const { limits } = showMeters(meters);
+    return { answer: { erased: id }, before: { ...showProfile(backend.policy, before), limits } };
   });
 }
 
@@ -155,15 +157,13 @@ export async function listAccounts(backend: Backend, input: inputs.AccountSearch
   if (sha256 === undefined) {
     const { items, next } = await backend.askDirectory({ op: "accounts", prefix, after, limit });
     return {
-      accounts: items.map(({ id, createdAt, region }) => ({ id, created_at: views.iso(createdAt), region })),
+      accounts: items.map(({ id, createdAt, region }) => ({ id, created_at: iso(createdAt), region })),
       next,
     };
   }
   const { owner } = await backend.askDirectory({ op: "lookup", sha256 });
   const found = owner && (await backend.askDirectory({ op: "account", id: owner.account })).account;
   return {
-    accounts: found
-      ? [{ id: found.id, created_at: views.iso(found.createdAt), region: found.region, key: owner.key }]
-      : [],
+    accounts: found ? [{ id: found.id, created_at: iso(found.createdAt), region: found.region, key: owner.key }] : [],
   };
 }

@@ -1,9 +1,10 @@
+import { iso } from "../events/bodies.ts";
 import { FORMAT, subjectOf } from "../ledger/commands.ts";
 import { PAGE_SIZE } from "./accounts.ts";
 import type { Backend } from "./backend.ts";
 import { parse } from "./error.ts";
 import * as inputs from "./inputs.ts";
-import * as views from "./views.ts";
+import type * as views from "./views.ts";
 
 // The gateway's side of `esclusa backup`. It stores nothing of a backup: the command reads each object in turn.
 
@@ -12,7 +13,7 @@ export function beginBackup(backend: Backend): Promise<views.Backup> {
   return backend.operator.change("backup.create", undefined, async () => {
     await backend.askDirectory({ op: "mayBackUp" });
     const id = crypto.randomUUID();
-    const answer = { id, stored_format: FORMAT, started_at: views.iso(Date.now()), region: backend.policy.region };
+    const answer = { id, stored_format: FORMAT, started_at: iso(Date.now()), region: backend.policy.region };
     return { answer, after: { backup: id } };
   });
 }

@@ -13,7 +13,7 @@ import { deposit, listHolds, settle } from "./money.ts";
 import type { Action } from "./operator.ts";
 import { type KeyHolder, viewOwn } from "./own.ts";
 import { checkPolicy, dismissOrphan, getPolicy, getVersion, listVersions, putPolicy, rollBack } from "./policy.ts";
-import { getRefusal, lastRefusal, refusalQuery } from "./refusal.ts";
+import { getRefusal } from "./refusal.ts";
 import { beginRestore, checkObjects, endRestore, loadPage, openObject, reconcile } from "./restore.ts";
 import { search } from "./search.ts";
 import { endSessions } from "./sessions.ts";
@@ -107,7 +107,7 @@ export const OWN_ENDPOINTS: OwnEndpoint[] = [
   {
     path: "/me/refusal",
     summary: "Show the key's last refusal, and when the same call passes",
-    answer: lastRefusal,
+    answer: views.lastRefusal,
     run: (backend, holder) => getRefusal(backend, holder),
   },
   ...HISTORY.map((endpoint) => ({ ...endpoint, path: `/me${endpoint.path}` })),
@@ -251,8 +251,8 @@ export const ENDPOINTS: Endpoint[] = [
     method: "GET",
     path: "/accounts/:id/refusal",
     summary: "Show the last refusal of an account or of one key, and when the same call passes",
-    query: refusalQuery,
-    answer: lastRefusal,
+    query: inputs.refusalQuery,
+    answer: views.lastRefusal,
     run: (backend, { id, input }) => getRefusal(backend, id, input),
   },
   ...HISTORY.map(

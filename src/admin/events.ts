@@ -1,11 +1,11 @@
-import { eventBody } from "../events/bodies.ts";
+import { eventBody, iso } from "../events/bodies.ts";
 import { UNDELIVERED } from "../ledger/commands.ts";
 import { accountObject, PAGE_SIZE } from "./accounts.ts";
 import type { Backend } from "./backend.ts";
 import { AdminError, parse } from "./error.ts";
 import * as inputs from "./inputs.ts";
 import { refuse } from "./names.ts";
-import * as views from "./views.ts";
+import type * as views from "./views.ts";
 
 /** Each is a subrequest, of which one call may make few. */
 const OBJECTS_PER_PAGE = 20;
@@ -38,7 +38,7 @@ async function readEvents(backend: Backend, input: inputs.EventQuery, resend: bo
     const page = await backend.ask(object, { op: "events", id, resend, after: from, limit: limit - items.length });
     for (const stored of page.items) {
       const { attempts, dueAt, error } = stored;
-      items.push({ id: stored.id, ...eventBody(object, stored), attempts, next_attempt_at: views.iso(dueAt), error });
+      items.push({ id: stored.id, ...eventBody(object, stored), attempts, next_attempt_at: iso(dueAt), error });
     }
     if (page.next !== undefined) return { items, next: `${page.next}/${object}` };
     if (id !== undefined && items.length > 0) return { items };

@@ -1,4 +1,4 @@
-import { showPeriod, showRequest } from "../events/bodies.ts";
+import { iso, showPeriod, showRequest } from "../events/bodies.ts";
 import type { Caller } from "../ledger/commands.ts";
 import type { Barred } from "../ledger/decision.ts";
 import { DAY_MS, dayOf } from "../limits/calendar.ts";
@@ -9,7 +9,7 @@ import { parse } from "./error.ts";
 import * as inputs from "./inputs.ts";
 import { refuse } from "./names.ts";
 import { askAsHolder, type KeyHolder } from "./own.ts";
-import * as views from "./views.ts";
+import type * as views from "./views.ts";
 
 // Each operation takes an account's id from an operator, or a customer's own key.
 
@@ -34,7 +34,7 @@ export async function listUsage(
   );
   return {
     items: items.map(({ day, name, ...figures }) => ({
-      day: views.iso(day * DAY_MS).slice(0, 10),
+      day: iso(day * DAY_MS).slice(0, 10),
       ...(by && { [by]: name }),
       ...figures,
     })),
@@ -102,7 +102,7 @@ export async function listDeposits(
       id,
       limit: limitName(backend.policy, name),
       amount,
-      at: views.iso(at),
+      at: iso(at),
     })),
     next,
   };

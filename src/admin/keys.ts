@@ -8,7 +8,8 @@ import { AdminError, parse } from "./error.ts";
 import * as inputs from "./inputs.ts";
 import { checkOverrides, checkPlan, checkUsage, refuse } from "./names.ts";
 import type { Change } from "./operator.ts";
-import * as views from "./views.ts";
+import { showKey, showKeySettings } from "./show.ts";
+import type * as views from "./views.ts";
 
 const DEFAULT_GRACE_MS = 3_600_000;
 
@@ -55,7 +56,7 @@ export function addKey(backend: Backend, account: string, input: inputs.NewKey =
         throw error;
       });
     backend.gateway?.keys.add(sha256);
-    const settings = views.showKeySettings(backend.policy, added.key);
+    const settings = showKeySettings(backend.policy, added.key);
     // The directory may not have heard of a rotation that failed halfway.
     const isRotated = added.key.sha256 !== sha256;
     const state = isRotated ? "rotated" : settings.revoked ? "revoked" : settings.expired ? "expired" : undefined;
@@ -74,12 +75,12 @@ export async function listKeys(backend: Backend, account: string, input: inputs.
     after,
     limit,
   });
-  return { keys: items.map((key) => views.showKey(backend.policy, key)), next };
+  return { keys: items.map((key) => showKey(backend.policy, key)), next };
 }
 
 export async function getKey(backend: Backend, account: string, id: string): Promise<views.Key> {
   const command = { op: "key", limits: backend.limits("key"), id: parse(inputs.id, id, "key") } as const;
-  return views.showKey(backend.policy, (await backend.ask(await accountObject(backend, account), command)).key);
+  return showKey(backend.policy, (await backend.ask(await accountObject(backend, account), command)).key);
 }
 
 export function updateKey(backend: Backend, account: string, id: string, input: inputs.KeyPatch): Promise<views.Key> {
@@ -139,8 +140,8 @@ async function change(
     await gateway.keys.forget(hashesOf(before));
   }
   return {
-    answer: views.showKey(policy, key),
-    before: views.showKeySettings(policy, before),
-    after: views.showKeySettings(policy, key),
+    answer: showKey(policy, key),
+    before: showKeySettings(policy, before),
+    after: showKeySettings(policy, key),
   };
 }

@@ -6,7 +6,8 @@ import { PAGE_SIZE } from "./accounts.ts";
 import type { Backend } from "./backend.ts";
 import { parse } from "./error.ts";
 import * as inputs from "./inputs.ts";
-import * as views from "./views.ts";
+import { showProfile } from "./show.ts";
+import type * as views from "./views.ts";
 
 /** The accounts that have had a key in the team. Each costs a call, so a page has at most `PAGE_SIZE`. */
 export async function listMembers(
@@ -38,6 +39,6 @@ async function showMember(backend: Backend, team: Profile, id: string): Promise<
     const { rule, source } = inForce(definition, profile, team.overrides, Date.now());
     if (source === "plan" || source === "account") caps[definition.name] = { limit: shownLimit(rule.limit), source };
   }
-  const { plan, suspended } = views.showProfile(backend.policy, profile);
+  const { plan, suspended } = showProfile(backend.policy, profile);
   return { id, plan, suspended, caps };
 }

@@ -6,7 +6,8 @@ import { AdminError, parse } from "./error.ts";
 import * as inputs from "./inputs.ts";
 import { limitNamed, refuse } from "./names.ts";
 import { type Change, ROOT, SETTLER } from "./operator.ts";
-import * as views from "./views.ts";
+import { showHold, showMeters } from "./show.ts";
+import type * as views from "./views.ts";
 
 /**
  * How long an early settlement waits for its hold. It is longer than the longest `origin_timeout`, after which a
@@ -33,7 +34,7 @@ async function makeDeposit(backend: Backend, account: string, input: inputs.Depo
     name,
     amount,
   });
-  const answer = { id, repeated, ...views.showMeters([meter]) };
+  const answer = { id, repeated, ...showMeters([meter]) };
   return {
     answer,
     after: repeated ? undefined : { id, limit: name, amount, remaining: answer.limits[name]?.remaining },
@@ -43,7 +44,7 @@ async function makeDeposit(backend: Backend, account: string, input: inputs.Depo
 export async function listHolds(backend: Backend, account: string, input: inputs.PageQuery = {}): Promise<views.Holds> {
   const { after, limit = PAGE_SIZE } = parse(inputs.page, input);
   const { items, next } = await backend.ask(await accountObject(backend, account), { op: "holds", after, limit });
-  return { holds: items.map(views.showHold), next };
+  return { holds: items.map(showHold), next };
 }
 
 /**

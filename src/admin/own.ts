@@ -1,9 +1,11 @@
+import { iso } from "../events/bodies.ts";
 import { TOO_MANY_UNKNOWN_KEYS } from "../identity/credential.ts";
 import { type Caller, objectName } from "../ledger/commands.ts";
 import type { Barred } from "../ledger/decision.ts";
 import { type Backend, type GatewayParts, succeeded } from "./backend.ts";
 import { AdminError } from "./error.ts";
-import * as views from "./views.ts";
+import { showMeters, showProfile } from "./show.ts";
+import type * as views from "./views.ts";
 
 /** A customer, by the credential that came with this request. */
 export interface KeyHolder {
@@ -37,7 +39,7 @@ export async function viewOwn(backend: Backend, holder: KeyHolder): Promise<view
   const { caller, scopes, key, profile, meters } = await askAsHolder(backend, holder, (object, caller) =>
     backend.ask(object, { op: "viewOwn", limits, caller }),
   );
-  const { plan, plan_until, next_plan } = views.showProfile(backend.policy, profile);
+  const { plan, plan_until, next_plan } = showProfile(backend.policy, profile);
   return {
     id: caller.account,
     plan,
@@ -46,8 +48,8 @@ export async function viewOwn(backend: Backend, holder: KeyHolder): Promise<view
     key: caller.key as string,
     key_name: key?.name,
     scopes: scopes ?? key?.scopes,
-    expires_at: key?.expiresAt === undefined ? undefined : views.iso(key.expiresAt),
+    expires_at: key?.expiresAt === undefined ? undefined : iso(key.expiresAt),
     // Customers are not shown a limit in shadow, since it is not enforced yet.
-    ...views.showMeters(meters.filter(({ shadow }) => !shadow)),
+    ...showMeters(meters.filter(({ shadow }) => !shadow)),
   };
 }

@@ -1,5 +1,6 @@
+import { iso } from "../events/bodies.ts";
 import { nextBoundary } from "../limits/calendar.ts";
-import { type Account, iso } from "./views.ts";
+import type { Account } from "./views.ts";
 
 /**
  * When the account's monthly limits next reset, which is one time unless they are in different time zones. With no

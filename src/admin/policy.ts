@@ -1,3 +1,4 @@
+import { iso } from "../events/bodies.ts";
 import { hashOf } from "../identity/credential.ts";
 import type { Loss, PolicyVersion } from "../objects/directory-commands.ts";
 import { compilePolicy } from "../policy/compile.ts";
@@ -7,7 +8,7 @@ import { askDirectory, type Backend, type PolicyControl, succeeded } from "./bac
 import { AdminError, invalid, parse } from "./error.ts";
 import * as inputs from "./inputs.ts";
 import type { Change } from "./operator.ts";
-import * as views from "./views.ts";
+import type * as views from "./views.ts";
 
 const ORPHANS_TIMEOUT_MS = 2000;
 
@@ -19,7 +20,7 @@ export async function getPolicy(backend: Backend): Promise<views.Policy> {
   const orphaned = orphans.map((orphan) => ({
     ...showLoss(orphan),
     version: orphan.version,
-    at: views.iso(orphan.at),
+    at: iso(orphan.at),
   }));
   const shown = { version: policy.version, source: gateway?.source ?? "file", policy: policy.document };
   return orphaned.length > 0 ? { ...shown, orphaned } : shown;
@@ -133,5 +134,5 @@ function showLoss({ part, name, message }: Loss): views.Loss {
 }
 
 function showVersion({ version, at, source, actor }: PolicyVersion): views.PolicyVersions["items"][number] {
-  return { version, at: views.iso(at), source, actor };
+  return { version, at: iso(at), source, actor };
 }

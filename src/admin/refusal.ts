@@ -1,10 +1,9 @@
-import * as z from "zod/mini";
+import { iso } from "../events/bodies.ts";
 import { type Caller, type LastRefusal, objectName } from "../ledger/commands.ts";
 import { missingScope } from "../ledger/keys.ts";
 import { newRequestId } from "../limiter/request-id.ts";
 import { type Cost, type Definition, isShared } from "../limits/definition.ts";
 import type { Per } from "../limits/rule.ts";
-import { table } from "../policy/fields.ts";
 import type { Policy } from "../policy/policy.ts";
 import { limitName } from "../policy/stored-names.ts";
 import { Throttle } from "../time/throttle.ts";
@@ -13,30 +12,9 @@ import { accountObject } from "./accounts.ts";
 import type { Backend } from "./backend.ts";
 import { AdminError, parse } from "./error.ts";
 import * as inputs from "./inputs.ts";
-import { namedLimit, type Obstacle, obstacle, obstacleOf } from "./obstacle.ts";
+import { obstacleOf } from "./obstacle.ts";
 import { askAsHolder, type KeyHolder } from "./own.ts";
-import { iso } from "./views.ts";
-
-export const refusalQuery = table({ key: z.optional(inputs.id) });
-
-export const lastRefusal = z.object({
-  refusal: z.nullable(
-    z.object({
-      at: z.iso.datetime(),
-      key: z.nullable(z.string()),
-      route: z.nullable(z.string()),
-      cost: z.record(z.string(), z.int()),
-      /** The limit that refused, or the scope that was missing. */
-      limit: z.optional(namedLimit),
-      scope: z.optional(z.string()),
-      /** What keeps the same call from passing now. */
-      obstacles: z.array(obstacle),
-      /** When the same call passes; null if waiting is not sure to be enough. */
-      passes_at: z.nullable(z.iso.datetime()),
-    }),
-  ),
-});
-export type RefusalView = z.infer<typeof lastRefusal>;
+import type { NamedLimit, Obstacle, RefusalView } from "./views.ts";
 
 /** A refused call, as the present policy would take it. */
 interface Call {
@@ -55,9 +33,9 @@ const SHARED_CHECK_MS = 3000;
 export async function getRefusal(
   backend: Backend,
   who: string | KeyHolder,
-  input: z.input<typeof refusalQuery> = {},
+  input: inputs.RefusalQuery = {},
 ): Promise<RefusalView> {
-  const { key } = parse(refusalQuery, input);
+  const { key } = parse(inputs.refusalQuery, input);
   const found =
     typeof who === "object" && backend.gateway
       ? await askAsHolder(backend, who, (object, caller) => backend.ask(object, { op: "refusal", caller }))
@@ -96,7 +74,7 @@ async function askAsOperator(
   return { last, scopes, caller: { account, key: last.key, sha256, plan, team: last.team } };
 }
 
-function showLimit(policy: Policy, stored: string): z.infer<typeof namedLimit> {
+function showLimit(policy: Policy, stored: string): NamedLimit {
   const name = limitName(policy, stored);
   return { name, per: policy.limits.get(name)?.definition.per };
 }

@@ -1,3 +1,4 @@
+import { iso } from "../events/bodies.ts";
 import { FORMAT, subjectOf, UNDELIVERED } from "../ledger/commands.ts";
 import { hashesOf } from "../ledger/keys.ts";
 import type { ListedAccount, SavedPolicy } from "../objects/directory-commands.ts";
@@ -7,7 +8,7 @@ import { parse } from "./error.ts";
 import * as inputs from "./inputs.ts";
 import { refuse } from "./names.ts";
 import { withProblems } from "./policy.ts";
-import * as views from "./views.ts";
+import type * as views from "./views.ts";
 
 // The gateway's side of `esclusa restore`. Each call does a bounded step, and is safe to repeat.
 
@@ -30,7 +31,7 @@ export function beginRestore(control: PolicyControl, id: string, input: inputs.R
     const hasBegun = state === "new" && !dryRun;
     return {
       answer: { state },
-      after: hasBegun ? { backup: id, started_at: views.iso(startedAt), accounts } : undefined,
+      after: hasBegun ? { backup: id, started_at: iso(startedAt), accounts } : undefined,
     };
   });
 }

@@ -1,11 +1,12 @@
 import QuickLRU from "quick-lru";
+import { iso } from "../events/bodies.ts";
 import type { AskDirectory, DirectoryResult, SessionName, SessionSecret } from "../objects/directory-commands.ts";
 import { Throttle } from "../time/throttle.ts";
 import { within } from "../time/within.ts";
 import { type Backend, succeeded } from "./backend.ts";
 import { AdminError } from "./error.ts";
 import { Throttled } from "./throttled.ts";
-import * as views from "./views.ts";
+import type * as views from "./views.ts";
 
 export type { SessionName, SessionSecret };
 
@@ -15,7 +16,7 @@ const MAX_REMEMBERED = 5000;
 /** Ends every session of the console, by replacing the secret that seals its cookies. */
 export function endSessions(backend: Backend): Promise<views.EndedSessions> {
   return backend.operator.change("sessions.end", undefined, async () => {
-    const answer = { ended_at: views.iso((await backend.askDirectory({ op: "replaceSecret" })).at) };
+    const answer = { ended_at: iso((await backend.askDirectory({ op: "replaceSecret" })).at) };
     return { answer, after: answer };
   });
 }

@@ -6,13 +6,14 @@ import { parse } from "./error.ts";
 import * as inputs from "./inputs.ts";
 import { checkOverrides, refuse } from "./names.ts";
 import type { Change } from "./operator.ts";
-import * as views from "./views.ts";
+import { showMeters, showOrphans, showOverrides } from "./show.ts";
+import type * as views from "./views.ts";
 
 export async function getTeam(backend: Backend, id: string): Promise<views.Team> {
   const object = objectName("team", parse(inputs.id, id, "team"));
   const { profile, meters, orphans } = await view(backend, object, "team");
-  const overrides = views.showOverrides(backend.policy, profile.overrides);
-  return { id, overrides, ...views.showMeters(meters), ...views.showOrphans(orphans) };
+  const overrides = showOverrides(backend.policy, profile.overrides);
+  return { id, overrides, ...showMeters(meters), ...showOrphans(orphans) };
 }
 
 export async function updateTeam(backend: Backend, id: string, input: inputs.TeamPatch): Promise<views.Team> {
@@ -42,13 +43,13 @@ async function configureTeam(backend: Backend, id: string, input: inputs.TeamPat
   } while (after !== undefined);
   const show = (each: typeof profile): object => ({
     team: id,
-    overrides: views.showOverrides(backend.policy, each.overrides),
+    overrides: showOverrides(backend.policy, each.overrides),
   });
   return { answer: undefined, before: show(before), after: show(profile) };
 }
 
 export async function getPlatform(backend: Backend): Promise<views.Metered> {
-  return views.showMeters((await view(backend, objectName("platform"), "platform")).meters);
+  return showMeters((await view(backend, objectName("platform"), "platform")).meters);
 }
 
 /** Accounts with a loan report lazily, so they are asked first. */
@@ -70,7 +71,7 @@ function groupOf(ip: string): string {
 export async function getAddress(backend: Backend, ip: string): Promise<views.Address> {
   const address = groupOf(ip);
   const { meters } = await backend.ask(objectName("ip", address), { op: "view", limits: backend.limits("ip") });
-  return { address, ...views.showMeters(meters) };
+  return { address, ...showMeters(meters) };
 }
 
 /** Lifts any block, and forgets what the address has used. */

@@ -1,3 +1,4 @@
+import { iso } from "../events/bodies.ts";
 import { ADMIN_TOKEN_PREFIX, hashOf, newSecret } from "../identity/credential.ts";
 import type { AdminToken } from "../objects/directory-commands.ts";
 import type { Backend } from "./backend.ts";
@@ -5,13 +6,13 @@ import { parse } from "./error.ts";
 import * as inputs from "./inputs.ts";
 import { refuse } from "./names.ts";
 import { ROOT, SETTLER } from "./operator.ts";
-import * as views from "./views.ts";
+import type * as views from "./views.ts";
 
 const show = ({ id, name, role, createdAt }: AdminToken): views.Token => ({
   id,
   name,
   role,
-  created_at: views.iso(createdAt),
+  created_at: iso(createdAt),
 });
 
 export async function listTokens(backend: Backend): Promise<views.Tokens> {

@@ -1,23 +1,13 @@
 import * as z from "zod/mini";
-import { iso } from "../events/bodies.ts";
-import type { Hold, KeyView, Orphan } from "../ledger/commands.ts";
-import { hasExpired, type Key as StoredKey } from "../ledger/keys.ts";
-import { layersOf, type Overrides, overrideOf } from "../ledger/overrides.ts";
-import { type Profile, planOf, timedPlanOf } from "../ledger/profile.ts";
-import type { Numbers } from "../limits/definition.ts";
-import { KINDS, type Kind, LIMIT_TYPES } from "../limits/kinds.ts";
-import { shownLimit, UNLIMITED } from "../limits/rule.ts";
-import type { LimitStatus } from "../limits/status.ts";
+import { LIMIT_TYPES } from "../limits/kinds.ts";
 import { ROLES } from "../objects/directory-commands.ts";
-import { durationText } from "../policy/fields.ts";
-import type { Policy as CompiledPolicy } from "../policy/policy.ts";
-import { limitName, planName } from "../policy/stored-names.ts";
 
-// What the admin API answers, as schemas for its OpenAPI document and as the code that fills them.
+// What the admin API answers. These schemas give its OpenAPI document and its types.
 
 const amount = z.union([z.int(), z.literal("unlimited")]);
 const time = z.iso.datetime();
 const next = z.optional(z.string());
+const per = z.enum(["account", "key", "ip", "team", "platform"]);
 const cost = z.record(z.string(), z.int());
 const listOf = <Item extends z.ZodMiniType>(item: Item) => z.object({ items: z.array(item), next });
 
@@ -30,7 +20,7 @@ const usage = z.object({
 });
 const detail = z.object({
   type: z.enum(LIMIT_TYPES),
-  per: z.enum(["account", "key", "ip", "team", "platform"]),
+  per,
   unit: z.string(),
   source: z.enum(["policy", "plan", "account", "key", "team"]),
   window: z.optional(z.string()),
@@ -179,6 +169,53 @@ export const request = z.object({
 });
 export const requests = listOf(request);
 export const deposits = listOf(z.object({ id: z.string(), limit: z.string(), amount: z.int(), at: time }));
+const namedLimit = z.object({
+  name: z.string(),
+  /** Absent if the limit has left the policy. */
+  per: z.optional(per),
+});
+/** One thing that keeps a call from passing. docs/console.md explains each `until`. */
+const obstacle = z.object({
+  until: z.enum([
+    "room",
+    "block_ends",
+    "period_ends",
+    "holds_end",
+    "work_ends",
+    "deposit",
+    "raised",
+    "smaller",
+    "scope",
+    "resumed",
+    "new_key",
+    "unknown",
+  ]),
+  /** When it is gone at the latest, if nothing more is used. */
+  ends_at: z.optional(time),
+  /** When a timed override or plan ends, if that is sooner. The limit's numbers may then be others. */
+  changes_at: z.optional(time),
+  limit: z.optional(namedLimit),
+  scope: z.optional(z.string()),
+  /** Only for a limit of the account or the key, since any other counts the usage of others too. */
+  figures: z.optional(z.object({ unit: z.string(), cost: z.int(), left: z.int(), held: z.int(), most: z.int() })),
+});
+export const lastRefusal = z.object({
+  refusal: z.nullable(
+    z.object({
+      at: time,
+      key: z.nullable(z.string()),
+      route: z.nullable(z.string()),
+      cost,
+      /** The limit that refused, or the scope that was missing. */
+      limit: z.optional(namedLimit),
+      scope: z.optional(z.string()),
+      /** What keeps the same call from passing now. */
+      obstacles: z.array(obstacle),
+      /** When the same call passes; null if waiting is not sure to be enough. */
+      passes_at: z.nullable(time),
+    }),
+  ),
+});
 export const events = listOf(
   z.object({
     id: z.string(),
@@ -221,7 +258,7 @@ export const token = z.object({ id: z.string(), name: z.string(), role: z.enum(R
 export const tokens = listOf(token);
 export const madeToken = z.object({ id: z.string(), token: z.string() });
 export const erased = z.object({ erased: z.string() });
-export const endedSessions = z.object({ ended_at: z.iso.datetime() });
+export const endedSessions = z.object({ ended_at: time });
 export const backup = z.object({
   id: z.string(),
   stored_format: z.int(),
@@ -247,7 +284,15 @@ export const error = z.object({
   problems: z.optional(z.array(z.object({ place: z.string(), message: z.string() }))),
 });
 
-export type { Kind };
+export type Detail = z.infer<typeof detail>;
+export type Numbers = z.infer<typeof numbers>;
+export type Overrides = z.infer<typeof overrides>;
+export type Profile = z.infer<typeof profile>;
+export type KeySettings = z.infer<typeof keySettings>;
+export type Hold = z.infer<typeof hold>;
+export type NamedLimit = z.infer<typeof namedLimit>;
+export type Obstacle = z.infer<typeof obstacle>;
+export type RefusalView = z.infer<typeof lastRefusal>;
 export type Metered = z.infer<typeof metered>;
 export type Key = z.infer<typeof key>;
 export type Keys = z.infer<typeof keys>;
@@ -287,113 +332,3 @@ export type SavedPage = z.infer<typeof savedPage>;
 export type Restore = z.infer<typeof restore>;
 export type LoadedPage = z.infer<typeof loadedPage>;
 export type Step = z.infer<typeof step>;
-
-/** How a limit that an answer shows behaves. */
-export function kindOf({ type }: Pick<z.infer<typeof detail>, "type">): Kind {
-  return KINDS[type];
-}
-
-export { iso };
-
-const maybe = <In, Out>(given: In | undefined, convert: (given: In) => Out): Out | undefined =>
-  given === undefined ? undefined : convert(given);
-
-export function showMeters(list: LimitStatus[]): Metered {
-  const shown: Metered = { limits: {}, details: {} };
-  for (const status of list) {
-    const { name, limit, used, held, remaining, overage, type, per, unit, source, burst, period, shadow } = status;
-    shown.limits[name] = {
-      limit: shownLimit(limit),
-      used,
-      held,
-      remaining: limit === UNLIMITED ? "unlimited" : remaining,
-      ...(overage !== undefined && { overage }),
-    };
-    shown.details[name] = {
-      ...{ type, per, unit, source, burst, period, shadow },
-      overage_limit: maybe(status.overageLimit, shownLimit),
-      window: maybe(status.windowMs, durationText),
-      resets_at: maybe(status.resetsAt, iso),
-      blocked_until: maybe(status.blockedUntil, iso),
-      room_at: maybe(status.roomAt, iso),
-      hold_expires_at: maybe(status.holdsEndAt, iso),
-      deposited: status.deposited,
-    };
-  }
-  return shown;
-}
-
-function showNumbers({ limit, windowMs, burst, overage }: Numbers): z.infer<typeof numbers> {
-  return {
-    limit: maybe(limit, shownLimit),
-    window: maybe(windowMs, durationText),
-    burst,
-    overage: maybe(overage, shownLimit),
-  };
-}
-
-/** A timed override is shown until it ends, with the standing one inside it. */
-export function showOverrides(policy: CompiledPolicy, stored: Overrides): z.infer<typeof overrides> {
-  const entries = Object.entries(stored).flatMap(([storedName, override]) => {
-    const name = limitName(policy, storedName);
-    const definition = policy.limits.get(name)?.definition;
-    const { standing, timed } = layersOf((definition && overrideOf(stored, definition)) ?? override, Date.now());
-    if (!timed) return standing ? [[name, showNumbers(standing)]] : [];
-    return [[name, { ...showNumbers(timed), until: maybe(timed.until, iso), standing: maybe(standing, showNumbers) }]];
-  });
-  return Object.fromEntries(entries);
-}
-
-export function showProfile(policy: CompiledPolicy, stored: Profile): z.infer<typeof profile> {
-  const nameAt = (at: number): string | null => maybe(planOf(stored, at), (plan) => planName(policy, plan)) ?? null;
-  const until = timedPlanOf(stored, Date.now())?.until;
-  return {
-    plan: nameAt(Date.now()),
-    plan_until: maybe(until, iso),
-    next_plan: maybe(until, nameAt),
-    suspended: stored.suspended ?? false,
-    billing_day: stored.billingDay ?? 1,
-    overrides: showOverrides(policy, stored.overrides),
-  };
-}
-
-export function showOrphans(orphans: Orphan[] = []): { orphaned?: Orphan[] } {
-  return orphans.length > 0 ? { orphaned: orphans } : {};
-}
-
-export function showKeySettings(policy: CompiledPolicy, stored: StoredKey): z.infer<typeof keySettings> {
-  const { id, name, team, scopes, revoked, createdAt, expiresAt, former = [] } = stored;
-  const graceEnd = Math.max(0, ...former.map(({ until }) => until));
-  return {
-    id,
-    name: name ?? null,
-    team: team ?? null,
-    scopes: scopes ?? null,
-    revoked: revoked ?? false,
-    expired: hasExpired(stored, Date.now()),
-    created_at: iso(createdAt),
-    expires_at: maybe(expiresAt, iso) ?? null,
-    grace_until: graceEnd > Date.now() ? iso(graceEnd) : undefined,
-    overrides: showOverrides(policy, stored.overrides),
-  };
-}
-
-export function showKey(policy: CompiledPolicy, view: KeyView): Key {
-  return {
-    ...showKeySettings(policy, view),
-    last_used_at: maybe(view.lastUsedAt, iso) ?? null,
-    ...showMeters(view.meters),
-  };
-}
-
-export function showHold({ requestId, kind, id, key, cost, createdAt, expiresAt }: Hold): z.infer<typeof hold> {
-  return {
-    request_id: requestId,
-    kind,
-    id: id ?? null,
-    key: key ?? null,
-    cost,
-    created_at: iso(createdAt),
-    expires_at: iso(expiresAt),
-  };
-}

@@ -1,4 +1,4 @@
-import type { Account, Key, Metered } from "../admin/views.ts";
+import type { Account, Detail, Key, Metered, Overrides } from "../admin/views.ts";
 import { figure } from "../table/figures.ts";
 import { columns } from "./output.ts";
 import type { Outcome } from "./remote.ts";
@@ -9,7 +9,7 @@ export function meterLines({ limits, details }: Metered): string[] {
   const rows = Object.entries(limits).map(([name, { limit, used, held, remaining, overage = 0 }]) => {
     const { unit, window, period, burst, overage_limit, source, shadow, resets_at, blocked_until } = details[
       name
-    ] as Metered["details"][string];
+    ] as Detail;
     const notes = [
       burst !== undefined && `burst ${figure(burst)}`,
       overage_limit && `overage ${figure(overage)} of ${figure(overage_limit)}`,
@@ -31,8 +31,8 @@ export function costText(cost: Record<string, number>): string {
     .join(" ");
 }
 
-function overrideTexts(overrides: Key["overrides"]): string[] {
-  const textOf = (fields: Omit<Key["overrides"][string], "standing">): string =>
+function overrideTexts(overrides: Overrides): string[] {
+  const textOf = (fields: Omit<Overrides[string], "standing">): string =>
     Object.entries(fields)
       .map(([field, value]) => `${field} ${figure(value)}`)
       .join(", ");
@@ -41,7 +41,7 @@ function overrideTexts(overrides: Key["overrides"]): string[] {
   );
 }
 
-export function overrideLines(overrides: Key["overrides"]): string[] {
+export function overrideLines(overrides: Overrides): string[] {
   return overrideTexts(overrides).map((text) => `Override of ${text}`);
 }
 

@@ -1,10 +1,8 @@
-import type { Obstacle } from "../admin/obstacle.ts";
-import type { RefusalView } from "../admin/refusal.ts";
-import { type Kind, kindOf, type Metered } from "../admin/views.ts";
+import { type Kind, kindOf } from "../admin/show.ts";
+import type { Detail, Metered, Obstacle, RefusalView } from "../admin/views.ts";
 import { amountText, numbersText, quantityText } from "./wording.ts";
 
 type Usage = Metered["limits"][string];
-type Detail = Metered["details"][string];
 
 const NEARLY_FULL = 0.8;
 

@@ -1,5 +1,4 @@
-import type { Obstacle } from "../admin/obstacle.ts";
-import type { Member, Metered, Team } from "../admin/views.ts";
+import type { Member, Metered, Obstacle, Team } from "../admin/views.ts";
 import { type Reading, readingsOf, stateOf } from "./reading.ts";
 import { useVisit } from "./visit.ts";
 

@@ -1,6 +1,5 @@
 import type { Child, FC } from "hono/jsx";
-import type { RefusalView } from "../../admin/refusal.ts";
-import type { Account, Holds, Keys, Team } from "../../admin/views.ts";
+import type { Account, Holds, Keys, RefusalView, Team } from "../../admin/views.ts";
 import { link, type Query } from "../links.ts";
 import { ActionButton, ActionLink } from "../parts/actions.tsx";
 import { Amounts } from "../parts/amounts.tsx";

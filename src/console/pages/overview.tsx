@@ -1,6 +1,5 @@
 import type { Child, FC } from "hono/jsx";
-import type { RefusalView } from "../../admin/refusal.ts";
-import type { Me } from "../../admin/views.ts";
+import type { Me, RefusalView } from "../../admin/views.ts";
 import { scopesText } from "../form.ts";
 import { ROOT } from "../links.ts";
 import { Heading, Layout } from "../parts/layout.tsx";

@@ -1,5 +1,5 @@
 import type { FC } from "hono/jsx";
-import type { Kind } from "../../admin/views.ts";
+import type { Kind } from "../../admin/show.ts";
 import { link } from "../links.ts";
 import { allowsOverage, outlookOf, type Reading, stateOf, termsOf } from "../reading.ts";
 import type { Subject } from "../subject.ts";

@@ -1,6 +1,5 @@
 import type { Child, FC } from "hono/jsx";
-import type { Obstacle } from "../../admin/obstacle.ts";
-import type { RefusalView } from "../../admin/refusal.ts";
+import type { Obstacle, RefusalView } from "../../admin/views.ts";
 import { agoText, amountText, endText, quantityText, secondText, waitText } from "../wording.ts";
 import { Notice } from "./notice.tsx";
 import { Wait } from "./wait.tsx";

@@ -1,7 +1,6 @@
 // What is wrong with an account, a key or a team, for the top of its page.
 import type { FC } from "hono/jsx";
-import type { RefusalView } from "../../admin/refusal.ts";
-import type { Account, Key, Metered, Team } from "../../admin/views.ts";
+import type { Account, Key, Metered, RefusalView, Team } from "../../admin/views.ts";
 import { link } from "../links.ts";
 import { outlookOf, type Prospect, stateOf } from "../reading.ts";
 import { troublesOf, useSpent } from "../standing.ts";
