@@ -2,13 +2,12 @@ import { iso } from "../events/bodies.ts";
 import { SUBJECT_PREFIX } from "../identity/ids.ts";
 import { objectName, UNDELIVERED } from "../ledger/commands.ts";
 import type { Backend } from "./backend.ts";
-import { AdminError, parse } from "./error.ts";
+import { AdminError, parse, refuse } from "./error.ts";
 import * as inputs from "./inputs.ts";
-import { checkFuture, checkOverrides, checkPlan, checkUsage, isResettable, refuse } from "./names.ts";
+import { checkFuture, checkOverrides, checkPlan, checkUsage, isResettable } from "./names.ts";
 import { showKey, showMeters, showOrphans, showProfile } from "./show.ts";
 import type * as views from "./views.ts";
 
-export const PAGE_SIZE = 100;
 const KEYS_PER_ERASURE = 1000;
 
 /**
@@ -26,7 +25,7 @@ export async function accountObject(backend: Backend, id: string): Promise<strin
 async function show(backend: Backend, id: string, object: string): Promise<views.Account> {
   const [{ profile, meters, orphans }, keys] = await Promise.all([
     backend.ask(object, { op: "view", limits: backend.limits("account") }),
-    backend.ask(object, { op: "keys", limits: backend.limits("key"), limit: PAGE_SIZE }),
+    backend.ask(object, { op: "keys", limits: backend.limits("key"), limit: inputs.PAGE_SIZE }),
   ]);
   return {
     id,
@@ -135,7 +134,7 @@ export function eraseAccount(backend: Backend, id: string): Promise<views.Erased
       const forgotten = await backend.askDirectory({ op: "forget", id, limit: KEYS_PER_ERASURE });
       // Each deletion from KV is a subrequest, so only a few are made. The account's object refuses a key that is
       // left in KV.
-      if (!forgotten.more) await backend.gateway?.keys.forget(forgotten.hashes.slice(0, PAGE_SIZE));
+      if (!forgotten.more) await backend.gateway?.keys.forget(forgotten.hashes.slice(0, inputs.PAGE_SIZE));
       more = forgotten.more;
     }
     // A JWT may have made the object again just before the directory forgot it, and nothing would then list it.
@@ -153,7 +152,7 @@ async function eraseObject(backend: Backend, id: string): Promise<void> {
 }
 
 export async function listAccounts(backend: Backend, input: inputs.AccountSearch = {}): Promise<views.Accounts> {
-  const { sha256, prefix, after, limit = PAGE_SIZE } = parse(inputs.accountSearch, input);
+  const { sha256, prefix, after, limit } = parse(inputs.accountSearch, input);
   if (sha256 === undefined) {
     const { items, next } = await backend.askDirectory({ op: "accounts", prefix, after, limit });
     return {

@@ -1,6 +1,5 @@
 import { iso } from "../events/bodies.ts";
 import { FORMAT, subjectOf } from "../ledger/commands.ts";
-import { PAGE_SIZE } from "./accounts.ts";
 import type { Backend } from "./backend.ts";
 import { parse } from "./error.ts";
 import * as inputs from "./inputs.ts";
@@ -20,7 +19,7 @@ export function beginBackup(backend: Backend): Promise<views.Backup> {
 
 export async function listTeams(backend: Backend, input: inputs.PageQuery = {}): Promise<views.TeamIds> {
   backend.operator.allow("backup.create");
-  const { after, limit = PAGE_SIZE } = parse(inputs.page, input);
+  const { after, limit } = parse(inputs.page, input);
   const { items, next } = await backend.askDirectory({ op: "teams", after, limit });
   return { items, next };
 }

@@ -1,5 +1,5 @@
 import type * as z from "zod/mini";
-import { type Problem, problemsOf, problemText } from "../policy/problems.ts";
+import { type Place, type Problem, problem, problemsOf, problemText } from "../policy/problems.ts";
 
 /** An operation that was not carried out. After a 503 it may have been, and is safe to repeat. */
 export class AdminError extends Error {
@@ -16,6 +16,11 @@ export class AdminError extends Error {
 
 export function invalid(problems: Problem[]): AdminError {
   return new AdminError(400, problems.map(problemText).join("; "), problems);
+}
+
+/** Throws a 400 about one place in the input. */
+export function refuse(place: Place, message: string): never {
+  throw invalid([problem(place, message)]);
 }
 
 export function parse<Schema extends z.ZodMiniType>(schema: Schema, input: unknown, name?: string): z.output<Schema> {

@@ -1,10 +1,9 @@
 import { eventBody, iso } from "../events/bodies.ts";
 import { UNDELIVERED } from "../ledger/commands.ts";
-import { accountObject, PAGE_SIZE } from "./accounts.ts";
+import { accountObject } from "./accounts.ts";
 import type { Backend } from "./backend.ts";
-import { AdminError, parse } from "./error.ts";
+import { AdminError, parse, refuse } from "./error.ts";
 import * as inputs from "./inputs.ts";
-import { refuse } from "./names.ts";
 import type * as views from "./views.ts";
 
 /** Each is a subrequest, of which one call may make few. */
@@ -25,9 +24,9 @@ export function resendEvents(backend: Backend, input: inputs.EventQuery = {}): P
 
 /** A page ends with `next` as `EVENT/OBJECT`. With no event, that object has been read to its end. */
 async function readEvents(backend: Backend, input: inputs.EventQuery, resend: boolean): Promise<views.Events> {
-  const { account, id, after, limit = PAGE_SIZE } = parse(inputs.eventQuery, input);
+  const { account, id, after, limit } = parse(inputs.eventQuery, input);
   const [, lastEvent, lastObject] = /^(\w*)\/((?:account:|team:).+|platform)$/s.exec(after ?? "") ?? [];
-  if (after !== undefined && !lastObject) refuse(["after"], "must be the `next` of the page before");
+  if (after !== undefined && !lastObject) refuse(["after"], `must be ${inputs.CURSOR_RULE}`);
   const { items: listed, next: lastListed } =
     account === undefined
       ? await backend.ask(UNDELIVERED, { op: "members", after: lastObject, limit: OBJECTS_PER_PAGE })

@@ -3,18 +3,14 @@ import type { Caller } from "../ledger/commands.ts";
 import type { Barred } from "../ledger/decision.ts";
 import { DAY_MS, dayOf } from "../limits/calendar.ts";
 import { limitName } from "../policy/stored-names.ts";
-import { accountObject, PAGE_SIZE } from "./accounts.ts";
+import { accountObject } from "./accounts.ts";
 import type { Backend } from "./backend.ts";
-import { parse } from "./error.ts";
+import { parse, refuse } from "./error.ts";
 import * as inputs from "./inputs.ts";
-import { refuse } from "./names.ts";
 import { askAsHolder, type KeyHolder } from "./own.ts";
 import type * as views from "./views.ts";
 
 // Each operation takes an account's id from an operator, or a customer's own key.
-
-/** Every day that is kept fits in one page. */
-const USAGE_PAGE_SIZE = 1000;
 
 /** How many pages that have only periods in shadow are passed over in a row. */
 const MOST_SKIPS = 20;
@@ -24,7 +20,7 @@ export async function listUsage(
   who: string | KeyHolder,
   input: inputs.UsageQuery = {},
 ): Promise<views.UsageList> {
-  const { from: first, to: last, by, after, limit = USAGE_PAGE_SIZE } = parse(inputs.usageQuery, input);
+  const { from: first, to: last, by, after, limit } = parse(inputs.usageQuery, input);
   const [from, to] = [first ? dayOf(Date.parse(first)) : 0, last ? dayOf(Date.parse(last)) : Number.MAX_SAFE_INTEGER];
   if (first && from > to) refuse(["from"], "is after to");
   checkAfter(after);
@@ -47,7 +43,7 @@ export async function listPeriods(
   who: string | KeyHolder,
   input: inputs.PageQuery = {},
 ): Promise<views.Periods> {
-  const { after, limit = PAGE_SIZE } = parse(inputs.page, input);
+  const { after, limit } = parse(inputs.page, input);
   checkAfter(after);
 
   /** Customers are not shown a limit in shadow, since it is not enforced yet. `start` is the cursor that gave the page. */
@@ -76,7 +72,7 @@ export async function listRequests(
   who: string | KeyHolder,
   input: inputs.PageQuery = {},
 ): Promise<views.Requests> {
-  const { after, limit = PAGE_SIZE } = parse(inputs.page, input);
+  const { after, limit } = parse(inputs.page, input);
   const { items, next } = await ask(backend, who, (object, caller) =>
     backend.ask(object, { op: "requests", after, limit, caller }),
   );
@@ -94,7 +90,7 @@ export async function listDeposits(
   account: string,
   input: inputs.PageQuery = {},
 ): Promise<views.Deposits> {
-  const { after, limit = PAGE_SIZE } = parse(inputs.page, input);
+  const { after, limit } = parse(inputs.page, input);
   checkAfter(after);
   const { items, next } = await backend.ask(await accountObject(backend, account), { op: "deposits", after, limit });
   return {
@@ -110,7 +106,7 @@ export async function listDeposits(
 
 /** These lists' pages end with a day or a time, and a slash. Other text would quietly give a wrong page. */
 function checkAfter(after: string | undefined): void {
-  if (after !== undefined && !/^\d+\//.test(after)) refuse(["after"], "must be the `next` of the page before");
+  if (after !== undefined && !/^\d+\//.test(after)) refuse(["after"], `must be ${inputs.CURSOR_RULE}`);
 }
 
 async function ask<Answer extends { outcome: "done" }>(

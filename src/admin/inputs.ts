@@ -46,10 +46,11 @@ const keyTerms = {
   expires_at: z.optional(z.nullable(instant)),
   scopes: z.optional(z.nullable(scopes)),
 };
-const paging = {
-  after: z.optional(matching(/^.{1,600}$/s, "the `next` of the page before")),
-  limit: z.optional(numeral(1, 1000)),
-};
+export const PAGE_SIZE = 100;
+export const MAX_PAGE_SIZE = 1000;
+export const CURSOR_RULE = "the `next` of the page before";
+const pageSize = (usual: number) => z._default(numeral(1, MAX_PAGE_SIZE), usual);
+const paging = { after: z.optional(matching(/^.{1,600}$/s, CURSOR_RULE)), limit: pageSize(PAGE_SIZE) };
 
 export const newKey = table({
   id: z.optional(id),
@@ -93,7 +94,14 @@ export const settlement = table({
 );
 export const page = table(paging);
 const day = z.optional(z.iso.date(expecting('a day such as "2027-01-31"')));
-export const usageQuery = table({ from: day, to: day, by: z.optional(oneOf(["key", "route"])), ...paging });
+export const usageQuery = table({
+  from: day,
+  to: day,
+  by: z.optional(oneOf(["key", "route"])),
+  ...paging,
+  // Every day that is kept fits in one page.
+  limit: pageSize(MAX_PAGE_SIZE),
+});
 export const eventQuery = table({ account: z.optional(id), id: z.optional(id), ...paging });
 export const refusalQuery = table({ key: z.optional(id) });
 export const auditQuery = table({ account: z.optional(id), ...paging });

@@ -2,11 +2,11 @@ import { hashOf, KEY_PREFIX, keyIdOf, newSecret } from "../identity/credential.t
 import { SUBJECT_PREFIX } from "../identity/ids.ts";
 import { type ChangeKey, objectName } from "../ledger/commands.ts";
 import { hashesOf } from "../ledger/keys.ts";
-import { accountObject, PAGE_SIZE } from "./accounts.ts";
+import { accountObject } from "./accounts.ts";
 import type { Backend } from "./backend.ts";
-import { AdminError, parse } from "./error.ts";
+import { AdminError, parse, refuse } from "./error.ts";
 import * as inputs from "./inputs.ts";
-import { checkOverrides, checkPlan, checkUsage, refuse } from "./names.ts";
+import { checkOverrides, checkPlan, checkUsage } from "./names.ts";
 import type { Change } from "./operator.ts";
 import { showKey, showKeySettings } from "./show.ts";
 import type * as views from "./views.ts";
@@ -68,7 +68,7 @@ export function addKey(backend: Backend, account: string, input: inputs.NewKey =
 }
 
 export async function listKeys(backend: Backend, account: string, input: inputs.PageQuery = {}): Promise<views.Keys> {
-  const { after, limit = PAGE_SIZE } = parse(inputs.page, input);
+  const { after, limit } = parse(inputs.page, input);
   const { items, next } = await backend.ask(await accountObject(backend, account), {
     op: "keys",
     limits: backend.limits("key"),

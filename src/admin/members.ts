@@ -2,7 +2,6 @@ import { objectName } from "../ledger/commands.ts";
 import type { Profile } from "../ledger/profile.ts";
 import { inForce } from "../ledger/rules.ts";
 import { shownLimit } from "../limits/rule.ts";
-import { PAGE_SIZE } from "./accounts.ts";
 import type { Backend } from "./backend.ts";
 import { parse } from "./error.ts";
 import * as inputs from "./inputs.ts";
@@ -15,10 +14,10 @@ export async function listMembers(
   team: string,
   input: inputs.PageQuery = {},
 ): Promise<views.Members> {
-  const { after, limit = PAGE_SIZE } = parse(inputs.page, input);
+  const { after, limit } = parse(inputs.page, input);
   const object = objectName("team", parse(inputs.id, team, "team"));
   const [{ items, next }, profile] = await Promise.all([
-    backend.ask(object, { op: "members", after, limit: Math.min(limit, PAGE_SIZE) }),
+    backend.ask(object, { op: "members", after, limit: Math.min(limit, inputs.PAGE_SIZE) }),
     profileOf(backend, object),
   ]);
   return { items: await Promise.all(items.map((account) => showMember(backend, profile, account))), next };

@@ -1,10 +1,10 @@
 import { objectName } from "../ledger/commands.ts";
 import { isBilled, KINDS } from "../limits/kinds.ts";
-import { accountObject, PAGE_SIZE } from "./accounts.ts";
+import { accountObject } from "./accounts.ts";
 import type { Backend } from "./backend.ts";
-import { AdminError, parse } from "./error.ts";
+import { AdminError, parse, refuse } from "./error.ts";
 import * as inputs from "./inputs.ts";
-import { limitNamed, refuse } from "./names.ts";
+import { limitNamed } from "./names.ts";
 import { type Change, ROOT, SETTLER } from "./operator.ts";
 import { showHold, showMeters } from "./show.ts";
 import type * as views from "./views.ts";
@@ -42,7 +42,7 @@ async function makeDeposit(backend: Backend, account: string, input: inputs.Depo
 }
 
 export async function listHolds(backend: Backend, account: string, input: inputs.PageQuery = {}): Promise<views.Holds> {
-  const { after, limit = PAGE_SIZE } = parse(inputs.page, input);
+  const { after, limit } = parse(inputs.page, input);
   const { items, next } = await backend.ask(await accountObject(backend, account), { op: "holds", after, limit });
   return { holds: items.map(showHold), next };
 }

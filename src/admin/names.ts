@@ -3,16 +3,12 @@ import type { Definition } from "../limits/definition.ts";
 import type { Per } from "../limits/rule.ts";
 import { buildNumbers } from "../policy/build.ts";
 import type { Policy } from "../policy/policy.ts";
-import { type Place, problem } from "../policy/problems.ts";
+import type { Place } from "../policy/problems.ts";
 import { numbersFault, sizeProblems } from "../policy/validate.ts";
-import { invalid, parse } from "./error.ts";
+import { invalid, parse, refuse } from "./error.ts";
 import * as inputs from "./inputs.ts";
 
 // Checks the names of limits and plans in an operator's input against the policy in force.
-
-export function refuse(place: Place, message: string): never {
-  throw invalid([problem(place, message)]);
-}
 
 export function limitNamed(policy: Policy, name: string, pers: Per[], place: Place): Definition {
   const definition = policy.limits.get(name)?.definition;

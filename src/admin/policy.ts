@@ -3,7 +3,6 @@ import { hashOf } from "../identity/credential.ts";
 import type { Loss, PolicyVersion } from "../objects/directory-commands.ts";
 import { compilePolicy } from "../policy/compile.ts";
 import { PolicyError } from "../policy/problems.ts";
-import { PAGE_SIZE } from "./accounts.ts";
 import { askDirectory, type Backend, type PolicyControl, succeeded } from "./backend.ts";
 import { AdminError, invalid, parse } from "./error.ts";
 import * as inputs from "./inputs.ts";
@@ -60,7 +59,7 @@ export async function listVersions(
   control: PolicyControl,
   input: inputs.PageQuery = {},
 ): Promise<views.PolicyVersions> {
-  const { after, limit = PAGE_SIZE } = parse(inputs.page, input);
+  const { after, limit } = parse(inputs.page, input);
   await control.policies.check();
   const { items, next } = await askDirectory(control.directory, { op: "versions", after, limit });
   return { items: items.map(showVersion), next };

@@ -4,9 +4,8 @@ import { hashesOf } from "../ledger/keys.ts";
 import type { ListedAccount, SavedPolicy } from "../objects/directory-commands.ts";
 import { compileAccepted } from "../policy/compile.ts";
 import { askDirectory, type Backend, type PolicyControl } from "./backend.ts";
-import { parse } from "./error.ts";
+import { parse, refuse } from "./error.ts";
 import * as inputs from "./inputs.ts";
-import { refuse } from "./names.ts";
 import { withProblems } from "./policy.ts";
 import type * as views from "./views.ts";
 

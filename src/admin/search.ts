@@ -2,7 +2,7 @@ import { hashOf } from "../identity/credential.ts";
 import { isId } from "../identity/ids.ts";
 import { objectName } from "../ledger/commands.ts";
 import type { Match, MatchKind } from "../objects/directory-commands.ts";
-import { listAccounts, PAGE_SIZE } from "./accounts.ts";
+import { listAccounts } from "./accounts.ts";
 import type { Backend } from "./backend.ts";
 import { parse } from "./error.ts";
 import * as inputs from "./inputs.ts";
@@ -13,7 +13,7 @@ const MAX_STEPS = 50;
 
 /** Finds the accounts, teams or keys whose id contains the text, whatever its case, accents and spaces. */
 export async function search(backend: Backend, input: inputs.Search): Promise<views.Matches> {
-  const { kind = "account", text, after, limit = PAGE_SIZE } = parse(inputs.search, input);
+  const { kind = "account", text, after, limit } = parse(inputs.search, input);
   return kind === "key" ? searchKeys(backend, text, after, limit) : searchIds(backend, kind, text, after, limit);
 }
 

@@ -1,10 +1,9 @@
 import { addressGroup, NO_ADDRESS } from "../identity/address.ts";
 import { objectName, type Result } from "../ledger/commands.ts";
-import { PAGE_SIZE } from "./accounts.ts";
 import type { Backend } from "./backend.ts";
-import { parse } from "./error.ts";
+import { parse, refuse } from "./error.ts";
 import * as inputs from "./inputs.ts";
-import { checkOverrides, refuse } from "./names.ts";
+import { checkOverrides } from "./names.ts";
 import type { Change } from "./operator.ts";
 import { showMeters, showOrphans, showOverrides } from "./show.ts";
 import type * as views from "./views.ts";
@@ -33,7 +32,7 @@ async function configureTeam(backend: Backend, id: string, input: inputs.TeamPat
   const { revision, overrides } = profile;
   let after: string | undefined;
   do {
-    const { items, next } = await backend.ask(object, { op: "members", after, limit: PAGE_SIZE });
+    const { items, next } = await backend.ask(object, { op: "members", after, limit: inputs.PAGE_SIZE });
     await Promise.all(
       items.map((account) =>
         backend.ask(objectName("account", account), { op: "learn", team: id, terms: { revision, overrides } }),

@@ -2,9 +2,8 @@ import { iso } from "../events/bodies.ts";
 import { ADMIN_TOKEN_PREFIX, hashOf, newSecret } from "../identity/credential.ts";
 import type { AdminToken } from "../objects/directory-commands.ts";
 import type { Backend } from "./backend.ts";
-import { parse } from "./error.ts";
+import { parse, refuse } from "./error.ts";
 import * as inputs from "./inputs.ts";
-import { refuse } from "./names.ts";
 import { ROOT, SETTLER } from "./operator.ts";
 import type * as views from "./views.ts";
 

@@ -1,9 +1,10 @@
 import { text } from "node:stream/consumers";
 import { Command, Option } from "commander";
+import { MAX_PAGE_SIZE } from "../admin/inputs.ts";
 import { periodEndsOf } from "../admin/period-ends.ts";
 import type { Account, Accounts, Matches } from "../admin/views.ts";
 import { hashOf } from "../identity/credential.ts";
-import { type AdminClient, PAGE_SIZE, path } from "./admin-client.ts";
+import { type AdminClient, path } from "./admin-client.ts";
 import {
   amount,
   changes,
@@ -35,7 +36,7 @@ export const accounts: Command = new Command("accounts").description("see and ch
 remote(
   accounts.command("list").description("list accounts by id").option("--prefix <text>", "only ids that start so"),
   async (client, { prefix }: { prefix?: string }) => {
-    const all = await client.list<Accounts["accounts"][number]>("/accounts", "accounts", prefix ? { prefix } : {});
+    const all = await client.accounts(prefix);
     const rows = all.map(({ id, created_at, region }) => [id, created_at, region ?? ""]);
     return { data: { accounts: all }, lines: columns([["Account", "Made", "Region"], ...rows]) };
   },
@@ -47,7 +48,7 @@ remote(
     .description("find accounts by a part of their id, whatever its case, accents and spaces")
     .addOption(new Option("--kind <kind>", "what to look for").choices(["account", "team", "key"]).default("account")),
   async (client, { kind }: { kind: string }, sought: string) => {
-    const query = new URLSearchParams({ text: sought, kind, limit: String(PAGE_SIZE) });
+    const query = new URLSearchParams({ text: sought, kind, limit: String(MAX_PAGE_SIZE) });
     const matches: Matches["items"] = [];
     let page: Matches;
     do {

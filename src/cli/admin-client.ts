@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { MAX_PAGE_SIZE } from "../admin/inputs.ts";
+import type { Accounts } from "../admin/views.ts";
 import type { Problem } from "../policy/problems.ts";
 
 const ATTEMPTS = 6;
 const FIRST_WAIT_MS = 250;
 const TIMEOUT_MS = 60_000;
-export const PAGE_SIZE = 1000;
 
 /** The call was not carried out, or its answer was lost. */
 export class CallError extends Error {
@@ -84,7 +85,7 @@ export class AdminClient {
 
   /** The items of a list that comes in pages. Each page is fetched when the reader reaches it. */
   async *items<Item>(target: string, field: string, query: Query = {}): AsyncGenerator<Item> {
-    const given = Object.entries({ limit: PAGE_SIZE, ...query }).filter(([, value]) => value !== undefined);
+    const given = Object.entries({ limit: MAX_PAGE_SIZE, ...query }).filter(([, value]) => value !== undefined);
     const search = new URLSearchParams(given.map(([name, value]) => [name, String(value)]));
     for (;;) {
       const page = await this.call<Page>("GET", `${target}?${search}`);
@@ -101,10 +102,18 @@ export class AdminClient {
     return items;
   }
 
+  /** Every account of a gateway, or those whose id starts with `prefix`. */
+  accounts(prefix?: string): Promise<Accounts["accounts"]> {
+    return this.list("/accounts", "accounts", { prefix });
+  }
+
   /** The first items of a list that comes in pages, and whether it goes on. */
   async first<Item>(count: number, target: string, query?: Query): Promise<{ items: Item[]; more: boolean }> {
     const items: Item[] = [];
-    for await (const item of this.items<Item>(target, "items", { ...query, limit: Math.min(count + 1, PAGE_SIZE) })) {
+    for await (const item of this.items<Item>(target, "items", {
+      ...query,
+      limit: Math.min(count + 1, MAX_PAGE_SIZE),
+    })) {
       if (items.length === count) return { items, more: true };
       items.push(item);
     }

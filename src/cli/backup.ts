@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { Command } from "commander";
 import { DIRECTORY } from "../admin/inputs.ts";
-import type { Accounts, Backup, SavedPage } from "../admin/views.ts";
+import type { Backup, SavedPage } from "../admin/views.ts";
 import { objectName } from "../ledger/commands.ts";
 import { counted } from "../table/figures.ts";
 import { type AdminClient, Refusal } from "./admin-client.ts";
@@ -60,7 +60,7 @@ async function saveAll(client: AdminClient, writer: BackupWriter, region: Subjec
 
   const listed = new Set(await client.list<string>("/backups/teams", "items"));
   await saveEach([{ object: objectName("platform"), region }, ...teamsOf(listed)], "shared object");
-  const accounts = await client.list<Accounts["accounts"][number]>("/accounts", "accounts");
+  const accounts = await client.accounts();
   await saveEach(
     accounts.map(
       ({ id, region, created_at }) => ({ object: objectName("account", id), region, created_at }) as Subject,

@@ -1,5 +1,6 @@
 import { Command } from "commander";
 import { PolicyError, problemText } from "../policy/problems.ts";
+import { counted } from "../table/figures.ts";
 import { printErrors, printJson } from "./output.ts";
 import { loadPolicy } from "./policy-file.ts";
 
@@ -11,9 +12,7 @@ export const check: Command = new Command("check")
     try {
       const { limits, plans, routes } = await loadPolicy(path);
       const counts = { limits: limits.size, plans: plans.size, routes: routes.length };
-      const summary = Object.entries(counts).map(
-        ([what, count]) => `${count} ${count === 1 ? what.slice(0, -1) : what}`,
-      );
+      const summary = [counted(limits.size, "limit"), counted(plans.size, "plan"), counted(routes.length, "route")];
       console.log(
         json ? JSON.stringify({ valid: true, ...counts, problems: [] }) : `${path} is valid: ${summary.join(", ")}`,
       );

@@ -1,7 +1,7 @@
 import { Command } from "commander";
+import { MAX_PAGE_SIZE } from "../admin/inputs.ts";
 import type { Events } from "../admin/views.ts";
 import { counted } from "../table/figures.ts";
-import { PAGE_SIZE } from "./admin-client.ts";
 import { columns } from "./output.ts";
 import { remote } from "./remote.ts";
 
@@ -46,7 +46,7 @@ remote(
     const resent: Event[] = [];
     let after: string | undefined;
     do {
-      const page = await client.call<Events>("POST", "/events/resend", { account, id, after, limit: PAGE_SIZE });
+      const page = await client.call<Events>("POST", "/events/resend", { account, id, after, limit: MAX_PAGE_SIZE });
       resent.push(...page.items);
       after = page.next;
     } while (after !== undefined);

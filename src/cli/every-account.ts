@@ -1,6 +1,5 @@
 import type { Command } from "commander";
 import pMap from "p-map";
-import type { Accounts } from "../admin/views.ts";
 import { ID_RULE, isId } from "../identity/ids.ts";
 import { quoted } from "../table/cells.ts";
 import { counted, figure } from "../table/figures.ts";
@@ -50,7 +49,7 @@ async function readIds(file: string): Promise<string[]> {
 /** Every account of a gateway. Call it once the address and token are known to work, or its error may mislead. */
 export async function allAccounts(client: AdminClient): Promise<string[]> {
   try {
-    return (await client.list<Accounts["accounts"][number]>("/accounts", "accounts")).map(({ id }) => id);
+    return (await client.accounts()).map(({ id }) => id);
   } catch (error) {
     // `adminApp` has no such route, so the app's own routes answer the call.
     if (!(error instanceof CallError) || (error.status ?? 500) >= 500 || error.status === 429) throw error;

@@ -1,4 +1,4 @@
-import type { Accounts, MadeKey } from "../admin/views.ts";
+import type { MadeKey } from "../admin/views.ts";
 import { KINDS } from "../limits/kinds.ts";
 import type { Policy } from "../policy/policy.ts";
 import { counted, figure } from "../table/figures.ts";
@@ -24,7 +24,7 @@ interface Options extends Pick<Reading, "thousands" | "dateOrder" | "ignoreColum
 
 export async function importKeys(client: AdminClient, options: Options, fileName: string): Promise<Outcome> {
   const policy = await policyInForce(client);
-  const listed = await client.list<Accounts["accounts"][number]>("/accounts", "accounts");
+  const listed = await client.accounts();
   const existing = new Set(listed.map(({ id }) => id));
   const scopes = [...new Set(policy.routes.flatMap((route) => route.scopes ?? []))];
   const file = await KeyFile.read(fileName, {

@@ -1,8 +1,8 @@
 import { getAccount, updateAccount } from "../admin/accounts.ts";
-import { AdminError } from "../admin/error.ts";
+import { AdminError, refuse } from "../admin/error.ts";
 import type { AccountPatch } from "../admin/inputs.ts";
 import { deposit } from "../admin/money.ts";
-import { limitNamed, refuse } from "../admin/names.ts";
+import { limitNamed } from "../admin/names.ts";
 import type { Change } from "./changes.tsx";
 import { amountOf, instantOf } from "./form.ts";
 import type { Query } from "./links.ts";

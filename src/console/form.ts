@@ -1,5 +1,5 @@
 import type { Context } from "hono";
-import { refuse } from "../admin/names.ts";
+import { refuse } from "../admin/error.ts";
 import { type Measure, readAmount } from "../policy/typed-amount.ts";
 import type { Query } from "./links.ts";
 

@@ -1,8 +1,8 @@
 import { accountObject } from "../admin/accounts.ts";
 import type { Backend } from "../admin/backend.ts";
+import { refuse } from "../admin/error.ts";
 import type { KeyPatch } from "../admin/inputs.ts";
 import { addKey, getKey, revokeKey, rotateKey, updateKey } from "../admin/keys.ts";
-import { refuse } from "../admin/names.ts";
 import { exists } from "../admin/search.ts";
 import type { Change } from "./changes.tsx";
 import { instantOf, scopesOf } from "./form.ts";

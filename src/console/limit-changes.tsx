@@ -1,7 +1,7 @@
 import { resetAccount } from "../admin/accounts.ts";
 import type { Backend } from "../admin/backend.ts";
-import { AdminError } from "../admin/error.ts";
-import { isResettable, refuse } from "../admin/names.ts";
+import { AdminError, refuse } from "../admin/error.ts";
+import { isResettable } from "../admin/names.ts";
 import { dismissOrphan } from "../admin/policy.ts";
 import type { Measure } from "../policy/typed-amount.ts";
 import type { Change } from "./changes.tsx";

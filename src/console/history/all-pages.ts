@@ -1,9 +1,9 @@
 import { AdminError } from "../../admin/error.ts";
+import { MAX_PAGE_SIZE } from "../../admin/inputs.ts";
 import { Throttled } from "../../admin/throttled.ts";
 import { Throttle } from "../../time/throttle.ts";
 import type { Reader } from "./reader.ts";
 
-const PAGE_SIZE = 1000;
 /** Enough for 5,000 keys that are each used on every day of a month. */
 const MAX_PAGES = 200;
 const PAGE_EVERY_MS = 50;
@@ -28,7 +28,7 @@ export async function* allPages<Item>(
 ): AsyncGenerator<Item[]> {
   let after: string | undefined;
   for (let pages = 1; ; pages++) {
-    const { items, next } = await list({ after, limit: PAGE_SIZE });
+    const { items, next } = await list({ after, limit: MAX_PAGE_SIZE });
     yield items;
     if (next === undefined) return;
     if (pages === MAX_PAGES) throw new TooLong(advice(items.at(-1)));
