@@ -379,7 +379,7 @@ export const ENDPOINTS: Endpoint[] = [
   {
     method: "GET",
     path: "/policy/history/:version",
-    summary: "Show one version of the policy",
+    summary: "Show one version of the policy; `previous` is the last that differs from the one in force",
     answer: views.pastPolicy,
     control: (control, { version }) => getVersion(control, version),
   },
@@ -387,7 +387,7 @@ export const ENDPOINTS: Endpoint[] = [
     method: "POST",
     path: "/policy/rollback",
     action: "policy.rollback",
-    summary: "Push an earlier version again; with no `version`, the one before",
+    summary: "Push an earlier version again",
     body: inputs.rollback,
     answer: views.policy,
     control: (control, { input }) => rollBack(control, input),

@@ -112,7 +112,7 @@ const names = z.pipe(
   z.transform((text: string) => text.split(",").flatMap((each) => each.trim() || [])),
 );
 export const dropQuery = table({ drop: z.optional(names) });
-export const rollback = table({ version: z.optional(whole(1)), drop: z.optional(list(name)) });
+export const rollback = table({ version: whole(1), drop: z.optional(list(name)) });
 export const accountSearch = table({ ...paging, prefix: z.optional(z.string()), sha256: z.optional(sha256) });
 export const search = table({
   text: matching(/^.{1,1024}$/s, "1 to 1,024 characters of an id"),

@@ -31,7 +31,7 @@ export function putPolicy(control: PolicyControl, document: unknown, query: inpu
   );
 }
 
-/** Pushes an earlier version's document: by default, the last one that differs from the one in force. */
+/** Pushes an earlier version's document. The call must name the version, or a repeat of it would undo it. */
 export function rollBack(control: PolicyControl, input: inputs.Rollback): Promise<views.Policy> {
   return control.operator.change("policy.rollback", undefined, async () => {
     const { version, drop } = parse(inputs.rollback, input);
@@ -65,8 +65,12 @@ export async function listVersions(
   return { items: items.map(showVersion), next };
 }
 
+/** `version` is a number, or "previous" for the last version that differs from the one in force. */
 export async function getVersion(control: PolicyControl, version: string): Promise<views.PastPolicy> {
-  const found = await findVersion(control, parse(inputs.version, version, "version"));
+  const found = await findVersion(
+    control,
+    version === "previous" ? undefined : parse(inputs.version, version, "version"),
+  );
   return { ...showVersion(found), policy: found.document };
 }
 

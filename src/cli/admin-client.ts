@@ -28,8 +28,8 @@ export class Refusal extends CallError {
   }
 }
 
-/** For a call that is safe to repeat after any failure that may pass, or after none, whatever its method. */
-type Repeat = "safe" | "never";
+/** Marks a call that is safe to repeat after any failure that may pass, whatever its method. */
+type Repeat = "safe";
 type Page = { next?: string } & Record<string, unknown>;
 type Query = Record<string, string | number | undefined>;
 
@@ -125,7 +125,6 @@ export class AdminClient {
    * read, so that a wrong address is reported at once.
    */
   #mayRepeat(method: string, { status }: CallError, repeat?: Repeat): boolean {
-    if (repeat === "never") return false;
     if (status === 503) return true;
     const isSafe = repeat === "safe" || (method === "GET" && this.#hasAnswered);
     return isSafe && (status === undefined || status === 429 || status >= 500);

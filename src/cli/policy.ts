@@ -69,17 +69,16 @@ remote(
     .description("push an earlier version again")
     .argument("[version]", "a number from the history (default: the last that differs from the one in force)", positive)
     .addOption(dropOption()),
-  async (client, { drop = [] }: { drop?: string[] }, version?: number) => {
-    const body = { version, drop };
-    if (version !== undefined) return putInForce(client.call<Policy>("POST", "/policy/rollback", body), drop);
-    // With no version, a repeat of a rollback that did happen would undo it.
-    const once = client.call<Policy>("POST", "/policy/rollback", body, "never").catch((error) => {
+  async (client, { drop = [] }: { drop?: string[] }, given?: number) => {
+    const version = given ?? (await client.call<PastPolicy>("GET", "/policy/history/previous")).version;
+    const call = client.call<Policy>("POST", "/policy/rollback", { version, drop }, "safe").catch((error) => {
       if (!(error instanceof CallError) || (error.status ?? 503) < 500) throw error;
       throw new Error(
-        `${error.message}\nIt may have been rolled back. Look at \`esclusa policy history\`, and give a version.`,
+        `${error.message}\nIt may have worked. To make sure, run \`esclusa policy rollback ${version}\`.`,
       );
     });
-    return putInForce(once, drop);
+    const { data, lines } = await putInForce(call, drop);
+    return { data, lines: [`Rolled back to version ${version}.`, ...lines] };
   },
 );
 

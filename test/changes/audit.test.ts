@@ -77,7 +77,12 @@ test("each change has one entry, with its actor, before and after, and no secret
     { version: 2 },
     { version: 3, drop: ["pro"] },
   );
-  await change("policy.rollback", ["POST", "/policy/rollback", {}], { version: 3 }, { version: 4, restored: 2 });
+  await change(
+    "policy.rollback",
+    ["POST", "/policy/rollback", { version: 2 }],
+    { version: 3 },
+    { version: 4, restored: 2 },
+  );
   const { id } = await change("token.create", ["POST", "/tokens", { name: "CI", role: "read" }], null, {
     name: "CI",
     role: "read",

@@ -85,11 +85,12 @@ describe("a push that would lose something", () => {
 
 describe("history and rollback", () => {
   const withLimit = (limit) => policyOf({ credits: quota({ limit }) });
-  const rollBack = (isolate, body = {}) => isolate.admin("POST", "/policy/rollback", body);
+  const rollBack = (isolate, body) => isolate.admin("POST", "/policy/rollback", { version: 1, ...body });
+  const previous = (isolate) => isolate.admin("GET", "/policy/history/previous");
 
   test("each version is listed with its author, and can be read and restored", async () => {
     const { gateway, first } = await deployed(withLimit(1));
-    expect((await rollBack(first)).status).toBe(404);
+    expect((await previous(first)).status).toBe(404);
     await gateway.clock(T0 + DAY);
     for (const limit of [2, 3, 3]) await first.push(withLimit(limit));
     const page = await first.must("GET", "/policy/history?limit=3");
@@ -99,12 +100,18 @@ describe("history and rollback", () => {
       items: [{ version: 1, at: iso(T0), source: "file" }],
     });
     expect(await first.must("GET", "/policy/history/2")).toEqual({ ...pushed(2), policy: withLimit(2) });
-    expect((await rollBack(first)).body).toEqual({ version: 5, source: "pushed", policy: withLimit(2) });
+    expect((await previous(first)).body.version).toBe(2);
+    expect((await rollBack(first, { version: 2 })).body).toEqual({
+      version: 5,
+      source: "pushed",
+      policy: withLimit(2),
+    });
     expect((await rollBack(first, { version: 1 })).body).toMatchObject({ version: 6, policy: withLimit(1) });
     expect({
       unknown: (await rollBack(first, { version: 99 })).status,
+      unnamed: (await rollBack(first, { version: undefined })).status,
       notANumber: (await first.admin("GET", "/policy/history/x")).status,
-    }).toEqual({ unknown: 404, notANumber: 400 });
+    }).toEqual({ unknown: 404, unnamed: 400, notANumber: 400 });
   });
 
   test("the last 100 versions are kept", async () => {

@@ -254,11 +254,11 @@ describe("names that change hands", () => {
     const { first, state, rollBack } = await start({ a: null, b: null });
     await first.push(policyWith({ both: ["a", "b"] }));
     expect(await state()).toEqual({ both: 300, plan: "both" });
-    expect(await rollBack({})).toMatchObject({
+    expect(await rollBack({ version: 1 })).toMatchObject({
       status: 409,
       body: { problems: [{ place: "limits.b" }, { message: "b was joined with another, so its accounts stay on a" }] },
     });
-    await rollBack({ drop: ["b"] });
+    await rollBack({ version: 1, drop: ["b"] });
     expect(await state()).toEqual({ a: 300, b: 0, plan: "a" });
   });
 });

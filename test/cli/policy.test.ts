@@ -1,6 +1,7 @@
 import { parse } from "smol-toml";
 import { expect, test } from "vitest";
 import { changeLines, policyChanges } from "../../src/cli/policy-diff.ts";
+import { intercepted } from "../backup/setting.ts";
 import { ownGateway } from "../support/gateway.ts";
 import { fileOf, operatorOf, POLICY, RENAMED, WITHOUT_BALANCE } from "./operator.ts";
 
@@ -25,13 +26,19 @@ test("a loss is shown by `diff`, and pushed or rolled back only with --drop", as
   expect((await run("policy", "show", "--version", "2")).stdout).toMatch(/^# Version 2, from a push.*limits.wallet/s);
 });
 
-test("a rollback with no version is not repeated after a 503, since a second would undo the first", async () => {
+test("a rollback whose answer is lost is repeated, and does not undo itself", async () => {
   const gateway = await ownGateway(POLICY);
-  const { run, json } = operatorOf(gateway);
-  await run("policy", "push", await fileOf(RENAMED, "p.toml"));
-  await gateway.faults({ object: "directory", op: "version", kind: "throw", overloaded: true, times: 1 });
-  expect(await run("policy", "rollback")).toMatchObject({ code: 1, stderr: expect.stringContaining("policy history") });
-  expect(await json("policy", "rollback")).toMatchObject({ version: 3, policy: parse(POLICY) });
+  await operatorOf(gateway).run("policy", "push", await fileOf(RENAMED, "p.toml"));
+  let rollbacks = 0;
+  const losing = await intercepted(gateway, ({ url }) => url.endsWith("/rollback") && ++rollbacks === 1 && "lose");
+  expect(await operatorOf(losing).run("policy", "rollback")).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining("Rolled back to version 1."),
+  });
+  expect({ rollbacks, policy: (await gateway.must("GET", "/policy")).policy }).toEqual({
+    rollbacks: 2,
+    policy: parse(POLICY),
+  });
 });
 
 test("what a deploy orphaned is shown beside the policy and on the account, until it is dismissed", async () => {
