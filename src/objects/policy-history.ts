@@ -33,12 +33,21 @@ export function listVersions(rows: Rows, after: string | undefined, limit: numbe
 
 /** With no number, the newest version whose document is not the one in force. */
 export function findVersion(rows: Rows, version?: number): (PolicyVersion & { document: unknown }) | undefined {
-  const textOf = (entry: PolicyVersion): string => JSON.stringify(rows.get(documentRow(entry.version)));
+  const documentOf = (entry: PolicyVersion): unknown => rows.get(documentRow(entry.version));
   const [newest, ...older] = listVersions(rows, undefined, KEPT_VERSIONS).items;
-  const inForce = newest && textOf(newest);
+  const inForce = newest && documentOf(newest);
   const found =
     version === undefined
-      ? older.find((entry) => textOf(entry) !== inForce)
+      ? older.find((entry) => !isSamePolicy(documentOf(entry), inForce))
       : rows.get<PolicyVersion>(VERSIONS + stamp(version));
-  return found && { ...found, document: rows.get(documentRow(found.version)) };
+  return found && { ...found, document: documentOf(found) };
+}
+
+/** The order of a table's fields does not count, since printing a policy as TOML changes it. */
+export function isSamePolicy(one: unknown, other: unknown): boolean {
+  const sorted = (_: string, value: unknown): unknown =>
+    value && typeof value === "object" && !Array.isArray(value)
+      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
+      : value;
+  return JSON.stringify(one, sorted) === JSON.stringify(other, sorted);
 }

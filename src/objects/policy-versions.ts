@@ -1,7 +1,7 @@
 import type { Done } from "../ledger/commands.ts";
 import type { Rows } from "../ledger/rows.ts";
 import { type Heritage, isDropped } from "../policy/policy.ts";
-import { recordVersion } from "./policy-history.ts";
+import { isSamePolicy, recordVersion } from "./policy-history.ts";
 import { follow, isBack, type Lineage, type Loss, NO_LINEAGE } from "./policy-lineage.ts";
 
 /** The policy for the isolates that have this file: the pushed `document`, or else the file itself. */
@@ -266,16 +266,10 @@ export function restorePolicy(
   { version, document, lineage, orphans }: { version: number; document: unknown; lineage: Lineage; orphans: unknown },
 ): boolean {
   const [row, now] = [readRow(rows), Date.now()];
-  // One policy has its keys in different orders as a file, as TOML and as JSON.
-  const sorted = (_: string, value: unknown): unknown =>
-    value && typeof value === "object" && !Array.isArray(value)
-      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
-      : value;
-  const isSame = (other: unknown): boolean => JSON.stringify(other, sorted) === JSON.stringify(document, sorted);
-  if (row.pushed !== undefined && !isSame(row.pushed)) return false;
+  if (row.pushed !== undefined && !isSamePolicy(row.pushed, document)) return false;
   const leader = leaderOf(row, now);
   row.version = Math.max(row.version, version);
-  if (row.pushed !== undefined || !isSame(rows.get(fileRow(leader.hash)))) {
+  if (row.pushed !== undefined || !isSamePolicy(rows.get(fileRow(leader.hash)), document)) {
     applyPush(row, leader, document, now);
     const { heritage } = follow(lineage, document, now);
     for (const file of row.files) file.heritage = heritage;

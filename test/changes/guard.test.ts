@@ -114,6 +114,13 @@ describe("history and rollback", () => {
     }).toEqual({ unknown: 404, unnamed: 400, notANumber: 400 });
   });
 
+  test("a version that only has its fields in another order is not the previous one", async () => {
+    const { first } = await deployed(withLimit(1));
+    await first.push(withLimit(2));
+    await first.push(Object.fromEntries(Object.entries(withLimit(2)).reverse()));
+    expect((await previous(first)).body.version).toBe(1);
+  });
+
   test("the last 100 versions are kept", async () => {
     const { gateway, first } = await deployed(withLimit(0));
     for (let limit = 1; limit <= 102; limit++) await first.push(withLimit(limit));
