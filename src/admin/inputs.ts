@@ -10,7 +10,11 @@ export const id = z.string(expecting(ID_RULE)).check(z.refine(isId, expecting(ID
 
 const INSTANT = 'a time such as "2027-01-31T00:00:00Z", or milliseconds since 1970';
 const instant = z.union(
-  [z.pipe(z.iso.datetime({ offset: true, ...expecting(INSTANT) }), z.transform(Date.parse)), whole(1e12, 1e14)],
+  [
+    z.pipe(z.iso.datetime({ offset: true, ...expecting(INSTANT) }), z.transform(Date.parse)),
+    // A smaller number is a time in seconds, and would be read as one in 1970.
+    z.int(expecting(INSTANT)).check(z.minimum(1e12, expecting(INSTANT)), z.maximum(1e14, expecting(INSTANT))),
+  ],
   expecting(INSTANT),
 );
 const override = table({ ...numbers, until: z.optional(z.nullable(instant)) }).check(

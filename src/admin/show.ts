@@ -89,7 +89,8 @@ export function showOrphans(orphans: Orphan[] = []): { orphaned?: Orphan[] } {
 
 export function showKeySettings(policy: Policy, stored: Key): views.KeySettings {
   const { id, name, team, scopes, revoked, createdAt, expiresAt, former = [] } = stored;
-  const graceEnd = Math.max(0, ...former.map(({ until }) => until));
+  // An earlier secret works no longer than its key does.
+  const graceEnd = revoked ? 0 : Math.min(expiresAt ?? Infinity, Math.max(0, ...former.map(({ until }) => until)));
   return {
     id,
     name: name ?? null,

@@ -115,6 +115,13 @@ describe("a key's terms", () => {
   });
 });
 
+test("an expiry in seconds is told what a time is", async () => {
+  expect(await gateway.admin("POST", "/accounts/seconds/keys", { expires_at: T0 / 1000 })).toMatchObject({
+    status: 400,
+    body: { error: expect.stringContaining("milliseconds since 1970") },
+  });
+});
+
 describe("rotation", () => {
   test("both secrets share the key's usage and cap, until the grace ends", async () => {
     await gateway.clock(T0);
@@ -141,6 +148,16 @@ describe("rotation", () => {
     expect(await statusesOf(...keys)).toEqual([401, 200, 200]);
     keys.push(await rotate(account, "0s"));
     expect(await statusesOf(...keys)).toEqual([401, 401, 401, 200]);
+  });
+
+  test("the grace that a key shows ends with the key", async () => {
+    await gateway.clock(T0);
+    const account = await gateway.account({ expires_at: T0 + HOUR });
+    await rotate(account, "1d");
+    expect({
+      expiring: (await gateway.must("GET", keyPath(account))).grace_until,
+      revoked: (await gateway.must("DELETE", keyPath(account))).grace_until,
+    }).toEqual({ expiring: iso(T0 + HOUR), revoked: undefined });
   });
 
   test("revoking ends every secret, and no import or rotation brings one back", async () => {

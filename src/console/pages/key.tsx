@@ -77,11 +77,8 @@ export const KeyPage: FC<KeyStanding> = ({ account, shown, team, last }) => {
         <SpentLimits of={[shown, account, ...(team ? [team] : [])]} last={last} refusedTeam={shown.team} />
         {shown.team !== null && !team && <SilentTeams ids={[shown.team]} />}
         <Orphans orphaned={account.orphaned} />
-        {grace_until && !revoked && !expired && (
-          <Notice tone="warning">
-            The key was rotated. Its old secret works until{" "}
-            {dateText(expires_at && expires_at < grace_until ? expires_at : grace_until)}.
-          </Notice>
+        {grace_until && (
+          <Notice tone="warning">The key was rotated. Its old secret works until {dateText(grace_until)}.</Notice>
         )}
       </div>
       <Overrides subject={subject} figures={shown} />
