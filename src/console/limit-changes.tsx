@@ -10,7 +10,7 @@ import { LimitPage } from "./pages/limit.tsx";
 import { RESET_FIELD, ResetPage } from "./pages/reset.tsx";
 import type { Done } from "./parts/notice.tsx";
 import { readingsOf } from "./reading.ts";
-import { type Figures, getFigures, setOverrides, subjectOf, updateOf } from "./subject.ts";
+import { type Figures, getFigures, overridable, setOverrides, subjectOf, updateOf } from "./subject.ts";
 
 function measureOf({ policy }: Backend, name: string): Measure {
   const limit = policy.limits.get(name);
@@ -34,7 +34,7 @@ export const limitChanges: Record<string, Change> = {
     async show(backend, { name = "", layer, ...query }) {
       const subject = subjectOf(query);
       const figures = await getFigures(backend, subject);
-      if (!Object.hasOwn(figures.limits, name))
+      if (!overridable(backend.policy, subject, figures).includes(name))
         throw new AdminError(404, `There is no limit named ${JSON.stringify(name)} here.`);
       return <LimitPage {...{ subject, figures, name, layer }} measure={measureOf(backend, name)} />;
     },

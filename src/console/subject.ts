@@ -5,6 +5,8 @@ import { getKey, updateKey } from "../admin/keys.ts";
 import type { Action } from "../admin/operator.ts";
 import { getTeam, updateTeam } from "../admin/shared.ts";
 import type { Team } from "../admin/views.ts";
+import type { Limit, Policy } from "../policy/policy.ts";
+import { numbersFault } from "../policy/validate.ts";
 import { link, type Query } from "./links.ts";
 import { useMay, useVisit } from "./visit.ts";
 
@@ -31,6 +33,19 @@ export function subjectName(subject: Subject): string {
 
 /** The action that changes the subject's overrides. */
 export const updateOf = (subject: Subject): Action => `${kindOf(subject)}.update`;
+
+/** The limits per key or per team that an account can override. Such an override is a cap on each of its keys or teams. */
+export function cappable({ limits }: Policy): Limit["definition"][] {
+  return [...limits.values()]
+    .map(({ definition }) => definition)
+    .filter((definition) => definition.per !== "account" && numbersFault(definition, {}) === undefined);
+}
+
+/** The names of the subject's own limits and, for an account, of those that it can cap. */
+export function overridable(policy: Policy, subject: Subject, { limits }: Figures): string[] {
+  const caps = kindOf(subject) === "account" ? cappable(policy) : [];
+  return [...Object.keys(limits), ...caps.map(({ name }) => name)];
+}
 
 /** The query for a form about the subject. It returns to this page, and to the section with this id. */
 export function useFormQuery(subject: Subject, section?: string): Subject & { back?: string } {

@@ -66,6 +66,20 @@ test("revoking on a later page returns to that page, with the notice in view", a
   await expect.poll(async () => (await page.getByRole("status").boundingBox()).y).toBeLessThan(844);
 });
 
+test("a member's cap is set from its team's page, and edited on its account's", async () => {
+  const { id } = await gateway.account({ team: "capped" });
+  const page = await signedIn("/team?team=capped");
+  await page.getByRole("link", { name: `Set a cap for ${id}` }).click();
+  await page.getByRole("link", { name: "team-monthly" }).click();
+  await page.getByRole("heading", { name: "Cap team-monthly" }).waitFor();
+  await page.getByLabel("New limit").fill("12.50 USD");
+  await page.getByRole("button", { name: "Save override" }).click();
+  await page.getByText(/team-monthly: .*12\.50.*from the account's override/).waitFor();
+  await page.getByRole("link", { name: id, exact: true }).click();
+  await page.getByRole("link", { name: "Edit the standing override of team-monthly" }).click();
+  expect(await page.getByLabel("New limit").inputValue()).toContain("12.50");
+});
+
 test("a link from another site opens its page in the session that is there", async () => {
   const { id } = await gateway.account();
   const page = await signedIn("", { javaScriptEnabled: false });
@@ -88,7 +102,13 @@ test("no form overflows a small phone", async () => {
   await gateway.must("POST", `/accounts/${id}/keys`, { id, team: id, name: id });
   const page = await signedIn("", { viewport: { width: 320, height: 640 } });
   const forms = ["plan", "deposit", "reset", "suspend", "new-key", "audit"].map((form) => `${form}?account=${id}`);
-  for (const path of [...forms, `rotate?account=${id}&key=${id}`, `team?team=${id}`, "search?text=ww"]) {
+  for (const path of [
+    ...forms,
+    `limit?account=${id}&name=key-daily`,
+    `rotate?account=${id}&key=${id}`,
+    `team?team=${id}`,
+    "search?text=ww",
+  ]) {
     const status = (await page.goto(urlOf(`/${path}`))).status();
     expect({ status, width: await page.evaluate(() => document.documentElement.scrollWidth) }, path).toEqual({
       status: 200,

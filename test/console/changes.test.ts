@@ -286,3 +286,13 @@ test("what a deploy has orphaned heads every page until it is dismissed", async 
   expect(words).toContain("wallet (balance): 700 deposited");
   expect(words).not.toContain("A deploy has orphaned");
 });
+
+test.each(["key-daily", "team-daily"])("an account's cap on %s is set, and refuses its calls", async (name) => {
+  const { id: account, key, path } = await gateway.account({ funds: 1000, team: `team-of-${name}` });
+  expect((await change("limit", { account, name }, { limit: "0.50 USD" })).words).toContain("The override was saved");
+  expect({
+    overrides: (await gateway.must("GET", path)).overrides,
+    status: (await gateway.call("/api/v1/jobs/createTask", { key, body: {} })).status,
+    platform: (await operator.get("/operator/limit", { account, name: "platform-daily" })).status,
+  }).toEqual({ overrides: { [name]: { limit: 50 } }, status: 402, platform: 404 });
+});

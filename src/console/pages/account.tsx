@@ -19,7 +19,7 @@ import {
 } from "../parts/standing.tsx";
 import { Pager, Table } from "../parts/table.tsx";
 import { readingsOf } from "../reading.ts";
-import { subjectLink, useChangeable, useFormQuery } from "../subject.ts";
+import { cappable, subjectLink, useChangeable, useFormQuery } from "../subject.ts";
 import { useVisit } from "../visit.ts";
 import { amountText, dateText, waitText } from "../wording.ts";
 import { fundableOf, planText } from "./account-forms.tsx";
@@ -39,6 +39,7 @@ interface AccountProps {
 export const AccountPage: FC<AccountProps> = ({ account, keys, holds, last, teams, place }) => {
   const subject = { account: account.id };
   const query = useFormQuery(subject);
+  const [cap] = cappable(useVisit().backend.policy);
   const paged = (list: "keys" | "holds") => (after: string | undefined) =>
     `${link("/operator/account", { ...place, [`${list}_after`]: after })}#${list}`;
   return (
@@ -86,6 +87,11 @@ export const AccountPage: FC<AccountProps> = ({ account, keys, holds, last, team
         {fundableOf(account).length > 0 && (
           <ActionLink class="button" needs="deposit.create" path="/deposit" query={query}>
             Deposit
+          </ActionLink>
+        )}
+        {cap && (
+          <ActionLink class="button" needs="account.update" path="/limit" query={{ ...query, name: cap.name }}>
+            Cap keys or teams
           </ActionLink>
         )}
         <ActionLink class="button" needs="account.reset" path="/reset" query={query}>

@@ -1,9 +1,14 @@
 import type { FC } from "hono/jsx";
+import { kindOf } from "../../admin/show.ts";
+import type { Limit } from "../../policy/policy.ts";
 import { exactText, expectedText, type Measure } from "../../policy/typed-amount.ts";
 import { minuteOf } from "../form.ts";
-import { MeterSheetPage, SheetField } from "../parts/sheet.tsx";
+import { link } from "../links.ts";
+import { Choices } from "../parts/choices.tsx";
+import { MeterSheetPage, SheetField, SheetPage, useDraft } from "../parts/sheet.tsx";
 import { type Reading, readingsOf } from "../reading.ts";
-import type { Figures, Subject } from "../subject.ts";
+import { cappable, type Figures, type Subject, subjectName } from "../subject.ts";
+import { useVisit } from "../visit.ts";
 import { capitalised, dateText, nowIso, numbersText } from "../wording.ts";
 
 interface LimitProps {
@@ -16,7 +21,10 @@ interface LimitProps {
 }
 
 export const LimitPage: FC<LimitProps> = ({ subject, figures, name, measure, layer }) => {
-  const reading = readingsOf(figures).find((each) => each.name === name) as Reading;
+  const { definition } = useVisit().backend.policy.limits.get(name) as Limit;
+  const { hasBurst, hasOverage } = kindOf(definition);
+  // An account has no meter for a limit that is counted per key or per team.
+  const reading = readingsOf(figures).find((each) => each.name === name);
   const override = figures.overrides[name] ?? {};
   const standing = override.until ? override.standing : figures.overrides[name];
   const isTimed = override.until !== undefined && layer !== "standing";
@@ -26,14 +34,8 @@ export const LimitPage: FC<LimitProps> = ({ subject, figures, name, measure, lay
     amount === undefined ? undefined : exactText(amount, measure);
   const expected = capitalised(expectedText({ ...measure, mayBeUnlimited: true }));
   const afterwards = standing ? `the standing override (${numbersText(standing, measure.unit)})` : "the usual limit";
-  return (
-    <MeterSheetPage
-      {...{ subject, reading }}
-      title={`Change ${name}`}
-      section={isTimed ? "Timed override" : "Override"}
-      submit="Save override"
-      hidden={{ layer: isTimed ? "timed" : "standing" }}
-    >
+  const fields = (
+    <>
       {override.until && !isTimed && (
         <p class="lead">A timed override lies over this one until {dateText(override.until)}.</p>
       )}
@@ -44,7 +46,7 @@ export const LimitPage: FC<LimitProps> = ({ subject, figures, name, measure, lay
         hint={`${expected}. What is already used stays counted.`}
         autofocus
       />
-      {reading.window && (
+      {definition.windowMs !== undefined && (
         <SheetField
           name="window"
           label="Window (optional)"
@@ -52,7 +54,7 @@ export const LimitPage: FC<LimitProps> = ({ subject, figures, name, measure, lay
           hint="Such as 10s or 1m. Empty for the usual window."
         />
       )}
-      {reading.kind.hasBurst && (
+      {hasBurst && (
         <SheetField
           name="burst"
           label="Burst (optional)"
@@ -60,7 +62,7 @@ export const LimitPage: FC<LimitProps> = ({ subject, figures, name, measure, lay
           hint={burstHint(reading, burst, measure)}
         />
       )}
-      {reading.kind.hasOverage && (reading.per === "account" || reading.per === "key") && (
+      {hasOverage && definition.per !== "team" && (
         <SheetField
           name="overage"
           label="Overage (optional)"
@@ -76,12 +78,49 @@ export const LimitPage: FC<LimitProps> = ({ subject, figures, name, measure, lay
         min={minuteOf(nowIso())}
         hint={`At this time ${afterwards} comes back. Empty for no end${standing ? ", which replaces the standing override" : ""}.`}
       />
+    </>
+  );
+  const hidden = { layer: isTimed ? "timed" : "standing" };
+  return reading ? (
+    <MeterSheetPage
+      {...{ subject, reading, hidden }}
+      title={`Change ${name}`}
+      section={isTimed ? "Timed override" : "Override"}
+      submit="Save override"
+    >
+      {fields}
     </MeterSheetPage>
+  ) : (
+    <SheetPage
+      above={subjectName(subject)}
+      title={`Cap ${name}`}
+      submit="Save override"
+      hidden={{ ...subject, name, ...hidden }}
+    >
+      <p class="lead">
+        {definition.per === "team"
+          ? "This account's calls are refused once its team's whole usage reaches the cap. The team's own override beats it."
+          : "The cap holds for each of this account's keys. A key's own override beats it."}
+      </p>
+      <CapChoices subject={subject} chosen={name} />
+      {fields}
+    </SheetPage>
   );
 };
 
-function burstHint({ burst }: Reading, own: number | undefined, measure: Measure): string {
+const CapChoices: FC<{ subject: Subject; chosen: string }> = ({ subject, chosen }) => {
+  const { back } = useDraft();
+  const options = cappable(useVisit().backend.policy).map(({ name }) => ({
+    name,
+    href: link("/operator/limit", { ...subject, name, back }),
+    chosen: name === chosen,
+  }));
+  return options.length > 1 ? <Choices label="Limit" options={options} /> : null;
+};
+
+function burstHint(reading: Reading | undefined, own: number | undefined, measure: Measure): string {
   if (own !== undefined) return "The most at one time. It does not follow the limit. Empty for the usual burst.";
-  if (burst === undefined) return "The most at one time. If empty, it follows the limit.";
-  return `The most at one time. If empty, it stays at ${exactText(burst, measure)}, even if you raise the limit.`;
+  if (!reading) return "The most at one time. Empty for the usual burst.";
+  if (reading.burst === undefined) return "The most at one time. If empty, it follows the limit.";
+  return `The most at one time. If empty, it stays at ${exactText(reading.burst, measure)}, even if you raise the limit.`;
 }

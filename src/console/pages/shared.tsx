@@ -1,5 +1,6 @@
 import type { Child, FC } from "hono/jsx";
 import type { Member, Members, Metered, Team } from "../../admin/views.ts";
+import { ActionLink } from "../parts/actions.tsx";
 import { Heading, Layout, Section } from "../parts/layout.tsx";
 import { Meters } from "../parts/meters.tsx";
 import { Badge, Notice } from "../parts/notice.tsx";
@@ -8,7 +9,8 @@ import { Orphans, SpentLimits } from "../parts/standing.tsx";
 import { Pager, Table } from "../parts/table.tsx";
 import { type Reading, readingsOf, stateOf } from "../reading.ts";
 import { cappedFor, useRefusing } from "../standing.ts";
-import { subjectLink, useChangeable } from "../subject.ts";
+import { cappable, subjectLink, useChangeable, useFormQuery } from "../subject.ts";
+import { useVisit } from "../visit.ts";
 import { amountText } from "../wording.ts";
 
 export const TeamPage: FC<{ team: Team; members: Members; after?: string }> = ({ team, members, after }) => {
@@ -41,7 +43,7 @@ export const TeamPage: FC<{ team: Team; members: Members; after?: string }> = ({
       </div>
       <Section title="Members" id="members">
         <Table
-          columns={["Account", "Plan", "Caps"]}
+          columns={["Account", "Plan", "Caps", ""]}
           rows={members.items.map((member) => memberRow(team, member))}
           empty="No key has been put in this team."
         />
@@ -80,8 +82,20 @@ function memberRow(team: Team, member: Member): Child[] {
             </div>
           );
         }),
+    <CapLink member={member} />,
   ];
 }
+
+/** Leads to the form for the member's first cap, or else for the first limit that it could have one on. */
+const CapLink: FC<{ member: Member }> = ({ member: { id, caps } }) => {
+  const query = useFormQuery({ account: id });
+  const name = Object.keys(caps)[0] ?? cappable(useVisit().backend.policy).find(({ per }) => per === "team")?.name;
+  return name === undefined ? null : (
+    <ActionLink needs="account.update" path="/limit" query={{ ...query, name }} aria-label={`Set a cap for ${id}`}>
+      Set cap
+    </ActionLink>
+  );
+};
 
 export const PlatformPage: FC<{ platform: Metered }> = ({ platform }) => (
   <Layout title="Platform" signedIn="operator" tab="Platform">

@@ -1,5 +1,5 @@
 import type { Child, FC } from "hono/jsx";
-import { type Figures, type Subject, updateOf, useFormQuery } from "../subject.ts";
+import { type Figures, overridable, type Subject, updateOf, useFormQuery } from "../subject.ts";
 import { useVisit } from "../visit.ts";
 import { dateText, numbersText } from "../wording.ts";
 import { ActionButton, ActionLink } from "./actions.tsx";
@@ -7,10 +7,11 @@ import { Section } from "./layout.tsx";
 import { Table } from "./table.tsx";
 
 /** A timed override has a row above the standing one that comes back after it. */
-export const Overrides: FC<{ subject: Subject; figures: Figures }> = ({ subject, figures: { overrides, limits } }) => {
+export const Overrides: FC<{ subject: Subject; figures: Figures }> = ({ subject, figures }) => {
   const { policy } = useVisit().backend;
   const [needs, from] = [updateOf(subject), useFormQuery(subject)];
-  const rows = Object.entries(overrides).flatMap(([name, { until, standing, ...numbers }]): Child[][] => {
+  const editable = overridable(policy, subject, figures);
+  const rows = Object.entries(figures.overrides).flatMap(([name, { until, standing, ...numbers }]): Child[][] => {
     const definition = policy.limits.get(name)?.definition;
     const query = { ...from, name };
     const row = (shown: typeof numbers, end: string, layer: string, last: Child): Child[] => [
@@ -18,7 +19,7 @@ export const Overrides: FC<{ subject: Subject; figures: Figures }> = ({ subject,
       definition ? numbersText(shown, definition.unit) : `${numbersText(shown)} (the policy has no such limit now)`,
       end,
       <div class="row-actions">
-        {name in limits && (
+        {editable.includes(name) && (
           <ActionLink
             needs={needs}
             path="/limit"
