@@ -100,8 +100,8 @@ test("a reset that forgives some use makes no overage of what was in shadow", as
 
 test("a request from shadow is no overage, though it outlasts its record and the shadow", () => {
   const account = ledgerOf(daily(1000, { shadow: true }));
-  const limits = { ...ledgerOf(daily(1000)).limits, version: 1 };
-  const admission = account.admission({ credits: 10 });
+  const limits = { ...ledgerOf(daily(1000)).limits, version: 2 };
+  const admission = account.admission({ credits: 10 }, { limits: { ...account.limits, version: 1 } });
   const { at, mark } = account.run(0, admission);
   account.admit(150 * SECOND, { credits: 1 }, { limits });
   const [before, after] = [10, 50_000].map((amount) => ({ ...credits(amount), uncounted: [] }));
