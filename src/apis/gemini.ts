@@ -19,7 +19,8 @@ const PAID_TOOLS = [
   ...["googleSearch", "googleSearchRetrieval", "googleMaps", "enterpriseWebSearch"],
   ...["exaAiSearch", "parallelAiSearch", "retrieval"],
 ];
-const inParts = (parent: string, key: string): string[] => within(`/contents/parts/${parent}`, key);
+/** Any other file is fetched with the request's credential. */
+const PUBLIC_URL = /^https:\/\/(?![^/]*google)[\w.-]+\//i;
 const ENDINGS = ["/candidates/0/finishReason", "/promptFeedback/blockReason"];
 
 /** `generateContent` and `streamGenerateContent`, as events or as an array. The path names the model. */
@@ -39,11 +40,9 @@ export const gemini: ModelApi = {
   },
   findExtras: finderOf([
     { extra: "tiers", at: spellings("/serviceTier"), unless: /^(unspecified|standard|flex)$/i },
-    { extra: "media", at: within("/generationConfig", "responseModalities"), unless: /^text$/i },
-    { extra: "media", at: ["inlineData", "fileData"].flatMap((data) => inParts(data, "mimeType")), only: /^audio/i },
     { extra: "tools", at: PAID_TOOLS.flatMap((tool) => within("/tools", tool)) },
     { extra: "stored", at: [...spellings("/cachedContent"), ...within("/tools", "fileSearch")] },
-    { extra: "stored", at: inParts("fileData", "fileUri") },
+    { extra: "stored", at: within("/contents/parts/fileData", "fileUri"), unless: PUBLIC_URL },
   ]),
   responsePointers: [PROMPT, TOOL_RESULTS, CACHED, CANDIDATES, THOUGHTS, ...ENDINGS, "/error"],
   deltas: ["parts/text", "args/*", "executableCode/code"],

@@ -20,9 +20,6 @@ const REPORTS = [
 
 const findSigns = finderOf([
   { extra: "tiers", at: ["/service_tier"], unless: /^(auto|default|flex)$/ },
-  { extra: "media", at: ["/modalities"], unless: /^text$/ },
-  { extra: "media", at: ["/messages/content/type", "/input/content/type", "/input/output/type"], only: /audio/ },
-  { extra: "media", at: ["/messages/audio/id"] },
   {
     extra: "tools",
     at: ["/tools/type", "/input/tools/type"],

@@ -10,7 +10,7 @@ const APIS = ["openai", "anthropic", "gemini", "ollama"] as const;
 const DIALECTS = ["simple", "coded", "standard", ...APIS] as const;
 
 /** What a call to a model may ask for only if its route has it in `allow`. */
-const EXTRAS = ["tiers", "media", "tools", "long_cache", "stored"] as const;
+const EXTRAS = ["tiers", "tools", "long_cache", "stored"] as const;
 
 export const REGIONS = [
   "wnam",

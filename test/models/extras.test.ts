@@ -19,7 +19,7 @@ const gateway = sharedGateway(
     ...rest,
     routes: [
       ...routes,
-      ...under("/allowed", { allow: ["tiers", "media", "tools", "long_cache"] }),
+      ...under("/allowed", { allow: ["tiers", "tools", "long_cache"] }),
       ...under("/shared", { origin: "provider" }),
       ...under("/trusting", { origin: "provider", allow: ["stored"] }),
     ],
@@ -61,8 +61,6 @@ async function passes(name, prefix, fields) {
 describe("an extra is refused unless its route allows it", () => {
   test.each([
     ["chat", "priority", { service_tier: "priority" }],
-    ["chat", "modalities", { modalities: ["text", "audio"] }],
-    ["chat", "input_audio", { messages: saying({ type: "input_audio", input_audio: { data: "AAAA" } }) }],
     ["chat", "web_search_options", { web_search_options: {} }],
     ["responses", "image_generation", { tools: [...Array(200).fill(own), { type: "image_generation" }, own] }],
     ["responses", "container_auto", { tools: [{ type: "shell", environment: { type: "container_auto" } }] }],
@@ -72,8 +70,6 @@ describe("an extra is refused unless its route allows it", () => {
     ["messages", "advisor", { tools: [{ type: "advisor_20260301", model: "larger" }] }],
     ["messages", "1h", { messages: saying({ type: "text", text: "a", cache_control: { ttl: "1h" } }) }],
     ["gemini", "serviceTier", { config: { serviceTier: "priority" } }],
-    ["gemini", "IMAGE", { config: { responseModalities: ["TEXT", "IMAGE"] } }],
-    ["gemini", "audio/wav", { contents: [{ inlineData: { mimeType: "audio/wav", data: "AAAA" } }] }],
     ["gemini", "googleSearch", { config: { tools: [{ googleSearch: {} }] } }],
   ])("%s: %s", async (name, cause, fields) => {
     await isRefused(name, "", fields, cause);
@@ -85,7 +81,7 @@ describe("an extra is refused unless its route allows it", () => {
     '"Tools":[{"TYPE":"web_search"}]',
     '"tools":[{"type":"web_search","type":"function"}],"tools":[]',
     '"tools":{"type":"web_search"}',
-    `"modalities":0.${"0".repeat(5000)},"service_tier":"priority"`,
+    `"tools":0.${"0".repeat(5000)},"service_tier":"priority"`,
     `"service_tier":"${"a".repeat(5000)}"`,
   ])("however it is spelt: %#", async (member) => {
     const { status, text } = await (await customer(gateway)).post("/v1/responses", `\uFEFF{"model":"large",${member}}`);
@@ -103,6 +99,11 @@ describe("under a shared credential, what the provider stores is refused unless 
     ["responses", "background", { background: true }],
     ["chat", "file_id", { messages: saying({ type: "file", file: { file_id: "file-1" } }) }],
     ["messages", "file_id", { messages: saying({ type: "document", source: { type: "file", file_id: "file_1" } }) }],
+    [
+      "gemini",
+      "fileUri",
+      { contents: [{ fileData: { fileUri: "https://generativelanguage.googleapis.com/v1beta/files/a" } }] },
+    ],
     ["gemini", "cachedContent", { config: { cachedContent: "cachedContents/1" } }],
   ])("%s: %s", async (name, cause, fields) => {
     await isRefused(name, "/shared", fields, cause);
@@ -127,5 +128,7 @@ test.each([
   ["responses", { input: [{ id: "fc_1", type: "function_call" }, "a", [1, 2], { id: "msg_1", role: "assistant" }] }],
   ["messages", { tools: [{ name: "look" }], messages: saying({ type: "tool_use", input: lookalike }) }],
   ["messages", { cache_control: { type: "ephemeral", ttl: "5m" }, tools: [{ type: "bash_20250124" }] }],
+  ["chat", { messages: saying({ type: "input_audio", input_audio: { data: "AAAA" } }) }],
+  ["gemini", { contents: [{ fileData: { fileUri: "https://example.com/report.pdf" } }] }],
   ["gemini", { contents: [{ inlineData: { mimeType: "image/png", data: "AAAA" } }] }],
 ])("%s: an ordinary call passes: %j", (name, fields) => passes(name, "/shared", fields));
