@@ -3,7 +3,7 @@ import { NEVER } from "../limits/rule.ts";
 import type { LimitStatus } from "../limits/status.ts";
 import { type Check, countRefusal, expectStatus, isUncounted, refusalOf, refuses, statusOf } from "./checks.ts";
 import { type Admit, type Command, lastRefusalOf, type RemoteStep } from "./commands.ts";
-import { type Admitted, type Decision, overloaded, type Refused, unavailable } from "./decision.ts";
+import { type Admitted, type Decision, type Mark, overloaded, type Refused, unavailable } from "./decision.ts";
 import { type AdmissionPlan, planAdmission } from "./plan.ts";
 import { addHoldEnds } from "./requests/hold-ends.ts";
 import { chargeOf, type RequestRecord } from "./requests/record.ts";
@@ -45,14 +45,15 @@ export class Admission {
   }
 
   /** The answer that an id has had already, with nothing counted again. */
-  #repeat({ at, state, charges, resets }: RequestRecord, { checks }: AdmissionPlan): Decision {
+  #repeat(record: RequestRecord, { checks }: AdmissionPlan): Decision {
+    const { state, charges, resets } = record;
     if (state.phase === "cancelled") return unavailable("the request was cancelled");
     const wasOver = (name: string): boolean =>
       state.phase === "refused" ? name === state.by : !charges.some((charge) => charge.name === name);
     const limits = checks.map((each) =>
       statusOf({ ...each, over: wasOver(each.limit.definition.name) }, this.#state.now),
     );
-    if (state.phase !== "refused") return this.#admitted(at, resets, limits);
+    if (state.phase !== "refused") return this.#admitted(record, resets, limits);
     const isOwn = limits.some(({ over, shadow }) => over && !shadow);
     return isOwn ? refusalOf(limits) : overloaded("a shared limit has refused this request already");
   }
@@ -103,13 +104,15 @@ export class Admission {
     if (hold) record.hold = { ...hold, endsMs: hold.ttlMs };
     this.#state.beginLife();
     this.#requests.open(record);
-    const admitted = this.#admitted(now, head.resets, this.#statuses(plan).concat(shared));
+    const admitted = this.#admitted(record, head.resets, this.#statuses(plan).concat(shared));
     if (plan.keyTerms) admitted.keyTerms = plan.keyTerms;
     return admitted;
   }
 
-  #admitted(at: number, resets: number | undefined, limits: LimitStatus[]): Admitted {
-    return { outcome: "admitted", at, mark: [this.#state.head.life as string, resets ?? 0], limits };
+  #admitted({ at, charges }: RequestRecord, resets: number | undefined, limits: LimitStatus[]): Admitted {
+    const mark: Mark = { life: this.#state.head.life as string, resets };
+    for (const { name, inShadow } of charges) if (inShadow) mark.inShadow = [...(mark.inShadow ?? []), name];
+    return { outcome: "admitted", at, mark, limits };
   }
 
   #statuses({ checks }: AdmissionPlan): LimitStatus[] {

@@ -38,7 +38,7 @@ export const nameIn = (id: string): string => id.split(":")[1] as string;
 function retune(counter: Counter, rule: Rule, now: number): void {
   const calendarEnd = sameCalendar(counter.rule, rule) ? now : (rule.calendarSince ?? 0);
   counter.advance(Math.min(now, counter.rule.until ?? now, calendarEnd));
-  counter.retune(rule);
+  counter.retune(rule, now);
 }
 
 /**

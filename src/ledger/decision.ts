@@ -2,8 +2,15 @@ import { shownLimit } from "../limits/rule.ts";
 import type { LimitStatus } from "../limits/status.ts";
 import type { KeyTerms } from "./keys.ts";
 
-/** Which life of the object admitted a request, and how many resets it had seen; and the lease, if an isolate did. */
-export type Mark = [life: string, resets: number, lease?: string];
+/** What an object knew when it admitted a request. */
+export interface Mark {
+  life: string;
+  resets?: number;
+  /** Set if an isolate admitted it. */
+  lease?: string;
+  /** The names of its limits that were in shadow. */
+  inShadow?: string[];
+}
 
 export interface Admitted {
   outcome: "admitted";

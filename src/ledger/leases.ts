@@ -49,8 +49,8 @@ export class Leases {
       if (isTooSmall || plan.checks.some(({ over }) => over) || open >= MAX_LEASES) return DECLINED;
       lease = this.#open({ id, key: caller?.key, route: limits.route, amounts }, plan);
     }
-    const { amounts, at, endsAt, resets = 0 } = lease;
-    const mark: Mark = [state.beginLife(), resets, id];
+    const { amounts, at, endsAt, resets } = lease;
+    const mark: Mark = { life: state.beginLife(), resets, lease: id };
     return { outcome: "done", amounts, ttlMs: endsAt - now, at, mark, limits: statuses };
   }
 

@@ -30,7 +30,7 @@ export class DirectRequest extends LimitedRequest {
     this.cancellable = verb === "reserve" || call.signal !== undefined;
   }
 
-  protected override get costIsEstimate(): boolean {
+  protected override isEstimate(): boolean {
     return this.#verb === "reserve";
   }
 

@@ -69,9 +69,10 @@ export class LimitedRequest {
     return this.#open.length > 0;
   }
 
-  /** Whether an actual cost is expected to replace the one that it is admitted at. */
-  protected get costIsEstimate(): boolean {
-    return this.route?.usage !== undefined || this.route?.prices.some(({ actual }) => actual) === true;
+  /** Whether an actual cost is expected to replace the one that it is admitted at in this unit. */
+  protected isEstimate(unit: string): boolean {
+    const { usage, prices = [] } = this.route ?? {};
+    return usage?.units.includes(unit) || prices.some((price) => price.unit === unit && price.actual);
   }
 
   /** Asks one object to admit the request. Pass the decision to `judge`. */
@@ -82,7 +83,7 @@ export class LimitedRequest {
     const command: Admit = { op: "admit", id: this.requestId, limits, cost, amounts, caller, model };
     if (hold && caller) command.hold = { kind: hold.kind, ttlMs: hold.ttlMs, onExpiry: hold.onExpiry };
     if (this.cancellable) command.cancellable = true;
-    if (this.costIsEstimate && limits.definitions.some((limit) => costsMoney(limit) || hasAlerts(limit)))
+    if (limits.definitions.some((limit) => (costsMoney(limit) || hasAlerts(limit)) && this.isEstimate(limit.unit)))
       command.awaitsCost = true;
     const mayLease = this.route?.leased && caller && !this.cancellable;
     const decision =

@@ -15,8 +15,8 @@ export interface PeriodUsage {
   inShadow?: number;
   /** The limit was in shadow whenever it was used, so the period is not for billing. */
   shadow?: true;
-  /** With `to`, the limit and deposits at the end, it gives `included` anew after a late correction. */
-  lowering?: Lowering & { to: number };
+  /** What gives `included` anew after a late correction. `to` is the limit at the end, with its deposits. */
+  lowered?: { to: number; deposited: number; lowerings: Lowering[] };
 }
 
 /** What a quota or a spend limit notes about a change of usage. */
@@ -38,8 +38,8 @@ export interface Counter {
   readonly rule: Rule;
   /** Lets time pass under the present rule. An earlier `now` changes nothing. */
   advance(now: number): void;
-  /** Adopts new numbers and keeps what is used. */
-  retune(rule: Rule): void;
+  /** Adopts new numbers and keeps what is used. What was taken before `at` was admitted under the old ones. */
+  retune(rule: Rule, at: number): void;
   usage(): Usage;
   /** How long until `amount` fits: 0 if it fits now, `NEVER` if no short wait helps. */
   waitMs(amount: number): number;

@@ -54,9 +54,12 @@ export class Penalty {
     this.clearsAt = Math.max(this.clearsAt, now + UNDECIDED_MS);
   }
 
-  /** Notes the status of the request that was admitted at `admittedAt`, or else of the oldest that awaits one. */
+  /**
+   * Notes the status of the request that was admitted at `admittedAt`. With no time it is taken for the newest, so that
+   * one whose status never comes still grows old.
+   */
   decide(now: number, terms: PenaltyTerms, admittedAt: number | undefined, counted: boolean): void {
-    const index = admittedAt === undefined ? 0 : this.#undecided.indexOf(admittedAt);
+    const index = admittedAt === undefined ? this.#undecided.length - 1 : this.#undecided.indexOf(admittedAt);
     if (index >= 0) this.#undecided = this.#undecided.toSpliced(index, 1);
     if (counted) this.#strikeDeferred(now, terms);
     else this.#deferred = 0;

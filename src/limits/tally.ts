@@ -1,6 +1,6 @@
 import { nextBoundary, periodStart } from "./calendar.ts";
 import type { Alert, Counter, Marks, PeriodUsage, Usage } from "./counter.ts";
-import { includedUnder, type Lowering } from "./lowering.ts";
+import { includedUnder, type Lowering, withLowering } from "./lowering.ts";
 import { NEVER, type Rule, sameCalendar, UNLIMITED } from "./rule.ts";
 
 const HOUR_MS = 3_600_000;
@@ -23,7 +23,7 @@ export interface SavedTally {
   end?: number;
   /** When the present period began. Absent until something is posted to it. */
   opened?: number;
-  lowering?: Lowering;
+  lowerings?: Lowering[];
   /** How much of `used` is of requests that were admitted in shadow, and whether there has been any other. */
   inShadow?: number;
   isEnforced?: true;
@@ -35,6 +35,8 @@ export interface SavedTally {
   estimates?: Record<number, number>;
   /** A balance has been at or above its alert's amount since its last alert. */
   wasAbove?: true;
+  /** The amount of that last alert, until the balance is back at it. */
+  alertedBelow?: number;
 }
 
 /** Nothing stopped what was used in shadow, so it is not billed, and does not push other usage past the limit. */
@@ -46,15 +48,17 @@ export function overageOf({
   return Math.max(0, used - inShadow - included);
 }
 
-type Figures = Pick<SavedTally, "used" | "inShadow" | "lowering">;
+type Figures = Pick<SavedTally, "used" | "inShadow" | "lowerings">;
 
 /** Moves a period's figures, open or ended, for a request that was admitted at `takenAt`. */
 export function moveFigures(figures: Figures, takenAt: number, used: number, held: number, inShadow?: boolean): void {
-  const { lowering } = figures;
   figures.used = Math.min(UNLIMITED, Math.max(0, figures.used + used));
   if (inShadow) figures.inShadow = Math.max(0, (figures.inShadow ?? 0) + used);
-  if (lowering && takenAt < lowering.at)
-    figures.lowering = { ...lowering, taken: Math.max(0, lowering.taken + held + (inShadow ? 0 : used)) };
+  figures.lowerings &&= figures.lowerings.map((fall) =>
+    takenAt < fall.at
+      ? { ...fall, used: Math.max(0, fall.used + (inShadow ? 0 : used)), held: Math.max(0, fall.held + held) }
+      : fall,
+  );
 }
 
 /**
@@ -82,14 +86,15 @@ export class Tally implements Counter {
     this.#state.end ??= this.#boundary();
   }
 
-  retune(rule: Rule): void {
+  retune(rule: Rule, at: number): void {
     const moved = !sameCalendar(this.rule, rule);
     const state = this.#state;
     if (state.mayBeShadow && rule.shadow) Object.assign(state, { inShadow: state.used, isEnforced: undefined });
     state.mayBeShadow = undefined;
-    if (rule.limit < this.rule.limit) this.#noteLowering();
+    if (rule.limit < this.rule.limit) this.#noteLowering(at);
     // A balance may have fallen while it had no alert, or was in shadow.
-    if (this.rule.alertBelow === undefined && state.deposited >= (rule.alertBelow ?? Infinity)) state.wasAbove = true;
+    const isNewAlert = this.rule.alertBelow === undefined && rule.alertBelow !== state.alertedBelow;
+    if (isNewAlert && state.deposited >= (rule.alertBelow ?? Infinity)) state.wasAbove = true;
     this.rule = rule;
     if (moved) this.#state.end = this.#boundary();
   }
@@ -124,7 +129,7 @@ export class Tally implements Counter {
   }
 
   get period(): PeriodUsage | undefined {
-    const { opened: start, used, inShadow, isEnforced, lowering } = this.#state;
+    const { opened: start, used, inShadow, isEnforced, lowerings, deposited } = this.#state;
     if (start === undefined) return undefined;
     return {
       start,
@@ -133,7 +138,7 @@ export class Tally implements Counter {
       included: this.#included,
       inShadow,
       shadow: isEnforced ? undefined : true,
-      lowering: lowering && { ...lowering, to: this.#limit },
+      lowered: lowerings && { to: this.#limit, deposited, lowerings },
     };
   }
 
@@ -142,7 +147,7 @@ export class Tally implements Counter {
     const { alertAt = [], alertBelow: below } = this.rule;
     if (below !== undefined) {
       if (!state.wasAbove || this.#unspent >= below) return [];
-      state.wasAbove = undefined;
+      Object.assign(state, { wasAbove: undefined, alertedBelow: below });
       return [{ type: "balance.low", remaining: this.usage().remaining, below }];
     }
     const [period, used, limit] = [this.period, this.#confirmed - lent, this.#limit];
@@ -171,9 +176,7 @@ export class Tally implements Counter {
   /** Raises the ceiling, for this period if there is one. False if the sum could not be kept exactly. */
   deposit(amount: number): boolean {
     if (!Number.isSafeInteger(this.#state.deposited + amount)) return false;
-    const { lowering } = this.#state;
-    if (amount < 0) this.#noteLowering();
-    else if (lowering) this.#state.lowering = { ...lowering, added: lowering.added + amount };
+    if (amount < 0) this.#noteLowering(this.#now);
     this.#noteAbove();
     this.#state.deposited += amount;
     this.#noteAbove();
@@ -184,9 +187,9 @@ export class Tally implements Counter {
   reset(used: number): void {
     if (used > 0) this.#open(this.rule.shadow);
     const state = this.#state;
-    const { inShadow = 0, lowering } = state;
-    Object.assign(state, { used, inShadow: Math.min(inShadow, used) || undefined, estimates: undefined });
-    state.lowering = lowering && { ...lowering, taken: Math.min(lowering.taken, this.#taken) };
+    const inShadow = Math.min(state.inShadow ?? 0, used);
+    Object.assign(state, { used, inShadow: inShadow || undefined, estimates: undefined });
+    state.lowerings &&= state.lowerings.map((fall) => ({ ...fall, used: Math.min(fall.used, used - inShadow) }));
   }
 
   save(): SavedTally {
@@ -206,18 +209,22 @@ export class Tally implements Counter {
   }
 
   /** Call it before the limit falls. */
-  #noteLowering(): void {
-    if (this.rule.period) this.#state.lowering = { at: this.#now, from: this.#included, taken: this.#taken, added: 0 };
-  }
-
-  get #taken(): number {
-    const { used, inShadow = 0, held } = this.#state;
-    return used - inShadow + held;
+  #noteLowering(at: number): void {
+    const { used, inShadow = 0, held, deposited, lowerings } = this.#state;
+    if (this.rule.period)
+      this.#state.lowerings = withLowering(lowerings, {
+        at,
+        from: this.#limit,
+        deposited,
+        used: used - inShadow,
+        held,
+      });
   }
 
   #noteAbove(): void {
-    const { alertBelow } = this.rule;
-    if (alertBelow !== undefined && this.#unspent >= alertBelow) this.#state.wasAbove = true;
+    const [{ alertBelow }, state] = [this.rule, this.#state];
+    if (alertBelow !== undefined && this.#unspent >= alertBelow) state.wasAbove = true;
+    if (state.alertedBelow !== undefined && this.#unspent >= state.alertedBelow) state.alertedBelow = undefined;
   }
 
   /** Alerts leave open holds out, since a hold is an estimate that may yet be settled for less. */
@@ -246,7 +253,7 @@ export class Tally implements Counter {
   }
 
   get #included(): number {
-    return includedUnder(this.#limit, this.#state.lowering);
+    return includedUnder(this.#limit, this.#state.deposited, this.#state.lowerings);
   }
 
   /** The rule's limit, with this period's deposits. */

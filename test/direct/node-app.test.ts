@@ -125,7 +125,7 @@ test.each([
   wire.around = async (run) => {
     const [result] = JSON.parse(await run());
     if (result.outcome !== "admitted") return JSON.stringify([result]);
-    mark = result.mark ?? ["life", 0];
+    mark = result.mark ?? { life: "life" };
     return JSON.stringify([{ ...result, mark }]);
   };
   await call();

@@ -109,3 +109,47 @@ test.each(["month", "total"])("a job keeps its place in a team's count when a da
   await job.settle({ credits: 900 });
   expect((await limiter.check("it", y, { cost: { credits: 100 } })).limits).toMatchObject([{ used: 901, held: 0 }]);
 });
+
+test("a request that the platform refuses does not keep a team's penalty waiting", async () => {
+  const penalty = { after: 3, within: "10s", block: "1h" };
+  const { limiter, memory } = setting({
+    it: { ...rate("sliding-window", 2, "5s"), count_on: [401], penalty },
+    cap: quota(10, { per: "platform" }),
+  });
+  expect((await limiter.limit(["it", "cap"], x, { cost: { credits: 11 } })).by).toBe("cap");
+  await memory.advance(6000);
+  await admitted(limiter, "it", y, 6);
+  await memory.advance(6000);
+  expect((await limiter.limit("it", y)).retryAfterMs).toBeGreaterThan(60_000);
+});
+
+test.each([{ limit: "unlimited" }, { shadow: true }])(
+  "a team's quota with %j counts an account's new use when a day that has ended becomes a month",
+  async (terms) => {
+    const limits = (period) => ({ it: quota(1000, { per: "team", period, ...terms }) });
+    const made = setting(limits("day"));
+    const month = new Date();
+    await made.memory.advance(month.setUTCMonth(month.getUTCMonth() + 1, 10) - Date.now());
+    await made.limiter.limit("it", x, { cost: { credits: 5 } });
+    await made.memory.advance(20_000);
+    await made.memory.advance(86_400_000);
+    await made.limiter.limit("it", y);
+    await made.memory.advance(20_000);
+    const job = await deploy(made, limits("month")).reserve("it", x, { cost: { credits: 100 } });
+    await made.memory.advance(5000);
+    await job.settle({ credits: 700 });
+    await made.memory.advance(20_000);
+    expect((await made.operator.getTeam("red")).limits.it.used).toBe(701);
+  },
+);
+
+test("a team's quota in shadow judges each account by its own plan", async () => {
+  const limits = { it: quota(10, { per: "team", shadow: true }) };
+  const { limiter, memory, lines } = setting(limits, { plans: { pro: { it: { limit: 1000 } } } });
+  const pro = { ...x, plan: "pro" };
+  for (const caller of [pro, y, ...Array(20).fill(pro), y]) {
+    await limiter.limit("it", caller);
+    await memory.advance(3000);
+  }
+  await expect.poll(() => lines).toMatchObject([{ event: "shadow_refusal", account: "y" }]);
+});

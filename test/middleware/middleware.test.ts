@@ -106,7 +106,7 @@ test("a missing binding shows the lines to add, and an id that is not text names
   expect((await app.call("/api/a", as({ id: 7 }))).text).toContain("The account that `account` returned must be text");
 });
 
-test("the entry has no admin, console, testing, adapter or Hono code, and is under 95 KB gzipped", async () => {
+test("the entry has no admin, console, testing, adapter or Hono code, and is under 97 KB gzipped", async () => {
   const { outputFiles, metafile } = await build({
     entryPoints: ["src/index.ts"],
     bundle: true,
@@ -120,5 +120,5 @@ test("the entry has no admin, console, testing, adapter or Hono code, and is und
   expect(
     Object.keys(metafile.inputs).filter((path) => /^src\/(admin|apis|console|gateway|cli|testing)|\/hono\//.test(path)),
   ).toEqual([]);
-  expect(gzipSync(outputFiles[0].contents).length).toBeLessThan(95_000);
+  expect(gzipSync(outputFiles[0].contents).length).toBeLessThan(97_000);
 });

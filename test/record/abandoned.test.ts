@@ -8,11 +8,16 @@ const cost = { money: { estimate: 100, actual: { json: "/price" } } };
 const receiver = await startReceiver();
 const gateway = sharedGateway(
   {
-    limits: { balance: { type: "balance" }, slots: { type: "concurrency", limit: 5, ttl: "10m" } },
+    limits: {
+      balance: { type: "balance" },
+      slots: { type: "concurrency", limit: 5, ttl: "10m" },
+      tokens: { type: "token-bucket", unit: "tokens", limit: 1000, window: "1m" },
+    },
     routes: [
       { paths: ["/paid"], limits: ["balance"], cost },
       { paths: ["/slotted"], limits: ["balance", "slots"], cost },
       { paths: ["/flat"], limits: ["balance", "slots"], cost: { money: 100 } },
+      { paths: ["/counted"], limits: ["balance", "tokens"], cost: { money: 100, tokens: cost.money } },
     ],
   },
   { variables: receiver.variables },
@@ -65,8 +70,8 @@ test("an actual cost that equals its estimate is no bill by estimate", async () 
   expect(await list("requests")).toMatchObject([{ cost: { money: 100 }, estimated: false }]);
 });
 
-test("a fixed price is no estimate, whatever becomes of its Worker", async () => {
-  const { list, wakeAt, finish } = await waitingOn("/flat");
+test.each(["/flat", "/counted"])("%s: a fixed price is no estimate, whatever becomes of its Worker", async (route) => {
+  const { list, wakeAt, finish } = await waitingOn(route);
   await wakeAt(T0 + 3 * HOUR);
   expect(await list("requests")).toMatchObject([{ cost: { money: 100 }, estimated: false }]);
   await finish(9);

@@ -81,6 +81,60 @@ test("a deposit after the fall buys more than was covered already", async () => 
   expect(await account.bill()).toMatchObject({ used: 86_000, included: 85_000, overage: 1000 });
 });
 
+test.each([1, 20])("%d more falls leave a job's cover and an unspent deposit as they were", async (falls) => {
+  const account = await accountUnder(daily(100_000));
+  const job = await account.reserve(500);
+  await account.lowerTo(1000);
+  await account.deposit(50_000);
+  for (let fall = 1; fall <= falls; fall++) await account.lowerTo(1000 - fall);
+  await job.settle({ credits: 80_000 });
+  await account.spend(51_000);
+  expect(await account.bill()).toMatchObject({ used: 131_000, included: 130_000, overage: 1000 });
+});
+
+test("a second fall does not cover use that a cancelled job had made room for", async () => {
+  const account = await accountUnder(daily(100_000));
+  const job = await account.reserve(80_000);
+  await account.lowerTo(1000);
+  await account.spend(50_000);
+  await account.lowerTo(900);
+  await job.cancel();
+  expect(await account.bill()).toMatchObject({ included: 1000, overage: 49_000 });
+});
+
+test("undoing a negative deposit gives nothing extra", async () => {
+  const account = await accountUnder(daily(100_000));
+  await account.spend(80_000);
+  for (const amount of [-100_000, 100_000]) await account.deposit(amount);
+  await account.spend(100_000);
+  expect(await account.bill()).toMatchObject({ included: 100_000, overage: 80_000 });
+});
+
+test("a fall that comes with a new period covers the last job from before", async () => {
+  const account = await accountUnder(daily(100_000));
+  const job = await account.reserve(500);
+  await account.advance(SECOND);
+  account.deploy(daily(1000, { period: "month" }));
+  await account.spend(1);
+  await job.settle({ credits: 80_000 });
+  await account.advance(31 * DAY);
+  expect(await account.bill()).toMatchObject({ included: 80_000, overage: 1 });
+});
+
+test("a reset does not cover a hold from after the fall", () => {
+  const account = ledgerOf(daily(100_000));
+  const limits = { ...ledgerOf(daily(1000)).limits, version: 1 };
+  account.admit(1, { credits: 80_000 });
+  const job = account.admission(
+    { credits: 50_000 },
+    { limits, hold: { kind: "job", ttlMs: HOUR, onExpiry: "charge" } },
+  );
+  account.run(10, job);
+  account.run(20, { op: "reset", limits, used: { it: 0 } });
+  account.run(30, { op: "settle", target: { requestId: job.id }, cost: { credits: 50_000 } });
+  expect(account.run(DAY, { op: "periods", limit: 1 }).items).toMatchObject([{ used: 50_000, included: 1000 }]);
+});
+
 test("a reset that forgives some use makes no overage of what was covered", async () => {
   const account = await accountUnder(daily(100_000));
   await account.spend(80_000);
@@ -98,22 +152,28 @@ test("a reset that forgives some use makes no overage of what was in shadow", as
   expect(await account.bill()).toMatchObject({ used: 70_000, overage: 0 });
 });
 
-test("a request from shadow is no overage, though it outlasts its record and the shadow", () => {
-  const account = ledgerOf(daily(1000, { shadow: true }));
-  const limits = { ...ledgerOf(daily(1000)).limits, version: 2 };
-  const admission = account.admission({ credits: 10 }, { limits: { ...account.limits, version: 1 } });
+test.each([
+  ["that has ended since", [true, 1], [true, 1], [false, 2], 50_000],
+  ["that its isolate had not heard of", [true, 2], [false, 1], [true, 2], 50_000],
+  ["that only its isolate still had", [false, 2], [true, 1], [false, 2], undefined],
+])("a request that outlasts its record is billed as admitted, with a shadow %s", (_, first, sent, last, inShadow) => {
+  const account = ledgerOf(daily(1000));
+  const under = ([shadow, version]) => ({ limits: { ...ledgerOf(daily(1000, { shadow })).limits, version } });
+  account.admit(0, { credits: 0 }, under(first));
+  const admission = account.admission({ credits: 10 }, under(sent));
   const { at, mark } = account.run(0, admission);
-  account.admit(150 * SECOND, { credits: 1 }, { limits });
+  account.admit(150 * SECOND, { credits: 0 }, under(last));
   const [before, after] = [10, 50_000].map((amount) => ({ ...credits(amount), uncounted: [] }));
   account.run(HOUR, { op: "update", admission, at, mark, step: 1, before, after });
-  expect(account.run(DAY, { op: "periods", limit: 1 }).items).toMatchObject([{ used: 50_001, inShadow: 50_000 }]);
+  const [period] = account.run(DAY, { op: "periods", limit: 1 }).items;
+  expect([period.used, period.inShadow]).toEqual([50_000, inShadow]);
 });
 
-test("a balance that fell low before it had an alert sends one when it gets it", () => {
+test("a balance that fell low before it had an alert sends one, however often a deploy brings the alert", () => {
   const account = ledgerOf({ funds: { type: "balance" } });
   account.run(0, { op: "deposit", id: "first", name: "funds", amount: 1000 });
   account.admit(1, { money: 900 });
-  const limits = { ...ledgerOf({ funds: { type: "balance", alert_below: 500 } }).limits, version: 1 };
-  for (const at of [2, 3]) account.admit(at, { money: 1 }, { limits });
-  expect(account.run(4, { op: "events", limit: 10 }).items).toMatchObject([{ event: { type: "balance.low" } }]);
+  const { limits } = ledgerOf({ funds: { type: "balance", alert_below: 500 } });
+  for (const at of [2, 3, 4, 5]) account.admit(at, { money: 1 }, at % 2 === 0 && { limits });
+  expect(account.run(6, { op: "events", limit: 10 }).items).toMatchObject([{ event: { type: "balance.low" } }]);
 });

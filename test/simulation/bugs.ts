@@ -36,8 +36,8 @@ export const BUGS = [
   bug(
     "new numbers wipe usage",
     "ledger/counter-set.ts",
-    "counter.retune(rule);",
-    "counter.retune(rule); counter.reset(0);",
+    "counter.retune(rule, now);",
+    "counter.retune(rule, now); counter.reset(0);",
   ),
   bug("the clock runs backwards", "ledger/state.ts", "Math.max(this.now, now)", "now"),
   bug("ids are forgotten after 1 s", "ledger/requests/record.ts", "RECENT_MS = 60_000", "RECENT_MS = 1000"),
@@ -219,7 +219,7 @@ export const BUGS = [
   bug(
     "a request of an erased account is charged to the new one",
     "ledger/requests/settlement.ts",
-    "mark[0] === this.#state.head.life",
+    "mark.life === this.#state.head.life",
     "true",
   ),
   bug(

@@ -28,6 +28,15 @@ export interface SavedPeriods {
 /** `event` is the id of the last event with its figures, and `lastReset` the number of its counter's last reset. */
 type PeriodRow = ClosedPeriod & { event?: string; lastReset?: number };
 
+function correctedBy(row: PeriodRow, takenAt: number, used: number, held: number, inShadow?: boolean): PeriodRow {
+  const figures = { ...row, lowerings: row.lowered?.lowerings };
+  moveFigures(figures, takenAt, used, held, inShadow);
+  const { lowerings, ...moved } = figures;
+  if (!row.lowered || !lowerings) return moved;
+  const { to, deposited } = row.lowered;
+  return { ...moved, included: includedUnder(to, deposited, lowerings), lowered: { to, deposited, lowerings } };
+}
+
 /** The ended periods of an account's quotas and spend limits, and of its keys'. */
 export class Periods {
   /** The keys whose counters have a period to close. They are not in memory when it ends. */
@@ -71,12 +80,10 @@ export class Periods {
       correct: (id, takenAt, used, held, inShadow) => {
         const row = holding(id, takenAt);
         if (!row) return;
-        const corrected = { ...row };
-        moveFigures(corrected, takenAt, used, held, inShadow);
-        if (corrected.lowering) corrected.included = includedUnder(corrected.lowering.to, corrected.lowering);
+        const corrected = correctedBy(row, takenAt, used, held, inShadow);
         if (corrected.used !== row.used || corrected.included !== row.included)
           this.#put(rowOf(row.end, id), { ...corrected, revision: row.revision + 1 }, true);
-        else if (row.lowering) this.#owner.rows.put(rowOf(row.end, id), corrected);
+        else if (row.lowered) this.#owner.rows.put(rowOf(row.end, id), corrected);
       },
     };
   }

@@ -2,7 +2,6 @@ import {
   awaitsStatus,
   type Cost,
   costsMoney,
-  type Definition,
   isShared,
   type PenaltyTerms,
   storedName,
@@ -46,7 +45,7 @@ export class Settlement {
   update(command: Update): Result<"update"> {
     const { admission, mark, step, before, after } = command;
     const found = this.#requests.find(admission.id);
-    const isOfThisLife = !mark || mark[0] === this.#state.head.life;
+    const isOfThisLife = !mark || mark.life === this.#state.head.life;
     const known = found ?? (isOfThisLife ? this.#rebuild(command) : this.#rebuildForgotten(command));
     if (!known || step <= (known.step ?? 0)) return { outcome: "done" };
     if (after.hasStatus && !before.hasStatus) this.#tellPenalties(command, known);
@@ -150,14 +149,11 @@ export class Settlement {
       .map((definition) => {
         const owner = caller && isShared(definition.per) ? objectName(definition.per, team) : undefined;
         // The policy may have gone in or out of shadow since the admission.
-        const { inShadow } = chargeOf(
-          limits.definitions.find(({ name }) => name === definition.name) as Definition,
-          admission,
-        );
+        const inShadow = mark?.inShadow?.includes(definition.name) || undefined;
         return { ...chargeOf(definition, admission), owner, inShadow };
       });
     const state = { phase: "charged" } as const;
-    const [, resets, leaseId] = mark ?? [];
+    const { resets, lease: leaseId } = mark ?? {};
     const lease = leaseId === undefined ? undefined : { id: leaseId, backAt: this.#requests.find(leaseId)?.at };
     const awaitsCost = (admission.awaitsCost && !before.hasCost) || undefined;
     return {

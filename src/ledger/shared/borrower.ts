@@ -1,3 +1,4 @@
+import { awaitsStatus } from "../../limits/definition.ts";
 import { isRate } from "../../limits/kinds.ts";
 import type { LimitStatus } from "../../limits/status.ts";
 import type { Check } from "../checks.ts";
@@ -175,9 +176,7 @@ export class Borrower {
     const loans = this.loansFrom(charge.owner as string);
     const loan = loans.find(loanKey(charge), this.#state.now);
     if (!loan) return;
-    const [all, uncounted] = loan.statuses ?? [0, 0];
-    loan.statuses = [all + 1, uncounted + Number(!counted)];
-    loans.need(NOW);
+    loans.noteStatus(loan, counted);
     this.#state.change();
   }
 
@@ -301,6 +300,7 @@ export class Borrower {
       if (loan?.at !== at || decision?.outcome !== "admitted") continue;
       add(loan, { used, held });
       loans.post(loan, this.#state.now, decision.at, -used, -held);
+      if (awaitsStatus(loan.limit.definition)) loans.noteStatus(loan, false);
       this.#state.change();
     }
     granted.clear();

@@ -17,6 +17,11 @@ export interface Loan extends LoanTotals {
   answeredAt?: number;
   /** When its period ends. */
   until: number;
+  /**
+   * The part of the totals from after a new calendar made an ended period longer. The owner may have ended that period
+   * all the same, and then this part begins the next loan.
+   */
+  newer?: Pick<LoanTotals, "at" | "used" | "held">;
   open?: true;
   most: number;
   /** What was taken since the last report, and the last single amount. */
@@ -87,8 +92,10 @@ export class Loans {
     const old = loan.limit;
     if (!sameRule(old.rule, limit.rule) || isNew) this.#current.add(key);
     if (!sameRule(old.rule, limit.rule) || old.definition.shadow !== definition.shadow) this.close(loan);
-    if (!sameCalendar(old.rule, limit.rule))
+    if (!sameCalendar(old.rule, limit.rule)) {
+      if (now >= loan.until) loan.newer = { at: now, used: 0, held: 0 };
       loan.until = endOf(limit, Math.max(loan.at, this.saved.usedAt[1], Math.min(now, limit.rule.calendarSince ?? 0)));
+    }
     Object.assign(loan, { limit: { ...limit, definition }, version: Math.max(version, loan.version) });
     if (now < loan.until) return loan;
     this.close(loan);
@@ -118,6 +125,8 @@ export class Loans {
       loan.refunded = (loan.refunded ?? 0) - used;
       loan.refundedSince = Math.min(loan.refundedSince ?? takenAt, takenAt);
     } else [loan.used, loan.held] = [loan.used + used, loan.held + held];
+    const { newer } = loan;
+    if (newer && takenAt >= newer.at) [newer.used, newer.held] = [newer.used + used, newer.held + held];
     if (used > 0 && isRate(loan.limit.definition.type)) this.#noteTake(loan, now, used);
     const more = used + held;
     loan.taken += Math.max(0, more);
@@ -128,6 +137,12 @@ export class Loans {
       if (!isRefund) loan.slack -= more;
       this.need(loan.slack < loan.most / 2 ? NOW : LAZY);
     }
+  }
+
+  noteStatus(loan: Loan, counted: boolean): void {
+    const [all, uncounted] = loan.statuses ?? [0, 0];
+    loan.statuses = [all + 1, uncounted + Number(!counted)];
+    this.need(NOW);
   }
 
   close(loan: Loan): void {
@@ -175,6 +190,7 @@ export class Loans {
     if (loan.refunded === sent.refunded) loan.refundedSince = undefined;
     loan.others = { used: terms.used - sent.used, held: terms.held - sent.held, resetMs: terms.resetMs };
     const isCurrent = loan.at === sent.at && sameRule(loan.limit.rule, sent.limit.rule) && !this.#recalled;
+    if (isCurrent && !terms.past) loan.newer = undefined;
     if (terms.open && isCurrent) {
       const slack = Math.min(loan.slack + terms.grant, terms.most);
       Object.assign(loan, { open: true, slack, most: terms.most });
@@ -182,7 +198,9 @@ export class Loans {
     }
     if (terms.open || sent.slack > 0 || this.due === LAZY) this.need(NOW);
     Object.assign(loan, { open: undefined, slack: 0, most: 0 });
-    if (terms.past && loan.at === sent.at) this.#begin(key, loan.limit, loan.version, Math.max(now, ownerNow));
+    if (!terms.past || loan.at !== sent.at) return;
+    Object.assign(this.#begin(key, loan.limit, loan.version, loan.newer?.at ?? Math.max(now, ownerNow)), loan.newer);
+    if (loan.newer) this.need(NOW);
   }
 
   #noteTake(loan: Loan, now: number, amount: number): void {

@@ -59,7 +59,10 @@ function limitOf(state: LedgerState, { limit, version }: ReportedLoan): InForce 
 export function countTotal({ totals, limit, counter }: CountedLoan, before: KnownLoan | undefined): number {
   const [used, held] = [totals.used - (before?.used ?? 0), totals.held - (before?.held ?? 0)];
   const isJudged = limit.definition.shadow && !counter.isPast?.(totals.at);
-  const excess = isJudged ? Math.max(0, used + held - counter.usage().remaining) : 0;
+  const taken = counter.usage();
+  // The counter's own number may be of another account's plan.
+  const room = Math.max(0, ceilingOf(limit.rule) - taken.used - taken.held);
+  const excess = isJudged ? Math.max(0, used + held - room) : 0;
   counter.add(totals.at, used, held);
   return excess;
 }

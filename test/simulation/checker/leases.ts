@@ -64,7 +64,7 @@ export class LeasedLimits {
     if (decision.outcome !== "admitted") return;
     if (onLease) {
       this.#checkLease(command, decision, time);
-      this.#note(command, decision, time, decision.at + time - this.#grants.get(decision.mark[2]).time);
+      this.#note(command, decision, time, decision.at + time - this.#grants.get(decision.mark.lease).time);
     }
     const admission = this.#admissions.get(command.id);
     expect(admission, "durable: an admission that a Worker saw is stored", () => command.id);
@@ -94,10 +94,10 @@ export class LeasedLimits {
 
   #checkLease({ cost, limits }, { mark }, time) {
     const { expect } = this.#verdict;
-    const grant = this.#grants.get(mark[2]);
+    const grant = this.#grants.get(mark.lease);
     expect(grant, "durable: a lease that an isolate spends is stored", () => mark);
     const ageMs = time - grant.time;
-    const detail = () => ({ lease: mark[2], ageMs, ttlMs: grant.ttlMs, left: grant.left });
+    const detail = () => ({ lease: mark.lease, ageMs, ttlMs: grant.ttlMs, left: grant.left });
     expect(grant.changes === this.#changes, "changes: no lease is spent after a change", detail);
     const isInPeriod = (definition) => periodOf(grant.at + ageMs, definition) === periodOf(grant.at, definition);
     const isOpen = ageMs < Math.min(grant.ttlMs, LEASE_MS) && limits.definitions.every(isInPeriod);

@@ -56,9 +56,19 @@ class Meter {
 }
 
 /** What a take has that could become overage. */
-const billable = (take) =>
-  !take ? 0 : take.held ? take.amount : take.inShadow ? 0 : Math.max(0, take.amount - take.wiped);
-const coveredBy = (fall) => (fall ? Math.min(fall.taken, fall.from) + fall.added : 0);
+const billable = (take) => (!take || take.held || take.inShadow ? 0 : Math.max(0, take.amount - take.wiped));
+const heldBy = (take) => (take?.held ? take.amount : 0);
+
+/** What these falls keep included, once `paid` has been deposited. */
+function coveredBy(falls, paid) {
+  let [covered, covers] = [0, []];
+  for (const fall of falls) {
+    const before = Math.max(fall.from, ...covers.map(([amount, then]) => amount + Math.max(0, fall.paid - then)));
+    covers = [...covers, [Math.min(fall.used + fall.held, before), fall.paid]];
+    covered = Math.max(covered, covers.at(-1)[0] + Math.max(0, paid - fall.paid));
+  }
+  return covered;
+}
 
 class Total extends Meter {
   deposits = [];
@@ -67,7 +77,7 @@ class Total extends Meter {
   alerts = new Map();
   /** By period, the limit and deposits that it closed under. */
   #closed = new Map();
-  /** By period, the last fall of its limit: when, from what, what was taken before, and the deposits since. */
+  /** By period, the falls of its limit: when, from what, and what was taken and deposited before. */
   #falls = new Map();
   shadow = false;
 
@@ -90,8 +100,10 @@ class Total extends Meter {
     if (before?.amount === amount && before.held === held) return;
     const take = { at: now, period: this.#period(now), wiped: 0, inShadow: this.shadow, ...before, amount, held };
     this.takes.set(id, take);
-    const fall = this.#falls.get(take.period);
-    if (take.at < fall?.at) fall.taken = Math.max(0, fall.taken + billable(take) - billable(before));
+    for (const fall of this.#fallsOf(take.period).filter(({ at }) => take.at < at)) {
+      fall.used = Math.max(0, fall.used + billable(take) - billable(before));
+      fall.held = Math.max(0, fall.held + heldBy(take) - heldBy(before));
+    }
     const hasGrown = !held && amount > (before?.held === false ? before.amount : 0);
     if (hasGrown) this.#noteAlerts(now, true);
   }
@@ -104,29 +116,26 @@ class Total extends Meter {
     const reset = { period, wiped: 0, isReset: true, enforces: !this.shadow && used > 0 };
     this.takes.set(Symbol("reset"), { ...reset, amount: used - inShadow });
     this.takes.set(Symbol("reset"), { ...reset, amount: inShadow, inShadow: true });
-    const fall = this.#falls.get(period);
-    if (fall) fall.taken = Math.min(fall.taken, this.#billable(now));
+    for (const fall of this.#fallsOf(period)) fall.used = Math.min(fall.used, used - inShadow);
     this.#noteAlerts(now, true);
   }
 
   deposit(now, amount) {
     if (amount < 0) this.#fall(now);
-    else if (this.#falls.has(this.#period(now))) this.#falls.get(this.#period(now)).added += amount;
     this.deposits.push({ period: this.#period(now), amount });
     this.#noteAlerts(now, true);
   }
 
   ceiling(now, limit = this.limit) {
-    const period = this.#period(now);
-    const paid = this.deposits.reduce((sum, deposit) => sum + (deposit.period === period ? deposit.amount : 0), 0);
+    const paid = this.#paid(now);
     if (this.definition.type === "balance") return paid;
     return limit === UNLIMITED ? UNLIMITED : Math.max(0, limit + paid);
   }
 
   /** How much is included under this number. */
   included(now, limit) {
-    const fall = limit < this.limit ? this.#fallAt(now) : this.#falls.get(this.#period(now));
-    return Math.max(this.ceiling(now, limit), coveredBy(fall));
+    const falls = this.#fallsOf(this.#period(now)).concat(limit < this.limit ? this.#fallAt(now) : []);
+    return Math.max(this.ceiling(now, limit), coveredBy(falls, this.#paid(now)));
   }
 
   /** How much of the period's usage was admitted in shadow. */
@@ -164,7 +173,7 @@ class Total extends Meter {
       .map((period) => {
         const [start, end] = [this.#endOf(period - 1), this.#endOf(period)];
         const { low: used, held } = this.usage(start);
-        const fall = this.#falls.get(period);
+        const covered = coveredBy(this.#fallsOf(period), this.#paid(start));
         return {
           start,
           end,
@@ -172,7 +181,7 @@ class Total extends Meter {
           held,
           inShadow: this.usedInShadow(start),
           shadow: this.#takesOf(start).every((take) => (take.isReset ? !take.enforces : take.inShadow)) || undefined,
-          included: Math.max(this.#closed.get(period) ?? this.ceiling(start), coveredBy(fall)),
+          included: Math.max(this.#closed.get(period) ?? this.ceiling(start), covered),
         };
       });
   }
@@ -181,16 +190,22 @@ class Total extends Meter {
     return [...this.takes.values()].filter(({ period }) => period === this.#period(at));
   }
 
-  #billable(now) {
-    return this.#takesOf(now).reduce((sum, take) => sum + billable(take), 0);
+  #paid(now) {
+    const period = this.#period(now);
+    return this.deposits.reduce((sum, deposit) => sum + (deposit.period === period ? deposit.amount : 0), 0);
+  }
+
+  #fallsOf(period) {
+    return this.#falls.get(period) ?? [];
   }
 
   #fallAt(now) {
-    return { at: now, from: this.included(now, this.limit), taken: this.#billable(now), added: 0 };
+    const [used, held] = [billable, heldBy].map((of) => this.#takesOf(now).reduce((sum, take) => sum + of(take), 0));
+    return { at: now, from: this.ceiling(now), paid: this.#paid(now), used, held };
   }
 
   #fall(now) {
-    this.#falls.set(this.#period(now), this.#fallAt(now));
+    this.#falls.set(this.#period(now), [...this.#fallsOf(this.#period(now)), this.#fallAt(now)]);
   }
 
   #noteAlerts(now, isDue) {
