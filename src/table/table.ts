@@ -4,6 +4,12 @@ const SEPARATORS = [",", ";", "\t", "|"];
 /** How many lines a quoted cell may span. */
 const MAX_ROW_LINES = 100;
 
+/** Matches a cell that names no column. It spares most rows the slower test for a header. */
+const DATA = /^\d|\d{4}/;
+
+/** How many of the wanted columns a line with these names has. */
+type Score = (names: string[]) => number;
+
 export interface Row {
   /** The number of the row's first line. */
   line: number;
@@ -26,30 +32,33 @@ export class Table {
   readonly separator: string;
   readonly header: Row;
   readonly #names: string[];
+  readonly #score: Score;
   readonly #quoted: RegExp;
   /** The lines of a row whose quoted cell is still open. */
   #open: Line[] = [];
 
   /**
    * Takes the line with the highest `score` as the header, so that title rows are skipped. A line that scores 0 is
-   * no header.
+   * no header. Throws if the rows above it are a table too.
    */
-  static find(head: Line[], score: (names: string[]) => number): Table | undefined {
+  static find(head: Line[], score: Score): Table | undefined {
     let best: Table | undefined;
     let bestScore = 0;
     for (const line of head.slice(0, HEAD_LINES)) {
       for (const separator of SEPARATORS) {
-        const table = new Table(line, separator);
+        const table = new Table(line, separator, score);
         const known = score(table.#names);
         const value = known && known * 1000 + table.#names.filter(Boolean).length;
         if (value > bestScore) [best, bestScore] = [table, value];
       }
     }
+    if (best) best.#checkTitles(head);
     return best;
   }
 
-  private constructor({ number, text }: Line, separator: string) {
+  private constructor({ number, text }: Line, separator: string, score: Score) {
     this.separator = separator;
+    this.#score = score;
     this.#quoted = new RegExp(` *"([^"]*(?:""[^"]*)*)(" *(?=[${separator}]|$)|$)`, "y");
     this.header = { line: number, cells: this.#split(text).cells };
     this.#names = this.header.cells.map(columnName);
@@ -64,7 +73,10 @@ export class Table {
     throw new Error(`Line ${this.header.line} names two columns "${this.header.cells[index]}"; rename one`);
   }
 
-  /** The rows that these lines complete, less empty ones and repeats of the header. Call `end` last. */
+  /**
+   * The rows that these lines complete, less empty ones and repeats of the header. Call `end` last. Throws at a header
+   * with other columns, since the rows under it would be misread.
+   */
   rows(lines: Line[]): Row[] {
     const rows: Row[] = [];
     for (const line of lines) if (line.number > this.header.line) this.#take(line, rows);
@@ -105,8 +117,27 @@ export class Table {
   #add(rows: Row[], { number }: Line, cells: string[], fault?: string): void {
     const header = this.header.cells;
     if (cells.every((cell) => cell === "") || header.every((name, index) => name === cells[index])) return;
+    if (this.#isHeader(cells)) {
+      if (namesText(cells) === namesText(header)) return;
+      throw twoTables(this.header.line, number);
+    }
     const extra = cells.length > header.length && cells.slice(header.length).some(Boolean);
     rows.push({ line: number, cells, fault: fault ?? (extra ? "has more cells than the header" : undefined) });
+  }
+
+  #isHeader(cells: string[]): boolean {
+    if (cells.some((cell) => DATA.test(cell))) return false;
+    return this.#score(cells.map(columnName)) > 1;
+  }
+
+  /** A header with no row under it may be the upper half of this one, and is passed over like a title. */
+  #checkTitles(head: Line[]): void {
+    const above = head
+      .filter(({ number }) => number < this.header.line)
+      .map(({ number, text }) => ({ number, cells: this.#split(text).cells }))
+      .filter(({ cells }) => cells.filter(Boolean).length > 1);
+    const other = above.slice(0, -1).find(({ cells }) => this.#isHeader(cells));
+    if (other) throw twoTables(other.number, this.header.line);
   }
 
   #split(text: string): { cells: string[]; state: "whole" | "open" | "broken" } {
@@ -131,4 +162,14 @@ export class Table {
     }
     return { cells, state };
   }
+}
+
+function namesText(cells: string[]): string {
+  return cells.map(columnName).join().replace(/,+$/, "");
+}
+
+function twoTables(first: number, second: number): Error {
+  return new Error(
+    `Lines ${first} and ${second} are headers with different columns. Give each table a file of its own`,
+  );
 }

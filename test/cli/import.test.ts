@@ -31,6 +31,13 @@ test("it takes a file as a spreadsheet saves it", async () => {
   expect(await account("sheet")).toMatchObject({ plan: "pro", limits: { monthly: { used: 12_345 } } });
 });
 
+test.each([
+  ["is repeated in another case", "account,key\njoined,sk_first\nAccount,KEY\njoined,sk_second"],
+  ["has headings for groups of columns", "Customer,,Key\naccount,plan,api key\njoined,,sk_first\njoined,,sk_second"],
+])("a header that %s is no key", async (_, contents) => {
+  expect(await json("keys", "import", await fileOf(contents), "--dry-run")).toMatchObject({ keys: 2, accounts: 1 });
+});
+
 test("every bad row is named by line, no key is printed, and nothing is sent", async () => {
   const rows = [
     ["good;sk_secret_good;pro", undefined],
@@ -81,6 +88,9 @@ test.each([
   ["acme,sk_secret", "no header"],
   ["account,key,Key\na,b,c", "two columns"],
   ["account,key\n", "no keys"],
+  ["account,key\na,sk_a\nkey,account\nsk_b,b", "Lines 1 and 3 are headers with different columns"],
+  ["account,key\na,sk_a\ntoken,customer\nsk_b,b", "Lines 1 and 3 are headers with different columns"],
+  ["account,key\na,sk_a\naccount,key,plan\nb,sk_b,pro", "Lines 1 and 3 are headers with different columns"],
 ])("a file that cannot be read says why (%#)", async (contents, cause) => {
   expect(await run("keys", "import", await fileOf(contents))).toMatchObject({
     code: 1,

@@ -134,6 +134,7 @@ test.each([
   [Buffer.from("\uFEFFtime\n1", "utf16le"), {}, /not UTF-8/],
   [gzipSync(access(0)).subarray(0, 40), {}, /incomplete gzip/],
   ["", {}, /is empty/],
+  [`time,account,team\n${T},a,red\ntime,team,account\n${T},red,a`, {}, /Lines 1 and 3 are headers/],
   [`[${logpush(T)}]`, {}, /JSON array/],
 ])("what cannot be read without a guess is refused (%#)", async (contents, options, message) => {
   await expect(replayed(contents, TOKENS, options)).rejects.toThrow(message);
