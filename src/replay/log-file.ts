@@ -26,7 +26,10 @@ export async function openLog(path: string, reading: Reading, onRead: (share: nu
   const written = head.slice(0, HEAD_LINES).filter(({ text }) => text.trim() !== "");
   if (written.length === 0)
     throw new Error(head.length < HEAD_LINES ? `${path} is empty` : `${path} starts with ${HEAD_LINES} empty lines`);
-  if (/^\s*\[\s*(\{|$)/.test((written[0] as Line).text))
+  const first = (written[0] as Line).text;
+  if (first.trim() === "{")
+    throw new Error(`${path} has JSON that spans lines. Write one object a line, as \`jq -c .\` does`);
+  if (/^\s*\[\s*(\{|$)/.test(first))
     throw new Error(`${path} is a JSON array. Write one object a line, as \`jq -c '.[]'\` does`);
   const format = readerOf(written)(head, reading);
 

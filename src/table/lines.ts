@@ -8,6 +8,9 @@ export const HEAD_LINES = 50;
 /** A file with a longer line is no text file, and may never end. */
 const HOPELESS_LENGTH = 2 ** 26;
 const LINE_END = /\r{0,2}\n|\r/;
+/** The first bytes of a gzip file, once they are decoded as UTF-8. */
+const GZIP_START = "\x1f\uFFFD\b";
+const HOW_TO_JOIN = "To join gzipped files with plain ones, use `gzip -cdf FILE... > all.log`";
 
 export interface Line {
   number: number;
@@ -23,6 +26,8 @@ export async function* readLines(path: string, onRead?: (share: number) => void)
   let rest = "";
   let dropped = 0;
   const add = (text: string): void => {
+    // Skipped as a few unreadable lines, the gzipped part would hide any number of rows.
+    if (text.startsWith(GZIP_START)) throw new Error(`${path} is gzipped from line ${number + 1} on. ${HOW_TO_JOIN}`);
     const cut = text.length > MAX_LINE_LENGTH;
     batch.push({ number: ++number, text: cut ? text.slice(0, MAX_LINE_LENGTH) : text, cut });
     dropped = 0;
@@ -62,7 +67,9 @@ async function* readText(path: string, onRead?: (share: number) => void): AsyncG
     for await (const bytes of await unzipped(raw)) {
       const text = decoder.decode(bytes, { stream: true });
       if (first && text.slice(0, 200).includes("\0"))
-        throw new Error(`${path} is not UTF-8 text. From a spreadsheet, save it as "CSV UTF-8"`);
+        throw new Error(
+          `${path} is not UTF-8 text. Unpack it if it is an archive such as zip, xz or tar. From a spreadsheet, save it as "CSV UTF-8"`,
+        );
       first = false;
       if (stats.size > 0) onRead?.(raw.bytesRead / stats.size);
       yield text;
@@ -70,7 +77,9 @@ async function* readText(path: string, onRead?: (share: number) => void): AsyncG
     yield decoder.decode();
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;
-    throw code?.startsWith("Z_") ? new Error(`${path} is a damaged or incomplete gzip file: ${message}`) : error;
+    if (!code?.startsWith("Z_")) throw error;
+    const hint = message.includes("header check") ? `. ${HOW_TO_JOIN}` : "";
+    throw new Error(`${path} is a damaged or incomplete gzip file: ${message}${hint}`);
   } finally {
     await file.close();
   }
