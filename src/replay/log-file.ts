@@ -1,6 +1,7 @@
 import { HEAD_LINES, type Line, readLines } from "../table/lines.ts";
 import { accessLog, isAccessLog } from "./access-log.ts";
 import { balancerLog, isBalancerLog } from "./balancer-log.ts";
+import { isWrapped, unwrapped } from "./container-log.ts";
 import type { Entry, Format, Reading } from "./entry.ts";
 import { isJsonLine, jsonLog } from "./json-log.ts";
 import { tableLog } from "./table-log.ts";
@@ -23,6 +24,9 @@ export async function openLog(path: string, reading: Reading, onRead: (share: nu
     if (done) break;
     head = head.concat(value);
   }
+  // Other logs are spared the look at each line.
+  const unwrap = head.some(isWrapped) ? (batch: Line[]) => batch.map(unwrapped) : (batch: Line[]) => batch;
+  head = unwrap(head);
   const written = head.slice(0, HEAD_LINES).filter(({ text }) => text.trim() !== "");
   if (written.length === 0)
     throw new Error(head.length < HEAD_LINES ? `${path} is empty` : `${path} starts with ${HEAD_LINES} empty lines`);
@@ -35,7 +39,7 @@ export async function openLog(path: string, reading: Reading, onRead: (share: nu
 
   async function* batches(): AsyncGenerator<Entry[]> {
     yield format.entries(head, false);
-    for await (const batch of lines) yield format.entries(batch, false);
+    for await (const batch of lines) yield format.entries(unwrap(batch), false);
     yield format.entries([], true);
   }
   return { format, batches: batches() };

@@ -127,6 +127,25 @@ test.each([
   expect(await replayed(log, POLICY)).toMatchObject(oneRequestBy(account));
 });
 
+const caddyLine = json(caddy({ remote_ip: V4 }));
+const docker = (line) => json({ log: `${line}\n`, stream: "stdout", time: "2024-03-15T10:00:09Z" });
+
+test.each([
+  ["Docker's file of an access log", docker(access(`${V4} - -`))],
+  ["Docker's file of JSON", docker(caddyLine)],
+  ["docker compose logs", `caddy-1  | ${caddyLine}`],
+  ["docker compose logs --timestamps", `caddy-1  | 2024-03-15T10:00:09.1Z ${caddyLine}`],
+  ["kubectl logs --prefix", `[pod/web-1/caddy] ${caddyLine}`],
+  ["Kubernetes' file", `2024-03-15T10:00:09.1+00:00 stdout F ${caddyLine}`],
+])("a container's lines are read from %s", async (_, line) => {
+  // So many lines come in several batches.
+  expect(await replayed(`${line}\n`.repeat(3000), POLICY)).toMatchObject({
+    ...oneRequestBy(V4),
+    requests: 3000,
+    refused_accounts: [{ account: V4, by: { none: 3000 } }],
+  });
+});
+
 test.each([cloudFront("000"), application(`${V4}:5000`, 460)])("a client that left stays counted (%#)", async (log) => {
   const policy = policyOf({ it: { type: "sliding-window", limit: 1, window: "1m", count_on: ["5xx"] } });
   expect(await replayed(`${log}\n${log}`, policy)).toMatchObject({ refused: 1, skipped: 0, doubtful_lines: [] });
