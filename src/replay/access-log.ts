@@ -1,5 +1,6 @@
 import type { Line } from "../table/lines.ts";
-import { ClientFinder } from "./clients.ts";
+import { columnName } from "../table/table.ts";
+import { addressIn, ClientFinder } from "./clients.ts";
 import { type Entry, FIELDS, type Format, isRequest, NO_REQUEST, NO_STATUS, NO_TIME, type Reading } from "./entry.ts";
 
 /**
@@ -8,6 +9,11 @@ import { type Entry, FIELDS, type Format, isRequest, NO_REQUEST, NO_STATUS, NO_T
  */
 const START = /^((?:[^"]|(?<!\S)"[^"]{0,500}"(?=\s)){1,500}?)\[(\d\d[^\]]{8,40})\]\s+"/;
 const REQUEST = /(\S+)\s([^\s"\\]*(?:\\.[^\s"\\]*)*)(?:[^"\\]*(?:\\.[^"\\]*)*"\s+([1-5]\d\d)\b)?/y;
+/** Matches what follows the status in nginx's default format: the size, the referrer, the agent and the forwarders. */
+const FORWARDERS = / \S+(?: "[^"\\]*(?:\\.[^"\\]*)*"){2} "([^"]{3,500})"/y;
+const FORWARDED_FOR = "X-Forwarded-For";
+const FORWARDED = `The line ends with another address than its client's, as behind a proxy. To take that one as the client, add --ip ${FORWARDED_FOR}`;
+const NOT_FORWARDED = `The line has no address in ${FORWARDED_FOR}, so the one before the time is taken as the client`;
 
 export function isAccessLog({ text }: Line): boolean {
   return START.test(text);
@@ -15,7 +21,10 @@ export function isAccessLog({ text }: Line): boolean {
 
 /** Apache's and nginx's access logs. The client's address is the account. */
 export function accessLog(head: Line[], { options, times, skipped, doubts }: Reading): Format {
-  const given = [...FIELDS, "cost" as const].find((field) => options[field] !== undefined);
+  // Any client can send this header, so only the user knows whether a proxy of theirs has set it.
+  const isBehindProxy = columnName(options.ip ?? "") === columnName(FORWARDED_FOR);
+  const named = isBehindProxy ? { ...options, ip: undefined } : options;
+  const given = [...FIELDS, "cost" as const].find((field) => named[field] !== undefined);
   if (given) throw new Error(`--${given} names a column, and an access log has none`);
   const clients = new ClientFinder(head.flatMap(({ text }) => START.exec(text)?.[1] ?? []));
 
@@ -30,8 +39,11 @@ export function accessLog(head: Line[], { options, times, skipped, doubts }: Rea
     const path = target === "*" ? "/" : target;
     if (!isRequest(method, path)) return NO_REQUEST;
     if (status === undefined) doubts.add(NO_STATUS, line);
-    const { client: ip, doubt } = clients.find(start[1] as string);
+    const forwarded = forwardedClient(text, REQUEST.lastIndex);
+    const { client: ip, doubt } = isBehindProxy && forwarded ? { client: forwarded } : clients.find(start[1] as string);
     if (doubt) doubts.add(doubt, line);
+    if (forwarded && forwarded !== ip) doubts.add(FORWARDED, line);
+    if (isBehindProxy && !forwarded) doubts.add(NOT_FORWARDED, line);
     return {
       line,
       at,
@@ -65,4 +77,10 @@ export function accessLog(head: Line[], { options, times, skipped, doubts }: Rea
       return entries;
     },
   };
+}
+
+function forwardedClient(text: string, afterStatus: number): string | undefined {
+  FORWARDERS.lastIndex = afterStatus;
+  const list = FORWARDERS.exec(text)?.[1];
+  return list && addressIn(list);
 }

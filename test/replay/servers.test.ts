@@ -69,6 +69,23 @@ describe("an access log's client", () => {
     });
   });
 
+  test("is taken from the end of nginx's default format on request, and the report offers that", async () => {
+    const log = [`${V4}, 10.0.0.9`, V4, "-"].map(
+      (list) => `${access("10.0.0.1 - -")} "-" "a \\"b\\" 1.2.3.4" "${list}"`,
+    );
+    expect(await replayed(log.join("\n"), POLICY)).toMatchObject({
+      refused_accounts: [{ account: "10.0.0.1", refused: 3 }],
+      doubtful_lines: [{ message: expect.stringContaining("--ip X-Forwarded-For"), lines: [1, 2] }],
+    });
+    expect(await replayed(log.join("\n"), POLICY, { ip: "x-forwarded-for" })).toMatchObject({
+      refused_accounts: [
+        { account: V4, refused: 2 },
+        { account: "10.0.0.1", refused: 1 },
+      ],
+      doubtful_lines: [{ lines: [3] }],
+    });
+  });
+
   test("may stand before the host", async () => {
     const prefixes = [1, 2, 3].map((last) => `192.0.2.${last} example.com - -`).concat(`${V4} 10.0.0.1 - -`);
     expect(await replayed(prefixes.map(access).join("\n"), POLICY)).toMatchObject({ accounts: 3, doubtful_lines: [] });
