@@ -6,11 +6,12 @@ const MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "
 /** Seconds, milliseconds, microseconds or nanoseconds, told apart by their length. */
 const UNIX = /^(\d{9,10})(?:[.,](\d+)|(\d{3})(?:\d{3}){0,2}(?:\.\d+)?)?$/;
 const CLOCK =
-  /^(.{6,32}?)(?:T|:|,?\s+)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*([AP]M)?\s*(Z|UTC|GMT)?\s*(?:([+-])(\d\d):?(\d\d)?(?: [A-Z]{3,5})?)?$/i;
+  /^(.{6,32}?)(?:T|:| @ |,?\s+)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*([AP]M)?\s*(Z|UTC|GMT)?\s*(?:([+-])(\d\d):?(\d\d)?(?: [A-Z]{3,5}| \(.+\))?)?$/i;
 const UTC_TIME = /^2\d{3}-\d\d-\d\dT(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,9})?Z$/;
 const YEAR_FIRST = /^(\d{4})[-/.](\d\d?)[-/.](\d\d?)$/;
 const YEAR_LAST = /^(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)$/;
-const NAMED = /^(?:[a-z]+, )?(?:(\d\d?)[-/ ]([a-z]{3,9})|([a-z]{3,9}) (\d\d?),?)[-/ ](\d{4}|\d\d)$/i;
+const NAMED =
+  /^(?:[a-z]+, |(?:mon|tue|wed|thu|fri|sat|sun) )?(?:(\d\d?)[-/ ]([a-z]{3,9})|([a-z]{3,9}) (\d\d?),?)[-/ ](\d{4}|\d\d)$/i;
 /** A spreadsheet's count of days, with the time of day as its fraction. */
 const SERIAL = /^(\d{5}|2958465|\d\d[,.'’\s]\d{3}(?=[.,]))(?:[.,](\d+))?$/;
 /** A spreadsheet's time of day with no date. It writes the first seconds of a day with an exponent. */
@@ -41,7 +42,7 @@ export class TimeReader {
     // Most logs have RFC 3339 in UTC, and most lines the date of the one before, which was checked then.
     if (this.#midnight !== undefined && UTC_TIME.test(text) && text.slice(0, 10) === this.#date)
       return Date.parse(text);
-    const found = text.length <= 64 && CLOCK.exec(text);
+    const found = text.length <= 100 && CLOCK.exec(text);
     if (!found) return this.#readSerial(text);
     const [, date = "", hour, minute, second = "0", fraction, half, utc, sign, zoneHours = "0", zoneMinutes = "0"] =
       found;
