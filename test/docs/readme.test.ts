@@ -15,13 +15,19 @@ test("the middleware limits a signed token's account, and takes no other word fo
   expect({
     named: await statusWith({ "X-Account": "other" }),
     unsigned: await statusWith({ Authorization: `Bearer ${unsigned}` }),
-  }).toEqual({ named: 401, unsigned: 401 });
+    otherCase: (await reader.server.call("/API/hello")).status,
+  }).toEqual({ named: 401, unsigned: 401, otherCase: 404 });
 });
 
 test("the direct call limits each recipient, with the middleware's wrangler.toml", async () => {
   const reader = await inApp();
   await reader.save(blocksOf("README.md", "As Hono middleware"));
   await reader.follow("README.md", "In any Worker");
+  const statusFor = async (to) => (await reader.server.call(`/?to=${to}`)).status;
+  expect({ padded: await statusFor("%20Ana@example.com"), long: await statusFor("a".repeat(201)) }).toEqual({
+    padded: 429,
+    long: 400,
+  });
 });
 
 test("the README installs the file that `npm pack` makes", async () => {
