@@ -73,12 +73,14 @@ test("the login guard counts a user name's failures alone, in any letter case", 
     const right = [], wrong = [];
     while (right.length < 11) right.push(await status("ana", true));
     while (wrong.length < 11) wrong.push(await status(wrong.length % 2 ? "Ana" : "ana", false));
-    console.log(JSON.stringify({ right, wrong, other: await status("luis", true) }));`;
+    const odd = await Promise.all(["ana ", "", "a".repeat(201)].map((user) => status(user, false)));
+    console.log(JSON.stringify({ right, wrong, other: await status("luis", true), odd }));`;
   const { stdout, stderr } = await run(process.execPath, ["--input-type=module", "-e", script], { cwd: reader.cwd });
   expect(stdout && JSON.parse(stdout.trim().split("\n").at(-1)), stderr).toEqual({
     right: Array(11).fill(200),
     wrong: [...Array(10).fill(401), 429],
     other: 200,
+    odd: [429, 400, 400],
   });
 });
 
@@ -116,4 +118,9 @@ test("a change is tried on staging, and checked against production before it is 
   expect(second.stderr).toContain(`Checked against ${production.url}: nothing is lost`);
   expect(second.stdout).not.toContain("staging");
   expect(first.stderr + second.stderr).not.toContain("WARNING");
+});
+
+test("a log is replayed under the default policy", async () => {
+  const { stdout } = await (await inClone()).follow("docs/replay.md", "Try it");
+  expect(stdout).toMatch(/192\.0\.2\.1 +75 +15 +requests/);
 });
