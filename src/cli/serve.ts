@@ -70,10 +70,11 @@ async function run(options: Options): Promise<void> {
   const key = demo && (await makeDemoKey(url, adminToken));
 
   if (options.json) return console.log(JSON.stringify({ url, origin, admin_token: madeToken, key }));
-  console.log(`Esclusa is listening on ${url}, in front of ${demo ? "a demo API" : origin}`);
+  const behind = policy.routes.every((route) => route.origin) ? "its named origins" : demo ? "a demo API" : origin;
+  console.log(`Esclusa is listening on ${url}, in front of ${behind}`);
   console.log(`Console:     ${url}/_esclusa/console`);
   if (madeToken) console.log(`Admin token: ${madeToken}`);
-  if (key) console.log(`Demo key:    ${key}\n\n  ${demoCall(policy, url, key)}\n`);
+  if (key) console.log(`Demo key:    ${key}\n${demoCall(policy, url, key)}`);
   else
     console.log(
       `\nMake a key with:\n\n  curl -X POST -H "Authorization: Bearer ${madeToken ?? "$ADMIN_TOKEN"}" ${url}/_esclusa/accounts/acme/keys\n`,
@@ -94,9 +95,11 @@ async function makeDemoKey(url: string, token: string): Promise<string> {
   return ((await made.json()) as { key: string }).key;
 }
 
-/** A call that the policy has a route for. */
+/** A call that the demo API can answer with no body, if the policy has a route for one. */
 function demoCall(policy: Policy, url: string, key: string): string {
-  const { routes, identity } = policy;
+  const { identity } = policy;
+  const routes = policy.routes.filter(({ origin, usage }) => !origin && !usage);
+  if (routes.length === 0) return "";
   const plain = routes.find(({ fixedCost, when }) => fixedCost && !when) ?? routes[0];
   const hello = matchRoute(policy, "GET", "/hello").outcome === "matched";
   const method = hello ? "GET" : (plain?.methods?.[0] ?? "GET");
@@ -107,7 +110,7 @@ function demoCall(policy: Policy, url: string, key: string): string {
       ? `Authorization: Bearer ${key}`
       : `${header === "x-api-key" ? "X-API-Key" : header}: ${key}`;
   const rest = header ? `-H "${credential}" ${url}${path}` : `"${url}${path}?${identity.query}=${key}"`;
-  return `curl ${method === "GET" ? "" : `-X ${method} `}${rest}`;
+  return `\n  curl ${method === "GET" ? "" : `-X ${method} `}${rest}\n`;
 }
 
 function parseOrigin(text: string): string {

@@ -1,4 +1,4 @@
-import { readFile } from "node:fs/promises";
+import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { parse } from "smol-toml";
 import { expect, onTestFinished, test } from "vitest";
@@ -12,6 +12,15 @@ test("with no flags it serves a demo, and the curl line that it prints works", a
   expect(lines.join("\n")).toMatch(/Admin token: \w{48}/);
   const { stdout } = await run("sh", ["-c", lines.find((line) => /curl/.test(line))]);
   expect(JSON.parse(stdout)).toMatchObject({ success: true, account: "demo" });
+});
+
+test("it offers no demo call for a policy whose routes all go to named origins", async () => {
+  const cwd = await scratch();
+  await writeFile(join(cwd, "policy.toml"), '[[routes]]\npaths = ["/*"]\nlimits = []\norigin = "other"\n');
+  const { lines, kill } = await serve([], { env: {}, ready: /Demo key/, cwd });
+  await kill();
+  expect(lines[0]).toContain("in front of its named origins");
+  expect(lines.join("\n")).not.toContain("curl");
 });
 
 test("the 61st call is still refused after the process is killed and started again", async () => {
