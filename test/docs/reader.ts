@@ -13,7 +13,7 @@ const SKIPPED = /^(npm ci|npm install|npm run wrangler -- secret put)\b.*\n/gm;
 /** An address that no test owns, or a command that would call Cloudflare. */
 const ELSEWHERE = /https?:\/\/(?!127\.0\.0\.1:)|:(8787|3000)\b|(wrangler(?! dev\b)|run deploy)(?!\.toml|.*--dry-run)/;
 const SERVERS = [
-  { command: /npm start.*\n$/, args: [], ready: /curl/ },
+  { command: /npm start.*\n$/, args: [], ready: /Demo key|curl/ },
   { command: /npx wrangler dev.*\n$/, args: ["--ip", "127.0.0.1", "--inspector-port", "0"], ready: /Ready on/ },
 ];
 const OFFLINE = {
