@@ -7,11 +7,11 @@ const [FIRST, LAST] = ["/message/usage", "/usage"];
 /** The turns of a long tool loop. Those that compact the context are left out of the totals. */
 const ITERATIONS = Array.from({ length: 32 }, (_, index) => `${LAST}/iterations/${index}`);
 
-/** A message's blocks, those in a tool's result, and those in a document. */
-const BLOCKS = ["/messages/content", "/messages/content/content"].flatMap((block) => [
-  block,
-  `${block}/source/content`,
-]);
+/** A message's blocks, those in a tool's result and in its search results, and those in a document. */
+const BLOCKS = ["/messages/content", "/messages/content/content", "/messages/content/content/content"].flatMap(
+  (block) => [block, `${block}/source/content`],
+);
+const TOOLS = ["/tools", "/messages/content/tool/definition"];
 
 /** The Messages API. */
 export const anthropic: ModelApi = {
@@ -29,12 +29,12 @@ export const anthropic: ModelApi = {
     { extra: "tiers", at: ["/fallbacks"] },
     {
       extra: "tools",
-      at: ["/tools/type", "/messages/content/tool/definition/type"],
-      unless: /^(custom|mcp_toolset|(bash|browser|computer|memory|text_editor|tool_search|web_fetch)_\w+)$/,
+      at: TOOLS.map((tool) => `${tool}/type`),
+      unless: /^(custom|mcp_toolset|(bash|browser|computer|memory|text_editor|tool_search|wait|web_fetch)_\w+)$/,
     },
     {
       extra: "long_cache",
-      at: ["", "/system", "/tools", ...BLOCKS].map((block) => `${block}/cache_control/ttl`),
+      at: ["", "/system", ...TOOLS, ...BLOCKS].map((block) => `${block}/cache_control/ttl`),
       unless: /^5m$/,
     },
     { extra: "stored", at: ["/container", "/thread/previous_message_id", "/messages/content/file_id"] },

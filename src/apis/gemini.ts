@@ -19,6 +19,9 @@ const PAID_TOOLS = [
   ...["googleSearch", "googleSearchRetrieval", "googleMaps", "enterpriseWebSearch"],
   ...["exaAiSearch", "parallelAiSearch", "retrieval"],
 ];
+const FILES = ["/contents", "/systemInstruction", "/contents/parts/functionResponse"]
+  .flatMap((holder) => within(`${holder}/parts`, "fileData"))
+  .flatMap((file) => spellings("fileUri").map((key) => `${file}/${key}`));
 /** Any other file is fetched with the request's credential. */
 const PUBLIC_URL = /^https:\/\/(?![^/]*google)[\w.-]+\//i;
 const ENDINGS = ["/candidates/0/finishReason", "/promptFeedback/blockReason"];
@@ -42,7 +45,7 @@ export const gemini: ModelApi = {
     { extra: "tiers", at: spellings("/serviceTier"), unless: /^(unspecified|standard|flex)$/i },
     { extra: "tools", at: PAID_TOOLS.flatMap((tool) => within("/tools", tool)) },
     { extra: "stored", at: [...spellings("/cachedContent"), ...within("/tools", "fileSearch")] },
-    { extra: "stored", at: within("/contents/parts/fileData", "fileUri"), unless: PUBLIC_URL },
+    { extra: "stored", at: FILES, unless: PUBLIC_URL },
   ]),
   responsePointers: [PROMPT, TOOL_RESULTS, CACHED, CANDIDATES, THOUGHTS, ...ENDINGS, "/error"],
   deltas: ["parts/text", "args/*", "executableCode/code"],

@@ -18,20 +18,26 @@ const REPORTS = [
   total: `${usage}/total_tokens`,
 }));
 
+/** A tool is in the request's list, or in an item of the input that adds or replaces one. */
+const inTools = (...fields: string[]): string[] =>
+  ["/tools", "/input/tools", "/input/tools/add/definition", "/input/tools/replace/definition"].flatMap((tool) =>
+    fields.map((field) => `${tool}/${field}`),
+  );
+
 const findSigns = finderOf([
   { extra: "tiers", at: ["/service_tier"], unless: /^(auto|default|flex)$/ },
   {
     extra: "tools",
-    at: ["/tools/type", "/input/tools/type"],
-    unless: /^(function|custom|namespace|tool_search|mcp|apply_patch|(local_)?shell|computer(_use_preview)?)$/,
+    at: inTools("type"),
+    unless: /^(function|custom|namespace|tool_search|mcp|clock|apply_patch|(local_)?shell|computer(_use_preview)?)$/,
   },
-  { extra: "tools", at: ["/tools/environment/type", "/input/tools/environment/type"], unless: /^local$/ },
+  { extra: "tools", at: inTools("environment/type"), unless: /^local$/ },
   { extra: "tools", at: ["/web_search_options"] },
   { extra: "long_cache", at: ["/prompt_cache_options/ttl"], unless: /^30m$/ },
   { extra: "stored", at: ["/previous_response_id", "/conversation", "/prompt/id", "/messages/audio/id"] },
   { extra: "stored", at: ["/messages/content/file/file_id", "/input/content/file_id", "/input/output/file_id"] },
-  { extra: "stored", at: ["/tools/vector_store_ids", "/tools/container/file_ids", "/tools/environment/container_id"] },
-  { extra: "stored", at: ["/tools/container"], only: /./ },
+  { extra: "stored", at: inTools("vector_store_ids", "container/file_ids", "environment/container_id") },
+  { extra: "stored", at: inTools("container"), only: /./ },
   { extra: "stored", at: ["/input/type"], only: /^item_reference$/ },
 ]);
 
@@ -72,9 +78,9 @@ export const openai: ModelApi = {
     ...CHAT_LIMITS,
     RESPONSES_LIMIT,
   ],
-  media: ["image_url/url", "input_audio/data"].concat(
+  media: ["image_url/url", "audio_url/url", "video_url/url", "input_audio/data"].concat(
     ["file", "content", "output"].flatMap((parent) =>
-      ["image_url", "file_data", "file_id", "file_url"].map((key) => `${parent}/${key}`),
+      ["image_url", "audio_url", "video_url", "file_data", "file_id", "file_url"].map((key) => `${parent}/${key}`),
     ),
   ),
   ask(request) {

@@ -64,6 +64,16 @@ describe("an extra is refused unless its route allows it", () => {
     ["chat", "web_search_options", { web_search_options: {} }],
     ["responses", "image_generation", { tools: [...Array(200).fill(own), { type: "image_generation" }, own] }],
     ["responses", "container_auto", { tools: [{ type: "shell", environment: { type: "container_auto" } }] }],
+    [
+      "responses",
+      "web_search",
+      { input: [{ type: "configuration_update", tools: { add: [{ definition: { type: "web_search" } }] } }] },
+    ],
+    [
+      "messages",
+      "1h",
+      { messages: saying({ type: "tool_addition", tool: { definition: { cache_control: { ttl: "1h" } } } }) },
+    ],
     ["responses", "12h", { prompt_cache_options: { ttl: "12h" } }],
     ["messages", "speed", { speed: "fast" }],
     ["messages", "fallbacks", { fallbacks: [{ model: "larger" }] }],
@@ -104,6 +114,7 @@ describe("under a shared credential, what the provider stores is refused unless 
       "fileUri",
       { contents: [{ fileData: { fileUri: "https://generativelanguage.googleapis.com/v1beta/files/a" } }] },
     ],
+    ["gemini", "fileUri", { config: { systemInstruction: { parts: [{ fileData: { fileUri: "gs://bucket/a" } }] } } }],
     ["gemini", "cachedContent", { config: { cachedContent: "cachedContents/1" } }],
   ])("%s: %s", async (name, cause, fields) => {
     await isRefused(name, "/shared", fields, cause);
@@ -127,7 +138,10 @@ test.each([
   ["responses", { previous_response_id: null, tools: [{ ...own, parameters: lookalike }] }],
   ["responses", { input: [{ id: "fc_1", type: "function_call" }, "a", [1, 2], { id: "msg_1", role: "assistant" }] }],
   ["messages", { tools: [{ name: "look" }], messages: saying({ type: "tool_use", input: lookalike }) }],
-  ["messages", { cache_control: { type: "ephemeral", ttl: "5m" }, tools: [{ type: "bash_20250124" }] }],
+  [
+    "messages",
+    { cache_control: { type: "ephemeral", ttl: "5m" }, tools: [{ type: "bash_20250124" }, { type: "wait_20261101" }] },
+  ],
   ["chat", { messages: saying({ type: "input_audio", input_audio: { data: "AAAA" } }) }],
   ["gemini", { contents: [{ fileData: { fileUri: "https://example.com/report.pdf" } }] }],
   ["gemini", { contents: [{ inlineData: { mimeType: "image/png", data: "AAAA" } }] }],
