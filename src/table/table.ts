@@ -4,8 +4,8 @@ const SEPARATORS = [",", ";", "\t", "|"];
 /** How many lines a quoted cell may span. */
 const MAX_ROW_LINES = 100;
 
-/** Matches a cell that names no column. It spares most rows the slower test for a header. */
-const DATA = /^\d|\d{4}/;
+/** Matches a cell that names no column: a number, a time, a path, or a long word with digits in it, as a key is. */
+const DATA = /^[\d/]|^(?=\S{16})\S*\d[a-z]/i;
 
 /** How many of the wanted columns a line with these names has. */
 type Score = (names: string[]) => number;
@@ -136,7 +136,10 @@ export class Table {
       .filter(({ number }) => number < this.header.line)
       .map(({ number, text }) => ({ number, cells: this.#split(text).cells }))
       .filter(({ cells }) => cells.filter(Boolean).length > 1);
-    const other = above.slice(0, -1).find(({ cells }) => this.#isHeader(cells));
+    // A title such as `Account,Acme,Team,Red` has as many values as names.
+    const isMostlyNames = (cells: string[]): boolean =>
+      2 * this.#score(cells.map(columnName)) > cells.filter(Boolean).length;
+    const other = above.slice(0, -1).find(({ cells }) => this.#isHeader(cells) && isMostlyNames(cells));
     if (other) throw twoTables(other.number, this.header.line);
   }
 

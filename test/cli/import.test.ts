@@ -76,6 +76,11 @@ test("a key that another account has is named, and the rest are imported", async
   expect(JSON.parse(stdout)).toMatchObject({ imported: 1, problems: [{ line: 2 }] });
 });
 
+test("a row whose values spell the names of columns is no header", async () => {
+  const rows = "account,key,name,scopes\nglobex,sk_live_Hn5vR8cY1dFs6Ju,API key,user\nuser,sk_live_0a1b2c3d4e,token,";
+  expect(await json("keys", "import", await fileOf(rows))).toMatchObject({ imported: 2 });
+});
+
 test("a 503 is tried again", async () => {
   await gateway.faults({ object: "account:shaky", op: "addKey", kind: "throw", overloaded: true, times: 2 });
   expect(await json("keys", "import", await fileOf("account,key\nshaky,sk_shaky"))).toMatchObject({ imported: 1 });
@@ -89,6 +94,7 @@ test.each([
   ["account,key,Key\na,b,c", "two columns"],
   ["account,key\n", "no keys"],
   ["account,key\na,sk_a\nkey,account\nsk_b,b", "Lines 1 and 3 are headers with different columns"],
+  ["account,key,notes\na,sk_a,\nkey,account,notes 2026\nsk_b,b,", "Lines 1 and 3 are headers with different columns"],
   ["account,key\na,sk_a\ntoken,customer\nsk_b,b", "Lines 1 and 3 are headers with different columns"],
   ["account,key\na,sk_a\naccount,key,plan\nb,sk_b,pro", "Lines 1 and 3 are headers with different columns"],
 ])("a file that cannot be read says why (%#)", async (contents, cause) => {

@@ -17,6 +17,10 @@ test.each([
     [2, 0, 1].map((second) => prefix + access(second)).join("\n"),
   ]),
   [
+    "titles that have the names of columns",
+    `Account,Acme,Team,Red\nExported by,ops\ntime,account,team\n${[2, 0, 1].map((second) => `2024-03-15T10:00:0${second}Z,192.0.2.1,`).join("\n")}`,
+  ],
+  [
     "Go's times",
     `time,account\n${[2, 0, 1].map((second) => `2024-03-15 10:00:0${second} +0000 UTC,192.0.2.1`).join("\n")}`,
   ],
