@@ -16,18 +16,23 @@ export interface Lowering {
 export function includedUnder(limit: number, deposited: number, lowerings?: Lowering[]): number {
   if (!lowerings) return limit;
   const covers: Lowering[] = [];
-  // Only deposits beyond those of the time add to a cover, so that undoing a negative one adds nothing.
+  // Only later deposits add to a cover, and none that undoes a negative one.
   const best = (least: number, paid: number): number =>
-    Math.max(least, ...covers.map((cover) => cover.used + Math.max(0, paid - cover.deposited)));
+    Math.max(least, ...covers.map((cover) => cover.used + Math.max(0, paid - Math.max(0, cover.deposited))));
   for (const fall of lowerings)
     covers.push({ ...fall, used: Math.min(fall.used + fall.held, best(fall.from, fall.deposited)) });
   return best(limit, deposited);
 }
 
-/** Past the bound, the second fall becomes part of the third, at the costs that are known now. */
+/** Past the bound, the fall that differs least from the next becomes part of it, at the costs that are known now. */
 export function withLowering(lowerings: Lowering[] = [], next: Lowering): Lowering[] {
-  if (lowerings.length < MAX_LOWERINGS) return [...lowerings, next];
-  const third = lowerings[2] as Lowering;
-  const from = includedUnder(third.from, third.deposited, lowerings.slice(0, 2));
-  return [...lowerings.toSpliced(1, 2, { ...third, from }), next];
+  const all = [...lowerings, next];
+  if (all.length <= MAX_LOWERINGS) return all;
+  const gaps = lowerings.map(({ from, deposited }, index) => {
+    const later = all[index + 1] as Lowering;
+    return Math.max(0, from - later.from) + Math.abs(deposited - later.deposited);
+  });
+  const index = gaps.indexOf(Math.min(...gaps));
+  const [earlier, later] = all.slice(index) as [Lowering, Lowering];
+  return all.toSpliced(index, 2, { ...later, from: includedUnder(later.from, later.deposited, [earlier]) });
 }

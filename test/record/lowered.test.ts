@@ -82,7 +82,9 @@ test("a deposit after the fall buys more than was covered already", async () => 
 });
 
 test.each([1, 20])("%d more falls leave a job's cover and an unspent deposit as they were", async (falls) => {
-  const account = await accountUnder(daily(100_000));
+  const account = await accountUnder(daily(200_000));
+  await account.spend(0);
+  await account.lowerTo(100_000);
   const job = await account.reserve(500);
   await account.lowerTo(1000);
   await account.deposit(50_000);
@@ -108,6 +110,16 @@ test("undoing a negative deposit gives nothing extra", async () => {
   for (const amount of [-100_000, 100_000]) await account.deposit(amount);
   await account.spend(100_000);
   expect(await account.bill()).toMatchObject({ included: 100_000, overage: 80_000 });
+});
+
+test("nor does it after a fall", async () => {
+  const account = await accountUnder(daily(100_000));
+  await account.spend(80_000);
+  await account.deposit(-10_000);
+  await account.lowerTo(1000);
+  await account.deposit(10_000);
+  await account.spend(10_000);
+  expect(await account.bill()).toMatchObject({ included: 80_000, overage: 10_000 });
 });
 
 test("a fall that comes with a new period covers the last job from before", async () => {
