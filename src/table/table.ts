@@ -4,11 +4,12 @@ const SEPARATORS = [",", ";", "\t", "|"];
 /** How many lines a quoted cell may span. */
 const MAX_ROW_LINES = 100;
 
-/** Matches a cell that names no column: a number, a time, a path, or a long word with digits in it, as a key is. */
-const DATA = /^[\d/]|^(?=\S{16})\S*\d[a-z]/i;
+/** Matches a cell that names no column: a path, a number, or text with as many digits as a time or a key has. */
+const DATA = /^\/|^[\d.,]+$|\d{5}|\d\D+\d+\D+\d/;
 
 /** How many of the wanted columns a line with these names has. */
 type Score = (names: string[]) => number;
+type NamesTest = (names: string[]) => boolean;
 
 export interface Row {
   /** The number of the row's first line. */
@@ -39,9 +40,10 @@ export class Table {
 
   /**
    * Takes the line with the highest `score` as the header, so that title rows are skipped. A line that scores 0 is
-   * no header. Throws if the rows above it are a table too.
+   * no header. Throws if the rows above it are a table too. `isEnough` tells that table's header from a title such as
+   * `Account,Acme,Team,Red`, which lacks a column that every table needs.
    */
-  static find(head: Line[], score: Score): Table | undefined {
+  static find(head: Line[], score: Score, isEnough: NamesTest = () => true): Table | undefined {
     let best: Table | undefined;
     let bestScore = 0;
     for (const line of head.slice(0, HEAD_LINES)) {
@@ -52,7 +54,7 @@ export class Table {
         if (value > bestScore) [best, bestScore] = [table, value];
       }
     }
-    if (best) best.#checkTitles(head);
+    if (best) best.#checkTitles(head, isEnough);
     return best;
   }
 
@@ -131,15 +133,12 @@ export class Table {
   }
 
   /** A header with no row under it may be the upper half of this one, and is passed over like a title. */
-  #checkTitles(head: Line[]): void {
+  #checkTitles(head: Line[], isEnough: NamesTest): void {
     const above = head
       .filter(({ number }) => number < this.header.line)
       .map(({ number, text }) => ({ number, cells: this.#split(text).cells }))
       .filter(({ cells }) => cells.filter(Boolean).length > 1);
-    // A title such as `Account,Acme,Team,Red` has as many values as names.
-    const isMostlyNames = (cells: string[]): boolean =>
-      2 * this.#score(cells.map(columnName)) > cells.filter(Boolean).length;
-    const other = above.slice(0, -1).find(({ cells }) => this.#isHeader(cells) && isMostlyNames(cells));
+    const other = above.slice(0, -1).find(({ cells }) => this.#isHeader(cells) && isEnough(cells.map(columnName)));
     if (other) throw twoTables(other.number, this.header.line);
   }
 

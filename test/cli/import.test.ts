@@ -77,8 +77,10 @@ test("a key that another account has is named, and the rest are imported", async
 });
 
 test("a row whose values spell the names of columns is no header", async () => {
-  const rows = "account,key,name,scopes\nglobex,sk_live_Hn5vR8cY1dFs6Ju,API key,user\nuser,sk_live_0a1b2c3d4e,token,";
-  expect(await json("keys", "import", await fileOf(rows))).toMatchObject({ imported: 2 });
+  const keys = ["sk_live_Hn5vR8cY1dFs6Ju", "sk_9f3a2041c7", "sk_live_abcdefgh20240001"];
+  const rows = [...keys.map((key) => `globex,${key},API key,user`), "user,sk_live_0a1b2c3d4e,token,"];
+  const file = await fileOf(["account,key,name,scopes", ...rows].join("\n"));
+  expect(await json("keys", "import", file)).toMatchObject({ imported: 4 });
 });
 
 test("a 503 is tried again", async () => {
@@ -95,6 +97,14 @@ test.each([
   ["account,key\n", "no keys"],
   ["account,key\na,sk_a\nkey,account\nsk_b,b", "Lines 1 and 3 are headers with different columns"],
   ["account,key,notes\na,sk_a,\nkey,account,notes 2026\nsk_b,b,", "Lines 1 and 3 are headers with different columns"],
+  ...["oauth2ClientName", "2FA", "Q1 2026"].map((name) => [
+    `account,key,notes\na,sk_a,\nkey,account,${name}\nsk_b,b,`,
+    "Lines 1 and 3 are headers with different columns",
+  ]),
+  [
+    "account,key,email,created at,2FA\na,sk_a,,,\naccount,key,email,plan\nb,sk_b,,pro",
+    "Lines 1 and 3 are headers with different columns",
+  ],
   ["account,key\na,sk_a\ntoken,customer\nsk_b,b", "Lines 1 and 3 are headers with different columns"],
   ["account,key\na,sk_a\naccount,key,plan\nb,sk_b,pro", "Lines 1 and 3 are headers with different columns"],
 ])("a file that cannot be read says why (%#)", async (contents, cause) => {

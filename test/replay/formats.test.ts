@@ -21,6 +21,10 @@ test.each([
     `Account,Acme,Team,Red\nExported by,ops\ntime,account,team\n${[2, 0, 1].map((second) => `2024-03-15T10:00:0${second}Z,192.0.2.1,`).join("\n")}`,
   ],
   [
+    "values that spell the names of columns",
+    `time,account,plan,auth\n${[2, 0, 1].map((second) => `"Fri, 15 Mar 2024 10:00:0${second} GMT",192.0.2.1,team,api_key`).join("\n")}`,
+  ],
+  [
     "Go's times",
     `time,account\n${[2, 0, 1].map((second) => `2024-03-15 10:00:0${second} +0000 UTC,192.0.2.1`).join("\n")}`,
   ],
