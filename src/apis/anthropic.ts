@@ -11,7 +11,12 @@ const ITERATIONS = Array.from({ length: 32 }, (_, index) => `${LAST}/iterations/
 const BLOCKS = ["/messages/content", "/messages/content/content", "/messages/content/content/content"].flatMap(
   (block) => [block, `${block}/source/content`],
 );
-const TOOLS = ["/tools", "/messages/content/tool/definition"];
+/** A block may add a tool, and a compaction repeats the changes that it replaced. */
+const TOOL_CHANGES = "/messages/content/tool_changes";
+const TOOLS = ["/tools", "/messages/content/tool/definition", `${TOOL_CHANGES}/tool/definition`];
+const CACHES = ["", "/system", ...TOOLS, TOOL_CHANGES, ...BLOCKS, "/messages/content/content/tool_references"]
+  .map((block) => `${block}/cache_control`)
+  .concat(TOOLS.map((tool) => `${tool}/caching`));
 
 /** The Messages API. */
 export const anthropic: ModelApi = {
@@ -32,11 +37,7 @@ export const anthropic: ModelApi = {
       at: TOOLS.map((tool) => `${tool}/type`),
       unless: /^(custom|mcp_toolset|(bash|browser|computer|memory|text_editor|tool_search|wait|web_fetch)_\w+)$/,
     },
-    {
-      extra: "long_cache",
-      at: ["", "/system", ...TOOLS, ...BLOCKS].map((block) => `${block}/cache_control/ttl`),
-      unless: /^5m$/,
-    },
+    { extra: "long_cache", at: CACHES.map((cache) => `${cache}/ttl`), unless: /^5m$/ },
     { extra: "stored", at: ["/container", "/thread/previous_message_id", "/messages/content/file_id"] },
     { extra: "stored", at: BLOCKS.map((block) => `${block}/source/file_id`) },
   ]),

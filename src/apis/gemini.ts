@@ -19,7 +19,8 @@ const PAID_TOOLS = [
   ...["googleSearch", "googleSearchRetrieval", "googleMaps", "enterpriseWebSearch"],
   ...["exaAiSearch", "parallelAiSearch", "retrieval"],
 ];
-const FILES = ["/contents", "/systemInstruction", "/contents/parts/functionResponse"]
+const FILES = ["/contents", "/systemInstruction"]
+  .flatMap((holder) => [holder, ...within(`${holder}/parts`, "functionResponse")])
   .flatMap((holder) => within(`${holder}/parts`, "fileData"))
   .flatMap((file) => spellings("fileUri").map((key) => `${file}/${key}`));
 /** Any other file is fetched with the request's credential. */
@@ -44,7 +45,7 @@ export const gemini: ModelApi = {
   findExtras: finderOf([
     { extra: "tiers", at: spellings("/serviceTier"), unless: /^(unspecified|standard|flex)$/i },
     { extra: "tools", at: PAID_TOOLS.flatMap((tool) => within("/tools", tool)) },
-    { extra: "stored", at: [...spellings("/cachedContent"), ...within("/tools", "fileSearch")] },
+    { extra: "stored", at: [...spellings("/cachedContent"), ...within("/tools", "fileSearch"), "/tools/retrieval"] },
     { extra: "stored", at: FILES, unless: PUBLIC_URL },
   ]),
   responsePointers: [PROMPT, TOOL_RESULTS, CACHED, CANDIDATES, THOUGHTS, ...ENDINGS, "/error"],

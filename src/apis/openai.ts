@@ -24,6 +24,8 @@ const inTools = (...fields: string[]): string[] =>
     fields.map((field) => `${tool}/${field}`),
   );
 
+const PARTS = ["/messages/content", "/prediction/content", "/input/content", "/input/output"];
+
 const findSigns = finderOf([
   { extra: "tiers", at: ["/service_tier"], unless: /^(auto|default|flex)$/ },
   {
@@ -33,10 +35,16 @@ const findSigns = finderOf([
   },
   { extra: "tools", at: inTools("environment/type"), unless: /^local$/ },
   { extra: "tools", at: ["/web_search_options"] },
-  { extra: "long_cache", at: ["/prompt_cache_options/ttl"], unless: /^30m$/ },
+  {
+    extra: "long_cache",
+    at: ["/prompt_cache_options/ttl", ...PARTS.map((part) => `${part}/prompt_cache_breakpoint/ttl`)],
+    unless: /^30m$/,
+  },
   { extra: "stored", at: ["/previous_response_id", "/conversation", "/prompt/id", "/messages/audio/id"] },
   { extra: "stored", at: ["/messages/content/file/file_id", "/input/content/file_id", "/input/output/file_id"] },
-  { extra: "stored", at: inTools("vector_store_ids", "container/file_ids", "environment/container_id") },
+  { extra: "stored", at: ["/input/file_id", "/input/container_id", "/input/environment/container_id"] },
+  { extra: "stored", at: inTools("vector_store_ids", "container/file_ids", "input_image_mask/file_id") },
+  { extra: "stored", at: inTools("environment/container_id", "environment/file_ids", "environment/skills/skill_id") },
   { extra: "stored", at: inTools("container"), only: /./ },
   { extra: "stored", at: ["/input/type"], only: /^item_reference$/ },
 ]);
@@ -78,8 +86,8 @@ export const openai: ModelApi = {
     ...CHAT_LIMITS,
     RESPONSES_LIMIT,
   ],
-  media: ["image_url/url", "audio_url/url", "video_url/url", "input_audio/data"].concat(
-    ["file", "content", "output"].flatMap((parent) =>
+  media: ["image_url/url", "audio_url/url", "video_url/url", "input_audio/data", "input/result"].concat(
+    ["file", "content", "output", "audio", "frames", "input_image_mask"].flatMap((parent) =>
       ["image_url", "audio_url", "video_url", "file_data", "file_id", "file_url"].map((key) => `${parent}/${key}`),
     ),
   ),

@@ -63,11 +63,15 @@ describe("what is reserved", () => {
     await account.isBilled({ money: 2415 });
   });
 
-  test("1 MB of inline audio in a Response is reserved as one file", async () => {
+  const inline = "A".repeat(1_000_000);
+  test.each([
+    { type: "message", role: "user", content: [{ type: "input_audio", audio_url: `data:audio/wav;base64,${inline}` }] },
+    { type: "image_generation_call", result: inline },
+    { type: "video_read_call_output", output: { audio: { audio_url: inline }, frames: [{ image_url: inline }] } },
+  ])("inline media of 1 MB in a Response's $type is reserved as a file", async (item) => {
     const account = await customer(gateway, 50_000);
-    const content = [{ type: "input_audio", audio_url: `data:audio/wav;base64,${"A".repeat(1_000_000)}` }];
     answers(gateway.origin, wires.responses.plain);
-    const body = { model: "large", input: [{ role: "user", content }], max_output_tokens: 10 };
+    const body = { model: "large", input: [item], max_output_tokens: 10 };
     expect((await account.post("/v1/responses", body)).status).toBe(200);
     await account.isBilled(wires.responses.bill);
   });

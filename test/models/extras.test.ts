@@ -21,6 +21,7 @@ const gateway = sharedGateway(
       ...routes,
       ...under("/allowed", { allow: ["tiers", "tools", "long_cache"] }),
       ...under("/shared", { origin: "provider" }),
+      ...under("/tooled", { origin: "provider", allow: ["tools"] }),
       ...under("/trusting", { origin: "provider", allow: ["stored"] }),
     ],
   },
@@ -75,6 +76,19 @@ describe("an extra is refused unless its route allows it", () => {
       { messages: saying({ type: "tool_addition", tool: { definition: { cache_control: { ttl: "1h" } } } }) },
     ],
     ["responses", "12h", { prompt_cache_options: { ttl: "12h" } }],
+    ["chat", "12h", { messages: saying({ type: "text", text: "a", prompt_cache_breakpoint: { ttl: "12h" } }) }],
+    ["responses", "12h", { input: saying({ type: "input_text", text: "a", prompt_cache_breakpoint: { ttl: "12h" } }) }],
+    ["messages", "1h", { messages: saying({ content: { tool_references: [{ cache_control: { ttl: "1h" } }] } }) }],
+    [
+      "messages",
+      "web_search",
+      {
+        messages: saying({
+          type: "compaction",
+          tool_changes: [{ tool: { definition: { type: "web_search_20250305" } } }],
+        }),
+      },
+    ],
     ["messages", "speed", { speed: "fast" }],
     ["messages", "fallbacks", { fallbacks: [{ model: "larger" }] }],
     ["messages", "advisor", { tools: [{ type: "advisor_20260301", model: "larger" }] }],
@@ -120,6 +134,17 @@ describe("under a shared credential, what the provider stores is refused unless 
     await isRefused(name, "/shared", fields, cause);
     await passes(name, "/trusting", fields);
     await passes(name, "", fields);
+  });
+
+  test.each([
+    ["responses", "file_ids", { tools: [{ type: "shell", environment: { file_ids: ["file-1"] } }] }],
+    ["responses", "skill_id", { tools: [{ type: "shell", environment: { skills: [{ skill_id: "skill_1" }] } }] }],
+    ["responses", "file_id", { tools: [{ type: "image_generation", input_image_mask: { file_id: "file-1" } }] }],
+    ["responses", "container_id", { input: [{ type: "code_interpreter_call", container_id: "cntr_1" }] }],
+    ["responses", "file_id", { input: [{ type: "video_read_call", file_id: "file-1" }] }],
+  ])("where tools are allowed, %s: %s", async (name, cause, fields) => {
+    await isRefused(name, "/tooled", fields, cause);
+    await passes(name, "/allowed", fields);
   });
 
   test("a poll", async () => {
