@@ -1,4 +1,4 @@
-import { columnName, type Table } from "../table/table.ts";
+import { columnName, type HeaderSigns, type Table } from "../table/table.ts";
 
 /** The names that each field's column may have in a header, in order of preference. */
 const SPELLINGS = {
@@ -88,10 +88,13 @@ export function keyColumns(table: Table, ignore: string[]): KeyColumns {
   return { read, ignored, unknown: others.filter((column) => !ignored.includes(column)) };
 }
 
-export function headerScore(names: string[]): number {
-  const found = FIELDS.filter((field) => SPELLINGS[field].some((spelling) => names.includes(columnName(spelling))));
-  return found.includes("account") && (found.includes("key") || found.includes("sha256")) ? found.length : 0;
-}
+export const HEADER_SIGNS: HeaderSigns = {
+  score(names) {
+    const found = FIELDS.filter((field) => SPELLINGS[field].some((spelling) => names.includes(columnName(spelling))));
+    return found.includes("account") && (found.includes("key") || found.includes("sha256")) ? found.length : 0;
+  },
+  required: [...SPELLINGS.key, ...SPELLINGS.sha256].map(columnName),
+};
 
 /** A name with a run of digits may be a key, from a row that has run into the header, so no message shows it. */
 function labelOf(name: string, index: number): string {

@@ -4,7 +4,7 @@ import { HEAD_LINES, readLines } from "../table/lines.ts";
 import { Lookalikes } from "../table/lookalikes.ts";
 import { type Row, Table } from "../table/table.ts";
 import { type CellValue, isCellFault, isEmpty, KeyCells, type KeyState, type Terms } from "./key-cells.ts";
-import { type Column, type Field, headerScore, type KeyColumns, keyColumns, STATE_FIELDS } from "./key-columns.ts";
+import { type Column, type Field, HEADER_SIGNS, type KeyColumns, keyColumns, STATE_FIELDS } from "./key-columns.ts";
 
 const SETTINGS = ["plan", "billing day", "credits used", "region"] as const;
 const KEY_FIELDS = ["account", "id", "name", "team", "expiry", "scopes", "state"] as const;
@@ -57,7 +57,7 @@ export class KeyFile {
     let table: Table | undefined;
     let file: KeyFile | undefined;
     for await (const lines of readLines(path)) {
-      table ??= Table.find(lines, headerScore);
+      table ??= Table.find(lines, HEADER_SIGNS);
       if (!table) break;
       file ??= new KeyFile(table, reading);
       for (const row of table.rows(lines)) file.#add(row);

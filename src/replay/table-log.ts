@@ -12,10 +12,11 @@ export function tableLog(head: Line[], reading: Reading): Format {
     (options[field] ? [options[field]] : SPELLINGS[field]).map(columnName).filter(Boolean),
   );
   const score = (names: string[]): number => wanted.filter((all) => all.some((name) => names.includes(name))).length;
-  const hasTime = (names: string[]): boolean => names.some((name) => wanted[FIELDS.indexOf("time")]?.includes(name));
+  const required = wanted[FIELDS.indexOf("time")] as string[];
   // With no known column, a line of several cells serves as the header, so that the error can list its names.
   const findTable = (): Table | undefined =>
-    Table.find(head, score, hasTime) ?? Table.find(head, (names) => (names.length > 1 ? 1 : 0));
+    Table.find(head, { score, required }) ??
+    Table.find(head, { score: (names) => (names.length > 1 ? 1 : 0), required });
   const table = findTable();
   if (!table)
     throw new Error(

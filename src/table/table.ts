@@ -4,12 +4,16 @@ const SEPARATORS = [",", ";", "\t", "|"];
 /** How many lines a quoted cell may span. */
 const MAX_ROW_LINES = 100;
 
-/** Matches a cell that names no column: a path, a number, or text with as many digits as a time or a key has. */
-const DATA = /^\/|^[\d.,]+$|\d{5}|\d\D+\d+\D+\d/;
+/** Matches a time or a key, which is no column's name: a leading number, a time of day, or a long word with a digit. */
+const VALUE = /^\d+\b|\d:\d\d|^(?=\S{12,}$)\D*\d/;
 
-/** How many of the wanted columns a line with these names has. */
-type Score = (names: string[]) => number;
-type NamesTest = (names: string[]) => boolean;
+/** What a header is known by. */
+export interface HeaderSigns {
+  /** How many of the wanted columns a line with these names has. */
+  score(names: string[]): number;
+  /** The names of the column that has a time or a key in every row, as `columnName` gives them. */
+  required: string[];
+}
 
 export interface Row {
   /** The number of the row's first line. */
@@ -33,37 +37,44 @@ export class Table {
   readonly separator: string;
   readonly header: Row;
   readonly #names: string[];
-  readonly #score: Score;
+  readonly #score: HeaderSigns["score"];
+  readonly #required: number[];
   readonly #quoted: RegExp;
   /** The lines of a row whose quoted cell is still open. */
   #open: Line[] = [];
+  /** A line under the header that is a second header if a row follows it, and otherwise a title or a footer. */
+  #maybeHeader?: Row;
 
   /**
-   * Takes the line with the highest `score` as the header, so that title rows are skipped. A line that scores 0 is
-   * no header. Throws if the rows above it are a table too. `isEnough` tells that table's header from a title such as
-   * `Account,Acme,Team,Red`, which lacks a column that every table needs.
+   * Takes the line with the highest score as the header, so that title rows are skipped. A line that scores 0 is
+   * no header. Throws if the rows above it are a table too.
    */
-  static find(head: Line[], score: Score, isEnough: NamesTest = () => true): Table | undefined {
+  static find(head: Line[], signs: HeaderSigns): Table | undefined {
     let best: Table | undefined;
     let bestScore = 0;
-    for (const line of head.slice(0, HEAD_LINES)) {
+    const lines = head.slice(0, HEAD_LINES);
+    for (const [index, line] of lines.entries()) {
       for (const separator of SEPARATORS) {
-        const table = new Table(line, separator, score);
-        const known = score(table.#names);
-        const value = known && known * 1000 + table.#names.filter(Boolean).length;
+        const table = new Table(line, separator, signs);
+        const known = signs.score(table.#names);
+        if (known === 0) continue;
+        // A title may have as many known names as the header, but its time or key column has no values.
+        const hasValues = lines.slice(index + 1).some(({ text }) => table.#hasValue(table.#split(text).cells));
+        const value = known * 1e6 + (hasValues ? 1e5 : 0) + table.#names.filter(Boolean).length;
         if (value > bestScore) [best, bestScore] = [table, value];
       }
     }
-    if (best) best.#checkTitles(head, isEnough);
+    if (best) best.#checkTitles(head);
     return best;
   }
 
-  private constructor({ number, text }: Line, separator: string, score: Score) {
+  private constructor({ number, text }: Line, separator: string, { score, required }: HeaderSigns) {
     this.separator = separator;
     this.#score = score;
     this.#quoted = new RegExp(` *"([^"]*(?:""[^"]*)*)(" *(?=[${separator}]|$)|$)`, "y");
     this.header = { line: number, cells: this.#split(text).cells };
     this.#names = this.header.cells.map(columnName);
+    this.#required = this.#names.flatMap((name, index) => (required.includes(name) ? [index] : []));
   }
 
   /** The column with the first of these names that the header has. */
@@ -117,28 +128,42 @@ export class Table {
   }
 
   #add(rows: Row[], { number }: Line, cells: string[], fault?: string): void {
+    if (cells.every((cell) => cell === "")) return;
     const header = this.header.cells;
-    if (cells.every((cell) => cell === "") || header.every((name, index) => name === cells[index])) return;
-    if (this.#isHeader(cells)) {
-      if (namesText(cells) === namesText(header)) return;
-      throw twoTables(this.header.line, number);
+    const hasNames = !this.#hasValue(cells) && this.#isNames(cells);
+    if (header.every((name, index) => name === cells[index]) || (hasNames && namesText(cells) === namesText(header))) {
+      this.#maybeHeader = undefined;
+      return;
     }
-    const extra = cells.length > header.length && cells.slice(header.length).some(Boolean);
-    rows.push({ line: number, cells, fault: fault ?? (extra ? "has more cells than the header" : undefined) });
+    const other = this.#maybeHeader;
+    if (other && this.#isRowOf(other.cells, cells)) throw twoTables(this.header.line, other.line);
+    if (hasNames) this.#maybeHeader = { line: number, cells };
+    const isWide = cells.length > header.length && cells.slice(header.length).some(Boolean);
+    const doubt = hasNames ? "looks like a header" : isWide ? "has more cells than the header" : undefined;
+    rows.push({ line: number, cells, fault: fault ?? doubt });
   }
 
-  #isHeader(cells: string[]): boolean {
-    if (cells.some((cell) => DATA.test(cell))) return false;
+  #hasValue(cells: string[]): boolean {
+    return this.#required.some((index) => VALUE.test(cells[index] ?? ""));
+  }
+
+  #isNames(cells: string[]): boolean {
     return this.#score(cells.map(columnName)) > 1;
   }
 
+  /** A title such as `Account,Acme,Team,Red` has the names of columns too, but no values under them. */
+  #isRowOf(header: string[], cells: string[]): boolean {
+    return this.#isNames(header.filter((_, index) => cells[index]));
+  }
+
   /** A header with no row under it may be the upper half of this one, and is passed over like a title. */
-  #checkTitles(head: Line[], isEnough: NamesTest): void {
+  #checkTitles(head: Line[]): void {
     const above = head
       .filter(({ number }) => number < this.header.line)
-      .map(({ number, text }) => ({ number, cells: this.#split(text).cells }))
-      .filter(({ cells }) => cells.filter(Boolean).length > 1);
-    const other = above.slice(0, -1).find(({ cells }) => this.#isHeader(cells) && isEnough(cells.map(columnName)));
+      .map(({ number, text }) => ({ number, cells: this.#split(text).cells }));
+    const other = above.find(({ cells }, index) =>
+      above.slice(index + 1).some((row) => this.#isRowOf(cells, row.cells)),
+    );
     if (other) throw twoTables(other.number, this.header.line);
   }
 

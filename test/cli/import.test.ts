@@ -77,7 +77,7 @@ test("a key that another account has is named, and the rest are imported", async
 });
 
 test("a row whose values spell the names of columns is no header", async () => {
-  const keys = ["sk_live_Hn5vR8cY1dFs6Ju", "sk_9f3a2041c7", "sk_live_abcdefgh20240001"];
+  const keys = ["sk_live_HnvRcYdFs6JuQwErTyUiOpA", "sk_9f3a2041c7", "sk_live_abcdefgh20240001"];
   const rows = [...keys.map((key) => `globex,${key},API key,user`), "user,sk_live_0a1b2c3d4e,token,"];
   const file = await fileOf(["account,key,name,scopes", ...rows].join("\n"));
   expect(await json("keys", "import", file)).toMatchObject({ imported: 4 });
@@ -97,12 +97,12 @@ test.each([
   ["account,key\n", "no keys"],
   ["account,key\na,sk_a\nkey,account\nsk_b,b", "Lines 1 and 3 are headers with different columns"],
   ["account,key,notes\na,sk_a,\nkey,account,notes 2026\nsk_b,b,", "Lines 1 and 3 are headers with different columns"],
-  ...["oauth2ClientName", "2FA", "Q1 2026"].map((name) => [
+  ...["oauth2ClientName", "2FA", "notes 2026-01-31"].map((name) => [
     `account,key,notes\na,sk_a,\nkey,account,${name}\nsk_b,b,`,
     "Lines 1 and 3 are headers with different columns",
   ]),
   [
-    "account,key,email,created at,2FA\na,sk_a,,,\naccount,key,email,plan\nb,sk_b,,pro",
+    "account,key,email,created at,used 2026-01-31\na,sk_a,,,\naccount,key,email,plan\nb,sk_b,,pro",
     "Lines 1 and 3 are headers with different columns",
   ],
   ["account,key\na,sk_a\ntoken,customer\nsk_b,b", "Lines 1 and 3 are headers with different columns"],

@@ -1,5 +1,5 @@
 import { gzipSync } from "node:zlib";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { wholeNumber } from "../../src/table/cells.ts";
 import { TimeReader } from "../../src/table/time.ts";
 import { policyOf, replayed, T, TWO_A_MINUTE } from "./logs.ts";
@@ -172,5 +172,22 @@ test("a stray line of JSON does not change a log's format, and preflights cost n
     requests: 4,
     refused: 0,
     skipped: 1,
+  });
+});
+
+describe("exports that were joined", () => {
+  const row = "2024-03-15T10:00:00Z,acme";
+
+  test("each may have a title that spells the names of columns", async () => {
+    const first = ["Account,Acme,Time,Last 24 hours", "Exported by,ops", "time,account", row];
+    const second = ["Account,Acme,Date,March 2024", "time,account", row, row];
+    expect(await replayed([...first, ...second].join("\n"))).toMatchObject({ requests: 3, skipped: 1 });
+  });
+
+  test.each([
+    ["start_time,account,status", "45366.5,acme,200", "time,account,team,status", `${row},red,200`],
+    ["time,account,team,p50/p95/p99", `${row},red,`, "time,team,account,p50/p95/p99", `${row},red,`],
+  ])("other columns than %s stop the replay", async (...lines) => {
+    await expect(replayed(lines.join("\n"))).rejects.toThrow("Lines 1 and 3 are headers with different columns");
   });
 });
