@@ -15,15 +15,12 @@ export interface Lowering {
 /** How much a period includes after these falls, if its limit is now `limit`, with `deposited` as part of it. */
 export function includedUnder(limit: number, deposited: number, lowerings?: Lowering[]): number {
   if (!lowerings) return limit;
-  const covers: { amount: number; mostPaid: number }[] = [];
-  // Deposits add to a cover only past their highest sum until then, so that undoing a negative one adds nothing.
+  const covers: Lowering[] = [];
+  // Only later deposits add to a cover, and none that undoes a negative one.
   const best = (least: number, paid: number): number =>
-    Math.max(least, ...covers.map(({ amount, mostPaid }) => amount + Math.max(0, paid - mostPaid)));
+    Math.max(least, ...covers.map((cover) => cover.used + Math.max(0, paid - Math.max(0, cover.deposited))));
   for (const fall of lowerings)
-    covers.push({
-      amount: Math.min(fall.used + fall.held, best(fall.from, fall.deposited)),
-      mostPaid: Math.max(covers.at(-1)?.mostPaid ?? 0, fall.deposited),
-    });
+    covers.push({ ...fall, used: Math.min(fall.used + fall.held, best(fall.from, fall.deposited)) });
   return best(limit, deposited);
 }
 

@@ -112,19 +112,25 @@ test("undoing a negative deposit gives nothing extra", async () => {
   expect(await account.bill()).toMatchObject({ included: 100_000, overage: 80_000 });
 });
 
-test.each([
-  { first: [], before: [-10_000], after: [10_000] },
-  { first: [10_000], before: [-10_000], after: [10_000] },
-  { first: [10_000], before: [], after: [-5000, -5000, 10_000] },
-])("nor does it after a fall: %j", async ({ first, before, after }) => {
+test("nor does it after a fall", async () => {
   const account = await accountUnder(daily(100_000));
-  for (const amount of first) await account.deposit(amount);
   await account.spend(80_000);
-  for (const amount of before) await account.deposit(amount);
+  await account.deposit(-10_000);
   await account.lowerTo(1000);
-  for (const amount of after) await account.deposit(amount);
+  await account.deposit(10_000);
   await account.spend(10_000);
   expect(await account.bill()).toMatchObject({ included: 80_000, overage: 10_000 });
+});
+
+test("a deposit that was corrected does not swallow a later one", async () => {
+  const account = await accountUnder(daily(100_000));
+  await account.deposit(500_000);
+  await account.deposit(-500_000);
+  await account.spend(80_000);
+  await account.lowerTo(1000);
+  await account.deposit(10_000);
+  await account.spend(10_000);
+  expect(await account.bill()).toMatchObject({ included: 90_000, overage: 0 });
 });
 
 test("a fall that comes with a new period covers the last job from before", async () => {

@@ -61,12 +61,14 @@ const heldBy = (take) => (take?.held ? take.amount : 0);
 
 /** What these falls keep included, once `paid` has been deposited. */
 function coveredBy(falls, paid) {
-  let [covered, covers, peak] = [0, [], 0];
+  let [covered, covers] = [0, []];
   for (const fall of falls) {
-    const before = Math.max(fall.from, ...covers.map(([amount, then]) => amount + Math.max(0, fall.paid - then)));
-    peak = Math.max(peak, fall.paid);
-    covers = [...covers, [Math.min(fall.used + fall.held, before), peak]];
-    covered = Math.max(covered, covers.at(-1)[0] + Math.max(0, paid - peak));
+    const before = Math.max(
+      fall.from,
+      ...covers.map(([amount, then]) => amount + Math.max(0, fall.paid - Math.max(0, then))),
+    );
+    covers = [...covers, [Math.min(fall.used + fall.held, before), fall.paid]];
+    covered = Math.max(covered, covers.at(-1)[0] + Math.max(0, paid - Math.max(0, fall.paid)));
   }
   return covered;
 }
