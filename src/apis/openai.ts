@@ -86,7 +86,7 @@ export const openai: ModelApi = {
     ...CHAT_LIMITS,
     RESPONSES_LIMIT,
   ],
-  media: ["image_url/url", "audio_url/url", "video_url/url", "input_audio/data", "input/result"].concat(
+  media: ["image_url/url", "audio_url/url", "video_url/url", "input_audio/data"].concat(
     ["file", "content", "output", "audio", "frames", "input_image_mask"].flatMap((parent) =>
       ["image_url", "audio_url", "video_url", "file_data", "file_id", "file_url"].map((key) => `${parent}/${key}`),
     ),

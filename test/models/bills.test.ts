@@ -66,7 +66,6 @@ describe("what is reserved", () => {
   const inline = "A".repeat(1_000_000);
   test.each([
     { type: "message", role: "user", content: [{ type: "input_audio", audio_url: `data:audio/wav;base64,${inline}` }] },
-    { type: "image_generation_call", result: inline },
     { type: "video_read_call_output", output: { audio: { audio_url: inline }, frames: [{ image_url: inline }] } },
   ])("inline media of 1 MB in a Response's $type is reserved as a file", async (item) => {
     const account = await customer(gateway, 50_000);
@@ -74,6 +73,12 @@ describe("what is reserved", () => {
     const body = { model: "large", input: [item], max_output_tokens: 10 };
     expect((await account.post("/v1/responses", body)).status).toBe(200);
     await account.isBilled(wires.responses.bill);
+  });
+
+  test("a program's long result is reserved as text", async () => {
+    const body = { model: "large", input: [{ type: "program_output", result: inline }], max_output_tokens: 10 };
+    const { status, text } = await (await customer(gateway, 50_000)).post("/v1/responses", body);
+    expect({ status, text }).toEqual({ status: 429, text: expect.stringContaining("costs 2500") });
   });
 
   test.each([{ model: "Large" }, { model: "constructor" }, { model: undefined }, { model: "embed" }, { n: "many" }])(
