@@ -1,13 +1,13 @@
 import { iso } from "../events/bodies.ts";
 import { KINDS } from "../limits/kinds.ts";
-import { NEVER } from "../limits/rule.ts";
+import { ceilingOf, NEVER } from "../limits/rule.ts";
 import type { LimitStatus } from "../limits/status.ts";
 import type { Obstacle } from "./views.ts";
 
 /** Says what has to happen, and when it will, before a call fits the limit that refuses it. */
 export function obstacleOf(status: LimitStatus, now: number): Obstacle {
-  const { name, per, unit, cost, limit, used, held, remaining, burst, overageLimit = 0, changesAt = NEVER } = status;
-  const most = (burst ?? limit) + overageLimit;
+  const { name, per, unit, cost, used, held, remaining, overageLimit = 0, changesAt = NEVER } = status;
+  const most = ceilingOf(status) + overageLimit;
   const left = overageLimit > 0 ? Math.max(0, most - used - held) : remaining;
   const [until, endsAt] = endOf(status, most, now);
   return {

@@ -67,4 +67,4 @@ export function sameRule(a: Rule, b: Rule): boolean {
 }
 
 /** The most that a limit allows at once. */
-export const ceilingOf = ({ burst, limit }: Rule): number => burst ?? limit;
+export const ceilingOf = ({ burst, limit }: Pick<Rule, "burst" | "limit">): number => burst ?? limit;
