@@ -1,0 +1,14 @@
+/** A service binding: another Worker, reached with no network. */
+export interface Service {
+  fetch(url: string, init: RequestInit): Promise<Response>;
+}
+
+/**
+ * Makes a call of Esclusa's own. Some firewalls refuse a call with no `User-Agent`, and Cloudflare lets a Worker reach
+ * another of its zone only through a service binding.
+ */
+export function callOut(url: string, init: RequestInit, service?: Service): Promise<Response> {
+  const headers = new Headers(init.headers);
+  headers.set("User-Agent", "esclusa");
+  return service ? service.fetch(url, { ...init, headers }) : fetch(url, { ...init, headers });
+}
