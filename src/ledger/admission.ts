@@ -9,6 +9,7 @@ import { addHoldEnds } from "./requests/hold-ends.ts";
 import { chargeOf, type RequestRecord } from "./requests/record.ts";
 import type { Requests } from "./requests/requests.ts";
 import type { Borrower } from "./shared/borrower.ts";
+import type { Lender } from "./shared/lender.ts";
 import type { LedgerState } from "./state.ts";
 
 /** Decides requests: every limit at once, all or nothing. */
@@ -16,8 +17,11 @@ export class Admission {
   readonly #state: LedgerState;
   readonly #requests: Requests;
   readonly #borrower: Borrower;
+  /** Set at the platform, which decides the requests of public routes itself. */
+  readonly #lender: Lender | undefined;
 
-  constructor(state: LedgerState, requests: Requests, borrower: Borrower) {
+  constructor(state: LedgerState, requests: Requests, borrower: Borrower, lender?: Lender) {
+    this.#lender = lender;
     this.#state = state;
     this.#requests = requests;
     this.#borrower = borrower;
@@ -32,6 +36,8 @@ export class Admission {
     }
     const known = preview ? undefined : this.#requests.find(command.id);
     if (known) return this.#repeat(known, plan);
+    const inTheWay = this.#lender?.makeWay(command, plan.checks, command.limits.version);
+    if (inTheWay) return inTheWay;
     const fits = !plan.checks.some(refuses);
     const shared = fits && plan.shared.length > 0 ? this.#borrower.cover(command, plan, preview) : [];
     if (!Array.isArray(shared)) return shared;

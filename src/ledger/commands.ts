@@ -60,6 +60,8 @@ export interface Admit {
   model?: string;
   /** Its cost is an estimate that an update will confirm or replace. Set only for money, and for limits with alerts. */
   awaitsCost?: true;
+  /** Set by the platform itself: borrowers that it has failed to recall for this request. */
+  unreachable?: string[];
 }
 
 /** A refused call, with enough of it to ask again. It has neither `by` nor `scope` if it waited for room in vain. */

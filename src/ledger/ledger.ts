@@ -90,9 +90,10 @@ export class Ledger {
     this.#state = new LedgerState(rows, options, row.head);
     this.borrower = new Borrower(this.#state, name, row.loans);
     this.#requests = new Requests(this.#state, this.borrower, scratch, row.requests);
-    this.#admission = new Admission(this.#state, this.#requests, this.borrower);
     this.#settlement = new Settlement(this.#state, this.#requests, this.borrower);
     this.#lender = new Lender(this.#state);
+    const lender = this.#isOwner ? this.#lender : undefined;
+    this.#admission = new Admission(this.#state, this.#requests, this.borrower, lender);
     this.#leases = new Leases(this.#state);
     this.#admin = new AdminCommands(this.#state);
     this.#history = new HistoryCommands(this.#state, this.#requests);
@@ -142,7 +143,7 @@ export class Ledger {
 
   abandon(command: Command): void {
     if (command.op === "admit" || command.op === "check") this.borrower.finish(command.id);
-    else this.#lender.finish(command);
+    this.#lender.finish(command);
   }
 
   /** When the object should wake with no call, or `NEVER`. */

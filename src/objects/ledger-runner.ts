@@ -41,6 +41,8 @@ export class LedgerRunner {
   readonly #reporter: Reporter;
   readonly #sender: EventSender;
   readonly #gauge = new LoadGauge();
+  /** The recalls that are under way, by borrower. Commands that wait together share them. */
+  readonly #recalls = new Map<string, Promise<Result | undefined>>();
   /** An address's object deletes itself once it is as good as new. */
   readonly #isForgettable: boolean;
   #ledger: Ledger | undefined;
@@ -252,9 +254,14 @@ export class LedgerRunner {
         return learnt?.outcome === "unavailable" ? learnt : undefined;
       }
       case "recall": {
-        const recalling = command as Command<"report" | "collect">;
+        const recalling = command as Command<"report" | "collect" | "admit">;
+        const send = (borrower: string): Promise<Result | undefined> =>
+          within(RECALL_TIMEOUT_MS, ask(borrower, { op: "recall", owner: runtime.name })).finally(() =>
+            this.#recalls.delete(borrower),
+          );
         const recall = async (borrower: string): Promise<void> => {
-          const result = await within(RECALL_TIMEOUT_MS, ask(borrower, { op: "recall", owner: runtime.name }));
+          if (!this.#recalls.has(borrower)) this.#recalls.set(borrower, send(borrower));
+          const result = await this.#recalls.get(borrower);
           if (result?.outcome !== "done") recalling.unreachable = [...(recalling.unreachable ?? []), borrower];
         };
         await Promise.all(step.borrowers.map(recall));

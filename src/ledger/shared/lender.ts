@@ -2,13 +2,13 @@ import type { Counter } from "../../limits/counter.ts";
 import { awaitsStatus, type Definition, type PenaltyTerms, storedName } from "../../limits/definition.ts";
 import { isRate } from "../../limits/kinds.ts";
 import { ceilingOf, sameRule } from "../../limits/rule.ts";
-import { check, countRefusal, expectStatus, refusalOf, refuses, statusOf } from "../checks.ts";
+import { type Check, check, countRefusal, expectStatus, refusalOf, refuses, statusOf } from "../checks.ts";
 import type { RemoteStep, Result } from "../commands.ts";
-import { type Decision, overloaded, unavailable } from "../decision.ts";
+import { type Decision, overloaded, type Unavailable, unavailable } from "../decision.ts";
 import { under } from "../rows.ts";
-import { isEnforced } from "../rules.ts";
+import { type InForce, isEnforced } from "../rules.ts";
 import type { LedgerState } from "../state.ts";
-import { type LoanTerms, limitOfLoan, type Report, type Statuses } from "./messages.ts";
+import { type LoanTerms, limitOfLoan, loanKey, type Report, type Statuses } from "./messages.ts";
 import { type CountedLoan, countersFor, countRate, countTotal, type KnownLoan } from "./reported.ts";
 
 /** Each open borrower may have to be called before a refusal, so their number is bounded. */
@@ -27,6 +27,17 @@ interface Account {
 }
 
 type Holder = { borrower: string; loan: KnownLoan };
+
+/** One of the limits that some requests ask for, with the version of their policy. */
+type Asked = Pick<CountedLoan, "key" | "limit" | "counter"> & { version: number };
+
+/** What one request asks for, by `loanKey`. */
+type Demand = Record<string, number>;
+
+/** A command that may have to wait for recalls. */
+type Recalling = { unreachable?: string[] };
+
+const LENT_AWAY = overloaded("the rest of a shared limit is lent to an account that does not answer");
 
 /**
  * Makes a `loan/` row of a backup that began at `startedAt` fit for its restored account. The backup may lack the
@@ -75,7 +86,11 @@ export class Lender {
     Object.assign(account, { number: report.number, answered: false });
     // A borrower that still has slack may itself be recalled, so it must not wait for others.
     const mayWait = sent.every(({ totals }) => totals.slack === 0);
-    const recall = this.#recall(report, mayWait ? sent.flatMap((each) => this.#inTheWay(report, each)) : []);
+    const asked = sent.map((each) => ({ ...each, version: each.totals.version }));
+    const demands = report.asks.map(({ amounts }) =>
+      Object.fromEntries(Object.entries(amounts).map(([key, { used, held }]) => [key, used + held])),
+    );
+    const recall = this.#recall(report, mayWait ? this.#inTheWay(report.life, asked, demands) : []);
     const answer = recall ?? {
       outcome: "done" as const,
       now,
@@ -93,8 +108,22 @@ export class Lender {
     return answer;
   }
 
+  /**
+   * Makes way for a public route's request, as for a borrower's ask. Once this gives nothing, the counters here can
+   * decide it.
+   */
+  makeWay(command: Recalling, checks: Check[], version: number): RemoteStep | Unavailable | undefined {
+    if (this.#borrowers.size === 0) return undefined;
+    const asked = checks
+      .filter(({ limit }) => isEnforced(limit))
+      .map((each) => ({ ...each, key: loanKey(each.limit.definition), version }));
+    const demand = Object.fromEntries(asked.map(({ key, amount }) => [key, amount]));
+    const recall = this.#recall(command, this.#inTheWay(undefined, asked, [demand]));
+    return recall ?? (!checks.some(refuses) && this.#isLent(undefined, checks) ? LENT_AWAY : undefined);
+  }
+
   /** Has every open borrower report, so that the totals here are exact. */
-  collect(command: { unreachable?: string[] }): Result<"collect"> | RemoteStep {
+  collect(command: Recalling): Result<"collect"> | RemoteStep {
     return this.#recall(command, [...this.#borrowers.values()]) ?? { outcome: "done" };
   }
 
@@ -117,7 +146,7 @@ export class Lender {
     this.#waiting.delete(command);
   }
 
-  #recall(command: { unreachable?: string[] }, holders: { borrower: string }[]): RemoteStep | undefined {
+  #recall(command: Recalling, holders: { borrower: string }[]): RemoteStep | undefined {
     const borrowers = [...new Set(holders.map(({ borrower }) => borrower))].filter(
       (each) => !command.unreachable?.includes(each),
     );
@@ -139,7 +168,7 @@ export class Lender {
    */
   #merge(account: Account, counted: CountedLoan): number {
     const { key, totals, limit, counter } = counted;
-    const { at, used, held, slack, refunded = 0, statuses, version } = totals;
+    const { at, used, held, slack, floor, refunded = 0, statuses, version } = totals;
     const before = account.loans[key]?.at === at ? account.loans[key] : undefined;
     if (!before) this.#withdraw(key, account.loans[key]);
     const excess = this.#state
@@ -149,7 +178,18 @@ export class Lender {
       );
     if (statuses && awaitsStatus(limit.definition)) this.#tellPenalty(limit.definition, statuses, before?.statuses);
     const openUnder = slack > 0 ? ceilingOf(totals.limit.rule) : undefined;
-    account.loans[key] = { at, used, held, slack, refunded, statuses, version, openUnder, takenAt: before?.takenAt };
+    account.loans[key] = {
+      at,
+      used,
+      held,
+      slack,
+      floor,
+      refunded,
+      statuses,
+      version,
+      openUnder,
+      takenAt: before?.takenAt,
+    };
     return excess;
   }
 
@@ -165,15 +205,29 @@ export class Lender {
       );
   }
 
-  /** The other borrowers whose loans must be recalled before this report's asks can be decided. */
-  #inTheWay(report: Report, { key, totals: { version }, limit, counter }: CountedLoan): Holder[] {
-    const amounts = report.asks.map(({ amounts }) => (amounts[key]?.used ?? 0) + (amounts[key]?.held ?? 0));
-    const asked = amounts.filter((amount) => amount <= ceilingOf(limit.rule)).reduce((a, b) => a + b, 0);
-    const holders = this.#holders(report, key, counter);
-    const isTight = this.#room(holders, asked > 0 ? ceilingOf(limit.rule) : Infinity, counter) < asked;
-    // A borrower that had no limit under an earlier policy may have used more than it has said.
-    const isBehind = ({ loan }: Holder): boolean => asked > 0 && loan.openUnder === null && loan.version < version;
-    return holders.filter((holder) => isTight || isBehind(holder)).sort((a, b) => b.loan.slack - a.loan.slack);
+  /** The borrowers, other than `life`, whose loans must be recalled before these requests can be decided. */
+  #inTheWay(life: string | undefined, limits: Asked[], demands: Demand[]): Holder[] {
+    const lent = limits.map((each) => ({ ...each, holders: this.#holders(life, each.key, each.counter) }));
+    const possible = demands.filter((demand) =>
+      lent.every(
+        ({ key, limit, counter, holders }) => !demand[key] || demand[key] <= mostLeft(limit, counter, holders),
+      ),
+    );
+    return lent.flatMap(({ key, version, limit, counter, holders }) => {
+      const asked = possible.reduce((sum, demand) => sum + (demand[key] ?? 0), 0);
+      const isTight = this.#room(holders, asked > 0 ? ceilingOf(limit.rule) : Infinity, counter) < asked;
+      // A borrower that had no limit under an earlier policy may have used more than it has said.
+      const isBehind = ({ loan }: Holder): boolean => asked > 0 && loan.openUnder === null && loan.version < version;
+      return holders.filter((holder) => isTight || isBehind(holder)).sort((a, b) => b.loan.slack - a.loan.slack);
+    });
+  }
+
+  /** Whether a request needs room that is still lent to others than `life`. */
+  #isLent(life: string | undefined, checks: Check[]): boolean {
+    return checks.some(({ limit, amount, counter }) => {
+      const holders = this.#holders(life, loanKey(limit.definition), counter);
+      return isEnforced(limit) && amount > 0 && this.#room(holders, ceilingOf(limit.rule), counter) < amount;
+    });
   }
 
   #decide(
@@ -186,20 +240,16 @@ export class Lender {
     const { now } = state;
     const parts = Object.entries(amounts).map(([key, { used, held }]) => {
       const checked = check(state, (counted.get(key) as CountedLoan).limit, used + held);
-      return { key, used, held, checked, loan: account.loans[key] as KnownLoan };
+      return { used, held, checked, loan: account.loans[key] as KnownLoan };
     });
     if (parts.some(({ checked, loan }) => checked.counter.isPast?.(loan.at))) return null;
-    const statuses = () => parts.map(({ checked }) => statusOf(checked, now));
-    if (parts.some(({ checked }) => refuses(checked))) {
-      for (const { checked } of preview ? [] : parts) countRefusal(checked, now);
+    const checks = parts.map(({ checked }) => checked);
+    const statuses = () => checks.map((checked) => statusOf(checked, now));
+    if (checks.some(refuses)) {
+      for (const checked of preview ? [] : checks) countRefusal(checked, now);
       return refusalOf(statuses());
     }
-    const isLent = ({ key, checked }: (typeof parts)[number]): boolean =>
-      isEnforced(checked.limit) &&
-      checked.amount > 0 &&
-      this.#room(this.#holders(report, key, checked.counter), ceilingOf(checked.limit.rule), checked.counter) <
-        checked.amount;
-    if (parts.some(isLent)) return overloaded("the rest of a shared limit is lent to an account that does not answer");
+    if (this.#isLent(report.life, checks)) return LENT_AWAY;
     for (const { used, held, checked, loan } of preview ? [] : parts) {
       checked.counters.post(checked.limit.definition, now, now, used, held);
       expectStatus(checked, now);
@@ -223,7 +273,7 @@ export class Lender {
       loan.openUnder = null;
       return { ...terms, open: true };
     }
-    const holders = this.#holders(report, key, counter);
+    const holders = this.#holders(report.life, key, counter);
     const most = Math.min(
       want.slack,
       Math.floor(this.#room(holders, ceilingOf(limit.rule), counter) / (holders.length + 4)),
@@ -235,7 +285,7 @@ export class Lender {
   }
 
   /** The other borrowers that have this loan open. A slice of a period that is over is no part of this one. */
-  #holders({ life }: Report, key: string, counter: Counter): Holder[] {
+  #holders(life: string | undefined, key: string, counter: Counter): Holder[] {
     return [...this.#borrowers].flatMap(([other, { borrower, account }]) => {
       const loan = account.loans[key];
       return other !== life && loan?.openUnder !== undefined && !counter.isPast?.(loan.at) ? [{ borrower, loan }] : [];
@@ -267,4 +317,11 @@ export class Lender {
     this.#open ??= new Map(Object.entries(rows.get<Record<string, string>>("borrowers") ?? {}).map(load));
     return this.#open;
   }
+}
+
+/** The most that a recall could find to be left of a limit. */
+function mostLeft({ rule }: InForce, counter: Counter, holders: Holder[]): number {
+  const { used, held } = counter.usage();
+  const mayComeBack = holders.reduce((sum, { loan }) => sum + loan.used + loan.held - (loan.floor ?? 0), 0);
+  return Math.min(ceilingOf(rule), ceilingOf(rule) - used - held + mayComeBack);
 }

@@ -27,6 +27,8 @@ export interface Loan extends LoanTotals {
   /** What was taken since the last report, and the last single amount. */
   taken: number;
   lastAmount: number;
+  /** What was given back of `used` since the last report. */
+  givenBack?: number;
   /** What the owner last said of its usage, less this account's own. */
   others?: Pick<LoanTerms, "used" | "held" | "resetMs">;
 }
@@ -130,9 +132,10 @@ export class Loans {
     if (used > 0 && isRate(loan.limit.definition.type)) this.#noteTake(loan, now, used);
     const more = used + held;
     loan.taken += Math.max(0, more);
+    if (used < 0 && !isRefund) loan.givenBack = (loan.givenBack ?? 0) - used;
     if (!isEnforced(loan.limit) || more === 0) this.need(loan.open ? LAZY : NOW);
-    // With no slice, or past it, the owner's next decision depends on this change.
-    else if (!loan.open || more > loan.slack) this.need(URGENT);
+    // With no slice, past it or below the floor, the owner's next decision depends on this change.
+    else if (!loan.open || more > loan.slack || loan.used + loan.held < (loan.floor ?? 0)) this.need(URGENT);
     else {
       if (!isRefund) loan.slack -= more;
       this.need(loan.slack < loan.most / 2 ? NOW : LAZY);
@@ -172,12 +175,17 @@ export class Loans {
           : undefined;
       // Until the answer comes, only slack keeps a loan open at the owner.
       if (mayWait || !want || (isEnforced(limit) && loan.slack === 0)) this.close(loan);
-      loan.taken = 0;
+      // What is held will come back, and refunds are likely to go on as they have.
+      const floor = used - (loan.givenBack ?? 0);
+      Object.assign(loan, { taken: 0, givenBack: undefined, floor });
       const current = this.#current.has(key) || undefined;
       const takes = this.#takes.get(key)?.map(([takenAt, amount]) => [now - takenAt, amount]);
       this.#takes.delete(key);
       const { slack } = loan;
-      return [key, { limit, version, at, used, held, refunded, refundedSince, statuses, slack, current, want, takes }];
+      return [
+        key,
+        { limit, version, at, used, held, refunded, refundedSince, statuses, slack, floor, current, want, takes },
+      ];
     });
     return Object.fromEntries(entries);
   }

@@ -22,6 +22,8 @@ export interface LoanTotals {
   held: number;
   /** What the borrower may still spend alone. */
   slack: number;
+  /** The borrower reports at once if `used` and `held` together fall below this. */
+  floor?: number;
   /**
    * A rate limit's `used` only grows. This is how much of it was given back, and when the oldest new part was taken.
    */

@@ -9,7 +9,7 @@ import type { LoanTotals, Report, ReportedLoan } from "./messages.ts";
 
 /** A loan as the owner last heard of it. */
 export interface KnownLoan
-  extends Pick<LoanTotals, "at" | "used" | "held" | "slack" | "refunded" | "statuses" | "version"> {
+  extends Pick<LoanTotals, "at" | "used" | "held" | "slack" | "floor" | "refunded" | "statuses" | "version"> {
   /**
    * Set while the borrower may have news that it has not reported: the limit as it has it, or null if that cannot
    * refuse.
