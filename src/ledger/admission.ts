@@ -78,6 +78,8 @@ export class Admission {
     const { now } = this.#state;
     const { checks } = plan;
     const counted = checks.map((checked) => countRefusal(checked, now)).includes(true);
+    for (const { limit } of checks.filter(({ over, limit }) => over && limit.rule.alertBelow !== undefined))
+      this.#state.raiseAlerts(limit.definition, undefined, true);
     const decision = refusalOf(this.#statuses(plan).concat(shared));
     // The caller never sees the refusal of a call that waits, or of a policy in shadow.
     const isSeen = !command.limits.waiting && !command.limits.definitions.some(({ inShadowPolicy }) => inShadowPolicy);

@@ -5,6 +5,7 @@ import { NO_PAGES } from "../limits/paged-queue.ts";
 import { Penalty, type SavedPenalty } from "../limits/penalty.ts";
 import { ceilingOf, type LimitType, NEVER, type Rule, sameCalendar, sameRule } from "../limits/rule.ts";
 import type { Orphan } from "./commands.ts";
+import { findReplaced, type Replaced, withReplaced } from "./rivals.ts";
 import type { Rows } from "./rows.ts";
 
 export interface SavedCounterSet {
@@ -14,6 +15,7 @@ export interface SavedCounterSet {
   resets?: Record<string, number>;
   /** For a renamed limit whose counter is not under its first name alone: the name that each of its names leads to. */
   aliases?: Record<string, string>;
+  replaced?: Replaced[];
 }
 
 /** Where the periods of a set's counters go when they end. `id` is the counter's. */
@@ -52,9 +54,19 @@ export class CounterSet {
   readonly #periods: PeriodKeeper | undefined;
   #resets: Record<string, number> | undefined;
   #aliases: Record<string, string> | undefined;
+  #replaced: Replaced[] | undefined;
+  readonly #onConflict: (name: string) => void;
   #changed = false;
 
-  constructor(rows: Rows, name: string, saved?: SavedCounterSet, periods?: PeriodKeeper) {
+  constructor(
+    rows: Rows,
+    name: string,
+    onConflict: (name: string) => void,
+    saved?: SavedCounterSet,
+    periods?: PeriodKeeper,
+  ) {
+    this.#onConflict = onConflict;
+    this.#replaced = saved?.replaced;
     this.#periods = periods;
     this.#rows = rows;
     this.#name = name;
@@ -74,7 +86,9 @@ export class CounterSet {
     if (limit.storedAs) this.#unite(limit.storedAs, rule, now);
     const name = storedName(limit);
     const id = this.#idOf({ name, type: rule.type, unit: rule.unit });
-    let counter = this.#counters.get(id) ?? this.#create(id, name, rule, now, preview);
+    const known = this.#counters.get(id);
+    const rival = known?.rule.digest === rule.digest ? undefined : this.#swapDefinition(name, rule, now, preview);
+    let counter = known ?? this.#create(id, name, rule, now, preview);
     if (!sameRule(counter.rule, rule)) {
       if (preview) counter = counter.copy();
       else this.#changed = true;
@@ -83,6 +97,7 @@ export class CounterSet {
       if (!preview) this.closePeriods(now);
     }
     counter.advance(now);
+    if (rival) counter.restore(rival);
     return counter;
   }
 
@@ -134,8 +149,9 @@ export class CounterSet {
   }
 
   /** The alerts that a limit has newly reached. `lent` of its usage is only on lease. */
-  takeAlerts(limit: Named, now: number, lent: number): Alert[] {
-    const alerts = this.find(limit, now)?.takeAlerts?.(lent) ?? [];
+  takeAlerts(limit: Named, now: number, lent: number, hasRefused: boolean): Alert[] {
+    const counter = this.find(limit, now);
+    const alerts = (hasRefused ? counter?.takeRefusalAlerts?.() : counter?.takeAlerts?.(lent)) ?? [];
     if (alerts.length > 0) this.#changed = true;
     return alerts;
   }
@@ -160,6 +176,7 @@ export class CounterSet {
     const name = this.#resolve(storedName(limit));
     this.edit(this.counter(limit, rule, now), (counter) => counter.reset(used));
     this.#penalties.get(name)?.reset();
+    this.#replaced &&= this.#replaced.filter((each) => each.name !== storedName(limit));
     this.#resets = { ...this.#resets, [this.#idOf({ ...rule, name })]: reset };
   }
 
@@ -189,7 +206,8 @@ export class CounterSet {
   /** When this set is as good as new, if nothing more is taken. */
   clearsAt(): number {
     const counters = [...this.#counters.values()].map((counter) => counter.clearsAt());
-    return Math.max(0, ...counters, ...[...this.#penalties.values()].map((penalty) => penalty.clearsAt));
+    const others = [...this.#penalties.values(), ...(this.#replaced ?? [])];
+    return Math.max(0, ...counters, ...others.map(({ clearsAt }) => clearsAt));
   }
 
   save(): SavedCounterSet {
@@ -199,6 +217,7 @@ export class CounterSet {
       penalties: Array.from(this.#penalties, ([name, penalty]) => [name, penalty.save()]),
       resets: this.#resets,
       aliases: this.#aliases,
+      replaced: this.#replaced,
     };
   }
 
@@ -210,6 +229,17 @@ export class CounterSet {
     // Format 1 did not always store the unit. Then the type is all that tells credits from money.
     const isSame = !known || (known.unit === undefined ? known.type === type : known.unit === unit);
     return isSame && !this.#counters.has(`${id}:${unit}`) ? id : `${id}:${unit}`;
+  }
+
+  /** Notes the definition that `rule` replaces. Gives what was noted of `rule`'s own, if that is coming back. */
+  #swapDefinition(name: string, rule: Rule, now: number, preview: boolean): Replaced | undefined {
+    const counter = this.findAnyAlgorithm({ ...rule, name }, now);
+    if (!rule.digest || !counter?.rule.digest) return undefined;
+    const rival = findReplaced(this.#replaced, name, rule.digest, now);
+    if (preview) return rival;
+    this.#replaced = withReplaced(this.#replaced, name, counter, now);
+    if (rival) this.#onConflict(rule.name ?? name);
+    return rival;
   }
 
   #resolve(name: string): string {

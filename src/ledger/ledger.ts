@@ -177,6 +177,11 @@ export class Ledger {
     return this.#requests.lapsed.splice(0);
   }
 
+  /** The limits that have come with rival definitions since this was last called. */
+  takeConflicts(): string[] {
+    return this.#state.conflicts.splice(0);
+  }
+
   save(): Changes {
     const changed = this.#state.changed || this.#requests.changed || this.#history.isSaveDue;
     const [head, requests] = [this.#state.save(changed), this.#requests.save(changed)];

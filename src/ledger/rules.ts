@@ -6,6 +6,7 @@ import {
   type Numbers,
   variesByAccount,
 } from "../limits/definition.ts";
+import { isBilled } from "../limits/kinds.ts";
 import { type Rule, UNLIMITED } from "../limits/rule.ts";
 import type { Source } from "../limits/status.ts";
 import { layersOf, type Override, type Overrides, overrideOf } from "./overrides.ts";
@@ -27,7 +28,8 @@ export function inForce(
   const { name, storedAs, type, per, unit, calendarSince, limit, windowMs, burst, period, timeZone, plans } =
     definition;
   const rule: Rule = { type, unit, limit, windowMs, burst, period, timeZone, calendarSince };
-  if (period && isInShadow(definition)) rule.shadow = true;
+  if (isBilled(type) && isInShadow(definition)) rule.shadow = true;
+  if (definition.digest) rule.digest = definition.digest;
   if (storedAs) rule.name = name;
   if (definition.overage) rule.overage = definition.overage;
   // A limit in shadow is not yet something to tell a customer about.

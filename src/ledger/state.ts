@@ -76,6 +76,9 @@ export class LedgerState {
   readonly rows: Rows;
   readonly events: Outbox;
   readonly history: History | undefined;
+  /** The limits that have come with rival definitions. Whoever logs them empties this. */
+  readonly conflicts: string[] = [];
+  readonly #onConflict = (name: string): void => void this.conflicts.push(name);
   readonly #head: Head;
   readonly #own: CounterSet;
   readonly #nonce: string;
@@ -100,7 +103,7 @@ export class LedgerState {
     this.#nonce = nonce;
     this.events = new Outbox(this, sendsEvents, head.events);
     this.history = keepsHistory ? new History(this, this.events, head.history) : undefined;
-    this.#own = new CounterSet(rows, "own", head.counters, this.#periodsOf(undefined));
+    this.#own = new CounterSet(rows, "own", this.#onConflict, head.counters, this.#periodsOf(undefined));
   }
 
   get head(): Readonly<Head> {
@@ -140,17 +143,18 @@ export class LedgerState {
     const known = this.#inUse.get(key);
     if (known) return known.counters;
     const row = `usage/${key}`;
-    const load = (): CounterSet => new CounterSet(this.rows, row, this.rows.get(row), this.#periodsOf(key));
+    const load = (): CounterSet =>
+      new CounterSet(this.rows, row, this.#onConflict, this.rows.get(row), this.#periodsOf(key));
     const counters = this.#cached(row, load) as CounterSet;
     this.#inUse.set(key, { counters, closesAt: counters.closesAt });
     return counters;
   }
 
   /** Stores an event for each alert that a key's limit, or with no key the object's own, has newly reached. */
-  raiseAlerts(limit: Named, key?: string): void {
+  raiseAlerts(limit: Named, key?: string, hasRefused = false): void {
     if (!this.events.isOn) return;
     const lent = key === undefined ? (lentOf(this.#head.leases, limit)?.amount ?? 0) : 0;
-    for (const alert of this.counters(key).takeAlerts(limit, this.now, lent))
+    for (const alert of this.counters(key).takeAlerts(limit, this.now, lent, hasRefused))
       this.events.add({ ...alert, limit: limit.name, unit: limit.unit, key });
   }
 

@@ -1,5 +1,4 @@
 import { inWorker } from "#runtime";
-import type { Definition } from "../limits/definition.ts";
 import type { Policy } from "../policy/policy.ts";
 import { PolicyError, problem } from "../policy/problems.ts";
 
@@ -8,24 +7,18 @@ const CLASH =
 
 /** The definition that each limit name has in one namespace. Objects count by name, so a name can have only one. */
 export class LimitNames {
-  readonly #definitions = new Map<string, string>();
+  readonly #digests = new Map<string, string | undefined>();
   readonly #accepted = new WeakSet<Policy>();
 
   /** Throws a `PolicyError`, and keeps nothing of the policy, if it gives a known name another definition. */
   claim(policy: Policy): void {
     if (this.#accepted.has(policy)) return;
-    const texts = [...policy.limits].map(([name, { definition }]) => [name, textOf(definition)] as const);
-    const clashes = texts.filter(([name, text]) => (this.#definitions.get(name) ?? text) !== text);
+    const digests = [...policy.limits].map(([name, { definition }]) => [name, definition.digest] as const);
+    const clashes = digests.filter(([name, digest]) => (this.#digests.get(name) ?? digest) !== digest);
     if (clashes.length > 0) throw new PolicyError(clashes.map(([name]) => problem(["limits", name], CLASH)));
-    for (const [name, text] of texts) this.#definitions.set(name, text);
+    for (const [name, digest] of digests) this.#digests.set(name, digest);
     this.#accepted.add(policy);
   }
-}
-
-/** The order in which plans and statuses were written makes no difference. */
-function textOf({ plans = {}, countOn, inShadowPolicy: _, ...rest }: Definition): string {
-  const sortedPlans = Object.entries(plans).sort(([a], [b]) => (a < b ? -1 : 1));
-  return JSON.stringify([rest, sortedPlans, countOn?.toSorted()]);
 }
 
 const underDefaultBinding = new LimitNames();

@@ -27,6 +27,13 @@ export interface Marks {
   inShadow?: boolean;
 }
 
+/** What was used at the instant `at`, and when that was to be gone. */
+export interface EarlierUsage {
+  at: number;
+  used: number;
+  clearsAt: number;
+}
+
 export type Take = [at: number, amount: number];
 
 export type Alert =
@@ -57,6 +64,8 @@ export interface Counter {
    * fallen since, and so put no bucket in debt.
    */
   backfill?(takes: Take[], forgivable: number): void;
+  /** Brings back usage that other numbers have let go too soon. */
+  restore(earlier: EarlierUsage): void;
   /** Counts a refused request, under `count_rejected`. */
   addRefused?(amount: number): void;
   /**
@@ -73,6 +82,8 @@ export interface Counter {
   readonly period?: PeriodUsage | undefined;
   /** The alerts that usage has reached since this was last called. `lent` of it is only on lease, and may come back. */
   takeAlerts?(lent: number): Alert[];
+  /** The alerts that follow from its refusing a request. */
+  takeRefusalAlerts?(): Alert[];
   /** A counter in the same state, for a preview that must not change this one. It must not be saved. */
   copy(): Counter;
   /** Whether `at` lies in a calendar period that is over. */

@@ -46,6 +46,8 @@ export interface Definition extends Numbers {
   lease?: true;
   /** By each name that a plan is stored under. */
   plans?: Record<string, Numbers>;
+  /** Set in an app's policy, which has no version. Equal definitions have equal digests. */
+  digest?: string;
 }
 
 /** Some of a policy's limits. An object prefers the highest version that it has seen, but applies version 0 as sent. */
@@ -73,6 +75,16 @@ export interface HoldTerms {
   kind: string;
   ttlMs: number;
   onExpiry: "charge" | "refund";
+}
+
+/** The order in which plans and statuses were written makes no difference. */
+export function digestOf({ plans = {}, countOn, inShadowPolicy: _, ...rest }: Definition): string {
+  const sortedPlans = Object.entries(plans).sort(([a], [b]) => (a < b ? -1 : 1));
+  // FNV-1a, since the runtime's own hashes are asynchronous.
+  let hash = 0x811c9dc5;
+  for (const char of JSON.stringify([rest, sortedPlans, countOn?.toSorted()]))
+    hash = Math.imul(hash ^ char.charCodeAt(0), 0x01000193);
+  return (hash >>> 0).toString(36);
 }
 
 export function storedName({ name, storedAs }: Pick<Definition, "name" | "storedAs">): string {

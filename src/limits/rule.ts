@@ -37,8 +37,10 @@ export interface Rule {
   calendarSince?: number;
   /** When the first of the overrides that gave these numbers ends. */
   until?: number;
-  /** Its limit has a period, and is not enforced. */
+  /** Its limit is billed, and is not enforced. */
   shadow?: boolean;
+  /** That of its definition. */
+  digest?: string;
 }
 
 /** A limit as users read it. */
@@ -62,6 +64,7 @@ export function sameRule(a: Rule, b: Rule): boolean {
     a.alertBelow === b.alertBelow &&
     a.until === b.until &&
     a.shadow === b.shadow &&
+    a.digest === b.digest &&
     sameCalendar(a, b)
   );
 }

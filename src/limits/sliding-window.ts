@@ -1,4 +1,4 @@
-import type { Counter, Take, Usage } from "./counter.ts";
+import type { Counter, EarlierUsage, Take, Usage } from "./counter.ts";
 import { NO_PAGES, PagedQueue, type Pages, type SavedQueue } from "./paged-queue.ts";
 import { NEVER, type Rule } from "./rule.ts";
 
@@ -123,6 +123,11 @@ export class SlidingWindow implements Counter {
       else log.push(entry);
       index++;
     }
+  }
+
+  restore({ used, clearsAt }: EarlierUsage): void {
+    const takenAt = Math.min(this.#now, clearsAt - (this.rule.windowMs as number));
+    if (used > this.#total) this.backfill([[takenAt, used - this.#total]]);
   }
 
   copy(): SlidingWindow {

@@ -1,5 +1,5 @@
 import { nextBoundary, periodStart } from "./calendar.ts";
-import type { Alert, Counter, Marks, PeriodUsage, Usage } from "./counter.ts";
+import type { Alert, Counter, EarlierUsage, Marks, PeriodUsage, Usage } from "./counter.ts";
 import { includedUnder, type Lowering, withLowering } from "./lowering.ts";
 import { NEVER, type Rule, sameCalendar, UNLIMITED } from "./rule.ts";
 
@@ -37,6 +37,8 @@ export interface SavedTally {
   wasAbove?: true;
   /** The amount of that last alert, until the balance is back at it. */
   alertedBelow?: number;
+  /** That alert was for a refusal, and no deposit has come since. */
+  isShort?: true;
 }
 
 /** Nothing stopped what was used in shadow, so it is not billed, and does not push other usage past the limit. */
@@ -100,8 +102,7 @@ export class Tally implements Counter {
   }
 
   usage(): Usage {
-    const { used, held } = this.#state;
-    const limit = this.#limit;
+    const [used, { held }, limit] = [this.#used, this.#state, this.#limit];
     const left = limit - used - held;
     // A balance's `remaining` may be negative, so that remaining, held and used always add up to the deposits.
     const usage: Usage = { limit, used, held, remaining: this.#traits.prepaid ? left : Math.max(0, left) };
@@ -110,7 +111,7 @@ export class Tally implements Counter {
   }
 
   waitMs(amount: number): number {
-    if (amount <= this.#ceiling - this.#state.used - this.#state.held) return 0;
+    if (amount <= this.#ceiling - this.#used - this.#state.held) return 0;
     return this.#traits.freesSoon && amount <= this.#ceiling ? 1 : NEVER;
   }
 
@@ -158,6 +159,14 @@ export class Tally implements Counter {
     return reached.map((percent) => ({ type: "limit.reached", percent, ...period, used }));
   }
 
+  /** A balance that cannot pay for a call is low, whatever it has left. */
+  takeRefusalAlerts(): Alert[] {
+    const { alertBelow: below } = this.rule;
+    if (below === undefined || this.#state.alertedBelow !== undefined) return [];
+    Object.assign(this.#state, { wasAbove: undefined, alertedBelow: below, isShort: true });
+    return [{ type: "balance.low", remaining: this.usage().remaining, below }];
+  }
+
   isPast(at: number): boolean {
     return at < this.#state.start;
   }
@@ -179,6 +188,7 @@ export class Tally implements Counter {
     if (amount < 0) this.#noteLowering(this.#now);
     this.#noteAbove();
     this.#state.deposited += amount;
+    if (amount > 0) this.#state.isShort = undefined;
     this.#noteAbove();
     return true;
   }
@@ -187,9 +197,14 @@ export class Tally implements Counter {
   reset(used: number): void {
     if (used > 0) this.#open(this.rule.shadow);
     const state = this.#state;
-    const inShadow = Math.min(state.inShadow ?? 0, used);
+    const inShadow = this.#traits.prepaid && !this.rule.shadow ? 0 : Math.min(state.inShadow ?? 0, used);
     Object.assign(state, { used, inShadow: inShadow || undefined, estimates: undefined });
     state.lowerings &&= state.lowerings.map((fall) => ({ ...fall, used: Math.min(fall.used, used - inShadow) }));
+  }
+
+  /** The usage has been billed with the period that ended meanwhile, so here it only counts against the limit. */
+  restore({ at, used, clearsAt }: EarlierUsage): void {
+    if (this.isPast(at) && this.#now < clearsAt) this.add(this.#now, used, 0, { inShadow: true });
   }
 
   save(): SavedTally {
@@ -223,6 +238,7 @@ export class Tally implements Counter {
 
   #noteAbove(): void {
     const [{ alertBelow }, state] = [this.rule, this.#state];
+    if (state.isShort) return;
     if (alertBelow !== undefined && this.#unspent >= alertBelow) state.wasAbove = true;
     if (state.alertedBelow !== undefined && this.#unspent >= state.alertedBelow) state.alertedBelow = undefined;
   }
@@ -233,7 +249,13 @@ export class Tally implements Counter {
   }
 
   get #confirmed(): number {
-    return this.#liveEstimates.reduce((left, [, amount]) => left - amount, this.#state.used);
+    return this.#liveEstimates.reduce((left, [, amount]) => left - amount, this.#used);
+  }
+
+  /** What a balance admitted in shadow was never billed, so it counts only while the balance is in shadow. */
+  get #used(): number {
+    const { used, inShadow = 0 } = this.#state;
+    return this.#traits.prepaid && !this.rule.shadow ? used - inShadow : used;
   }
 
   /** An estimate that is still waiting after an hour or two has lost its Worker, and stands as the bill. */

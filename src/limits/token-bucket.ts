@@ -1,4 +1,4 @@
-import type { Counter, Take, Usage } from "./counter.ts";
+import type { Counter, EarlierUsage, Take, Usage } from "./counter.ts";
 import { ceilingOf, NEVER, type Rule } from "./rule.ts";
 
 /**
@@ -112,6 +112,11 @@ export class TokenBucket implements Counter {
       this.#level += taken - forgiven;
     }
     this.advance(now);
+  }
+
+  restore({ used, clearsAt }: EarlierUsage): void {
+    const level = least(BigInt(used) * this.#token, BigInt(clearsAt - this.#now) * this.#rate);
+    if (level > this.#level) this.#level = level;
   }
 
   copy(): TokenBucket {

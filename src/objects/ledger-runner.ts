@@ -106,6 +106,8 @@ export class LedgerRunner {
         const account = subjectOf(this.#runtime.name).id;
         this.#runtime.log({ event: "billed_by_estimate", request_id: id, account, key, route, cost });
       }
+      for (const limit of ledger.takeConflicts())
+        this.#runtime.log({ event: "error", error: "two Workers define one limit differently", limit });
       return value;
     } catch (error) {
       this.#ledger = undefined;

@@ -1,5 +1,6 @@
 import QuickLRU from "quick-lru";
 import type * as z from "zod/mini";
+import { digestOf } from "../limits/definition.ts";
 import { buildLimit, buildNumbers, buildPolicy, buildRoute } from "./build.ts";
 import { compilePattern, type Pattern } from "./pattern.ts";
 import type { Heritage, Limit, Policy, Route } from "./policy.ts";
@@ -56,7 +57,7 @@ export function compileShared(document: unknown, { needsRoutes }: { needsRoutes:
   const text = textOf(document);
   const known = text === undefined ? undefined : compiled.get(text);
   if (known && (known.routes.length > 0 || !needsRoutes)) return known;
-  const policy = compile(document, { needsRoutes });
+  const policy = compile(document, { needsRoutes, inApp: true });
   if (text !== undefined) compiled.set(text, policy);
   return policy;
 }
@@ -85,9 +86,10 @@ interface Options {
   heritage?: Heritage;
   accepted?: boolean;
   needsRoutes?: boolean;
+  inApp?: boolean;
 }
 
-function compile(document: unknown, { version = 0, heritage, accepted, needsRoutes = true }: Options): Policy {
+function compile(document: unknown, { version = 0, heritage, accepted, needsRoutes = true, inApp }: Options): Policy {
   const raw = tableOf(document);
   refuseLarge(raw);
   const parsed = (needsRoutes ? policySchema : directPolicySchema).safeParse(document, { reportInput: true });
@@ -140,6 +142,7 @@ function compile(document: unknown, { version = 0, heritage, accepted, needsRout
       definition.plans = { ...definition.plans, ...Object.fromEntries(storedAs.map((each) => [each, numbers])) };
     }
   }
+  for (const { definition } of inApp ? policy.limits.values() : []) definition.digest = digestOf(definition);
   for (const [index, data] of listOf(raw.routes).entries()) {
     const names = listOf(tableOf(data).limits);
     const limits = [...new Set(names)].flatMap(

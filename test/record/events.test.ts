@@ -24,6 +24,7 @@ const policy = {
     ...Object.keys(quotas).map((name) => ({ paths: [`/${name}`], limits: [name], cost: { credits: { query: "n" } } })),
     ...paidRoutes(["balance", "cap"]),
     { paths: ["/leased"], limits: ["leased"] },
+    { paths: ["/priced"], limits: ["balance"], cost: { money: { query: "money" } } },
     { paths: ["/rate"], limits: ["rate"] },
   ],
 };
@@ -390,4 +391,16 @@ test("with a bad secret, nothing is sent, and the event waits with the cause", a
   await spend("/credits", 80);
   await expect.poll(waiting).toMatchObject([{ error: expect.stringContaining("WEBHOOK_SECRET must be") }]);
   expect(attempts()).toEqual([]);
+});
+
+test("a balance that refuses a call is low, once, until it is topped up", async () => {
+  const { call, deposit, sent } = await watched({ funds: 600 });
+  const cost = async (money) => (await call(`/priced?money=${money}`)).status;
+  expect([await cost(700), await cost(700), await cost(50), await cost(100), await cost(700)]).toEqual([
+    402, 402, 200, 200, 402,
+  ]);
+  expect(await sent("balance.low")).toMatchObject([{ limit: "balance", remaining: 600, alert_below: 500 }]);
+  await deposit("more", 200);
+  expect(await cost(700)).toBe(402);
+  expect(await sent("balance.low")).toMatchObject([{ remaining: 600 }, { remaining: 650 }]);
 });

@@ -17,7 +17,7 @@ export const BUGS = [
     "(index) - this.#now;",
     "(index) - this.#now - 1 || 1;",
   ),
-  bug("held money leaves room", "limits/tally.ts", "this.#state.used - this.#state.held)", "this.#state.used)"),
+  bug("held money leaves room", "limits/tally.ts", "this.#used - this.#state.held)", "this.#used)"),
   bug("a refund lands in the next period", "limits/tally.ts", "if (this.isPast(takenAt)) return;", ""),
   bug("a bucket refunds what has refilled", "limits/token-bucket.ts", "later[0]?.[1] ?? amount", "amount"),
   bug(
@@ -252,7 +252,7 @@ export const BUGS = [
 
   // Addresses.
   bug("an address forgets its usage early", "ledger/ledger.ts", "this.#state.counters().clearsAt()", "0"),
-  bug("an address forgets its block early", "ledger/counter-set.ts", "penalty.clearsAt", "0"),
+  bug("an address forgets its block early", "ledger/counter-set.ts", "...this.#penalties.values(), ", ""),
   bug("an address forgets its requests early", "ledger/ledger.ts", "this.#requests.keptUntil", "0"),
   bug(
     "an idle address stays",

@@ -25,7 +25,7 @@ export interface LimitCharge extends Pick<Definition, "name" | "storedAs" | "typ
   fixed?: number;
   /** For a batch: the most that it takes of the cost. */
   most?: number;
-  /** It is under a period, and was admitted in shadow. */
+  /** It is billed, and was admitted in shadow. */
   inShadow?: true;
   /** No response can give it back. */
   final?: true;
@@ -101,7 +101,7 @@ export function chargeOf(definition: Definition, admission: Priced): LimitCharge
   if (charge.ttlMs !== undefined || !followsCost(definition)) charge.fixed = amountFor(definition, admission);
   else if (amountFor(definition, admission) < (admission.cost[unit] ?? 0))
     charge.most = amountFor(definition, admission);
-  if (definition.period && isInShadow(definition)) charge.inShadow = true;
+  if (isBilled(type) && isInShadow(definition)) charge.inShadow = true;
   if (isFinal(definition)) charge.final = true;
   return charge;
 }
