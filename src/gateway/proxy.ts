@@ -2,11 +2,13 @@ import type { Context } from "hono";
 import { answer } from "../dialects/answer.ts";
 import { isApiDialect } from "../dialects/api-errors.ts";
 import { isFromProxy } from "../identity/address.ts";
+import type { BodyReader } from "../meter/read-ahead.ts";
 import { readsBody } from "../meter/values.ts";
 import { plainStatus } from "../middleware/pricing.ts";
 import type { RequestState } from "../middleware/request-state.ts";
 import { withoutDotSegments } from "../policy/paths.ts";
 import { type Policy, type Route, responseValues } from "../policy/policy.ts";
+import { within } from "../time/within.ts";
 import type { GatewayEnv } from "./env.ts";
 import { rewriteOriginUrls } from "./origin-urls.ts";
 import { BindingError, type Origin, originOf } from "./origins.ts";
@@ -35,11 +37,10 @@ export async function proxy(c: Context<{ Bindings: GatewayEnv }>): Promise<Respo
   const { signal } = c.req.raw;
   const stop = new AbortController();
   const abort = (): void => stop.abort();
-  const timer = setTimeout(abort, route?.originTimeoutMs ?? policy.originTimeoutMs);
   let drain: ReturnType<typeof setTimeout> | undefined;
   const onLeave = (): void => {
-    // The origin bills for work that it has begun, and only its answer says how much.
-    if (route?.drainMs) drain = setTimeout(abort, route.drainMs);
+    // The origin may go on with work that it has begun. Only its answer says when that ends, and what it cost.
+    if (state.drains) drain = setTimeout(abort, state.startDrain());
     else abort();
   };
   // The answer to a hold or a release is still wanted when the client has left: it says what to settle.
@@ -53,7 +54,12 @@ export async function proxy(c: Context<{ Bindings: GatewayEnv }>): Promise<Respo
     const publicUrl = publicUrlOf(c.req.raw, url, policy);
     const headers = forwardedHeaders(c.req.raw, state, origin, publicUrl);
     if (credential) replaceCredential(headers, url, credential, policy.identity);
-    const answered = await send(address, url, c.req.raw, headers, stop.signal);
+    const call = send(address, url, c.req.raw, headers, stop.signal);
+    const answered = await within(route?.originTimeoutMs ?? policy.originTimeoutMs, call);
+    if (!answered) {
+      state.letGo(lateBody(call, stop));
+      return signal.aborted ? new Response(null, { status: CLIENT_LEFT }) : failure(state, 504);
+    }
     if (credential && answered.status === 401) {
       // The body may quote the credential, and the status would tell the client that its own key is wrong.
       answered.body?.cancel().catch(() => {});
@@ -84,12 +90,18 @@ export async function proxy(c: Context<{ Bindings: GatewayEnv }>): Promise<Respo
     // A call that breaks while it is being drained has failed by itself.
     if (signal.aborted && (drain === undefined || stop.signal.aborted))
       return new Response(null, { status: CLIENT_LEFT });
-    return stop.signal.aborted ? failure(state, 504) : failure(state, 502, withoutUrls(String(error)));
+    return failure(state, 502, withoutUrls(String(error)));
   } finally {
-    clearTimeout(timer);
     if (drain !== undefined) clearTimeout(drain);
     signal.removeEventListener("abort", onLeave);
   }
+}
+
+/** The body of an answer that has yet to come. */
+function lateBody(call: Promise<Response>, stop: AbortController): BodyReader {
+  const reader = call.then(({ body }) => (body ?? new Blob([]).stream()).getReader());
+  reader.catch(() => {});
+  return { read: async () => (await reader).read(), cancel: async () => stop.abort() };
 }
 
 function failure(state: RequestState, status: 502 | 504, cause?: string, error = FAILURES[status]): Response {

@@ -21,7 +21,9 @@ import { CertainRefusals } from "./certain-refusals.ts";
 import { EdgeLeases } from "./edge-leases.ts";
 import { RefusalCounts } from "./refusal-counts.ts";
 
-/** This and the timeout of the last try stay under the 30 s that the runtime allows after a response. */
+/** How long the runtime lets a request go on once its response has ended, or its client has left. */
+const AFTER_RESPONSE_MS = 30_000;
+/** This and the timeout of the last try stay under `AFTER_RESPONSE_MS`. */
 const KEEP_TRYING_MS = 25_000;
 const FIRST_PAUSE_MS = 250;
 const LONGEST_PAUSE_MS = 4000;
@@ -64,11 +66,15 @@ export interface Sent {
   retries?: Promise<void>;
 }
 
+/** How long ago the request's client left, or 0. */
+export type SinceLeftMs = () => number;
+
 export interface RetryOptions {
   /** The command is not sent until the tries of this earlier one are over. */
   after?: Promise<Sent>;
   /** Called with the object's answer, whichever try gets it. */
   onStored?: (result: Result) => void;
+  sinceLeftMs?: SinceLeftMs;
 }
 
 export interface Transport {
@@ -163,7 +169,7 @@ export class LimiterClient {
   }
 
   /** Decides a request. If an admission may have happened unseen, it is cancelled. */
-  async admit(object: string, command: Admit, timeoutMs: number): Promise<Decision> {
+  async admit(object: string, command: Admit, timeoutMs: number, sinceLeftMs?: SinceLeftMs): Promise<Decision> {
     const known = this.#refusals.find(object, command);
     if (known) {
       // The object has noted the refusal that this repeats, so it needs only the count.
@@ -180,7 +186,8 @@ export class LimiterClient {
     if ((first as SendFailure).unsent || isFromAnotherRelease(first)) return first;
     const again = first.retryable && !first.overloaded && Date.now() < deadline;
     const decision = again ? await this.ask(object, command, deadline - Date.now()) : first;
-    if (decision.outcome !== "admitted") this.#transport.waitUntil(this.#cancel(object, command.id, first, timeoutMs));
+    if (decision.outcome !== "admitted")
+      this.#transport.waitUntil(this.#cancel(object, command.id, first, triesFor(timeoutMs, sinceLeftMs)));
     return decision.outcome === "unavailable" ? decision : this.#noteSuspension(object, decision);
   }
 
@@ -189,17 +196,17 @@ export class LimiterClient {
     object: string,
     command: MustStore,
     timeoutMs: number,
-    { after, onStored }: RetryOptions = {},
+    { after, onStored, sinceLeftMs }: RetryOptions = {},
   ): Promise<Sent> {
-    const giveUpAt = Date.now() + KEEP_TRYING_MS;
+    const tries = triesFor(timeoutMs, sinceLeftMs);
     const ahead = after && (await after).retries;
-    const first = ahead ? undefined : await this.ask(object, command, timeoutMs);
+    const first = ahead ? undefined : await this.ask(object, command, Math.min(timeoutMs, tries.giveUpAt - Date.now()));
     if (first && first.outcome !== "unavailable") {
       onStored?.(first);
       return {};
     }
     const retries = Promise.resolve(ahead).then(async () => {
-      const result = await this.#keepTrying(object, command, timeoutMs, giveUpAt, first);
+      const result = await this.#keepTrying(object, command, tries, first);
       if (result) onStored?.(result);
     });
     this.#transport.waitUntil(retries);
@@ -223,20 +230,19 @@ export class LimiterClient {
   }
 
   /** If the object is overloaded, this first waits for its late answer, since a refusal needs no cancel. */
-  async #cancel(object: string, id: string, failure: SendFailure<Result>, timeoutMs: number): Promise<void> {
-    const giveUpAt = Date.now() + KEEP_TRYING_MS;
+  async #cancel(object: string, id: string, failure: SendFailure<Result>, tries: Tries): Promise<void> {
     const cancel = { op: "cancel", id } as const;
     if (!this.#cancels.take(object)) return this.#transport.onLost(object, cancel, "too many cancels are waiting");
-    const answer = failure.overloaded ? await pause(OVERLOAD_PAUSE_MS, failure) : undefined;
-    if (!answer || answer.outcome === "admitted") await this.#keepTrying(object, cancel, timeoutMs, giveUpAt);
+    const pauseMs = Math.min(OVERLOAD_PAUSE_MS, (tries.giveUpAt - Date.now()) / 2);
+    const answer = failure.overloaded ? await pause(pauseMs, failure) : undefined;
+    if (!answer || answer.outcome === "admitted") await this.#keepTrying(object, cancel, tries);
   }
 
   /** Resolves to the object's answer, or to undefined if it gave up. `failure` is that of a try already made. */
   async #keepTrying(
     object: string,
     command: MustStore,
-    timeoutMs: number,
-    giveUpAt: number,
+    { timeoutMs, giveUpAt }: Tries,
     failure?: SendFailure<Result>,
   ): Promise<Result | undefined> {
     for (let backOffMs = FIRST_PAUSE_MS; Date.now() < giveUpAt; ) {
@@ -246,13 +252,28 @@ export class LimiterClient {
         if (lateAnswer) return lateAnswer;
         backOffMs = Math.min(LONGEST_PAUSE_MS, backOffMs * 2);
       }
-      const result = await this.ask(object, command, Math.min(timeoutMs, LONGEST_PAUSE_MS));
+      const result = await this.ask(object, command, timeoutMs);
       if (result.outcome !== "unavailable") return result;
       failure = result;
     }
     this.#transport.onLost(object, command, failure?.cause ?? "there was no time left to try");
     return undefined;
   }
+}
+
+interface Tries {
+  /** For each try after the first. */
+  timeoutMs: number;
+  /** No try begins after this. */
+  giveUpAt: number;
+}
+
+/** Tries shrink with the time that the runtime has left for the request, so that a loss is logged before its end. */
+function triesFor(timeoutMs: number, sinceLeftMs?: SinceLeftMs): Tries {
+  const spent = (sinceLeftMs?.() ?? 0) / AFTER_RESPONSE_MS;
+  // A request that has outlived the allowance is on a runtime that has none, as under `esclusa serve`.
+  const share = spent < 1 ? 1 - spent : 1;
+  return { timeoutMs: Math.min(timeoutMs, LONGEST_PAUSE_MS * share), giveUpAt: Date.now() + KEEP_TRYING_MS * share };
 }
 
 function regionOf(commands: Command[]): DurableObjectLocationHint | undefined {

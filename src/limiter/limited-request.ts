@@ -44,6 +44,8 @@ export class LimitedRequest {
   quiet = false;
   /** Whether it may be given back whole, and so is followed even under limits that no response can change. */
   cancellable = false;
+  /** When its client left or its response was cut. The runtime ends the request 30 s later. */
+  protected leftAt: number | undefined;
   readonly #open: OpenRequest[] = [];
 
   constructor(connection: Connection, policy: Policy) {
@@ -69,6 +71,8 @@ export class LimitedRequest {
     return this.#open.length > 0;
   }
 
+  readonly sinceLeftMs = (): number => (this.leftAt === undefined ? 0 : this.connection.clock.now() - this.leftAt);
+
   /** Whether an actual cost is expected to replace the one that it is admitted at in this unit. */
   protected isEstimate(unit: string): boolean {
     const { usage, prices = [] } = this.route ?? {};
@@ -79,6 +83,7 @@ export class LimitedRequest {
   async admit({ object, limits, cost, amounts, caller, model }: Question): Promise<Decision> {
     const { client, clock } = this.connection;
     const timeoutMs = this.policy.limiterTimeoutMs;
+    const { sinceLeftMs } = this;
     const hold = this.route?.hold;
     const command: Admit = { op: "admit", id: this.requestId, limits, cost, amounts, caller, model };
     if (hold && caller) command.hold = { kind: hold.kind, ttlMs: hold.ttlMs, onExpiry: hold.onExpiry };
@@ -87,13 +92,14 @@ export class LimitedRequest {
       command.awaitsCost = true;
     const mayLease = this.route?.leased && caller && !this.cancellable;
     const decision =
-      (mayLease && client.admitOnLease(object, command, timeoutMs)) || (await client.admit(object, command, timeoutMs));
+      (mayLease && client.admitOnLease(object, command, timeoutMs)) ||
+      (await client.admit(object, command, timeoutMs, sinceLeftMs));
     if (decision.outcome === "admitted" && (this.cancellable || command.hold || limits.definitions.some(canChange))) {
       const onStored = ({ retryOf, dropped }: Naming): void => {
         if (retryOf) this.log({ event: "refunded_as_retry", retry_of: retryOf });
         if (dropped) this.log({ event: "error", error: "a settlement that was waiting was dropped", cause: dropped });
       };
-      this.#open.push(new OpenRequest(client, object, command, decision, timeoutMs, { clock, onStored }));
+      this.#open.push(new OpenRequest(client, object, command, decision, timeoutMs, { clock, onStored, sinceLeftMs }));
     }
     return decision;
   }

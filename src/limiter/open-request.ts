@@ -3,7 +3,7 @@ import type { Admitted } from "../ledger/decision.ts";
 import { takesSlot } from "../limits/definition.ts";
 import { type Clock, systemClock } from "../time/clock.ts";
 import type { SendFailure } from "./batcher.ts";
-import type { LimiterClient, Sent } from "./client.ts";
+import type { LimiterClient, Sent, SinceLeftMs } from "./client.ts";
 import { firstProgress, nextProgress, type RequestUpdate } from "./progress.ts";
 
 /** Several, so that one lost renewal does not free a slot. */
@@ -13,6 +13,7 @@ interface Options {
   clock?: Clock;
   /** Called with the object's answer to each update. */
   onStored?: (naming: Naming) => void;
+  sinceLeftMs?: SinceLeftMs;
 }
 
 /** A request that one object has admitted. It renews the request's slots, and sends each change that matters. */
@@ -23,6 +24,7 @@ export class OpenRequest {
   readonly #decision: Admitted;
   readonly #timeoutMs: number;
   readonly #onStored: Options["onStored"];
+  readonly #sinceLeftMs: SinceLeftMs | undefined;
   #progress: Progress;
   #step = 0;
   /** The tries of all steps so far. */
@@ -36,7 +38,7 @@ export class OpenRequest {
     admission: Admit,
     decision: Admitted,
     timeoutMs: number,
-    { clock = systemClock, onStored }: Options = {},
+    { clock = systemClock, onStored, sinceLeftMs }: Options = {},
   ) {
     this.#client = client;
     this.#object = object;
@@ -44,6 +46,7 @@ export class OpenRequest {
     this.#decision = decision;
     this.#timeoutMs = timeoutMs;
     this.#onStored = onStored;
+    this.#sinceLeftMs = sinceLeftMs;
     this.#progress = firstProgress(admission, decision);
     const slots = admission.limits.definitions.filter((limit) => takesSlot(limit, admission.hold !== undefined));
     if (slots.length === 0) return;
@@ -74,6 +77,7 @@ export class OpenRequest {
     const sent = this.#client.sendWithRetry(this.#object, update, this.#timeoutMs, {
       after: endsSlot ? undefined : earlier,
       onStored: (result) => this.#onStored?.(result as Naming),
+      sinceLeftMs: this.#sinceLeftMs,
     });
     this.#sent = endsSlot && earlier ? bothSent(earlier, sent) : sent;
     // An update that only confirms the estimate changes no limit, so no answer waits for it.

@@ -150,7 +150,7 @@ async function serve(c: Context, next: Next, state: RequestState): Promise<Respo
 
   const call = state.priced?.call;
   if (call?.edit && !shadow) await editRequestBody(c, call.edit, call.requestBytes);
-  if (state.route?.drainMs) state.watchClient();
+  if (call && state.drains && !state.verbatim) state.watchClient();
   // A slot outlasts a client that leaves, for as long as the handler or the origin goes on working.
   await next();
   const header = c.res.headers.get("esclusa-cost");

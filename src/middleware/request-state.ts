@@ -1,3 +1,4 @@
+import { waitUntil } from "#runtime";
 import { addressOf, networkOf } from "../identity/address.ts";
 import { objectName } from "../ledger/commands.ts";
 import type { Connection } from "../limiter/connection.ts";
@@ -6,9 +7,11 @@ import { LimitedRequest } from "../limiter/limited-request.ts";
 import type { RequestUpdate } from "../limiter/progress.ts";
 import type { Cost } from "../limits/definition.ts";
 import type { ClaimTerms } from "../meter/budget.ts";
+import { discard } from "../meter/discard.ts";
 import type { HeldBody } from "../meter/held-body.ts";
+import type { BodyReader } from "../meter/read-ahead.ts";
 import type { PricedRequest } from "../meter/request.ts";
-import type { Policy } from "../policy/policy.ts";
+import { hasSlots, type Policy, type Route } from "../policy/policy.ts";
 import type { Dialect } from "../policy/schema.ts";
 import type { EsclusaContext } from "./context.ts";
 
@@ -26,12 +29,13 @@ export class RequestState extends LimitedRequest implements EsclusaContext {
   readonly verbatim: boolean;
   readonly #request: Request;
   #address: string | undefined;
-  #leftAt: number | undefined;
+  #draining: Promise<void> | undefined;
 
   constructor(connection: Connection, policy: Policy, request: Request, verbatim: boolean) {
     super(connection, policy);
     this.#request = request;
     this.verbatim = verbatim;
+    request.signal.addEventListener("abort", () => this.startDrain());
   }
 
   get address(): string {
@@ -53,13 +57,34 @@ export class RequestState extends LimitedRequest implements EsclusaContext {
     return this.route?.dialect ?? this.policy.dialect;
   }
 
-  /** For how long the response may still be read once the client has left, counted from when it did. */
-  get drainMs(): number {
-    const sinceMs = this.#leftAt === undefined ? 0 : this.connection.clock.now() - this.#leftAt;
-    return Math.max(0, (this.route?.drainMs ?? 0) - sinceMs);
+  /** Whether the call to the next handler goes on when its client leaves. */
+  get drains(): boolean {
+    return Boolean(this.route?.drainMs && (this.route.readsOn || this.#takesRoom));
   }
 
-  /** Notes a client that leaves before the next handler has answered. */
+  /** Unlike `hasSlot`, this includes the capacity that a hold has taken. */
+  get #takesRoom(): boolean {
+    return this.isOpen && hasSlots(this.route as Route);
+  }
+
+  /** Notes that nobody waits for the response, if that is news, and returns what is left of the route's `drain`. */
+  startDrain(): number {
+    this.leftAt ??= this.connection.clock.now();
+    return Math.max(0, (this.route?.drainMs ?? 0) - this.sinceLeftMs());
+  }
+
+  /**
+   * Cancels a response that nobody will read. Its source may work on regardless, so a request with slots first reads
+   * it to its end, for up to the route's `drain`, and keeps them meanwhile.
+   */
+  letGo(reader: BodyReader, isDone = false): void {
+    const cancel = (): void => void reader.cancel(undefined).catch(() => {});
+    const drainMs = this.#takesRoom && !isDone ? this.startDrain() : 0;
+    if (drainMs > 0) this.#draining = discard(reader, drainMs, this.connection.clock).then(cancel);
+    else cancel();
+  }
+
+  /** Notes a client that leaves before an app's handler has answered. */
   watchClient(): void {
     const { clock } = this.connection;
     // The runtime may end the request before an app's handler answers, which must not leave the reserved output billed.
@@ -70,12 +95,7 @@ export class RequestState extends LimitedRequest implements EsclusaContext {
       const cost = { ...bill.cost, ...this.declared };
       this.connection.waitUntil(this.report({ cost, estimated: this.noteGuess(cost, Object.keys(bill.cost)) }));
     };
-    const onAbort = (): void => {
-      if (this.answered) return;
-      this.#leftAt = clock.now();
-      if (!this.verbatim) clock.after(this.drainMs, billInput);
-    };
-    this.#request.signal.addEventListener("abort", onAbort);
+    this.#request.signal.addEventListener("abort", () => this.answered || clock.after(this.startDrain(), billInput));
   }
 
   /** Logs a bill whose cost is a guess in some of these units, and tells whether it is one. */
@@ -93,7 +113,12 @@ export class RequestState extends LimitedRequest implements EsclusaContext {
     return this.answered ? this.report({ cost, estimated: false }) : Promise.resolve();
   };
 
-  override report(update: RequestUpdate): Promise<void> {
-    return super.report(update.cost ? { ...update, declared: Object.keys(this.declared) } : update);
+  override report(learnt: RequestUpdate): Promise<void> {
+    const update = learnt.cost ? { ...learnt, declared: Object.keys(this.declared) } : learnt;
+    if (!this.#draining) return super.report(update);
+    // The slots end with the drain. A refund would free a hold's capacity, so that waits too.
+    const waits = this.route?.hold && !update.hold?.id;
+    waitUntil(this.#draining.then(() => super.report(waits ? update : { ended: update.ended })));
+    return waits ? Promise.resolve() : super.report({ ...update, ended: false });
   }
 }

@@ -72,13 +72,14 @@ export class ResponseHolds {
     const release = this.#release;
     this.#release = undefined;
     if (!release || !this.#meets(this.#priced.route.release?.when, !whole)) return;
-    const { account, policy, connection } = this.#state;
+    const { account, policy, connection, sinceLeftMs } = this.#state;
     const actual = whole ? actualCost(this.#priced.route.release?.prices ?? [], this.#source, this.#onFault) : {};
     const cost = { ...release.cost, ...actual };
     await connection.client.sendWithRetry(
       objectName("account", account),
       { op: "settle", target: release.target, cost, waitMs: RELEASE_WAIT_MS, release: true },
       policy.limiterTimeoutMs,
+      { sinceLeftMs },
     );
   }
 

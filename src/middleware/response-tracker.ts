@@ -38,10 +38,9 @@ export class ResponseTracker {
     this.#state = state;
     this.#priced = state.priced as PricedRequest;
     this.#response = response;
-    const { drainMs, hold } = this.#priced.route;
     // Once the client has left, an error says nothing about the work, unless the gateway has waited for the origin's
     // own answer.
-    const isOriginsOwn = state.verbatim && drainMs > 0 && !hold && response.status !== 499;
+    const isOriginsOwn = state.verbatim && state.drains && !this.#priced.route.hold && response.status !== 499;
     this.#ending = {
       status: plainStatus(response.status),
       departed: clientLeft && response.status >= 499 && !isOriginsOwn,
@@ -140,8 +139,11 @@ export class ResponseTracker {
       clock: state.connection.clock,
       silenceMs: state.hasSlot ? this.#priced.route.originTimeoutMs : undefined,
       // A cost or a hold's id may be at the end of the body, so reading goes on without the client.
-      drainMs: () =>
-        reading && !this.#body?.saidDone ? Math.max(state.drainMs, this.#holds.isPending ? LEAST_HOLD_DRAIN_MS : 0) : 0,
+      drainMs: () => {
+        if (!reading || !this.#priced.route.readsOn || this.#body?.saidDone) return 0;
+        return Math.max(state.startDrain(), this.#holds.isPending ? LEAST_HOLD_DRAIN_MS : 0);
+      },
+      letGo: (reader) => state.letGo(reader, this.#body?.saidDone),
       filter,
       gathers: reading && isEventStream(response.headers),
       onChunk: (chunk) => (reading ? this.#body?.feed(chunk) : undefined),

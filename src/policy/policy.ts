@@ -48,8 +48,10 @@ export interface Route {
   /** The model API that gives its cost in `units`, and the model if the request does not choose it. */
   usage?: { api: ApiName; model?: string; units: string[] };
   allow: Extra[];
-  /** How long its response is still read once the client has left. */
+  /** How long a call that has a slot, or that `readsOn`, goes on once nobody waits for it. */
   drainMs: number;
+  /** Whether the rest of a response can still tell its cost or its hold once the client has left. */
+  readsOn: boolean;
   limits: Limit[];
   /**
    * The per-address limits, which the address's object decides. `mainLimits` are the rest, which the account's
@@ -115,6 +117,10 @@ export function hasStatus(statuses: Statuses, status: number): boolean {
 /** Whether `respond = "credits"` can report this limit. */
 export function isCallersQuota({ type, per }: Pick<Definition, "type" | "per">): boolean {
   return KINDS[type].credits === true && (per === "account" || per === "key");
+}
+
+export function hasSlots({ limits }: Route): boolean {
+  return limits.some(({ definition }) => KINDS[definition.type].slot);
 }
 
 /** Whether a request that ends in this status stays counted. */

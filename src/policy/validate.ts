@@ -8,7 +8,15 @@ import {
 } from "../limits/definition.ts";
 import { isRate, KINDS } from "../limits/kinds.ts";
 import { lengthsCovered, type Pattern } from "./pattern.ts";
-import { isCallersQuota, isFollowedAlone, type Route, responseValues, termsOf, USAGE_UNITS } from "./policy.ts";
+import {
+  hasSlots,
+  isCallersQuota,
+  isFollowedAlone,
+  type Route,
+  responseValues,
+  termsOf,
+  USAGE_UNITS,
+} from "./policy.ts";
 import { type Place, type Problem, problem } from "./problems.ts";
 import type { RouteSettings, Value } from "./schema.ts";
 
@@ -149,8 +157,11 @@ export function paramProblems({ index, patterns }: Route): Problem[] {
 export function usageProblems(route: Route, settings: RouteSettings, models: string[]): Problem[] {
   const wrong = (field: string, message: string): Problem[] => [problem(["routes", route.index, field], message)];
   const { usage, model, drain, cost = {} } = settings;
-  if (drain && route.drainMs === 0)
-    return wrong("drain", "needs usage, or a value that is read from the response's JSON");
+  if (drain && !route.readsOn && !hasSlots(route))
+    return wrong(
+      "drain",
+      "needs usage, a concurrency or capacity limit, or a value that is read from the response's JSON",
+    );
   if (!usage) return model === undefined ? [] : wrong("model", "needs usage");
   if (models.length === 0) return wrong("usage", "needs the prices of some models, in [models]");
   if (model !== undefined && !models.includes(model)) return wrong("model", "is not in [models]");

@@ -9,9 +9,19 @@ const gateway = sharedGateway(`
   dialect = "coded"
   limits.one = { type = "concurrency", limit = 1, ttl = "30s" }
   limits.brief = { type = "concurrency", limit = 1, ttl = "1s" }
+  limits.five = { type = "capacity", limit = 5 }
+  limits.single = { type = "capacity", limit = 1 }
+  limits.sent = { type = "quota", unit = "bytes", limit = 1000, period = "total" }
   routes = [
+    { paths = ["/work"], limits = ["five"] },
+    { paths = ["/work/timed"], limits = ["five"], origin_timeout = "300ms" },
+    { paths = ["/job"], limits = ["single"], origin_timeout = "300ms", hold = { kind = "job", id = { json = "/id" }, ttl = "1h" } },
+    { paths = ["/download"], limits = ["one", "sent"], cost = { bytes = { estimate = 1, actual = { body = "bytes" } } } },
+    { paths = ["/hasty"], limits = ["one"], drain = 0 },
+    { paths = ["/drained"], limits = ["one"], drain = "500ms" },
+    { paths = ["/patient"], limits = ["one"], origin_timeout = "300ms" },
     { paths = ["/brief"], limits = ["brief"] },
-    { paths = ["/impatient"], limits = ["one"], origin_timeout = "300ms" },
+    { paths = ["/impatient"], limits = ["one"], origin_timeout = "300ms", drain = 0 },
     { paths = ["/*"], limits = ["one"] },
   ]
 `);
@@ -55,12 +65,67 @@ test("a slot lasts until the body ends", async () => {
   expect([await text(response), await status(key)]).toEqual(["startend", 200]);
 });
 
-test.each([true, false])(
-  "a client that leaves frees its slot, and the origin's connection (headers sent: %s)",
-  async (started) => {
+test.each([
+  ["clients leave before the headers", "/work", false],
+  ["clients leave a stream", "/work", true],
+  ["the headers time out", "/work/timed", false],
+  ["a stream falls silent", "/work/timed", true],
+])("a capacity of 5 lets 5 calls run when %s, and the origin works on", async (_, path, started) => {
+  const { key } = await gateway.account();
+  const working = [];
+  for (let count = 0; count < 5; count++) {
+    const upstream = keepOpen(started);
+    const client = gateway.open(path, { key });
+    working.push(await upstream);
+    if (started) await client.response;
+    if (path === "/work") client.leave();
+    else if (started) await expect(text(await client.response)).rejects.toThrow();
+    else expect((await client.response).statusCode).toBe(504);
+  }
+  await sleep(200);
+  expect(await gateway.statuses(3, path, { key })).toEqual([503, 503, 503]);
+  for (const response of working) response.write("more");
+  await sleep(100);
+  expect(await status(key, path)).toBe(503);
+  for (const response of working) response.end();
+  await expect.poll(async () => (await gateway.must("GET", "/platform")).limits.five.used, { timeout: 5000 }).toBe(0);
+});
+
+test.each([
+  ["a concurrency slot", "/patient", 429],
+  ["a hold's capacity", "/job", 503],
+])("%s outlasts a timeout until the origin answers", async (_, path, refused) => {
+  const { key } = await gateway.account();
+  const upstream = keepOpen(false);
+  expect([await status(key, path), await status(key, path)]).toEqual([504, refused]);
+  (await upstream).end();
+  await expect.poll(() => status(key, path), { timeout: 5000 }).toBe(200);
+});
+
+test("bytes that are read only to keep a slot are not billed", async () => {
+  const { key, usage } = await gateway.account();
+  const upstream = keepOpen(true);
+  const client = gateway.open("/download", { key });
+  await once(await client.response, "data");
+  client.leave();
+  await expect.poll(async () => (await usage("sent")).used).toBe("start".length);
+  expect(await status(key)).toBe(429);
+  (await upstream).end("never sent to the client");
+  await expect.poll(() => status(key), { timeout: 5000 }).toBe(200);
+  expect((await usage("sent")).used).toBe("start".length);
+});
+
+test.each([
+  ["/hasty", true],
+  ["/hasty", false],
+  ["/drained", true],
+  ["/drained", false],
+])(
+  "a client that leaves %s frees its slot, and the origin's connection, after the drain (headers sent: %s)",
+  async (path, started) => {
     const { key } = await gateway.account();
     const upstream = keepOpen(started);
-    const client = gateway.open("/", { key });
+    const client = gateway.open(path, { key });
     const closed = once(await upstream, "close");
     if (started) await once(await client.response, "data");
     client.leave();
@@ -69,7 +134,7 @@ test.each([true, false])(
   },
 );
 
-test("an origin that times out, falls silent or breaks frees the slot, and never ends as a clean 200", async () => {
+test("with no drain, an origin that times out, falls silent or breaks frees the slot, and never ends as a clean 200", async () => {
   const { key } = await gateway.account();
   keepOpen(false);
   expect([await status(key, "/impatient"), await status(key)]).toEqual([504, 200]);

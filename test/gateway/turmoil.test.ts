@@ -8,7 +8,7 @@ const policy = `
   limiter_timeout = "10s"
   origin_timeout = "500ms"
   routes = [
-    { paths = ["/stream/*"], limits = ["slots", "workers", "credits"], cost = { credits = { estimate = 1, actual = { json = "/n" } } } },
+    { paths = ["/stream/*"], limits = ["slots", "workers", "credits"], drain = "300ms", cost = { credits = { estimate = 1, actual = { json = "/n" } } } },
     { paths = ["/*"], limits = ["rate"] },
   ]
   [limits]
@@ -57,7 +57,10 @@ test("clients that reset and origins that hang or break leak no slot, and give n
     await Promise.all(runs);
   }
   await expect
-    .poll(async () => [(await usage("slots")).used, (await gateway.must("GET", "/platform")).limits.workers.remaining])
+    .poll(
+      async () => [(await usage("slots")).used, (await gateway.must("GET", "/platform")).limits.workers.remaining],
+      { timeout: 5000 },
+    )
     .toEqual([0, 1000]);
 });
 

@@ -64,8 +64,8 @@ function probed(Real) {
           JSON.parse(batch).map(({ op }) => op),
         ) ?? {};
       const error = Object.assign(new Error(`injected: ${kind}`), { retryable, overloaded });
-      if (kind === "throw") throw error;
-      if (kind === "late-call") await sleep(ms);
+      if (kind === "late-call" || kind === "late-error") await sleep(ms);
+      if (kind === "throw" || kind === "late-error") throw error;
       this.#failWrites = kind === "failed-write";
       const results = await super.run(protocol, batch, budgetMs, limits);
       this.#failWrites = false;
