@@ -2,7 +2,7 @@ import QuickLRU from "quick-lru";
 import type * as z from "zod/mini";
 import { digestOf } from "../limits/definition.ts";
 import { buildLimit, buildNumbers, buildPolicy, buildRoute } from "./build.ts";
-import { compilePattern, type Pattern } from "./pattern.ts";
+import { compilePattern, foreignParamFault, type Pattern } from "./pattern.ts";
 import type { Heritage, Limit, Policy, Route } from "./policy.ts";
 import { type Place, PolicyError, type Problem, problem, problemsOf } from "./problems.ts";
 import {
@@ -150,7 +150,7 @@ function compile(document: unknown, { version = 0, heritage, accepted, needsRout
     );
     if (new Set(names).size < names.length) problems.push(problem(["routes", index, "limits"], "names a limit twice"));
     const settings = readable(routeSchema, data);
-    const patterns = settings && compilePatterns(settings.paths, index, problems);
+    const patterns = settings && compilePatterns(settings.paths, index, problems, accepted);
     if (!settings || !patterns) continue;
     const route = buildRoute(index, settings, patterns, limits, policy, top);
     problems.push(...routeProblems(route, limits.length === names.length));
@@ -187,9 +187,16 @@ function readable<Schema extends z.ZodMiniType>(schema: Schema, data: unknown): 
     .data;
 }
 
-function compilePatterns(paths: string[], route: number, problems: Problem[]): Pattern[] | undefined {
+function compilePatterns(
+  paths: string[],
+  route: number,
+  problems: Problem[],
+  accepted?: boolean,
+): Pattern[] | undefined {
   const patterns = paths.flatMap((path, index) => {
     try {
+      const fault = !accepted && foreignParamFault(path);
+      if (fault) throw new SyntaxError(fault);
       return compilePattern(path);
     } catch (error) {
       problems.push(problem(["routes", route, "paths", index], (error as SyntaxError).message));

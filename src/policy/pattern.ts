@@ -35,6 +35,19 @@ const ONE_SEGMENT = "[^/]+";
 const ANY_SEGMENT: Part = { kind: "prefix", text: "" };
 const MATCHES_ALL = /^\.[+*]$/;
 
+/** Finds a parameter in another framework's syntax, which Hono's would take for text or for part of a name. */
+export function foreignParamFault(text: string): string | undefined {
+  for (const segment of text.match(SEGMENT) ?? []) {
+    const param = PARAM.exec(segment)?.[1];
+    const found = param
+      ? /^(\w+)[(*+<[]/.exec(param)
+      : /^(?!:).*?(?:[{[]|<(?:\w+:)?|\(\W?:|^(?=\*\w))\W*(\w*)/.exec(segment);
+    if (found)
+      return `"${segment}" is not Hono's syntax: write ":${found[1] || "name"}" for a whole segment, or "*" for the rest of the path`;
+  }
+  return undefined;
+}
+
 /** Throws a SyntaxError that says what is wrong. */
 export function compilePattern(text: string): Pattern {
   if (text.length > MAX_LENGTH) throw new SyntaxError(`is longer than ${MAX_LENGTH} characters`);

@@ -1,7 +1,7 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { compilePolicy } from "../../src/policy/compile.ts";
+import { compileAccepted, compilePolicy } from "../../src/policy/compile.ts";
 import { parsePolicy } from "../../src/policy/text.ts";
 import { esclusa, scratch } from "../support/command.ts";
 
@@ -140,6 +140,46 @@ test.each([
 ])("a route with requests left to it is reachable: %j %j", (...routes) => {
   expect(problems(withRoutes(...routes))).toEqual([]);
 });
+
+const FOREIGN = [
+  "{owner}",
+  "{{owner}}",
+  `\${owner}`,
+  "<owner>",
+  "<int:owner>",
+  "[owner]",
+  "[[...owner]]",
+  "{owner+}",
+].concat([
+  "{owner:[a-z]+}",
+  "{owner}.json",
+  "v{owner}",
+  "a(.:owner)",
+  ":owner([a-z]+)",
+  ":owner*",
+  ":owner+",
+  ":owner<int>",
+]);
+
+test.each([...FOREIGN, "{*owner}", "{owner?}", "*owner", "(?P<owner>.+)"])(
+  "the path /repos/%s suggests :owner",
+  (segment) => {
+    expect(problems(withRoutes({ paths: ["/a", `/repos/${segment}`] }))).toEqual([
+      expect.stringMatching(/^routes\[0\].paths\[1\]: .*write ":owner"/),
+    ]);
+  },
+);
+
+test.each(FOREIGN)("a policy that was accepted with /repos/%s still runs", (segment) => {
+  expect(compileAccepted(withRoutes({ paths: [`/repos/${segment}`] }), 1).routes).toHaveLength(1);
+});
+
+test.each(["/$batch", "/Items(1)", "/%7Bowner%7D", "/:id{[0-9]{2}}", "/:a-b?", "/jobs:cancel"])(
+  "%s is valid",
+  (path) => {
+    expect(problems(withRoutes({ paths: [path] }))).toEqual([]);
+  },
+);
 
 test("a syntax error names its line, and input past the limits is refused", () => {
   expect(() => parsePolicy('a = 1\nb = "\n', "toml")).toThrow(/line 2, column/);

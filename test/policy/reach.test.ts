@@ -29,7 +29,6 @@ test.each([
   ["/u/:x{a(?!/b)}/:y", "/u/a/:y", "/u/a/b"],
   ["/u/:x{(?-i:A)}", "/u/a", "/u/a"],
   ["/u/*", "/u/:x{a)|(b}", "/v/b"],
-  ["/:any", "/{a/b}", "/{a/b}"],
   ["/k", "/\u212a", "/%E2%84%AA"],
 ])("after %s, %s is valid, and gets %s", (earlier, later, path) => {
   const { candidates } = matchRoute(compilePolicy(documentOf(pair(earlier, later))), "GET", path);
