@@ -1,8 +1,9 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { runInThisContext } from "node:vm";
 import { parse } from "smol-toml";
 import { expect, test } from "vitest";
+import { costsMoney } from "../../src/limits/definition.ts";
 import { compileShared } from "../../src/policy/compile.ts";
 import { anchorsOf, blocksOf, linksOf, pages } from "./markdown.ts";
 
@@ -55,3 +56,17 @@ test("the README's three policies are found, and some on each page of the refere
   expect(policiesOf("README.md")).toHaveLength(3);
   expect(REFERENCE.filter((page) => policiesOf(page).length === 0)).toEqual([]);
 });
+
+test.each(pages("policy.toml", "examples/*.toml", "README.md", "{docs,examples}/**/*.md"))(
+  "in %s, a route that costs money names every balance and cap",
+  (file) => {
+    for (const document of file.endsWith(".toml") ? [parse(readFileSync(file, "utf8"))] : policiesOf(file)) {
+      const { limits, routes } = compileShared(document, { needsRoutes: false });
+      const caps = [...limits.values()].filter(({ definition }) => costsMoney(definition));
+      for (const route of routes.filter(({ moneyUnits }) => moneyUnits.length > 0)) {
+        const missing = caps.filter((cap) => !route.limits.includes(cap)).map(({ definition }) => definition.name);
+        expect(missing, route.label).toEqual([]);
+      }
+    }
+  },
+);

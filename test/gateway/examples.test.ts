@@ -1,7 +1,7 @@
 import { readdir, readFile } from "node:fs/promises";
 import { expect, test } from "vitest";
 import { esclusa } from "../support/command.ts";
-import { ownGateway, T0 } from "../support/gateway.ts";
+import { defaultPolicy, ownGateway, T0 } from "../support/gateway.ts";
 import { json } from "../support/origin.ts";
 
 const example = async (name) => ownGateway(await readFile(`examples/${name}.toml`, "utf8"));
@@ -42,4 +42,12 @@ test("the SaaS policy bills a search by what it found, under the account's plan"
     remaining: 99_997,
     overage: 0,
   });
+});
+
+test("in the default policy, the demo chat counts against a key's daily cap, and is refused once that is used up", async () => {
+  const gateway = await ownGateway(defaultPolicy);
+  await gateway.clock(T0);
+  const { key } = await gateway.account({ funds: 10_000, overrides: { "key-daily": { limit: 1000 } } });
+  gateway.origin.handler = (_, response) => json(response, { usage: { prompt_tokens: 700, completion_tokens: 100 } });
+  expect(await gateway.statuses(2, "/demo/chat", { key, body: { messages: [] } })).toEqual([200, 402]);
 });
