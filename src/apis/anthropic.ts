@@ -2,7 +2,7 @@ import { highest, type ModelApi } from "./api.ts";
 import { finderOf } from "./extras.ts";
 
 const FIELDS = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"];
-/** A stream's first event has its usage under `message`. Its last has totals, which may or may not repeat the input. */
+/** A stream's first event has its usage under `message`. Its last has totals, which replace whatever they repeat. */
 const [FIRST, LAST] = ["/message/usage", "/usage"];
 /** The turns of a long tool loop. Those that compact the context are left out of the totals. */
 const ITERATIONS = Array.from({ length: 32 }, (_, index) => `${LAST}/iterations/${index}`);
@@ -47,13 +47,18 @@ export const anthropic: ModelApi = {
   deltas: ["delta/text", "delta/thinking", "delta/partial_json"],
   texts: ["content/text", "content/thinking"],
   report(count, get) {
-    const compactions = ITERATIONS.filter((usage) => get(`${usage}/type`) === "compaction");
-    const [fresh, cached, written, output] = FIELDS.map((field) =>
-      compactions.reduce(
-        (sum, usage) => sum + (count(`${usage}/${field}`) ?? 0),
-        highest(count(`${FIRST}/${field}`), count(`${LAST}/${field}`)) ?? 0,
-      ),
-    ) as [number, number, number, number];
+    const ofType = (type: string): string[] => ITERATIONS.filter((usage) => get(`${usage}/type`) === type);
+    const compactions = ofType("compaction");
+    const atEnd = FIELDS.map((field) => count(`${LAST}/${field}`));
+    // Some providers end a stream with zeros where they do not repeat the input.
+    const repeatsInput = atEnd.slice(0, 3).some(Boolean);
+    const [fresh, cached, written, output] = FIELDS.map((field, index) => {
+      const sum = (usages: string[]): number =>
+        usages.reduce((sum, usage) => sum + (count(`${usage}/${field}`) ?? 0), 0);
+      // The first event's usage is then that of a compaction, which must not count twice.
+      if (compactions.length > 0) return sum(compactions) + (atEnd[index] ?? sum(ofType("message")));
+      return (repeatsInput ? atEnd[index] : atEnd[index] || undefined) ?? sum([FIRST]);
+    }) as [number, number, number, number];
     const hasInput = (count(`${FIRST}/input_tokens`) ?? count(`${LAST}/input_tokens`)) !== undefined;
     return {
       input: hasInput ? { fresh, cached, written } : undefined,

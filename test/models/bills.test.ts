@@ -361,3 +361,45 @@ test("a running total that the text has left far behind gives way to the count, 
   await gateway.call("/v1beta/models/large:streamGenerateContent", { key, body });
   expect((await usage("balance")).used).toBe(8 * 3 + 900 * 15);
 });
+
+describe("an Anthropic stream is billed as the same call with no stream", () => {
+  const compaction = { type: "compaction", input_tokens: 50_000, output_tokens: 100 };
+  const turn = { input_tokens: 200, output_tokens: 10 };
+  const iterations = [compaction, { type: "message", ...turn }];
+  const cached = { input_tokens: 100, cache_read_input_tokens: 900, output_tokens: 10 };
+  test.each([
+    ["a compaction", 50_310, { input_tokens: 50_000 }, { ...turn, iterations }],
+    [
+      "a compaction, and no input at the end",
+      50_310,
+      { input_tokens: 50_000 },
+      { ...turn, iterations },
+      { input_tokens: null },
+    ],
+    [
+      "a compaction of cached input",
+      50_310,
+      { input_tokens: 0, cache_read_input_tokens: 50_000 },
+      { ...turn, iterations: [{ ...compaction, input_tokens: 0, cache_read_input_tokens: 50_000 }, iterations[1]] },
+    ],
+    [
+      "only a compaction",
+      50_100,
+      { input_tokens: 50_000 },
+      { input_tokens: 0, output_tokens: 0, iterations: [compaction] },
+    ],
+    ["cached input that is known only at the end", 1010, { input_tokens: 1000 }, cached],
+    ["zeros for the input at the end", 1010, cached, cached, { input_tokens: 0, cache_read_input_tokens: 0 }],
+  ])("with %s", async (_, tokens, first, usage, inStream = {}) => {
+    const [plain, streaming] = [await customer(gateway), await customer(gateway)];
+    answers(gateway.origin, { type: "message", usage });
+    await plain.post("/v1/messages", wires.messages.request);
+    await plain.isBilled({ tokens });
+    streams(gateway.origin, [
+      event({ type: "message_start", message: { usage: { ...first, output_tokens: 20 } } }),
+      event({ type: "message_delta", usage: { ...usage, ...inStream } }),
+    ]);
+    await streaming.post("/v1/messages", { ...wires.messages.request, stream: true });
+    await streaming.isBilled(await plain.used());
+  });
+});
