@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { MAX_PAGE_SIZE } from "../admin/inputs.ts";
 import type { Accounts } from "../admin/views.ts";
+import { callOut } from "../http/outbound.ts";
 import type { Problem } from "../policy/problems.ts";
 
 const ATTEMPTS = 6;
@@ -132,7 +133,7 @@ export class AdminClient {
 
   async #send(method: string, target: string, body?: object): Promise<{ status: number; text: string }> {
     try {
-      const response = await fetch(this.#base + target, {
+      const response = await callOut(this.#base + target, {
         method,
         headers: { Authorization: `Bearer ${this.#token}`, "Content-Type": "application/json" },
         body: body && JSON.stringify(body),

@@ -4,6 +4,7 @@ import type { AddressInfo } from "node:net";
 import { resolve } from "node:path";
 import { Command, InvalidArgumentError } from "commander";
 import { webhookFault } from "../events/webhook.ts";
+import { callOut } from "../http/outbound.ts";
 import { matchRoute } from "../policy/match.ts";
 import type { Policy } from "../policy/policy.ts";
 import { startDemoApi } from "./demo-api.ts";
@@ -83,7 +84,7 @@ async function run(options: Options): Promise<void> {
 
 async function makeDemoKey(url: string, token: string): Promise<string> {
   const post = (path: string, body: object): Promise<Response> =>
-    fetch(`${url}/_esclusa/accounts/demo/${path}`, {
+    callOut(`${url}/_esclusa/accounts/demo/${path}`, {
       method: "POST",
       headers: { Authorization: `Bearer ${token}` },
       body: JSON.stringify(body),

@@ -14,6 +14,7 @@ export interface GatewayEnv {
   ORIGIN_SECRET?: string;
   /** The address of each origin that a route names, and as `ORIGIN_NAME_CREDENTIAL` its credential. */
   [named: `ORIGIN_${string}`]: string | Fetcher | undefined;
+  JWKS?: Fetcher;
   ADMIN_TOKEN?: string;
   SETTLE_TOKEN?: string;
   /** Set by `esclusa serve`, anew for each run, so that a restart is not taken for a gradual deploy. */

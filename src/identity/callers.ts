@@ -1,3 +1,4 @@
+import type { Service } from "../http/outbound.ts";
 import type { Caller } from "../ledger/commands.ts";
 import type { AskDirectory } from "../objects/directory-commands.ts";
 import { type AddressRange, addressOf } from "./address.ts";
@@ -23,12 +24,15 @@ export class Callers {
   readonly #keys: Keys;
   readonly #directory: AskDirectory;
   readonly #cache: Cache;
+  readonly #jwks: Service | undefined;
   #tokens: Tokens | undefined;
 
-  constructor(keys: Keys, directory: AskDirectory, cache: Cache) {
+  /** With `jwks`, key sets are fetched through that service binding. */
+  constructor(keys: Keys, directory: AskDirectory, cache: Cache, jwks?: Service) {
     this.#keys = keys;
     this.#directory = directory;
     this.#cache = cache;
+    this.#jwks = jwks;
   }
 
   /** Ask again with `fresh` if the account's object rejects the caller. */
@@ -50,7 +54,7 @@ export class Callers {
     if (!this.#tokens) {
       // Loaded on first use, so that a gateway with no JWTs never runs jose.
       const { Tokens } = await import("./jwt.ts");
-      this.#tokens ??= new Tokens(this.#cache);
+      this.#tokens ??= new Tokens(this.#cache, this.#jwks);
     }
     const claims = await this.#tokens.verify(token, policy.identity.jwt as JwtSettings);
     if (claims?.outcome !== "verified") return claims;

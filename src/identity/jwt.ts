@@ -1,5 +1,6 @@
 import { decodeJwt, decodeProtectedHeader, errors, type JWTPayload, type JWTVerifyGetKey, jwtVerify } from "jose";
 import QuickLRU from "quick-lru";
+import type { Service } from "../http/outbound.ts";
 import { type Unavailable, unavailable } from "../ledger/decision.ts";
 import type { Cache } from "./cache.ts";
 import { hashOf } from "./credential.ts";
@@ -16,6 +17,7 @@ const CLOCK_TOLERANCE_S = 30;
 export interface JwtSettings {
   issuer: string;
   audience: string;
+  audienceClaim: string;
   jwksUrl: string;
   account: string;
   plan?: string;
@@ -41,20 +43,22 @@ const BAD = { outcome: "unauthorized" } as const;
 /** Verifies one issuer's tokens. */
 export class Tokens {
   readonly #cache: Cache;
+  readonly #service: Service | undefined;
   readonly #verified = new QuickLRU<string, { claims: Claims; by: Verifier; under: JwtSettings }>({
     maxSize: MAX_VERIFIED,
   });
   #keySet: KeySet | undefined;
 
-  constructor(cache: Cache) {
+  constructor(cache: Cache, service?: Service) {
     this.#cache = cache;
+    this.#service = service;
   }
 
   /** Undefined if the token is not this issuer's. It may then be an API key that happens to look like one. */
   async verify(token: string, settings: JwtSettings): Promise<Claims | typeof BAD | Unavailable | undefined> {
     const known = this.#verified.get(token);
     if (known?.under !== settings && !claimsToBeFrom(settings.issuer, token)) return undefined;
-    if (this.#keySet?.url !== settings.jwksUrl) this.#keySet = new KeySet(settings.jwksUrl, this.#cache);
+    if (this.#keySet?.url !== settings.jwksUrl) this.#keySet = new KeySet(settings.jwksUrl, this.#cache, this.#service);
     const keySet = this.#keySet;
     const verifier = await keySet.current();
     if (!verifier) return unavailable("the key set could not be fetched");
@@ -88,10 +92,11 @@ async function payloadOf(
   key: JWTVerifyGetKey,
   settings: JwtSettings,
 ): Promise<JWTPayload | "unknown key" | "bad"> {
-  const { issuer, audience } = settings;
+  const { issuer, audience, audienceClaim } = settings;
   try {
-    const options = { issuer, audience, requiredClaims: ["exp"], clockTolerance: CLOCK_TOLERANCE_S };
-    return (await jwtVerify(token, key, { ...options, currentDate: new Date(Date.now()) })).payload;
+    const options = { issuer, requiredClaims: ["exp"], clockTolerance: CLOCK_TOLERANCE_S };
+    const { payload } = await jwtVerify(token, key, { ...options, currentDate: new Date(Date.now()) });
+    return [payload[audienceClaim]].flat().includes(audience) ? payload : "bad";
   } catch (error) {
     // A token that names no key may be signed by any of several.
     for await (const candidate of error instanceof errors.JWKSMultipleMatchingKeys ? error : []) {

@@ -1,5 +1,6 @@
 import { createLocalJWKSet, type JSONWebKeySet } from "jose";
 import { waitUntil } from "#runtime";
+import { callOut, type Service } from "../http/outbound.ts";
 import { log } from "../log/log.ts";
 import { Throttle } from "../time/throttle.ts";
 import { within } from "../time/within.ts";
@@ -19,6 +20,7 @@ export type Verifier = ReturnType<typeof createLocalJWKSet>;
 export class KeySet {
   readonly url: string;
   readonly #cache: Cache;
+  readonly #service: Service | undefined;
   /** Anyone can make up a key id, so the fetches that unknown ids cause are rationed. */
   readonly #forUnknown = new Throttle({ burst: 2, everyMs: 10_000 });
   /** With no keys at all, every token waits for a fetch, so those are tried more often. */
@@ -28,9 +30,10 @@ export class KeySet {
   #refreshAt = 0;
   #fetching: { done: Promise<void>; staleAt: number } | undefined;
 
-  constructor(url: string, cache: Cache) {
+  constructor(url: string, cache: Cache, service?: Service) {
     this.url = url;
     this.#cache = cache;
+    this.#service = service;
   }
 
   /** Undefined if the keys have never been read. It is another function each time that they change. */
@@ -66,7 +69,7 @@ export class KeySet {
   async #fetch(): Promise<void> {
     const row = `jwks/${await hashOf(this.url)}`;
     try {
-      const text = await download(this.url);
+      const text = await download(this.url, this.#service);
       const isNew = this.#adopt(text);
       this.#refreshAt = Date.now() + REFRESH_MS;
       // A new isolate finds the keys in KV if the issuer is down when it starts.
@@ -90,9 +93,9 @@ export class KeySet {
   }
 }
 
-async function download(url: string): Promise<string> {
+async function download(url: string, service?: Service): Promise<string> {
   // A redirect could lead from https to http.
-  const response = await fetch(url, { redirect: "manual", signal: AbortSignal.timeout(TIMEOUT_MS) });
+  const response = await callOut(url, { redirect: "manual", signal: AbortSignal.timeout(TIMEOUT_MS) }, service);
   if (response.status !== 200) {
     await response.body?.cancel();
     throw new Error(`jwks_url answered ${response.status}`);

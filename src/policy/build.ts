@@ -42,6 +42,7 @@ export function buildPolicy(settings: TopLevel, document: unknown, version: numb
       jwt: jwt && {
         issuer: jwt.issuer,
         audience: jwt.audience,
+        audienceClaim: jwt.audience_claim ?? "aud",
         jwksUrl: jwt.jwks_url,
         account: jwt.account ?? "/sub",
         plan: jwt.plan,

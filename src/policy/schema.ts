@@ -187,6 +187,7 @@ const claim = z.optional(matching(/^(\/([^~/]|~[01])*)+$/, CLAIM));
 const jwt = table({
   issuer: text,
   audience: text,
+  audience_claim: z.optional(matching(/^[^/\s]\S*$/, 'the name of a claim, such as "client_id"')),
   jwks_url: z.string(expecting(JWKS_URL)).check(z.refine(isKeySetUrl, expecting(JWKS_URL))),
   account: claim,
   plan: claim,

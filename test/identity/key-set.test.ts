@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { beforeEach, expect, onTestFinished, test } from "vitest";
-import { sharedGateway } from "../support/gateway.ts";
+import { COMPATIBILITY_DATE } from "../../src/cli/runtime.ts";
+import { ownGateway, sharedGateway } from "../support/gateway.ts";
 import { race } from "../support/http.ts";
 import { json } from "../support/origin.ts";
 import { bearing, signerOf, startIssuer } from "./issuer.ts";
@@ -149,4 +150,36 @@ test("a runtime that restarts during an outage has the last keys, and not those 
   issuer.fail();
   await gateway.restart(policy);
   expect({ second: await statusOf(second), first: await statusOf(first) }).toEqual({ second: 200, first: 401 });
+});
+
+test("the fetch has a User-Agent, which some firewalls want", async () => {
+  await call();
+  expect(issuer.server.calls).toMatchObject([{ headers: { "user-agent": "esclusa" } }]);
+});
+
+test("with a service binding named JWKS, the fetch goes through it", async () => {
+  const keys = JSON.stringify({ keys: [issuer.signers[0].jwk] });
+  const contents = `export default {
+    fetch: ({ url }) => Response.json(url === "${issuer.server.url}${issuer.path}" ? ${keys} : {}),
+  }`;
+  const bound = await ownGateway(policy, {
+    adjust(worker) {
+      worker.config.env.JWKS = { type: "worker", worker: "login" };
+      const manifest = { mainModule: "login.js", modules: { "login.js": { type: "esm", contents } } };
+      return [{ config: { name: "login", compatibilityDate: COMPATIBILITY_DATE, manifest } }];
+    },
+  });
+  const { status } = await bound.call("/a", bearing(await issuer.sign({ sub: "alice" })));
+  expect({ status, fetches: issuer.fetches() }).toEqual({ status: 200, fetches: 0 });
+});
+
+test("audience_claim names the claim that must have the audience, in place of aud", async () => {
+  const statusWith = async (claims) =>
+    (await gateway.call("/a", bearing(await issuer.sign({ sub: "alice", ...claims })))).status;
+  const cognito = { aud: undefined, client_id: "api" };
+  expect(await statusWith(cognito)).toBe(401);
+  await gateway.must("PUT", "/policy", `${policy}audience_claim = "client_id"`, { "Content-Type": "application/toml" });
+  expect([await statusWith(cognito), await statusWith({ client_id: "other" }), await statusWith({})]).toEqual([
+    200, 401, 401,
+  ]);
 });
