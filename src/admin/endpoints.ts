@@ -491,7 +491,7 @@ export const ENDPOINTS: Endpoint[] = [
         views.step,
         reconcile,
       ],
-      ["end", "Finish a restore", undefined, views.done, endRestore],
+      ["end", "Finish a restore", undefined, views.restoreEnd, endRestore],
     ] as const
   ).map(
     ([name, summary, body, answer, run]): Endpoint => ({

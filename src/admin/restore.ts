@@ -5,6 +5,7 @@ import type { ListedAccount, SavedPolicy } from "../objects/directory-commands.t
 import { compileAccepted } from "../policy/compile.ts";
 import { askDirectory, type Backend, type PolicyControl } from "./backend.ts";
 import { parse, refuse } from "./error.ts";
+import { areEventsPaused } from "./events.ts";
 import * as inputs from "./inputs.ts";
 import { withProblems } from "./policy.ts";
 import type * as views from "./views.ts";
@@ -63,6 +64,8 @@ export async function loadPage(backend: Backend, backup: string, input: inputs.L
   const account = per === "account" ? id : undefined;
   const { startedAt, isDone } = await backend.askDirectory({ op: "restoring", backup, account });
   if (isDone) return { skipped: true };
+  // The platform and the teams are restored first, so the pause begins before any object can send an event.
+  if (per !== "account" && index === 0) await backend.ask(UNDELIVERED, { op: "pause", paused: true });
   return { next: (await backend.ask(object, { op: "load", backup, page: { ...page, startedAt } }, region)).next };
 }
 
@@ -104,10 +107,10 @@ export async function reconcile(backend: Backend, backup: string, input: inputs.
   return { next: (await backend.ask(limiterNamed(object), { op: "reconcile", after }, region)).next };
 }
 
-export async function endRestore(backend: Backend, backup: string): Promise<object> {
+export async function endRestore(backend: Backend, backup: string): Promise<views.RestoreEnd> {
   backend.operator.allow("backup.restore");
   await backend.askDirectory({ op: "endRestore", backup });
-  return {};
+  return { events: (await areEventsPaused(backend)) ? "paused" : undefined };
 }
 
 function limiterNamed(object: string): string {

@@ -223,7 +223,7 @@ export const events = listOf(
     timestamp: time,
     data: z.record(z.string(), z.unknown()),
     attempts: z.int(),
-    next_attempt_at: time,
+    next_attempt_at: z.nullable(time),
     error: z.optional(z.string()),
   }),
 );
@@ -278,7 +278,12 @@ export const restore = z.object({ state: z.enum(["new", "under-way", "finished"]
 export const loadedPage = z.object({ next: z.optional(z.int()), skipped: z.optional(z.literal(true)) });
 export const step = z.object({ next });
 export const done = z.object({});
-export const status = z.object({ status: z.enum(["ok", "down"]), policy_version: z.optional(z.int()) });
+export const restoreEnd = z.object({ events: z.optional(z.literal("paused")) });
+export const status = z.object({
+  status: z.enum(["ok", "down"]),
+  policy_version: z.optional(z.int()),
+  events: z.optional(z.literal("paused")),
+});
 export const error = z.object({
   error: z.string(),
   problems: z.optional(z.array(z.object({ place: z.string(), message: z.string() }))),
@@ -324,6 +329,7 @@ export type Audit = z.infer<typeof audit>;
 export type Token = z.infer<typeof token>;
 export type Tokens = z.infer<typeof tokens>;
 export type MadeToken = z.infer<typeof madeToken>;
+export type RestoreEnd = z.infer<typeof restoreEnd>;
 export type Erased = z.infer<typeof erased>;
 export type EndedSessions = z.infer<typeof endedSessions>;
 export type Backup = z.infer<typeof backup>;

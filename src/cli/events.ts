@@ -32,7 +32,7 @@ remote(
         subjectOf(event),
         event.timestamp,
         event.attempts,
-        event.next_attempt_at,
+        event.next_attempt_at ?? "paused",
         event.error ?? "",
       ]),
     ]);
@@ -41,7 +41,9 @@ remote(
 );
 
 remote(
-  withChoice(events.command("resend").description("try undelivered events again now: all, or those chosen")),
+  withChoice(
+    events.command("resend").description("try undelivered events again now, and end a pause: all, or those chosen"),
+  ),
   async (client, { account, id }: Choice) => {
     const resent: Event[] = [];
     let after: string | undefined;

@@ -1,7 +1,7 @@
 import { Command } from "commander";
 import pMap from "p-map";
 import { DIRECTORY, MAX_CHECKED_OBJECTS } from "../admin/inputs.ts";
-import type { LoadedPage, Restore, Step } from "../admin/views.ts";
+import type { LoadedPage, Restore, RestoreEnd, Step } from "../admin/views.ts";
 import { subjectOf } from "../ledger/commands.ts";
 import { counted, figure } from "../table/figures.ts";
 import { type AdminClient, path } from "./admin-client.ts";
@@ -9,6 +9,8 @@ import { type Backup, openBackup, type SavedObject } from "./backup-file.ts";
 import { forEachObject, PARALLEL_OBJECTS } from "./each-object.ts";
 import { Progress } from "./output.ts";
 import { type Outcome, remote } from "./remote.ts";
+
+const PAUSED = "Events are paused. Unless this is a rehearsal, run `esclusa events resend` to send them.";
 
 export const restore: Command = new Command("restore")
   .description("load a backup into an empty gateway, or go on with a restore that broke off")
@@ -18,23 +20,27 @@ remote(restore, async (client, _options, file: string): Promise<Outcome> => {
   const progress = new Progress();
   const onRead = (share: number): void => progress.show(`Checked ${Math.floor(100 * share)}% of the file`);
   const backup = await openBackup(file, onRead).finally(() => progress.clear());
-  const skipped = await new Restoration(client, backup).run().finally(() => backup.close());
+  const restoration = new Restoration(client, backup);
+  const skipped = await restoration.run().finally(() => backup.close());
   const { id, started_at } = backup.header;
   const { accounts, teams } = backup.counts;
   const isRepeat = skipped === "all";
   const earlier = isRepeat || skipped === 0 ? "" : `; an earlier run had done ${counted(skipped, "account")}`;
+  const { events } = restoration.end;
   return {
-    data: { file, id, started_at, accounts, teams, skipped: isRepeat ? accounts : skipped, repeated: isRepeat },
+    data: { file, id, started_at, accounts, teams, skipped: isRepeat ? accounts : skipped, repeated: isRepeat, events },
     lines: [
       isRepeat
         ? "This backup has been restored already, so nothing was changed."
         : `Restored ${counted(accounts, "account")} and ${counted(teams, "team")} from the backup of ${started_at}${earlier}`,
+      ...(events ? [PAUSED] : []),
     ],
   };
 });
 
 /** One run of a restore. The gateway keeps how far it has come, so each run simply makes every call. */
 class Restoration {
+  end: RestoreEnd = {};
   readonly #client: AdminClient;
   readonly #backup: Backup;
   readonly #path: string;
@@ -63,7 +69,7 @@ class Restoration {
         this.#steps("/reconcile", { object, region }),
       );
       await forEachObject(this.#objects(DIRECTORY), ["Restored", "directory"], (saved) => this.#restore(saved));
-      await this.#call("POST", "/end");
+      this.end = await this.#call("POST", "/end");
     } catch (error) {
       throw new Error(`The restore broke off. ${(error as Error).message}\nRun the same command again to go on.`);
     }

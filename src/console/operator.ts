@@ -1,6 +1,7 @@
 import { type Context, type Env, Hono } from "hono";
 import { Authenticator } from "../admin/authenticator.ts";
 import { AdminError } from "../admin/error.ts";
+import { areEventsPaused } from "../admin/events.ts";
 import { ROOT } from "../admin/operator.ts";
 import { getPolicy } from "../admin/policy.ts";
 import { operatorOf } from "../admin/signed-in.ts";
@@ -76,7 +77,12 @@ export function operatorRoutes<E extends Env>(options: ConsoleOptions<E>): Hono<
       }
       const backend = await options.operatorBackend(c, operator);
       const flash = isPost ? undefined : await takeFlash(c, here);
-      (c as Context).set("visit", { backend, session: claims.session, policy: await getPolicy(backend), here, flash });
+      // A notice is no reason for a page to fail.
+      const [policy, eventsArePaused] = await Promise.all([
+        getPolicy(backend),
+        areEventsPaused(backend).catch(() => false),
+      ]);
+      (c as Context).set("visit", { backend, session: claims.session, policy, eventsArePaused, here, flash });
       return next();
     })
     .route("/", lookUpRoutes)

@@ -11,6 +11,7 @@ export interface Visit {
   backend: Backend;
   session: SessionName;
   policy: Policy;
+  eventsArePaused: boolean;
   /** The link to this page. For a form that was posted, it is the page that had the form. */
   here: string;
   flash?: Flash;

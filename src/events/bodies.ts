@@ -1,4 +1,4 @@
-import { subjectOf } from "../ledger/commands.ts";
+import { ERASED, subjectOf } from "../ledger/commands.ts";
 import type { ClosedPeriod, LedgerEvent, PaidRequest, StoredEvent } from "../ledger/history/entries.ts";
 import type { Cost } from "../limits/definition.ts";
 import { NEVER, shownLimit } from "../limits/rule.ts";
@@ -57,7 +57,7 @@ export function showRequest({ id, at, key, route, model, cost, held, estimated }
 /** `object` is the name of the object that made the event. */
 export function eventBody(object: string, { at, event }: StoredEvent): EventBody {
   const { per, id } = subjectOf(object);
-  const about = per === "platform" ? { platform: true } : { [per]: id };
+  const about = per === "platform" ? { platform: true } : { [per === ERASED ? "account" : per]: id };
   return { type: event.type, timestamp: iso(at), data: { ...about, ...dataOf(event) } };
 }
 

@@ -1,3 +1,7 @@
+import { callOut, type Service } from "../http/outbound.ts";
+import type { Failure } from "../ledger/history/entries.ts";
+import { DAY_MS } from "../limits/calendar.ts";
+import { NEVER } from "../limits/rule.ts";
 import type { EventBody } from "./bodies.ts";
 
 const TIMEOUT_MS = 15_000;
@@ -6,10 +10,12 @@ const SECRET = /^whsec_((?:[A-Za-z\d+/]{4}){8,}(?:[A-Za-z\d+/]{2}==|[A-Za-z\d+/]
 export interface WebhookEnv {
   WEBHOOK_URL?: string;
   WEBHOOK_SECRET?: string;
+  /** A service binding, if the receiver is a Worker. */
+  WEBHOOK?: Service;
 }
 
 /** Delivers one event. It never rejects, and resolves to why the event was not delivered, if it was not. */
-export type Deliver = (id: string, body: EventBody) => Promise<string | undefined>;
+export type Deliver = (id: string, body: EventBody) => Promise<Failure | undefined>;
 
 /** What is wrong with the settings, if they name a receiver. It never quotes them, since either may hold a secret. */
 export function webhookFault({ WEBHOOK_URL: url, WEBHOOK_SECRET: secret = "" }: WebhookEnv): string | undefined {
@@ -26,9 +32,11 @@ export function webhookFault({ WEBHOOK_URL: url, WEBHOOK_SECRET: secret = "" }: 
 export function webhookOf(env: WebhookEnv): Deliver | undefined {
   const { WEBHOOK_URL: url, WEBHOOK_SECRET: secret = "" } = env;
   if (!url) return undefined;
+  // An app may have a variable of its own by that name.
+  const service = typeof env.WEBHOOK?.fetch === "function" ? env.WEBHOOK : undefined;
   return async (id, event) => {
     const fault = webhookFault(env);
-    if (fault) return fault;
+    if (fault) return { error: fault };
     // The timer of `AbortSignal.timeout` cannot be cleared, and would keep the object awake after each delivery.
     const late = new AbortController();
     const { signal } = late;
@@ -42,15 +50,26 @@ export function webhookOf(env: WebhookEnv): Deliver | undefined {
         "webhook-signature": `v1,${await sign(secret, `${id}.${timestamp}.${body}`)}`,
       };
       // A redirect would turn the POST into a GET, whose 200 would pass for a delivery.
-      const response = await fetch(url, { method: "POST", headers, body, redirect: "manual", signal });
+      const response = await callOut(url, { method: "POST", headers, body, redirect: "manual", signal }, service);
       await response.body?.cancel();
-      return response.ok ? undefined : `the receiver answered ${response.status}`;
+      return response.ok
+        ? undefined
+        : { error: `the receiver answered ${response.status}`, waitMs: waitAskedBy(response) };
     } catch {
-      return `the receiver ${signal.aborted ? `did not answer in ${TIMEOUT_MS / 1000} s` : "could not be reached"}`;
+      const cause = signal.aborted ? `did not answer in ${TIMEOUT_MS / 1000} s` : "could not be reached";
+      return { error: `the receiver ${cause}` };
     } finally {
       clearTimeout(timer);
     }
   };
+}
+
+/** A 410 asks for no more events. `Retry-After` has seconds or a date, and is heeded for up to a day. */
+function waitAskedBy({ status, headers }: Response): number | undefined {
+  if (status === 410) return NEVER;
+  const asked = headers.get("Retry-After") ?? "";
+  const waitMs = /^\d+$/.test(asked) ? Number(asked) * 1000 : Date.parse(asked) - Date.now();
+  return waitMs > 0 ? Math.min(waitMs, DAY_MS) : undefined;
 }
 
 async function sign(secret: string, text: string): Promise<string> {

@@ -1,4 +1,5 @@
 import { waitUntil } from "#runtime";
+import { UNDELIVERED } from "../ledger/commands.ts";
 import type { LimiterClient } from "../limiter/client.ts";
 import { Throttle } from "../time/throttle.ts";
 import { within } from "../time/within.ts";
@@ -6,7 +7,7 @@ import type { Policies } from "./policies.ts";
 
 const TIMEOUT_MS = 2000;
 
-type Status = { status: "ok"; policy_version: number } | { status: "down" };
+type Status = { status: "ok"; policy_version: number; events?: "paused" } | { status: "down" };
 
 const DOWN: Status = { status: "down" };
 
@@ -35,12 +36,14 @@ export class Health {
   }
 
   async #check(): Promise<Status> {
-    const [current, ping] = await Promise.all([
+    const [current, ping, pause] = await Promise.all([
       this.#policies.probe(),
       this.#limiter.ask("status", { op: "ping" }, TIMEOUT_MS),
+      this.#limiter.ask(UNDELIVERED, { op: "pause" }, TIMEOUT_MS),
     ]);
+    const isPaused = "isPaused" in pause && pause.isPaused && pause.hasReceiver;
     return "policy" in current && ping.outcome === "done"
-      ? { status: "ok", policy_version: current.policy.version }
+      ? { status: "ok", policy_version: current.policy.version, events: isPaused ? "paused" : undefined }
       : DOWN;
   }
 }

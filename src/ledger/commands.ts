@@ -24,8 +24,13 @@ export function objectName(per: Per, id = ""): string {
   return per === "platform" ? per : `${per}:${id}`;
 }
 
-/** The object whose members are the objects that have failed to deliver an event. */
+/** The object whose members are the objects that have failed to deliver an event. It also knows of any pause. */
 export const UNDELIVERED = "undelivered";
+
+export const ERASED = "erased";
+
+/** The object that delivers the events which an erased account has left. */
+export const erasedObject = (account: string): string => `${ERASED}:${account}`;
 
 /** What `objectName` was given. */
 export function subjectOf(object: string): { per: string; id: string } {
@@ -224,12 +229,16 @@ export type RemoteStep =
   | { outcome: "join"; team: string; account: string }
   | { outcome: "report"; owner: string }
   | { outcome: "recall"; borrowers: string[] }
+  /** An account that is being erased gives these events to its `erasedObject`. */
+  | { outcome: "handOver"; events: StoredEvent[]; notBefore: number }
   /** Other work here must go first, or `ms` must pass. */
   | { outcome: "wait"; ms?: number };
 
 export function isRemoteStep(result: Result | RemoteStep): result is RemoteStep {
   const { outcome } = result;
-  return outcome === "join" || outcome === "report" || outcome === "recall" || outcome === "wait";
+  return (
+    outcome === "join" || outcome === "report" || outcome === "recall" || outcome === "handOver" || outcome === "wait"
+  );
 }
 
 type View = Done<{ profile: Profile; meters: LimitStatus[]; orphans?: Orphan[] }>;
@@ -300,7 +309,10 @@ interface Operations {
   request: [{ op: "request"; id: string } & Own, Done<{ request: PaidRequest }> | Rejected | Barred];
   deposits: [{ op: "deposits" } & Paged, Done<Page<Deposit>>];
   /** Lists undelivered events, or the one with this `id`. With `resend`, those are tried again now. */
-  events: [{ op: "events"; id?: string; resend?: boolean } & Paged, Done<Page<StoredEvent>>];
+  events: [{ op: "events"; id?: string; resend?: boolean } & Paged, Done<Page<StoredEvent> & { notBefore: number }>];
+  takeEvents: [{ op: "takeEvents"; events: StoredEvent[]; notBefore: number }, Done];
+  /** Asks `UNDELIVERED` whether events are paused, and first sets that if `paused` is given. */
+  pause: [{ op: "pause"; paused?: boolean }, Done<{ isPaused: boolean; hasReceiver: boolean }>];
   /** Gives the teams that list the account, which must be told to drop it. */
   erase: [{ op: "erase" }, Done<{ teams: string[] }>];
   /** Reads the object's rows for a backup. It is rejected if the snapshot that `after` belongs to is lost. */

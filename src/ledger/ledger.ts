@@ -15,6 +15,7 @@ import {
 } from "./commands.ts";
 import { unavailable } from "./decision.ts";
 import { HistoryCommands } from "./history/commands.ts";
+import { closeLastPeriods } from "./history/last-periods.ts";
 import type { Outbox } from "./history/outbox.ts";
 import { Leases } from "./leases.ts";
 import { addHoldEnds } from "./requests/hold-ends.ts";
@@ -35,16 +36,23 @@ const DONE: Done = { outcome: "done" };
 const WAIT: RemoteStep = { outcome: "wait" };
 /** Each team takes two calls, and a command has a few seconds. */
 const TEAMS_PER_REJOIN = 8;
+const EVENTS_PER_HAND_OVER = 250;
 
 /** The one row that every command needs. */
 interface HeadRow {
   format: number;
+  /** The runtime does not tell an object its name when it is woken by its id. */
+  name?: string;
   head: Head;
   requests?: SavedRequests;
   loans?: Record<string, SavedLoans>;
   migrating?: Migrating;
   /** A restore has yet to store the object's last page. */
   isRestoring?: true;
+}
+
+export function storedObjectName(store: Store): string | undefined {
+  return new Rows(store).get<HeadRow>("head")?.name;
 }
 
 export interface LedgerOptions extends StateOptions {
@@ -169,7 +177,8 @@ export class Ledger {
 
   /** When forgetting the whole object changes no answer, if nothing more happens. */
   forgettableAt(): number {
-    return this.isMigrating ? NEVER : Math.max(this.#state.counters().clearsAt(), this.#requests.keptUntil);
+    if (this.isMigrating || !this.events.isEmpty || this.events.isListed) return NEVER;
+    return Math.max(this.#state.counters().clearsAt(), this.#requests.keptUntil);
   }
 
   /** The requests that ran out and were billed at their estimate since this was last called. */
@@ -186,7 +195,14 @@ export class Ledger {
     const changed = this.#state.changed || this.#requests.changed || this.#history.isSaveDue;
     const [head, requests] = [this.#state.save(changed), this.#requests.save(changed)];
     if (head) {
-      const row: HeadRow = { format: FORMAT, head, requests, loans: this.borrower.save(), migrating: this.#migrating };
+      const row: HeadRow = {
+        format: FORMAT,
+        name: this.#name,
+        head,
+        requests,
+        loans: this.borrower.save(),
+        migrating: this.#migrating,
+      };
       this.#state.rows.put("head", row);
     }
     return this.#state.rows.takeChanges();
@@ -240,6 +256,8 @@ export class Ledger {
       case "request":
       case "deposits":
       case "events":
+      case "takeEvents":
+      case "pause":
         return this.#history.execute(command);
       case "report":
         for (const message of command.carried ?? []) applyCarried(state, this.#requests, message);
@@ -287,14 +305,21 @@ export class Ledger {
     return { ...DONE, next, hasUndelivered: state.events.isListed };
   }
 
-  /** Slots and holds end first, and shared objects are told. When this is done, the object clears its rows. */
+  /**
+   * Slots and holds end first, shared objects are told, periods close, and events are handed over. When this is done,
+   * the object clears its rows.
+   */
   #erase(): Result<"erase"> | RemoteStep {
-    if (this.borrower.hasLoans && !this.#requests.expire(NEVER)) return WAIT;
+    const { events } = this;
+    if ((this.borrower.hasLoans || events.isOn) && !this.#requests.expire(NEVER)) return WAIT;
     const [owner] = this.borrower.unsettled;
     if (owner !== undefined) {
       this.borrower.loansFrom(owner).recall();
       return { outcome: "report", owner };
     }
+    if (events.isOn && !closeLastPeriods(this.#state)) return WAIT;
+    const { items } = events.list(undefined, undefined, EVENTS_PER_HAND_OVER);
+    if (items.length > 0) return { outcome: "handOver", events: items, notBefore: events.notBefore };
     this.#isErased = true;
     return { ...DONE, teams: this.#state.rows.list(under("team/")).map(([row]) => row.slice("team/".length)) };
   }

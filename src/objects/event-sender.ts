@@ -1,82 +1,101 @@
 import { eventBody } from "../events/bodies.ts";
-import { type Result, UNDELIVERED } from "../ledger/commands.ts";
-import type { StoredEvent } from "../ledger/history/entries.ts";
+import { type Command, type Result, UNDELIVERED } from "../ledger/commands.ts";
+import type { Failure, StoredEvent } from "../ledger/history/entries.ts";
+import { NEVER } from "../limits/rule.ts";
 import { within } from "../time/within.ts";
 import type { Step } from "./reporter.ts";
 import { PEER_BUDGET_MS, type Runtime } from "./runtime.ts";
 
 /** The runtime keeps six connections open at once, and an account's reports need some of them. */
 const AT_ONCE = 4;
-/** One call or alarm may make only 50 subrequests on the Free plan. The next alarm sends the rest. */
-const ROUNDS = 8;
-/** No round begins later than this, so that a slow receiver cannot keep the alarm from its other work for long. */
-const LONGEST_MS = 2000;
+/** One call or alarm may make only 50 subrequests on the Free plan. */
+const PER_WAKE = 40;
 
-/** Delivers an object's events, apart from any request. None of its methods rejects. */
+/** Delivers an object's events. No request and no alarm waits for it. */
 export class EventSender {
   readonly #runtime: Runtime;
   readonly #step: Step;
-  #sending: Promise<void> | undefined;
+  readonly #wakeNow: () => void;
+  /** The ids of the events that the receiver has yet to answer. */
+  readonly #underWay = new Set<string>();
+  #attemptsLeft = 0;
+  /** One change of the list at a time, so that none overtakes another. */
+  #listing: Promise<void> | undefined;
 
-  constructor(runtime: Runtime, step: Step) {
+  constructor(runtime: Runtime, step: Step, wakeNow: () => void) {
     this.#runtime = runtime;
     this.#step = step;
+    this.#wakeNow = wakeNow;
   }
 
-  get isSending(): boolean {
-    return this.#sending !== undefined;
-  }
-
-  /** Tries the events that are due, or joins the attempt that is under way. */
-  send(): Promise<void> {
-    this.#sending ??= this.#sendDue()
-      // The events stay due, and the alarm comes back to them.
-      .catch(() => {})
-      .finally(() => {
-        this.#sending = undefined;
+  /** Tries the events that are due, on the connections that are free. It never rejects. */
+  async send(): Promise<void> {
+    this.#attemptsLeft = PER_WAKE;
+    if (this.#underWay.size === AT_ONCE) return;
+    try {
+      const lanes = Array.from({ length: AT_ONCE - this.#underWay.size }, () => this.#sendInTurn());
+      const hasFailed = (await Promise.all(lanes)).includes(true);
+      this.#listing ??= this.#updateList(hasFailed).finally(() => {
+        this.#listing = undefined;
       });
-    return this.#sending;
-  }
-
-  async #sendDue(): Promise<void> {
-    // `send` must have noted this attempt before a step could start another.
-    await Promise.resolve();
-    let hasFailed = false;
-    const endsAt = this.#runtime.now() + LONGEST_MS;
-    for (let round = 0; round < ROUNDS && this.#runtime.now() < endsAt; round++) {
-      const due = this.#step(({ events }) => events.due(AT_ONCE));
-      if (due.length === 0) break;
-      const errors = await Promise.all(due.map((event) => this.#deliver(event)));
-      const lost = this.#step(({ events }) => due.filter(({ id }, index) => events.attempted(id, errors[index])));
-      for (const event of lost) this.#log("an event was given up", event, errors[due.indexOf(event)]);
-      hasFailed ||= errors.some((error) => error !== undefined);
+      await this.#listing;
+      // A receiver that keeps up gets the rest at once, and one that fails gets them with the next second's alarm.
+      if (this.#attemptsLeft === 0 && !hasFailed) this.#wakeNow();
+    } catch {
+      // The events stay due, and the alarm comes back to them.
     }
-    await this.#updateList(hasFailed);
   }
 
-  async #deliver(event: StoredEvent): Promise<string | undefined> {
+  /** Sends one event after another, and tells whether any failed. */
+  async #sendInTurn(): Promise<boolean> {
+    let hasFailed = false;
+    while (this.#attemptsLeft > 0) {
+      const event = this.#step(({ events }) => events.due(AT_ONCE).find(({ id }) => !this.#underWay.has(id)));
+      if (!event) break;
+      this.#attemptsLeft--;
+      this.#underWay.add(event.id);
+      const failure = await this.#deliver(event);
+      this.#underWay.delete(event.id);
+      const isGivenUp = this.#step(({ events }) => events.attempted(event.id, failure));
+      if (isGivenUp) this.#log("an event was given up", event, failure?.error);
+      if (failure) hasFailed = true;
+    }
+    return hasFailed;
+  }
+
+  async #deliver(event: StoredEvent): Promise<Failure | undefined> {
     const { deliver, name } = this.#runtime;
-    const error = deliver ? await deliver(event.id, eventBody(name, event)) : "WEBHOOK_URL is not set";
-    if (error !== undefined && event.attempts === 0) this.#log("an event was not delivered", event, error);
-    return error;
+    const failure = deliver ? await deliver(event.id, eventBody(name, event)) : { error: "WEBHOOK_URL is not set" };
+    if (failure && event.attempts === 0) this.#log("an event was not delivered", event, failure.error);
+    if (failure?.waitMs === NEVER) await this.#tell({ op: "pause", paused: true });
+    return failure;
   }
 
   /** One object lists those that have undelivered events, so that an operator need not ask every account. */
   async #updateList(hasFailed: boolean): Promise<void> {
-    const { isListed, isEmpty } = this.#step(({ events }) => events);
-    // The alarm and all later events wait for this call.
-    const tell = async (op: "join" | "leave"): Promise<Result[]> =>
-      (await within(PEER_BUDGET_MS, this.#runtime.call(UNDELIVERED, [{ op, account: this.#runtime.name }]))) ?? [];
+    const { isListed, isEmpty, isPaused } = this.#step(({ events }) => events);
+    const account = this.#runtime.name;
     if (isListed && isEmpty) {
       // A `leave` whose answer is lost must not leave this object thinking that it is still listed.
       this.#step(({ events }) => events.setListed(false));
-      await tell("leave");
-    } else if (!isListed && !isEmpty && hasFailed) {
-      const [joined] = await tell("join");
+      await this.#tell({ op: "leave", account });
+    } else if (!isListed && !isEmpty && (isPaused || hasFailed)) {
+      const [joined, answer] = await this.#tell({ op: "join", account }, { op: "pause" });
+      const pause = answer as Result<"pause"> | undefined;
       // The account may have been erased meanwhile, and the erasure's `leave` may have overtaken this `join`.
-      if (this.#step(({ events }) => events.isEmpty)) await tell("leave");
-      else if (joined?.outcome === "done") this.#step(({ events }) => events.setListed(true));
+      if (this.#step(({ events }) => events.isEmpty)) await this.#tell({ op: "leave", account });
+      else if (joined?.outcome === "done" && pause?.outcome === "done")
+        this.#step(({ events }) => {
+          events.setListed(true);
+          // A resend reaches only the objects that are listed by then. The others hear of it here.
+          if (isPaused && !pause.isPaused) events.resume();
+        });
     }
+  }
+
+  async #tell(...commands: Command[]): Promise<Result[]> {
+    const answering = this.#runtime.call(UNDELIVERED, commands).catch(() => []);
+    return (await within(PEER_BUDGET_MS, answering)) ?? [];
   }
 
   #log(error: string, event: StoredEvent, cause: string | undefined): void {

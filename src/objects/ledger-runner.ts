@@ -2,6 +2,8 @@ import QuickLRU from "quick-lru";
 import {
   type Command,
   checkProtocol,
+  ERASED,
+  erasedObject,
   isRemoteStep,
   mayWaitOnShared,
   objectName,
@@ -43,7 +45,7 @@ export class LedgerRunner {
   readonly #gauge = new LoadGauge();
   /** The recalls that are under way, by borrower. Commands that wait together share them. */
   readonly #recalls = new Map<string, Promise<Result | undefined>>();
-  /** An address's object deletes itself once it is as good as new. */
+  /** An address's object, or one with an erased account's events, deletes itself once it is as good as new. */
   readonly #isForgettable: boolean;
   #ledger: Ledger | undefined;
   #snapshots: Snapshots | undefined;
@@ -52,8 +54,12 @@ export class LedgerRunner {
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
     this.#reporter = new Reporter(runtime, (work) => this.#step(work));
-    this.#sender = new EventSender(runtime, (work) => this.#step(work));
-    this.#isForgettable = subjectOf(runtime.name).per === "ip";
+    this.#sender = new EventSender(
+      runtime,
+      (work) => this.#step(work),
+      () => this.#wakeAt(runtime.now()),
+    );
+    this.#isForgettable = ["ip", ERASED].includes(subjectOf(runtime.name).per);
   }
 
   /** Takes a call as it travels, and gives its results as JSON text. */
@@ -80,7 +86,7 @@ export class LedgerRunner {
     try {
       this.#step((ledger) => ledger.borrower.recallIdle());
       await this.#reporter.sendAll();
-      if (this.#ledger?.events.isEmpty === false) await this.#sender.send();
+      if (this.#ledger && this.#ledger.events.nextAt <= runtime.now()) void this.#sender.send();
       if (this.#step((ledger) => this.#isForgettable && ledger.forgettableAt() <= runtime.now())) await this.#clear();
       else this.#setAlarm(this.#ledger as Ledger);
     } catch (error) {
@@ -177,8 +183,7 @@ export class LedgerRunner {
   /** Starts the work that commands have left for after their answers. */
   #followUp({ events, hasUnsavedCounts }: Ledger): void {
     const runtime = this.#runtime;
-    if (!events.isEmpty && events.nextAt <= runtime.now() && !this.#sender.isSending)
-      runtime.after(0, () => void this.#sender.send());
+    if (events.nextAt <= runtime.now()) runtime.after(0, () => void this.#sender.send());
     if (!hasUnsavedCounts || this.#countsTimerIsSet) return;
     this.#countsTimerIsSet = true;
     runtime.after(SAVE_COUNTS_MS, () => {
@@ -255,6 +260,17 @@ export class LedgerRunner {
         const [learnt] = this.#executeAll([{ op: "learn", team, terms: { revision, overrides } }]);
         return learnt?.outcome === "unavailable" ? learnt : undefined;
       }
+      case "handOver": {
+        const { events, notBefore } = step;
+        const taken = await ask(erasedObject(subjectOf(runtime.name).id), { op: "takeEvents", events, notBefore });
+        if (taken.outcome === "unavailable") return taken;
+        try {
+          this.#step((ledger) => ledger.events.drop(events));
+          return undefined;
+        } catch (error) {
+          return unavailable(error);
+        }
+      }
       case "recall": {
         const recalling = command as Command<"report" | "collect" | "admit">;
         const send = (borrower: string): Promise<Result | undefined> =>
@@ -278,9 +294,12 @@ export class LedgerRunner {
     return isErased ? this.#clear().then(() => results) : results;
   }
 
-  /** Setting an alarm is billed as a row, so one that comes too early is left to find that out. */
   #setAlarm(ledger: Ledger): void {
-    const at = Math.min(ledger.wakeAt(), this.#isForgettable ? ledger.forgettableAt() : NEVER);
+    this.#wakeAt(Math.min(ledger.wakeAt(), this.#isForgettable ? ledger.forgettableAt() : NEVER));
+  }
+
+  /** Setting an alarm is billed as a row, so one that comes too early is left to find that out. */
+  #wakeAt(at: number): void {
     if (at === NEVER || (this.alarmAt <= at && this.alarmAt > this.#runtime.now())) return;
     this.alarmAt = at;
     this.#runtime.setAlarm(at);

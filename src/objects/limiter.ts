@@ -1,13 +1,14 @@
 import { DurableObject } from "#runtime";
 import { type WebhookEnv, webhookOf } from "../events/webhook.ts";
 import { type Command, PROTOCOL, type Result } from "../ledger/commands.ts";
+import { storedObjectName } from "../ledger/ledger.ts";
 import { NEVER } from "../limits/rule.ts";
 import { log } from "../log/log.ts";
 import { LedgerRunner } from "./ledger-runner.ts";
 import { PEER_BUDGET_MS } from "./runtime.ts";
 import { sqliteStorage } from "./storage.ts";
 
-/** A very slow bucket could clear later than the runtime's clock can count. */
+/** The runtime takes no alarm at 0, and a very slow bucket could clear later than its clock can count. */
 const LATEST_ALARM = Date.UTC(2180, 0);
 
 /** The one method of both objects. Commands and results travel as JSON text, which is cheaper to carry. */
@@ -43,12 +44,16 @@ export class Limiter extends DurableObject<{ LIMITER: Namespace }> implements Ru
 
   constructor(ctx: DurableObjectState, env: { LIMITER: Namespace } & WebhookEnv) {
     super(ctx, env);
+    const storage = sqliteStorage(ctx.storage);
+    const name = ctx.id.name ?? storedObjectName(storage);
+    // The name says what the object keeps. One that does not start loses nothing, and its next call brings the name.
+    if (name === undefined) throw new Error("this object was woken by its id, and has yet to store its name");
     const runner: LedgerRunner = new LedgerRunner({
-      name: ctx.id.name ?? String(ctx.id),
-      storage: sqliteStorage(ctx.storage),
+      name,
+      storage,
       now: () => Date.now(),
       call: (object, commands) => callPeer(env.LIMITER, object, commands, runner.region),
-      setAlarm: (at) => void ctx.storage.setAlarm(Math.min(at, LATEST_ALARM)),
+      setAlarm: (at) => void ctx.storage.setAlarm(Math.min(Math.max(at, 1), LATEST_ALARM)),
       after: (ms, work) => void setTimeout(work, ms),
       log: (line) => log.write(line, (work) => ctx.waitUntil(work)),
       deliver: webhookOf(env),

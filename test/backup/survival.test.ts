@@ -1,4 +1,3 @@
-import { randomBytes } from "node:crypto";
 import { readFile, stat } from "node:fs/promises";
 import { exportJWK, generateKeyPair, SignJWT } from "jose";
 import { expect, onTestFinished, test } from "vitest";
@@ -123,27 +122,6 @@ test("a deployed file that is the backup's policy stays in force, and a restored
     account: (await limitOf(third, path, "funds")).used,
     team: (await limitOf(third, "/teams/red", "team-total")).used,
   }).toEqual({ source: "file", account: 14, team: 14 });
-});
-
-test("an account that is never called has its alarm, and its undelivered events are listed and then sent", async () => {
-  const receiver = await startOrigin((_, response) => json(response, {}, 500));
-  onTestFinished(() => receiver.close());
-  const variables = { WEBHOOK_URL: receiver.url, WEBHOOK_SECRET: `whsec_${randomBytes(24).toString("base64")}` };
-  const policy = POLICY.replace('type = "balance"', 'type = "balance", alert_below = 95');
-  const [source, target] = [await ownGateway(policy, { variables }), await ownGateway(policy, { variables })];
-  await Promise.all([source.clock(T0), target.clock(T0)]);
-  const { key, object } = await source.account({ funds: 100 });
-  await source.call("/paid", { key });
-  await expect.poll(async () => (await source.must("GET", "/events")).items).toHaveLength(1);
-  const events = await source.must("GET", "/events");
-  await restore(target, await backUp(source));
-  expect(await target.must("GET", "/events")).toEqual(events);
-
-  receiver.handler = (_, response) => json(response, {});
-  await target.clock(T0 + 60_000);
-  while (await target.object(object, "wakeIfDue"));
-  expect(receiver.calls.map(({ headers }) => headers["webhook-id"])).toEqual([events.items[0].id, events.items[0].id]);
-  expect((await target.run("undelivered", { op: "members", limit: 10 })).items).toEqual([]);
 });
 
 test("state that was stored in format 1 is backed up whole", async () => {

@@ -279,7 +279,7 @@ test("an attempt that gets no answer is broken off, and counts as a failure", as
   const attempt = webhookOf(variables)("evt_1", { type: "balance.low", data: {} });
   await arrived.promise;
   vi.advanceTimersByTime(15 * SECOND);
-  expect(await attempt).toBe("the receiver did not answer in 15 s");
+  expect(await attempt).toEqual({ error: "the receiver did not answer in 15 s" });
 });
 
 test.each([
@@ -343,7 +343,7 @@ async function withEverything(customer) {
   for (const at of [T0 + 3 * DAY, T0 + 3 * DAY + HOUR]) await customer.wakeAt(at);
 }
 
-test("erasing an account leaves no row of its history or its events, here or elsewhere", async () => {
+test("erasing an account leaves no row of its history, here or elsewhere", async () => {
   const customer = await watched({ funds: 10_000 });
   const { key, object, path, rows, id } = customer;
   receiver.fail();

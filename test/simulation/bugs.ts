@@ -326,7 +326,12 @@ export const BUGS = [
     "{ ...this.#state, now: this.#now }",
     "{ ...this.#state, now: this.#now, alerted: undefined }",
   ),
-  bug("an event is given up after one try", "ledger/history/outbox.ts", "now >= stored.at + KEPT_MS", "true"),
+  bug(
+    "an event is given up after one try",
+    "ledger/history/outbox.ts",
+    "now >= (stored.resentAt ?? stored.at) + KEPT_MS",
+    "true",
+  ),
   bug(
     "a period closes under the limit of its last use",
     "ledger/counter-set.ts",

@@ -18,6 +18,6 @@ export class Receiver {
     delivery.accepted = !trouble;
     world.count(trouble ?? delivery.body.type);
     await scheduler.sleep(trouble === "hangDelivery" ? TIMEOUT_MS : world.latency());
-    return trouble;
+    return trouble && { error: trouble };
   }
 }

@@ -53,6 +53,8 @@ export async function startGateway(
     faults: (...faults) => probe("faults", faults),
     counts: (object) => probe("counts", object),
     object: (object, method, ...args) => probe("call", object, method, ...args),
+    /** As Cloudflare's dashboard reaches an object. */
+    objectById: (object, method, ...args) => probe("callById", object, method, ...args),
     /** Sends one command straight to an object. */
     run: async (object, command, budgetMs = 1000) =>
       JSON.parse(await gateway.object(object, "run", PROTOCOL, JSON.stringify([command]), budgetMs))[0],

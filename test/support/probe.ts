@@ -2,6 +2,7 @@
 // between a Worker and an object, and counts of calls and rows.
 import { PROTOCOL } from "../../src/ledger/commands.ts";
 import { Directory as RealDirectory } from "../../src/objects/directory.ts";
+import { EventSender } from "../../src/objects/event-sender.ts";
 import { Limiter as RealLimiter } from "../../src/objects/limiter.ts";
 
 const realNow = Date.now;
@@ -34,6 +35,15 @@ function takeFault(object, ops) {
   if (fault?.times) fault.times--;
   return fault;
 }
+
+/** An alarm does not wait for the deliveries that it starts. Each set collects them for a test that does. */
+const watchers = new Set();
+const realSend = EventSender.prototype.send;
+EventSender.prototype.send = function () {
+  const sending = realSend.call(this);
+  for (const sendings of watchers) sendings.push(sending);
+  return sending;
+};
 
 function probed(Real) {
   return class extends Real {
@@ -79,6 +89,10 @@ function probed(Real) {
       return { rows: Object.fromEntries(this.ctx.storage.kv.list()), alarm: await this.ctx.storage.getAlarm() };
     }
 
+    givenName() {
+      return this.ctx.id.name;
+    }
+
     rowCount() {
       return [...this.ctx.storage.kv.list()].length;
     }
@@ -95,14 +109,18 @@ function probed(Real) {
       for (const [key, value] of Object.entries(rows)) this.ctx.storage.kv.put(key, value);
     }
 
-    /** Runs the alarm if the test's clock has reached it, and tells whether it had. */
+    /** Runs the alarm and its deliveries if the test's clock has reached it, and tells whether it had. */
     async wakeIfDue() {
       if (((await this.ctx.storage.getAlarm()) ?? Infinity) > Date.now()) return false;
       count(this.ctx.id.name, "calls");
       await this.ctx.storage.deleteAlarm();
       this.#failWrites = takeFault(this.ctx.id.name, ["alarm"])?.kind === "failed-write";
+      const sendings = [];
+      watchers.add(sendings);
       await this.alarm();
+      watchers.delete(sendings);
       this.#failWrites = false;
+      await Promise.all(sendings);
       return true;
     }
 
@@ -132,6 +150,8 @@ const actions = {
   },
   counts: (_env, object) => counts.get(object) ?? { calls: 0, rows: 0 },
   mostInTurn: (_env, object) => mostInTurn.get(object),
+  callById: (env, object, method, ...args) =>
+    env.LIMITER.get(env.LIMITER.idFromString(String(env.LIMITER.idFromName(object))))[method](...args),
   call: (env, object, method, ...args) => stub(env, object)[method](...args),
 };
 

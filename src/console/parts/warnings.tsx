@@ -8,7 +8,7 @@ export const OperatorName: FC = () => {
   return operator ? <span class="who">{`${operator.name} · ${operator.role}`}</span> : null;
 };
 
-/** What heads every one of an operator's pages: the last change, and what is amiss with the policy. */
+/** What heads every one of an operator's pages: the last change, and what is amiss with the policy or the events. */
 export const Warnings: FC = () => {
   const visit = useContext(VisitContext);
   if (!visit) return null;
@@ -20,6 +20,12 @@ export const Warnings: FC = () => {
         <Notice tone="danger">
           <strong>A deploy has orphaned {[...orphaned].join(", ")}.</strong> What accounts have stored there no longer
           counts. <a href={`${link("/operator/policy")}#orphaned`}>See what was lost</a>
+        </Notice>
+      )}
+      {visit.eventsArePaused && (
+        <Notice tone="warning">
+          <strong>Events are paused,</strong> after a restore or because the receiver answered 410. They are kept until
+          you run <code>esclusa events resend</code>.
         </Notice>
       )}
       {visit.backend.policy.shadow && (

@@ -11,7 +11,8 @@ import { openingCells } from "./openings.ts";
 export const SAVE_COUNTS_MS = 5000;
 const CLOSINGS_PER_STEP = 50;
 
-type HistoryOp = "refused" | "refusal" | "usage" | "periods" | "requests" | "request" | "deposits" | "events";
+type HistoryOp =
+  "refused" | "refusal" | "usage" | "periods" | "requests" | "request" | "deposits" | "events" | "takeEvents" | "pause";
 
 /** Reads the history, and does what falls due in it. No decision waits for that work. */
 export class HistoryCommands {
@@ -23,12 +24,13 @@ export class HistoryCommands {
     this.#requests = requests;
   }
 
-  /** When a period next ends, or old rows are next deleted. */
+  /** When a period next ends, or old rows or refusals are next deleted. */
   get nextAt(): number {
     const { history } = this.#state;
     if (!history) return NEVER;
-    const { days, periods } = history;
-    return Math.min(this.#state.counters().closesAt, periods.closings.nextAt, periods.sweepAt, days.sweepAt);
+    const { days, periods, refusals } = history;
+    const sweepAt = Math.min(periods.sweepAt, days.sweepAt, refusals.sweepAt);
+    return Math.min(this.#state.counters().closesAt, periods.closings.nextAt, sweepAt);
   }
 
   /** Whether some keys have a period that has ended, and has yet to be closed. */
@@ -58,7 +60,7 @@ export class HistoryCommands {
     const state = this.#state;
     const key = "caller" in command && command.caller ? authorize(state, command.caller) : undefined;
     if (key && "outcome" in key) return key;
-    const history = state.history as History;
+    const [history, events] = [state.history as History, state.events];
     switch (command.op) {
       case "refused":
         this.#takeRefusals(command);
@@ -83,13 +85,20 @@ export class HistoryCommands {
       case "deposits":
         return { outcome: "done", ...listDeposits(state.rows, command.after, command.limit) };
       case "events": {
-        const { items, next } = state.events.list(command.id, command.after, command.limit);
-        return {
-          outcome: "done",
-          items: command.resend ? items.map((each) => state.events.resend(each)) : items,
-          next,
-        };
+        const { items: found, next } = events.list(command.id, command.after, command.limit);
+        // A search for one id also asks the objects that do not have it.
+        if (command.resend && (command.id === undefined || found.length > 0)) events.resume();
+        const items = command.resend ? found.map((each) => events.resend(each)) : found;
+        return { outcome: "done", items, next, notBefore: events.notBefore };
       }
+      case "takeEvents":
+        events.take(command.events);
+        events.holdBack(command.notBefore);
+        return { outcome: "done" };
+      case "pause":
+        if (command.paused) events.holdBack(NEVER);
+        if (command.paused === false) events.resume();
+        return { outcome: "done", isPaused: events.isPaused, hasReceiver: events.isOn };
     }
   }
 

@@ -57,7 +57,16 @@ export interface StoredEvent {
   at: number;
   event: LedgerEvent;
   attempts: number;
+  /** 0 for a new alert, which so goes ahead of any backlog. */
   dueAt: number;
+  resentAt?: number;
   /** Why the last attempt failed. */
   error?: string;
+}
+
+/** Why an event was not delivered. */
+export interface Failure {
+  error: string;
+  /** How long the receiver wants no events. `NEVER` pauses them until they are resent. */
+  waitMs?: number;
 }

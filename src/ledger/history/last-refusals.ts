@@ -1,4 +1,5 @@
 import { DAY_MS } from "../../limits/calendar.ts";
+import { NEVER } from "../../limits/rule.ts";
 import type { LastRefusal } from "../commands.ts";
 import { MAX_ROUTE_CHARS } from "./days.ts";
 
@@ -17,12 +18,19 @@ export class LastRefusals {
     this.#all = saved;
   }
 
+  /** When the oldest is due to go, which the next `save` sees to. */
+  get sweepAt(): number {
+    const oldest = this.#all.at(-1);
+    return oldest ? oldest.at + KEPT_MS : NEVER;
+  }
+
   /** An isolate reports a refusal up to a second late, so this one may be older than the one that is kept. */
   add(refusal: LastRefusal): void {
     const known = this.#all.find(({ key }) => key === refusal.key);
     const last = known && known.at > refusal.at ? known : refusal;
+    const route = last.route?.slice(0, MAX_ROUTE_CHARS);
     // Only an isolate knows the address, so its report completes a refusal that the object has noted itself.
-    const kept = { ...last, route: last.route?.slice(0, MAX_ROUTE_CHARS), address: refusal.address ?? known?.address };
+    const kept = { ...last, route, address: refusal.address ?? (known?.route === route ? known?.address : undefined) };
     this.#all = [kept, ...this.#all.filter((each) => each !== known)].sort((a, b) => b.at - a.at).slice(0, MAX_KEYS);
   }
 

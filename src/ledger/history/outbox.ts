@@ -3,7 +3,7 @@ import { NEVER } from "../../limits/rule.ts";
 import type { Page } from "../commands.ts";
 import { pageOf, type Rows, under } from "../rows.ts";
 import { TimeIndex } from "../store/time-index.ts";
-import type { LedgerEvent, StoredEvent } from "./entries.ts";
+import type { Failure, LedgerEvent, StoredEvent } from "./entries.ts";
 
 const EVENTS = "event/";
 const FIRST_RETRY_MS = 2000;
@@ -17,6 +17,8 @@ export interface SavedOutbox {
   nextAt: number;
   /** The object has put itself on the list of those with undelivered events. */
   listed?: true;
+  /** No event is sent before this. `NEVER` is a pause, which lasts until the events are resent. */
+  notBefore?: number;
 }
 
 /** What the outbox needs of its object. */
@@ -35,6 +37,7 @@ export class Outbox {
   readonly #attempts: TimeIndex;
   #count: number;
   #listed: true | undefined;
+  #notBefore: number;
 
   constructor(owner: Owner, isOn: boolean, saved?: SavedOutbox) {
     this.#owner = owner;
@@ -42,15 +45,26 @@ export class Outbox {
     this.#attempts = new TimeIndex(owner.rows, "attempt/", saved?.nextAt);
     this.#count = saved?.count ?? 0;
     this.#listed = saved?.listed;
+    this.#notBefore = saved?.notBefore ?? 0;
   }
 
-  /** When the next attempt is due. */
+  /** When the sender next has work: an attempt, leaving the list, or in a pause joining it, so that a resend finds it. */
   get nextAt(): number {
-    return this.#attempts.nextAt;
+    if (this.isEmpty) return this.isListed ? 0 : NEVER;
+    if (this.isPaused && !this.isListed) return this.#attempts.nextAt;
+    return Math.max(this.#attempts.nextAt, this.#notBefore);
+  }
+
+  get notBefore(): number {
+    return this.#notBefore;
+  }
+
+  get isPaused(): boolean {
+    return this.#notBefore === NEVER;
   }
 
   get isEmpty(): boolean {
-    return this.nextAt === NEVER;
+    return this.#attempts.nextAt === NEVER;
   }
 
   get isListed(): boolean {
@@ -62,39 +76,65 @@ export class Outbox {
     this.#owner.change();
   }
 
+  /** Sends nothing before this time, or before a later one that was asked for already. */
+  holdBack(until: number): void {
+    if (until <= this.#notBefore) return;
+    this.#notBefore = until;
+    this.#owner.change();
+  }
+
+  resume(): void {
+    if (this.#notBefore > 0) this.#owner.change();
+    this.#notBefore = 0;
+  }
+
   /** Stores an event, if anyone receives events, and gives its id. Ids sort by time. */
   add(event: LedgerEvent, dueAt: number = this.#owner.now): string | undefined {
     if (!this.isOn) return undefined;
     const { now } = this.#owner;
     const life = this.#owner.beginLife().replaceAll("-", "");
     const id = `evt_${now.toString(16).padStart(12, "0")}${(++this.#count).toString(16).padStart(8, "0")}${life}`;
-    this.#put({ id, at: now, event, attempts: 0, dueAt });
+    const isAlert = event.type === "limit.reached" || event.type === "balance.low";
+    this.#put({ id, at: now, event, attempts: 0, dueAt: isAlert ? 0 : dueAt });
     return id;
+  }
+
+  /** Takes over an erased account's events. They keep their ids, so one that comes twice is stored once. */
+  take(events: StoredEvent[]): void {
+    for (const stored of events) if (!this.#get(stored.id)) this.#put(stored);
+  }
+
+  /** Removes events that another object has taken over. */
+  drop(events: StoredEvent[]): void {
+    for (const stored of events.flatMap(({ id }) => this.#get(id) ?? [])) this.#remove(stored);
+    this.#attempts.findNext();
   }
 
   /** Removes an event whose first attempt is not due yet, and gives when that was to be. */
   withdraw(id: string): number | undefined {
     const stored = this.#get(id);
     if (!stored || stored.attempts > 0 || stored.dueAt <= this.#owner.now) return undefined;
-    this.#remove(stored);
+    this.drop([stored]);
     return stored.dueAt;
   }
 
   /** The events to try now. They stay stored until `attempted` has their outcome, so a crash repeats them. */
   due(limit: number): StoredEvent[] {
+    if (this.#owner.now < this.#notBefore) return [];
     return this.#attempts.due(this.#owner.now, limit).map((id) => this.#get(id) as StoredEvent);
   }
 
   /** Takes an attempt's outcome: delivered, or else why not. Tells whether the event has now been given up. */
-  attempted(id: string, error: string | undefined): boolean {
+  attempted(id: string, failure: Failure | undefined): boolean {
     const { now } = this.#owner;
     const stored = this.#get(id);
     if (!stored) return false;
-    this.#remove(stored);
-    const isOver = now >= stored.at + KEPT_MS;
-    if (error === undefined || isOver) return error !== undefined;
+    this.drop([stored]);
+    if (!failure) return false;
+    if (failure.waitMs) this.holdBack(Math.min(NEVER, now + failure.waitMs));
+    if (!this.isPaused && now >= (stored.resentAt ?? stored.at) + KEPT_MS) return true;
     const waitMs = Math.min(LONGEST_RETRY_MS, FIRST_RETRY_MS * RETRY_GROWTH ** stored.attempts);
-    this.#put({ ...stored, attempts: stored.attempts + 1, dueAt: now + waitMs, error });
+    this.#put({ ...stored, attempts: stored.attempts + 1, dueAt: now + waitMs, error: failure.error });
     return false;
   }
 
@@ -104,16 +144,18 @@ export class Outbox {
     return pageOf(this.#owner.rows.list<StoredEvent>(under(EVENTS, after, limit + 1)), EVENTS, limit, (event) => event);
   }
 
-  /** Makes an event due now. */
+  /** Makes an event due now, and starts its 30 days again. */
   resend(stored: StoredEvent): StoredEvent {
-    const resent = { ...stored, dueAt: this.#owner.now };
+    const resent = { ...stored, dueAt: this.#owner.now, resentAt: this.#owner.now };
     this.#attempts.remove(stored.dueAt, stored.id);
     this.#put(resent);
     return resent;
   }
 
   save(): SavedOutbox | undefined {
-    return this.#count > 0 ? { count: this.#count, nextAt: this.nextAt, listed: this.#listed } : undefined;
+    if (this.#count === 0 && this.isEmpty && !this.isListed && !this.isPaused) return undefined;
+    const notBefore = this.#notBefore || undefined;
+    return { count: this.#count, nextAt: this.#attempts.nextAt, listed: this.#listed, notBefore };
   }
 
   #get(id: string): StoredEvent | undefined {
@@ -128,6 +170,5 @@ export class Outbox {
   #remove({ id, dueAt }: StoredEvent): void {
     this.#owner.rows.delete(EVENTS + id);
     this.#attempts.remove(dueAt, id);
-    this.#attempts.findNext();
   }
 }

@@ -1,3 +1,4 @@
+import { NEVER } from "../../limits/rule.ts";
 import { type Command, type RemoteStep, type Result, type Row, rejected, subjectOf } from "../commands.ts";
 import { type Changes, type Range, type Rows, type Store, under } from "../rows.ts";
 import { restoredAccount } from "../shared/lender.ts";
@@ -90,6 +91,8 @@ function restoredValue([key, value]: Row, startedAt: number): string | undefined
       const stored = JSON.parse(value) as StoredHead;
       checkFormat(stored.format);
       for (const loans of Object.values(stored.loans ?? {})) restoredLoans(loans);
+      // The restore may be a rehearsal, beside a gateway that sends the real events.
+      if (stored.head) stored.head.events = { count: 0, nextAt: NEVER, ...stored.head.events, notBefore: NEVER };
       return JSON.stringify(stored);
     }
     case "borrowed":

@@ -40,6 +40,8 @@ export function judge(history) {
   for (let [index, event] of history.entries()) {
     // A step whose write failed, or was never confirmed, did not happen.
     if (event.undone) continue;
+    // The books of an erased account are gone, so only the rows that are left of its events are judged.
+    if (event.object?.startsWith("erased:") && event.type !== "rows") continue;
     verdict.faulty ||= event.type === "fault";
     verdict.clockStepped ||= event.fault === "stepClockBack";
     if (event.type === "skew") verdict.skewMs = 2 * event.mostMs;
