@@ -5,8 +5,9 @@ const DAY = 86_400_000;
 
 /**
  * Stripe's meter events and summaries, on loopback. It forgets an identifier after 24 hours, takes timestamps of the
- * last 35 days, and adds an event to its totals after 30 minutes. `fault` is "down", or "lost-reply"
- * to take events and not answer.
+ * last 35 days, and adds an event to its totals after 30 minutes. It has every customer but `cus_unknown`
+ * and `cus_deleted`, whose events it accepts and drops. The meters' `fault` is "down", or "lost-reply" to take events and
+ * not answer.
  */
 export async function startStripe({ key, meter, eventName, now }) {
   const refusal = (message, status = 400) => [{ error: { type: "invalid_request_error", message } }, status];
@@ -18,7 +19,8 @@ export async function startStripe({ key, meter, eventName, now }) {
     if (stripe.events.some((event) => event.identifier === identifier && now() < event.created + DAY))
       return refusal(`An event already exists with identifier ${identifier}.`);
     const customer = form.get("payload[stripe_customer_id]");
-    stripe.events.push({ identifier, customer, value: Number(value), at, created: now() });
+    if (!["cus_unknown", "cus_deleted"].includes(customer))
+      stripe.events.push({ identifier, customer, value: Number(value), at, created: now() });
     return [{ object: "billing.meter_event", identifier }];
   }
 
@@ -36,13 +38,17 @@ export async function startStripe({ key, meter, eventName, now }) {
     const { pathname, searchParams } = new URL(url, server.url);
     if (headers.authorization !== `Bearer ${key}`) return refusal("Bad key", 401);
     if (method === "GET" && pathname === `/v1/billing/meters/${meter}/event_summaries`) return summarize(searchParams);
+    const [, id] = /^\/v1\/customers\/(.+)/.exec(pathname) ?? [];
+    if (id === "cus_unknown") return refusal("No such customer", 404);
+    if (id) return [{ id, object: "customer", deleted: id === "cus_deleted" || undefined }];
     const isForm = headers["content-type"]?.startsWith("application/x-www-form-urlencoded");
     if (isForm && pathname === "/v1/billing/meter_events") return create(new URLSearchParams(body.toString()));
     return refusal("No such call", 404);
   }
 
   const server = await startOrigin((request, response) => {
-    if (stripe.fault === "down") return json(response, { error: { type: "api_error" } }, 503);
+    if (stripe.fault === "down" && request.url.startsWith("/v1/billing/"))
+      return json(response, { error: { type: "api_error" } }, 503);
     const reply = answer(request);
     if (stripe.fault === "lost-reply" && request.method === "POST") response.destroy();
     else json(response, ...reply);

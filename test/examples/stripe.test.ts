@@ -1,11 +1,14 @@
 import { createHmac, randomUUID } from "node:crypto";
 import { readFile } from "node:fs/promises";
+import { join } from "node:path";
 import { parse } from "smol-toml";
 import { Webhook } from "standardwebhooks";
-import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
+import { bundleWorker } from "../../scripts/bundle.ts";
 import { WORKER_NAME } from "../../src/cli/runtime.ts";
-import { startGateway, T0 } from "../support/gateway.ts";
-import { race } from "../support/http.ts";
+import { scratch } from "../support/command.ts";
+import { ownGateway, startGateway, T0 } from "../support/gateway.ts";
+import { ADMIN_TOKEN, race } from "../support/http.ts";
 import { startOrigin } from "../support/origin.ts";
 import { startStripe } from "./stripe-stand-in.ts";
 
@@ -13,7 +16,7 @@ const HOUR = 3_600_000;
 const DAY = 24 * HOUR;
 const secretOf = (letter) => `whsec_${btoa(letter.repeat(32))}`;
 const secrets = { WEBHOOK_SECRET: secretOf("e"), STRIPE_WEBHOOK_SECRET: secretOf("s"), STRIPE_KEY: "stand-in-key" };
-const { vars } = parse(await readFile("examples/stripe/wrangler.toml", "utf8"));
+const { name, vars, services } = parse(await readFile("examples/stripe/wrangler.toml", "utf8"));
 
 // The SaaS example, with a balance and a job whose cost is settled later.
 const policy = parse(await readFile("examples/saas.toml", "utf8"));
@@ -52,7 +55,7 @@ beforeAll(async () => {
   });
   example = await startGateway(policy, {
     entry: "test/examples/stripe-worker.ts",
-    variables: { ...vars, ...secrets, MONEY_PER_CENT: "100", STRIPE_URL: stripe.url, GATEWAY_URL: toGateway.url },
+    variables: { ...vars, ...secrets, MONEY_DECIMALS: "4", STRIPE_URL: stripe.url, GATEWAY_URL: toGateway.url },
     adjust({ config }) {
       const { LIMITER, DIRECTORY, CACHE, ...texts } = config.env;
       const OVERAGE = { type: "durable-object", worker: WORKER_NAME, exportName: "Overage" };
@@ -233,6 +236,16 @@ describe("overage, from deliveries in any order", () => {
     expect(await attempt(HOUR)).toEqual({ status: 204, values: [7] });
   });
 
+  test.each(["cus_unknown", "cus_deleted"])(
+    "an account whose customer is %s is billed once that is put right",
+    async (wrong) => {
+      await (await example.miniflare.getKVNamespace("CUSTOMERS")).put(account, wrong);
+      expect(await attempt(5000)).toEqual({ status: 503, values: [] });
+      await addCustomer(account);
+      expect(await attempt(HOUR)).toEqual({ status: 204, values: [7] });
+    },
+  );
+
   test("other events and limits, and wrong or old signatures, bill nothing", async () => {
     const status = async (data, options) => (await deliver({ overage: 7, ...data }, options)).status;
     expect({
@@ -246,16 +259,16 @@ describe("overage, from deliveries in any order", () => {
   });
 });
 
-describe("payments", () => {
-  function pay(account, payment, { type = "payment_intent.succeeded", keys, at = now } = {}) {
-    const object = { id: "pi_1", amount_received: 500, currency: "usd", metadata: { esclusa_account: account } };
-    const body = JSON.stringify({ id: `evt_${randomUUID()}`, type, data: { object: { ...object, ...payment } } });
-    const seconds = Math.floor(at / 1000);
-    const sign = (key) => `v1=${createHmac("sha256", key).update(`${seconds}.${body}`).digest("hex")}`;
-    const signatures = (keys ?? [secrets.STRIPE_WEBHOOK_SECRET]).map(sign);
-    return example.call("/stripe", { body, headers: { "Stripe-Signature": [`t=${seconds}`, ...signatures].join() } });
-  }
+function pay(account, payment, { type = "payment_intent.succeeded", keys, at = now, to = example } = {}) {
+  const object = { id: "pi_1", amount_received: 500, currency: "usd", metadata: { esclusa_account: account } };
+  const body = JSON.stringify({ id: `evt_${randomUUID()}`, type, data: { object: { ...object, ...payment } } });
+  const seconds = Math.floor(at / 1000);
+  const sign = (key) => `v1=${createHmac("sha256", key).update(`${seconds}.${body}`).digest("hex")}`;
+  const signatures = (keys ?? [secrets.STRIPE_WEBHOOK_SECRET]).map(sign);
+  return to.call("/stripe", { body, headers: { "Stripe-Signature": [`t=${seconds}`, ...signatures].join() } });
+}
 
+describe("payments", () => {
   const deposits = async (id) => (await gateway.must("GET", `/accounts/${encodeURIComponent(id)}/deposits`)).items;
 
   test("each is one deposit, through a lost reply, concurrent repeats, and a repeat days later", async () => {
@@ -296,4 +309,44 @@ describe("payments", () => {
       deposits: await deposits(id),
     }).toEqual({ failed: 204, invoice: 204, yen: 503, wrong: 400, unsigned: 400, old: 400, deposits: [] });
   });
+});
+
+test.each([
+  ["jpy", 500_000_000],
+  ["kwd", 500_000],
+])("with service bindings both ways, overage is billed, and 500 in %s is %i of money", async (currency, amount) => {
+  const meter = { meter: vars.METER_ID, eventName: vars.METER_EVENT_NAME };
+  const ownStripe = await startStripe({ key: secrets.STRIPE_KEY, ...meter, now: Date.now });
+  onTestFinished(ownStripe.close);
+  const file = join(await scratch(), "example.js");
+  await bundleWorker("examples/stripe/src/index.ts", file);
+  const modules = { "index.js": { type: "esm", contents: await readFile(file, "utf8") } };
+  const texts = { ...vars, ...secrets, ADMIN_TOKEN, CURRENCY: currency, STRIPE_URL: ownStripe.url };
+  const env = {
+    ...Object.fromEntries(Object.entries(texts).map(([key, value]) => [key, { type: "text", value: String(value) }])),
+    [services[0].binding]: { type: "worker", worker: services[0].service },
+    OVERAGE: { type: "durable-object", worker: name, exportName: "Overage" },
+    CUSTOMERS: { type: "kv", id: "customers" },
+  };
+  const site = await ownGateway(policy, {
+    variables: { WEBHOOK_URL: "https://esclusa-stripe.invalid/esclusa", WEBHOOK_SECRET: secrets.WEBHOOK_SECRET },
+    adjust({ config }) {
+      config.env.WEBHOOK = { type: "worker", worker: name };
+      const exports = { Overage: { type: "durable-object", storage: "sqlite" } };
+      const manifest = { mainModule: "index.js", modules };
+      return [{ config: { name, compatibilityDate: config.compatibilityDate, manifest, env, exports } }];
+    },
+  });
+  const account = await site.account({ account: { plan: "pro", used: { credits: 104_000 } } });
+  await (await site.miniflare.getKVNamespace("CUSTOMERS", name)).put(account.id, "cus_1");
+
+  const worker = await site.miniflare.getWorker(name);
+  const to = {
+    call: (path, init) => worker.fetch(`https://esclusa-stripe.invalid${path}`, { method: "POST", ...init }),
+  };
+  expect((await pay(account.id, { currency }, { at: Date.now(), to })).status).toBe(204);
+  expect(await account.usage("funds")).toMatchObject({ remaining: amount });
+
+  await site.must("DELETE", account.path);
+  await expect.poll(() => ownStripe.events, { timeout: 15_000 }).toMatchObject([{ customer: "cus_1", value: 4000 }]);
 });

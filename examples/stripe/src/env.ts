@@ -9,7 +9,7 @@ export interface Env {
   METER_ID: string;
   METER_EVENT_NAME: string;
   CURRENCY: string;
-  MONEY_PER_CENT: number;
+  MONEY_DECIMALS: number;
   STRIPE_URL: string;
   WEBHOOK_SECRET: string;
   ADMIN_TOKEN: string;

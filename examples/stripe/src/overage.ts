@@ -1,6 +1,6 @@
 import { DurableObject } from "cloudflare:workers";
 import type { Env } from "./env.ts";
-import { type MeterEvent, meterTotal, sendMeterEvent } from "./stripe.ts";
+import { checkCustomer, type MeterEvent, meterTotal, sendMeterEvent } from "./stripe.ts";
 
 const HOUR_MS = 3_600_000;
 /** Stripe refuses a repeated identifier for 24 hours. */
@@ -56,6 +56,7 @@ export class Overage extends DurableObject<Env> {
     if (value !== 0) {
       const customer = await this.env.CUSTOMERS.get(account);
       if (!customer) throw new Error(`Account ${account} has overage, and no customer in CUSTOMERS`);
+      await checkCustomer(this.env, customer);
       const now = Date.now();
       const event = { identifier: crypto.randomUUID(), customer, value, periodEnd: Date.parse(end) };
       this.#rows.put<Pending>("pending", { ...event, firstSentAt: now, lastSentAt: now });

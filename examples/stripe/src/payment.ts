@@ -1,4 +1,5 @@
 import type { Env } from "./env.ts";
+import { decimalsOf } from "./stripe.ts";
 
 /** The fields of a PaymentIntent that are read here. */
 export interface Payment {
@@ -14,12 +15,14 @@ export async function depositPayment(env: Env, { id, amount_received, currency, 
   // Other payments, such as a subscription's invoice, buy no funds.
   if (!account) return;
   if (currency !== env.CURRENCY) throw new Error(`Payment ${id} is in ${currency}, and funds are in ${env.CURRENCY}`);
+  // An exponent moves the point with no rounding. Esclusa refuses an amount that is not whole.
+  const amount = Number(`${amount_received}e${env.MONEY_DECIMALS - decimalsOf(currency)}`);
   const response = await env.GATEWAY.fetch(
     `https://gateway/_esclusa/accounts/${encodeURIComponent(account)}/deposits`,
     {
       method: "POST",
       headers: { Authorization: `Bearer ${env.ADMIN_TOKEN}`, "Content-Type": "application/json" },
-      body: JSON.stringify({ id, amount: amount_received * env.MONEY_PER_CENT }),
+      body: JSON.stringify({ id, amount }),
     },
   );
   const text = await response.text();

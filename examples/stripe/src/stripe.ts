@@ -3,9 +3,26 @@ import type { Env } from "./env.ts";
 // Stripe's wire formats. Times are in milliseconds, as in the rest of the Worker.
 
 const API_VERSION = "2025-04-30.basil";
-/** Esclusa waits 15 s for a webhook's answer, and one delivery makes at most three calls. */
-const TIMEOUT_MS = 4000;
+/** Esclusa waits 15 s for a webhook's answer, and one delivery makes at most four calls. */
+const TIMEOUT_MS = 3500;
 const SIGNATURE_LIFE_MS = 300_000;
+
+// From https://docs.stripe.com/currencies, which differs from ISO 4217: it gives ISK and UGX two decimals.
+const NO_DECIMALS = "bif clp djf gnf jpy kmf krw mga pyg rwf vnd vuv xaf xof xpf".split(" ");
+const THREE_DECIMALS = "bhd jod kwd omr tnd".split(" ");
+
+/** How many decimals Stripe's amounts have in this currency. */
+export function decimalsOf(currency: string): number {
+  if (NO_DECIMALS.includes(currency)) return 0;
+  return THREE_DECIMALS.includes(currency) ? 3 : 2;
+}
+
+/** Stripe accepts a meter event for a customer that it does not have, and drops it later. So ask first. */
+export async function checkCustomer(env: Env, customer: string): Promise<void> {
+  const { status, text } = await call(env, `/v1/customers/${encodeURIComponent(customer)}`);
+  if (status !== 200) throw new Error(`Stripe answered ${status} for the customer ${customer}: ${text}`);
+  if ((JSON.parse(text) as { deleted?: boolean }).deleted) throw new Error(`The customer ${customer} is deleted`);
+}
 
 export interface MeterEvent {
   identifier: string;
