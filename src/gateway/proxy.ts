@@ -2,7 +2,6 @@ import type { Context } from "hono";
 import { answer } from "../dialects/answer.ts";
 import { isApiDialect } from "../dialects/api-errors.ts";
 import { isFromProxy } from "../identity/address.ts";
-import type { BodyReader } from "../meter/read-ahead.ts";
 import { readsBody } from "../meter/values.ts";
 import { plainStatus } from "../middleware/pricing.ts";
 import type { RequestState } from "../middleware/request-state.ts";
@@ -57,7 +56,7 @@ export async function proxy(c: Context<{ Bindings: GatewayEnv }>): Promise<Respo
     const call = send(address, url, c.req.raw, headers, stop.signal);
     const answered = await within(route?.originTimeoutMs ?? policy.originTimeoutMs, call);
     if (!answered) {
-      state.letGo(lateBody(call, stop));
+      state.letGo(call, abort);
       return signal.aborted ? new Response(null, { status: CLIENT_LEFT }) : failure(state, 504);
     }
     if (credential && answered.status === 401) {
@@ -95,13 +94,6 @@ export async function proxy(c: Context<{ Bindings: GatewayEnv }>): Promise<Respo
     if (drain !== undefined) clearTimeout(drain);
     signal.removeEventListener("abort", onLeave);
   }
-}
-
-/** The body of an answer that has yet to come. */
-function lateBody(call: Promise<Response>, stop: AbortController): BodyReader {
-  const reader = call.then(({ body }) => (body ?? new Blob([]).stream()).getReader());
-  reader.catch(() => {});
-  return { read: async () => (await reader).read(), cancel: async () => stop.abort() };
 }
 
 function failure(state: RequestState, status: 502 | 504, cause?: string, error = FAILURES[status]): Response {

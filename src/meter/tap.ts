@@ -15,8 +15,6 @@ export interface Watcher {
   clock: Clock;
   /** How long to read on once the client has left. */
   drainMs?(): number;
-  /** Is given a source that is still live when its response is cut, and must cancel it. Called before `onEnd`. */
-  letGo?(reader: BodyReader): void;
   /** Aborts when the client leaves. */
   signal: AbortSignal;
   onChunk(chunk: Uint8Array): Promise<void> | undefined;
@@ -66,19 +64,16 @@ export function tapBody(reader: BodyReader, length: number | undefined, watcher:
   let lastChunk: Uint8Array | undefined;
   let over = false;
   let clientLeft = false;
-  let pendingRead: ReturnType<BodyReader["read"]> | undefined;
+  let awaitsSource = false;
   let hasPassed = false;
   let pulling: Promise<void> = Promise.resolve();
-  // The runtime allows a body only one read at a time.
-  const rest: BodyReader = { read: () => pendingRead ?? reader.read(), cancel: (reason) => reader.cancel(reason) };
-  const end = async (how: BodyEnd, reason?: unknown, hasFailed = false): Promise<void> => {
+  const end = async (how: BodyEnd, reason?: unknown): Promise<void> => {
     if (over) return;
     const whole = how === "whole";
     over = true;
     watching.stop();
     gatherer?.flush();
-    if (!whole && !hasFailed && watcher.letGo) watcher.letGo(rest);
-    else if (!whole) reader.cancel(reason).catch(() => {});
+    if (!whole) reader.cancel(reason).catch(() => {});
     await watcher.onEnd(how);
     if (how === "broken" && gatherer) await new Promise((resolve) => setTimeout(resolve, LAST_WRITE_MS));
     if (!whole || clientLeft) return output.error(reason);
@@ -92,10 +87,10 @@ export function tapBody(reader: BodyReader, length: number | undefined, watcher:
   const gatherer = watcher.gathers ? new Gatherer(pass) : undefined;
   const pull = async (): Promise<void> => {
     for (hasPassed = false; !over && (clientLeft || !hasPassed); ) {
-      pendingRead = reader.read();
-      const { done, value } = await pendingRead;
-      pendingRead = undefined;
-      if (done || over) return end("whole");
+      awaitsSource = true;
+      const { done, value } = await reader.read();
+      awaitsSource = false;
+      if (done) return end("whole");
       watching.heard();
       const reading = watcher.onChunk(value);
       if (reading) await reading;
@@ -106,7 +101,7 @@ export function tapBody(reader: BodyReader, length: number | undefined, watcher:
     }
   };
   const pullOrBreak = (): Promise<void> => {
-    pulling = pulling.then(pull).catch((error) => end("broken", error, true));
+    pulling = pulling.then(pull).catch((error) => end("broken", error));
     return pulling;
   };
   const leave = async (reason: unknown): Promise<void> => {
@@ -117,7 +112,7 @@ export function tapBody(reader: BodyReader, length: number | undefined, watcher:
     await end("abandoned", reason);
   };
   // If it is the client that has fallen silent, it is as good as gone.
-  const watching = watch(watcher, (reason) => void (pendingRead ? end("broken", reason) : leave(reason)), leave);
+  const watching = watch(watcher, (reason) => void (awaitsSource ? end("broken", reason) : leave(reason)), leave);
   return new ReadableStream<Uint8Array>({
     expectedLength: length,
     start: (controller) => {

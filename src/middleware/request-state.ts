@@ -7,12 +7,11 @@ import { LimitedRequest } from "../limiter/limited-request.ts";
 import type { RequestUpdate } from "../limiter/progress.ts";
 import type { Cost } from "../limits/definition.ts";
 import type { ClaimTerms } from "../meter/budget.ts";
-import { discard } from "../meter/discard.ts";
 import type { HeldBody } from "../meter/held-body.ts";
-import type { BodyReader } from "../meter/read-ahead.ts";
 import type { PricedRequest } from "../meter/request.ts";
 import { hasSlots, type Policy, type Route } from "../policy/policy.ts";
 import type { Dialect } from "../policy/schema.ts";
+import { within } from "../time/within.ts";
 import type { EsclusaContext } from "./context.ts";
 
 /** A limited request that came over HTTP, with what the middleware has read from it. */
@@ -74,13 +73,12 @@ export class RequestState extends LimitedRequest implements EsclusaContext {
   }
 
   /**
-   * Cancels a response that nobody will read. Its source may work on regardless, so a request with slots first reads
-   * it to its end, for up to the route's `drain`, and keeps them meanwhile.
+   * Cancels a call that has timed out. The origin may work on regardless, so a request with slots first waits for its
+   * answer, for up to the route's `drain`, and keeps them meanwhile.
    */
-  letGo(reader: BodyReader, isDone = false): void {
-    const cancel = (): void => void reader.cancel(undefined).catch(() => {});
-    const drainMs = this.#takesRoom && !isDone ? this.startDrain() : 0;
-    if (drainMs > 0) this.#draining = discard(reader, drainMs, this.connection.clock).then(cancel);
+  letGo(call: Promise<unknown>, cancel: () => void): void {
+    const drainMs = this.#takesRoom ? this.startDrain() : 0;
+    if (drainMs > 0) this.#draining = within(drainMs, call).then(cancel, cancel);
     else cancel();
   }
 

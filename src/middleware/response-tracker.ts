@@ -143,7 +143,6 @@ export class ResponseTracker {
         if (!reading || !this.#priced.route.readsOn || this.#body?.saidDone) return 0;
         return Math.max(state.startDrain(), this.#holds.isPending ? LEAST_HOLD_DRAIN_MS : 0);
       },
-      letGo: (reader) => state.letGo(reader, this.#body?.saidDone),
       filter,
       gathers: reading && isEventStream(response.headers),
       onChunk: (chunk) => (reading ? this.#body?.feed(chunk) : undefined),

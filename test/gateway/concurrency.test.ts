@@ -11,12 +11,10 @@ const gateway = sharedGateway(`
   limits.brief = { type = "concurrency", limit = 1, ttl = "1s" }
   limits.five = { type = "capacity", limit = 5 }
   limits.single = { type = "capacity", limit = 1 }
-  limits.sent = { type = "quota", unit = "bytes", limit = 1000, period = "total" }
   routes = [
     { paths = ["/work"], limits = ["five"] },
     { paths = ["/work/timed"], limits = ["five"], origin_timeout = "300ms" },
     { paths = ["/job"], limits = ["single"], origin_timeout = "300ms", hold = { kind = "job", id = { json = "/id" }, ttl = "1h" } },
-    { paths = ["/download"], limits = ["one", "sent"], cost = { bytes = { estimate = 1, actual = { body = "bytes" } } } },
     { paths = ["/hasty"], limits = ["one"], drain = 0 },
     { paths = ["/drained"], limits = ["one"], drain = "500ms" },
     { paths = ["/patient"], limits = ["one"], origin_timeout = "300ms" },
@@ -66,27 +64,20 @@ test("a slot lasts until the body ends", async () => {
 });
 
 test.each([
-  ["clients leave before the headers", "/work", false],
-  ["clients leave a stream", "/work", true],
-  ["the headers time out", "/work/timed", false],
-  ["a stream falls silent", "/work/timed", true],
-])("a capacity of 5 lets 5 calls run when %s, and the origin works on", async (_, path, started) => {
+  ["clients leave", "/work"],
+  ["calls time out", "/work/timed"],
+])("a capacity of 5 lets 5 calls run when %s, and the origin works on", async (_, path) => {
   const { key } = await gateway.account();
   const working = [];
   for (let count = 0; count < 5; count++) {
-    const upstream = keepOpen(started);
+    const upstream = keepOpen(false);
     const client = gateway.open(path, { key });
     working.push(await upstream);
-    if (started) await client.response;
     if (path === "/work") client.leave();
-    else if (started) await expect(text(await client.response)).rejects.toThrow();
     else expect((await client.response).statusCode).toBe(504);
   }
   await sleep(200);
   expect(await gateway.statuses(3, path, { key })).toEqual([503, 503, 503]);
-  for (const response of working) response.write("more");
-  await sleep(100);
-  expect(await status(key, path)).toBe(503);
   for (const response of working) response.end();
   await expect.poll(async () => (await gateway.must("GET", "/platform")).limits.five.used, { timeout: 5000 }).toBe(0);
 });
@@ -102,26 +93,12 @@ test.each([
   await expect.poll(() => status(key, path), { timeout: 5000 }).toBe(200);
 });
 
-test("bytes that are read only to keep a slot are not billed", async () => {
-  const { key, usage } = await gateway.account();
-  const upstream = keepOpen(true);
-  const client = gateway.open("/download", { key });
-  await once(await client.response, "data");
-  client.leave();
-  await expect.poll(async () => (await usage("sent")).used).toBe("start".length);
-  expect(await status(key)).toBe(429);
-  (await upstream).end("never sent to the client");
-  await expect.poll(() => status(key), { timeout: 5000 }).toBe(200);
-  expect((await usage("sent")).used).toBe("start".length);
-});
-
 test.each([
-  ["/hasty", true],
+  ["/", true],
   ["/hasty", false],
-  ["/drained", true],
   ["/drained", false],
 ])(
-  "a client that leaves %s frees its slot, and the origin's connection, after the drain (headers sent: %s)",
+  "a client that leaves %s frees its slot, and the origin's connection, once it is answered or drained (headers sent: %s)",
   async (path, started) => {
     const { key } = await gateway.account();
     const upstream = keepOpen(started);

@@ -21,8 +21,6 @@ const policy = definePolicy({
     { paths: ["/api/twice"], limits: ["credits"] },
     { paths: ["/api/keyed"], limits: ["keyed"] },
     { paths: ["/api/team"], limits: ["team"] },
-    { paths: ["/api/slow"], limits: ["slot"] },
-    { paths: ["/api/endless"], limits: ["slot"], drain: "200ms" },
     { paths: ["/api/*"], limits: ["rate", "credits", "slot"] },
   ],
 });
@@ -61,16 +59,6 @@ const app = new Hono()
       await output.sleep(50);
       for (const credits of [9, 0]) await c.get("esclusa").setCost({ credits });
     }),
-  )
-  .get("/api/slow", (c) =>
-    stream(c, async (output) => {
-      await output.write("text");
-      await (await fetch(c.env.ORIGIN)).text();
-    }),
-  )
-  .get(
-    "/api/endless",
-    () => new Response(new ReadableStream({ pull: (output) => output.enqueue(new Uint8Array(4096)) })),
   )
   .post("/api/priced", async (c) => c.json(await c.req.json()))
   .get("/api/*", (c) => {

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
 import { expect, test } from "vitest";
@@ -53,28 +52,6 @@ test.each([
 test.each(["", "?read-first=1"])("the handler can still read a body that the policy has read%s", async (query) => {
   expect((await app.call(`/api/priced${query}`, as(`c${query.length}`, { body: { n: 6 } }))).body).toEqual({ n: 6 });
   expect(await credits(`c${query.length}`)).toBe(6);
-});
-
-const slots = async (account) => (await app.must("GET", `/accounts/${account}`)).limits.slot.used;
-
-test("a handler that streams on after its client has left keeps its slot until it is done", async () => {
-  const upstream = new Promise((resolve) => {
-    app.origin.handler = (_, response) => resolve(response);
-  });
-  const client = app.open("/api/slow", as("slow"));
-  await client.response;
-  client.leave();
-  await sleep(200);
-  expect(await slots("slow")).toBe(1);
-  (await upstream).end();
-  await expect.poll(() => slots("slow"), { timeout: 5000 }).toBe(0);
-});
-
-test("a stream that never waits or ends is cancelled after the drain", async () => {
-  const client = app.open("/api/endless", as("endless"));
-  await client.response;
-  client.leave();
-  await expect.poll(() => slots("endless"), { timeout: 5000 }).toBe(0);
 });
 
 test("a later cost does not overtake one that is being tried again", async () => {
