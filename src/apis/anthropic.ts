@@ -49,16 +49,17 @@ export const anthropic: ModelApi = {
   report(count, get) {
     const ofType = (type: string): string[] => ITERATIONS.filter((usage) => get(`${usage}/type`) === type);
     const compactions = ofType("compaction");
-    const atEnd = FIELDS.map((field) => count(`${LAST}/${field}`));
+    const sumOf = (usages: string[]): number[] =>
+      FIELDS.map((field) => usages.reduce((sum, usage) => sum + (count(`${usage}/${field}`) ?? 0), 0));
+    const inputOf = (counts: number[]): number => counts.slice(0, 3).reduce((a, b) => a + b);
+    // After a compaction, the first event's usage is that of the compaction, which must not count twice.
+    const earlier = sumOf(compactions.length > 0 ? ofType("message") : [FIRST]);
+    const last = FIELDS.map((field, index) => count(`${LAST}/${field}`) ?? (earlier[index] as number));
     // Some providers end a stream with zeros where they do not repeat the input.
-    const repeatsInput = atEnd.slice(0, 3).some(Boolean);
-    const [fresh, cached, written, output] = FIELDS.map((field, index) => {
-      const sum = (usages: string[]): number =>
-        usages.reduce((sum, usage) => sum + (count(`${usage}/${field}`) ?? 0), 0);
-      // The first event's usage is then that of a compaction, which must not count twice.
-      if (compactions.length > 0) return sum(compactions) + (atEnd[index] ?? sum(ofType("message")));
-      return (repeatsInput ? atEnd[index] : atEnd[index] || undefined) ?? sum([FIRST]);
-    }) as [number, number, number, number];
+    const turns = inputOf(last) >= inputOf(earlier) ? last : earlier.with(3, last[3] as number);
+    const [fresh, cached, written, output] = sumOf(compactions).map(
+      (compacted, index) => compacted + (turns[index] as number),
+    ) as [number, number, number, number];
     const hasInput = (count(`${FIRST}/input_tokens`) ?? count(`${LAST}/input_tokens`)) !== undefined;
     return {
       input: hasInput ? { fresh, cached, written } : undefined,

@@ -32,8 +32,6 @@ export function webhookFault({ WEBHOOK_URL: url, WEBHOOK_SECRET: secret = "" }: 
 export function webhookOf(env: WebhookEnv): Deliver | undefined {
   const { WEBHOOK_URL: url, WEBHOOK_SECRET: secret = "" } = env;
   if (!url) return undefined;
-  // An app may have a variable of its own by that name.
-  const service = typeof env.WEBHOOK?.fetch === "function" ? env.WEBHOOK : undefined;
   return async (id, event) => {
     const fault = webhookFault(env);
     if (fault) return { error: fault };
@@ -50,7 +48,7 @@ export function webhookOf(env: WebhookEnv): Deliver | undefined {
         "webhook-signature": `v1,${await sign(secret, `${id}.${timestamp}.${body}`)}`,
       };
       // A redirect would turn the POST into a GET, whose 200 would pass for a delivery.
-      const response = await callOut(url, { method: "POST", headers, body, redirect: "manual", signal }, service);
+      const response = await callOut(url, { method: "POST", headers, body, redirect: "manual", signal }, env.WEBHOOK);
       await response.body?.cancel();
       return response.ok
         ? undefined

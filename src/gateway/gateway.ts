@@ -26,7 +26,7 @@ export function createGateway(policyToml: string): Hono<Env> {
       const [directory, cache] = [directoryOf(env, deployedRegion(policyToml)), new Cache(env.CACHE)];
       const policies = new Policies(policyToml, directory, cache, env.LOCAL_RUNTIME_ID);
       const keys = new Keys(directory, cache);
-      const callers = new Callers(keys, directory, cache, typeof env.JWKS?.fetch === "function" ? env.JWKS : undefined);
+      const callers = new Callers(keys, directory, cache, env.JWKS);
       services = { directory, policies, keys, callers, health: new Health(policies, limiterOf(env)) };
     }
     return services;

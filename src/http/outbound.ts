@@ -10,5 +10,8 @@ export interface Service {
 export function callOut(url: string, init: RequestInit, service?: Service): Promise<Response> {
   const headers = new Headers(init.headers);
   headers.set("User-Agent", "esclusa");
-  return service ? service.fetch(url, { ...init, headers }) : fetch(url, { ...init, headers });
+  // An app may have a variable of its own under the binding's name.
+  return typeof service?.fetch === "function"
+    ? service.fetch(url, { ...init, headers })
+    : fetch(url, { ...init, headers });
 }

@@ -37,8 +37,8 @@ export interface SavedTally {
   wasAbove?: true;
   /** The amount of that last alert, until the balance is back at it. */
   alertedBelow?: number;
-  /** That alert was for a refusal, and no deposit has come since. */
-  isShort?: true;
+  /** The deposits when a refusal last had an alert. */
+  refusedWith?: number;
 }
 
 /** Nothing stopped what was used in shadow, so it is not billed, and does not push other usage past the limit. */
@@ -162,8 +162,9 @@ export class Tally implements Counter {
   /** A balance that cannot pay for a call is low, whatever it has left. */
   takeRefusalAlerts(): Alert[] {
     const { alertBelow: below } = this.rule;
-    if (below === undefined || this.#state.alertedBelow !== undefined) return [];
-    Object.assign(this.#state, { wasAbove: undefined, alertedBelow: below, isShort: true });
+    const { alertedBelow, refusedWith, deposited } = this.#state;
+    if (below === undefined || alertedBelow !== undefined || refusedWith === deposited) return [];
+    this.#state.refusedWith = deposited;
     return [{ type: "balance.low", remaining: this.usage().remaining, below }];
   }
 
@@ -188,7 +189,6 @@ export class Tally implements Counter {
     if (amount < 0) this.#noteLowering(this.#now);
     this.#noteAbove();
     this.#state.deposited += amount;
-    if (amount > 0) this.#state.isShort = undefined;
     this.#noteAbove();
     return true;
   }
@@ -238,7 +238,6 @@ export class Tally implements Counter {
 
   #noteAbove(): void {
     const [{ alertBelow }, state] = [this.rule, this.#state];
-    if (state.isShort) return;
     if (alertBelow !== undefined && this.#unspent >= alertBelow) state.wasAbove = true;
     if (state.alertedBelow !== undefined && this.#unspent >= state.alertedBelow) state.alertedBelow = undefined;
   }

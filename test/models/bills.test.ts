@@ -389,6 +389,14 @@ describe("an Anthropic stream is billed as the same call with no stream", () => 
       { input_tokens: 0, output_tokens: 0, iterations: [compaction] },
     ],
     ["cached input that is known only at the end", 1010, { input_tokens: 1000 }, cached],
+    ["a zero for the cached input at the end", 1010, cached, cached, { cache_read_input_tokens: 0 }],
+    [
+      "a compaction, and zero input at the end",
+      50_310,
+      { input_tokens: 50_000 },
+      { ...turn, iterations },
+      { input_tokens: 0 },
+    ],
     ["zeros for the input at the end", 1010, cached, cached, { input_tokens: 0, cache_read_input_tokens: 0 }],
   ])("with %s", async (_, tokens, first, usage, inStream = {}) => {
     const [plain, streaming] = [await customer(gateway), await customer(gateway)];

@@ -393,14 +393,13 @@ test("with a bad secret, nothing is sent, and the event waits with the cause", a
   expect(attempts()).toEqual([]);
 });
 
-test("a balance that refuses a call is low, once, until it is topped up", async () => {
+test("a balance that refuses a call is low, once for each top-up, and still alerts when it falls", async () => {
   const { call, deposit, sent } = await watched({ funds: 600 });
   const cost = async (money) => (await call(`/priced?money=${money}`)).status;
-  expect([await cost(700), await cost(700), await cost(50), await cost(100), await cost(700)]).toEqual([
-    402, 402, 200, 200, 402,
-  ]);
+  expect([await cost(700), await cost(700), await cost(50), await cost(700)]).toEqual([402, 402, 200, 402]);
   expect(await sent("balance.low")).toMatchObject([{ limit: "balance", remaining: 600, alert_below: 500 }]);
+  expect([await cost(100), await cost(700)]).toEqual([200, 402]);
   await deposit("more", 200);
   expect(await cost(700)).toBe(402);
-  expect(await sent("balance.low")).toMatchObject([{ remaining: 600 }, { remaining: 650 }]);
+  expect(await sent("balance.low")).toMatchObject([{ remaining: 600 }, { remaining: 450 }, { remaining: 650 }]);
 });
