@@ -2,7 +2,7 @@ import { timingSafeEqual } from "hono/utils/buffer";
 import QuickLRU from "quick-lru";
 import { networkOf } from "../identity/address.ts";
 import { ADMIN_TOKEN_PREFIX, hashOf } from "../identity/credential.ts";
-import type { AskDirectory } from "../objects/directory-commands.ts";
+import type { AskDirectory } from "../objects/directory/commands.ts";
 import { Throttle } from "../time/throttle.ts";
 import { succeeded } from "./backend.ts";
 import { Operator, ROOT, SETTLER } from "./operator.ts";

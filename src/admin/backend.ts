@@ -11,7 +11,7 @@ import type {
   DirectoryOp,
   DirectoryResult,
   Loss,
-} from "../objects/directory-commands.ts";
+} from "../objects/directory/commands.ts";
 import type { Policy } from "../policy/policy.ts";
 import { AdminError } from "./error.ts";
 import type { Operator } from "./operator.ts";

@@ -1,6 +1,6 @@
 import { iso } from "../events/bodies.ts";
 import { hashOf } from "../identity/credential.ts";
-import type { Loss, PolicyVersion } from "../objects/directory-commands.ts";
+import type { Loss, PolicyVersion } from "../objects/directory/commands.ts";
 import { compilePolicy } from "../policy/compile.ts";
 import { PolicyError } from "../policy/problems.ts";
 import { askDirectory, type Backend, type PolicyControl, succeeded } from "./backend.ts";

@@ -1,7 +1,7 @@
 import { iso } from "../events/bodies.ts";
 import { FORMAT, subjectOf, UNDELIVERED } from "../ledger/commands.ts";
 import { hashesOf } from "../ledger/keys.ts";
-import type { ListedAccount, SavedPolicy } from "../objects/directory-commands.ts";
+import type { ListedAccount, SavedPolicy } from "../objects/directory/commands.ts";
 import { compileAccepted } from "../policy/compile.ts";
 import { askDirectory, type Backend, type PolicyControl } from "./backend.ts";
 import { parse, refuse } from "./error.ts";

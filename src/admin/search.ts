@@ -1,7 +1,7 @@
 import { hashOf } from "../identity/credential.ts";
 import { isId } from "../identity/ids.ts";
 import { objectName } from "../ledger/commands.ts";
-import type { Match, MatchKind } from "../objects/directory-commands.ts";
+import type { Match, MatchKind } from "../objects/directory/commands.ts";
 import { listAccounts } from "./accounts.ts";
 import type { Backend } from "./backend.ts";
 import { parse } from "./error.ts";

@@ -1,6 +1,6 @@
 import QuickLRU from "quick-lru";
 import { iso } from "../events/bodies.ts";
-import type { AskDirectory, DirectoryResult, SessionName, SessionSecret } from "../objects/directory-commands.ts";
+import type { AskDirectory, DirectoryResult, SessionName, SessionSecret } from "../objects/directory/commands.ts";
 import { Throttle } from "../time/throttle.ts";
 import { within } from "../time/within.ts";
 import { type Backend, succeeded } from "./backend.ts";

@@ -1,4 +1,4 @@
-import type { AskDirectory } from "../objects/directory-commands.ts";
+import type { AskDirectory } from "../objects/directory/commands.ts";
 import { askDirectory, type Backend } from "./backend.ts";
 import { parse } from "./error.ts";
 import * as inputs from "./inputs.ts";

@@ -1,6 +1,6 @@
 import { iso } from "../events/bodies.ts";
 import { ADMIN_TOKEN_PREFIX, hashOf, newSecret } from "../identity/credential.ts";
-import type { AdminToken } from "../objects/directory-commands.ts";
+import type { AdminToken } from "../objects/directory/commands.ts";
 import type { Backend } from "./backend.ts";
 import { parse, refuse } from "./error.ts";
 import * as inputs from "./inputs.ts";

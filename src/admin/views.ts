@@ -1,6 +1,6 @@
 import * as z from "zod/mini";
 import { LIMIT_TYPES } from "../limits/kinds.ts";
-import { ROLES } from "../objects/directory-commands.ts";
+import { ROLES } from "../objects/directory/commands.ts";
 
 // What the admin API answers. These schemas give its OpenAPI document and its types.
 

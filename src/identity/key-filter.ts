@@ -1,5 +1,5 @@
 import { waitUntil } from "#runtime";
-import { type AskDirectory, fingerprintOf } from "../objects/directory-commands.ts";
+import { type AskDirectory, fingerprintOf } from "../objects/directory/commands.ts";
 import { within } from "../time/within.ts";
 
 /**

@@ -3,7 +3,7 @@ import { waitUntil } from "#runtime";
 import type { Caller } from "../ledger/commands.ts";
 import { type Unavailable, unavailable } from "../ledger/decision.ts";
 import { hasExpired, type KeyTerms, VOID_TERMS } from "../ledger/keys.ts";
-import type { AskDirectory, KeyOwner } from "../objects/directory-commands.ts";
+import type { AskDirectory, KeyOwner } from "../objects/directory/commands.ts";
 import { Throttle } from "../time/throttle.ts";
 import { within } from "../time/within.ts";
 import { type Cache, KV_PATIENCE_MS } from "./cache.ts";

@@ -1,7 +1,7 @@
 import QuickLRU from "quick-lru";
 import { inWorker, waitUntil } from "#runtime";
 import type { Answers } from "../ledger/wire.ts";
-import type { AskDirectory, DirectoryCommand, DirectoryResult } from "../objects/directory-commands.ts";
+import type { AskDirectory, DirectoryCommand, DirectoryResult } from "../objects/directory/commands.ts";
 import type { Namespace } from "../objects/limiter.ts";
 import { Batcher } from "./batcher.ts";
 import type { LimiterClient } from "./client.ts";

@@ -1,7 +1,7 @@
 // Runs in workerd, around the real Worker and objects. It adds a clock that a test can set, faults
 // between a Worker and an object, and counts of calls and rows.
 import { PROTOCOL } from "../../src/ledger/commands.ts";
-import { Directory as RealDirectory } from "../../src/objects/directory.ts";
+import { Directory as RealDirectory } from "../../src/objects/directory/directory.ts";
 import { EventSender } from "../../src/objects/event-sender.ts";
 import { Limiter as RealLimiter } from "../../src/objects/limiter.ts";
 

@@ -1,11 +1,11 @@
-import type { Done, LoadedPage, Page, Rejected, SavedPage } from "../ledger/commands.ts";
-import type { Unavailable } from "../ledger/decision.ts";
-import type { Key, KeyTerms } from "../ledger/keys.ts";
+import type { Done, LoadedPage, Page, Rejected, SavedPage } from "../../ledger/commands.ts";
+import type { Unavailable } from "../../ledger/decision.ts";
+import type { Key, KeyTerms } from "../../ledger/keys.ts";
 import type { AdminToken } from "./admin-tokens.ts";
 import type { AuditEntry } from "./audit-log.ts";
+import type { Orphaned, PolicyAnswer, PolicyCommand } from "./policy.ts";
 import type { PolicyVersion } from "./policy-history.ts";
-import type { Lineage, Loss } from "./policy-lineage.ts";
-import type { Orphaned, PolicyAnswer, PolicyCommand } from "./policy-versions.ts";
+import type { Lineage, Loss } from "./renames.ts";
 import type { Opening, SessionName, SessionSecret } from "./sessions.ts";
 
 export { ROLES, type Role } from "./admin-tokens.ts";

@@ -1,12 +1,5 @@
-import { type Rows, under } from "../ledger/rows.ts";
-import type {
-  DirectoryCommand,
-  DirectoryResult,
-  KeyOwner,
-  ListedAccount,
-  Match,
-  MatchKind,
-} from "./directory-commands.ts";
+import { type Rows, under } from "../../ledger/rows.ts";
+import type { DirectoryCommand, DirectoryResult, KeyOwner, ListedAccount, Match, MatchKind } from "./commands.ts";
 
 /** Every key's look-up waits while the directory scans, so one command reads only this many rows. */
 const ROWS_PER_STEP = 2000;

@@ -1,7 +1,7 @@
-import { type Done, type Page, type Row, rejected } from "../ledger/commands.ts";
-import { hashesOf, termsOf } from "../ledger/keys.ts";
-import { pageOf, type Rows, under } from "../ledger/rows.ts";
-import type { DirectoryCommand, DirectoryResult, KeyOwner, ListedAccount } from "./directory-commands.ts";
+import { type Done, type Page, type Row, rejected } from "../../ledger/commands.ts";
+import { hashesOf, termsOf } from "../../ledger/keys.ts";
+import { pageOf, type Rows, under } from "../../ledger/rows.ts";
+import type { DirectoryCommand, DirectoryResult, KeyOwner, ListedAccount } from "./commands.ts";
 
 // The directory's lists of accounts and teams, and of whose each key is.
 

@@ -1,5 +1,5 @@
-import { type Rows, stamp, stampOf, under } from "../ledger/rows.ts";
-import type { DirectoryCommand, DirectoryResult } from "./directory-commands.ts";
+import { type Rows, stamp, stampOf, under } from "../../ledger/rows.ts";
+import type { DirectoryCommand, DirectoryResult } from "./commands.ts";
 
 // The console's forms that must work only once. A form is no use after its session, so its row goes with that.
 

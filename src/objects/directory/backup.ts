@@ -1,10 +1,11 @@
-import { type Done, type Rejected, type Row, rejected } from "../ledger/commands.ts";
-import { overloaded, type Unavailable } from "../ledger/decision.ts";
-import { type Rows, under } from "../ledger/rows.ts";
+import { type Done, type Rejected, type Row, rejected } from "../../ledger/commands.ts";
+import { overloaded, type Unavailable } from "../../ledger/decision.ts";
+import { type Rows, under } from "../../ledger/rows.ts";
+import type { Snapshots } from "../snapshots.ts";
 import { restoreToken } from "./admin-tokens.ts";
 import { repeatAnnouncement } from "./announcer.ts";
 import { appendAudit } from "./audit-log.ts";
-import type { Backup, DirectoryCommand, DirectoryResult, SavedPolicy } from "./directory-commands.ts";
+import type { Backup, DirectoryCommand, DirectoryResult, SavedPolicy } from "./commands.ts";
 import {
   addTeam,
   copyKey,
@@ -15,9 +16,8 @@ import {
   register,
   restoreRotatedOut,
 } from "./key-owners.ts";
+import { listOrphans, restorePolicy } from "./policy.ts";
 import { findVersion, listVersions } from "./policy-history.ts";
-import { listOrphans, restorePolicy } from "./policy-versions.ts";
-import type { Snapshots } from "./snapshots.ts";
 
 // The directory's part in a backup and a restore. The rows of accounts, teams and working keys are not saved. A restore
 // derives them from the objects, so that the two agree though they were saved at different instants.

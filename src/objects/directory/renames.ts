@@ -1,6 +1,6 @@
-import { KINDS } from "../limits/kinds.ts";
-import type { LimitType } from "../limits/rule.ts";
-import type { Heritage } from "../policy/policy.ts";
+import { KINDS } from "../../limits/kinds.ts";
+import type { LimitType } from "../../limits/rule.ts";
+import type { Heritage } from "../../policy/policy.ts";
 
 // The directory follows each limit and plan from one version of the policy to the next. Objects go on storing a renamed
 // one under its first name, so a rename moves no data, holds for isolates that still run the old policy, can be rolled

@@ -1,8 +1,8 @@
-import { type Command, objectName, type Result } from "../ledger/commands.ts";
-import type { Rows } from "../ledger/rows.ts";
-import { type Definition, keepsPeriods, type Limits } from "../limits/definition.ts";
-import type { LogLine } from "../log/log.ts";
-import { compileAccepted } from "../policy/compile.ts";
+import { type Command, objectName, type Result } from "../../ledger/commands.ts";
+import type { Rows } from "../../ledger/rows.ts";
+import { type Definition, keepsPeriods, type Limits } from "../../limits/definition.ts";
+import type { LogLine } from "../../log/log.ts";
+import { compileAccepted } from "../../policy/compile.ts";
 import { listAccounts } from "./key-owners.ts";
 import { findVersion, listVersions } from "./policy-history.ts";
 

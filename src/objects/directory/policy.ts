@@ -1,8 +1,8 @@
-import type { Done } from "../ledger/commands.ts";
-import type { Rows } from "../ledger/rows.ts";
-import { type Heritage, isDropped } from "../policy/policy.ts";
+import type { Done } from "../../ledger/commands.ts";
+import type { Rows } from "../../ledger/rows.ts";
+import { type Heritage, isDropped } from "../../policy/policy.ts";
 import { isSamePolicy, recordVersion } from "./policy-history.ts";
-import { follow, isBack, type Lineage, type Loss, NO_LINEAGE } from "./policy-lineage.ts";
+import { follow, isBack, type Lineage, type Loss, NO_LINEAGE } from "./renames.ts";
 
 /** The policy for the isolates that have this file: the pushed `document`, or else the file itself. */
 export interface PolicyChoice {

@@ -1,6 +1,7 @@
-import { unavailable } from "../ledger/decision.ts";
-import { hashesOf, type Key } from "../ledger/keys.ts";
-import type { Rows } from "../ledger/rows.ts";
+import { unavailable } from "../../ledger/decision.ts";
+import { hashesOf, type Key } from "../../ledger/keys.ts";
+import type { Rows } from "../../ledger/rows.ts";
+import type { Snapshots } from "../snapshots.ts";
 import { addToken, findToken, listTokens, revokeToken } from "./admin-tokens.ts";
 import { appendAudit, listAudit } from "./audit-log.ts";
 import {
@@ -13,8 +14,8 @@ import {
   restoreTeam,
   restoring,
   saveRows,
-} from "./directory-backup.ts";
-import type { DirectoryCommand, DirectoryResult } from "./directory-commands.ts";
+} from "./backup.ts";
+import type { DirectoryCommand, DirectoryResult } from "./commands.ts";
 import type { Fingerprints } from "./fingerprints.ts";
 import { scanIds } from "./id-scan.ts";
 import {
@@ -29,11 +30,10 @@ import {
   register,
   unclaim,
 } from "./key-owners.ts";
+import { checkPolicy, choosePolicy, listOrphans } from "./policy.ts";
 import { findVersion, listVersions } from "./policy-history.ts";
-import { checkPolicy, choosePolicy, listOrphans } from "./policy-versions.ts";
 import { noteForm } from "./sent-forms.ts";
 import { closeSession, isSessionOpen, openSession, readSecret, replaceSecret } from "./sessions.ts";
-import type { Snapshots } from "./snapshots.ts";
 
 /** Hands a command to the part of the directory that carries it out. */
 export function execute(

@@ -1,6 +1,6 @@
-import type { Page } from "../ledger/commands.ts";
-import { backwards, pageOf, type Rows, stamp } from "../ledger/rows.ts";
-import type { Heritage } from "../policy/policy.ts";
+import type { Page } from "../../ledger/commands.ts";
+import { backwards, pageOf, type Rows, stamp } from "../../ledger/rows.ts";
+import type { Heritage } from "../../policy/policy.ts";
 
 const VERSIONS = "version/";
 const KEPT_VERSIONS = 100;

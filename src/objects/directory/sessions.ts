@@ -1,5 +1,5 @@
-import type { Done } from "../ledger/commands.ts";
-import { type Rows, under } from "../ledger/rows.ts";
+import type { Done } from "../../ledger/commands.ts";
+import { type Rows, under } from "../../ledger/rows.ts";
 
 const HOUR_MS = 3_600_000;
 const LIFETIME_MS = 8 * HOUR_MS;

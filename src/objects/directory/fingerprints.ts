@@ -1,5 +1,5 @@
-import { type Rows, under } from "../ledger/rows.ts";
-import { type DirectoryCommand, type DirectoryResult, fingerprintOf } from "./directory-commands.ts";
+import { type Rows, under } from "../../ledger/rows.ts";
+import { type DirectoryCommand, type DirectoryResult, fingerprintOf } from "./commands.ts";
 
 const ROWS_PER_STEP = 5000;
 const ITEMS_PER_PAGE = 20_000;

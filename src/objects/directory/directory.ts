@@ -1,22 +1,22 @@
 import { DurableObject } from "#runtime";
-import { type Command, checkProtocol, type Result } from "../ledger/commands.ts";
-import { unavailable } from "../ledger/decision.ts";
-import { Rows } from "../ledger/rows.ts";
-import { checkFormat, FORMAT } from "../ledger/store/format.ts";
-import { type LogLine, log } from "../log/log.ts";
-import { within } from "../time/within.ts";
+import { type Command, checkProtocol, type Result } from "../../ledger/commands.ts";
+import { unavailable } from "../../ledger/decision.ts";
+import { Rows } from "../../ledger/rows.ts";
+import { checkFormat, FORMAT } from "../../ledger/store/format.ts";
+import { type LogLine, log } from "../../log/log.ts";
+import { within } from "../../time/within.ts";
+import { callPeer, type Namespace, type Runner } from "../limiter.ts";
+import { PEER_BUDGET_MS } from "../runtime.ts";
+import { Snapshots } from "../snapshots.ts";
+import { sqliteStorage } from "../storage.ts";
 import { announce, nextAnnouncementAt, planAnnouncement } from "./announcer.ts";
 import { nextAuditSweepAt, sweepAudit } from "./audit-log.ts";
-import { refuseWhileRestoring } from "./directory-backup.ts";
-import type { DirectoryCommand } from "./directory-commands.ts";
-import { execute } from "./directory-dispatch.ts";
+import { refuseWhileRestoring } from "./backup.ts";
+import type { DirectoryCommand } from "./commands.ts";
+import { execute } from "./dispatch.ts";
 import { Fingerprints } from "./fingerprints.ts";
-import { callPeer, type Namespace, type Runner } from "./limiter.ts";
-import { PEER_BUDGET_MS } from "./runtime.ts";
 import { nextFormSweepAt, sweepForms } from "./sent-forms.ts";
 import { nextSweepAt, sweepSessions } from "./sessions.ts";
-import { Snapshots } from "./snapshots.ts";
-import { sqliteStorage } from "./storage.ts";
 
 /** These store something that the alarm must come back to. */
 const TIMED_OPS = ["openSession", "noteForm", "audit", "load", "endRestore"];
