@@ -62,8 +62,8 @@ export async function updateAccount(backend: Backend, id: string, input: inputs.
       nextPlan: checkPlan(policy, given.next_plan, ["next_plan"]),
       suspended: given.suspended,
       billingDay: given.billing_day,
-      overrides: await checkOverrides(policy, input.overrides, ["account", "key", "team"], () =>
-        getAccount(backend, id),
+      overrides: await checkOverrides(policy, input.overrides, ["account", "key", "team"], async () =>
+        backend.profileOf(await accountObject(backend, id)),
       ),
     };
     const answer = await accountObject(backend, id);

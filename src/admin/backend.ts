@@ -2,6 +2,7 @@ import type { Callers } from "../identity/callers.ts";
 import type { Keys } from "../identity/keys.ts";
 import { type Command, type Op, objectName, type Rejected, type Result } from "../ledger/commands.ts";
 import type { Unavailable } from "../ledger/decision.ts";
+import type { Profile } from "../ledger/profile.ts";
 import type { LimiterClient } from "../limiter/client.ts";
 import type { Limits } from "../limits/definition.ts";
 import type { Per } from "../limits/rule.ts";
@@ -104,6 +105,11 @@ export class Backend {
       : this.policy.region,
   ): Promise<Succeeded<Result<Name>>> {
     return succeeded<Result<Name>>(await this.#limiter.ask<Name>(object, command, TIMEOUT_MS, region));
+  }
+
+  /** The plan and overrides that an account's or a team's object has. */
+  async profileOf(object: string): Promise<Profile> {
+    return (await this.ask(object, { op: "view", limits: this.limits() })).profile;
   }
 
   askDirectory<Name extends DirectoryOp>(

@@ -17,12 +17,13 @@ const instant = z.union(
   ],
   expecting(INSTANT),
 );
-const override = table({ ...numbers, until: z.optional(z.nullable(instant)) }).check(
-  z.refine(
-    ({ limit, window, burst, overage, until }) => until === null || (limit ?? window ?? burst ?? overage) !== undefined,
-    "needs a limit, or another of its numbers to change",
-  ),
-);
+const override = table({
+  limit: z.nullish(numbers.limit),
+  window: z.nullish(numbers.window),
+  burst: z.nullish(numbers.burst),
+  overage: z.nullish(numbers.overage),
+  until: z.nullish(instant),
+}).register(z.globalRegistry, { description: "Sets the numbers that it names, and null removes one." });
 export const overrides = z.optional(byName(z.nullable(override)));
 // The messages of these two schemas never quote the input, which may be a live key.
 const key = z

@@ -2,6 +2,7 @@ import { hashOf, KEY_PREFIX, keyIdOf, newSecret } from "../identity/credential.t
 import { SUBJECT_PREFIX } from "../identity/ids.ts";
 import { type ChangeKey, objectName } from "../ledger/commands.ts";
 import { hashesOf } from "../ledger/keys.ts";
+import type { Overrides } from "../ledger/overrides.ts";
 import { accountObject } from "./accounts.ts";
 import type { Backend } from "./backend.ts";
 import { AdminError, parse, refuse } from "./error.ts";
@@ -91,9 +92,20 @@ export function updateKey(backend: Backend, account: string, id: string, input: 
     return change(backend, account, id, {
       ...changes,
       expiresAt,
-      overrides: await checkOverrides(backend.policy, input.overrides, ["key"], () => getKey(backend, account, id)),
+      overrides: await checkOverrides(backend.policy, input.overrides, ["key"], () => storedKey(backend, account, id)),
     });
   });
+}
+
+async function storedKey(backend: Backend, account: string, id: string): Promise<{ overrides: Overrides }> {
+  const object = await accountObject(backend, account);
+  try {
+    return (await backend.ask(object, { op: "key", limits: backend.limits(), id: parse(inputs.id, id, "key") })).key;
+  } catch (error) {
+    // An app's own key, or a JWT's subject, has no record before its first change.
+    if (error instanceof AdminError && error.status === 404) return { overrides: {} };
+    throw error;
+  }
 }
 
 export function revokeKey(backend: Backend, account: string, id: string): Promise<views.Key> {

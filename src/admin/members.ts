@@ -18,21 +18,17 @@ export async function listMembers(
   const object = objectName("team", parse(inputs.id, team, "team"));
   const [{ items, next }, profile] = await Promise.all([
     backend.ask(object, { op: "members", after, limit: Math.min(limit, inputs.PAGE_SIZE) }),
-    profileOf(backend, object),
+    backend.profileOf(object),
   ]);
   return { items: await Promise.all(items.map((account) => showMember(backend, profile, account))), next };
 }
 
 export async function getMember(backend: Backend, team: string, account: string): Promise<views.Member> {
-  return showMember(backend, await profileOf(backend, objectName("team", team)), account);
-}
-
-async function profileOf(backend: Backend, object: string): Promise<Profile> {
-  return (await backend.ask(object, { op: "view", limits: backend.limits() })).profile;
+  return showMember(backend, await backend.profileOf(objectName("team", team)), account);
 }
 
 async function showMember(backend: Backend, team: Profile, id: string): Promise<views.Member> {
-  const profile = await profileOf(backend, objectName("account", id));
+  const profile = await backend.profileOf(objectName("account", id));
   const caps: views.Member["caps"] = {};
   for (const definition of backend.limits("team").definitions) {
     const { rule, source } = inForce(definition, profile, team.overrides, Date.now());

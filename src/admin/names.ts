@@ -1,12 +1,12 @@
-import type { OverrideChange } from "../ledger/overrides.ts";
+import { changeOverrides, layersOf, type OverrideChange, type Overrides, overrideOf } from "../ledger/overrides.ts";
 import type { Definition } from "../limits/definition.ts";
 import type { Per } from "../limits/rule.ts";
-import { buildNumbers } from "../policy/build.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { Place } from "../policy/problems.ts";
 import { numbersFault, sizeProblems } from "../policy/validate.ts";
 import { invalid, parse, refuse } from "./error.ts";
 import * as inputs from "./inputs.ts";
+import { showOverrides } from "./show.ts";
 
 // Checks the names of limits and plans in an operator's input against the policy in force.
 
@@ -32,32 +32,39 @@ export function checkFuture(until: number | null | undefined, place: Place): voi
 }
 
 /**
- * Checks overrides as the operator wrote them, and gives them as changes. `stored` reads the present ones, which can be
- * removed even if their limit has left the policy.
+ * Checks overrides as the operator wrote them, and gives them as changes. `readStored` gives the present overrides,
+ * since it is the merged result that must be valid.
  */
 export async function checkOverrides(
   policy: Policy,
   written: inputs.Overrides,
   pers: Per[],
-  stored?: () => Promise<{ overrides: object }>,
+  readStored?: () => Promise<{ overrides: Overrides }>,
 ): Promise<OverrideChange[]> {
-  const overrides = parse(inputs.overrides, written, "overrides");
-  const entries = Object.entries(overrides ?? {});
-  const removable = stored && entries.some(([, given]) => given === null) ? (await stored()).overrides : {};
+  const entries = Object.entries(parse(inputs.overrides, written, "overrides") ?? {});
+  const stored = readStored && entries.length > 0 ? (await readStored()).overrides : {};
   return entries.flatMap(([name, given]): OverrideChange | OverrideChange[] => {
+    const place = ["overrides", name];
     const names = policy.limits.get(name)?.definition.storedAs ?? [name];
-    if (given === null && name in removable) return { names, to: "remove" };
-    const definition = limitNamed(policy, name, pers, ["overrides", name]);
+    // An override can be removed even after its limit has left the policy.
+    if (given === null && name in showOverrides(policy, stored)) return { names, to: "remove" };
+    const definition = limitNamed(policy, name, pers, place);
     if (given === null) return { names, to: "remove" };
-    const numbers = buildNumbers(given);
-    const fault = numbersFault(definition, numbers, !pers.includes("account"));
-    if (fault) refuse(["overrides", name], fault);
-    const sizes = sizeProblems(definition, written?.[name], ["overrides", name]);
+    const { limit, window: windowMs, burst, overage, until } = given;
+    const numbers = { limit, windowMs, burst, overage };
+    const namesNumber = Object.values(numbers).some((number) => number !== undefined);
+    checkFuture(until, [...place, "until"]);
+    const changes: OverrideChange[] = until === null ? [{ names, to: "end" }] : [];
+    if (until === null && !namesNumber) return changes;
+    changes.push({ names, to: { ...numbers, until: until ?? undefined } });
+
+    const now = Date.now();
+    const { standing, timed } = layersOf(overrideOf(changeOverrides(stored, changes, now), definition), now);
+    if (!namesNumber && !(until && timed)) refuse(place, "needs a limit, or another of its numbers to change");
+    const fault = numbersFault(definition, (until ? timed : standing) ?? {}, !pers.includes("account"));
+    if (fault) refuse(place, name in showOverrides(policy, stored) ? `${fault}; null removes a stored number` : fault);
+    const sizes = sizeProblems(definition, written?.[name], place);
     if (sizes.length > 0) throw invalid(sizes);
-    checkFuture(given.until, ["overrides", name, "until"]);
-    const changes: OverrideChange[] = given.until === null ? [{ names, to: "end" }] : [];
-    if (Object.values(numbers).some((number) => number !== undefined))
-      changes.push({ names, to: { ...numbers, until: given.until ?? undefined } });
     return changes;
   });
 }

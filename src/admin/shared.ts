@@ -25,7 +25,7 @@ async function configureTeam(backend: Backend, id: string, input: inputs.TeamPat
   const object = objectName("team", parse(inputs.id, id, "team"));
   parse(inputs.teamPatch, input);
   const patch = {
-    overrides: await checkOverrides(backend.policy, input.overrides, ["team"], () => getTeam(backend, id)),
+    overrides: await checkOverrides(backend.policy, input.overrides, ["team"], () => backend.profileOf(object)),
   };
   if (backend.gateway) await backend.askDirectory({ op: "addTeam", id });
   const { profile, before } = await backend.ask(object, { op: "configure", limits: backend.limits("team"), patch });

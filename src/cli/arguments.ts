@@ -86,7 +86,11 @@ export function withOverrides(command: Command, until: Option = untilOption()): 
     .option("--overage <name=amount>", "override how much a quota admits past its limit: a number, or unlimited", pairs)
     .addOption(until)
     .option("--end <name>", "end a limit's timed override now, so that its standing one comes back", repeated)
-    .option("--remove <name>", "remove a limit's overrides, timed and standing", repeated);
+    .option("--remove <name>", "remove a limit's overrides, timed and standing", repeated)
+    .addHelpText(
+      "after",
+      "\nAn override keeps the numbers that you do not name. null removes one, as in --burst read=null.",
+    );
 }
 
 /** The `overrides` of a call's body, if the options give any. `timesPlan` says that `--until` has another use too. */
@@ -94,7 +98,11 @@ export function overridesOf(options: OverrideOptions, timesPlan = false): Record
   const overrides = new Map<string, object | null>();
   for (const field of ["limit", "window", "burst", "overage"] as const) {
     for (const [name, value] of Object.entries(options[field] ?? {}))
-      overrides.set(name, { ...overrides.get(name), [field]: amount(value), until: options.until });
+      overrides.set(name, {
+        ...overrides.get(name),
+        [field]: value === "null" ? null : amount(value),
+        until: options.until,
+      });
   }
   if (options.until !== undefined && overrides.size === 0 && !timesPlan)
     throw new Error(

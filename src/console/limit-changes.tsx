@@ -10,7 +10,7 @@ import { LimitPage } from "./pages/limit.tsx";
 import { RESET_FIELD, ResetPage } from "./pages/reset.tsx";
 import type { Done } from "./parts/notice.tsx";
 import { readingsOf } from "./reading.ts";
-import { type Figures, getFigures, overridable, setOverrides, subjectOf, updateOf } from "./subject.ts";
+import { type Figures, getFigures, layerOf, overridable, setOverrides, subjectOf, updateOf } from "./subject.ts";
 
 function measureOf({ policy }: Backend, name: string): Measure {
   const limit = policy.limits.get(name);
@@ -41,19 +41,26 @@ export const limitChanges: Record<string, Change> = {
     async save(backend, form) {
       const { name = "", layer } = form;
       const measure = measureOf(backend, name);
-      const numbers = {
+      const typed = {
         limit: amountOf(form, "limit", { ...measure, mayBeUnlimited: true }),
         window: windowOf(form.window),
         burst: amountOf(form, "burst", measure),
         overage: amountOf(form, "overage", { ...measure, mayBeUnlimited: true }),
       };
-      // Clearing a timed override's end ends it. Any numbers left in the form become the standing override.
-      const until = instantOf(form.until) ?? (layer === "timed" ? null : undefined);
       const subject = subjectOf(form);
       const before = await getFigures(backend, subject);
-      const after = await setOverrides(backend, subject, { [name]: { ...numbers, until } });
-      const isEmpty = Object.values(numbers).every((number) => number === undefined);
-      return isEmpty ? "ended" : noticeOf(name, form.until !== undefined, before, after);
+      const [wasTimed, isTimed] = [layer === "timed", form.until !== undefined];
+      // Emptying a field removes its number, but only from the override that the form showed.
+      const shown = wasTimed === isTimed ? layerOf(before, name, isTimed) : undefined;
+      const numbers = Object.entries(typed).map(([field, value]) => {
+        const isEmptied = field in form && shown?.[field as keyof typeof typed] !== undefined;
+        return [field, value ?? (isEmptied ? null : undefined)];
+      });
+      // Clearing a timed override's end ends it, and the form's numbers go to the standing override.
+      const until = instantOf(form.until) ?? (wasTimed ? null : undefined);
+      const after = await setOverrides(backend, subject, { [name]: { ...Object.fromEntries(numbers), until } });
+      if (Object.values(typed).every((number) => number === undefined)) return wasTimed ? "ended" : "removed";
+      return noticeOf(name, isTimed, before, after);
     },
   },
   "/end-override": {

@@ -4,7 +4,7 @@ import type { KeyPatch } from "../admin/inputs.ts";
 import { getKey, updateKey } from "../admin/keys.ts";
 import type { Action } from "../admin/operator.ts";
 import { getTeam, updateTeam } from "../admin/shared.ts";
-import type { Team } from "../admin/views.ts";
+import type { Numbers, Team } from "../admin/views.ts";
 import type { Limit, Policy } from "../policy/policy.ts";
 import { numbersFault } from "../policy/validate.ts";
 import { link, type Query } from "./links.ts";
@@ -45,6 +45,13 @@ export function cappable({ limits }: Policy): Limit["definition"][] {
 export function overridable(policy: Policy, subject: Subject, { limits }: Figures): string[] {
   const caps = kindOf(subject) === "account" ? cappable(policy) : [];
   return [...Object.keys(limits), ...caps.map(({ name }) => name)];
+}
+
+/** The numbers of a limit's timed or standing override, if it has that one. */
+export function layerOf({ overrides }: Figures, name: string, isTimed: boolean): Numbers | undefined {
+  const override = overrides[name];
+  if (override?.until === undefined) return isTimed ? undefined : override;
+  return isTimed ? override : override.standing;
 }
 
 /** The query for a form about the subject. It returns to this page, and to the section with this id. */

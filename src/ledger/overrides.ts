@@ -1,6 +1,6 @@
 import type { Definition, Numbers } from "../limits/definition.ts";
 
-/** With `until`, it lies over `standing`, which comes back afterwards. */
+/** An override with `until` is timed. It lies over `standing`, which comes back afterwards. */
 export interface Override extends Numbers {
   until?: number;
   standing?: Numbers;
@@ -9,11 +9,17 @@ export interface Override extends Numbers {
 /** By the name that each limit is stored under. */
 export type Overrides = Record<string, Override>;
 
+/** A change sets the numbers that it names, and null removes one. */
+export type NumbersChange = { [Field in keyof Numbers]?: number | null };
+
 export interface OverrideChange {
   /** Every name that the limit is stored under. */
   names: string[];
-  /** Numbers with no `until` replace the standing override. `end` ends a timed one early, and `remove` removes both. */
-  to: Omit<Override, "standing"> | "end" | "remove";
+  /**
+   * Numbers change the standing override. With `until` they change the timed one, which then ends at that time.
+   * `end` ends the timed override now, and `remove` removes both.
+   */
+  to: (NumbersChange & { until?: number }) | "end" | "remove";
 }
 
 export function overrideOf(overrides: Overrides | undefined, { name, storedAs }: Definition): Override | undefined {
@@ -39,11 +45,18 @@ export function changeOverrides(overrides: Overrides, changes: OverrideChange[] 
   for (const { names, to } of changes) {
     let { standing, timed } = to === "remove" ? {} : layersOf(stacked(names.map((name) => changed.get(name))), now);
     if (to === "end") timed = undefined;
-    else if (to !== "remove" && to.until !== undefined) timed = to;
-    else if (to !== "remove") standing = to;
+    else if (to !== "remove" && to.until !== undefined) timed = changeLayer(timed, to);
+    else if (to !== "remove") standing = changeLayer(standing, to);
     for (const name of names) changed.delete(name);
     const override = timed ? { ...timed, standing } : standing;
     if (override) changed.set(names[0] as string, override);
   }
   return Object.fromEntries(changed);
+}
+
+/** A layer that is left with no number is removed. */
+function changeLayer(layer: Override | undefined, change: NumbersChange): Override | undefined {
+  const named = Object.entries(change).filter(([, value]) => value !== undefined);
+  const merged = Object.entries({ ...layer, ...Object.fromEntries(named) }).filter(([, value]) => value != null);
+  return merged.some(([field]) => field !== "until") ? Object.fromEntries(merged) : undefined;
 }

@@ -56,7 +56,7 @@ describe.each([
     });
   });
 
-  test("outlasts a standing change, and a second timed one replaces only itself", async () => {
+  test("outlasts a standing change, and a second timed change leaves the standing one alone", async () => {
     const { set, state } = await raised();
     await set({ limit: 9000 });
     expect((await state()).limit).toBe(12_000);
@@ -67,14 +67,61 @@ describe.each([
     });
   });
 
+  test("can be given another end", async () => {
+    const { set, state } = await raised();
+    await set({ until: T0 + HOUR });
+    expect([(await state(T0 + HOUR - 1)).limit, await state(T0 + HOUR)]).toEqual([12_000, standing(8000)]);
+  });
+
   test.each([
     [{ until: null }, standing(8000)],
+    [{ limit: null, until: TOMORROW }, standing(8000)],
     [{ limit: 11_000, until: null }, standing(11_000)],
     [null, { limit: name === "credits" ? 5000 : 1000 }],
   ])("ends at once with %j", async (override, expected) => {
     const { set, state } = await raised();
     await set(override);
     expect(await state()).toEqual(expected);
+  });
+});
+
+describe("a change of an override sets the numbers that it names, and null removes one", () => {
+  test.each([
+    ["an account", "credits", "overage", (account) => account],
+    ["a key", "pace", "burst", ({ path, keyId }) => ({ path: `${path}/keys/${keyId}` })],
+    ["a team", "shared", "burst", ({ id }) => ({ path: `/teams/${id}` })],
+  ])("for %s", async (_, name, field, subjectOf) => {
+    for (const until of [undefined, iso(TOMORROW)]) {
+      const subject = subjectOf(await gateway.account());
+      const set = async (numbers) =>
+        (await patch(subject, { overrides: { [name]: { ...numbers, until } } })).overrides[name];
+      await set({ limit: 250_000 });
+      expect(await set({ [field]: 5000 })).toEqual({ limit: 250_000, [field]: 5000, until });
+      expect(await set({ limit: null })).toEqual({ [field]: 5000, until });
+      expect(await set({ [field]: null })).toBeUndefined();
+    }
+  });
+
+  test("but keeps nothing of a timed override that has ended", async () => {
+    const account = await gateway.account();
+    await patch(account, { overrides: { credits: { limit: 9, until: T0 + HOUR } } });
+    await gateway.clock(T0 + HOUR);
+    const { overrides } = await patch(account, { overrides: { credits: { overage: 5, until: TOMORROW } } });
+    expect(overrides).toEqual({ credits: { overage: 5, until: iso(TOMORROW) } });
+  });
+
+  test("and the merged result must suit the limit", async () => {
+    const policyWith = (type) => ({
+      limits: { rate: bucket({ type }) },
+      routes: [{ paths: ["/*"], limits: ["rate"] }],
+    });
+    const { first } = await deployed(policyWith("token-bucket"));
+    const { path } = await first.account();
+    const set = (rate) => first.admin("PATCH", path, { overrides: { rate } });
+    await set({ burst: 50 });
+    await first.push(policyWith("sliding-window"));
+    expect(await set({ limit: 60 })).toMatchObject({ status: 400, body: { error: expect.stringMatching(/no burst/) } });
+    expect((await set({ limit: 60, burst: null })).body.overrides).toEqual({ rate: { limit: 60 } });
   });
 });
 

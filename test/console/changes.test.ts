@@ -134,10 +134,10 @@ test("a timed override lies over the standing one, and can be ended early", asyn
   expect(timed.words).toMatch(
     /The burst stays.* read 9,000 11 Jan 2100.* End now read 2,000 per minute, burst 50 Comes back/,
   );
-  const under = await change("limit", { ...query, layer: "standing" }, { limit: "3,000" });
+  const under = await change("limit", { ...query, layer: "standing" }, { limit: "3,000", burst: "" });
   expect(under.words).toContain("The timed one lies over it");
   await operator.post("/operator/end-override", query);
-  expect((await gateway.must("GET", path)).overrides).toEqual({ read: { limit: 3000 } });
+  expect((await gateway.must("GET", path)).overrides).toEqual({ read: { limit: 3000, window: "1m" } });
 });
 
 test("clearing a timed override's end ends it, and any numbers that are left stay for good", async () => {

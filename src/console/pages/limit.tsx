@@ -7,7 +7,7 @@ import { link } from "../links.ts";
 import { Choices } from "../parts/choices.tsx";
 import { MeterSheetPage, SheetField, SheetPage, useDraft } from "../parts/sheet.tsx";
 import { type Reading, readingsOf } from "../reading.ts";
-import { cappable, type Figures, type Subject, subjectName } from "../subject.ts";
+import { cappable, type Figures, layerOf, type Subject, subjectName } from "../subject.ts";
 import { useVisit } from "../visit.ts";
 import { capitalised, dateText, nowIso, numbersText } from "../wording.ts";
 
@@ -26,10 +26,9 @@ export const LimitPage: FC<LimitProps> = ({ subject, figures, name, measure, lay
   // An account has no meter for a limit that is counted per key or per team.
   const reading = readingsOf(figures).find((each) => each.name === name);
   const override = figures.overrides[name] ?? {};
-  const standing = override.until ? override.standing : figures.overrides[name];
+  const standing = layerOf(figures, name, false);
   const isTimed = override.until !== undefined && layer !== "standing";
-  // Saving replaces a whole layer, so the form starts from all of the present one.
-  const { limit, window, burst, overage } = (isTimed ? override : standing) ?? {};
+  const { limit, window, burst, overage } = layerOf(figures, name, isTimed) ?? {};
   const text = (amount?: number | "unlimited"): string | undefined =>
     amount === undefined ? undefined : exactText(amount, measure);
   const expected = capitalised(expectedText({ ...measure, mayBeUnlimited: true }));
@@ -46,7 +45,7 @@ export const LimitPage: FC<LimitProps> = ({ subject, figures, name, measure, lay
         hint={`${expected}. What is already used stays counted.`}
         autofocus
       />
-      {definition.windowMs !== undefined && (
+      {(definition.windowMs ?? window) !== undefined && (
         <SheetField
           name="window"
           label="Window (optional)"
@@ -54,7 +53,7 @@ export const LimitPage: FC<LimitProps> = ({ subject, figures, name, measure, lay
           hint="Such as 10s or 1m. Empty for the usual window."
         />
       )}
-      {hasBurst && (
+      {(hasBurst || burst !== undefined) && (
         <SheetField
           name="burst"
           label="Burst (optional)"
@@ -62,7 +61,7 @@ export const LimitPage: FC<LimitProps> = ({ subject, figures, name, measure, lay
           hint={burstHint(reading, burst, measure)}
         />
       )}
-      {hasOverage && definition.per !== "team" && (
+      {((hasOverage && definition.per !== "team") || overage !== undefined) && (
         <SheetField
           name="overage"
           label="Overage (optional)"
@@ -76,7 +75,7 @@ export const LimitPage: FC<LimitProps> = ({ subject, figures, name, measure, lay
         type="datetime-local"
         value={isTimed ? minuteOf(override.until) : undefined}
         min={minuteOf(nowIso())}
-        hint={`At this time ${afterwards} comes back. Empty for no end${standing ? ", which replaces the standing override" : ""}.`}
+        hint={`At this time ${afterwards} comes back. Empty for no end${standing ? ", which changes the standing override" : ""}.`}
       />
     </>
   );
