@@ -1,8 +1,7 @@
 // Follows a page as its reader would: saves its files, runs its commands, and compares what they print.
-import { appendFile, cp, mkdir, mkdtemp, readFile, rm, symlink, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { appendFile, cp, mkdir, readFile, symlink, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import { afterAll, expect } from "vitest";
+import { expect } from "vitest";
 import { run, scratch, serve } from "../support/command.ts";
 import { blocksOf } from "./markdown.ts";
 
@@ -24,10 +23,6 @@ const OFFLINE = {
   npm_config_offline: "true",
   npm_config_update_notifier: "false",
 };
-
-// Each command would otherwise compile npm and the command line anew.
-const compileCache = await mkdtemp(join(tmpdir(), "esclusa-"));
-afterAll(() => rm(compileCache, { recursive: true, force: true }));
 
 /** A reader in a clone of the repository, after `npm ci`. */
 export async function inClone() {
@@ -60,7 +55,6 @@ async function readerIn(cwd) {
   const env = {
     ...OFFLINE,
     XDG_CONFIG_HOME: home,
-    NODE_COMPILE_CACHE: compileCache,
     // npm would echo a command's `--origin`, which `serve` would take for the server's address.
     npm_config_loglevel: "silent",
     ADMIN_TOKEN: "",

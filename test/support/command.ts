@@ -2,12 +2,13 @@ import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { onTestFinished } from "vitest";
+import { programBundle } from "./bundles.ts";
 import { ADMIN_TOKEN, clientOf } from "./http.ts";
 
-const BIN = resolve("src/cli/bin.ts");
+const BIN = "src/cli/bin.ts";
 
 export async function scratch() {
   const directory = await mkdtemp(join(tmpdir(), "esclusa-"));
@@ -24,13 +25,11 @@ export function run(file, args, { env, ...options } = {}) {
 }
 
 /** Runs the `esclusa` command to its end. */
-export const esclusa = (args, options) => run(process.execPath, [BIN, ...args], options);
+export const esclusa = async (args, options) => run(process.execPath, [await programBundle(BIN), ...args], options);
 
 /** Runs `esclusa serve` in a process group of its own, as a shell would. `kill` ends it and workerd, unwarned. */
-export async function serve(
-  args,
-  { env = { ADMIN_TOKEN }, bin = BIN, command = [process.execPath, bin, "serve"], ready = /^\{"url"/, cwd } = {},
-) {
+export async function serve(args, { env = { ADMIN_TOKEN }, bin, command, ready = /^\{"url"/, cwd } = {}) {
+  command ??= [process.execPath, bin ?? (await programBundle(BIN)), "serve"];
   const child = spawn(command[0], [...command.slice(1), "--port", "0", ...args], {
     detached: true,
     cwd,

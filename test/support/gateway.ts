@@ -3,9 +3,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parse } from "smol-toml";
 import { afterAll, afterEach, beforeAll, onTestFinished } from "vitest";
-import { bundleWorker } from "../../scripts/bundle.ts";
 import { gatewayWorker, startRuntime, WORKER_NAME } from "../../src/cli/runtime.ts";
 import { PROTOCOL } from "../../src/ledger/commands.ts";
+import { workerBundle } from "./bundles.ts";
 import { ADMIN_TOKEN, clientOf } from "./http.ts";
 import { obedient, startOrigin } from "./origin.ts";
 
@@ -24,7 +24,7 @@ export async function startGateway(
   { variables, state, entry = "test/support/gateway-worker.ts", adjust, inspectorPort } = {},
 ) {
   const directory = await mkdtemp(join(tmpdir(), "esclusa-"));
-  await bundleWorker(entry, join(directory, "worker.js"));
+  const script = await workerBundle(entry);
   const origin = await startOrigin();
   let runtime;
   const probe = async (...args) => {
@@ -68,7 +68,7 @@ export async function startGateway(
         policy: typeof deployed === "string" ? parse(deployed) : deployed,
         variables: { ORIGIN: origin.url, ADMIN_TOKEN, ...variables },
         port: 0,
-        script: join(directory, "worker.js"),
+        script,
       });
       const others = adjust?.(worker) ?? [];
       runtime = await startRuntime([worker, ...others], {

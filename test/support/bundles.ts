@@ -1,0 +1,67 @@
+import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { mkdtemp, readFile, rename } from "node:fs/promises";
+import { createRequire } from "node:module";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { build } from "esbuild";
+import { bundleWorker } from "../../scripts/bundle.ts";
+
+// The first process of a run makes the folder, and the processes that it starts inherit it.
+if (!process.env.ESCLUSA_TEST_CACHE) {
+  const folder = mkdtempSync(join(tmpdir(), "esclusa-"));
+  process.env.ESCLUSA_TEST_CACHE = folder;
+  process.on("exit", () => rmSync(folder, { recursive: true, force: true }));
+}
+
+/** Holds what one run of the tests builds only once. */
+export const CACHE = process.env.ESCLUSA_TEST_CACHE;
+
+/** The folder that `fill` has filled for this entry. Of two processes that race to fill it, the first wins. */
+async function builtOnce(entry, fill) {
+  const folder = join(CACHE, encodeURIComponent(entry));
+  if (existsSync(folder)) return folder;
+  const draft = await mkdtemp(`${folder}-`);
+  await fill(draft);
+  await rename(draft, folder).catch((error) => {
+    if (!existsSync(folder)) throw error;
+  });
+  return folder;
+}
+
+/** The path of this Worker's bundle. */
+export async function workerBundle(entry) {
+  return join(await builtOnce(entry, (folder) => bundleWorker(entry, join(folder, "worker.js"))), "worker.js");
+}
+
+/** Lets bundled code find files beside its source, and leaves Miniflare where it can find workerd. */
+const inPlace = {
+  name: "in place",
+  setup(bundler) {
+    const miniflare = createRequire(import.meta.url).resolve("miniflare");
+    bundler.onResolve({ filter: /^miniflare$/ }, () => ({ path: miniflare, external: true }));
+    bundler.onLoad({ filter: /\.ts$/ }, async ({ path }) => {
+      const [folder, url] = [dirname(path), pathToFileURL(path)].map((each) => JSON.stringify(each));
+      const meta = `({ dirname: ${folder}, url: ${url}, resolve: (path) => new URL(path, ${url}).href })`;
+      return { contents: (await readFile(path, "utf8")).replaceAll("import.meta", meta), loader: "ts" };
+    });
+  },
+};
+
+/** The path of this Node program's bundle, which starts several times faster than its sources. */
+export async function programBundle(entry) {
+  const folder = await builtOnce(entry, (outdir) =>
+    build({
+      entryPoints: { program: entry },
+      outdir,
+      outExtension: { ".js": ".mjs" },
+      bundle: true,
+      splitting: true,
+      format: "esm",
+      platform: "node",
+      logLevel: "error",
+      plugins: [inPlace],
+    }),
+  );
+  return join(folder, "program.mjs");
+}
