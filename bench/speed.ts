@@ -43,7 +43,7 @@ async function compare(
   printTable(title, rows);
 }
 
-export async function middleware(options) {
+export async function middleware({ only = "", ...options }) {
   await using esclusa = await startWorker("bench/workers/esclusa.ts");
   await using peer = await startWorker("bench/workers/peer.ts");
   await using baselines = await startWorker("bench/workers/baselines.ts");
@@ -54,28 +54,19 @@ export async function middleware(options) {
   const call = ["One empty object call", baselines, "/call"];
   const bare = ["Bare Hono", baselines, "/bare"];
   const paid = ["Esclusa, bucket, slot and money", esclusa, "/paid"];
-  await compare("One hot account, all admitted", [peerOpen, bucket, leased, credits, paid, call, bare], {
-    ...options,
-    keys: ["hot"],
-  });
-  await compare(
-    "A flood, nearly all refused",
-    [
-      ["Peer", peer, "/flood"],
-      ["Esclusa, token bucket", esclusa, "/flood"],
-    ],
-    { ...options, keys: ["flood"], flood: true },
-  );
-  await compare("One request at a time", [peerOpen, bucket, credits, call], {
-    ...options,
-    keys: ["serial"],
-    connections: 1,
-  });
-  await compare(
-    "500 accounts evenly",
-    [peerOpen, bucket, credits, ["Esclusa, one finite platform limit", esclusa, "/shared"], call],
-    { ...options, keys: names("even", 500) },
-  );
+  const shared = ["Esclusa, one finite platform limit", esclusa, "/shared"];
+  const floods = [
+    ["Peer", peer, "/flood"],
+    ["Esclusa, token bucket", esclusa, "/flood"],
+  ];
+  const loads = [
+    ["One hot account, all admitted", [peerOpen, bucket, leased, credits, paid, call, bare], { keys: ["hot"] }],
+    ["A flood, nearly all refused", floods, { keys: ["flood"], flood: true }],
+    ["One request at a time", [peerOpen, bucket, credits, call], { keys: ["serial"], connections: 1 }],
+    ["500 accounts evenly", [peerOpen, bucket, credits, shared, call], { keys: names("even", 500) }],
+  ].filter(([title]) => title.toLowerCase().includes(only.toLowerCase()));
+  if (loads.length === 0) throw new Error(`No load has "${only}" in its title`);
+  for (const [title, contenders, traffic] of loads) await compare(title, contenders, { ...options, ...traffic });
 }
 
 export async function gateway(options) {
