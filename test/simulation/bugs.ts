@@ -135,6 +135,7 @@ export const BUGS = [
     'rows.put("borrowers",',
     'void ("borrowers",',
   ),
+  bug("a public request takes room that is lent", "ledger/admission.ts", "if (inTheWay) return inTheWay;", ""),
   bug("a slice is never used up", "ledger/shared/loans.ts", "loan.slack -= more", "loan.slack -= 0"),
   bug(
     "a recalled borrower keeps its slice",
@@ -228,6 +229,7 @@ export const BUGS = [
     "life: this.#nonce",
     'life: JSON.stringify(this.key("a1")?.id ?? this.#nonce)',
   ),
+  bug("an erasure bills nothing", "ledger/ledger.ts", "!closeLastPeriods(this.#state)", "false"),
 
   // Resets.
   bug(
@@ -345,6 +347,7 @@ export const BUGS = [
   bug("an announced policy is not learnt", "ledger/admin-commands.ts", "if (this.#state.isMade)", "if (false)"),
   bug("a change does not reach an idle key", "ledger/retuning.ts", "retuneKeys(state, undefined);", ""),
   bug("use in shadow is billed once shadow ends", "limits/tally.ts", "used - inShadow - included", "used - included"),
+  bug("a balance runs up debt in shadow", "limits/tally.ts", "? used - inShadow : used", "? used : used"),
   bug("shadow forgives earlier overage", "limits/tally.ts", "if (!inShadow) state.isEnforced = true;", ""),
 
   // Renames, and what comes to an end.

@@ -1,5 +1,5 @@
-import { MemoryStore } from "../../src/ledger/memory-store.ts";
 import { Instance } from "./instance.ts";
+import { MemoryStore } from "./product.ts";
 
 const LATEST_ALARM_MS = 60_000;
 const ALARM_RETRIES = 6;
@@ -25,17 +25,42 @@ export class DurableObject {
     this.#world = world;
     this.name = name;
     this.behindMs = world.random.between(-world.scenario.skewMs, world.scenario.skewMs);
+    world.record({ type: "clock", object: name, behindMs: this.behindMs });
+  }
+
+  get isEmpty() {
+    return this.store.list({ start: "", end: "~", limit: 1 }).length === 0;
+  }
+
+  stepClockBack(ms) {
+    this.behindMs += ms;
+    this.#world.record({ type: "clock", object: this.name, behindMs: this.behindMs });
   }
 
   get now() {
     return this.#world.scheduler.now - this.behindMs;
   }
 
-  /** Takes and gives JSON text, as the real object does. */
-  run(text, budgetMs) {
+  /**
+   * Takes and gives JSON text, as the real object does. Each arrival of a request, a lease or an operator's change is
+   * recorded, since its sender may never learn of a copy, or of a call whose reply was lost.
+   */
+  async run(text, budgetMs) {
+    const world = this.#world;
     const commands = JSON.parse(text);
-    this.#world.operations += commands.length;
-    return this.#awake().handle(async (runner) => JSON.stringify(await runner.run(commands, budgetMs)));
+    world.operations += commands.length;
+    const instance = this.#awake();
+    const arrivals = commands.map(({ op, id, change = op === "admit" || op === "lease" ? id : undefined }) =>
+      change === undefined ? {} : world.record({ type: "arrival", object: this.name, id: change }),
+    );
+    try {
+      const results = await instance.handle(async (runner) => runner.run(commands, budgetMs));
+      for (const [index, { outcome, created, repeated }] of results.entries())
+        Object.assign(arrivals[index], { outcome, created, repeated });
+      return JSON.stringify(results);
+    } finally {
+      for (const arrival of arrivals) arrival.to = world.moment();
+    }
   }
 
   crash() {
@@ -68,7 +93,7 @@ export class DurableObject {
   #awake() {
     if (this.#instance?.dead === false && this.#instance.idle) {
       this.#world.count("evict");
-      this.#instance.crash();
+      this.#instance.evict();
     }
     if (!this.#instance || this.#instance.dead) this.#instance = new Instance(this.#world, this);
     return this.#instance;

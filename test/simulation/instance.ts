@@ -1,17 +1,13 @@
-import { LedgerRunner } from "../../src/objects/ledger-runner.ts";
-import { PEER_BUDGET_MS } from "../../src/objects/runtime.ts";
+import { LedgerRunner, PEER_BUDGET_MS } from "./product.ts";
 
 const IDLE_MS = 10_000;
 
 /** One life of an object in memory: the production host, behind an output gate, until it crashes or is evicted. */
 export class Instance {
   runner;
-  /** The step under way, as the history has it. */
-  step;
   dead = false;
   #world;
   #object;
-  #ledger;
   #activeAt;
   /** The calls and alarms that are running, each by the way to fail it. */
   #running = new Set();
@@ -32,7 +28,6 @@ export class Instance {
       now: () => {
         this.#checkAlive();
         this.#activeAt = world.scheduler.now;
-        world.active = this;
         return object.now;
       },
       call: (peer, commands) =>
@@ -67,18 +62,16 @@ export class Instance {
     });
   }
 
-  beginStep(ledger, clock) {
-    const loaded = ledger !== this.#ledger;
-    this.#ledger = ledger;
-    this.step = this.#world.record({ type: "step", object: this.#object.name, clock, loaded, entries: [] });
-    this.#unconfirmed?.steps.push(this.step);
+  evict() {
+    this.dead = true;
+    this.#world.record({ type: "eviction", object: this.#object.name });
   }
 
   crash() {
     this.dead = true;
+    this.#world.record({ type: "crash", object: this.#object.name });
     if (this.#unconfirmed) {
-      const { steps, undo, alarmAt } = this.#unconfirmed;
-      for (const step of steps) step.undone = true;
+      const { undo, alarmAt } = this.#unconfirmed;
       this.#object.store.write(undo);
       if (alarmAt !== this.#object.alarmAt) this.#object.setAlarm(alarmAt);
     }
@@ -94,43 +87,35 @@ export class Instance {
     if (this.dead) throw new Error("this instance has been replaced");
   }
 
-  /** The history has it in its place among the object's steps, though it happens only if the gate opens. */
   #deliver(id, body) {
-    const delivery = this.#world.record({ type: "delivery", object: this.#object.name, id, body, undone: true });
     return new Promise((resolve) =>
-      this.#gate(() => {
-        delivery.undone = false;
-        resolve(this.#world.receiver.receive(delivery));
-      }),
+      this.#gate(() => resolve(this.#world.receiver.receive(this.#object.name, id, body))),
     );
   }
 
   #write(changes) {
     const store = this.#store;
     if (this.#world.strikes("failWrite")) {
-      this.step.undone = true;
+      this.#world.record({ type: "crash", object: this.#object.name });
       throw new Error("the write failed");
     }
-    const { undo, steps } = this.#transaction();
+    const { undo } = this.#transaction();
     for (const key of changes.keys()) if (!undo.has(key)) undo.set(key, store.get(key));
-    steps.push(this.step);
-    this.step.wrote = true;
     store.write(changes);
   }
 
   #clear() {
     const store = this.#store;
-    const { undo, steps } = this.#transaction();
+    const { undo } = this.#transaction();
     for (const [key, value] of store.list({ start: "", end: "~" })) if (!undo.has(key)) undo.set(key, value);
-    // The step that led to this stands or falls with it, even if it wrote nothing itself.
-    steps.push(this.step, this.#world.record({ type: "cleared", object: this.#object.name }));
+    this.#world.record({ type: "deletion", object: this.#object.name });
     store.clear();
     this.#object.setAlarm(undefined);
   }
 
   #transaction() {
     if (!this.#unconfirmed) {
-      this.#unconfirmed = { undo: new Map(), steps: [], held: [], alarmAt: this.#object.alarmAt };
+      this.#unconfirmed = { undo: new Map(), held: [], alarmAt: this.#object.alarmAt };
       this.#world.scheduler.after(this.#world.latency(), () => this.#confirm());
     }
     return this.#unconfirmed;

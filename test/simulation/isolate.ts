@@ -1,120 +1,149 @@
-import { LimiterClient } from "../../src/limiter/client.ts";
-import { OpenRequest } from "../../src/limiter/open-request.ts";
-import { systemClock } from "../../src/time/clock.ts";
+import { drawAnswer } from "./origin.ts";
+import { LimitedRequest, LimiterClient } from "./product.ts";
 
 const TIMEOUT_MS = 2000;
 const BUDGET_SHARE = 0.75;
-const RELEASE_WAIT_MS = 60_000;
+/** The longest that the origin may take for its headers, or for its body. */
+const PAUSES_MS = [0, 40, 40, 600, 3000, 11_000];
 
-/** A Worker's isolate: the production client, and requests that use it as the middleware does. */
+const subjectOf = (command) => command.admission?.id ?? command.id;
+
+/** The production client, which tells of each call that it makes and how that went. */
+class WatchedClient extends LimiterClient {
+  watch;
+
+  ask(object, command, ...rest) {
+    const answered = this.watch(object, command);
+    const answer = super.ask(object, command, ...rest);
+    void answer.then(answered);
+    return answer;
+  }
+}
+
+/** A Worker's isolate. It takes each request through the production code, in the middleware's order. */
 export class Isolate {
-  policy;
+  /** Of the policy that it has. */
+  version;
   #world;
   #id;
-  #client;
+  #connection;
   #dead = false;
+  /** By object and id, the admissions and leases that it has asked for, as the history has them. */
+  #subjects = new Map();
 
-  constructor(world, id, policy) {
+  constructor(world, id, version) {
     this.#world = world;
     this.#id = id;
-    this.policy = policy;
-    const { leased, skewMs } = world.scenario;
-    const aheadMs = leased ? world.random.between(-skewMs, skewMs) : 0;
-    // Only leases go by this clock. Its timers ring late, so that a lease's end cannot rest on them alone.
+    this.version = version;
+    const { skewMs } = world.scenario;
+    const aheadMs = world.random.between(-skewMs, skewMs);
+    // Its timers ring late, so that a lease's end cannot rest on them alone.
     const clock = {
       now: () => world.scheduler.now + aheadMs,
-      after: (ms, work) => systemClock.after(ms + world.latency(), work),
+      after: (ms, work) => {
+        const timer = setTimeout(
+          work,
+          ms + (world.strikes("lateAlarm") ? world.random.between(0, 400) : world.latency()),
+        );
+        return () => clearTimeout(timer);
+      },
     };
     const transport = {
       send: (object, commands, timeoutMs) =>
         this.#dead ? new Promise(() => {}) : world.network.call(object, commands, timeoutMs * BUDGET_SHARE),
       waitUntil: () => {},
-      onLost: (object, command) => this.#record({ type: "gaveUp", object, command }),
+      onLost: (object, command) => this.#note(this.#subjects.get(`${object} ${subjectOf(command)}`), "lostAt"),
     };
-    this.#client = new LimiterClient(transport, clock);
+    const client = new WatchedClient(transport, clock);
+    client.watch = (object, command) => this.#watch(object, command);
+    this.#connection = { client, clock };
   }
 
   /** Its requests run on, to clear their timers, but nobody hears of them again. */
   kill() {
-    this.#record({ type: "died" });
+    this.#world.record({ type: "death", isolate: this.#id });
     this.#dead = true;
   }
 
   /** One try, as an admin call makes. */
   async ask(object, command) {
-    const sentAt = this.#world.scheduler.now;
-    const result = await this.#client.ask(object, command, TIMEOUT_MS);
-    this.#record({ type: "answer", object, command, result, sentAt });
+    const result = await this.#connection.client.ask(object, command, TIMEOUT_MS);
     return this.#dead ? { outcome: "unavailable" } : result;
   }
 
-  /** A request from start to end. `onWork` hears of work that the origin may bill later. A public route has an `address` for its caller. */
-  async serve(id, { address, ...who }, routeIndex, { onWork, onDecision }) {
-    const { random, scheduler } = this.#world;
-    const route = (address ? this.policy.publicRoutes : this.policy.routes)[routeIndex];
-    const { name, limits, hold, cost = this.#amounts(random.chance(0.9) ? 1 : 0) } = route;
-    const [object, caller] = address ? [`ip:${address}`] : [`account:${who.account}`, who];
-    const command = { op: "admit", id, limits, cost, caller, hold };
-    const sentAt = scheduler.now;
-    const decision = await this.#client.admit(object, command, TIMEOUT_MS);
-    this.#record({ type: "decision", object, route: name, command, decision, sentAt, timeoutMs: TIMEOUT_MS });
-    onDecision?.(decision);
-    if (decision.outcome !== "admitted" || this.#dead) return;
+  /**
+   * A request from start to end. `onDecision` hears of its last decision, and `nameWork` gives the id under which
+   * the origin holds its work. Resolves to the admission by its account or the platform, if it got that far.
+   */
+  async serve({ route: index, address, caller, cost }, { onDecision, nameWork }) {
+    const { random, scheduler, policies, scenario } = this.#world;
+    const { version } = this;
+    const [policy, document] = [policies[version - 1], scenario.documents[version - 1]];
+    const route = policy.routes[index];
+    const request = Object.assign(new LimitedRequest(this.#connection, policy), { route, quiet: true });
+    const { addressLimits, mainLimits } = route;
+    const main = route.public ? { object: "platform" } : { object: `account:${caller.account}`, caller };
+    const questions = [
+      { object: `ip:${address}`, limits: addressLimits, cost },
+      { ...main, limits: mainLimits, cost },
+    ].filter((question) => question.caller || question.limits.definitions.length > 0);
 
-    const charge = new OpenRequest(this.#client, object, command, decision, TIMEOUT_MS);
-    const reports = this.#origin(command);
-    if (hold || limits.definitions.some(({ unit }) => unit === "money")) {
-      onWork({ object, requestId: id, kind: hold?.kind, id: reports.at(-1).hold?.id });
+    const admissions = [];
+    for (const question of questions) {
+      if (this.#dead || admissions.some(({ decision }) => decision.outcome !== "admitted")) break;
+      admissions.push(await this.#admit(request, question, { version, route: index, label: route.label }));
     }
-    for (const news of reports) {
-      await scheduler.sleep(random.between(0, random.pick([0, 40, 40, 600, 3000, 11_000])));
-      await charge.report(news);
-      this.#record({ type: "reported", object, id, news });
+    const last = admissions.at(-1);
+    const isAdmitted = !this.#dead && last.decision.outcome === "admitted";
+    onDecision?.(last, isAdmitted);
+    // A refusal is a 4xx, which leaves the request counted at its address.
+    const answer = isAdmitted
+      ? drawAnswer(random, document, document.routes[index], route.hold && nameWork(last))
+      : [{ uncounted: [], ended: true }];
+    for (const news of answer) {
+      if (isAdmitted) await scheduler.sleep(random.between(0, random.pick(PAUSES_MS)));
+      const report = { news, from: this.#world.moment() };
+      for (const { reports } of this.#dead ? [] : admissions) reports.push(report);
+      await request.report(news);
+      this.#note(report, "to");
     }
+    return isAdmitted && !this.#dead ? last : undefined;
   }
 
-  /** A request on a route whose limits are all leased. No response can change those, so it ends with its decision. */
-  async serveLeased(object, command) {
-    if (this.#dead) return;
-    const leased = this.#client.admitOnLease(object, command, TIMEOUT_MS);
-    if (leased) this.#world.count("admitOnLease");
-    const decision = leased ?? (await this.#client.admit(object, command, TIMEOUT_MS));
-    this.#record({ type: "leasedDecision", object, command, decision, onLease: leased !== undefined });
+  async #admit(request, question, about) {
+    const { object, caller, cost } = question;
+    const id = request.requestId;
+    const admission = this.#open({ type: "admission", id, object, caller, cost, ...about, reports: [] });
+    const decision = await request.admit(question);
+    if (this.#dead) return admission;
+    if (decision.outcome === "admitted" && !admission.askedAt) this.#world.count("admitOnLease");
+    return Object.assign(admission, { decision, to: this.#world.moment() });
   }
 
-  /** A route with `release`. */
-  async release(object, target, cost) {
-    const command = { op: "settle", target, cost, waitMs: RELEASE_WAIT_MS, release: true };
-    await this.#client.sendWithRetry(object, command, TIMEOUT_MS);
-    this.#record({ type: "released", object, command });
+  #watch(object, command) {
+    const { op, id, want, limits } = command;
+    if (op === "lease" && !this.#dead) this.#open({ type: "lease", id, object, label: limits.route, amounts: want });
+    const subject = this.#subjects.get(`${object} ${subjectOf(command)}`);
+    if (op === "admit") this.#note(subject, "askedAt");
+    return ({ outcome, amounts = {} }) => {
+      if (outcome === "unavailable") this.#note(subject, "troubledAt");
+      else if (op === "cancel") this.#note(subject, "cancelledAt");
+      else if (op === "return") this.#note(subject, "to");
+      else if (op === "lease" && !this.#dead) {
+        subject.amounts = amounts;
+        if (outcome === "done") this.#world.count("grantLease");
+        else this.#note(subject, "to");
+      }
+    };
   }
 
-  /** What the Worker learns with the response's headers, and then at the end of its body. */
-  #origin({ id, limits, hold, cost }) {
-    const { random } = this.#world;
-    const failed = random.chance(limits.definitions.some(({ countOn }) => countOn) ? 0.6 : 0.25);
-    const [headers, body] = [{}, { ended: true }];
-    headers.uncounted = limits.definitions.filter(({ countOn }) => countOn && !failed).map(({ name }) => name);
-    if (hold) headers.hold = { open: !failed };
-    // Few names are shared, as when the origin answers a retry with the work that it has already.
-    if (hold && !failed)
-      body.hold = { open: true, id: random.chance(0.3) ? `job${random.between(1, 2)}` : `job-${id}` };
-    if (cost.money !== undefined) {
-      if (failed) headers.cost = { credits: 0, money: 0, tokens: 0 };
-      else for (const news of [headers, body]) if (random.chance(0.35)) news.cost = this.#amounts(0);
-    }
-    for (const news of [headers, body])
-      if (news.cost && random.chance(0.5)) news.declared = random.pick([["money"], ["money", "credits"]]);
-    return random.chance(0.4) ? [{ ...headers, ...body }] : [headers, body];
+  #open(event) {
+    this.#subjects.set(`${event.object} ${event.id}`, event);
+    return this.#world.record(Object.assign(event, { isolate: this.#id }));
   }
 
-  #amounts(least) {
-    const { random } = this.#world;
-    const [credits, money, tokens] = [5, 60, 70].map((most) => random.between(least, most));
-    return { requests: 1, credits, money, tokens };
-  }
-
-  #record(event) {
-    if (!this.#dead) this.#world.record({ ...event, isolate: this.#id });
+  /** Notes when something first happened. */
+  #note(subject, field) {
+    if (subject && !this.#dead) subject[field] ??= this.#world.moment();
   }
 }

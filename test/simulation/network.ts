@@ -25,7 +25,6 @@ export class Network {
         object.run(text, budgetMs).then(
           (reply) => {
             back(() => resolve(JSON.parse(reply)));
-            this.#countLeases(commands, reply);
             if (world.strikes("repeat")) this.#repeat(object, JSON.parse(text), JSON.parse(reply), budgetMs);
           },
           (error) => back(() => reject(error)),
@@ -40,13 +39,7 @@ export class Network {
    */
   #repeat(object, commands, results, budgetMs) {
     const done = commands.filter((_, index) => ["admitted", "done"].includes(results[index].outcome));
-    this.#world.record({ type: "repeated", object: object.name, commands: done });
     this.#world.scheduler.after(this.#anyDelay(), () => object.run(JSON.stringify(done), budgetMs).catch(() => {}));
-  }
-
-  #countLeases(commands, reply) {
-    for (const [index, { op }] of commands.entries())
-      if (op === "lease" && JSON.parse(reply)[index].outcome === "done") this.#world.count("grantLease");
   }
 
   /** Its owners cannot reach it for a while, though its callers can, so it goes on spending its slices. */

@@ -1,16 +1,28 @@
-import { ACCOUNTS, nameIn, overrideChange, UNLIMITED } from "./scenario.ts";
+import { drawCost } from "./origin.ts";
+import { DEAREST, drawNumbers } from "./policies.ts";
+import { ACCOUNTS, TEAMS } from "./scenario.ts";
 
 const DAY_MS = 86_400_000;
 const SETTLEMENT_WAIT_MS = 25 * 3_600_000;
-const CROWD = ACCOUNTS.filter(({ id }) => id !== "lone");
-/** The checker does not follow a change of billing day, which opening an account again under traffic would be. */
-const ERASABLE = CROWD.filter(({ billingDay }) => !billingDay);
-const RESETTABLE = ["sliding-window", "token-bucket", "quota", "spend"];
+const RELEASE_WAIT_MS = 60_000;
 
-/** The admin calls: opening accounts, changing them, paying in, settling and looking. */
+const FUNDED = ["quota", "spend", "balance"];
+const RESETTABLE = ["sliding-window", "token-bucket", "quota", "spend"];
+const OWN = ["account", "key"];
+
+const stored = (amount) => (amount === "unlimited" ? Number.MAX_SAFE_INTEGER : amount);
+const namesOf = ({ name, storedAs = [name] }) => storedAs;
+
+/**
+ * The admin calls. Each change goes into the history in the operator's own words, and its command carries its number,
+ * so that the checker needs to know no command.
+ */
 export class Operator {
   #world;
   #anyIsolate;
+  #changes = 0;
+  /** By key, the secrets that it has been given, the oldest first. */
+  #secrets = new Map();
 
   constructor(world, anyIsolate) {
     this.#world = world;
@@ -18,201 +30,293 @@ export class Operator {
   }
 
   async open() {
-    const { team, platform } = this.#anyIsolate().policy;
-    await this.insist("team:red", { op: "configure", limits: team, patch: {} });
-    await this.insist("platform", { op: "configure", limits: platform, patch: {} });
     for (const account of ACCOUNTS) await this.#openAccount(account);
   }
 
-  /** One call of any kind. */
-  act() {
-    const { random, scheduler, scenario } = this.#world;
-    const { id, keys } = random.pick(CROWD);
-    const object = `account:${id}`;
-    const limits = this.#anyIsolate().policy.account;
-    const configure = (patch) => this.insist(object, { op: "configure", limits, patch });
-    const override = (name, low, high, more) => {
-      const to = random.chance(0.3) ? "remove" : { limit: random.between(low, high), ...more };
-      return configure({ overrides: [overrideChange(limits, name, to)] });
-    };
-    const until = scheduler.now + random.between(1, 20_000);
-    const deposit = (name, amounts) =>
-      // Ids come round again, as those of a payment webhook do.
-      this.insist(object, {
-        op: "deposit",
-        limits,
-        id: `d${random.between(1, 12)}`,
-        name: nameIn(limits, name),
-        amount: random.pick(amounts),
-      });
-    return random.pick([
-      () => deposit("balance", [300, 300, 300, -100]),
-      () => deposit("balance", [300]),
-      () => deposit("credits", [15, -10]),
-      () => configure({ plan: random.pick(["pro", null]) }),
-      () => configure({ suspended: true }).then(() => configure({ suspended: false })),
-      () => override(random.pick(["window", "slots", "bucket", "keyWindow"]), 1, 12),
-      () => override("credits", 0, 120, { until, overage: random.pick([undefined, 0, 10]) }),
-      () => this.#changeTeam(),
-      () => this.#reset(object, limits),
-      () => this.#reset(object, limits, random.pick(keys).id),
-      () => (scenario.erases ? this.#eraseAndOpen(random.pick(ERASABLE)) : this.#reset(object, limits)),
-      () => this.insist(object, { op: "view", limits }),
-    ])();
-  }
-
-  /** One call that sets or lifts something with an end, or the standing terms beneath it. */
-  setEnding() {
-    const { random, scheduler, secrets } = this.#world;
-    const { id: account, keys } = random.pick(CROWD);
-    const { id } = random.pick(keys);
-    const limits = this.#anyIsolate().policy.account;
-    const configure = (patch) => this.insist(`account:${account}`, { op: "configure", limits, patch });
-    const changeKey = (changes) =>
-      this.insist(`account:${account}`, { op: "changeKey", account, id, limits, ...changes });
-    const until = scheduler.now + random.between(1, random.pick([3000, 30_000]));
-    const override = (...choices) => {
-      const [name, low, high] = random.pick(choices);
-      const [standing, timed] = [{ limit: random.between(low, high) }, { limit: random.between(low, high), until }];
-      const changes = random.pick([[standing, timed], [timed, standing], [timed], [standing], ["end"], ["remove"]]);
-      return { overrides: changes.map((to) => overrideChange(limits, name, to)) };
-    };
-    const anyPlan = () => random.pick(["pro", null, undefined]);
-    return random.pick([
-      () => configure({ plan: anyPlan(), planUntil: until, nextPlan: anyPlan() }),
-      () => configure(random.pick([{ plan: "pro", planUntil: until }, { planUntil: null }])),
-      () => configure(override(["credits", 0, 120], ["keyCredits", 5, 80], ["spend", 100, 900])),
-      () => configure(override(["window", 1, 20], ["bucket", 1, 20], ["tokenBucket", 40, 400])),
-      () => changeKey(override(["keyCredits", 5, 80], ["keyWindow", 1, 8])),
-      () => secrets.rotate(id, changeKey),
-      () => secrets.expire(changeKey),
-    ])();
-  }
-
-  overrideTrial(account) {
+  /** Some clients have yet to hear of the last rotations. */
+  secretOf(key) {
     const { random } = this.#world;
-    const limits = this.#anyIsolate().policy.account;
-    const overrides = ["trialCredits", "keyTrial"].map((name) =>
-      overrideChange(limits, name, random.pick(["remove", { limit: random.between(0, 40) }])),
+    const given = this.#secrets.get(key);
+    return random.pick([given.at(-1), random.pick(given.slice(-3))]);
+  }
+
+  // The changes that a scenario may name. Each is given an account, one of its keys, and the limits that it is using.
+
+  /** A payment webhook may come again, and a mistaken one may use its id for another amount. */
+  async deposit({ id: account }) {
+    const { random } = this.#world;
+    const limit = this.#anyLimit(({ type, per }) => FUNDED.includes(type) && per === "account");
+    if (!limit) return;
+    const [id, amount] = [`deposit${++this.#changes}`, random.pick([8, 8, 3, -2]) * DEAREST[limit.unit]];
+    const amounts = [amount].concat(random.pick([[], [amount], [amount + 1]]));
+    for (const each of amounts) await this.#deposit(account, limit, id, each);
+  }
+
+  plan({ id }) {
+    const { random } = this.#world;
+    const [plan, next] = [0, 1].map(() => random.pick(["pro", null]));
+    const until = this.#soon();
+    const [settings, patch] = random.pick([
+      [{ plan }, { plan }],
+      [
+        { timedPlan: { plan, until }, plan: next },
+        { plan, planUntil: until, nextPlan: next },
+      ],
+      [{ timedPlan: null }, { planUntil: null }],
+    ]);
+    return this.#configure(`account:${id}`, settings, patch);
+  }
+
+  override({ id: account }, usedKey, inUse) {
+    const { random, scenario } = this.#world;
+    const limit = this.#anyLimit(({ name }) => scenario.adjustable.includes(name) && inUse.includes(name));
+    if (!limit) return;
+    const key = limit.per === "key" && random.chance(0.4) ? usedKey : undefined;
+    const [standing, timed] = [{}, { until: this.#soon() }].map((end) => ({ ...this.#numbers(limit), ...end }));
+    const steps = random.pick([
+      [standing, timed],
+      [timed, standing],
+      [timed],
+      [standing],
+      [standing],
+      ["end"],
+      ["remove"],
+    ]);
+    const settings = {};
+    for (const step of steps) {
+      if (step !== standing) settings[`timed ${limit.name} ${key ?? ""}`] = step === timed ? timed : null;
+      if (step === standing || step === "remove")
+        settings[`standing ${limit.name} ${key ?? ""}`] = step === standing ? standing : null;
+    }
+    const overrides = steps.map((to) => ({ names: this.#storedNames(limit), to }));
+    if (key) return this.#changeKey(account, key, settings, { overrides });
+    return this.#configure(`account:${account}`, settings, { overrides });
+  }
+
+  /** As the admin API does it: the team has it first, and the call returns once its accounts do. */
+  async teamOverride() {
+    const { random } = this.#world;
+    const limit = this.#anyLimit(({ per }) => per === "team");
+    if (!limit) return;
+    const to = random.pick([this.#numbers(limit), "remove", limit.burst ? "remove" : { limit: stored("unlimited") }]);
+    const settings = { [`standing ${limit.name} `]: to === "remove" ? null : to };
+    const command = {
+      op: "configure",
+      limits: this.#limits(["team"]),
+      patch: { overrides: [{ names: this.#storedNames(limit), to }] },
+    };
+    const change = await this.#change("team:red", { settings }, command);
+    const { revision, overrides } = change.result.profile;
+    const members = ACCOUNTS.filter(({ keys }) => keys.some(({ team }) => team === "red"));
+    const learn = { op: "learn", team: "red", terms: { revision, overrides } };
+    await Promise.all(members.map(({ id }) => this.#insist(`account:${id}`, learn)));
+    change.to = this.#world.moment();
+  }
+
+  async suspend({ id }) {
+    const { random, scheduler } = this.#world;
+    await this.#suspend(id, true);
+    await scheduler.sleep(random.between(0, 1500));
+    await this.#suspend(id, false);
+  }
+
+  reset({ id }, usedKey) {
+    const { random } = this.#world;
+    const key = random.chance(0.4) ? usedKey : undefined;
+    const limits = this.#limits(OWN);
+    const named = limits.definitions.filter(
+      ({ type, per }) => RESETTABLE.includes(type) && (per === "key") === (key !== undefined) && random.chance(0.7),
     );
-    return this.insist(`account:${account}`, { op: "configure", limits, patch: { overrides } });
+    const used = Object.fromEntries(named.map(({ name }) => [name, 0]));
+    const resets = named.map((definition) => `${namesOf(definition)[0]} ${key ?? ""}`);
+    return this.#change(`account:${id}`, { resets }, { op: "reset", limits, used, key });
+  }
+
+  /** As the admin API erases. The account is back at once, so that requests of its last life meet the new one. */
+  async erase(account) {
+    // The checker does not follow a change of billing day, which opening the account again would be.
+    if (account.billingDay) return;
+    await this.#suspend(account.id, true);
+    const { result } = await this.#change(`account:${account.id}`, { erases: true }, { op: "erase" });
+    for (const team of result.teams) await this.#insist(`team:${team}`, { op: "leave", account: account.id });
+    await this.#openAccount(account);
+  }
+
+  /** Rotates a key, revokes an account's second one, or lets one expire and then gives it more time. */
+  async endSecret({ id: account, keys }, id) {
+    const { random, scheduler } = this.#world;
+    if (id !== keys[0].id && random.chance(0.15))
+      return this.#changeKey(account, id, { [`revoked ${id}`]: true }, { revoked: true });
+    if (random.chance(0.5)) {
+      const rotate = { sha256: `${id}.${++this.#changes}`, graceMs: random.between(0, random.pick([1500, 9000])) };
+      const { result } = await this.#changeKey(account, id, { [`secret ${id}`]: rotate }, { rotate });
+      if (result.outcome === "done") this.#secrets.get(id).push(rotate.sha256);
+      return;
+    }
+    for (const expiresAt of [scheduler.now + random.between(0, random.pick([1500, 3000])), null]) {
+      await this.#changeKey(account, id, { [`expiry ${id}`]: expiresAt }, { expiresAt });
+      await scheduler.sleep(random.between(1000, 5000));
+    }
   }
 
   /** Tells an account of a policy's periodic limits, as the directory does: never, once or again, and perhaps late. */
-  async announce(object, { version, definitions }) {
+  async announce({ id }, version) {
     const { random, scheduler } = this.#world;
-    const limits = { version, definitions: definitions.filter(({ period }) => period) };
+    const definitions = this.#limits(OWN, version).definitions.filter(({ period }) => period);
     for (let left = random.pick([0, 1, 1, 2]); left > 0; left--) {
       await scheduler.sleep(random.between(0, random.pick([50, 3000, 40_000])));
-      await this.#anyIsolate().ask(object, { op: "adopt", limits });
+      await this.#change(`account:${id}`, { announces: true }, { op: "adopt", limits: { version, definitions } });
     }
   }
 
   /** Bills a request, perhaps before its hold has a name, after it has expired, or twice. */
-  async settle({ object, requestId, kind, id }) {
+  async settle(admission, hold) {
     const { random, scheduler } = this.#world;
-    let cost = { money: random.between(0, 90) };
+    const { object, id: requestId } = admission;
+    const target = hold && random.chance(0.7) ? hold : { requestId };
+    const release = (target === hold && random.chance(0.3)) || undefined;
+    let cost;
     for (let left = random.pick([0, 1, 1, 2]); left > 0; left--) {
-      await scheduler.sleep(random.between(0, random.pick([50, 3000, 20_000])));
-      const target = id !== undefined && random.chance(0.7) ? { kind, id } : { requestId };
-      if (target.kind && random.chance(0.3)) await this.#anyIsolate().release(object, target, random.pick([cost, {}]));
-      else await this.insist(object, { op: "settle", target, cost, waitMs: SETTLEMENT_WAIT_MS });
-      if (random.chance(0.3)) cost = { money: random.between(0, 90), credits: 2 };
+      await scheduler.sleep(random.between(1, random.pick([50, 3000, 20_000])));
+      if (!cost || (!release && random.chance(0.5))) cost = drawCost(random, Object.keys(admission.cost));
+      const command = { op: "settle", target, cost, release, waitMs: release ? RELEASE_WAIT_MS : SETTLEMENT_WAIT_MS };
+      await this.#ask({ type: "settlement", object, id: requestId, cost, release }, command);
     }
+  }
+
+  /** Reads an account's meters, and those of its keys. */
+  async view({ id }) {
+    const [object, limits] = [`account:${id}`, this.#limits(OWN)];
+    const { version } = limits;
+    await this.#ask({ type: "view", object, version }, { op: "view", limits });
+    await this.#ask({ type: "view", object, version }, { op: "keys", limits, limit: 10 });
   }
 
   /** Shared objects come first, so that they show what accounts told them without being woken by a call. */
   async audit() {
-    const { account: limits, team, platform } = this.#anyIsolate().policy;
-    await this.insist("team:red", { op: "view", limits: team });
-    await this.insist("platform", { op: "view", limits: platform });
-    for (const { id } of ACCOUNTS) {
-      await this.insist(`account:${id}`, { op: "view", limits });
-      await this.insist(`account:${id}`, { op: "keys", limits, limit: 10 });
-      await this.insist(`account:${id}`, { op: "holds", limit: 10 });
+    for (const object of [...TEAMS.map((team) => `team:${team}`), "platform"]) {
+      const limits = this.#limits([object.split(":")[0]]);
+      await this.#ask({ type: "view", object, version: limits.version }, { op: "view", limits });
+    }
+    for (const account of ACCOUNTS) {
+      await this.view(account);
+      await this.#ask({ type: "holds", object: `account:${account.id}` }, { op: "holds", limit: 10 });
+      // A view leaves out the room that is on lease, which only a request is shown.
+      const limits = this.#limits(["account"]);
+      const check = { op: "check", id: "audit", limits, caller: { account: account.id }, cost: {} };
+      await this.#ask({ type: "leftOnLease", object: `account:${account.id}` }, check);
     }
   }
 
-  /** Reads an account's periods, or some days of its usage, often in small pages. */
-  async read(object) {
+  /** Ends the pauses that a 410 began. An erased account's events may have taken one along. */
+  async resend() {
+    const erased = [...this.#world.objects.keys()].filter((name) => name.startsWith("erased:"));
+    const { paused } = this.#world.receiver;
+    for (const object of paused.size > 0 ? [...paused, ...erased] : [])
+      await this.#insist(object, { op: "events", resend: true, limit: 1000 });
+  }
+
+  /** Reads an account's periods, its undelivered events, and its usage in each way and often in small pages. */
+  async readBills({ id }) {
     const { random, scenario } = this.#world;
-    if (random.chance(0.35)) return this.insist(object, { op: "periods", limit: 1000 });
-    const from = Math.floor(scenario.start / DAY_MS) + random.pick([-1, 0, 0, 1]);
-    const [to, by] = [from + random.pick([0, 1, 2]), random.pick([undefined, "key", "route"])];
-    const query = this.#usage({ from, to, by, limit: random.pick([1, 4, 1000]) });
-    let page = await this.insist(object, query);
-    while (page.next) page = await this.insist(object, { ...query, after: page.next });
-  }
-
-  /** Reads the whole of an account's history, in each way. */
-  async readAll(object) {
-    await this.insist(object, { op: "periods", limit: 1000 });
-    const first = Math.floor(this.#world.scenario.start / DAY_MS);
-    for (const by of [undefined, "key", "route"])
-      await this.insist(object, this.#usage({ from: first - 1, to: first + 40, by, limit: 1000 }));
-  }
-
-  eraseAddress(address) {
-    return this.insist(`ip:${address}`, { op: "erase" });
-  }
-
-  #usage(query) {
-    return { op: "usage", limits: this.#anyIsolate().policy.account, ...query };
+    const object = `account:${id}`;
+    await this.#ask({ type: "undelivered", object }, { op: "events", limit: 10 });
+    await this.#ask({ type: "periods", object }, { op: "periods", limit: 1000 });
+    const first = Math.floor(scenario.start / DAY_MS);
+    for (const by of [undefined, "key", "route"]) {
+      const query = { op: "usage", limits: this.#limits(OWN), from: first - 1, to: first + 40, by };
+      const usage = this.#world.record({ type: "usage", object, by, items: [] });
+      for (let page; !page || page.next; usage.items.push(...page.items))
+        page = await this.#insist(object, { ...query, after: page?.next, limit: random.pick([1, 4, 1000]) });
+    }
   }
 
   async #openAccount({ id: account, keys, billingDay }) {
     const object = `account:${account}`;
-    const limits = this.#anyIsolate().policy.account;
-    for (const key of keys) {
-      const overrides = key.id === "b2" ? [overrideChange(limits, "keyCredits", { limit: 9 })] : [];
-      this.#world.secrets.forget(key.id);
-      await this.insist(object, { op: "addKey", account, key: { ...key, sha256: key.id, overrides }, limits });
+    for (const { id, team } of keys) {
+      this.#secrets.set(id, [id]);
+      const command = { op: "addKey", account, key: { id, team, sha256: id }, limits: this.#limits(OWN) };
+      await this.#change(object, { settings: { [`secret ${id}`]: { sha256: id } } }, command);
     }
-    await this.insist(object, { op: "configure", limits, patch: { billingDay } });
-    await this.insist(object, { op: "deposit", limits, id: "opening", name: nameIn(limits, "balance"), amount: 500 });
+    await this.#configure(object, {}, { billingDay });
+    const { documents, size } = this.#world.scenario;
+    for (const [name, limit] of Object.entries(documents[0].limits)) {
+      const amount = (size === "roomy" ? 40 : 8) * DEAREST[limit.unit];
+      if (limit.type === "balance") await this.#deposit(account, { name }, `opening${++this.#changes}`, amount);
+    }
   }
 
-  /** As the admin API erases. The account is back at once, so that requests of its last life meet the new one. */
-  async #eraseAndOpen(account) {
-    const object = `account:${account.id}`;
-    const limits = this.#anyIsolate().policy.account;
-    await this.insist(object, { op: "configure", limits, patch: { suspended: true } });
-    const { teams } = await this.insist(object, { op: "erase" });
-    for (const team of teams) await this.insist(`team:${team}`, { op: "leave", account: account.id });
-    await this.#openAccount(account);
-  }
-
-  #reset(object, limits, key) {
-    const { random } = this.#world;
-    const named = limits.definitions.filter(
-      ({ type, per }) => RESETTABLE.includes(type) && (per === "key") === (key !== undefined) && random.chance(0.7),
+  #deposit(account, { name: limit }, id, amount) {
+    const limits = this.#limits(OWN);
+    const { name } = limits.definitions.find((definition) => namesOf(definition)[0] === limit);
+    return this.#change(
+      `account:${account}`,
+      { deposit: { id, limit, amount } },
+      { op: "deposit", limits, id, name, amount },
     );
-    const used = Object.fromEntries(named.map(({ name }) => [name, random.pick([0, 0, 2])]));
-    return this.insist(object, { op: "reset", limits, used, key });
   }
 
-  async #changeTeam() {
-    const { random } = this.#world;
-    const [name, limit] = random.pick([
-      ["teamSpend", random.between(200, 2000)],
-      ["teamSlots", random.between(1, 6)],
-      ["teamCalls", random.between(0, 70)],
-      ["teamCredits", random.between(10, 100)],
-    ]);
-    const to = random.pick([{ limit }, { limit: UNLIMITED }, "remove"]);
-    const limits = this.#anyIsolate().policy.team;
-    const patch = { overrides: [overrideChange(limits, name, to)] };
-    const { profile } = await this.insist("team:red", { op: "configure", limits, patch });
-    const terms = { revision: profile.revision, overrides: profile.overrides };
-    await Promise.all(["ana", "ben"].map((id) => this.insist(`account:${id}`, { op: "learn", team: "red", terms })));
+  #suspend(account, suspended) {
+    return this.#configure(`account:${account}`, { suspended }, { suspended });
+  }
+
+  #configure(object, settings, patch) {
+    return this.#change(object, { settings }, { op: "configure", limits: this.#limits(OWN), patch });
+  }
+
+  #changeKey(account, id, settings, changes) {
+    const command = { op: "changeKey", account, id, limits: this.#limits(OWN), ...changes };
+    return this.#change(`account:${account}`, { settings }, command);
+  }
+
+  #change(object, meaning, command) {
+    const id = `change${++this.#changes}`;
+    const event = { type: "change", id, object, version: command.limits?.version, ...meaning };
+    return this.#ask(event, { ...command, change: id });
+  }
+
+  /** Gives the event, with the call's result. */
+  async #ask(event, command) {
+    this.#world.record(event);
+    const result = await this.#insist(event.object, command);
+    return Object.assign(event, { result, to: this.#world.moment() });
   }
 
   /** Repeats a call until it is answered. */
-  async insist(object, command) {
+  async #insist(object, command) {
     for (;;) {
       const result = await this.#anyIsolate().ask(object, command);
       if (result.outcome !== "unavailable") return result;
       await this.#world.scheduler.sleep(this.#world.random.between(100, 3000));
     }
+  }
+
+  #limits(pers, version = this.#anyIsolate().version) {
+    const all = [...this.#world.policies[version - 1].limits.values()].map(({ definition }) => definition);
+    return { version, definitions: all.filter(({ per }) => pers.includes(per)) };
+  }
+
+  /** One of the first policy's limits, with its name. */
+  #anyLimit(isFit) {
+    const { random, scenario } = this.#world;
+    const all = Object.entries(scenario.documents[0].limits).map(([name, limit]) => ({ name, ...limit }));
+    return random.pick(all.filter(isFit));
+  }
+
+  #storedNames({ name, per }) {
+    return this.#limits([per])
+      .definitions.map(namesOf)
+      .find(([first]) => first === name);
+  }
+
+  #numbers(limit) {
+    const { random, scenario } = this.#world;
+    const numbers = drawNumbers(random, limit, random.pick([scenario.size, scenario.size, "tight"]));
+    return Object.fromEntries(Object.entries(numbers).map(([field, amount]) => [field, stored(amount)]));
+  }
+
+  #soon() {
+    const { random, scheduler } = this.#world;
+    return scheduler.now + random.between(1, random.pick([3000, 30_000]));
   }
 }

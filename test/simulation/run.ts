@@ -4,7 +4,7 @@ import { simulate } from "./simulate.ts";
 const USAGE = `Usage: node test/simulation/run.ts [--operations N] [--seed S] [--trace TEXT]
 
 Plays the histories of seeds S, S + 1, ... until N commands have reached an object, or one history fails.
---trace prints each event that contains TEXT, such as a request's id or an object's name.`;
+--trace prints the policy and each event that contains TEXT, such as a request's id or an object's name.`;
 
 const { values } = parseArgs({
   options: {
@@ -23,7 +23,8 @@ if (values.help || !Number.isSafeInteger(first) || !(wanted > 0)) {
 const totals = {};
 let [seed, operations] = [first, 0];
 for (; operations < wanted; seed++) {
-  const { history, failure, counts, operations: more } = await simulate(seed);
+  const { scenario, history, failure, counts, operations: more } = await simulate(seed);
+  if (values.trace !== undefined) console.log(JSON.stringify(scenario));
   for (const [index, event] of values.trace === undefined ? [] : history.entries()) {
     const line = JSON.stringify(event);
     if (line.includes(values.trace)) console.log(index, line);

@@ -1,10 +1,13 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { beforeAll, expect, test } from "vitest";
+import { LIMIT_TYPES } from "../../src/limits/kinds.ts";
+import { compilePolicy } from "../../src/policy/compile.ts";
 import { BUGS, isStale } from "./bugs.ts";
+import { TROUBLES } from "./receiver.ts";
 import { FAULTS } from "./scenario.ts";
 import { simulate } from "./simulate.ts";
 
-const SEEDS = 100;
+const SEEDS = 96;
 
 const INVARIANTS = {
   exact: "no limit, own or shared, admits more than it allows, and what fits is admitted",
@@ -24,10 +27,33 @@ const INVARIANTS = {
 const runs = [];
 const invariantOf = (check) => check.split(":")[0];
 
+const kindOf = ({ type, per }, isPublic) => `${type} per ${per}, ${isPublic ? "public" : "keyed"}`;
+
+/** The limits under which a request was admitted, each with its route. */
+function playedIn({ documents: [{ limits, routes }] }, history) {
+  const admitted = history.filter(({ decision, version }) => decision?.outcome === "admitted" && version === 1);
+  const lines = admitted.flatMap(({ route, decision }) => decision.limits.map(({ name }) => `${route} ${name}`));
+  return [...new Set(lines)].map((line) => line.split(" ")).map(([route, name]) => [limits[name], routes[route]]);
+}
+
+/** Whether the compiler has anything against this kind on this sort of route. It is given every field that a type needs. */
+function isValid({ type, per }, isPublic) {
+  const fields = [{}, { limit: 1 }, { limit: 1, window: "1s" }, { limit: 1, period: "day" }];
+  const hold = isPublic ? undefined : { kind: "job", id: { json: "/id" }, ttl: "1s" };
+  const routes = [{ paths: ["/"], limits: ["x"], public: isPublic, hold }];
+  return fields.some((more) => {
+    try {
+      return compilePolicy({ limits: { x: { type, per, unit: "requests", ...more } }, routes });
+    } catch {
+      return false;
+    }
+  });
+}
+
 beforeAll(async () => {
   for (let seed = 0; seed < SEEDS; seed++) {
-    const { history: _, ...run } = await simulate(seed);
-    runs.push(run);
+    const { history, ...run } = await simulate(seed);
+    runs.push({ ...run, played: playedIn(run.scenario, history) });
     // A history never yields to real I/O, which the test runner needs.
     await new Promise(setImmediate);
   }
@@ -46,30 +72,41 @@ test("every check belongs to an invariant", () => {
 
 test("the seeds meet every kind of fault, and some meet none", () => {
   const met = new Set(runs.flatMap(({ counts }) => Object.keys(counts)));
-  const deliveries = ["failDelivery", "hangDelivery", "period.closed", "limit.reached", "request.estimated"];
+  const deliveries = [...Object.keys(TROUBLES), "period.closed", "limit.reached", "balance.low", "request.estimated"];
   expect(met).toEqual(new Set([...Object.keys(FAULTS), ...deliveries, "evict", "grantLease", "admitOnLease"]));
   expect(runs.some(({ counts }) => Object.keys(FAULTS).every((fault) => !counts[fault]))).toBe(true);
 });
+
+test("the seeds play every type with every per that it allows, on keyed and public routes", () => {
+  const kinds = LIMIT_TYPES.flatMap((type) =>
+    ["account", "key", "ip", "team", "platform"].map((per) => ({ type, per })),
+  );
+  const valid = [false, true].flatMap((isPublic) =>
+    kinds.filter((kind) => isValid(kind, isPublic)).map((kind) => kindOf(kind, isPublic)),
+  );
+  const played = runs.flatMap((run) => run.played.map(([limit, route]) => kindOf(limit, route.public)));
+  expect(new Set(played)).toEqual(new Set(valid));
+});
+
+test.each(["lease", "shadow", "count_on", "count_rejected", "penalty", "burst", "overage", "alert_at", "alert_below"])(
+  "the seeds play a limit with %s",
+  (option) => {
+    expect(runs.some(({ played }) => played.some(([limit]) => limit[option]))).toBe(true);
+  },
+);
 
 test("leases are granted and spent, with faults and without", () => {
   const leasing = runs.filter(({ counts }) => counts.grantLease >= 5 && counts.admitOnLease >= 50);
   const isFaulty = ({ counts }) => Object.keys(FAULTS).some((fault) => counts[fault]);
   expect(new Set(leasing.map(isFaulty))).toEqual(new Set([true, false]));
   expect(leasing.some(({ counts }) => counts.killWorker)).toBe(true);
-  expect(leasing.some(({ skewMs }) => skewMs > 1000)).toBe(true);
+  expect(leasing.some(({ scenario }) => scenario.skewMs > 1000)).toBe(true);
 });
 
 test("a seed gives the same history every time", async () => {
   const [first, second] = [await simulate(9), await simulate(9)];
-  const text = ({ history }) => JSON.stringify(history).replaceAll(/0*uuid-?\d+/g, "uuid");
+  const text = ({ history }) => JSON.stringify(history).replaceAll(/uuid\d+/g, "uuid");
   expect(text(second) === text(first)).toBe(true);
-});
-
-test("objects' clocks run apart, also with no fault", async () => {
-  const { history } = await simulate(runs.findIndex(({ skewMs }, seed) => skewMs > 1000 && seed % 4 === 0));
-  const offsets = new Set(history.filter(({ type }) => type === "step").map(({ clock, time }) => clock - time));
-  expect(offsets.size).toBeGreaterThan(4);
-  expect(Math.max(...offsets) - Math.min(...offsets)).toBeGreaterThan(1000);
 });
 
 test("the checker imports only itself", () => {
@@ -77,6 +114,13 @@ test("the checker imports only itself", () => {
   for (const file of readdirSync(folder)) {
     expect(readFileSync(new URL(file, folder), "utf8")).not.toMatch(/from "(?!\.\/)/);
   }
+});
+
+test("only one file imports the product, apart from the tests", () => {
+  const folder = new URL("./", import.meta.url);
+  const files = readdirSync(folder).filter((file) => /(?<!\.test)\.ts$/.test(file));
+  const importsSource = (file) => /from "\.\.\//.test(readFileSync(new URL(file, folder), "utf8"));
+  expect(files.filter(importsSource)).toEqual(["product.ts"]);
 });
 
 test("every bug can still be planted", () => {

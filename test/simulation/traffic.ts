@@ -1,53 +1,50 @@
 import { Isolate } from "./isolate.ts";
-import { LeasedTraffic } from "./leased-traffic.ts";
 import { Operator } from "./operator.ts";
-import { ACCOUNTS, ADDRESSES, LEASED_ACCOUNT } from "./scenario.ts";
+import { drawEstimate } from "./origin.ts";
+import { ACCOUNTS, ADDRESSES } from "./scenario.ts";
 
-const CALLERS = ACCOUNTS.flatMap(({ id, keys }) => keys.map((key) => ({ account: id, key: key.id })));
-const LONE = CALLERS.pop();
-/** Longer than a Worker's tries, a hold, an alarm's retries and a late alarm together. */
-const QUIET_MS = 300_000;
+/** Longer than a Worker's tries, a slot, a hold, an alarm's retries and a late alarm together. */
+const QUIET_MS = 360_000;
 /** Past the last day on which a paid request is kept, and the end of every period that had usage. */
 const FORGOTTEN_MS = 36 * 86_400_000;
 
-/** The plot of one history: accounts are opened, traffic meets faults, all goes quiet, and the books are read. */
+/** The plot of one history: accounts are opened, traffic meets faults, all goes quiet, and the bills are read. */
 export class Traffic {
   #world;
   #isolates = [];
   #operator;
-  #leased;
   #started = 0;
   #requests = 0;
+  #isPushed = false;
   #underWay = [];
+  /** By account and route, the last hold that its object is known to have a name for. */
+  #named = new Map();
+  /** Half of the calls are like one of these, so that they meet the same limits. */
+  #favourites = [];
 
   constructor(world) {
     this.#world = world;
-    const anyIsolate = () => world.random.pick(this.#isolates);
-    this.#operator = new Operator(world, anyIsolate);
-    if (world.scenario.leased)
-      this.#leased = new LeasedTraffic(world, this.#operator, anyIsolate, (isolate) => this.#kill(isolate));
-    for (let index = 0; index < world.scenario.isolates; index++) this.#startIsolate(index, world.scenario.policies[0]);
+    this.#operator = new Operator(world, () => this.#anyIsolate());
+    for (let index = 0; index < world.scenario.isolates; index++) this.#startIsolate(index, 1);
   }
 
   async play() {
     const world = this.#world;
     const { random, scheduler, scenario } = world;
     await this.#operator.open();
-    await this.#leased?.open();
-    const accounts = ACCOUNTS.concat(this.#leased ? LEASED_ACCOUNT : []).map(({ id }) => `account:${id}`);
+    this.#favourites = [this.#anyCall(), this.#anyCall()];
     world.stormy = true;
-    if (this.#leased) this.#underWay.push(this.#leased.play());
-    this.#underWay.push(this.#loneClient(), this.#visitors(), this.#pest());
-    if (scenario.announces) this.#underWay.push(this.#trialUsers());
+    this.#underWay.push(this.#steadyClient(), this.#steadyClient(), this.#aroundMidnight());
+    const leased = world.policies[0].routes.flatMap((route, index) => (route.leased ? index : []));
     while (this.#requests < scenario.requests) {
-      await this.#burst();
-      if (random.chance(0.35)) this.#underWay.push(this.#operator.act());
-      if (scenario.hasEndings && random.chance(0.5)) this.#underWay.push(this.#operator.setEnding());
-      if (random.chance(0.3)) this.#underWay.push(this.#operator.read(random.pick(accounts)));
-      if (random.chance(0.06)) random.pick(this.#isolates).policy = scenario.policies[1];
-      if (scenario.announces && random.chance(0.04)) this.#announce();
+      const call = this.#anyCall();
+      if (leased.length > 0 && random.chance(0.6)) await this.#rush({ ...call, route: random.pick(leased) });
+      else if (scenario.size === "roomy" && random.chance(0.5)) await this.#crowd(call);
+      else await this.#burst(call);
+      this.#operate(random.pick([call, this.#anyCall()]));
       this.#mishaps();
-      await scheduler.sleep(random.chance(0.04) ? random.between(10_000, 25_000) : random.between(0, 900));
+      // Accounts fall idle and objects are evicted in a pause. In a long one, an address's object may delete itself.
+      await scheduler.sleep(random.between(0, random.chance(0.05) ? random.pick([25_000, 25_000, 100_000]) : 900));
     }
     await scheduler.sleep(random.between(0, 20_000));
     world.stormy = false;
@@ -56,103 +53,131 @@ export class Traffic {
     await scheduler.sleep(QUIET_MS);
     world.record({ type: "quiet" });
     await this.#operator.audit();
-    await this.#leased?.audit();
+    await this.#operator.resend();
     await scheduler.sleep(FORGOTTEN_MS);
-    for (const [object, { store }] of world.objects) {
-      const keys = store.list({ start: "", end: "~" }).map(([key]) => key);
-      world.record({ type: "rows", object, keys, borrowers: store.get("borrowers") });
-    }
-    for (const account of accounts) await this.#operator.readAll(account);
+    for (const [object, { isEmpty }] of world.objects) world.record({ type: "forgotten", object, isEmpty });
+    for (const account of ACCOUNTS) await this.#operator.readBills(account);
   }
 
-  /** A push may be announced before any isolate has it, or after a newer one. */
-  #announce() {
+  #operate({ account, key, route }) {
     const { random, scenario } = this.#world;
-    const index = random.pick([0, 1, 1, 1]);
-    const tell = ({ id }, policies) =>
-      this.#underWay.push(this.#operator.announce(`account:${id}`, policies[index].account));
-    for (const account of ACCOUNTS) tell(account, scenario.policies);
-    if (scenario.leased) tell(LEASED_ACCOUNT, scenario.leased);
+    if (random.chance(0.15)) this.#underWay.push(this.#operator.view(account));
+    for (const change of scenario.changes.filter((name) => random.chance(name === "erase" ? 0.05 : 0.2))) {
+      if (change === "push") this.#push();
+      else this.#underWay.push(this.#operator[change](account, key, scenario.documents[0].routes[route].limits));
+    }
   }
 
-  /** Requests at once, or nearly: mostly of one caller on one route, so that they contend. */
-  async #burst() {
+  /** A push reaches the isolates one by one. It may be announced before any has it, and an older one after it. */
+  #push() {
+    const { random } = this.#world;
+    if (this.#requests < 40 || random.chance(0.3)) return;
+    if (random.chance(0.6)) this.#anyIsolate().version = 2;
+    const version = this.#isPushed ? random.pick([1, 2, undefined, undefined]) : 2;
+    for (const account of version ? ACCOUNTS : []) this.#underWay.push(this.#operator.announce(account, version));
+    this.#isPushed = true;
+  }
+
+  #anyCall() {
+    const { random, scenario } = this.#world;
+    if (this.#favourites.length > 0 && random.chance(0.5)) return random.pick(this.#favourites);
+    return this.#callOn(random.between(0, scenario.documents[0].routes.length - 1));
+  }
+
+  /** A route that has a limit in common with this one. */
+  #neighbourOf(index) {
+    const { random, scenario } = this.#world;
+    const { routes } = scenario.documents[0];
+    const isNear = ({ limits }) => limits.some((name) => routes[index].limits.includes(name));
+    return routes.indexOf(random.pick(routes.filter(isNear)));
+  }
+
+  #callOn(route) {
+    const { random } = this.#world;
+    const account = random.pick(ACCOUNTS);
+    return { route, account, key: random.pick(account.keys).id, address: random.pick(ADDRESSES) };
+  }
+
+  /** Requests at once, or nearly: mostly of one caller, and all on one route, so that they contend. */
+  async #burst(call) {
+    const { random } = this.#world;
+    const next = () => (random.chance(0.2) ? this.#callOn(call.route) : call);
+    await this.#send(random.pick([1, 1, 2, 4, 9, 14]), random.pick([0, 5, 60]), next);
+  }
+
+  /** Every account calls often enough for a slice. One caller then takes all that it can, and the others call again. */
+  async #crowd(call) {
+    const { random, scheduler } = this.#world;
+    const anyone = () => this.#callOn(call.route);
+    await this.#send(12, 60, anyone);
+    this.#operate(call);
+    await scheduler.sleep(random.between(0, random.pick([0, 3000])));
+    const flood = random.pick([call, this.#anyCall(), this.#callOn(this.#neighbourOf(call.route))]);
+    await this.#send(random.pick([10, 50]), random.pick([0, 20]), () => flood);
+    await this.#send(8, 20, anyone);
+  }
+
+  /** Each object's period ends at another moment, with slices and leases out. */
+  async #aroundMidnight() {
     const { random, scheduler, scenario } = this.#world;
-    const [caller, route] = [random.pick(CALLERS), random.pick(scenario.routes)];
-    const size = route === 0 ? random.between(5, 45) : random.pick([1, 1, 2, 4, 9]);
-    const gapMs = random.pick([0, 5, 60]);
+    const route = random.pick([0, this.#anyCall().route]);
+    await scheduler.sleep(scenario.midnight - scheduler.now - random.pick([600, 4000]));
+    await this.#send(random.pick([0, 40]), random.pick([60, 400]), () => this.#callOn(route));
+  }
+
+  /** One caller is busy enough for a lease. That lies idle for a while, and then meets a flood or its end. */
+  async #rush(call) {
+    const { random, scheduler } = this.#world;
+    const isolate = this.#anyIsolate();
+    await this.#send(random.between(9, 25), random.pick([2, 20, 60]), () => ({ ...call, isolate }));
+    const dies = this.#world.strikes("killWorker", 5);
+    if (dies) this.#kill(isolate);
+    for (const _ of [1, 2]) this.#operate(call);
+    await scheduler.sleep(dies ? random.between(2500, 3500) : random.between(0, 400) + random.pick([0, 850]));
+    const next = random.pick([{ ...call, isolate }, { ...call, isolate }, call, this.#callOn(call.route)]);
+    await this.#send(dies ? 70 : random.pick([3, 3, 15, 50]), random.pick([0, 10, 60]), () => (dies ? call : next));
+  }
+
+  async #send(size, gapMs, next) {
+    const { random, scheduler } = this.#world;
     for (let sent = 0; sent < size; sent++) {
-      const other = random.chance(0.2);
-      this.#underWay.push(this.#request(other ? random.pick(CALLERS) : caller, route));
-      if (this.#world.strikes("crash")) this.#world.object(`account:${caller.account}`).crash();
+      const call = next();
+      this.#underWay.push(this.#request(call));
+      const account = `account:${call.account.id}`;
+      if (this.#world.strikes("crash", 2))
+        this.#world.object(random.pick([account, account, "platform", "team:red"])).crash();
       if (gapMs > 0) await scheduler.sleep(random.between(0, gapMs));
     }
   }
 
-  /** Calls one at a time, and waits just as long as a refusal says. */
-  async #loneClient() {
+  /** Calls one at a time. Either it waits just as long as a refusal says, or it ignores every refusal. */
+  async #steadyClient() {
     const { random, scheduler } = this.#world;
-    const route = random.between(1, 2);
-    for (let sent = 0; sent < 15; sent++) {
-      const decision = await new Promise((resolve) => this.#underWay.push(this.#request(LONE, route, resolve)));
-      if (decision.outcome !== "refused") continue;
-      await scheduler.sleep(decision.waitMs);
-      this.#world.record({ type: "waited", object: `account:${LONE.account}` });
+    const [call, isPatient] = [this.#anyCall(), random.chance(0.5)];
+    for (let left = random.pick([0, 15, 45]); left > 0; left--) {
+      const admission = await new Promise((resolve) => this.#underWay.push(this.#request(call, resolve)));
+      const { waitMs = 0 } = admission?.decision ?? {};
+      await scheduler.sleep(isPatient && waitMs < 20_000 ? waitMs : random.between(0, 400));
     }
   }
 
-  /** Ignores every refusal, so that one block follows another. */
-  async #pest() {
-    const { random, scheduler, scenario } = this.#world;
-    const caller = random.pick(CALLERS);
-    const route = scenario.policies[0].routes.findIndex(({ name }) => name === "guarded");
-    for (let sent = 0; sent < scenario.pestRequests; sent++) {
-      this.#underWay.push(this.#request(caller, route));
-      await scheduler.sleep(random.between(0, 400));
-    }
-  }
-
-  /** Each runs into overage and falls idle, while its account's numbers go up and down. */
-  async #trialUsers() {
-    const { random, scheduler, scenario } = this.#world;
-    const route = scenario.policies[0].routes.findIndex(({ name }) => name === "metered");
-    for (let turn = 0; turn < 4; turn++) {
-      const caller = random.pick(CALLERS);
-      for (let left = random.between(3, 10); left > 0; left--) this.#underWay.push(this.#request(caller, route));
-      for (let left = random.between(0, 3); left > 0; left--) {
-        await scheduler.sleep(random.between(0, 2000));
-        await this.#operator.overrideTrial(caller.account);
-      }
-      await scheduler.sleep(random.between(0, 8000));
-    }
-  }
-
-  /** Callers with no key. Some pauses are long enough for an address's object to delete itself, and some nearly. */
-  async #visitors() {
-    const { random, scheduler, scenario } = this.#world;
-    const routes = [random.between(0, 2), random.between(0, 2)];
-    for (let visit = 0; visit < scenario.visits; visit++) {
-      const [address, route] = [random.pick(ADDRESSES), random.pick(routes)];
-      for (let left = random.between(1, 10); left > 0; left--) {
-        this.#underWay.push(this.#request({ address }, route));
-        await scheduler.sleep(random.between(0, random.pick([0, 700])));
-      }
-      if (random.chance(0.1)) this.#underWay.push(this.#operator.eraseAddress(address));
-      await scheduler.sleep(random.between(0, random.pick([3000, 3000, 100_000])));
-    }
-  }
-
-  #request({ address, account, key }, route, onDecision) {
-    const caller = address ? { address } : this.#world.secrets.callerOf(account, key);
-    const onWork = (work) => this.#underWay.push(this.#operator.settle(work));
-    const isolate = this.#world.random.pick(this.#isolates);
-    return isolate.serve(this.#newId(), caller, route, { onWork, onDecision });
-  }
-
-  /** Ids begin with the time, as the Worker's do, but for a few such as format 1 had. */
-  #newId() {
-    const number = ++this.#requests;
-    return number % 20 === 0 ? `r${number}` : `req_${Date.now().toString(16).padStart(12, "0")}7${number}`;
+  async #request({ route: index, account, key, address, isolate = this.#anyIsolate() }, onDecided) {
+    const { random, scenario } = this.#world;
+    this.#requests++;
+    const route = scenario.documents[0].routes[index];
+    const caller = { account: account.id, key, sha256: this.#operator.secretOf(key) };
+    const call = { route: index, address, caller, cost: drawEstimate(random, route) };
+    const place = `${account.id} ${index}`;
+    // The origin answers a retry with the work that it has already. An erased account would not know that work.
+    const retryOf = random.chance(0.2) && !scenario.changes.includes("erase") ? this.#named.get(place) : undefined;
+    const onDecision = (admission, isAdmitted) => {
+      onDecided?.(admission);
+      const isBilledLater = isAdmitted && !route.public && !retryOf && (route.hold || route.cost.money);
+      const hold = route.hold && { kind: route.hold.kind, id: admission?.id };
+      if (isBilledLater) this.#underWay.push(this.#operator.settle(admission, hold));
+    };
+    const served = await isolate.serve(call, { onDecision, nameWork: ({ id }) => retryOf ?? id });
+    if (served?.reports.at(-1).news.hold?.id && !served.troubledAt && !retryOf) this.#named.set(place, served.id);
   }
 
   #mishaps() {
@@ -160,24 +185,29 @@ export class Traffic {
     const { random, scheduler } = world;
     const object = random.pick([...world.objects.values()]);
     if (world.strikes("outage")) object.downUntil = scheduler.now + random.between(500, 35_000);
-    if (world.strikes("killWorker")) this.#kill(random.pick(this.#isolates));
-    if (world.strikes("stepClockBack")) {
-      const clock = random.chance(0.2) ? scheduler : object;
-      clock.behindMs += random.between(1, 3000);
+    if (world.strikes("killWorker")) this.#kill(this.#anyIsolate());
+    if (!world.strikes("stepClockBack")) return;
+    const ms = random.between(1, 3000);
+    if (random.chance(0.2)) scheduler.behindMs += ms;
+    else {
+      object.stepClockBack(ms);
       // A step back comes with a move to another machine, most of the time.
-      if (clock === object && random.chance(0.6)) object.crash();
+      if (random.chance(0.6)) object.crash();
     }
   }
 
+  #anyIsolate() {
+    return this.#world.random.pick(this.#isolates);
+  }
+
   #kill(isolate) {
-    const { random, scenario } = this.#world;
     const index = this.#isolates.indexOf(isolate);
     if (index < 0) return;
     isolate.kill();
-    this.#startIsolate(index, random.pick(scenario.policies));
+    this.#startIsolate(index, this.#isPushed ? this.#world.random.between(1, 2) : 1);
   }
 
-  #startIsolate(index, policy) {
-    this.#isolates[index] = new Isolate(this.#world, ++this.#started, policy);
+  #startIsolate(index, version) {
+    this.#isolates[index] = new Isolate(this.#world, ++this.#started, version);
   }
 }

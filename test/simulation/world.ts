@@ -1,19 +1,23 @@
 import { DurableObject } from "./durable-object.ts";
 import { Network } from "./network.ts";
+import { compilePolicy } from "./product.ts";
 import { Random } from "./random.ts";
 import { Receiver } from "./receiver.ts";
 import { scenario } from "./scenario.ts";
 import { Scheduler } from "./scheduler.ts";
-import { Secrets } from "./secrets.ts";
+
+/** Sets apart the moments of one millisecond. */
+const TICK_MS = 2 ** -16;
 
 /** All that one history's parts have in common. */
 export class World {
   random;
   scenario;
+  /** The compiled policies, the first version first. */
+  policies;
   scheduler;
   network = new Network(this);
   receiver = new Receiver(this);
-  secrets = new Secrets(this);
   objects = new Map();
   history = [];
   /** Commands that reached an object. */
@@ -22,15 +26,13 @@ export class World {
   counts = {};
   /** Faults strike only while this is set. */
   stormy = false;
-  /** The instance that is running. */
-  active;
+  #moment = 0;
 
   constructor(seed) {
     this.random = new Random(seed);
     this.scenario = scenario(seed, this.random);
     this.scheduler = new Scheduler(this.scenario.start);
-    if (this.scenario.skewMs > 0) this.record({ type: "skew", mostMs: this.scenario.skewMs });
-    if (this.scenario.renames.length > 0) this.record({ type: "renamed", names: this.scenario.renames });
+    this.policies = this.scenario.documents.map((document, index) => compilePolicy(document, index + 1));
   }
 
   object(name) {
@@ -38,8 +40,15 @@ export class World {
     return this.objects.get(name);
   }
 
+  /** True time, in milliseconds since the start. Its fraction puts the events of one millisecond in order. */
+  moment() {
+    this.#moment = Math.max(this.#moment + TICK_MS, this.scheduler.now - this.scenario.start);
+    return this.#moment;
+  }
+
+  /** An event begins at `from`. One that takes time is given its `to` when it is over. */
   record(event) {
-    event.time = this.scheduler.now;
+    event.from = this.moment();
     this.history.push(event);
     return event;
   }

@@ -1,93 +1,107 @@
-import { dayOf } from "./meters.ts";
+import { dayOf } from "./calendar.ts";
+import { isAdmitted, lastDecided, rangeOf } from "./charges.ts";
+import { isBilled, isRate, sum } from "./run.ts";
 
-/** A crash may lose the counts of this long. */
-const UNSAVED_MS = 5000;
-const COUNTS = ["admitted", "refused"];
+const COUNTED_AS = { admitted: "admitted", refused: "refused", suspended: "refused" };
 
-const noFigures = () => ({ admitted: { low: 0, high: 0 }, refused: { low: 0, high: 0 }, cost: {} });
-/** Sorts as a list does: by day, and then by name. */
-const positionOf = ({ day, name }) => `${day}/${name ?? ""}`;
+/** A rate's count of requests is no cost. */
+const isCost = (limit) => isBilled(limit) || (isRate(limit) && limit.unit !== "requests");
 
-/** What one account's `usage` should say. A place is `{ at, key, route }`. Costs are one number, and counts a range. */
-export class Days {
-  #verdict;
-  /** By request or lease, its place and what it costs now. */
-  #charges = new Map();
-  #counts = [];
-  #unsaved = [];
-  /** By cursor, the position of the item that it followed. */
-  #cursors = new Map();
-
-  constructor(verdict) {
-    this.#verdict = verdict;
-  }
-
-  charge(id, place, cost) {
-    this.#charges.set(id, { place, cost });
-  }
-
-  /** One that is not `sure` may or may not have been counted. */
-  count(place, name, amount, sure = true) {
-    const count = { place, name, amount, sure, time: this.#verdict.time };
-    this.#counts.push(count);
-    this.#unsaved.push(count);
-  }
-
-  /** An object that keeps its memory has stored all but the last seconds. Eviction alone loses nothing. */
-  beginStep(loaded) {
-    const { faulty, time } = this.#verdict;
-    if (loaded) for (const count of this.#unsaved.splice(0)) count.sure &&= !faulty;
-    while (this.#unsaved[0]?.time + UNSAVED_MS < time) this.#unsaved.shift();
-  }
-
-  stored() {
-    this.#unsaved = [];
-  }
-
-  /** One page must have all that lies between the page before it and its own last item. */
-  check({ from, to, by, after, limit }, { items, next }) {
-    const { expect } = this.#verdict;
-    const positions = items.map(positionOf);
-    // A cursor that is not known here came from before an erasure.
-    if (after !== undefined && !this.#cursors.has(after)) return;
-    const isOnPage = (position) =>
-      position > (this.#cursors.get(after) ?? "") && !(next && position > positions.at(-1));
-    const isInOrder = positions.every((each, index) => isOnPage(each) && each > (positions[index - 1] ?? ""));
-    expect(isInOrder && items.length <= limit, "accounted for: pages are in order, and repeat nothing", () => items);
-    const expected = this.#figures(from, to, by);
-    for (const position of new Set([...positions, ...expected.keys().filter(isOnPage)])) {
-      const figures = expected.get(position) ?? noFigures();
-      const shown = items[positions.indexOf(position)] ?? { admitted: 0, refused: 0, cost: {} };
-      const detail = () => ({ position, expected: figures, shown });
-      const units = Object.keys({ ...figures.cost, ...shown.cost });
-      const isExact = units.every((unit) => (figures.cost[unit] ?? 0) === (shown.cost[unit] ?? 0));
-      expect(isExact, "accounted for: a day's cost is what its requests were charged", detail);
-      for (const name of COUNTS) {
-        const { low, high } = figures[name];
-        expect(shown[name] <= high, "accounted for: a day counts no more requests than there were", detail);
-        expect(shown[name] >= Math.max(0, low), "accounted for: only a crash loses counts, and only the last", detail);
-      }
+/** Each request and lease of an account, with its days and the least and the most that it costs in the end. */
+function chargesOf(run, counters, object) {
+  const end = run.quietAt;
+  const isErased = ({ from }) => run.erasures(object).some(({ to }) => to > from);
+  const requests = run.all("admission", object).map((admission) => {
+    const { from, caller, label, decision } = admission;
+    const last = lastDecided(run, admission);
+    const cost = {};
+    for (const { counter, use } of counters.lines.get(admission).filter((line) => isCost(line.counter.limit))) {
+      const { least, most } = rangeOf(use.steps, end, end);
+      const known = cost[counter.limit.unit] ?? { least: 0, most: 0 };
+      const isSure = !isErased(admission) && !(use.isUncertain && isRate(counter.limit)) && use.lease?.isBack !== false;
+      cost[counter.limit.unit] = {
+        least: Math.max(known.least, isSure ? least : 0),
+        most: Math.max(known.most, most * use.times),
+      };
     }
-    if (next) this.#cursors.set(next, positions.at(-1));
-  }
+    const isGone = run.erasures(object).some((erasure) => erasure.isSure && erasure.from > last);
+    const times =
+      isAdmitted(admission) && run.arrivalsOf(admission).length < 2
+        ? [decision.at, decision.at]
+        : run.clock(object, from, last);
+    return { days: times.map(dayOf), key: caller.key, route: label, cost: isGone ? {} : cost };
+  });
+  const lost = run
+    .all("lease", object)
+    .filter((lease) => run.backAt(lease) === Infinity)
+    .map((lease) => ({
+      days: run.clock(object, lease.from, lastDecided(run, lease)).map(dayOf),
+      route: lease.label,
+      cost: Object.fromEntries(Object.entries(lease.amounts).map(([unit, most]) => [unit, { least: 0, most }])),
+    }));
+  return [...requests, ...lost];
+}
 
-  #figures(from, to, by) {
-    const all = new Map();
-    const isAsked = ({ place }) => dayOf(place.at) >= from && dayOf(place.at) <= to;
-    const figuresOf = (place) => {
-      const position = positionOf({ day: dayOf(place.at), name: place[by] });
-      if (!all.has(position)) all.set(position, noFigures());
-      return all.get(position);
-    };
-    for (const { place, cost } of this.#charges.values().filter(isAsked)) {
-      const total = figuresOf(place).cost;
-      for (const unit in cost) total[unit] = (total[unit] ?? 0) + cost[unit];
+function checkCosts(run, charges, { by, items }) {
+  const placeOf = (day, name) => `${day} ${by ? name : ""}`;
+  const shown = new Map(items.map((item) => [placeOf(item.day, item.name), item]));
+  const isInOrder = items.every(({ day }, index) => day >= (items[index - 1]?.day ?? day));
+  run.expect(
+    shown.size === items.length && isInOrder,
+    "accounted for: pages are in order, and repeat nothing",
+    () => items,
+  );
+  const places = new Map([...shown].map(([place, { day, name }]) => [place, [day, name]]));
+  for (const charge of charges)
+    if (!by || charge[by]) places.set(placeOf(charge.days[0], charge[by]), [charge.days[0], charge[by]]);
+  for (const [place, [day, name]] of places) {
+    const here = charges.filter(
+      (charge) => charge.days[0] <= day && charge.days[1] >= day && (!by || (charge[by] ?? name) === name),
+    );
+    const { cost = {} } = shown.get(place) ?? {};
+    for (const unit of new Set([cost, ...here.map((charge) => charge.cost)].flatMap(Object.keys))) {
+      const least = sum(here, (charge) => (charge.days[0] === charge.days[1] && charge.cost[unit]?.least) || 0);
+      const most = sum(here, (charge) => charge.cost[unit]?.most ?? 0);
+      const amount = cost[unit] ?? 0;
+      run.expect(
+        amount >= least && amount <= most,
+        "accounted for: a day's cost is what its requests were charged",
+        () => ({ place, unit, least, most, amount }),
+      );
     }
-    for (const { place, name, amount, sure } of this.#counts.filter(isAsked)) {
-      const range = figuresOf(place)[name];
-      range.low += sure ? amount : Math.min(0, amount);
-      range.high += sure ? amount : Math.max(0, amount);
-    }
-    return all;
+  }
+}
+
+/** A crash may lose counts, and an isolate tells of its own refusals only once. */
+function checkCounts(run, { object, items }) {
+  const admissions = run.all("admission", object);
+  const isExact = run.firstFault === Infinity && run.erasures(object).length === 0;
+  for (const name of ["admitted", "refused"]) {
+    const shown = sum(items, (item) => item[name]);
+    const answers = admissions.filter(({ decision }) => COUNTED_AS[decision?.outcome] === name);
+    const unclear = admissions.filter(({ decision, troubledAt }) => !decision || troubledAt);
+    const detail = () => ({ name, shown, answers: answers.length, unclear: unclear.length });
+    if (isExact && unclear.length === 0)
+      run.expect(
+        shown === answers.length,
+        "accounted for: with no fault, the counts are the answers that callers got",
+        detail,
+      );
+    const most = sum([...new Set([...answers, ...unclear])], (each) => Math.max(1, run.arrivalsOf(each).length));
+    if (name === "admitted")
+      run.expect(shown <= most, "accounted for: a day counts no more requests than there were", detail);
+  }
+}
+
+/** An account's usage by day is what its requests came to. */
+export function checkDays(run, counters) {
+  for (const usage of run.all("usage")) {
+    run.about = usage;
+    checkCosts(
+      run,
+      run.once(`charges ${usage.object}`, () => chargesOf(run, counters, usage.object)),
+      usage,
+    );
+    checkCounts(run, usage);
   }
 }

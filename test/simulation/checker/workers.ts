@@ -1,157 +1,129 @@
-import { dayOf } from "./meters.ts";
+import { dayOf } from "./calendar.ts";
+import { isAdmitted } from "./charges.ts";
+import { LEASE_MS } from "./counters.ts";
+import { isRate, isShared, sum, UNLIMITED } from "./run.ts";
 
-/** A Worker tries for 25 s, in pauses of up to 4 s, and its last try may take 2 s more. */
-const TRIES_MS = { least: 20_000, most: 35_000 };
+/** The default `limiter_timeout`. */
+const TIMEOUT_MS = 2000;
+/** A Worker tries for 25 s, and does not begin a pause that would outlast them. */
+const LEAST_TRIES_MS = 20_000;
 const REPEAT_REFUSAL_MS = 1000;
 
-/** Holds what Workers saw and meant against what the objects did. Each method takes the event of its name. */
-export class Workers {
-  #verdict;
-  #deaths = new Map();
-  #givenUp = new Set();
-  /** What each Worker is owed by the time that all is quiet, unless it died or said that it gave up. */
-  #promises = [];
-  #began = new Map();
-  #lastCosts = new Map();
-  #refusals = new Map();
-  #decided = new Set();
-  #waited = new Set();
-  #versions = new Map();
-  #clockStepped = false;
+/** An account whose day has begun cannot report to a team or a platform whose day has not. */
+function isBetweenPeriods({ scenario: { start, skewMs } }, { from, to }) {
+  return skewMs > 0 && dayOf(start + from - skewMs) !== dayOf(start + to + skewMs);
+}
 
-  constructor(verdict) {
-    this.#verdict = verdict;
-  }
+function checkDecided(run, admission, lines) {
+  const { object, from, to, decision } = admission;
+  const hasStepped = run.all("fault").some((each) => each.fault === "stepClockBack" && each.from < to);
+  run.expect(
+    Math.floor(to) - Math.floor(from) <= TIMEOUT_MS || hasStepped,
+    "closed: a decision comes by the deadline",
+    () => to - from,
+  );
+  const isExcused = run.firstFault < to || isBetweenPeriods(run, admission);
+  run.expect(
+    decision.outcome !== "unavailable" || isExcused,
+    "exact: with no fault, every request is decided",
+    () => decision,
+  );
 
-  step({ entries }) {
-    for (const { command } of entries) if (command.op === "admit") this.#decided.add(command.id);
-  }
-
-  fault({ fault }) {
-    this.#clockStepped ||= fault === "stepClockBack";
-  }
-
-  died({ isolate, time }) {
-    this.#deaths.set(isolate, time);
-  }
-
-  gaveUp({ command, time }) {
-    const id = command.id ?? command.admission?.id ?? JSON.stringify([command.target, command.cost]);
-    this.#givenUp.add(id);
-    const triedMs = time - (this.#began.get(id) ?? 0);
-    this.#verdict.expect(triedMs >= TRIES_MS.least, "no leaks: a Worker keeps trying", () => triedMs);
-  }
-
-  waited({ object }) {
-    this.#waited.add(object);
-  }
-
-  decision(event) {
-    const { expect, books, faulty } = this.#verdict;
-    const { object, command, decision, time, sentAt, timeoutMs } = event;
-    const { id } = command;
-    const { outcome } = decision;
-    const stored = () => books.get(object)?.requests.get(id);
-    this.#began.set(id, sentAt);
-    expect(time - sentAt <= timeoutMs || this.#clockStepped, "closed: a decision comes by the deadline", () => event);
-    expect(
-      outcome !== "unavailable" || faulty || this.#isBetweenPeriods(decision, event),
-      "exact: with no fault, every request is decided",
-      () => decision,
-    );
-    if (outcome === "admitted") {
-      const kept = () => (stored() ?? books.get(object).erased.get(id))?.cancelled === false;
-      expect(kept(), "durable: an admission that a Worker saw is stored", () => id);
-      this.#promises.push({ id, kept, check: "exact: an admission that a Worker saw is never cancelled" });
-    } else {
-      const check = "all or nothing: a request that was not let through spends nothing";
-      this.#promise(event, id, check, () => !stored() || stored().cancelled || books.get(object).lostCancels.has(id));
-    }
-    if (outcome === "refused") this.#checkRefusal(event);
-    // A new policy may lower a limit during the wait.
-    const changed = this.#versions.get(object) !== command.limits.version;
-    this.#versions.set(object, command.limits.version);
-    if (this.#waited.delete(object) && !faulty && !changed) {
-      expect(outcome === "admitted", "honest: a lone client that waits is admitted", () => decision);
-    }
-  }
-
-  reported(event) {
-    const { object, id, news } = event;
-    const wasErased = () => this.#verdict.books.get(object).erased.has(id);
-    if (wasErased()) return;
-    const request = this.#verdict.books.get(object).requests.get(id);
-    const priced = request.lines.filter(({ definition: { unit } }) => unit !== "requests" && news.cost);
-    const estimate = (unit) => request.lines.find(({ definition }) => definition.unit === unit).amount;
-    if (news.cost) this.#lastCosts.set(id, news.cost);
-    // A later cost replaces this one, and has a promise of its own.
-    const hasCost = ({ definition: { unit } }) => (request.heard.cost[unit] ?? estimate(unit)) === news.cost[unit];
-    const kept = () =>
-      (this.#lastCosts.get(id) !== news.cost || priced.every(hasCost)) &&
-      (news.uncounted ?? []).every((name) => request.uncounted.includes(name)) &&
-      (!request.hold || (news.declared ?? []).every((unit) => request.heard.declared.includes(unit))) &&
-      (!news.hold || request.heard.hold?.open === news.hold.open) &&
-      (!news.hold?.id || request.heard.hold.id === news.hold.id) &&
-      (!news.ended || !request.hadSlot || request.ended);
-    this.#promise(event, id, "no leaks: what a Worker reports is stored", () => wasErased() || kept());
-  }
-
-  released(event) {
-    const id = JSON.stringify([event.command.target, event.command.cost]);
-    const { acknowledged } = this.#verdict.books.get(event.object);
-    this.#promise(event, id, "no leaks: what a Worker reports is stored", () => acknowledged.has(id));
-  }
-
-  answer(event) {
-    const { object, command, result } = event;
-    const { expect, books, faulty } = this.#verdict;
-    expect(
-      result.outcome !== "unavailable" || faulty || this.#isBetweenPeriods(result, event),
-      "exact: with no fault, every request is decided",
-      () => result,
-    );
-    if (result.outcome !== "done" || (command.op !== "deposit" && command.op !== "settle")) return;
-    const subject = command.op === "deposit" ? [command.id, command.amount] : [command.target, command.cost];
-    const stored = books.get(object).acknowledged.has(JSON.stringify(subject));
-    expect(stored, "durable: an acknowledged deposit or settlement is stored", () => result);
-  }
-
-  quiet() {
-    for (const { id, isolate, time, kept, check } of this.#promises) {
-      const excused = this.#deaths.get(isolate) - time <= TRIES_MS.most || (isolate && this.#givenUp.has(id));
-      this.#verdict.expect(excused || kept(), check, () => id);
-    }
-  }
-
-  /** An account whose day has begun cannot report to an owner whose day has not. */
-  #isBetweenPeriods({ cause }, { sentAt, time }) {
-    const { skewMs } = this.#verdict;
-    // Nor can it answer a recall meanwhile.
-    return (
-      skewMs > 0 &&
-      /yet to begin|does not answer/.test(cause) &&
-      dayOf(sentAt - skewMs / 2) !== dayOf(time + skewMs / 2)
+  const canRefuse = ({ counter, use: { terms } }) =>
+    isShared(counter.limit) && terms.mayBeEnforced && terms.size.least < UNLIMITED;
+  if (lines.some(canRefuse) || run.erasures(object).length > 0) return;
+  // A copy that arrives after the Worker has given up finds its request cancelled.
+  for (const arrival of run.arrivalsOf(admission).filter((each) => each.to < to)) {
+    const isAnswered = arrival.outcome !== "unavailable" || run.crashes(object, arrival.from, arrival.to).length > 0;
+    run.expect(
+      isAnswered,
+      "isolated: only a finite shared limit makes an account depend on another object",
+      () => arrival,
     );
   }
+}
 
-  /** With no fault it holds already, so that a serial client never meets its own last request. */
-  #promise({ isolate, time }, id, check, kept) {
-    if (!this.#verdict.faulty) this.#verdict.expect(kept(), check, () => id);
-    this.#promises.push({ id, isolate, time, kept, check });
-  }
+/** A Worker looks each name up in its own policy. */
+function checkNames(run, { version, route, decision: { limits, by } }) {
+  const known = run.scenario.documents[version - 1].routes[route].limits;
+  const shown = limits.map(({ name }) => name).concat(by ?? []);
+  run.expect(
+    shown.every((name) => known.includes(name)),
+    "changes: a decision names each limit as the request did",
+    () => shown,
+  );
+}
 
-  /** An isolate may repeat an object's refusal for a second, while that refusal's wait lasts. */
-  #checkRefusal(event) {
-    const { isolate, route, command, decision, time } = event;
-    const caller = `${isolate}/${command.caller?.key ?? event.object}/${route}`;
-    const earlier = this.#refusals.get(caller) ?? [];
-    if (this.#decided.has(command.id)) return this.#refusals.set(caller, [...earlier, event]);
-    if (this.#clockStepped) return;
-    const repeats = (first) =>
-      time - first.sentAt < Math.min(REPEAT_REFUSAL_MS, first.decision.waitMs) &&
-      time + decision.waitMs === first.time + first.decision.waitMs;
-    const counted = command.limits.definitions.some(({ countRejected, penalty }) => countRejected || penalty);
-    const check = "honest: an isolate repeats only a refusal that is still certain";
-    this.#verdict.expect(!counted && earlier.some(repeats), check, () => decision);
+/** An isolate may repeat an object's refusal for a second, while that refusal's wait lasts. */
+function checkRepeated(run, admission, lines) {
+  const { isolate, object, route, caller, from, decision } = admission;
+  const repeats = (first) =>
+    first.isolate === isolate &&
+    first.route === route &&
+    first.caller?.key === caller?.key &&
+    first.askedAt < from &&
+    Math.floor(from) - Math.floor(first.from) < Math.min(REPEAT_REFUSAL_MS, first.decision?.waitMs) &&
+    Math.floor(from) + decision.waitMs === Math.floor(first.to) + first.decision.waitMs;
+  if (run.all("fault").some(({ fault }) => fault === "stepClockBack")) return;
+  const isCounted = lines.some(
+    ({ counter: { limit }, use }) =>
+      !isShared(limit) && (limit.count_rejected || (limit.penalty && !use.terms.mayBeUnbilled)),
+  );
+  const check = "honest: an isolate repeats only a refusal that is still certain";
+  run.expect(!isCounted && run.all("admission", object).some(repeats), check, () => decision);
+}
+
+/** An object's time is its clock's, and never goes back while it keeps its memory. A lease ends with its second or its day. */
+function checkTime(run, admission) {
+  const { object, from, to, askedAt, decision } = admission;
+  const [earliest, latest] = run.clock(object, from, to);
+  if (!askedAt) {
+    const isOpen = earliest < decision.at + LEASE_MS && dayOf(earliest) <= dayOf(decision.at);
+    return run.expect(isOpen, "exact: no lease is spent past its end", () => ({ earliest, at: decision.at }));
   }
+  const restarts = ["crash", "eviction"].flatMap((type) => run.all(type, object)).concat(run.erasures(object));
+  const since = Math.max(-1, ...restarts.map((each) => (each.from < to ? (each.to ?? each.from) : -1)));
+  const earlier = run
+    .all("admission", object)
+    .filter((each) => isAdmitted(each) && each.from > since && each.to < from && each.askedAt);
+  const least = Math.max(earliest, ...earlier.map((each) => (object.startsWith("ip:") ? 0 : each.decision.at)));
+  run.expect(decision.at >= least && decision.at <= latest, "changes: the clock never runs backwards", () => ({
+    least,
+    latest,
+    decision,
+  }));
+}
+
+function checkLeases(run) {
+  const spent = Map.groupBy(
+    run.all("admission").filter((each) => isAdmitted(each) && !each.askedAt),
+    ({ decision }) => decision.mark.lease,
+  );
+  for (const lease of run.all("lease")) {
+    run.about = lease;
+    for (const [unit, amount] of Object.entries(lease.amounts)) {
+      const total = sum(spent.get(lease.id) ?? [], ({ cost }) => cost[unit]);
+      run.expect(total <= amount, "exact: no lease is spent past its amount", () => ({ unit, total, amount }));
+    }
+    run.expect(lease.to || run.firstFault < Infinity, "no leaks: with no fault, every lease comes back", () => lease);
+  }
+  for (const { result } of run.all("leftOnLease")) {
+    const left = result.limits?.filter((status) => isRate(status) && status.held > 0) ?? [];
+    run.expect(left.length === 0, "no leaks: nothing stays on lease", () => left);
+  }
+}
+
+/** What a caller can tell of the way that its request was decided, whatever the limits had left. */
+export function checkWorkers(run, counters) {
+  for (const [admission, lines] of counters.lines) {
+    const { from, decision, askedAt, lostAt } = admission;
+    if (!decision) continue;
+    run.about = admission;
+    checkDecided(run, admission, lines);
+    if (lostAt) run.expect(lostAt - from >= LEAST_TRIES_MS, "no leaks: a Worker keeps trying", () => lostAt - from);
+    if (decision.limits) checkNames(run, admission);
+    if (isAdmitted(admission)) checkTime(run, admission);
+    else if (!askedAt) checkRepeated(run, admission, lines);
+  }
+  checkLeases(run);
 }
