@@ -12,6 +12,7 @@ import type {
   DirectoryOp,
   DirectoryResult,
   Loss,
+  Push,
 } from "../objects/directory/commands.ts";
 import type { Policy } from "../policy/policy.ts";
 import { AdminError } from "./error.ts";
@@ -23,13 +24,6 @@ const STATUS = { missing: 404, conflict: 409, invalid: 400 } as const;
 export interface CurrentPolicy {
   policy: Policy;
   source: "file" | "pushed";
-}
-
-export interface Push {
-  document: unknown;
-  /** What it may lose. */
-  drop: string[];
-  actor: string;
 }
 
 /** `replaced` is the version that was in force before. */

@@ -1,6 +1,6 @@
 import { iso } from "../events/bodies.ts";
 import { hashOf } from "../identity/credential.ts";
-import type { Loss, PolicyVersion } from "../objects/directory/commands.ts";
+import type { Loss, PastPolicy, PolicyVersion } from "../objects/directory/commands.ts";
 import { compilePolicy } from "../policy/compile.ts";
 import { PolicyError } from "../policy/problems.ts";
 import { askDirectory, type Backend, type PolicyControl, succeeded } from "./backend.ts";
@@ -15,14 +15,14 @@ export async function getPolicy(backend: Backend): Promise<views.Policy> {
   const { policy, gateway } = backend;
   // The policy in force is worth showing while the directory is down, though its orphans cannot be.
   const listed = await gateway?.directory({ op: "orphans" }, ORPHANS_TIMEOUT_MS);
-  const orphans = listed?.outcome === "done" ? listed.orphans : [];
+  const { orphans = [], fileProblems } = listed?.outcome === "done" ? listed : {};
   const orphaned = orphans.map((orphan) => ({
     ...showLoss(orphan),
     version: orphan.version,
     at: iso(orphan.at),
   }));
   const shown = { version: policy.version, source: gateway?.source ?? "file", policy: policy.document };
-  return orphaned.length > 0 ? { ...shown, orphaned } : shown;
+  return { ...shown, ...(orphaned.length > 0 && { orphaned }), ...(fileProblems && { file_problems: fileProblems }) };
 }
 
 export function putPolicy(control: PolicyControl, document: unknown, query: inputs.DropQuery): Promise<views.Policy> {
@@ -36,7 +36,7 @@ export function rollBack(control: PolicyControl, input: inputs.Rollback): Promis
   return control.operator.change("policy.rollback", undefined, async () => {
     const { version, drop } = parse(inputs.rollback, input);
     const found = await findVersion(control, version);
-    const change = await push(control, found.document, drop, found.heritage);
+    const change = await push(control, found.document, drop, found.storedNames);
     return { ...change, after: { ...change.after, restored: found.version } };
   });
 }
@@ -44,8 +44,6 @@ export function rollBack(control: PolicyControl, input: inputs.Rollback): Promis
 /** What a push of the document would lose. It changes nothing. */
 export async function checkPolicy(control: PolicyControl, document: unknown): Promise<views.PolicyCheck> {
   await withProblems(() => compilePolicy(document));
-  // The directory learns of the file that is serving, if this is the first call since its deploy.
-  await control.policies.check();
   const hash = await hashOf(JSON.stringify(document));
   const { losses, isDeployed } = await askDirectory(control.directory, { op: "checkPolicy", document, hash });
   const shown = losses.map((loss) => ({
@@ -60,7 +58,6 @@ export async function listVersions(
   input: inputs.PageQuery = {},
 ): Promise<views.PolicyVersions> {
   const { after, limit } = parse(inputs.page, input);
-  await control.policies.check();
   const { items, next } = await askDirectory(control.directory, { op: "versions", after, limit });
   return { items: items.map(showVersion), next };
 }
@@ -84,8 +81,7 @@ export function dismissOrphan(backend: Backend, name: string): Promise<views.Dis
   });
 }
 
-async function findVersion(control: PolicyControl, version?: number): Promise<PolicyVersion & { document: unknown }> {
-  await control.policies.check();
+async function findVersion(control: PolicyControl, version?: number): Promise<PastPolicy> {
   const { found } = await askDirectory(control.directory, { op: "version", version });
   if (found) return found;
   throw new AdminError(
@@ -98,7 +94,7 @@ async function push(
   { policies, operator }: PolicyControl,
   document: unknown,
   drop: string[] = [],
-  restores?: PolicyVersion["heritage"],
+  restores?: PolicyVersion["storedNames"],
 ): Promise<Change<views.Policy>> {
   const sent = { document, drop, actor: operator.name, restores };
   const pushed = succeeded(await withProblems(() => policies.push(sent)));

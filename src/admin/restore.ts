@@ -23,8 +23,6 @@ export function beginRestore(control: PolicyControl, id: string, input: inputs.R
     if (format > FORMAT) refuse(["stored_format"], `is ${format}, and this gateway reads up to ${FORMAT}; upgrade it`);
     const backup = { id: parse(inputs.id, id, "backup"), startedAt, accounts };
     const policy = await policyOf(given.policy);
-    // The directory learns of the file that is serving, if this is the first call since its deploy.
-    await control.policies.check();
     const dryRun = given.dry_run;
     const { state } = await askDirectory(control.directory, { op: "beginRestore", backup, policy, dryRun });
     await control.policies.check();
@@ -37,9 +35,11 @@ export function beginRestore(control: PolicyControl, id: string, input: inputs.R
 }
 
 async function policyOf(text: string): Promise<SavedPolicy> {
-  const policy = Object(JSON.parse(text)) as SavedPolicy;
-  const { version, lineage, orphans } = policy;
-  if (!Number.isSafeInteger(version) || ![lineage?.limits, lineage?.plans, orphans].every(Array.isArray))
+  // A backup in format 2 has its renames as `lineage`.
+  const { lineage, ...saved } = Object(JSON.parse(text));
+  const policy: SavedPolicy = { renames: lineage, ...saved };
+  const { version, renames, orphans } = policy;
+  if (!Number.isSafeInteger(version) || ![renames?.limits, renames?.plans, orphans].every(Array.isArray))
     refuse(["policy"], "must be the `policy` that the backup was given");
   await withProblems(() => compileAccepted(policy.document, version));
   return policy;

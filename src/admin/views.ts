@@ -234,6 +234,8 @@ export const policy = z.object({
   source,
   policy: z.unknown(),
   orphaned: z.optional(z.array(z.extend(loss, { version: z.int(), at: time }))),
+  /** Why the deployed file is not in force. */
+  file_problems: z.optional(z.array(z.object({ place: z.string(), message: z.string() }))),
 });
 export const policyCheck = z.object({
   losses: z.array(z.extend(loss, { becomes: z.optional(z.string()) })),

@@ -3,6 +3,7 @@ import { stringify } from "smol-toml";
 import type { Dismissed, PastPolicy, Policy, PolicyCheck, PolicyVersions } from "../admin/views.ts";
 import { compileAccepted, compileShared } from "../policy/compile.ts";
 import type { Policy as CompiledPolicy } from "../policy/policy.ts";
+import { problemText } from "../policy/problems.ts";
 import { type AdminClient, CallError, path, Refusal } from "./admin-client.ts";
 import { dropOption, positive } from "./arguments.ts";
 import { lossLines } from "./losses.ts";
@@ -30,6 +31,8 @@ remote(
     const shown = await client.call<Policy | PastPolicy>("GET", version ? `/policy/history/${version}` : "/policy");
     // These go to stderr, so that the output can be saved and pushed.
     if ("orphaned" in shown && !json) printErrors(orphanLines(shown));
+    if ("file_problems" in shown && shown.file_problems && !json)
+      printErrors(["The deployed file is invalid, so it is not in force:", ...shown.file_problems.map(problemText)]);
     const lines = stringify(shown.policy).trimEnd().split("\n");
     return { data: shown, lines: [`# Version ${shown.version}, from ${SOURCES[shown.source]}`, ...lines] };
   },

@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Miniflare, type MiniflareOptions } from "miniflare";
@@ -76,8 +75,6 @@ export async function startRuntime(
   { stateDirectory, onLog, inspectorPort }: RuntimeOptions,
 ): Promise<{ miniflare: Miniflare; url: string }> {
   fetchDirectly();
-  const runtimeId = { type: "text", value: randomUUID() } as const;
-  for (const { config } of workers) config.env = { ...config.env, LOCAL_RUNTIME_ID: runtimeId };
   const miniflare = new Miniflare({
     cf: false,
     host: "127.0.0.1",

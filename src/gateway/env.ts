@@ -17,8 +17,6 @@ export interface GatewayEnv {
   JWKS?: Fetcher;
   ADMIN_TOKEN?: string;
   SETTLE_TOKEN?: string;
-  /** Set by `esclusa serve`, anew for each run, so that a restart is not taken for a gradual deploy. */
-  LOCAL_RUNTIME_ID?: string;
 }
 
 /** What an isolate keeps from one request to the next. */

@@ -24,7 +24,7 @@ export function createGateway(policyToml: string): Hono<Env> {
   const servicesOf = ({ env }: Context<Env>): Services => {
     if (!services) {
       const [directory, cache] = [directoryOf(env, deployedRegion(policyToml)), new Cache(env.CACHE)];
-      const policies = new Policies(policyToml, directory, cache, env.LOCAL_RUNTIME_ID);
+      const policies = new Policies(policyToml, directory, cache);
       const keys = new Keys(directory, cache);
       const callers = new Callers(keys, directory, cache, env.JWKS);
       services = { directory, policies, keys, callers, health: new Health(policies, limiterOf(env)) };

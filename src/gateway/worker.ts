@@ -1,7 +1,9 @@
 import policy from "../../policy.toml";
+import { createDirectory } from "../objects/directory/directory.ts";
 import { createGateway } from "./gateway.ts";
 
-export { Directory } from "../objects/directory/directory.ts";
 export { Limiter } from "../objects/limiter.ts";
+
+export class Directory extends createDirectory(policy) {}
 
 export default createGateway(policy);

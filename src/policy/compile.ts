@@ -3,7 +3,7 @@ import type * as z from "zod/mini";
 import { digestOf } from "../limits/definition.ts";
 import { buildLimit, buildNumbers, buildPolicy, buildRoute } from "./build.ts";
 import { compilePattern, foreignParamFault, type Pattern } from "./pattern.ts";
-import type { Heritage, Limit, Policy, Route } from "./policy.ts";
+import type { Limit, Policy, Route, StoredNames } from "./policy.ts";
 import { type Place, PolicyError, type Problem, problem, problemsOf } from "./problems.ts";
 import {
   directPolicySchema,
@@ -38,16 +38,16 @@ const listOf = (data: unknown): unknown[] => (Array.isArray(data) ? data : []);
 const formerNames = (data: unknown): string[] => [tableOf(data).was].flat().filter((name) => typeof name === "string");
 
 /** Checks a policy and prepares it for use. Throws a `PolicyError` that lists every problem. */
-export function compilePolicy(document: unknown, version = 0, heritage?: Heritage): Policy {
-  return compile(document, { version, heritage });
+export function compilePolicy(document: unknown, version = 0): Policy {
+  return compile(document, { version });
 }
 
 /**
- * Prepares a policy that was accepted when it was pushed. It skips the checks that a policy can run
+ * Prepares a policy that was accepted when it was pushed or deployed. It skips the checks that a policy can run
  * without, so that a release with stricter ones does not stop a gateway that is serving.
  */
-export function compileAccepted(document: unknown, version: number, heritage?: Heritage): Policy {
-  return compile(document, { version, heritage, accepted: true });
+export function compileAccepted(document: unknown, version: number, storedNames?: StoredNames): Policy {
+  return compile(document, { version, storedNames, accepted: true });
 }
 
 const compiled = new QuickLRU<string, Policy>({ maxSize: 32 });
@@ -83,13 +83,16 @@ export function routeOfLimits(policy: Policy, label: string, limits: Limit[]): R
 interface Options {
   version?: number;
   /** With none, as in an app that has no directory, `was` is all that is known of former names. */
-  heritage?: Heritage;
+  storedNames?: StoredNames;
   accepted?: boolean;
   needsRoutes?: boolean;
   inApp?: boolean;
 }
 
-function compile(document: unknown, { version = 0, heritage, accepted, needsRoutes = true, inApp }: Options): Policy {
+function compile(
+  document: unknown,
+  { version = 0, storedNames, accepted, needsRoutes = true, inApp }: Options,
+): Policy {
   const raw = tableOf(document);
   refuseLarge(raw);
   const parsed = (needsRoutes ? policySchema : directPolicySchema).safeParse(document, { reportInput: true });
@@ -104,8 +107,8 @@ function compile(document: unknown, { version = 0, heritage, accepted, needsRout
       problems.push(problem(place, `there is no limit named ${JSON.stringify(name)}`));
     return policy.limits.get(name as string);
   };
-  const inherited = (part: keyof Heritage, name: string, data: unknown): Heritage["limits"][string] => {
-    if (heritage) return heritage[part][name] ?? {};
+  const inherited = (part: keyof StoredNames, name: string, data: unknown): StoredNames["limits"][string] => {
+    if (storedNames) return storedNames[part][name] ?? {};
     return formerNames(data).length > 0 ? { storedAs: [...formerNames(data), name] } : {};
   };
   for (const [name, data] of Object.entries(rawLimits)) {

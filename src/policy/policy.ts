@@ -82,8 +82,8 @@ export interface Route {
   respond?: "credits";
 }
 
-/** What the directory knows of a policy's limits and plans from the versions before it, by their present names. */
-export type Heritage = Record<"limits" | "plans", Record<string, { storedAs?: string[]; calendarSince?: number }>>;
+/** By each limit's and plan's present name: the names that objects store it under, and when its period last changed. */
+export type StoredNames = Record<"limits" | "plans", Record<string, { storedAs?: string[]; calendarSince?: number }>>;
 
 /** A checked policy, with every default filled in. */
 export interface Policy {

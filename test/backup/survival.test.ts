@@ -51,7 +51,7 @@ test("all that an operator and a customer can see is the same after a restore, a
   await task(source, acme.key, "forgotten");
   expect((await source.call("/api", { headers: jwt.headers })).status).toBe(200);
   const { token } = await source.must("POST", "/tokens", { name: "billing", role: "billing" });
-  // The last policy has no `was`, so only the lineage leads from `wallet` to the funds.
+  // The last policy has no `was`, so only the directory's renames lead from `wallet` to the funds.
   const renamed = policy.replaceAll('"funds"', '"wallet"').replace("funds =", "wallet =");
   await push(source, renamed.replace('type = "balance"', 'type = "balance", was = "funds"'));
   const { version } = await push(source, renamed);

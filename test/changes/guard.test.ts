@@ -141,12 +141,11 @@ describe("history and rollback", () => {
     expect((await rollBack(first, { drop: ["funds"] })).status).toBe(200);
   });
 
-  test("a deployed file that cannot be read is rolled back, and its bad `was` has joined nothing", async () => {
+  test("a deployed file that is invalid is not a version, and its bad `was` has joined nothing", async () => {
     const { deploy, first } = await deployed(policyOf({ funds: balance() }));
     const account = await first.account({ funds: 700 });
     const broken = await deploy(policyOf({ funds: balance(), wallet: balance({ was: "funds" }) }));
-    expect((await broken.admin("GET", account.path)).status).toBe(503);
-    expect((await rollBack(broken, { drop: ["wallet"] })).status).toBe(200);
+    expect((await previous(broken)).status).toBe(404);
     expect(await broken.remaining(account)).toEqual({ funds: 700 });
     await broken.push(policyOf({ wallet: balance({ was: "funds" }) }));
     expect(await broken.remaining(account)).toEqual({ wallet: 700 });

@@ -32,12 +32,13 @@ function isolateOf(gateway, name, file) {
   });
 }
 
-/** A gateway at `T0`, an isolate of its first file, and a way to start isolates of any file. */
+/** A gateway at `T0`, an isolate of its first file, and a way to deploy a file and start an isolate of it. */
 export async function deployed(file) {
   const gateway = await ownGateway(file, { entry: "test/gateway/deploys-worker.ts" });
   await gateway.clock(T0);
   let started = 0;
   async function deploy(next) {
+    await gateway.deploy(next);
     const isolate = isolateOf(gateway, ++started, next);
     await isolate.admin("GET", "/policy");
     return isolate;

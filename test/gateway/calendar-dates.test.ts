@@ -46,7 +46,8 @@ async function deployed(file) {
   const first = isolate(file);
   await first.admin("POST", "/accounts/acme/keys", { key: "acme-key" });
   const row = async (name) => JSON.parse((await gateway.object("directory", "dump")).rows[name]);
-  return { gateway, isolate, first, row };
+  const deploy = (text) => gateway.deploy(text).then(() => isolate(text));
+  return { gateway, isolate, deploy, first, row };
 }
 
 test("a push dates a changed period or zone, and no other push moves that date", async () => {
@@ -80,37 +81,26 @@ test("an address's limit carries its date too", async () => {
   expect(await first.dates()).toEqual({ credits: T0 + DAY });
 });
 
-test("a gradual deploy dates the change once, and the next deploy keeps that date", async () => {
-  const { gateway, isolate, first } = await deployed(TOTAL);
-  const next = isolate(MONTHLY);
-  for (let round = 0; round < 10; round++) {
-    await gateway.clock(T0 + DAY + round * 15_000);
-    for (const each of [next, first]) await each.check();
-    expect({ next: await next.dates(), old: await first.dates() }).toEqual({ next: { credits: T0 + DAY }, old: {} });
-  }
+test("a deploy dates the change for old isolates too, and the next deploy keeps that date", async () => {
+  const { gateway, deploy, first } = await deployed(TOTAL);
+  await gateway.clock(T0 + DAY);
+  const dates = { credits: T0 + DAY };
+  expect({ next: await (await deploy(MONTHLY)).dates(), old: await first.dates() }).toEqual({
+    next: dates,
+    old: dates,
+  });
   await gateway.clock(T0 + 9 * DAY);
-  expect(await isolate(policyWith({ period: "month", limit: 700 })).dates()).toEqual({ credits: T0 + DAY });
-});
-
-test("a push during a gradual deploy gives both files the same date", async () => {
-  const { gateway, isolate, first } = await deployed(TOTAL);
-  const next = isolate(MONTHLY);
-  await next.check();
-  await gateway.clock(T0 + 10_000);
-  await first.push(policyWith({ period: "day" }));
-  await next.check();
-  const dates = { credits: T0 + 10_000 };
-  expect({ next: await next.dates(), old: await first.dates() }).toEqual({ next: dates, old: dates });
+  expect(await (await deploy(policyWith({ period: "month", limit: 700 }))).dates()).toEqual(dates);
 });
 
 test("a deploy that ends a push is compared with the push, and a rollback is a change of its own", async () => {
-  const { gateway, isolate, first } = await deployed(TOTAL);
+  const { gateway, deploy, first } = await deployed(TOTAL);
   await gateway.clock(T0 + DAY);
   await first.push(MONTHLY);
   await gateway.clock(T0 + 2 * DAY);
-  const deploy = await isolate(MONTHLY).dates();
+  const deployDates = await (await deploy(MONTHLY)).dates();
   await gateway.clock(T0 + 3 * DAY);
-  expect({ deploy, rollback: await isolate(TOTAL).dates() }).toEqual({
+  expect({ deploy: deployDates, rollback: await (await deploy(TOTAL)).dates() }).toEqual({
     deploy: { credits: T0 + DAY },
     rollback: { credits: T0 + 3 * DAY },
   });
@@ -132,17 +122,6 @@ test("a new isolate has the date from KV while the directory is down", async () 
   expect(await isolate(policyWith({ per: "ip" })).dates()).toEqual({ credits: T0 + DAY });
 });
 
-test("the first push after an upgrade is dated, though no limit has been followed yet", async () => {
-  const { gateway, first, row } = await deployed(TOTAL);
-  await gateway.object("directory", "load", {
-    policy: JSON.stringify({ ...(await row("policy")), followed: undefined }),
-    lineage: JSON.stringify({ limits: [], plans: [] }),
-  });
-  await gateway.clock(T0 + 10_000);
-  await first.push(MONTHLY);
-  expect(await first.dates()).toEqual({ credits: T0 + 10_000 });
-});
-
 test("the directory remembers a bounded number of limits, and checks write nothing", async () => {
   const { gateway, first, row } = await deployed(TOTAL);
   for (let push = 0; push < 7; push++) {
@@ -153,7 +132,7 @@ test("the directory remembers a bounded number of limits, and checks write nothi
   await gateway.clock(T0 + MINUTE);
   await first.check();
   expect({
-    remembered: (await row("lineage")).limits.filter(({ inForce }) => !inForce).length,
+    remembered: (await row("renames")).limits.filter(({ inForce }) => !inForce).length,
     writes: (await gateway.counts("directory")).rows - before.rows,
     dates: await first.dates(),
   }).toEqual({ remembered: 1000, writes: 0, dates: { credits: T0 } });

@@ -1,10 +1,10 @@
-// Runs many gateways in one Worker, each with the memory of an isolate of its own, and counts their
-// KV writes. It also keeps the limits that the latest call to an object carried.
-// The headers `x-isolate` and `x-file` name a gateway and give its policy file.
+// Runs many gateways in one Worker, each with the memory of an isolate of its own, and counts the
+// writes of the policy to KV. It also keeps the limits that the latest call to an object carried.
+// The header `x-isolate` names a gateway, and `x-file` may give it a policy file of its own.
+import policy from "../../policy.toml";
 import { createGateway } from "../../src/gateway/gateway.ts";
-import { Limiter as ProbedLimiter, withProbe } from "../support/probe.ts";
-
-export { Directory } from "../support/probe.ts";
+import { POLICY_COPY } from "../../src/objects/directory/commands.ts";
+import { Directory as ProbedDirectory, Limiter as ProbedLimiter, withProbe } from "../support/probe.ts";
 
 const isolates = new Map();
 let writes = 0;
@@ -17,6 +17,12 @@ export class Limiter extends ProbedLimiter {
   }
 }
 
+export class Directory extends ProbedDirectory {
+  constructor(ctx, env) {
+    super(ctx, { ...env, CACHE: watched(env.CACHE, null) });
+  }
+}
+
 function watched(kv: KVNamespace, fault: string | null) {
   return {
     async get(key, type) {
@@ -25,7 +31,7 @@ function watched(kv: KVNamespace, fault: string | null) {
       return kv.get(key, type);
     },
     put(key, value, options) {
-      if (key === "policy") writes++;
+      if (key === POLICY_COPY) writes++;
       return kv.put(key, value, options);
     },
     delete: (key) => kv.delete(key),
@@ -37,12 +43,13 @@ export default withProbe({
     if (request.url.endsWith("/__limits")) return Response.json(JSON.parse(sentLimits.split("\n")[0]));
     if (request.url.endsWith("/__kv")) {
       const entry = await request.text();
-      if (entry === "null") await env.CACHE.delete("policy");
-      else if (entry) await env.CACHE.put("policy", entry);
-      return Response.json({ writes, entry: await env.CACHE.get("policy", "json") });
+      if (entry === "null") await env.CACHE.delete(POLICY_COPY);
+      else if (entry) await env.CACHE.put(POLICY_COPY, entry);
+      return Response.json({ writes, entry: await env.CACHE.get(POLICY_COPY, "json") });
     }
     const name = request.headers.get("x-isolate");
-    if (!isolates.has(name)) isolates.set(name, createGateway(decodeURIComponent(request.headers.get("x-file"))));
+    const file = request.headers.get("x-file");
+    if (!isolates.has(name)) isolates.set(name, createGateway(file ? decodeURIComponent(file) : policy));
     return isolates.get(name).fetch(request, { ...env, CACHE: watched(env.CACHE, request.headers.get("x-kv")) }, ctx);
   },
 });

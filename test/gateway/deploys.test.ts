@@ -5,10 +5,9 @@ import { ownGateway, T0 } from "../support/gateway.ts";
 import { ADMIN_TOKEN } from "../support/http.ts";
 
 const MINUTE = 60_000;
-const WEEK = 7 * 24 * 60 * MINUTE;
 
 /** Files are known by their one limit's number. */
-const [OLD, NEW, NEWEST, PUSHED] = [1000, 2000, 3000, 9000];
+const [OLD, NEW, PUSHED] = [1000, 2000, 9000];
 const fileWith = (limit) => `
   dialect = "coded"
   routes = [{ paths = ["/*"], limits = ["rate"] }]
@@ -33,8 +32,15 @@ async function startFleet() {
     },
     /** With an entry, or null for none, sets what KV holds first. */
     kv: async (entry) => (await gateway.call("/__kv", { body: JSON.stringify(entry) ?? "" })).body,
-    row: async () => JSON.parse((await gateway.object("directory", "dump")).rows.policy),
-    load: (row) => gateway.object("directory", "load", { policy: JSON.stringify(row) }),
+    /** Stores these rows in the directory, as an earlier release would have. */
+    load: (rows) =>
+      gateway.object(
+        "directory",
+        "load",
+        Object.fromEntries(Object.entries(rows).map(([key, row]) => [key, JSON.stringify(row)])),
+      ),
+    /** Gives an isolate of the new file. */
+    deploy: (file) => gateway.deploy(fileWith(file)).then(() => fleet.isolate(file)),
     isolate(file, kvFault = "none") {
       const headers = { "x-isolate": ++started, "x-file": encodeURIComponent(fileWith(file)), "x-kv": kvFault };
       const admin = (method, path, body, more) =>
@@ -61,227 +67,148 @@ async function startFleet() {
         },
       };
     },
-    /** Has these isolates check in turn, and gives the different answers that each one got. */
-    async rounds(count, everyMs, isolates) {
-      const answers = isolates.map(() => new Set());
-      for (let round = 0; round < count; round++) {
-        await fleet.wait(everyMs);
-        for (const [index, isolate] of isolates.entries()) answers[index].add(await isolate.check());
-      }
-      return answers.map((each) => [...each].join(", "));
-    },
   };
   return fleet;
 }
 
-/** A fleet where these files were deployed in order, with an isolate of each and an account. */
-async function deployed(...files) {
+/** A fleet with an account, and an isolate of its first file. */
+async function deployed() {
   const fleet = await startFleet();
-  const isolates = files.map((file) => fleet.isolate(file));
-  for (const isolate of isolates) await isolate.addKey();
-  return [fleet, ...isolates];
+  const old = fleet.isolate(OLD);
+  await old.addKey();
+  return [fleet, old];
 }
 
-describe("a gradual deploy", () => {
-  test.each([15_000, 10 * MINUTE])("two files that check every %d ms keep their versions", async (everyMs) => {
-    const [fleet, old, next] = await deployed(OLD, NEW);
-    expect(await fleet.rounds(40, everyMs, [old, next])).toEqual(["1000 v1", "2000 v2"]);
-    expect({ next: await next.enforced(), old: await old.enforced(), writes: (await fleet.kv()).writes }).toEqual({
-      next: NEW,
-      old: NEW,
-      writes: 2,
-    });
+describe("the policy in force", () => {
+  test("a deploy and its rollback each make a version, which the isolates of every file run", async () => {
+    const [fleet, old] = await deployed();
+    const next = await fleet.deploy(NEW);
+    expect([await next.enforced(), await next.check(), await old.check()]).toEqual([NEW, "2000 v2", "2000 v2"]);
+    await next.push(PUSHED);
+    const back = await fleet.deploy(OLD);
+    expect([await back.enforced(), await back.check(), await next.check()]).toEqual([OLD, "1000 v4", "1000 v4"]);
   });
 
-  test("three files keep their versions, and the second leads when the third is withdrawn", async () => {
-    const [fleet, old, next, newest] = await deployed(OLD, NEW, NEWEST);
-    expect(await fleet.rounds(27, 15_000, [old, next, newest])).toEqual(["1000 v1", "2000 v2", "3000 v3"]);
-    await newest.enforced();
-    expect(await fleet.rounds(10, 15_000, [old, next])).toEqual(["1000 v1", "2000 v2, 2000 v4"]);
-    expect({ enforced: await next.enforced(), writes: (await fleet.kv()).writes }).toEqual({
-      enforced: NEW,
-      writes: 4,
-    });
+  test("an isolate of a new file runs the old policy until the directory restarts", async () => {
+    const [fleet] = await deployed();
+    const early = fleet.isolate(NEW);
+    expect(await early.enforced()).toBe(OLD);
+    await fleet.deploy(NEW);
+    await fleet.wait(MINUTE);
+    expect(await early.enforced()).toBe(NEW);
   });
 
-  test("a new file with little traffic gives way once, and leads when the deploy completes", async () => {
-    const [fleet, old, next] = await deployed(OLD, NEW);
-    for (let turn = 0; turn < 4; turn++) {
-      await fleet.rounds(8, 15_000, [old]);
-      expect({ next: await next.check(), old: await old.check() }).toEqual({ next: "2000 v2", old: "1000 v3" });
-    }
-    await old.enforced();
-    await fleet.rounds(4, 15_000, [next]);
-    expect({ next: await next.check(), enforced: await next.enforced() }).toEqual({ next: "2000 v4", enforced: NEW });
-  });
-
-  test("a push stays on the old file's isolates, and the new file beats it", async () => {
-    const [fleet, old] = await deployed(OLD);
+  test("a push outlives a deploy of the same file, and checks and restarts write no row", async () => {
+    const [fleet, old] = await deployed();
     await old.push(PUSHED);
-    const next = fleet.isolate(NEW);
-    expect(await fleet.rounds(6, 15_000, [next, old])).toEqual(["2000 v3", "9000 v2"]);
-    await next.enforced();
-    expect(await old.enforced()).toBe(NEW);
+    const { rows } = await fleet.gateway.counts("directory");
+    await fleet.gateway.deploy(`# A comment.\n${fileWith(OLD)}`);
+    expect([await old.check(), await fleet.isolate(OLD).check()]).toEqual(["9000 v2", "9000 v2"]);
+    expect((await fleet.gateway.counts("directory")).rows).toBe(rows);
   });
 
   test.each([
-    { through: "old", remains: "next" },
-    { through: "next", remains: "next" },
-    { through: "next", remains: "old" },
-  ])("a push through $through reaches both files, and holds when only $remains remains", async (scene) => {
-    const [fleet, old, next] = await deployed(OLD, NEW);
-    const [through, remains] = [scene.through, scene.remains].map((name) => ({ old, next })[name]);
-    await through.push(PUSHED);
-    expect(await fleet.rounds(10, 15_000, [old, next])).toEqual(["9000 v3", "9000 v3"]);
-    expect(await fleet.kv()).toMatchObject({ writes: 3, entry: { version: 3, fileHash: hashWith(NEW) } });
-    expect(await fleet.rounds(5, 15_000, [remains])).toEqual(["9000 v3"]);
-    expect(await fleet.rounds(4, WEEK, [remains])).toEqual(["9000 v3"]);
-    expect(await remains.enforced()).toBe(PUSHED);
-  });
-
-  test.each([5 * MINUTE, WEEK])("a push outlives an old isolate that calls after %d ms", async (lateMs) => {
-    const [fleet, old, next] = await deployed(OLD, NEW);
-    await next.push(PUSHED);
-    await fleet.wait(lateMs);
-    await old.enforced();
-    await fleet.rounds(5, 15_000, [next]);
-    expect(await next.enforced()).toBe(PUSHED);
-  });
-
-  test("a push outlives a silent night that follows an old isolate's last call", async () => {
-    const [fleet, old, next] = await deployed(OLD, NEW);
-    await next.push(PUSHED);
-    await old.check();
-    expect(await fleet.rounds(1, 600 * MINUTE, [next])).toEqual(["9000 v3"]);
+    ["is not TOML", "limits = [", "line 1"],
+    ["is invalid", fileWith(NEW).replace('["rate"]', '["none"]'), "routes[0].limits[0]"],
+  ])("a deployed file that %s changes nothing, and is logged and shown", async (_, file, place) => {
+    const [fleet, old] = await deployed();
+    await old.push(PUSHED);
+    await fleet.gateway.deploy(file);
+    expect(await fleet.isolate(NEW).enforced()).toBe(PUSHED);
+    expect((await old.admin("GET", "/policy")).body.file_problems[0].place).toContain(place);
+    await expect.poll(() => fleet.gateway.logs({ error: "the deployed policy is invalid" })[0]?.cause).toContain(place);
+    const { version, file_problems } = (await (await fleet.deploy(OLD)).admin("GET", "/policy")).body;
+    expect({ version, file_problems }).toEqual({ version: 2 });
   });
 });
 
-describe("a rollback", () => {
-  const pushes = ["no push", "a push before the deploy", "a push after the deploy"];
-  async function rolledBack(push, afterMs) {
-    const [fleet, old] = await deployed(OLD);
-    if (push === pushes[1]) await old.push(PUSHED);
-    const next = fleet.isolate(NEW);
-    await next.check();
-    if (push === pushes[2]) await next.push(PUSHED);
-    await fleet.wait(afterMs);
-    await next.enforced();
-    return [fleet, fleet.isolate(OLD)];
-  }
-
-  test.each(pushes)("minutes later, with %s, has the file's numbers after 45 s", async (push) => {
-    const [fleet, back] = await rolledBack(push, 5 * MINUTE);
-    await back.check();
-    await fleet.rounds(2, 15_000, [back]);
-    const early = await back.enforced();
-    await fleet.rounds(1, 15_000, [back]);
-    expect({ early, then45: await back.enforced() }).toEqual({ early: push === pushes[2] ? PUSHED : NEW, then45: OLD });
-  });
-
-  test.each(pushes)("weeks later, with %s, has the file's numbers at once", async (push) => {
-    const [, back] = await rolledBack(push, 3 * WEEK);
-    expect(await back.enforced()).toBe(OLD);
-  });
-
-  test("that is undone weeks later does not bring back the push that it ended", async () => {
-    const [fleet, back] = await rolledBack(pushes[2], WEEK);
-    await back.enforced();
-    await fleet.wait(WEEK);
-    expect(await fleet.isolate(NEW).enforced()).toBe(NEW);
-    expect(JSON.stringify(await fleet.row())).not.toContain("token-bucket");
-  });
-});
-
-describe("what is stored", () => {
-  test("new isolates write nothing to KV, also when it is slow or down", async () => {
+describe("the copy in KV", () => {
+  test("is written once for each version, whatever new isolates find there", async () => {
     const fleet = await startFleet();
     await Promise.all(Array.from({ length: 10 }, () => fleet.isolate(OLD).start()));
     await fleet.wait(10 * MINUTE);
     for (const fault of ["none", "slow-read", "failed-read"]) await fleet.isolate(OLD, fault).start();
-    for (let turn = 0; turn < 10; turn++) {
+    await fleet.deploy(NEW);
+    for (let turn = 0; turn < 4; turn++) {
       for (const file of [NEW, OLD]) await fleet.isolate(file).start();
       await fleet.wait(MINUTE);
     }
-    expect(await fleet.kv()).toMatchObject({ writes: 2, entry: { version: 2, fileHash: hashWith(NEW) } });
+    expect(await fleet.kv()).toMatchObject({ writes: 2, entry: { version: 2, deployed: hashWith(NEW) } });
   });
 
-  test.each([
-    ["missing", null],
-    ["out of date", { version: 1, fileHash: hashWith(OLD) }],
-  ])("a KV entry that is %s is written again, once KV has had time to show the last write", async (_, entry) => {
-    const [fleet, old] = await deployed(OLD);
+  test.each(["missing", "out of date"])(
+    "is written again if it is %s, once KV has had time to show the last write",
+    async (state) => {
+      const [fleet, old] = await deployed();
+      const { entry } = await fleet.kv();
+      await old.push(PUSHED);
+      await fleet.kv(state === "missing" ? null : entry);
+      await fleet.isolate(OLD).start();
+      expect((await fleet.kv()).writes).toBe(2);
+      await fleet.wait(2 * MINUTE);
+      await fleet.isolate(OLD).start();
+      await expect
+        .poll(() => fleet.kv())
+        .toMatchObject({ writes: 3, entry: { version: 2, document: documentWith(PUSHED) } });
+    },
+  );
+
+  test("starts an isolate of any file while the directory is down, and gives way to a directory that was made anew", async () => {
+    const [fleet, old] = await deployed();
     await old.push(PUSHED);
-    await fleet.kv(entry);
-    await fleet.isolate(OLD).start();
-    expect((await fleet.kv()).writes).toBe(2);
-    await fleet.wait(2 * MINUTE);
-    await fleet.isolate(OLD).start();
-    await expect
-      .poll(() => fleet.kv())
-      .toMatchObject({ writes: 3, entry: { version: 2, document: documentWith(PUSHED) } });
-  });
-
-  test("the checks of a lone file write no row", async () => {
-    const [fleet, old, next] = await deployed(OLD, NEW);
-    await old.check();
-    await next.check();
-    const { rows } = await fleet.gateway.counts("directory");
-    await fleet.rounds(10, 15_000, [next]);
-    expect((await fleet.gateway.counts("directory")).rows).toBe(rows);
-  });
-
-  test("the row lists a bounded number of files", async () => {
-    const fleet = await startFleet();
-    for (let file = 1; file <= 40; file++) await fleet.isolate(file).check();
-    const { files, retired } = await fleet.row();
-    expect({ files: files.length, retired: retired.length, first: await fleet.isolate(1).check() }).toEqual({
-      files: 16,
-      retired: 16,
-      first: "1 v41",
-    });
+    await fleet.kv({ ...(await fleet.kv()).entry, version: 50, at: T0 - MINUTE });
+    await fleet.gateway.faults({ object: "directory", kind: "throw" });
+    const isolates = [fleet.isolate(OLD), fleet.isolate(NEW)];
+    for (const isolate of isolates) expect(await isolate.check()).toBe("9000 v50");
+    await fleet.gateway.faults();
+    for (const isolate of isolates) expect(await isolate.check()).toBe("9000 v2");
   });
 });
 
-describe("state in format 1", () => {
-  const pushed = { version: 7, fileHash: hashWith(NEW), document: documentWith(PUSHED) };
-
-  test("a push stays in force, and a call with the former file does not end it", async () => {
-    const fleet = await startFleet();
-    await fleet.load({ ...pushed, formerHash: hashWith(OLD) });
-    const next = fleet.isolate(NEW);
-    expect({ next: await next.check(), old: await fleet.isolate(OLD).check() }).toEqual({
-      next: "9000 v7",
-      old: "1000 v8",
-    });
-    expect(await fleet.rounds(4, 15_000, [next])).toEqual(["9000 v7, 9000 v9"]);
+describe("a directory in an earlier format", () => {
+  const pushed = { version: 7, fileHash: hashWith(OLD), document: documentWith(PUSHED) };
+  const displaced = (until) => ({ policy: { version: 8, fileHash: hashWith(NEW), aside: { ...pushed, until } } });
+  /** Format 2 in a gradual deploy. */
+  const gradual = (files, document, source) => ({
+    policy: { version: 7, followed: 7, files, retired: [], pushed: documentWith(PUSHED) },
+    [`file/${hashWith(OLD)}`]: documentWith(OLD),
+    [`file/${hashWith(NEW)}`]: documentWith(NEW),
+    "version/0000000000000007": { version: 7, at: T0, source, heritage: { limits: {}, plans: {} } },
+    "document/0000000000000007": documentWith(document),
   });
+  const file = (limit, version, push) => ({ hash: hashWith(limit), version, push, stored: true });
 
   test.each([
-    [MINUTE, "9000 v7, 9000 v9"],
-    [61 * MINUTE, "2000 v9"],
-  ])("%d ms after a push was set aside, its file gets %s", async (afterMs, answers) => {
+    ["format 1 with a push and this file", { policy: pushed }, "9000 v7"],
+    ["format 1 with a push and another file", { policy: { ...pushed, fileHash: hashWith(NEW) } }, "1000 v8"],
+    ["format 1 with this file", { policy: { version: 7, fileHash: hashWith(OLD) } }, "1000 v7"],
+    ["format 1 with another file", { policy: { version: 7, fileHash: hashWith(NEW) } }, "1000 v8"],
+    ["format 1 with a push that was just set aside", displaced(T0 + MINUTE), "9000 v9"],
+    ["format 1 with a push that was set aside long ago", displaced(T0 - MINUTE), "1000 v9"],
+    [
+      "format 2 with a push to both files",
+      gradual([file(OLD, 7, "own"), file(NEW, 7, "own")], PUSHED, "pushed"),
+      "9000 v7",
+    ],
+    [
+      "format 2 with a push that a deploy ended",
+      gradual([file(OLD, 6, "outdated"), file(NEW, 7)], NEW, "file"),
+      "1000 v8",
+    ],
+  ])("%s", async (_, rows, inForce) => {
     const fleet = await startFleet();
-    const aside = { ...pushed, until: T0 + 60 * MINUTE };
-    await fleet.load({ version: 8, fileHash: hashWith(OLD), formerHash: hashWith(NEW), aside });
-    await fleet.wait(afterMs);
-    expect(await fleet.rounds(4, 15_000, [fleet.isolate(NEW)])).toEqual([answers]);
-  });
-
-  test("an isolate starts from the KV entry while the directory is down", async () => {
-    const fleet = await startFleet();
-    await fleet.kv(pushed);
-    await fleet.gateway.faults({ object: "directory", kind: "throw" });
-    const next = fleet.isolate(NEW);
-    await next.start();
-    expect(await next.check()).toBe("9000 v7");
+    await fleet.load(rows);
+    expect(await fleet.isolate(OLD).check()).toBe(inForce);
+    expect(await (await fleet.deploy(OLD)).check()).toBe(inForce);
+    expect(JSON.stringify(await fleet.gateway.object("directory", "dump"))).not.toMatch(/file\/|heritage/);
   });
 
   test("a stored push with limits named rate and Rate still serves, but cannot be pushed again", async () => {
     const fleet = await startFleet();
     const document = documentWith(PUSHED);
     document.limits.Rate = document.limits.rate;
-    await fleet.load({ ...pushed, document });
-    const next = fleet.isolate(NEW);
+    await fleet.load({ policy: { ...pushed, document } });
+    const next = fleet.isolate(OLD);
     await next.addKey();
     const again = await next.admin("PUT", "/policy", document, { "Content-Type": "application/json" });
     expect({ enforced: await next.enforced(), again: again.status }).toEqual({ enforced: PUSHED, again: 400 });

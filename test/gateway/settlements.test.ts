@@ -78,7 +78,7 @@ test.each([
 ])("%s that another isolate has just pushed can be settled", async (_, pushed, settlement) => {
   const gateway = await ownGateway(policyWith(), { entry: "test/gateway/deploys-worker.ts" });
   await gateway.clock(T0);
-  const through = (isolate) => ({ "x-isolate": isolate, "x-file": encodeURIComponent(policyWith()) });
+  const through = (isolate) => ({ "x-isolate": isolate });
   const settle = () => gateway.admin("POST", "/accounts/acme/settlements", { ...settlement, id: "a" }, through("one"));
   await gateway.must("POST", "/accounts/acme/keys", {}, through("one"));
   expect((await settle()).status).toBe(settlement.kind === "job" ? 404 : 400);

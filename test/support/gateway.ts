@@ -1,7 +1,7 @@
 import { mkdtemp, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { parse } from "smol-toml";
+import { parse, stringify } from "smol-toml";
 import { afterAll, afterEach, beforeAll, onTestFinished } from "vitest";
 import { gatewayWorker, startRuntime, WORKER_NAME } from "../../src/cli/runtime.ts";
 import { PROTOCOL } from "../../src/ledger/commands.ts";
@@ -61,6 +61,12 @@ export async function startGateway(
     mostInTurn: (object) => probe("mostInTurn", object),
     evict: (name) =>
       runtime.miniflare.unsafeEvictDurableObject(WORKER_NAME, name === "directory" ? "Directory" : "Limiter", { name }),
+    /** Restarts the directory with this file, and leaves the isolates running. */
+    async deploy(file) {
+      await probe("bundle", typeof file === "string" ? file : stringify(file));
+      await gateway.object("directory", "givenName");
+      await gateway.evict("directory");
+    },
     /** Starts again on the same state, as a deploy of this policy would. */
     async restart(deployed = policy) {
       await runtime?.miniflare.dispose();

@@ -1,5 +1,6 @@
 // Runs in workerd, around the real Worker and objects. It adds a clock that a test can set, faults
 // between a Worker and an object, and counts of calls and rows.
+import policy from "../../policy.toml";
 import { PROTOCOL } from "../../src/ledger/commands.ts";
 import { Directory as RealDirectory } from "../../src/objects/directory/directory.ts";
 import { EventSender } from "../../src/objects/event-sender.ts";
@@ -137,13 +138,24 @@ function probed(Real) {
 }
 
 export class Limiter extends probed(RealLimiter) {}
-export class Directory extends probed(RealDirectory) {}
+
+/** The file that the directory finds at its next start. */
+let bundled = policy;
+class BundledDirectory extends RealDirectory {
+  constructor(ctx, env) {
+    super(ctx, env, bundled);
+  }
+}
+export class Directory extends probed(BundledDirectory) {}
 
 const stub = (env, object) => (object === "directory" ? env.DIRECTORY : env.LIMITER).getByName(object);
 
 const actions = {
   clock: (_env, at) => {
     clock = at ?? undefined;
+  },
+  bundle: (_env, text) => {
+    bundled = text;
   },
   faults: (_env, given) => {
     faults = given;

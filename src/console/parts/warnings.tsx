@@ -1,4 +1,5 @@
 import { type FC, useContext } from "hono/jsx";
+import { problemText } from "../../policy/problems.ts";
 import { link } from "../links.ts";
 import { VisitContext } from "../visit.ts";
 import { DoneNotice, Notice } from "./notice.tsx";
@@ -20,6 +21,12 @@ export const Warnings: FC = () => {
         <Notice tone="danger">
           <strong>A deploy has orphaned {[...orphaned].join(", ")}.</strong> What accounts have stored there no longer
           counts. <a href={`${link("/operator/policy")}#orphaned`}>See what was lost</a>
+        </Notice>
+      )}
+      {visit.policy.file_problems && (
+        <Notice tone="danger">
+          <strong>The deployed file is invalid, so it is not in force.</strong>{" "}
+          {visit.policy.file_problems.map(problemText).join("; ")}
         </Notice>
       )}
       {visit.eventsArePaused && (

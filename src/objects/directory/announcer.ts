@@ -3,8 +3,8 @@ import type { Rows } from "../../ledger/rows.ts";
 import { type Definition, keepsPeriods, type Limits } from "../../limits/definition.ts";
 import type { LogLine } from "../../log/log.ts";
 import { compileAccepted } from "../../policy/compile.ts";
-import { listAccounts } from "./key-owners.ts";
-import { findVersion, listVersions } from "./policy-history.ts";
+import { listAccounts } from "./accounts.ts";
+import type { PastPolicy } from "./policy-history.ts";
 
 // An account hears of a new policy with its next request. One that has gone quiet would end its period by the old
 // numbers, and be billed by them. So the directory tells every account when a quota or a spend limit changes.
@@ -33,22 +33,22 @@ interface Surroundings {
   log(line: LogLine): void;
 }
 
-/** Starts an announcement, if the newest policy's periodic limits are not the ones that were last announced. */
-export function planAnnouncement(rows: Rows): void {
-  const [newest] = listVersions(rows, undefined, 1).items;
+type Announced = Pick<PastPolicy, "version" | "document" | "storedNames">;
+
+/** Starts an announcement, if this policy's periodic limits are not the ones that were last announced. */
+export function planAnnouncement(rows: Rows, policy: Announced): void {
   const last = rows.get<Announcement>(ROW);
-  if (!newest || newest.version === last?.limits.version) return;
-  const definitions = periodicLimits(rows, newest.version);
+  const definitions = periodicLimits(policy);
   if (!definitions || JSON.stringify(definitions) === JSON.stringify(last?.limits.definitions)) return;
   const isNeeded = definitions.length > 0 && listAccounts(rows, { op: "accounts", limit: 1 }).items.length > 0;
-  const limits = { version: newest.version, definitions };
+  const limits = { version: policy.version, definitions };
   rows.put(ROW, { limits, dueAt: isNeeded ? Date.now() + DELAY_MS : undefined } satisfies Announcement);
 }
 
 /** Announces the policy in force to every account, whatever they were told before. */
-export function repeatAnnouncement(rows: Rows): void {
+export function repeatAnnouncement(rows: Rows, policy: Announced): void {
   rows.delete(ROW);
-  planAnnouncement(rows);
+  planAnnouncement(rows, policy);
 }
 
 export function nextAnnouncementAt(rows: Rows): number | undefined {
@@ -81,10 +81,9 @@ export async function announce({ transact, call, log }: Surroundings): Promise<v
 }
 
 /** Undefined for a policy that cannot be read, which no account runs under. */
-function periodicLimits(rows: Rows, version: number): Definition[] | undefined {
-  const found = findVersion(rows, version);
+function periodicLimits({ version, document, storedNames }: Announced): Definition[] | undefined {
   try {
-    const { limits } = compileAccepted(found?.document, version, found?.heritage);
+    const { limits } = compileAccepted(document, version, storedNames);
     return [...limits.values()].map(({ definition }) => definition).filter(keepsPeriods);
   } catch {
     return undefined;

@@ -1,31 +1,21 @@
-import { type Done, type Rejected, type Row, rejected } from "../../ledger/commands.ts";
-import { overloaded, type Unavailable } from "../../ledger/decision.ts";
-import { type Rows, under } from "../../ledger/rows.ts";
+import { type Rejected, type Row, rejected } from "../../ledger/commands.ts";
+import type { Rows } from "../../ledger/rows.ts";
 import type { Snapshots } from "../snapshots.ts";
+import { addTeam, findAccount, listAccounts, register } from "./accounts.ts";
 import { restoreToken } from "./admin-tokens.ts";
 import { repeatAnnouncement } from "./announcer.ts";
 import { appendAudit } from "./audit-log.ts";
-import type { Backup, DirectoryCommand, DirectoryResult, SavedPolicy } from "./commands.ts";
-import {
-  addTeam,
-  copyKey,
-  findAccount,
-  hasTeam,
-  isRotatedOut,
-  listAccounts,
-  register,
-  restoreRotatedOut,
-} from "./key-owners.ts";
-import { listOrphans, restorePolicy } from "./policy.ts";
-import { findVersion, listVersions } from "./policy-history.ts";
+import { type Backup, type DirectoryCommand, type DirectoryResult, DONE, type PolicyInForce } from "./commands.ts";
+import { copyKey, isRotatedOut, restoreRotatedOut } from "./keys.ts";
+import { migratedVersion } from "./migration.ts";
+import { policyInForce, restorePolicy, savePolicy } from "./policy.ts";
+import { DOCUMENTS, VERSIONS } from "./policy-history.ts";
 
 // The directory's part in a backup and a restore. The rows of accounts, teams and working keys are not saved. A restore
 // derives them from the objects, so that the two agree though they were saved at different instants.
 
 const RESTORE = "restore";
-const HISTORY = ["version/", "document/"];
-const SAVED = [...HISTORY, "token/", "audit/"];
-const DONE: Done = { outcome: "done" };
+const SAVED = [VERSIONS, DOCUMENTS, "token/", "audit/"];
 
 /** The row `restore`. It stays, so that the same backup is never restored twice. */
 interface Restore extends Backup {
@@ -52,15 +42,7 @@ function during<Result>(rows: Rows, backup: string, work: (restore: Restore) => 
 const isRestored = (rows: Rows, { erased }: Restore, account: string): boolean =>
   findAccount(rows, account) !== undefined || erased.includes(account);
 
-/** An account, a key or a team that was made now could take the place of one that has yet to be restored. */
-export function refuseWhileRestoring(rows: Rows, command: DirectoryCommand): Unavailable | undefined {
-  const { op } = command;
-  if ((op !== "claim" && op !== "register" && op !== "addTeam") || !underWay(rows)) return undefined;
-  if (op === "register" && findAccount(rows, command.account)) return undefined;
-  if (op === "addTeam" && hasTeam(rows, command.id)) return undefined;
-  // As overload, so that a JWT's requests do not pass uncounted meanwhile.
-  return overloaded("a restore is under way; if it broke off, run `esclusa restore` again");
-}
+export const isRestoring = (rows: Rows): boolean => underWay(rows) !== undefined;
 
 export function noteErasure(rows: Rows, account: string): void {
   const restore = underWay(rows);
@@ -74,19 +56,10 @@ export function mayBackUp(rows: Rows): DirectoryResult<"mayBackUp"> {
 
 export function saveRows(rows: Rows, snapshots: Snapshots, after: string | undefined): DirectoryResult<"save"> {
   const page = snapshots.page(after, (row) => isCopied(row) || isRotatedOut(row));
-  return after === undefined && page.outcome === "done" ? { ...page, policy: savedPolicy(rows) } : page;
+  return after === undefined && page.outcome === "done" ? { ...page, policy: savePolicy(rows) } : page;
 }
 
 const isCopied = ([key]: Row): boolean => SAVED.some((prefix) => key.startsWith(prefix));
-
-function savedPolicy(rows: Rows): SavedPolicy {
-  const [newest] = listVersions(rows, undefined, 1).items;
-  const found = newest && findVersion(rows, newest.version);
-  if (!found) throw new Error("the directory has yet to see the policy");
-  const { version, document } = found;
-  const lineage = rows.get("lineage") as SavedPolicy["lineage"];
-  return { version, document, lineage, orphans: listOrphans(rows).orphans };
-}
 
 export function beginRestore(
   rows: Rows,
@@ -103,8 +76,6 @@ export function beginRestore(
     return notEmpty("it has the account demo, which `esclusa serve` makes unless it has --origin");
   if (first) return notEmpty(`it has accounts, such as ${JSON.stringify(first.id)}`);
   if (!restorePolicy(rows, policy)) return notEmpty("another policy has been pushed to it");
-  // The backup's versions have the same numbers as this gateway's own.
-  for (const [row] of HISTORY.flatMap((prefix) => rows.list(under(prefix)))) rows.delete(row);
   rows.put(RESTORE, { ...backup, opened: 0, erased: [], next: 0 } satisfies Restore);
   if (dryRun) rows.takeChanges();
   return { ...DONE, state: "new" };
@@ -127,7 +98,7 @@ export function restoreKeys(
 ): DirectoryResult<"restoreKeys"> {
   return during(rows, backup, (restore) => {
     if (isRestored(rows, restore, account.id)) return DONE;
-    for (const key of keys) copyKey(rows, { op: "copyKey", account: account.id, key });
+    for (const key of keys) copyKey(rows, account.id, key);
     if (!isLast) return DONE;
     register(rows, account.id, account.region, account.createdAt);
     rows.put(RESTORE, { ...restore, opened: restore.opened + 1 });
@@ -154,7 +125,8 @@ export function loadRows(rows: Rows, { backup, page }: DirectoryCommand<"load">)
       if (isRotatedOut(row)) restoreRotatedOut(rows, row);
       else if (key.startsWith("audit/")) appendAudit(rows, JSON.parse(json));
       else if (key.startsWith("token/")) restoreToken(rows, key, JSON.parse(json));
-      else if (isCopied(row) && !rows.get(key)) rows.put(key, JSON.parse(json));
+      else if (isCopied(row) && !rows.get(key))
+        rows.put(key, key.startsWith(VERSIONS) ? migratedVersion(JSON.parse(json)) : JSON.parse(json));
     }
     const next = page.isLast ? undefined : page.index + 1;
     rows.put(RESTORE, { ...restore, next });
@@ -162,7 +134,7 @@ export function loadRows(rows: Rows, { backup, page }: DirectoryCommand<"load">)
   });
 }
 
-export function endRestore(rows: Rows, backup: string): DirectoryResult<"endRestore"> {
+export function endRestore(rows: Rows, { backup }: DirectoryCommand<"endRestore">): DirectoryResult<"endRestore"> {
   const known = rows.get<Restore>(RESTORE);
   if (known?.id === backup && known.isFinished) return DONE;
   return during(rows, backup, (restore) => {
@@ -171,7 +143,7 @@ export function endRestore(rows: Rows, backup: string): DirectoryResult<"endRest
     if (next !== undefined) return rejected("conflict", "The directory's rows have yet to be restored");
     rows.put(RESTORE, { ...restore, erased: [], isFinished: true });
     // An account may have been saved before it had heard of the newest policy.
-    repeatAnnouncement(rows);
+    repeatAnnouncement(rows, policyInForce(rows) as PolicyInForce);
     return DONE;
   });
 }

@@ -1,15 +1,16 @@
 import type { Done, LoadedPage, Page, Rejected, SavedPage } from "../../ledger/commands.ts";
 import type { Unavailable } from "../../ledger/decision.ts";
 import type { Key, KeyTerms } from "../../ledger/keys.ts";
+import type { StoredNames } from "../../policy/policy.ts";
+import type { Problem } from "../../policy/problems.ts";
 import type { AdminToken } from "./admin-tokens.ts";
 import type { AuditEntry } from "./audit-log.ts";
-import type { Orphaned, PolicyAnswer, PolicyCommand } from "./policy.ts";
-import type { PolicyVersion } from "./policy-history.ts";
-import type { Lineage, Loss } from "./renames.ts";
+import type { PastPolicy, PolicyVersion } from "./policy-history.ts";
+import type { Loss, Renames } from "./renames.ts";
 import type { Opening, SessionName, SessionSecret } from "./sessions.ts";
 
 export { ROLES, type Role } from "./admin-tokens.ts";
-export type { AdminToken, AuditEntry, Loss, PolicyVersion, SessionName, SessionSecret };
+export type { AdminToken, AuditEntry, Loss, PastPolicy, PolicyVersion, SessionName, SessionSecret };
 
 /** Whose a key is. The account's object has the last word on whether it still works, and on its terms. */
 export interface KeyOwner extends KeyTerms {
@@ -38,11 +39,31 @@ export interface Backup {
   accounts: number;
 }
 
+export const DONE: Done = { outcome: "done" };
+
+/** The policy as isolates get it, from the directory or from KV. `deployed` is the hash of the directory's file. */
+export type PolicyInForce = PastPolicy & { deployed?: string };
+
+/** The name of its copy in KV. */
+export const POLICY_COPY = "policy-in-force";
+
+export interface Push {
+  document: unknown;
+  /** What it may lose. */
+  drop: string[];
+  actor: string;
+  /** In a rollback, the names that the document's limits and plans were stored under. */
+  restores?: StoredNames;
+}
+
+/** What a deploy lost. A deploy cannot be refused, so it is listed until it is back or dismissed. */
+export type Orphaned = Loss & { version: number; at: number };
+
 /** The policy in force, with all that the directory knows of its limits' and plans' names. */
 export interface SavedPolicy {
   version: number;
   document: unknown;
-  lineage: Lineage;
+  renames: Renames;
   orphans: Orphaned[];
 }
 
@@ -79,14 +100,22 @@ interface Operations {
     { op: "fingerprints"; list?: string; from: number },
     Done<{ list: string; items: number[]; next: number; more: boolean }>,
   ];
-  policy: [PolicyCommand, PolicyAnswer];
+  /** `inForce` is absent if it is the one that the caller knows. */
+  policy: [{ op: "policy"; known?: Pick<PolicyVersion, "version" | "at"> }, Done<{ inForce?: PolicyInForce }>];
+  pushPolicy: [
+    { op: "pushPolicy" } & Push,
+    Done<{ inForce: PolicyInForce; replaced: number }> | { outcome: "loses"; losses: Loss[] },
+  ];
   /** What a push or a deploy of this document would lose. `hash` is the document's. */
   checkPolicy: [{ op: "checkPolicy"; document: unknown; hash: string }, Done<{ losses: Loss[]; isDeployed: boolean }>];
-  /** What deploys have lost. With `dismiss`, those of that name are first taken off the list. */
-  orphans: [{ op: "orphans"; dismiss?: string }, Done<{ orphans: Orphaned[]; dismissed: Orphaned[] }>];
+  /** What deploys have lost, and what is wrong with the deployed file. `dismiss` first takes a name off the list. */
+  orphans: [
+    { op: "orphans"; dismiss?: string },
+    Done<{ orphans: Orphaned[]; dismissed: Orphaned[]; fileProblems?: Problem[] }>,
+  ];
   versions: [{ op: "versions"; after?: string; limit: number }, Done<Page<PolicyVersion>>];
   /** With no number, the one to roll back to. */
-  version: [{ op: "version"; version?: number }, Done<{ found?: PolicyVersion & { document: unknown } }>];
+  version: [{ op: "version"; version?: number }, Done<{ found?: PastPolicy }>];
   audit: [{ op: "audit"; entry: AuditEntry }, Done];
   auditLog: [{ op: "auditLog"; account?: string; after?: string; limit: number }, Done<Page<AuditEntry>>];
   token: [{ op: "token"; sha256: string }, Done<{ token?: AdminToken }>];

@@ -1,63 +1,88 @@
 import { DurableObject } from "#runtime";
+import { Cache, KV_PATIENCE_MS } from "../../identity/cache.ts";
 import { type Command, checkProtocol, type Result } from "../../ledger/commands.ts";
 import { unavailable } from "../../ledger/decision.ts";
 import { Rows } from "../../ledger/rows.ts";
 import { checkFormat, FORMAT } from "../../ledger/store/format.ts";
 import { type LogLine, log } from "../../log/log.ts";
+import { problemText } from "../../policy/problems.ts";
 import { within } from "../../time/within.ts";
 import { callPeer, type Namespace, type Runner } from "../limiter.ts";
 import { PEER_BUDGET_MS } from "../runtime.ts";
 import { Snapshots } from "../snapshots.ts";
 import { sqliteStorage } from "../storage.ts";
-import { announce, nextAnnouncementAt, planAnnouncement } from "./announcer.ts";
+import { announce, nextAnnouncementAt } from "./announcer.ts";
 import { nextAuditSweepAt, sweepAudit } from "./audit-log.ts";
-import { refuseWhileRestoring } from "./backup.ts";
-import type { DirectoryCommand } from "./commands.ts";
-import { execute } from "./dispatch.ts";
-import { Fingerprints } from "./fingerprints.ts";
-import { nextFormSweepAt, sweepForms } from "./sent-forms.ts";
-import { nextSweepAt, sweepSessions } from "./sessions.ts";
+import { type BundledFile, readBundledFile } from "./bundled-file.ts";
+import { type DirectoryCommand, POLICY_COPY } from "./commands.ts";
+import { execute, type Memory, setsAlarm } from "./dispatch.ts";
+import { Fingerprints } from "./keys.ts";
+import { migratePolicy } from "./migration.ts";
+import { deployFile, POLICY_ROW, policyInForce } from "./policy.ts";
+import { nextSessionSweepAt, sweepSessions } from "./sessions.ts";
 
-/** These store something that the alarm must come back to. */
-const TIMED_OPS = ["openSession", "noteForm", "audit", "load", "endRestore"];
+export interface DirectoryEnv {
+  LIMITER: Namespace;
+  CACHE?: KVNamespace;
+}
 
 /**
- * The one Durable Object that owns key hashes, the list of accounts, the policy's versions, admin tokens, the audit log
- * and the console's sessions.
+ * The class of the directory, for a Worker that is bundled with this policy file.
+ *
+ * @example
+ * export class Directory extends createDirectory(policy) {}
  */
-export class Directory extends DurableObject<{ LIMITER: Namespace }> implements Runner {
-  readonly #fingerprints = new Fingerprints();
-  readonly #snapshots = new Snapshots(sqliteStorage(this.ctx.storage), () => Date.now());
+export function createDirectory(policyToml: string): new (ctx: DurableObjectState, env: DirectoryEnv) => Directory {
+  return class extends Directory {
+    constructor(ctx: DurableObjectState, env: DirectoryEnv) {
+      super(ctx, env, policyToml);
+    }
+  };
+}
+
+/**
+ * The one Durable Object that owns the policy, key hashes, the list of accounts, admin tokens, the audit log and the
+ * console's sessions.
+ */
+export class Directory extends DurableObject<DirectoryEnv> implements Runner {
+  readonly #memory: Memory = {
+    fingerprints: new Fingerprints(),
+    snapshots: new Snapshots(sqliteStorage(this.ctx.storage), () => Date.now()),
+  };
+  /** The bundled file, until `#start` has dealt with it. */
+  #file: BundledFile | undefined;
+  #hasNewPolicy = false;
+
+  constructor(ctx: DurableObjectState, env: DirectoryEnv, policyToml: string) {
+    super(ctx, env);
+    void ctx.blockConcurrencyWhile(async () => {
+      this.#file = await readBundledFile(policyToml);
+    });
+  }
 
   async run(protocol: number, batch: string): Promise<string> {
-    const commands = JSON.parse(batch) as DirectoryCommand[];
-    const results = commands.map((command) => {
+    let isAlarmStale = false;
+    const results = (JSON.parse(batch) as DirectoryCommand[]).map((command) => {
       try {
         checkProtocol(protocol);
-        return this.#transact(
-          (rows) => refuseWhileRestoring(rows, command) ?? execute(rows, this.#fingerprints, this.#snapshots, command),
-        );
+        this.#start();
+        const result = this.#transact((rows) => execute(rows, command, this.#memory));
+        isAlarmStale ||= result.outcome === "done" && setsAlarm(command);
+        return result;
       } catch (error) {
         return unavailable(error);
       }
     });
-    let setsAlarm = false;
-    for (const [index, result] of results.entries()) {
-      for (const { name, message, version } of "orphaned" in result ? (result.orphaned ?? []) : [])
-        this.#log({ event: "orphaned", name, message, policy_version: version });
-      const isNewPolicy = "isNewPolicy" in result && result.isNewPolicy === true;
-      if (isNewPolicy) this.#transact(planAnnouncement);
-      const { op } = commands[index] as DirectoryCommand;
-      setsAlarm ||= isNewPolicy || (result.outcome === "done" && TIMED_OPS.includes(op));
-    }
-    if (setsAlarm) await this.#setAlarm();
+    if (isAlarmStale || this.#hasNewPolicy) await this.#setAlarm();
+    await this.#copyNewPolicy();
     return JSON.stringify(results);
   }
 
   async alarm(): Promise<void> {
+    this.#start();
+    await this.#copyNewPolicy();
     this.#transact((rows) => {
       sweepSessions(rows);
-      sweepForms(rows);
       sweepAudit(rows);
     });
     await announce({
@@ -68,9 +93,38 @@ export class Directory extends DurableObject<{ LIMITER: Namespace }> implements 
     await this.#setAlarm();
   }
 
+  /** Puts the bundled file in force, if it is new. Outside the constructor, a failure reaches the caller with its cause. */
+  #start(): void {
+    const file = this.#file;
+    if (!file) return;
+    const { orphaned = [], problems } = this.#transact((rows) => {
+      migratePolicy(rows, file);
+      return deployFile(rows, file);
+    });
+    this.#file = undefined;
+    this.#memory.fileProblems = problems;
+    if (problems)
+      this.#log({
+        event: "error",
+        error: "the deployed policy is invalid",
+        cause: problems.map(problemText).join("; "),
+      });
+    for (const { name, message, version } of orphaned)
+      this.#log({ event: "orphaned", name, message, policy_version: version });
+  }
+
+  /** New isolates start from the copy in KV. */
+  async #copyNewPolicy(): Promise<void> {
+    if (!this.#hasNewPolicy) return;
+    this.#hasNewPolicy = false;
+    const copied = new Cache(this.env.CACHE).put(POLICY_COPY, this.#transact(policyInForce) ?? null);
+    this.ctx.waitUntil(copied);
+    await within(KV_PATIENCE_MS, copied);
+  }
+
   async #setAlarm(): Promise<void> {
     const times = this.#transact((rows) =>
-      [nextSweepAt, nextFormSweepAt, nextAuditSweepAt, nextAnnouncementAt].map((nextAt) => nextAt(rows)),
+      [nextSessionSweepAt, nextAuditSweepAt, nextAnnouncementAt].map((nextAt) => nextAt(rows)),
     );
     const at = Math.min(...times.filter((time) => time !== undefined));
     if (at < ((await this.ctx.storage.getAlarm()) ?? Infinity)) await this.ctx.storage.setAlarm(at);
@@ -94,8 +148,9 @@ export class Directory extends DurableObject<{ LIMITER: Namespace }> implements 
     const result = work(rows);
     if (rows.changed && head?.format !== FORMAT) rows.put("head", { format: FORMAT });
     const changes = rows.takeChanges();
-    this.#snapshots.keepFormer(changes);
+    this.#memory.snapshots.keepFormer(changes);
     storage.write(changes);
+    this.#hasNewPolicy ||= changes.has(POLICY_ROW);
     return result;
   }
 }

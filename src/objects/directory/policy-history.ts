@@ -1,8 +1,9 @@
 import type { Page } from "../../ledger/commands.ts";
-import { backwards, pageOf, type Rows, stamp } from "../../ledger/rows.ts";
-import type { Heritage } from "../../policy/policy.ts";
+import { backwards, pageOf, type Rows, stamp, under } from "../../ledger/rows.ts";
+import type { StoredNames } from "../../policy/policy.ts";
 
-const VERSIONS = "version/";
+export const VERSIONS = "version/";
+export const DOCUMENTS = "document/";
 const KEPT_VERSIONS = 100;
 
 export interface PolicyVersion {
@@ -11,12 +12,14 @@ export interface PolicyVersion {
   source: "file" | "pushed";
   /** The name of the token that pushed it. */
   actor?: string;
-  /** A rollback to it finds its limits and plans by this. */
-  heritage?: Heritage;
+  /** A rollback to this version finds its limits and plans by these. */
+  storedNames?: StoredNames;
 }
 
+export type PastPolicy = PolicyVersion & { document: unknown };
+
 // A document has a row of its own, so that listing versions reads none.
-const documentRow = (version: number): string => `document/${stamp(version)}`;
+const documentRow = (version: number): string => DOCUMENTS + stamp(version);
 
 export function recordVersion(rows: Rows, entry: PolicyVersion, document: unknown): void {
   rows.put(VERSIONS + stamp(entry.version), entry);
@@ -26,21 +29,27 @@ export function recordVersion(rows: Rows, entry: PolicyVersion, document: unknow
     for (const key of [row, documentRow(version)]) rows.delete(key);
 }
 
+export function clearHistory(rows: Rows): void {
+  for (const prefix of [VERSIONS, DOCUMENTS]) for (const [row] of rows.list(under(prefix))) rows.delete(row);
+}
+
 /** The newest first. */
 export function listVersions(rows: Rows, after: string | undefined, limit: number): Page<PolicyVersion> {
   return pageOf(rows.list<PolicyVersion>(backwards(VERSIONS, after, limit + 1)), VERSIONS, limit, (entry) => entry);
 }
 
-/** With no number, the newest version whose document is not the one in force. */
-export function findVersion(rows: Rows, version?: number): (PolicyVersion & { document: unknown }) | undefined {
-  const documentOf = (entry: PolicyVersion): unknown => rows.get(documentRow(entry.version));
+export function findVersion(rows: Rows, version: number): PastPolicy | undefined {
+  const entry = rows.get<PolicyVersion>(VERSIONS + stamp(version));
+  return entry && { ...entry, document: rows.get(documentRow(version)) };
+}
+
+/** The newest version whose document is not the one in force. */
+export function findPrevious(rows: Rows): PastPolicy | undefined {
+  const documentOf = ({ version }: PolicyVersion): unknown => rows.get(documentRow(version));
   const [newest, ...older] = listVersions(rows, undefined, KEPT_VERSIONS).items;
   const inForce = newest && documentOf(newest);
-  const found =
-    version === undefined
-      ? older.find((entry) => !isSamePolicy(documentOf(entry), inForce))
-      : rows.get<PolicyVersion>(VERSIONS + stamp(version));
-  return found && { ...found, document: documentOf(found) };
+  const found = older.find((entry) => !isSamePolicy(documentOf(entry), inForce));
+  return found && findVersion(rows, found.version);
 }
 
 /** The order of a table's fields does not count, since printing a policy as TOML changes it. */

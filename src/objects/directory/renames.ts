@@ -1,6 +1,6 @@
 import { KINDS } from "../../limits/kinds.ts";
 import type { LimitType } from "../../limits/rule.ts";
-import type { Heritage } from "../../policy/policy.ts";
+import type { StoredNames } from "../../policy/policy.ts";
 
 // The directory follows each limit and plan from one version of the policy to the next. Objects go on storing a renamed
 // one under its first name, so a rename moves no data, holds for isolates that still run the old policy, can be rolled
@@ -39,7 +39,7 @@ export interface Loss {
   message: string;
 }
 
-export type Lineage = Record<Part, Line[]>;
+export type Renames = Record<Part, Line[]>;
 
 interface Outline extends Pick<Line, "what" | "calendar"> {
   name: string;
@@ -48,30 +48,30 @@ interface Outline extends Pick<Line, "what" | "calendar"> {
   storedAs?: string;
 }
 
-export const NO_LINEAGE: Lineage = { limits: [], plans: [] };
+export const NO_RENAMES: Renames = { limits: [], plans: [] };
 
 /**
- * The lineage once `document` has come into force at the instant `at`, and what that loses. A rollback gives the
- * heritage that the document had before as `restores`.
+ * The renames once `document` has come into force at the instant `at`, and what that loses. In a rollback, `restores`
+ * has the names that the document's limits and plans were stored under before.
  */
 export function follow(
-  lineage: Lineage,
+  renames: Renames,
   document: unknown,
   at: number,
-  restores?: Heritage,
-): { lineage: Lineage; heritage: Heritage; losses: Loss[] } {
-  const limits = followPart("limits", lineage.limits, outlinesOf(document, "limits", restores), at);
-  const plans = followPart("plans", lineage.plans, outlinesOf(document, "plans", restores), at);
+  restores?: StoredNames,
+): { renames: Renames; storedNames: StoredNames; losses: Loss[] } {
+  const limits = followPart("limits", renames.limits, outlinesOf(document, "limits", restores), at);
+  const plans = followPart("plans", renames.plans, outlinesOf(document, "plans", restores), at);
   return {
-    lineage: { limits: limits.lines, plans: plans.lines },
-    heritage: { limits: heritageOf(limits.lines), plans: heritageOf(plans.lines) },
+    renames: { limits: limits.lines, plans: plans.lines },
+    storedNames: { limits: storedNamesOf(limits.lines), plans: storedNamesOf(plans.lines) },
     losses: [...limits.losses, ...plans.losses],
   };
 }
 
 /** Whether what was lost is in force again, as it was. */
-export function isBack(lineage: Lineage, { part, storedAs, what }: Loss): boolean {
-  return lineage[part].some((line) => line.inForce && line.storedAs.includes(storedAs) && line.what === what);
+export function isBack(renames: Renames, { part, storedAs, what }: Loss): boolean {
+  return renames[part].some((line) => line.inForce && line.storedAs.includes(storedAs) && line.what === what);
 }
 
 /** For each outline, the known lines that it continues. They are taken out of `free`. */
@@ -165,7 +165,7 @@ function lostWith(what: string): string {
 }
 
 /** It names only what differs from a new limit or plan. */
-function heritageOf(lines: Line[]): Heritage[Part] {
+function storedNamesOf(lines: Line[]): StoredNames[Part] {
   const entries = lines.flatMap(({ names, storedAs, inForce, calendarSince }) => {
     const name = names.at(-1) as string;
     const isPlain = storedAs.length === 1 && storedAs[0] === name;
@@ -175,8 +175,8 @@ function heritageOf(lines: Line[]): Heritage[Part] {
   return Object.fromEntries(entries);
 }
 
-/** The document need not be valid: a push must be able to replace a file that cannot be compiled. */
-function outlinesOf(document: unknown, part: Part, restores: Heritage | undefined): Outline[] {
+/** The document need not be valid, since an earlier release may have put an invalid file in force. */
+function outlinesOf(document: unknown, part: Part, restores: StoredNames | undefined): Outline[] {
   return Object.entries(Object(Object(document)[part])).map(([name, data]) => {
     const { was, type, unit, per, period, time_zone: timeZone = "" } = Object(data);
     const former = [was].flat().filter((each): each is string => typeof each === "string");

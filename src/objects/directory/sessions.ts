@@ -1,11 +1,15 @@
 import type { Done } from "../../ledger/commands.ts";
-import { type Rows, under } from "../../ledger/rows.ts";
+import { type Rows, stamp, stampOf, under } from "../../ledger/rows.ts";
+import { type DirectoryCommand, type DirectoryResult, DONE } from "./commands.ts";
+
+// The console's sessions, and the forms that must work only once. A form's row expires with its session.
 
 const HOUR_MS = 3_600_000;
 const LIFETIME_MS = 8 * HOUR_MS;
 const MAX_SIGN_INS_PER_HOUR = 60;
 const SWEEP_ROWS = 256;
-const PREFIX = "session/";
+const SESSIONS = "session/";
+const FORMS = "form/";
 
 /** What seals the console's cookies. */
 export interface SessionSecret {
@@ -33,7 +37,7 @@ const endOfHour = (at: number): number => (Math.floor(at / HOUR_MS) + 1) * HOUR_
 
 /** The key starts with a time by which all of the row's sessions are over, so expired rows come first. */
 function rowKey({ holder, expiresAt }: SessionName): string {
-  return `${PREFIX}${new Date(endOfHour(expiresAt)).toISOString()}/${holder}`;
+  return `${SESSIONS}${new Date(endOfHour(expiresAt)).toISOString()}/${holder}`;
 }
 
 const expiryOf = (key: string): number => Date.parse(key.split("/")[1] as string);
@@ -55,7 +59,7 @@ export function replaceSecret(rows: Rows): SessionSecret {
 }
 
 /** Only signing in is rationed. A session closes once, so that bounds the writes of signing out too. */
-export function openSession(rows: Rows, holder: string): Opening {
+export function openSession(rows: Rows, { holder }: DirectoryCommand<"openSession">): Opening {
   const now = Date.now();
   const session: SessionName = { holder, id: randomHex(12), expiresAt: now + LIFETIME_MS };
   const { signIns, open } = rows.get<SessionRow>(rowKey(session)) ?? { signIns: 0, open: [] };
@@ -69,21 +73,30 @@ export function isSessionOpen(rows: Rows, session: SessionName, secretId: string
   return readSecret(rows)?.id === secretId && Boolean(rows.get<SessionRow>(rowKey(session))?.open.includes(session.id));
 }
 
-export function closeSession(rows: Rows, session: SessionName): void {
+export function closeSession(rows: Rows, { session }: DirectoryCommand<"closeSession">): Done {
   const row = rows.get<SessionRow>(rowKey(session));
-  if (!row?.open.includes(session.id)) return;
-  rows.put(rowKey(session), { ...row, open: row.open.filter((id) => id !== session.id) } satisfies SessionRow);
+  if (row?.open.includes(session.id))
+    rows.put(rowKey(session), { ...row, open: row.open.filter((id) => id !== session.id) } satisfies SessionRow);
+  return DONE;
 }
 
-/** Deletes a bounded number of expired rows. */
+export function noteForm(rows: Rows, { id, expiresAt }: DirectoryCommand<"noteForm">): DirectoryResult<"noteForm"> {
+  const row = `${FORMS}${stamp(expiresAt)}/${id}`;
+  const isRepeat = rows.get(row) !== undefined;
+  if (!isRepeat) rows.put(row, true);
+  return { outcome: "done", isRepeat };
+}
+
+/** Deletes a bounded number of expired sessions and forms. */
 export function sweepSessions(rows: Rows): void {
-  for (const [key] of rows.list(under(PREFIX, undefined, SWEEP_ROWS))) {
-    if (expiryOf(key) <= Date.now()) rows.delete(key);
-  }
+  const sessions = rows.list(under(SESSIONS, undefined, SWEEP_ROWS)).filter(([key]) => expiryOf(key) <= Date.now());
+  const forms = rows.list({ start: FORMS, end: FORMS + stamp(Date.now() + 1), limit: SWEEP_ROWS });
+  for (const [key] of [...sessions, ...forms]) rows.delete(key);
 }
 
-/** When the first row expires; undefined if there is none. */
-export function nextSweepAt(rows: Rows): number | undefined {
-  const [first] = rows.list(under(PREFIX, undefined, 1));
-  return first && expiryOf(first[0]);
+/** When the first session or form expires; `Infinity` if there is none. */
+export function nextSessionSweepAt(rows: Rows): number {
+  const [session] = rows.list(under(SESSIONS, undefined, 1));
+  const [form] = rows.list(under(FORMS, undefined, 1));
+  return Math.min(session ? expiryOf(session[0]) : Infinity, form ? stampOf(form[0], FORMS) : Infinity);
 }

@@ -1,58 +1,19 @@
-import { type Done, type Page, type Row, rejected } from "../../ledger/commands.ts";
-import { hashesOf, termsOf } from "../../ledger/keys.ts";
-import { pageOf, type Rows, under } from "../../ledger/rows.ts";
-import type { DirectoryCommand, DirectoryResult, KeyOwner, ListedAccount } from "./commands.ts";
+import { type Done, type Row, rejected } from "../../ledger/commands.ts";
+import { hashesOf, type Key, termsOf } from "../../ledger/keys.ts";
+import { type Rows, under } from "../../ledger/rows.ts";
+import { addTeam, findAccount, register } from "./accounts.ts";
+import { type DirectoryCommand, type DirectoryResult, DONE, fingerprintOf, type KeyOwner } from "./commands.ts";
 
-// The directory's lists of accounts and teams, and of whose each key is.
+// Whose each key is, and the fingerprints by which an isolate tells an unknown key with no call.
 
 type KeyRow = KeyOwner & { revoked?: boolean; rotated?: true };
 
 // Encoded, so that no account's rows lie under another's prefix.
 const ownedBy = (account: string): string => `owned/${encodeURIComponent(account)}/`;
 
-export function lookUp(rows: Rows, sha256: string): DirectoryResult<"lookup"> {
+export function lookUp(rows: Rows, { sha256 }: DirectoryCommand<"lookup">): DirectoryResult<"lookup"> {
   const { revoked, rotated: _, ...owner } = rows.get<KeyRow>(`key/${sha256}`) ?? {};
   return { outcome: "done", owner: "account" in owner ? (owner as KeyOwner) : undefined, revoked };
-}
-
-export function findAccount(rows: Rows, id: string): ListedAccount | undefined {
-  return rows.get<ListedAccount>(`account/${id}`);
-}
-
-/** Lists the account, if it is new. */
-export function register(
-  rows: Rows,
-  id: string,
-  region?: DurableObjectLocationHint,
-  createdAt: number = Date.now(),
-): ListedAccount {
-  const known = findAccount(rows, id);
-  const account = known ?? { id, createdAt, region };
-  if (!known) rows.put(`account/${id}`, account);
-  return account;
-}
-
-export function hasTeam(rows: Rows, id: string): boolean {
-  return rows.get(`team/${id}`) !== undefined;
-}
-
-export function addTeam(rows: Rows, id: string): void {
-  if (!hasTeam(rows, id)) rows.put(`team/${id}`, id);
-}
-
-export function listTeams(rows: Rows, { after, limit }: DirectoryCommand<"teams">): DirectoryResult<"teams"> {
-  const found = rows.list<string>(under("team/", after, limit + 1));
-  return { outcome: "done", ...pageOf(found, "team/", limit, (id) => id) };
-}
-
-export function listAccounts(
-  rows: Rows,
-  { prefix = "", after, limit }: DirectoryCommand<"accounts">,
-): Done<Page<ListedAccount>> {
-  const range = under("account/", after, limit + 1);
-  if (after === undefined) range.start += prefix;
-  const found = rows.list<ListedAccount>(range).filter(([, { id }]) => id.startsWith(prefix));
-  return { outcome: "done", ...pageOf(found, "account/", limit, (account) => account) };
 }
 
 export function claim(
@@ -67,13 +28,14 @@ export function claim(
   return { outcome: "done", key: (known ?? owner).key, rotated: known?.rotated, account };
 }
 
-export function unclaim(rows: Rows, { sha256, account }: DirectoryCommand<"unclaim">): void {
+export function unclaim(rows: Rows, { sha256, account }: DirectoryCommand<"unclaim">): Done {
   rows.delete(`key/${sha256}`);
   rows.delete(ownedBy(account) + sha256);
+  return DONE;
 }
 
 /** A secret's row stays when it is revoked or rotated out, so that importing it again cannot bring it back. */
-export function copyKey(rows: Rows, { account, key }: DirectoryCommand<"copyKey">): void {
+export function copyKey(rows: Rows, account: string, key: Key): void {
   if (key.team !== undefined) addTeam(rows, key.team);
   for (const sha256 of hashesOf(key)) {
     const known = rows.get<KeyRow>(`key/${sha256}`);
@@ -106,4 +68,47 @@ export function forget(rows: Rows, { id, limit }: DirectoryCommand<"forget">): D
 function put(rows: Rows, sha256: string, row: KeyRow): void {
   rows.put(`key/${sha256}`, row);
   rows.put(ownedBy(row.account) + sha256, sha256);
+}
+
+const ROWS_PER_STEP = 5000;
+const ITEMS_PER_PAGE = 20_000;
+
+/**
+ * The fingerprints of the directory's keys, for isolates' key filters. The list lives in memory and
+ * only grows, so an isolate that has read it once asks for what came after.
+ */
+export class Fingerprints {
+  /** Tells this list from one that the object had before it restarted. */
+  readonly #list = crypto.randomUUID();
+  #items: number[] | undefined;
+  /** The last stored hash that was read. */
+  #after: string | undefined;
+  #complete = false;
+
+  add(sha256: string): void {
+    this.#items?.push(fingerprintOf(sha256));
+  }
+
+  /** Call it before the keys are stored. */
+  addNew(rows: Rows, keys: Key[]): void {
+    for (const sha256 of keys.flatMap(hashesOf)) if (!rows.get(`key/${sha256}`)) this.add(sha256);
+  }
+
+  page(rows: Rows, command: DirectoryCommand<"fingerprints">): DirectoryResult<"fingerprints"> {
+    this.#items ??= [];
+    const from = command.list === this.#list ? command.from : 0;
+    if (!this.#complete && from === this.#items.length) this.#loadStep(rows);
+    const items = this.#items.slice(from, from + ITEMS_PER_PAGE);
+    const next = from + items.length;
+    return { outcome: "done", list: this.#list, items, next, more: !this.#complete || next < this.#items.length };
+  }
+
+  #loadStep(rows: Rows): void {
+    const stored = rows.list<{ revoked?: boolean }>(under("key/", this.#after, ROWS_PER_STEP));
+    for (const [row, { revoked }] of stored) {
+      this.#after = row.slice("key/".length);
+      if (!revoked) this.add(this.#after);
+    }
+    this.#complete = stored.length < ROWS_PER_STEP;
+  }
 }

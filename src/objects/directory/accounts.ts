@@ -1,5 +1,48 @@
-import { type Rows, under } from "../../ledger/rows.ts";
+import type { Done, Page } from "../../ledger/commands.ts";
+import { pageOf, type Rows, under } from "../../ledger/rows.ts";
 import type { DirectoryCommand, DirectoryResult, KeyOwner, ListedAccount, Match, MatchKind } from "./commands.ts";
+
+// The directory's lists of accounts and teams, and the search of their ids and of keys' ids.
+
+export function findAccount(rows: Rows, id: string): ListedAccount | undefined {
+  return rows.get<ListedAccount>(`account/${id}`);
+}
+
+/** Lists the account, if it is new. */
+export function register(
+  rows: Rows,
+  id: string,
+  region?: DurableObjectLocationHint,
+  createdAt: number = Date.now(),
+): ListedAccount {
+  const known = findAccount(rows, id);
+  const account = known ?? { id, createdAt, region };
+  if (!known) rows.put(`account/${id}`, account);
+  return account;
+}
+
+export function hasTeam(rows: Rows, id: string): boolean {
+  return rows.get(`team/${id}`) !== undefined;
+}
+
+export function addTeam(rows: Rows, id: string): void {
+  if (!hasTeam(rows, id)) rows.put(`team/${id}`, id);
+}
+
+export function listTeams(rows: Rows, { after, limit }: DirectoryCommand<"teams">): DirectoryResult<"teams"> {
+  const found = rows.list<string>(under("team/", after, limit + 1));
+  return { outcome: "done", ...pageOf(found, "team/", limit, (id) => id) };
+}
+
+export function listAccounts(
+  rows: Rows,
+  { prefix = "", after, limit }: DirectoryCommand<"accounts">,
+): Done<Page<ListedAccount>> {
+  const range = under("account/", after, limit + 1);
+  if (after === undefined) range.start += prefix;
+  const found = rows.list<ListedAccount>(range).filter(([, { id }]) => id.startsWith(prefix));
+  return { outcome: "done", ...pageOf(found, "account/", limit, (account) => account) };
+}
 
 /** Every key's look-up waits while the directory scans, so one command reads only this many rows. */
 const ROWS_PER_STEP = 2000;
