@@ -1,4 +1,5 @@
 import { HEAD_LINES, type Line } from "./lines.ts";
+import { type Split, splitRow } from "./split.ts";
 
 const SEPARATORS = [",", ";", "\t", "|"];
 /** How many lines a quoted cell may span. */
@@ -30,8 +31,8 @@ export function columnName(text: string): string {
 }
 
 /**
- * The rows of a CSV or TSV file. It works line by line, unlike a CSV library, so that a line cut short
- * inside quotes spoils that line alone and does not swallow the ones after it.
+ * The rows of a CSV or TSV file. Each row is split alone, so that a line cut short inside quotes spoils that line and
+ * does not swallow the ones after it.
  */
 export class Table {
   readonly separator: string;
@@ -39,9 +40,10 @@ export class Table {
   readonly #names: string[];
   readonly #score: HeaderSigns["score"];
   readonly #required: number[];
-  readonly #quoted: RegExp;
   /** The lines of a row whose quoted cell is still open. */
   #open: Line[] = [];
+  /** How many cells those lines have begun. */
+  #openCells = 0;
   /** A line under the header that is a second header if a row follows it, and otherwise a title or a footer. */
   #maybeHeader?: Row;
 
@@ -53,13 +55,17 @@ export class Table {
     let best: Table | undefined;
     let bestScore = 0;
     const lines = head.slice(0, HEAD_LINES);
-    for (const [index, line] of lines.entries()) {
-      for (const separator of SEPARATORS) {
-        const table = new Table(line, separator, signs);
+    const splits = SEPARATORS.map((separator) => ({
+      separator,
+      rows: lines.map(({ number, text }): Row => ({ line: number, cells: splitRow(text, separator).cells })),
+    }));
+    for (const index of lines.keys()) {
+      for (const { separator, rows } of splits) {
+        const table = new Table(rows[index] as Row, separator, signs);
         const known = signs.score(table.#names);
         if (known === 0) continue;
         // A title may have as many known names as the header, but its time or key column has no values.
-        const hasValues = lines.slice(index + 1).some(({ text }) => table.#hasValue(table.#split(text).cells));
+        const hasValues = rows.slice(index + 1).some(({ cells }) => table.#hasValue(cells));
         const value = known * 1e6 + (hasValues ? 1e5 : 0) + table.#names.filter(Boolean).length;
         if (value > bestScore) [best, bestScore] = [table, value];
       }
@@ -68,11 +74,10 @@ export class Table {
     return best;
   }
 
-  private constructor({ number, text }: Line, separator: string, { score, required }: HeaderSigns) {
+  private constructor(header: Row, separator: string, { score, required }: HeaderSigns) {
     this.separator = separator;
     this.#score = score;
-    this.#quoted = new RegExp(` *"([^"]*(?:""[^"]*)*)(" *(?=[${separator}]|$)|$)`, "y");
-    this.header = { line: number, cells: this.#split(text).cells };
+    this.header = header;
     this.#names = this.header.cells.map(columnName);
     this.#required = this.#names.flatMap((name, index) => (required.includes(name) ? [index] : []));
   }
@@ -107,17 +112,19 @@ export class Table {
     if (open.length === 0) {
       const { cells, state } = this.#split(line.text);
       if (line.cut) this.#add(rows, line, cells, "is too long");
-      else if (state === "open") open.push(line);
+      else if (state === "open") [this.#open, this.#openCells] = [[line], cells.length];
       else this.#add(rows, line, cells, state === "broken" ? "has a misplaced quote" : undefined);
       return;
     }
     open.push(line);
-    const row = line.text.includes('"') ? this.#split(open.map(({ text }) => text).join("\n")) : undefined;
-    const tooWide = row !== undefined && row.cells.length > this.header.cells.length;
-    if (row?.state === "whole") {
+    // The line is read as the rest of a quoted cell, so that the lines before it are not read again.
+    const { cells, state } = this.#split(`"${line.text}`);
+    this.#openCells += cells.length - 1;
+    const isTooLarge = this.#openCells > this.header.cells.length || line.cut || open.length > MAX_ROW_LINES;
+    if (state === "whole") {
       this.#open = [];
-      this.#add(rows, open[0] as Line, row.cells);
-    } else if (row?.state === "broken" || tooWide || line.cut || open.length > MAX_ROW_LINES) this.#giveUp(rows);
+      this.#add(rows, open[0] as Line, this.#split(open.map(({ text }) => text).join("\n")).cells);
+    } else if (state === "broken" || isTooLarge) this.#giveUp(rows);
   }
 
   #giveUp(rows: Row[]): void {
@@ -167,27 +174,8 @@ export class Table {
     if (other) throw twoTables(other.number, this.header.line);
   }
 
-  #split(text: string): { cells: string[]; state: "whole" | "open" | "broken" } {
-    const cells: string[] = [];
-    let state: "whole" | "open" | "broken" = "whole";
-    const hasQuotes = text.includes('"');
-    for (let start = 0; start <= text.length; start++) {
-      this.#quoted.lastIndex = start;
-      const quoted = hasQuotes ? this.#quoted.exec(text) : null;
-      if (quoted) {
-        cells.push((quoted[1] as string).replaceAll('""', '"').trim());
-        if (quoted[2] === "" && state === "whole") state = "open";
-        start = this.#quoted.lastIndex;
-        continue;
-      }
-      const found = text.indexOf(this.separator, start);
-      const end = found < 0 ? text.length : found;
-      const cell = text.slice(start, end).trim();
-      if (cell.startsWith('"')) state = "broken";
-      cells.push(cell);
-      start = end;
-    }
-    return { cells, state };
+  #split(text: string): Split {
+    return splitRow(text, this.separator);
   }
 }
 
