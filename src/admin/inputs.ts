@@ -6,6 +6,10 @@ import { ROLES } from "../objects/directory/commands.ts";
 import { byName, duration, expecting, list, matching, name, oneOf, table, whole } from "../policy/fields.ts";
 import { numbers, REGIONS, scopes } from "../policy/schema.ts";
 
+/** Gives a field the words that the OpenAPI document and a command's help show for it. */
+const described = <Schema extends z.ZodMiniType>(schema: Schema, words: string): Schema =>
+  schema.check(z.describe(words));
+
 export const id = z.string(expecting(ID_RULE)).check(z.refine(isId, expecting(ID_RULE)));
 
 const INSTANT = 'a time such as "2027-01-31T00:00:00Z", or milliseconds since 1970';
@@ -23,7 +27,7 @@ const override = table({
   burst: z.nullish(numbers.burst),
   overage: z.nullish(numbers.overage),
   until: z.nullish(instant),
-}).register(z.globalRegistry, { description: "Sets the numbers that it names, and null removes one." });
+}).check(z.describe("a change sets the numbers that it names, and null removes one"));
 export const overrides = z.optional(byName(z.nullable(override)));
 // The messages of these two schemas never quote the input, which may be a live key.
 const key = z
@@ -68,7 +72,12 @@ export const newKey = table({
   account: z.optional(table({ plan, billing_day: billingDay, used: z.optional(used) })),
 });
 export const keyPatch = table({ ...keyTerms, team: z.optional(z.nullable(id)), overrides });
-export const rotation = table({ grace: z.optional(duration("0s", "365d")) });
+export const rotation = table({
+  grace: described(
+    z.prefault(duration("0s", "365d"), "1h"),
+    "how long the old secret goes on working, from 0s to 365d",
+  ),
+});
 export const accountPatch = table({
   plan,
   plan_until: z.optional(z.nullable(instant)),
@@ -82,7 +91,11 @@ export const reset = table({
   limits: z.optional(z.union([list(name), used], expecting("a list of limit names, or their usage by name"))),
   key: z.optional(id),
 });
-export const deposit = table({ id, amount: whole(-MAX_AMOUNT), limit: z.optional(name) });
+export const deposit = table({
+  id: described(id, "such as an invoice's number; each id counts once"),
+  amount: described(whole(-MAX_AMOUNT), "in the smallest unit; a negative one takes back"),
+  limit: described(z.optional(name), "a balance, quota or spend limit (default: the only balance)"),
+});
 export const settlement = table({
   kind: z.optional(name),
   id: z.optional(id),
@@ -107,10 +120,17 @@ export const usageQuery = table({
   // Every day that is kept fits in one page.
   limit: pageSize(MAX_PAGE_SIZE),
 });
-export const eventQuery = table({ account: z.optional(id), id: z.optional(id), ...paging });
+export const eventQuery = table({
+  account: described(z.optional(id), "only this account's events"),
+  id: described(z.optional(id), "only this event"),
+  ...paging,
+});
 export const refusalQuery = table({ key: z.optional(id) });
 export const auditQuery = table({ account: z.optional(id), ...paging });
-export const newToken = table({ name: id, role: oneOf(ROLES) });
+export const newToken = table({
+  name: described(id, "what the audit log calls the token's holder"),
+  role: described(oneOf(ROLES), "what it may do"),
+});
 export const version = numeral(1);
 const names = z.pipe(
   z.string(),
@@ -118,7 +138,11 @@ const names = z.pipe(
 );
 export const dropQuery = table({ drop: z.optional(names) });
 export const rollback = table({ version: whole(1), drop: z.optional(list(name)) });
-export const accountSearch = table({ ...paging, prefix: z.optional(z.string()), sha256: z.optional(sha256) });
+export const accountSearch = table({
+  ...paging,
+  prefix: described(z.optional(z.string()), "only ids that start so"),
+  sha256: described(z.optional(sha256), "only the account whose key has this hash"),
+});
 export const search = table({
   text: matching(/^.{1,1024}$/s, "1 to 1,024 characters of an id"),
   kind: z.optional(oneOf(["account", "team", "key"])),

@@ -12,8 +12,6 @@ import type { Change } from "./operator.ts";
 import { showKey, showKeySettings } from "./show.ts";
 import type * as views from "./views.ts";
 
-const DEFAULT_GRACE_MS = 3_600_000;
-
 /** `created` is false if the key was there already. */
 type Made = views.MadeKey & { created: boolean };
 
@@ -115,7 +113,7 @@ export function revokeKey(backend: Backend, account: string, id: string): Promis
 /** Gives a key a new secret. It keeps its id, and so its usage, caps and history. */
 export function rotateKey(backend: Backend, account: string, id: string, input: inputs.Rotation = {}): Promise<Made> {
   return backend.operator.change("key.rotate", account, async () => {
-    const { grace: graceMs = DEFAULT_GRACE_MS } = parse(inputs.rotation, input);
+    const { grace: graceMs } = parse(inputs.rotation, input);
     const key = newSecret(KEY_PREFIX);
     const sha256 = await hashOf(key);
     const { before, after } = await change(backend, account, id, { rotate: { sha256, graceMs } });

@@ -1,5 +1,5 @@
 import * as z from "zod/mini";
-import { ENDPOINTS, type Described as Endpoint, OWN_ENDPOINTS, takesPolicy } from "./endpoints.ts";
+import { ENDPOINTS, type Endpoint, OWN_ENDPOINTS, parametersOf, takesPolicy } from "./endpoints.ts";
 import { rolesFor } from "./operator.ts";
 import * as views from "./views.ts";
 
@@ -13,7 +13,7 @@ const OPEN_ENDPOINTS: Described[] = [
     answer: views.status,
     security: [],
   },
-  ...OWN_ENDPOINTS.map(({ run: _, ...own }): Described => ({ ...own, method: "GET", security: [{ apiKey: [] }] })),
+  ...Object.values(OWN_ENDPOINTS).map((own): Described => ({ ...own, security: [{ apiKey: [] }] })),
 ];
 
 function jsonSchema(schema: z.core.$ZodType, io: "input" | "output"): object {
@@ -34,12 +34,7 @@ function operation(endpoint: Described): object {
     description: action && `It needs the role ${rolesFor(action)}.`,
     security: security ?? [{ adminToken: [] }, ...(settles ? [{ settleToken: [] }] : [])],
     parameters: [
-      ...[...path.matchAll(/:(\w+)/g)].map(([, name]) => ({
-        name,
-        in: "path",
-        required: true,
-        schema: { type: "string" },
-      })),
+      ...parametersOf(endpoint).map((name) => ({ name, in: "path", required: true, schema: { type: "string" } })),
       ...Object.entries(query?.shape ?? {}).map(([name, schema]) => ({
         name,
         in: "query",
@@ -63,7 +58,7 @@ function operation(endpoint: Described): object {
 /** The gateway's own API, described from the schemas that check its input. */
 export function openApiDocument(): object {
   const paths: Record<string, Record<string, object>> = {};
-  for (const endpoint of [...ENDPOINTS, ...OPEN_ENDPOINTS]) {
+  for (const endpoint of [...Object.values(ENDPOINTS), ...OPEN_ENDPOINTS]) {
     const path = endpoint.path.replace(/:(\w+)/g, "{$1}");
     paths[path] = { ...paths[path], [endpoint.method.toLowerCase()]: operation(endpoint) };
   }

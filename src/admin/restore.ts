@@ -46,7 +46,7 @@ async function policyOf(text: string): Promise<SavedPolicy> {
 }
 
 /** Throws a 409 if a restore would have to overwrite one of these objects. */
-export async function checkObjects(backend: Backend, backup: string, input: inputs.ObjectCheck): Promise<object> {
+export async function checkObjects(backend: Backend, backup: string, input: inputs.ObjectCheck): Promise<views.Done> {
   backend.operator.allow("backup.restore");
   const { objects } = parse(inputs.objectCheck, input);
   await Promise.all(

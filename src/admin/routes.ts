@@ -4,7 +4,8 @@ import { bearer, credentialOf } from "../identity/credential.ts";
 import { isDeeper, MAX_POLICY_BYTES, type PolicyFormat, parsePolicy } from "../policy/text.ts";
 import { Authenticator, type Secrets } from "./authenticator.ts";
 import type { Backend, PolicyControl } from "./backend.ts";
-import { type Call, ENDPOINTS, type Endpoint, OWN_ENDPOINTS, takesPolicy } from "./endpoints.ts";
+import { perform } from "./dispatch.ts";
+import { ENDPOINTS, type Endpoint, OWN_ENDPOINTS, parametersOf, takesPolicy } from "./endpoints.ts";
 import { AdminError } from "./error.ts";
 import type { Operator } from "./operator.ts";
 import { withProblems } from "./policy.ts";
@@ -33,8 +34,8 @@ const authenticator = new Authenticator({ freeRepeats: true });
 export function adminRoutes<E extends Env>(options: RouteOptions<E>): Hono<E> {
   const app = new Hono<E>().onError(errorAnswer);
   const operators = new WeakMap<Context, Operator>();
-  for (const endpoint of ENDPOINTS) {
-    if ((endpoint.gatewayOnly || endpoint.control) && !options.control) continue;
+  for (const [name, endpoint] of Object.entries<Endpoint>(ENDPOINTS)) {
+    if (endpoint.gatewayOnly && !options.control) continue;
     const maxSize = endpoint.maxBodyBytes ?? (takesPolicy(endpoint) ? MAX_POLICY_BYTES : MAX_BODY_BYTES);
     app.on(
       endpoint.method,
@@ -49,11 +50,11 @@ export function adminRoutes<E extends Env>(options: RouteOptions<E>): Hono<E> {
         onError: (c) => errorAnswer(new AdminError(413, `The body is larger than ${maxSize} bytes`), c),
       }),
       async (c) => {
-        const call = { ...c.req.param(), query: c.req.query(), input: await inputOf(c, endpoint) } as Call;
+        const args = [...pathValues(c, endpoint), await inputOf(c, endpoint), c.req.query()];
         const operator = operators.get(c) as Operator;
-        const { created, ...answer }: { created?: boolean } = await (endpoint.control
-          ? endpoint.control(options.control?.(c as Context, operator) as PolicyControl, call)
-          : runWithPolicy(c as Context, options, operator, endpoint, call));
+        const { created, ...answer }: { created?: boolean } = await (endpoint.controlsPolicy
+          ? perform(name, options.control?.(c as Context, operator) as PolicyControl, args)
+          : runWithPolicy(c as Context, options, operator, endpoint, (backend) => perform(name, backend, args)));
         return c.json(answer, created ? 201 : 200);
       },
     );
@@ -64,13 +65,13 @@ export function adminRoutes<E extends Env>(options: RouteOptions<E>): Hono<E> {
 /** The calls that customers make with their own key. */
 export function ownRoutes<E extends Env>(backendOf: (c: Context<E>) => Promise<Backend>): Hono<E> {
   const app = new Hono<E>().onError(errorAnswer);
-  for (const endpoint of OWN_ENDPOINTS) {
+  for (const [name, endpoint] of Object.entries<Endpoint>(OWN_ENDPOINTS)) {
     app.get(endpoint.path, async (c) => {
       const backend = await backendOf(c as Context);
       const { identity } = backend.policy;
       const holder = { request: c.req.raw, credential: credentialOf(c.req.raw, identity) };
-      const input = Object.fromEntries(Object.entries(c.req.query()).filter(([name]) => name !== identity.query));
-      return c.json(await endpoint.run(backend, holder, { ...c.req.param(), input } as Call));
+      const query = Object.fromEntries(Object.entries(c.req.query()).filter(([field]) => field !== identity.query));
+      return c.json(await perform(name, backend, [holder, ...pathValues(c, endpoint), endpoint.query && query]));
     });
   }
   return app;
@@ -84,18 +85,18 @@ async function runWithPolicy<E extends Env>(
   c: Context<E>,
   options: RouteOptions<E>,
   operator: Operator,
-  { frequent, run }: Endpoint & { control?: undefined },
-  call: Call,
+  { frequent }: Endpoint,
+  run: (backend: Backend) => Promise<object>,
 ): Promise<object> {
-  if (!frequent || !options.cachedBackend) return run(await options.backend(c, operator), call);
+  if (!frequent || !options.cachedBackend) return run(await options.backend(c, operator));
   const cached = await options.cachedBackend(c, operator);
   try {
-    return await run(cached, call);
+    return await run(cached);
   } catch (error) {
     if (!(error instanceof AdminError && (error.status === 400 || error.status === 404))) throw error;
     const newest = await options.backend(c, operator);
     if (newest.policy.version === cached.policy.version) throw error;
-    return run(newest, call);
+    return run(newest);
   }
 }
 
@@ -125,6 +126,10 @@ async function authenticate<E extends Env>(
     401,
     admin ? "Send the admin token as `Authorization: Bearer`" : "The admin API is closed, since no admin token is set",
   );
+}
+
+function pathValues(c: Context, endpoint: Endpoint): unknown[] {
+  return parametersOf(endpoint).map((name) => c.req.param(name));
 }
 
 function formatOf(c: Context): PolicyFormat {

@@ -339,4 +339,5 @@ export type TeamIds = z.infer<typeof teamIds>;
 export type SavedPage = z.infer<typeof savedPage>;
 export type Restore = z.infer<typeof restore>;
 export type LoadedPage = z.infer<typeof loadedPage>;
+export type Done = z.infer<typeof done>;
 export type Step = z.infer<typeof step>;

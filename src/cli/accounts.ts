@@ -1,8 +1,7 @@
 import { text } from "node:stream/consumers";
 import { Command, Option } from "commander";
-import { MAX_PAGE_SIZE } from "../admin/inputs.ts";
 import { periodEndsOf } from "../admin/period-ends.ts";
-import type { Account, Accounts, Matches } from "../admin/views.ts";
+import type { Account, Accounts, Matches, Request, Settlement } from "../admin/views.ts";
 import { hashOf } from "../identity/credential.ts";
 import { type AdminClient, path } from "./admin-client.ts";
 import {
@@ -13,14 +12,15 @@ import {
   type OverrideOptions,
   orNull,
   overridesOf,
+  type Pairs,
   PERIOD_END,
+  pairs,
+  positive,
   withOverrides,
 } from "./arguments.ts";
-import { addHistoryCommands } from "./history.ts";
-import { addMoneyCommands } from "./money.ts";
 import { columns } from "./output.ts";
-import { remote } from "./remote.ts";
-import { showAccount } from "./views.ts";
+import { type Outcome, remote } from "./remote.ts";
+import { accountLines, costText, moreLines } from "./views.ts";
 
 interface UpdateOptions extends OverrideOptions {
   plan?: string | false;
@@ -31,16 +31,13 @@ interface UpdateOptions extends OverrideOptions {
   billingDay?: number;
 }
 
-export const accounts: Command = new Command("accounts").description("see and change accounts, their usage and funds");
+const SETTLED: Record<Settlement["status"], string> = {
+  settled: "Settled",
+  waiting: "No hold has this id yet; the settlement waits for one",
+  repeated: "It was settled at this cost already",
+};
 
-remote(
-  accounts.command("list").description("list accounts by id").option("--prefix <text>", "only ids that start so"),
-  async (client, { prefix }: { prefix?: string }) => {
-    const all = await client.accounts(prefix);
-    const rows = all.map(({ id, created_at, region }) => [id, created_at, region ?? ""]);
-    return { data: { accounts: all }, lines: columns([["Account", "Made", "Region"], ...rows]) };
-  },
-);
+export const accounts: Command = new Command("accounts").description("see and change accounts, their usage and funds");
 
 remote(
   accounts
@@ -48,17 +45,15 @@ remote(
     .description("find accounts by a part of their id, whatever its case, accents and spaces")
     .addOption(new Option("--kind <kind>", "what to look for").choices(["account", "team", "key"]).default("account")),
   async (client, { kind }: { kind: string }, sought: string) => {
-    const query = new URLSearchParams({ text: sought, kind, limit: String(MAX_PAGE_SIZE) });
     const matches: Matches["items"] = [];
-    let page: Matches;
-    do {
-      page = await client.call<Matches>("GET", `/search?${query}`);
+    let stoppedEarly: boolean | undefined;
+    for await (const page of client.pages<Matches>("GET", "/search", { text: sought, kind })) {
       matches.push(...page.items);
-      query.set("after", page.next ?? "");
-    } while (page.next !== undefined);
+      stoppedEarly = page.stopped_early;
+    }
     const lines = columns(matches.map(({ id, account }) => (account === undefined ? [id] : [id, `of ${account}`])));
-    if (page.stopped_early) lines.push("The search stopped before it had read every id, so others may match too");
-    return { data: { matches, stopped_early: page.stopped_early }, lines: lines.length > 0 ? lines : ["No match"] };
+    if (stoppedEarly) lines.push("The search stopped before it had read every id, so others may match too");
+    return { data: { matches, stopped_early: stoppedEarly }, lines: lines.length > 0 ? lines : ["No match"] };
   },
 );
 
@@ -75,16 +70,6 @@ remote(
     if (!found) throw new Error("No account has that key in use");
     return { data: found, lines: [`Account ${found.id}, key ${found.key}`] };
   },
-);
-
-remote(
-  accounts.command("create <account>").description("make an account with no key, ahead of its first JWT"),
-  async (client, _, id: string) => showAccount(await client.call<Account>("PUT", path`/accounts/${id}`)),
-);
-
-remote(
-  accounts.command("show <account>").description("show an account's plan, overrides, usage and keys"),
-  async (client, _, id: string) => showAccount(await client.call<Account>("GET", path`/accounts/${id}`)),
 );
 
 remote(
@@ -122,10 +107,10 @@ remote(
       overrides: overridesOf({ ...options, until }, timesPlan),
     });
     const account = await client.call<Account>("PATCH", path`/accounts/${id}`, body);
-    const { data, lines } = showAccount(account);
+    const lines = accountLines(account);
     const isDeferred = plan !== undefined && until === undefined && account.plan_until !== undefined;
     const deferred = `A timed plan holds until ${account.plan_until}, so the change begins then. --end-plan begins it now.`;
-    return { data, lines: isDeferred ? [deferred, ...lines] : lines };
+    return { data: account, lines: isDeferred ? [deferred, ...lines] : lines };
   },
 );
 
@@ -141,12 +126,39 @@ remote(
       return [name, amount(value)];
     });
     const body = { key, limits: names.length > 0 ? Object.fromEntries(used) : undefined };
-    return showAccount(await client.call<Account>("POST", path`/accounts/${id}/reset`, body));
+    const account = await client.call<Account>("POST", path`/accounts/${id}/reset`, body);
+    return { data: account, lines: accountLines(account) };
   },
 );
 
-addMoneyCommands(accounts);
-addHistoryCommands(accounts);
+remote(
+  accounts
+    .command("settle <account>")
+    .description("give a hold or a paid request its final cost")
+    .option("--kind <kind>", "the hold's kind")
+    .option("--id <id>", "the hold's id")
+    .addOption(new Option("--request-id <id>", "in place of --kind and --id").conflicts(["kind", "id"]))
+    .requiredOption("--cost <unit=amount>", "as in money=830; repeatable", pairs),
+  async (client, options: { kind?: string; id?: string; requestId?: string; cost: Pairs }, account: string) => {
+    const { kind, id, requestId } = options;
+    const cost = Object.fromEntries(Object.entries(options.cost).map(([unit, given]) => [unit, amount(given)]));
+    const body = { kind, id, request_id: requestId, cost };
+    const settlement = await client.call<Settlement>("POST", path`/accounts/${account}/settlements`, body);
+    return { data: settlement, lines: [SETTLED[settlement.status]] };
+  },
+);
+
+remote(
+  accounts
+    .command("requests <account> [request-id]")
+    .description("list the requests that cost money, the newest first, or show one")
+    .option("--count <number>", "how many to list", positive, 100),
+  async (client, { count }: { count: number }, account: string, id?: string) => {
+    if (id === undefined) return listRequests(client, account, count);
+    const request = await client.call<Request>("GET", path`/accounts/${account}/requests/${id}`);
+    return { data: request, lines: requestLines([request]) };
+  },
+);
 
 remote(
   accounts
@@ -167,4 +179,20 @@ async function periodEnd(client: AdminClient, id: string): Promise<string | unde
   if (ends.length > 1)
     throw new Error(`The monthly limits of ${id} reset at different times. Give --until one of ${ends.join(", ")}`);
   return ends[0];
+}
+
+async function listRequests(client: AdminClient, account: string, count: number): Promise<Outcome> {
+  const { items: requests, more } = await client.first<Request>(count, path`/accounts/${account}/requests`);
+  return {
+    data: { requests, more },
+    lines: requests.length > 0 ? [...requestLines(requests), ...moreLines(more, count)] : ["No paid requests"],
+  };
+}
+
+function requestLines(requests: Request[]): string[] {
+  const rows = requests.map(({ request_id, at, key, route, model, cost, held, estimated }) => {
+    const notes = [estimated && "estimated", held && `holds ${costText(held)}`].filter(Boolean);
+    return [request_id, at, key ?? "", route ?? "", model ?? "", costText(cost), notes.join(", ")];
+  });
+  return columns([["Request", "Admitted", "Key", "Route", "Model", "Cost", ""], ...rows]);
 }

@@ -32,10 +32,10 @@ export class Refusal extends CallError {
 /** Marks a call that is safe to repeat after any failure that may pass, whatever its method. */
 type Repeat = "safe";
 type Page = { next?: string } & Record<string, unknown>;
-type Query = Record<string, string | number | undefined>;
+export type Query = Record<string, string | number | undefined>;
 
 /** A path under `/_esclusa`, with each value encoded. */
-export function path(parts: TemplateStringsArray, ...values: string[]): string {
+export function path(parts: { raw: readonly string[] }, ...values: string[]): string {
   // An empty value, `.` or `..` would change the URL's path, and the call would reach another endpoint.
   const wrong = values.find((value) => /^\.{0,2}$/.test(value));
   if (wrong !== undefined) throw new Error(`"${wrong}" cannot be an id`);
@@ -64,6 +64,15 @@ export class AdminClient {
     return (await this.exchange<Answer>(method, target, body, repeat)).answer;
   }
 
+  /** Like `call`, and sends the input of a GET as its query. */
+  submit<Answer>(method: string, target: string, input?: Query): Promise<Answer> {
+    if (method !== "GET" || !input) return this.call(method, target, input);
+    const given = Object.entries(input).flatMap(([name, value]) =>
+      value === undefined ? [] : [[name, String(value)]],
+    );
+    return this.call(method, `${target}?${new URLSearchParams(given)}`);
+  }
+
   /** Like `call`, and gives the status too. */
   async exchange<Answer>(
     method: string,
@@ -84,16 +93,19 @@ export class AdminClient {
     }
   }
 
-  /** The items of a list that comes in pages. Each page is fetched when the reader reaches it. */
-  async *items<Item>(target: string, field: string, query: Query = {}): AsyncGenerator<Item> {
-    const given = Object.entries({ limit: MAX_PAGE_SIZE, ...query }).filter(([, value]) => value !== undefined);
-    const search = new URLSearchParams(given.map(([name, value]) => [name, String(value)]));
-    for (;;) {
-      const page = await this.call<Page>("GET", `${target}?${search}`);
-      yield* page[field] as Item[];
-      if (page.next === undefined) return;
-      search.set("after", page.next);
-    }
+  /** The pages of a list. Each is fetched when the reader reaches it. */
+  async *pages<Answer extends Page>(method: string, target: string, input: Query = {}): AsyncGenerator<Answer> {
+    let after: string | undefined;
+    do {
+      const page = await this.submit<Answer>(method, target, { limit: MAX_PAGE_SIZE, ...input, after });
+      yield page;
+      after = page.next;
+    } while (after !== undefined);
+  }
+
+  /** The items in a field of each page. */
+  async *items<Item>(target: string, field: string, query?: Query): AsyncGenerator<Item> {
+    for await (const page of this.pages("GET", target, query)) yield* page[field] as Item[];
   }
 
   /** Every item of a list that comes in pages. */

@@ -15,9 +15,9 @@ import {
   thousandsOption,
   withOverrides,
 } from "./arguments.ts";
-import { importKeys } from "./key-import.ts";
-import { type Outcome, remote } from "./remote.ts";
-import { keyLines, meterLines } from "./views.ts";
+import type { importKeys } from "./key-import.ts";
+import { remote } from "./remote.ts";
+import { keyLines } from "./views.ts";
 
 interface KeyOptions extends OverrideOptions {
   name?: string | false;
@@ -36,8 +36,6 @@ function withSettings(command: Command): Command {
     .option("--scopes <scopes>", "the only scopes that it has, as in read,write", commaList)
     .option("--team <team>", "the key's team");
 }
-
-const showKey = (key: Key): Outcome => ({ data: key, lines: [...keyLines([key]), "", ...meterLines(key)] });
 
 function settingsOf(options: KeyOptions): object {
   return {
@@ -69,17 +67,6 @@ remote(
   },
 );
 
-remote(keys.command("list <account>").description("list an account's keys"), async (client, _, account: string) => {
-  const all = await client.list<Key>(path`/accounts/${account}/keys`, "keys");
-  return { data: { keys: all }, lines: keyLines(all) };
-});
-
-remote(
-  keys.command("show <account> <key-id>").description("show a key, with its own limits"),
-  async (client, _, account: string, id: string) =>
-    showKey(await client.call<Key>("GET", path`/accounts/${account}/keys/${id}`)),
-);
-
 remote(
   withOverrides(
     withSettings(keys.command("update <account> <key-id>"))
@@ -91,28 +78,9 @@ remote(
   ),
   async (client, options: KeyOptions, account: string, id: string) => {
     const body = changes(settingsOf(options));
-    return showKey(await client.call<Key>("PATCH", path`/accounts/${account}/keys/${id}`, body));
+    const key = await client.call<Key>("PATCH", path`/accounts/${account}/keys/${id}`, body);
+    return { data: key, lines: keyLines(key) };
   },
-);
-
-remote(
-  keys
-    .command("rotate <account> <key-id>")
-    .description("give a key a new secret; it keeps its id, usage and caps")
-    .option("--grace <duration>", "how long the old secret goes on working, from 0s to 365d", "1h"),
-  async (client, { grace }: { grace: string }, account: string, id: string) => {
-    const made = await client.call<MadeKey>("POST", path`/accounts/${account}/keys/${id}/rotate`, { grace });
-    const summary = `Rotated key ${id} of ${account}. The old secret's grace is ${grace}.`;
-    return { data: made, lines: [`${summary} Only the new one's hash is stored, so copy it now:`, made.key as string] };
-  },
-);
-
-remote(
-  keys.command("revoke <account> <key-id>").description("revoke a key for good"),
-  async (client, _, account: string, id: string) => ({
-    data: await client.call<Key>("DELETE", path`/accounts/${account}/keys/${id}`),
-    lines: [`Revoked key ${id} of ${account}`],
-  }),
 );
 
 remote(
@@ -128,5 +96,6 @@ remote(
       "after",
       "\nColumns: account, and key or sha256. Optional: id, name, expires at, scopes, status, team,\nplan, billing day, credits used, region.",
     ),
-  importKeys,
+  // Loaded here, since reading tables would slow the start of the other commands.
+  async (...given: Parameters<typeof importKeys>) => (await import("./key-import.ts")).importKeys(...given),
 );

@@ -41,6 +41,19 @@ export function columns(rows: Cell[][]): string[] {
   );
 }
 
+/** A column shows one field of each item, or what a function makes of the item. */
+type Column<Item> = keyof Item | ((item: Item) => Cell);
+
+/** A row for each item, under the columns' headings. With no item, it gives `none` if that is given. */
+export function table<Item>(items: Item[], layout: Record<string, Column<Item>>, none?: string): string[] {
+  if (items.length === 0 && none !== undefined) return [none];
+  const cellsOf = (item: Item): Cell[] =>
+    Object.values(layout).map((column) =>
+      typeof column === "function" ? column(item) : ((item[column] ?? "") as Cell),
+    );
+  return columns([Object.keys(layout), ...items.map(cellsOf)]);
+}
+
 /** Progress on stderr: one line that is rewritten on a terminal, and a line now and then elsewhere. */
 export class Progress {
   #shownAt = performance.now();

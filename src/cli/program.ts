@@ -1,20 +1,38 @@
 import { Command } from "commander";
-import { accounts } from "./accounts.ts";
-import { audit } from "./audit.ts";
-import { backup } from "./backup.ts";
-import { check } from "./check.ts";
-import { events } from "./events.ts";
-import { explain } from "./explain.ts";
-import { keys } from "./keys.ts";
 import { printErrors, printJson } from "./output.ts";
-import { policy } from "./policy.ts";
-import { replay } from "./replay.ts";
-import { restore } from "./restore.ts";
-import { serve } from "./serve.ts";
-import { sessions } from "./sessions.ts";
-import { addresses, platform, teams } from "./shared.ts";
-import { tokens } from "./tokens.ts";
-import { usage } from "./usage.ts";
+
+type Modules = Record<string, () => Promise<object>>;
+
+/** Commands that work on files. Each module exports a command under the same name. */
+const LOCAL: Modules = {
+  serve: () => import("./serve.ts"),
+  check: () => import("./check.ts"),
+  explain: () => import("./explain.ts"),
+  replay: () => import("./replay.ts"),
+};
+
+/** Hand-written commands that call the admin API. The simple ones are made from its endpoints. */
+const REMOTE: Modules = {
+  keys: () => import("./keys.ts"),
+  accounts: () => import("./accounts.ts"),
+  usage: () => import("./usage.ts"),
+  teams: () => import("./teams.ts"),
+  policy: () => import("./policy.ts"),
+  tokens: () => import("./tokens.ts"),
+  audit: () => import("./audit.ts"),
+  backup: () => import("./backup.ts"),
+  restore: () => import("./restore.ts"),
+};
+
+/** Loads only the command that is asked for, so that it starts quickly. Help, or an unknown name, loads them all. */
+async function addCommands(program: Command, asked = ""): Promise<void> {
+  const simple = Object.hasOwn(LOCAL, asked) ? undefined : await import("./simple-commands.ts");
+  const modules = { ...LOCAL, ...REMOTE };
+  const isKnown = Object.hasOwn(modules, asked) || simple?.hasSimpleCommand(asked);
+  for (const [name, load] of Object.entries(modules))
+    if (name === asked || !isKnown) program.addCommand(Object(await load())[name]);
+  simple?.addSimpleCommands(program);
+}
 
 export async function main(version: string): Promise<void> {
   const program = new Command("esclusa")
@@ -22,26 +40,7 @@ export async function main(version: string): Promise<void> {
     .version(version)
     // Without this, `policy show --version 3` would print the program's version.
     .enablePositionalOptions();
-  for (const command of [
-    serve,
-    check,
-    explain,
-    replay,
-    keys,
-    accounts,
-    usage,
-    events,
-    teams,
-    platform,
-    addresses,
-    policy,
-    tokens,
-    audit,
-    sessions,
-    backup,
-    restore,
-  ])
-    program.addCommand(command);
+  await addCommands(program, process.argv[2]);
   process.stdout.on("error", ({ code, message }: NodeJS.ErrnoException) => {
     // A reader such as `head` may leave before the output ends.
     if (code === "EPIPE") return;

@@ -3,7 +3,7 @@ import { AdminError, refuse } from "../admin/error.ts";
 import type { AccountPatch } from "../admin/inputs.ts";
 import { deposit } from "../admin/money.ts";
 import { limitNamed } from "../admin/names.ts";
-import type { Change } from "./changes.tsx";
+import { type Change, simpleChange } from "./changes.tsx";
 import { amountOf, instantOf } from "./form.ts";
 import type { Query } from "./links.ts";
 import { DepositPage, fundableOf, PlanPage, SuspendPage } from "./pages/account-forms.tsx";
@@ -29,28 +29,12 @@ export const accountChanges: Record<string, Change> = {
       return isDeferred ? "planScheduled" : "planSaved";
     },
   },
-  "/end-plan": {
-    action: "account.update",
-    async save(backend, { account = "" }) {
-      await updateAccount(backend, account, { plan_until: null });
-      return "planSaved";
-    },
-  },
+  "/end-plan": simpleChange("updateAccount", "planSaved", { plan_until: null }),
   "/suspend": {
-    action: "account.update",
+    ...simpleChange("updateAccount", "suspended", { suspended: true }),
     show: async (backend, { account = "" }) => <SuspendPage account={(await getAccount(backend, account)).id} />,
-    async save(backend, { account = "" }) {
-      await updateAccount(backend, account, { suspended: true });
-      return "suspended";
-    },
   },
-  "/resume": {
-    action: "account.update",
-    async save(backend, { account = "" }) {
-      await updateAccount(backend, account, { suspended: false });
-      return "resumed";
-    },
-  },
+  "/resume": simpleChange("updateAccount", "resumed", { suspended: false }),
   "/deposit": {
     action: "deposit.create",
     async show(backend, { account: id = "", name }) {

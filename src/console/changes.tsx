@@ -1,6 +1,8 @@
 import { type Context, Hono } from "hono";
 import type { Child } from "hono/jsx";
 import type { Backend } from "../admin/backend.ts";
+import { perform } from "../admin/dispatch.ts";
+import { ENDPOINTS, type Endpoint, type OperationName } from "../admin/endpoints.ts";
 import { AdminError } from "../admin/error.ts";
 import type { Action } from "../admin/operator.ts";
 import { isRepeatedForm } from "../admin/signed-in.ts";
@@ -23,6 +25,22 @@ export interface Change {
   save(backend: Backend, form: Query): Promise<Done | { secret: Child }>;
   /** Sending its form again would do it again, so each form works only once. */
   once?: true;
+}
+
+/** The form's field for each parameter in an endpoint's path, by the word before it. */
+const SUBJECT_FIELDS: Record<string, string> = { accounts: "account", keys: "key", teams: "team", orphans: "name" };
+
+/** A change that performs one operation, with a fixed input, on the subject that its form names. */
+export function simpleChange(operation: OperationName, done: Done, input?: object): Change {
+  const { path, action }: Endpoint = ENDPOINTS[operation];
+  const fields = (path.match(/\w+(?=\/:)/g) ?? []).map((word) => SUBJECT_FIELDS[word] ?? word);
+  return {
+    action: action as Action,
+    async save(backend, form) {
+      await perform(operation, backend, [...fields.map((field) => form[field] ?? ""), input]);
+      return done;
+    },
+  };
 }
 
 /** The operator's forms, by path. */

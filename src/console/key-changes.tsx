@@ -2,9 +2,9 @@ import { accountObject } from "../admin/accounts.ts";
 import type { Backend } from "../admin/backend.ts";
 import { refuse } from "../admin/error.ts";
 import type { KeyPatch } from "../admin/inputs.ts";
-import { addKey, getKey, revokeKey, rotateKey, updateKey } from "../admin/keys.ts";
+import { addKey, getKey, rotateKey, updateKey } from "../admin/keys.ts";
 import { exists } from "../admin/search.ts";
-import type { Change } from "./changes.tsx";
+import { type Change, simpleChange } from "./changes.tsx";
 import { instantOf, scopesOf } from "./form.ts";
 import type { Query } from "./links.ts";
 import {
@@ -88,13 +88,9 @@ export const keyChanges: Record<string, Change> = {
     },
   },
   "/revoke": {
-    action: "key.revoke",
+    ...simpleChange("revokeKey", "revoked"),
     show: async (backend, { account = "", key = "" }) => (
       <RevokePage account={account} shown={await getKey(backend, account, key)} />
     ),
-    async save(backend, { account = "", key = "" }) {
-      await revokeKey(backend, account, key);
-      return "revoked";
-    },
   },
 };

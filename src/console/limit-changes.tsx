@@ -2,9 +2,8 @@ import { resetAccount } from "../admin/accounts.ts";
 import type { Backend } from "../admin/backend.ts";
 import { AdminError, refuse } from "../admin/error.ts";
 import { isResettable } from "../admin/names.ts";
-import { dismissOrphan } from "../admin/policy.ts";
 import type { Measure } from "../policy/typed-amount.ts";
-import type { Change } from "./changes.tsx";
+import { type Change, simpleChange } from "./changes.tsx";
 import { amountOf, instantOf, windowOf } from "./form.ts";
 import { LimitPage } from "./pages/limit.tsx";
 import { RESET_FIELD, ResetPage } from "./pages/reset.tsx";
@@ -93,11 +92,5 @@ export const limitChanges: Record<string, Change> = {
       return "reset";
     },
   },
-  "/dismiss": {
-    action: "policy.dismiss",
-    async save(backend, { name = "" }) {
-      await dismissOrphan(backend, name);
-      return "dismissed";
-    },
-  },
+  "/dismiss": simpleChange("dismissOrphan", "dismissed"),
 };

@@ -4,6 +4,7 @@ import { sharedGateway, T0 } from "../support/gateway.ts";
 import { race, tally } from "../support/http.ts";
 import { AS_JSON, balance, policyOf } from "./setting.ts";
 
+const endpoints = Object.values(ENDPOINTS);
 const gateway = sharedGateway(policyOf({ funds: balance() }, { pro: {} }), {
   variables: { SETTLE_TOKEN: "test-settle-token" },
 });
@@ -18,7 +19,7 @@ const holderOf =
 const labelOf = ({ method, path }) => `${method} ${path}`;
 
 const READS = [
-  ...ENDPOINTS.filter(({ method, path }) => method === "GET" && !/^\/(tokens|backups)/.test(path)).map(labelOf),
+  ...endpoints.filter(({ method, path }) => method === "GET" && !/^\/(tokens|backups)/.test(path)).map(labelOf),
   "POST /policy/check",
 ];
 
@@ -45,11 +46,11 @@ test.each([
       "PATCH /teams/:id",
     ],
   ],
-  ["admin", ENDPOINTS.map(labelOf)],
+  ["admin", endpoints.map(labelOf)],
 ])("the role %s reaches its own calls, and every other is 403", async (role, own) => {
   const call = holderOf((await tokenFor(role)).token);
   const reached = new Set();
-  for (const endpoint of ENDPOINTS) {
+  for (const endpoint of endpoints) {
     const { status } = await call(
       endpoint.method,
       endpoint.path.replace(/:\w+/g, endpoint.method === "PUT" ? "somebody" : "nobody"),
