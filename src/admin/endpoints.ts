@@ -307,6 +307,7 @@ export const ENDPOINTS = {
     gatewayOnly: true,
     command: "sessions end",
   },
+  getPolicy: { method: "GET", path: "/policy", summary: "Show the policy in force", answer: views.policy },
   putPolicy: {
     method: "PUT",
     path: "/policy",

@@ -31,9 +31,9 @@ export async function exists(backend: Backend, kind: "account" | "team", id: str
   if (!isId(id)) return false;
   if (kind === "account") return (await backend.askDirectory({ op: "account", id })).account !== undefined;
   const object = objectName("team", id);
-  const [{ items }, { profile }] = await Promise.all([
+  const [{ items }, profile] = await Promise.all([
     backend.ask(object, { op: "members", limit: 1 }),
-    backend.ask(object, { op: "view", limits: backend.limits() }),
+    backend.profileOf(object),
   ]);
   return items.length > 0 || profile.revision > 0;
 }

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { MAX_PAGE_SIZE } from "../admin/inputs.ts";
+import type { DayRange, DayUsage, Dimension } from "../admin/reports/usage.ts";
 import type { Accounts } from "../admin/views.ts";
 import { callOut } from "../http/outbound.ts";
 import type { Problem } from "../policy/problems.ts";
@@ -118,6 +119,10 @@ export class AdminClient {
   /** Every account of a gateway, or those whose id starts with `prefix`. */
   accounts(prefix?: string): Promise<Accounts["accounts"]> {
     return this.list("/accounts", "accounts", { prefix });
+  }
+
+  usage(account: string, range: DayRange, by?: Dimension): Promise<DayUsage[]> {
+    return this.list(path`/accounts/${account}/usage`, "items", { ...range, by });
   }
 
   /** The first items of a list that comes in pages, and whether it goes on. */

@@ -1,17 +1,9 @@
 import { InvalidArgumentError, Option } from "commander";
 import { usageQuery } from "../admin/inputs.ts";
+import { addDays, type DayRange, dayAt } from "../admin/reports/usage.ts";
 import { KEPT_DAYS } from "../ledger/history/days.ts";
-import { DAY_MS } from "../limits/calendar.ts";
 
 const DEFAULT_DAYS = 30;
-
-/** Days in UTC, as in 2027-01-31. Both are included. */
-export interface DayRange {
-  from: string;
-  to: string;
-}
-
-const dayAt = (at: number): string => new Date(at).toISOString().slice(0, 10);
 
 function day(text: string): string {
   if (!usageQuery.safeParse({ from: text }).success) throw new InvalidArgumentError("Give a day such as 2027-01-31.");
@@ -27,14 +19,14 @@ export function toOption(note = "default: today"): Option {
 }
 
 export function rangeOf(options: Partial<DayRange>): DayRange {
-  const { to = dayAt(Date.now()), from = dayAt(Date.parse(to) - (DEFAULT_DAYS - 1) * DAY_MS) } = options;
+  const { to = dayAt(Date.now()), from = addDays(to, 1 - DEFAULT_DAYS) } = options;
   if (from > to) throw new Error(`--from is ${from}, which is after the last day, ${to}`);
   return { from, to };
 }
 
 /** Why the figures of this range may not be all that there were, or will be. */
 export function rangeWarnings({ from, to }: DayRange): string[] {
-  const oldest = dayAt(Date.now() - KEPT_DAYS * DAY_MS);
+  const oldest = addDays(dayAt(Date.now()), -KEPT_DAYS);
   return [
     ...(from < oldest ? [`Usage is kept for ${KEPT_DAYS} days, so the days before ${oldest} are missing.`] : []),
     ...(to >= dayAt(Date.now()) ? [`${to} has not ended in UTC, so these figures may still grow.`] : []),

@@ -1,10 +1,10 @@
+import { costIn, type DayRange, type Figures, ranked, totalOf, unitsOf } from "../admin/reports/usage.ts";
 import { counted, figure } from "../table/figures.ts";
 import type { AdminClient } from "./admin-client.ts";
-import { type DayRange, rangeOf } from "./day-range.ts";
+import { rangeOf } from "./day-range.ts";
 import { type AccountChoice, allAccounts, namedAccounts, readEach } from "./every-account.ts";
 import { columns } from "./output.ts";
 import type { Outcome } from "./remote.ts";
-import { type Figures, readUsage, totalOf, unitsOf } from "./usage-figures.ts";
 
 interface Options extends Partial<DayRange>, AccountChoice {
   count: number;
@@ -22,21 +22,20 @@ export async function showTop(client: AdminClient, options: Options): Promise<Ou
   // A wrong address or token is reported once here, and not for each account.
   await client.call("GET", "/policy");
   const totals = await readEach(named ?? (await allAccounts(client)), async (account) => ({
-    account,
-    ...totalOf(await readUsage(client, account, range)),
+    name: account,
+    ...totalOf(await client.usage(account, range)),
   }));
-  const rank = (amountOf: (figures: Figures) => number): Ranking => {
-    const all = totals
-      .map((each) => ({ account: each.account, amount: amountOf(each) }))
-      .filter(({ amount }) => amount > 0);
-    return {
-      total: all.reduce((sum, { amount }) => sum + amount, 0),
-      top: all.sort((a, b) => b.amount - a.amount).slice(0, options.count),
-    };
-  };
+  const total = totalOf(totals);
+  const rank = (amountOf: (figures: Figures) => number): Ranking => ({
+    total: amountOf(total),
+    top: ranked(totals, amountOf)
+      .slice(0, options.count)
+      .map((each) => ({ account: each.name, amount: amountOf(each) }))
+      .filter(({ amount }) => amount > 0),
+  });
   const admitted = rank((figures) => figures.admitted);
   const refused = rank((figures) => figures.refused);
-  const costs = unitsOf(totals).map((unit) => [unit, rank(({ cost }) => cost[unit] ?? 0)] as const);
+  const costs = unitsOf(total).map((unit) => [unit, rank((figures) => costIn(figures, unit))] as const);
   return {
     data: { ...range, accounts: totals.length, admitted, refused, cost: Object.fromEntries(costs) },
     lines: [

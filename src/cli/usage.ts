@@ -1,13 +1,21 @@
 import { Command, Option } from "commander";
+import {
+  costIn,
+  type DayRange,
+  type Dimension,
+  type Figures,
+  subtotalsOf,
+  totalOf,
+  unitsOf,
+} from "../admin/reports/usage.ts";
 import type { Cell } from "../table/figures.ts";
 import type { AdminClient } from "./admin-client.ts";
 import { positive } from "./arguments.ts";
-import { type DayRange, fromOption, rangeOf, toOption } from "./day-range.ts";
+import { fromOption, rangeOf, toOption } from "./day-range.ts";
 import { withAccountChoice } from "./every-account.ts";
 import { columns } from "./output.ts";
 import { type Outcome, remote } from "./remote.ts";
 import { exportUsage } from "./usage-export.ts";
-import { type Dimension, type Figures, figureCells, readUsage, totalOf, totalsBy, unitsOf } from "./usage-figures.ts";
 import { showTop } from "./usage-top.ts";
 
 const HEADINGS: Record<Dimension, string> = { key: "Key", route: "Route" };
@@ -65,18 +73,20 @@ async function showUsage(
 ): Promise<Outcome> {
   const { by } = options;
   const range = rangeOf(options);
-  const items = await readUsage(client, account, range, by);
+  const items = await client.usage(account, range, by);
   const total = totalOf(items);
-  const units = unitsOf([total]);
+  const units = unitsOf(total);
   const row = (day: string, name: string | null | undefined, figures: Figures): Cell[] => [
     day,
     ...(by ? [name ?? "(none)"] : []),
-    ...figureCells(figures, units),
+    figures.admitted,
+    figures.refused,
+    ...units.map((unit) => costIn(figures, unit)),
   ];
   const table = columns([
     ["Day", ...(by ? [HEADINGS[by]] : []), "Admitted", "Refused", ...units],
     ...items.map((item) => row(item.day, by && item[by], item)),
-    ...(by ? totalsBy(items, by).map(([name, figures]) => row("Total", name, figures)) : []),
+    ...(by ? await subtotalsOf([items], by) : []).map((subtotal) => row("Total", subtotal.name, subtotal)),
     row("Total", "", total),
   ]);
   return {

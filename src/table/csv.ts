@@ -1,6 +1,6 @@
 // The console uses this file too, so it imports nothing from Node.
 
-export type CsvCell = string | number | null | undefined;
+export type CsvCell = string | number | boolean | null | undefined;
 
 /** Without a byte order mark, Excel reads a CSV file in the system's code page and garbles what is not ASCII. */
 const BOM = "\uFEFF";

@@ -46,6 +46,13 @@ test("a trial and a raise lie over the standing settings, and end early", async 
   expect({ plan, plan_until, overrides }).toEqual({ plan: null, overrides: { monthly: { limit: 8000 } } });
 });
 
+test("a change of an override keeps its other numbers, and null removes one", async () => {
+  await gateway.must("POST", "/accounts/deal/keys");
+  await gateway.must("PATCH", "/accounts/deal", { overrides: { requests: { limit: 500, window: "1h" } } });
+  const { overrides } = await json("accounts", "update", "deal", "--window", "requests=null");
+  expect(overrides).toEqual({ requests: { limit: 500 } });
+});
+
 test("a downgrade waits for the end of the period, and can be called off", async () => {
   await gateway.must("POST", "/accounts/down/keys");
   const { details } = await gateway.must("PATCH", "/accounts/down", { plan: "pro", billing_day: 15 });

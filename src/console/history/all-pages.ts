@@ -1,7 +1,10 @@
 import { AdminError } from "../../admin/error.ts";
+import { listUsage } from "../../admin/history.ts";
 import { MAX_PAGE_SIZE } from "../../admin/inputs.ts";
+import { addDays, type DayRange, type DayUsage, type Dimension } from "../../admin/reports/usage.ts";
 import { Throttled } from "../../admin/throttled.ts";
 import { Throttle } from "../../time/throttle.ts";
+import { daysText } from "../wording.ts";
 import type { Reader } from "./reader.ts";
 
 /** Enough for 5,000 keys that are each used on every day of a month. */
@@ -36,4 +39,12 @@ export async function* allPages<Item>(
       throw new Throttled("Long lists are being asked for too quickly.", MAX_PAGES * PAGE_EVERY_MS);
     after = next;
   }
+}
+
+export function usagePages(reader: Reader, range: DayRange, by?: Dimension): AsyncGenerator<DayUsage[]> {
+  return allPages(
+    reader,
+    (page) => listUsage(reader.backend, reader.who, { ...range, by, ...page }),
+    (last) => `Choose fewer days${last ? `, such as ${daysText(range.from, addDays(last.day, -1))}` : ""}.`,
+  );
 }

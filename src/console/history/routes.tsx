@@ -1,18 +1,19 @@
 import { type Context, type Env, type Handler, Hono } from "hono";
 import { AdminError } from "../../admin/error.ts";
 import { getRequest, listDeposits, listPeriods, listRequests } from "../../admin/history.ts";
+import { type DayUsage, subtotalsOf } from "../../admin/reports/usage.ts";
 import type { Query } from "../links.ts";
 import { DepositsPage } from "../pages/deposits.tsx";
 import { PeriodsPage } from "../pages/periods.tsx";
 import { RequestsPage } from "../pages/requests.tsx";
-import { type Choice, DaysPage, SharesPage, UsageProblemPage } from "../pages/usage.tsx";
+import { type Choice, DaysPage, SubtotalsPage, UsageProblemPage } from "../pages/usage.tsx";
 import { render } from "../parts/layout.tsx";
 import { ROWS } from "../parts/table.tsx";
 import type { Role } from "../session.ts";
+import { usagePages } from "./all-pages.ts";
 import { downloadDeposits, downloadPeriods, downloadRequests, downloadUsage } from "./downloads.ts";
 import { rangeOf } from "./range.ts";
 import type { Reader } from "./reader.ts";
-import { readDays, readShares } from "./usage.ts";
 
 type Show = (c: Context, reader: Reader) => Promise<Response>;
 
@@ -49,10 +50,15 @@ async function showUsage(c: Context, reader: Reader): Promise<Response> {
   const choice = choiceOf(c.req.query());
   const { from, to, by } = choice;
   try {
-    if (!by) return render(c, <DaysPage {...{ reader, choice }} days={await readDays(reader, { from, to })} />);
+    const pages = usagePages(reader, { from, to }, by);
+    if (!by) {
+      const days: DayUsage[] = [];
+      for await (const items of pages) days.push(...items);
+      return render(c, <DaysPage {...{ reader, choice, days }} />);
+    }
     const skipped = Number(/^\d{1,9}$/.exec(c.req.query("after") ?? "") ?? 0);
-    const shares = await readShares(reader, { from, to }, by);
-    return render(c, <SharesPage {...{ reader, choice, by, shares, skipped }} />);
+    const subtotals = await subtotalsOf(pages, by);
+    return render(c, <SubtotalsPage {...{ reader, choice, by, subtotals, skipped }} />);
   } catch (error) {
     // The page keeps its form where choosing other days is the remedy.
     if (!(error instanceof AdminError && (error.status === 413 || isAbout(error, "from", "to")))) throw error;

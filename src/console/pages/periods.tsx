@@ -1,6 +1,6 @@
 import type { Child, FC } from "hono/jsx";
+import { addDays } from "../../admin/reports/usage.ts";
 import type { Periods } from "../../admin/views.ts";
-import { addDays } from "../history/range.ts";
 import { historyLink, type Reader } from "../history/reader.ts";
 import { HistoryLayout, KeyName } from "../parts/history-layout.tsx";
 import { Section } from "../parts/layout.tsx";

@@ -1,8 +1,18 @@
 import type { Child, FC, PropsWithChildren } from "hono/jsx";
 import type { AdminError } from "../../admin/error.ts";
-import { namedRanges, type Range } from "../history/range.ts";
+import {
+  costIn,
+  type DayRange,
+  type DayUsage,
+  type Dimension,
+  type Figures,
+  ranked,
+  type Subtotal,
+  totalOf,
+  unitsOf,
+} from "../../admin/reports/usage.ts";
+import { namedRanges } from "../history/range.ts";
 import { accountQuery, historyLink, type Reader } from "../history/reader.ts";
-import { type Dimension, type Figures, type Order, ranked, type Share, totalOf, type Usage } from "../history/usage.ts";
 import type { Query } from "../links.ts";
 import { Choices, type Option } from "../parts/choices.tsx";
 import { DayCharts } from "../parts/day-charts.tsx";
@@ -15,8 +25,8 @@ import { Notice } from "../parts/notice.tsx";
 import { Pager, ROWS } from "../parts/table.tsx";
 import { amountText, capitalised, daysText, dayText } from "../wording.ts";
 
-/** What the page's query asks for. */
-export type Choice = Range & { by?: Dimension; unit?: string; order?: Order };
+/** What the page's query asks for. With no `order`, keys and routes are sorted by their cost in `unit`. */
+export type Choice = DayRange & { by?: Dimension; unit?: string; order?: "admitted" | "refused" };
 
 interface UsageProps {
   reader: Reader;
@@ -29,7 +39,7 @@ const usageLink = ({ reader, choice }: UsageProps, changes: Query): string =>
 /** The total, the units in it, and the chosen one. That is the first, if the query names none of them. */
 function summaryOf(all: Figures[], { unit }: Choice): { total: Figures; units: string[]; unit: string | undefined } {
   const total = totalOf(all);
-  const units = Object.keys(total.cost).sort();
+  const units = unitsOf(total);
   return { total, units, unit: units.find((each) => each === unit) ?? units[0] };
 }
 
@@ -79,7 +89,7 @@ const NoUsage: FC<UsageProps> = (props) => (
   </UsageLayout>
 );
 
-export const DaysPage: FC<UsageProps & { days: Usage[] }> = ({ days, ...props }) => {
+export const DaysPage: FC<UsageProps & { days: DayUsage[] }> = ({ days, ...props }) => {
   if (days.length === 0) return <NoUsage {...props} />;
   const { choice } = props;
   const { total, units, unit } = summaryOf(days, choice);
@@ -104,11 +114,11 @@ export const DaysPage: FC<UsageProps & { days: Usage[] }> = ({ days, ...props })
 };
 
 /** `skipped` is how many keys or routes the pages before this one have shown. */
-export const SharesPage: FC<UsageProps & { by: Dimension; shares: Share[]; skipped: number }> = (all) => {
-  const { by, shares, skipped, ...props } = all;
-  if (shares.length === 0) return <NoUsage {...props} />;
+export const SubtotalsPage: FC<UsageProps & { by: Dimension; subtotals: Subtotal[]; skipped: number }> = (all) => {
+  const { by, subtotals, skipped, ...props } = all;
+  if (subtotals.length === 0) return <NoUsage {...props} />;
   const { reader, choice } = props;
-  const { total, units, unit } = summaryOf(shares, choice);
+  const { total, units, unit } = summaryOf(subtotals, choice);
   const order = choice.order ?? (unit === undefined ? "admitted" : undefined);
   const options: Option[] = [
     ...(["admitted", "refused"] as const).map((each) => ({
@@ -122,19 +132,19 @@ export const SharesPage: FC<UsageProps & { by: Dimension; shares: Share[]; skipp
       chosen: !order && each === unit,
     })),
   ];
-  const nameOf = ({ name }: Share): Child =>
+  const nameOf = ({ name }: Subtotal): Child =>
     name === null ? "Other" : by === "key" ? <KeyName reader={reader} id={name} /> : <code>{name}</code>;
-  const end = Math.min(skipped + ROWS, shares.length);
-  const rows = ranked(shares, order, unit)
+  const end = Math.min(skipped + ROWS, subtotals.length);
+  const rows = ranked(subtotals, (each) => (order ? each[order] : costIn(each, unit as string)))
     .slice(skipped, end)
-    .map((share): [Child, Figures] => [nameOf(share), share]);
-  const place = `${amountText(skipped + 1)} to ${amountText(end)} of ${amountText(shares.length)}`;
+    .map((subtotal): [Child, Figures] => [nameOf(subtotal), subtotal]);
+  const place = `${amountText(skipped + 1)} to ${amountText(end)} of ${amountText(subtotals.length)}`;
   return (
     <UsageLayout {...props} setting={<Choices label="Sort by" options={options} />}>
       <Section title={daysText(choice.from, choice.to)}>
         <Totals {...{ total, units }} />
       </Section>
-      <Section title={`${capitalised(by)}s${rows.length > 0 && shares.length > ROWS ? ` ${place}` : ""}`} id="list">
+      <Section title={`${capitalised(by)}s${rows.length > 0 && subtotals.length > ROWS ? ` ${place}` : ""}`} id="list">
         {rows.length > 0 ? (
           <FiguresTable heading={capitalised(by)} {...{ rows, units, unit }} />
         ) : (
@@ -143,7 +153,7 @@ export const SharesPage: FC<UsageProps & { by: Dimension; shares: Share[]; skipp
         <Pager
           of={`${by}s`}
           after={skipped > 0 ? String(skipped) : undefined}
-          next={end < shares.length ? String(end) : undefined}
+          next={end < subtotals.length ? String(end) : undefined}
           to={(after) => `${usageLink(props, { after })}#list`}
         />
       </Section>

@@ -1,9 +1,9 @@
 import { raw } from "hono/html";
 import { type FC, useContext } from "hono/jsx";
+import { addDays, costIn, type DayRange, type DayUsage, dayCount } from "../../admin/reports/usage.ts";
 import { type BarChart, barChart, type Series } from "../../chart/bar-chart.ts";
+import { DAY_MS } from "../../limits/calendar.ts";
 import { PageCurrency } from "../currency.ts";
-import { addDays, DAY_MS, dayCount, type Range } from "../history/range.ts";
-import { costIn, type Usage } from "../history/usage.ts";
 import { amountText, daysText, dayText } from "../wording.ts";
 import { costName } from "./figures.tsx";
 
@@ -11,11 +11,15 @@ import { costName } from "./figures.tsx";
 const MOST_DAYS = 366;
 
 /** The cost in one unit, and the requests, for each day. `days` has at least one. */
-export const DayCharts: FC<{ days: Usage[]; range: Range; unit: string | undefined }> = ({ days, range, unit }) => {
+export const DayCharts: FC<{ days: DayUsage[]; range: DayRange; unit: string | undefined }> = ({
+  days,
+  range,
+  unit,
+}) => {
   const { from, to } =
-    dayCount(range) <= MOST_DAYS ? range : { from: (days[0] as Usage).day, to: (days.at(-1) as Usage).day };
+    dayCount(range) <= MOST_DAYS ? range : { from: (days[0] as DayUsage).day, to: (days.at(-1) as DayUsage).day };
   const byDay = new Map(days.map((usage) => [usage.day, usage]));
-  const steps = Array.from({ length: dayCount({ from, to }) }, (_, step): Usage => {
+  const steps = Array.from({ length: dayCount({ from, to }) }, (_, step): DayUsage => {
     const day = addDays(from, step);
     return byDay.get(day) ?? { day, admitted: 0, refused: 0, cost: {} };
   });
@@ -23,7 +27,7 @@ export const DayCharts: FC<{ days: Usage[]; range: Range; unit: string | undefin
   const chart = (
     what: string,
     series: Series[],
-    words: (usage: Usage) => string,
+    words: (usage: DayUsage) => string,
     axis?: Pick<BarChart, "inBytes" | "decimals">,
   ): string =>
     barChart({
@@ -32,7 +36,7 @@ export const DayCharts: FC<{ days: Usage[]; range: Range; unit: string | undefin
       start: Date.parse(from),
       stepMs: DAY_MS,
       series,
-      describe: (step) => `${dayText(addDays(from, step))}: ${words(steps[step] as Usage)}`,
+      describe: (step) => `${dayText(addDays(from, step))}: ${words(steps[step] as DayUsage)}`,
       height: 200,
       ...axis,
     }).text;

@@ -1,5 +1,5 @@
 import type { Child, FC } from "hono/jsx";
-import { costIn, type Figures } from "../history/usage.ts";
+import { costIn, type Figures } from "../../admin/reports/usage.ts";
 import { amountText, capitalised } from "../wording.ts";
 
 /** Requests are counted as admitted and refused too, so a quota's count of them needs another name. */
