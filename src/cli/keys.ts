@@ -15,7 +15,7 @@ import {
   thousandsOption,
   withOverrides,
 } from "./arguments.ts";
-import type { importKeys } from "./key-import.ts";
+import type { importKeys } from "./key-import/command.ts";
 import { remote } from "./remote.ts";
 import { keyLines } from "./views.ts";
 
@@ -97,5 +97,5 @@ remote(
       "\nColumns: account, and key or sha256. Optional: id, name, expires at, scopes, status, team,\nplan, billing day, credits used, region.",
     ),
   // Loaded here, since reading tables would slow the start of the other commands.
-  async (...given: Parameters<typeof importKeys>) => (await import("./key-import.ts")).importKeys(...given),
+  async (...given: Parameters<typeof importKeys>) => (await import("./key-import/command.ts")).importKeys(...given),
 );

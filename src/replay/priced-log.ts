@@ -5,8 +5,8 @@ import { actualCost, plainStatus, priceByStatus, uncountedLimits } from "../midd
 import { type Candidate, matchRoute } from "../policy/match.ts";
 import { isOwnPath, withoutDotSegments } from "../policy/paths.ts";
 import { type Policy, type Route, termsOf } from "../policy/policy.ts";
-import { DEPARTED, type Entry } from "./entry.ts";
 import { type LoggedRoute, loggedRoute } from "./logged-route.ts";
+import { DEPARTED, type Entry } from "./logs/entry.ts";
 import { Series } from "./series.ts";
 import type { Traffic } from "./traffic.ts";
 

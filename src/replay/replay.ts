@@ -1,16 +1,16 @@
 import type { Policy } from "../policy/policy.ts";
 import { Lookalikes } from "../table/lookalikes.ts";
 import { TimeReader } from "../table/time.ts";
-import { assumptions, GRAINS, type LogFacts } from "./assumptions.ts";
-import type { LogOptions, Reading } from "./entry.ts";
-import { Findings, findingText } from "./findings.ts";
-import { openLog } from "./log-file.ts";
+import type { LogOptions, Reading } from "./logs/entry.ts";
+import { Findings, findingText } from "./logs/findings.ts";
+import { openLog } from "./logs/log-file.ts";
 import { peakUsageOf } from "./peak-usage.ts";
 import { PricedLog } from "./priced-log.ts";
 import { countsOpen, limitsUnder, reaches } from "./replayed-limits.ts";
 import { Replayer } from "./replayer.ts";
-import type { PolicyReport, Report } from "./report.ts";
-import { type Causes, iso, limitReport, refusedAccounts, refusedBy, timeline } from "./summary.ts";
+import { assumptions, GRAINS, type LogFacts } from "./report/assumptions.ts";
+import type { PolicyReport, Report } from "./report/report.ts";
+import { type Causes, iso, limitReport, refusedAccounts, refusedBy, timeline } from "./report/summary.ts";
 import { Traffic } from "./traffic.ts";
 
 const LOOKALIKE =

@@ -3,7 +3,7 @@ import type { Admit } from "../ledger/commands.ts";
 import type { Admitted, Refused } from "../ledger/decision.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import { firstProgress, nextProgress, type RequestUpdate } from "../limiter/progress.ts";
-import type { Definition } from "../limits/definition.ts";
+import { canChange, type Definition, type Limits } from "../limits/definition.ts";
 import type { Per } from "../limits/rule.ts";
 import type { LimitStatus } from "../limits/status.ts";
 import { uncountedLimits } from "../middleware/pricing.ts";
@@ -12,8 +12,20 @@ import { LedgerPool } from "./ledger-pool.ts";
 import type { PricedLog } from "./priced-log.ts";
 import { isWorthAsking } from "./replayed-limits.ts";
 import { groups } from "./series.ts";
-import { type Stage, stagesOf } from "./stages.ts";
 import type { Traffic } from "./traffic.ts";
+
+/** The objects that decide a request, in the gateway's order. A key's limits are decided by its account. */
+const OBJECTS = ["ip", "account", "team", "platform"] as const;
+
+/** The limits of a route that one object decides. */
+interface Stage {
+  object: Per;
+  limits: Limits;
+  units: string[];
+  countsKeys: boolean;
+  /** Whether a response can change what these limits count. */
+  needsResponse: boolean;
+}
 
 /** A request that one ledger has admitted. */
 interface AdmittedStage {
@@ -118,6 +130,22 @@ export class Replayer {
     }
     return admission;
   }
+}
+
+/** A route's stages, in order. `limits` are those of the policy that are to be asked. */
+function stagesOf(route: Route, limits: Definition[]): Stage[] {
+  const asked = route.limits.flatMap(({ definition }) => limits.find(({ name }) => name === definition.name) ?? []);
+  return OBJECTS.flatMap((object) => {
+    const definitions = asked.filter(({ per }) => (per === "key" ? "account" : per) === object);
+    if (definitions.length === 0) return [];
+    return {
+      object,
+      limits: { version: 0, definitions },
+      units: [...new Set(definitions.map(({ unit }) => unit))],
+      countsKeys: definitions.some(({ per }) => per === "key"),
+      needsResponse: definitions.some(canChange),
+    };
+  });
 }
 
 /** Sends a request's only update, if the ledger needs to hear of it. */

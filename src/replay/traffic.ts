@@ -1,6 +1,6 @@
 import { addressGroup, NO_ADDRESS } from "../identity/address.ts";
 import type { Per } from "../limits/rule.ts";
-import type { Entry } from "./entry.ts";
+import type { Entry } from "./logs/entry.ts";
 import { Names, Series } from "./series.ts";
 
 /** The times, callers and costs of a log's requests. Each request is known by a number: its position in the file. */

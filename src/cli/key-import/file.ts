@@ -1,10 +1,10 @@
 import { hash } from "node:crypto";
-import { quoted, thousandsOf } from "../table/cells.ts";
-import { HEAD_LINES, readLines } from "../table/lines.ts";
-import { Lookalikes } from "../table/lookalikes.ts";
-import { type Row, Table } from "../table/table.ts";
-import { type CellValue, isCellFault, isEmpty, KeyCells, type KeyState, type Terms } from "./key-cells.ts";
-import { type Column, type Field, HEADER_SIGNS, type KeyColumns, keyColumns, STATE_FIELDS } from "./key-columns.ts";
+import { quoted, thousandsOf } from "../../table/cells.ts";
+import { HEAD_LINES, readLines } from "../../table/lines.ts";
+import { Lookalikes } from "../../table/lookalikes.ts";
+import { type Row, Table } from "../../table/table.ts";
+import { type CellValue, isCellFault, isEmpty, KeyCells, type KeyState, type Terms } from "./cells.ts";
+import { type Column, type Field, HEADER_SIGNS, type KeyColumns, keyColumns, STATE_FIELDS } from "./columns.ts";
 
 const SETTINGS = ["plan", "billing day", "credits used", "region"] as const;
 const KEY_FIELDS = ["account", "id", "name", "team", "expiry", "scopes", "state"] as const;

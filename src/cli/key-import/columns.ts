@@ -1,4 +1,4 @@
-import { columnName, type HeaderSigns, type Table } from "../table/table.ts";
+import { columnName, type HeaderSigns, type Table } from "../../table/table.ts";
 
 /** The names that each field's column may have in a header, in order of preference. */
 const SPELLINGS = {

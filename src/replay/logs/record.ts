@@ -1,9 +1,9 @@
-import { total, Unreadable } from "../meter/values.ts";
-import { Ambiguous, checkDigits, quoted, type Thousands, wholeNumber } from "../table/cells.ts";
+import { total, Unreadable } from "../../meter/values.ts";
+import { Ambiguous, checkDigits, quoted, type Thousands, wholeNumber } from "../../table/cells.ts";
 import { addressIn } from "./clients.ts";
 import { type Cells, type Columns, chooseColumns, describeColumns, splitRequest } from "./columns.ts";
 import { DEPARTED, type Entry, type Format, isRequest, NO_REQUEST, NO_STATUS, NO_TIME, type Reading } from "./entry.ts";
-import { type Sieve, sieveOf } from "./sieve.ts";
+import { type RecordFilter, recordFilterOf } from "./record-filter.ts";
 
 /** CloudFront's status for a client that left before the answer. */
 const NO_ANSWER = "000";
@@ -12,7 +12,7 @@ const STATUS = /^[1-5]\d\d\b/;
 /** Turns the records of any log with named fields into entries. */
 export class RecordReader {
   readonly #columns: Columns;
-  readonly #sieve: Sieve;
+  readonly #filter: RecordFilter;
   readonly #reading: Reading;
   readonly #thousands: Thousands | undefined;
   /** Whether the account's column holds addresses, which may come with a port or as a list of forwarders. */
@@ -21,7 +21,7 @@ export class RecordReader {
   /** `sample` is the log's first records. Throws if the options do not fit the names. */
   constructor(names: string[], sample: Cells[], reading: Reading, thousands = reading.options.thousands) {
     this.#columns = chooseColumns(names, sample, reading);
-    this.#sieve = sieveOf(names);
+    this.#filter = recordFilterOf(names);
     this.#reading = reading;
     this.#thousands = thousands;
     this.#accountIsAddress = /forwarded|addr|ip$/i.test(this.#columns.fields.account ?? "");
@@ -31,7 +31,7 @@ export class RecordReader {
     const columns = this.#columns;
     return {
       columns: describeColumns(columns),
-      caveats: this.#sieve.caveats,
+      caveats: this.#filter.caveats,
       units: columns.costs.map(({ unit }) => unit),
     };
   }
@@ -42,7 +42,7 @@ export class RecordReader {
   read(line: number, cells: Cells): Entry | undefined {
     const { fields, date, costs } = this.#columns;
     const { times, skipped, leftOut, doubts } = this.#reading;
-    const reason = this.#sieve.reasonToLeaveOut(cells);
+    const reason = this.#filter.reasonToLeaveOut(cells);
     if (reason) {
       leftOut.add(reason, line);
       return undefined;

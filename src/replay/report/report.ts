@@ -1,6 +1,6 @@
-import type { Definition } from "../limits/definition.ts";
-import type { Format } from "./entry.ts";
-import type { Finding } from "./findings.ts";
+import type { Definition } from "../../limits/definition.ts";
+import type { Format } from "../logs/entry.ts";
+import type { Finding } from "../logs/findings.ts";
 
 // What a replay finds. `--json` prints it as it is.
 

@@ -1,7 +1,17 @@
-import type { Line } from "../table/lines.ts";
-import { columnName } from "../table/table.ts";
+import type { Line } from "../../table/lines.ts";
+import { columnName } from "../../table/table.ts";
 import { addressIn, ClientFinder } from "./clients.ts";
-import { type Entry, FIELDS, type Format, isRequest, NO_REQUEST, NO_STATUS, NO_TIME, type Reading } from "./entry.ts";
+import {
+  type Entry,
+  FIELDS,
+  type Format,
+  isRequest,
+  lineByLine,
+  NO_REQUEST,
+  NO_STATUS,
+  NO_TIME,
+  type Reading,
+} from "./entry.ts";
 
 /**
  * Matches a common or combined line up to its request, with any prefix from a virtual host, syslog or a container.
@@ -67,15 +77,12 @@ export function accessLog(head: Line[], { options, times, skipped, doubts }: Rea
     },
     caveats: [],
     units: [],
-    entries(lines) {
-      const entries: Entry[] = [];
-      for (const line of lines) {
-        const entry = entryOf(line);
-        if (typeof entry !== "string") entries.push(entry);
-        else if (line.text.trim() !== "") skipped.add(entry, line.number);
-      }
-      return entries;
-    },
+    entries: lineByLine((line) => {
+      const entry = entryOf(line);
+      if (typeof entry !== "string") return entry;
+      skipped.add(entry, line.number);
+      return undefined;
+    }),
   };
 }
 

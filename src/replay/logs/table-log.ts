@@ -1,6 +1,6 @@
-import { thousandsOf } from "../table/cells.ts";
-import { HEAD_LINES, type Line } from "../table/lines.ts";
-import { columnName, Table } from "../table/table.ts";
+import { thousandsOf } from "../../table/cells.ts";
+import { HEAD_LINES, type Line } from "../../table/lines.ts";
+import { columnName, Table } from "../../table/table.ts";
 import { type Cells, SPELLINGS } from "./columns.ts";
 import { type Entry, FIELDS, type Format, type Reading } from "./entry.ts";
 import { RecordReader } from "./record.ts";

@@ -1,6 +1,6 @@
-import type { Thousands } from "../table/cells.ts";
-import type { Line } from "../table/lines.ts";
-import type { DateOrder, TimeReader } from "../table/time.ts";
+import type { Thousands } from "../../table/cells.ts";
+import type { Line } from "../../table/lines.ts";
+import type { DateOrder, TimeReader } from "../../table/time.ts";
 import type { Findings } from "./findings.ts";
 
 /** The fields that a log may have. */
@@ -54,6 +54,12 @@ export interface Format {
   units: string[];
   /** Reads a batch of lines. A final call has `last` set and no lines, so that a format can finish an open row. */
   entries(lines: Line[], last: boolean): Entry[];
+}
+
+/** `entries` for a format with one request on each line. Empty lines are passed over. */
+export function lineByLine(entryOf: (line: Line) => Entry | undefined): Format["entries"] {
+  return (lines) =>
+    lines.map((line) => (line.text.trim() === "" ? undefined : entryOf(line))).filter((entry) => entry !== undefined);
 }
 
 /** The status that nginx and Cloudflare log when the client left before the answer. */

@@ -1,13 +1,13 @@
-import type { MadeKey } from "../admin/views.ts";
-import { KINDS } from "../limits/kinds.ts";
-import type { Policy } from "../policy/policy.ts";
-import { counted, figure } from "../table/figures.ts";
-import type { AdminClient } from "./admin-client.ts";
-import { KeyFile, type LineProblem, MAX_SHOWN, type Reading } from "./key-file.ts";
-import { expiryOf, type SentKey, sendKeys } from "./key-sender.ts";
-import { printErrors } from "./output.ts";
-import { policyInForce } from "./policy.ts";
-import type { Outcome } from "./remote.ts";
+import type { MadeKey } from "../../admin/views.ts";
+import { KINDS } from "../../limits/kinds.ts";
+import type { Policy } from "../../policy/policy.ts";
+import { counted, figure } from "../../table/figures.ts";
+import type { AdminClient } from "../admin-client.ts";
+import { printErrors } from "../output.ts";
+import { policyInForce } from "../policy.ts";
+import type { Outcome } from "../remote.ts";
+import { KeyFile, type LineProblem, MAX_SHOWN, type Reading } from "./file.ts";
+import { expiryOf, type SentKey, sendKeys } from "./sender.ts";
 
 const MOST_NAMED = 5;
 const STATES: Record<NonNullable<MadeKey["state"]>, string> = {

@@ -1,6 +1,6 @@
-import type { Line } from "../table/lines.ts";
+import type { Line } from "../../table/lines.ts";
 import type { Cells } from "./columns.ts";
-import type { Entry, Format, Reading } from "./entry.ts";
+import { type Format, lineByLine, type Reading } from "./entry.ts";
 import { RecordReader } from "./record.ts";
 
 /** A file that was joined to another may bring its byte order mark along. */
@@ -20,19 +20,14 @@ export function w3cLog(head: Line[], reading: Reading): Format {
   return {
     name: "W3C extended log",
     ...records.describe(),
-    entries(lines) {
-      const entries: Entry[] = [];
-      for (const line of lines) {
-        const record = directives.read(line);
-        if (record?.fields === 0) reading.skipped.add("it comes before the #Fields line", line.number);
-        const entry = record?.fields ? records.read(line.number, record.cells) : undefined;
-        if (!entry) continue;
-        if (record?.values !== record?.fields)
-          reading.doubts.add("A line has more or fewer values than #Fields names, so they may be misread", line.number);
-        entries.push(entry);
-      }
-      return entries;
-    },
+    entries: lineByLine((line) => {
+      const record = directives.read(line);
+      if (record?.fields === 0) reading.skipped.add("it comes before the #Fields line", line.number);
+      const entry = record?.fields ? records.read(line.number, record.cells) : undefined;
+      if (entry && record?.values !== record?.fields)
+        reading.doubts.add("A line has more or fewer values than #Fields names, so they may be misread", line.number);
+      return entry;
+    }),
   };
 }
 

@@ -1,6 +1,6 @@
-import type { Line } from "../table/lines.ts";
+import type { Line } from "../../table/lines.ts";
 import type { Cells } from "./columns.ts";
-import type { Entry, Format, Reading } from "./entry.ts";
+import { type Format, lineByLine, type Reading } from "./entry.ts";
 import { RecordReader } from "./record.ts";
 
 type Fields = Record<string, unknown>;
@@ -30,22 +30,17 @@ export function jsonLog(head: Line[], reading: Reading): Format {
   return {
     name: "JSON lines",
     ...records.describe(),
-    entries(lines) {
-      const entries: Entry[] = [];
-      for (const line of lines) {
-        const { number, text } = line;
-        if (!isJsonLine(line)) {
-          if (text.trim() !== "") reading.skipped.add("it is not a JSON object", number);
-          continue;
-        }
-        const whole = parsed(text);
-        const entry = records.read(number, cellsOf(whole ?? salvaged(text), text, paths));
-        if (!entry) continue;
-        if (!whole) reading.doubts.add("A line is not valid JSON, so fields may be missing", number);
-        entries.push(entry);
+    entries: lineByLine((line) => {
+      const { number, text } = line;
+      if (!isJsonLine(line)) {
+        reading.skipped.add("it is not a JSON object", number);
+        return undefined;
       }
-      return entries;
-    },
+      const whole = parsed(text);
+      const entry = records.read(number, cellsOf(whole ?? salvaged(text), text, paths));
+      if (entry && !whole) reading.doubts.add("A line is not valid JSON, so fields may be missing", number);
+      return entry;
+    }),
   };
 }
 

@@ -1,10 +1,10 @@
-import { newKey } from "../admin/inputs.ts";
-import { ID_RULE, isId } from "../identity/ids.ts";
-import { DAY_MS } from "../limits/calendar.ts";
-import { REGIONS, scopes as scopeList } from "../policy/schema.ts";
-import { Ambiguous, checkDigits, type Thousands, wholeNumber } from "../table/cells.ts";
-import { type DateOrder, TimeReader } from "../table/time.ts";
-import type { Field } from "./key-columns.ts";
+import { newKey } from "../../admin/inputs.ts";
+import { ID_RULE, isId } from "../../identity/ids.ts";
+import { DAY_MS } from "../../limits/calendar.ts";
+import { REGIONS, scopes as scopeList } from "../../policy/schema.ts";
+import { Ambiguous, checkDigits, type Thousands, wholeNumber } from "../../table/cells.ts";
+import { type DateOrder, TimeReader } from "../../table/time.ts";
+import type { Field } from "./columns.ts";
 
 /** A disabled key is imported as expired, which an operator can undo. A revocation is for good. */
 export type KeyState = "active" | "disabled" | "revoked";

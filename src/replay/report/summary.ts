@@ -1,11 +1,11 @@
-import type { Definition } from "../limits/definition.ts";
-import { KINDS } from "../limits/kinds.ts";
-import { shownLimit } from "../limits/rule.ts";
-import { durationText } from "../policy/fields.ts";
-import type { PeakUsage } from "./peak-usage.ts";
-import { isJudged } from "./replayed-limits.ts";
+import type { Definition } from "../../limits/definition.ts";
+import { KINDS } from "../../limits/kinds.ts";
+import { shownLimit } from "../../limits/rule.ts";
+import { durationText } from "../../policy/fields.ts";
+import type { PeakUsage } from "../peak-usage.ts";
+import { isJudged } from "../replayed-limits.ts";
+import type { Traffic } from "../traffic.ts";
 import type { AccountReport, LimitReport, Timeline } from "./report.ts";
-import type { Traffic } from "./traffic.ts";
 
 /** For each request, what refused it. */
 export type Causes = (string | undefined)[];

@@ -13,12 +13,12 @@ const UNMARKED =
   "The log has no WorkerSubrequest, ClientRequestSource or ParentRayID, so a Worker's own subrequests count as requests. Add one of these fields to the Logpush job.";
 
 /** Tells a client's requests from the other records that look like them. */
-export interface Sieve {
+export interface RecordFilter {
   reasonToLeaveOut(cells: Cells): string | undefined;
   caveats: string[];
 }
 
-export function sieveOf(names: string[]): Sieve {
+export function recordFilterOf(names: string[]): RecordFilter {
   const find = finderOf(names);
   const [flag, source, parent] = ["WorkerSubrequest", "ClientRequestSource", "ParentRayID"].map(find);
   if (flag || source || parent)

@@ -1,7 +1,6 @@
-import { HEAD_LINES, type Line, readLines } from "../table/lines.ts";
+import { HEAD_LINES, type Line, readLines } from "../../table/lines.ts";
 import { accessLog, isAccessLog } from "./access-log.ts";
 import { balancerLog, isBalancerLog } from "./balancer-log.ts";
-import { isWrapped, unwrapped } from "./container-log.ts";
 import type { Entry, Format, Reading } from "./entry.ts";
 import { isJsonLine, jsonLog } from "./json-log.ts";
 import { tableLog } from "./table-log.ts";
@@ -52,4 +51,26 @@ function readerOf(lines: Line[]): (head: Line[], reading: Reading) => Format {
   if (lines.filter(isBalancerLog).length > json) return balancerLog;
   if (lines.filter((line) => !isJsonLine(line) && isAccessLog(line)).length > json) return accessLog;
   return json > 0 ? jsonLog : tableLog;
+}
+
+/** Docker's own files keep each line of a container's output in the field `log`. */
+const DOCKER = /^\{"log":("[^"\\]*(?:\\.[^"\\]*)*"),"stream":"std(?:out|err)"/;
+/** What `docker compose logs`, `kubectl logs --prefix`, `--timestamps` and Kubernetes' own files put before JSON. */
+const PREFIX = /^(?:[a-z][\w.-]* +\| |\[pod\/\S+\] )?(?:\d{4}-\d\d-\d\dT\S+ (?:std(?:out|err) F )?)?(?=\{".*\}$)/i;
+
+/** Whether a container's runtime has wrapped this line. */
+function isWrapped(line: Line): boolean {
+  return unwrapped(line).text !== line.text;
+}
+
+/** The line as the server in the container wrote it. */
+function unwrapped(line: Line): Line {
+  const output = DOCKER.exec(line.text)?.[1];
+  if (output === undefined) return { ...line, text: line.text.replace(PREFIX, "") };
+  try {
+    return { ...line, text: (JSON.parse(output) as string).trimEnd() };
+  } catch {
+    // The log's reader will report the damaged line.
+    return line;
+  }
 }

@@ -1,5 +1,5 @@
-import { counted, figure } from "../table/figures.ts";
-import { findingText } from "./findings.ts";
+import { counted, figure } from "../../table/figures.ts";
+import { findingText } from "../logs/findings.ts";
 import type { LimitReport, PolicyReport, Report } from "./report.ts";
 
 // A report's words and tables, which the terminal and the page share. A table's first row is its header.

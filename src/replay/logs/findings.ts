@@ -1,4 +1,4 @@
-import { figure } from "../table/figures.ts";
+import { figure } from "../../table/figures.ts";
 
 const LINES_KEPT = 100;
 

@@ -1,11 +1,11 @@
-import { DAY_MS } from "../limits/calendar.ts";
-import { type Definition, followsCost } from "../limits/definition.ts";
-import { isRate, KINDS } from "../limits/kinds.ts";
-import { termsOf } from "../policy/policy.ts";
-import type { Format } from "./entry.ts";
-import type { LoggedRoute } from "./logged-route.ts";
-import type { PricedLog } from "./priced-log.ts";
-import { countsOpen } from "./replayed-limits.ts";
+import { DAY_MS } from "../../limits/calendar.ts";
+import { type Definition, followsCost } from "../../limits/definition.ts";
+import { isRate, KINDS } from "../../limits/kinds.ts";
+import { termsOf } from "../../policy/policy.ts";
+import type { LoggedRoute } from "../logged-route.ts";
+import type { Format } from "../logs/entry.ts";
+import type { PricedLog } from "../priced-log.ts";
+import { countsOpen } from "../replayed-limits.ts";
 
 /** The units that a log's times may be rounded to, by their milliseconds, the coarsest first. */
 export const GRAINS: Map<number, string> = new Map([

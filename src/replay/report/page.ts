@@ -1,7 +1,7 @@
 import { basename } from "node:path";
-import { CHART_STYLE } from "../chart/bar-chart.ts";
-import { html, Markup } from "../chart/markup.ts";
-import { figure } from "../table/figures.ts";
+import { CHART_STYLE } from "../../chart/bar-chart.ts";
+import { html, Markup } from "../../chart/markup.ts";
+import { figure } from "../../table/figures.ts";
 import { refusalChart, timelineRows, trafficChart } from "./chart.ts";
 import type { PolicyReport, Report } from "./report.ts";
 import {

@@ -1,11 +1,11 @@
 import pMap from "p-map";
-import type { Key, MadeKey } from "../admin/views.ts";
-import { DAY_MS } from "../limits/calendar.ts";
-import { counted, figure } from "../table/figures.ts";
-import { type AdminClient, path, Refusal } from "./admin-client.ts";
-import type { KeyFile, KeyRow, LineProblem, Settings } from "./key-file.ts";
-import { Progress } from "./output.ts";
-import { scopesText } from "./views.ts";
+import type { Key, MadeKey } from "../../admin/views.ts";
+import { DAY_MS } from "../../limits/calendar.ts";
+import { counted, figure } from "../../table/figures.ts";
+import { type AdminClient, path, Refusal } from "../admin-client.ts";
+import { Progress } from "../output.ts";
+import { scopesText } from "../views.ts";
+import type { KeyFile, KeyRow, LineProblem, Settings } from "./file.ts";
 
 const PARALLEL_CALLS = 64;
 /** The expiry of a key that is out of use. It is far enough back to be past by any clock. */

@@ -1,7 +1,7 @@
-import { type BarChart, barChart, type Series } from "../chart/bar-chart.ts";
-import type { Markup } from "../chart/markup.ts";
-import { durationText } from "../policy/fields.ts";
-import { figure } from "../table/figures.ts";
+import { type BarChart, barChart, type Series } from "../../chart/bar-chart.ts";
+import type { Markup } from "../../chart/markup.ts";
+import { durationText } from "../../policy/fields.ts";
+import { figure } from "../../table/figures.ts";
 import type { Timeline } from "./report.ts";
 import type { Rows } from "./tables.ts";
 

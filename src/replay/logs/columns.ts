@@ -1,6 +1,6 @@
 import { METHODS } from "node:http";
-import type { Term } from "../policy/schema.ts";
-import { columnName } from "../table/table.ts";
+import type { Term } from "../../policy/schema.ts";
+import { columnName } from "../../table/table.ts";
 import { FIELDS, type Field, isRequest, type Reading } from "./entry.ts";
 
 /** A row's or a JSON line's value in a column; empty if it has none. */

@@ -1,6 +1,6 @@
-import type { Line } from "../table/lines.ts";
+import type { Line } from "../../table/lines.ts";
 import type { Cells } from "./columns.ts";
-import { DEPARTED, type Entry, type Format, type Reading } from "./entry.ts";
+import { DEPARTED, type Format, lineByLine, type Reading } from "./entry.ts";
 import { RecordReader } from "./record.ts";
 
 /** Matches a line up to its client. An Application Load Balancer writes a type before the time, and a Classic none. */
@@ -33,16 +33,11 @@ export function balancerLog(head: Line[], reading: Reading): Format {
   return {
     name: "AWS load balancer log",
     ...records.describe(),
-    entries(lines) {
-      const entries: Entry[] = [];
-      for (const { number, text } of lines) {
-        const cells = cellsOf(text);
-        if (!cells && text.trim() !== "") reading.skipped.add("it is not a line of a load balancer's log", number);
-        const entry = cells && records.read(number, cells);
-        if (entry) entries.push(entry);
-      }
-      return entries;
-    },
+    entries: lineByLine(({ number, text }) => {
+      const cells = cellsOf(text);
+      if (!cells) reading.skipped.add("it is not a line of a load balancer's log", number);
+      return cells && records.read(number, cells);
+    }),
   };
 }
 
