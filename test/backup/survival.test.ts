@@ -136,3 +136,13 @@ test("state that was stored in format 1 is backed up whole", async () => {
   const status = async (key) => (await task(target, key, "new")).status;
   expect({ live: await status("live-key"), old: await status("old-key") }).toEqual({ live: 200, old: 401 });
 });
+
+// Its policy renamed `funds` to `wallet` in version 2 and then to `purse`, and at last gave `wallet` to another balance.
+test("a backup in format 2 keeps its renames, and a rollback finds each limit by its stored name", async () => {
+  const gateway = await ownGateway(POLICY);
+  await restore(gateway, "test/backup/format-2.backup");
+  const limits = async () => (await gateway.must("GET", "/accounts/acme")).limits;
+  expect(await limits()).toMatchObject({ purse: { remaining: 700 }, wallet: { remaining: 5 } });
+  await gateway.must("POST", "/policy/rollback", { version: 2, drop: ["wallet"] });
+  expect(await limits()).toMatchObject({ wallet: { remaining: 700 } });
+});
