@@ -1,9 +1,9 @@
 import { spawnSync } from "node:child_process";
 import { Command } from "commander";
 import { dropOption } from "../src/cli/arguments.ts";
-import { checkDeploy } from "../src/cli/deploy-check.ts";
 import { printErrors } from "../src/cli/output.ts";
-import { loadPolicy } from "../src/cli/policy-file.ts";
+import { checkDeploy } from "../src/cli/policy/deploy-check.ts";
+import { loadPolicy } from "../src/cli/policy/file.ts";
 import { PolicyError, problemText } from "../src/policy/problems.ts";
 
 const POLICY = "policy.toml";

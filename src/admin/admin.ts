@@ -3,8 +3,8 @@ import { addressOf } from "../identity/address.ts";
 import { limiterOf } from "../limiter/bindings.ts";
 import { compileShared } from "../policy/compile.ts";
 import type { DirectPolicy } from "../policy/schema.ts";
+import { adminRoutes } from "./api/routes.ts";
 import { Backend } from "./backend.ts";
-import { adminRoutes } from "./routes.ts";
 
 export { type Admin, AdminError, admin } from "./functions.ts";
 

@@ -15,8 +15,8 @@ import type {
   Push,
 } from "../objects/directory/commands.ts";
 import type { Policy } from "../policy/policy.ts";
+import type { Operator } from "./access/operator.ts";
 import { AdminError } from "./error.ts";
-import type { Operator } from "./operator.ts";
 
 const TIMEOUT_MS = 10_000;
 const STATUS = { missing: 404, conflict: 409, invalid: 400 } as const;

@@ -3,15 +3,16 @@
 import { limiterOf } from "../limiter/bindings.ts";
 import { compileShared } from "../policy/compile.ts";
 import type { DirectPolicy } from "../policy/schema.ts";
-import { eraseAccount, getAccount, resetAccount, updateAccount } from "./accounts.ts";
+import { Operator, ROOT } from "./access/operator.ts";
 import { Backend } from "./backend.ts";
-import { listEvents, resendEvents } from "./events.ts";
-import { getRequest, listDeposits, listPeriods, listRequests, listUsage } from "./history.ts";
-import { getKey, listKeys, revokeKey, updateKey } from "./keys.ts";
-import { deposit, listHolds, settle } from "./money.ts";
-import { Operator, ROOT } from "./operator.ts";
-import { getRefusal } from "./refusal.ts";
-import { eraseAddress, getAddress, getPlatform, getTeam, updateTeam } from "./shared.ts";
+import { eraseAccount, getAccount, resetAccount, updateAccount } from "./operations/accounts.ts";
+import { eraseAddress, getAddress } from "./operations/addresses.ts";
+import { listEvents, resendEvents } from "./operations/events.ts";
+import { getRequest, listDeposits, listPeriods, listRequests, listUsage } from "./operations/history.ts";
+import { getKey, listKeys, revokeKey, updateKey } from "./operations/keys.ts";
+import { deposit, listHolds, settle } from "./operations/money.ts";
+import { getRefusal } from "./operations/refusal.ts";
+import { getPlatform, getTeam, updateTeam } from "./operations/shared-limits.ts";
 
 export { AdminError } from "./error.ts";
 

@@ -5,28 +5,28 @@ type Modules = Record<string, () => Promise<object>>;
 
 /** Commands that work on files. Each module exports a command under the same name. */
 const LOCAL: Modules = {
-  serve: () => import("./serve.ts"),
-  check: () => import("./check.ts"),
-  explain: () => import("./explain.ts"),
+  serve: () => import("./serve/command.ts"),
+  check: () => import("./policy/check.ts"),
+  explain: () => import("./policy/explain.ts"),
   replay: () => import("./replay.ts"),
 };
 
 /** Hand-written commands that call the admin API. The simple ones are made from its endpoints. */
 const REMOTE: Modules = {
-  keys: () => import("./keys.ts"),
-  accounts: () => import("./accounts.ts"),
-  usage: () => import("./usage.ts"),
-  teams: () => import("./teams.ts"),
-  policy: () => import("./policy.ts"),
-  tokens: () => import("./tokens.ts"),
-  audit: () => import("./audit.ts"),
-  backup: () => import("./backup.ts"),
-  restore: () => import("./restore.ts"),
+  keys: () => import("./remote/keys.ts"),
+  accounts: () => import("./remote/accounts.ts"),
+  usage: () => import("./usage/command.ts"),
+  teams: () => import("./remote/teams.ts"),
+  policy: () => import("./policy/command.ts"),
+  tokens: () => import("./remote/tokens.ts"),
+  audit: () => import("./remote/audit.ts"),
+  backup: () => import("./backup/backup.ts"),
+  restore: () => import("./backup/restore.ts"),
 };
 
 /** Loads only the command that is asked for, so that it starts quickly. Help, or an unknown name, loads them all. */
 async function addCommands(program: Command, asked = ""): Promise<void> {
-  const simple = Object.hasOwn(LOCAL, asked) ? undefined : await import("./simple-commands.ts");
+  const simple = Object.hasOwn(LOCAL, asked) ? undefined : await import("./remote/simple-commands.ts");
   const modules = { ...LOCAL, ...REMOTE };
   const isKnown = Object.hasOwn(modules, asked) || simple?.hasSimpleCommand(asked);
   for (const [name, load] of Object.entries(modules))

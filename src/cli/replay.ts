@@ -9,7 +9,7 @@ import * as tables from "../replay/report/tables.ts";
 import { figure } from "../table/figures.ts";
 import { dateOrderOption, pairs, thousandsOption } from "./arguments.ts";
 import { columns, Progress, print, printJson } from "./output.ts";
-import { checkPlan, loadPolicy } from "./policy-file.ts";
+import { checkPlan, loadPolicy } from "./policy/file.ts";
 import { checkWritable, placeOf, writeWhole } from "./whole-file.ts";
 
 const ACCOUNTS_SHOWN = 10;

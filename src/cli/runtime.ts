@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { Miniflare, type MiniflareOptions } from "miniflare";
 import { stringify } from "smol-toml";
-import { fetchDirectly } from "./outbound.ts";
+import { fetchDirectly } from "./serve/outbound.ts";
 
 /** Keep this equal to the one in wrangler.toml. */
 export const COMPATIBILITY_DATE = "2026-12-01";

@@ -1,4 +1,4 @@
-import type { Role } from "./session.ts";
+import type { Role } from "./session/session.ts";
 
 export const ROOT = "/_esclusa/console";
 

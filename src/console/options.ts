@@ -1,7 +1,7 @@
 import type { Context, Env } from "hono";
+import type { Operator } from "../admin/access/operator.ts";
+import type { SessionStore } from "../admin/access/sessions.ts";
 import type { Backend, GatewayParts } from "../admin/backend.ts";
-import type { Operator } from "../admin/operator.ts";
-import type { SessionStore } from "../admin/sessions.ts";
 
 export interface ConsoleOptions<E extends Env> {
   adminToken(c: Context<E>): string | undefined;

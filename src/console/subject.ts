@@ -1,10 +1,10 @@
-import { getAccount, updateAccount } from "../admin/accounts.ts";
+import type { Action } from "../admin/access/operator.ts";
+import type { KeyPatch } from "../admin/api/inputs.ts";
+import type { Numbers, Team } from "../admin/api/views.ts";
 import type { Backend } from "../admin/backend.ts";
-import type { KeyPatch } from "../admin/inputs.ts";
-import { getKey, updateKey } from "../admin/keys.ts";
-import type { Action } from "../admin/operator.ts";
-import { getTeam, updateTeam } from "../admin/shared.ts";
-import type { Numbers, Team } from "../admin/views.ts";
+import { getAccount, updateAccount } from "../admin/operations/accounts.ts";
+import { getKey, updateKey } from "../admin/operations/keys.ts";
+import { getTeam, updateTeam } from "../admin/operations/shared-limits.ts";
 import type { Limit, Policy } from "../policy/policy.ts";
 import { numbersFault } from "../policy/validate.ts";
 import { link, type Query } from "./links.ts";

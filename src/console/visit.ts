@@ -1,10 +1,10 @@
 import type { Context } from "hono";
 import { createContext, useContext } from "hono/jsx";
+import type { Action } from "../admin/access/operator.ts";
+import type { SessionName } from "../admin/access/sessions.ts";
+import type { Policy } from "../admin/api/views.ts";
 import type { Backend } from "../admin/backend.ts";
-import type { Action } from "../admin/operator.ts";
-import type { SessionName } from "../admin/sessions.ts";
-import type { Policy } from "../admin/views.ts";
-import type { Flash } from "./flash.ts";
+import type { Flash } from "./session/flash.ts";
 
 /** What each of a signed-in operator's pages knows, for the length of a request. */
 export interface Visit {

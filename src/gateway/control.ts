@@ -1,11 +1,11 @@
 import { type Context, Hono } from "hono";
 import { waitUntil } from "#runtime";
+import { Operator } from "../admin/access/operator.ts";
+import { SessionStore } from "../admin/access/sessions.ts";
+import { openApiDocument } from "../admin/api/openapi.ts";
+import { adminRoutes, errorAnswer, ownRoutes } from "../admin/api/routes.ts";
 import { Backend, type CurrentPolicy, succeeded } from "../admin/backend.ts";
 import { AdminError } from "../admin/error.ts";
-import { openApiDocument } from "../admin/openapi.ts";
-import { Operator } from "../admin/operator.ts";
-import { adminRoutes, errorAnswer, ownRoutes } from "../admin/routes.ts";
-import { SessionStore } from "../admin/sessions.ts";
 import { consoleRoutes } from "../console/app.tsx";
 import { addressOf } from "../identity/address.ts";
 import type { Unavailable } from "../ledger/decision.ts";

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { expect, test } from "vitest";
-import { ACTIONS } from "../../src/admin/operator.ts";
+import { ACTIONS } from "../../src/admin/access/operator.ts";
 import { operatorOf } from "../console/visitor.ts";
 import { ownGateway, sharedGateway, T0 } from "../support/gateway.ts";
 import { ADMIN_TOKEN } from "../support/http.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { ENDPOINTS } from "../../src/admin/endpoints.ts";
+import { ENDPOINTS } from "../../src/admin/api/endpoints.ts";
 import { sharedGateway, T0 } from "../support/gateway.ts";
 import { race, tally } from "../support/http.ts";
 import { AS_JSON, balance, policyOf } from "./setting.ts";

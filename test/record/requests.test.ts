@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import * as views from "../../src/admin/views.ts";
+import * as views from "../../src/admin/api/views.ts";
 import { sharedGateway, T0 } from "../support/gateway.ts";
 import { customerAt, DAY, iso, pagesOf, paidRoutes } from "./setting.ts";
 

@@ -1,5 +1,5 @@
 import { DAY_MS } from "../../limits/calendar.ts";
-import type { UsageList } from "../views.ts";
+import type { UsageList } from "../api/views.ts";
 
 // Sums of the admin API's daily usage, for the command line and the console.
 

@@ -1,4 +1,4 @@
-import { newKey } from "../../admin/inputs.ts";
+import { newKey } from "../../admin/api/inputs.ts";
 import { ID_RULE, isId } from "../../identity/ids.ts";
 import { DAY_MS } from "../../limits/calendar.ts";
 import { REGIONS, scopes as scopeList } from "../../policy/schema.ts";

@@ -1,11 +1,11 @@
-import type { MadeKey } from "../../admin/views.ts";
+import type { MadeKey } from "../../admin/api/views.ts";
 import { KINDS } from "../../limits/kinds.ts";
 import type { Policy } from "../../policy/policy.ts";
 import { counted, figure } from "../../table/figures.ts";
-import type { AdminClient } from "../admin-client.ts";
 import { printErrors } from "../output.ts";
-import { policyInForce } from "../policy.ts";
-import type { Outcome } from "../remote.ts";
+import { policyInForce } from "../policy/command.ts";
+import type { AdminClient } from "../remote/admin-client.ts";
+import type { Outcome } from "../remote/command.ts";
 import { KeyFile, type LineProblem, MAX_SHOWN, type Reading } from "./file.ts";
 import { expiryOf, type SentKey, sendKeys } from "./sender.ts";
 

@@ -1,10 +1,10 @@
 import pMap from "p-map";
-import type { Key, MadeKey } from "../../admin/views.ts";
+import type { Key, MadeKey } from "../../admin/api/views.ts";
 import { DAY_MS } from "../../limits/calendar.ts";
 import { counted, figure } from "../../table/figures.ts";
-import { type AdminClient, path, Refusal } from "../admin-client.ts";
 import { Progress } from "../output.ts";
-import { scopesText } from "../views.ts";
+import { type AdminClient, path, Refusal } from "../remote/admin-client.ts";
+import { scopesText } from "../remote/wording.ts";
 import type { KeyFile, KeyRow, LineProblem, Settings } from "./file.ts";
 
 const PARALLEL_CALLS = 64;

@@ -1,8 +1,7 @@
-import { AdminError } from "../../admin/error.ts";
-import { listUsage } from "../../admin/history.ts";
-import { MAX_PAGE_SIZE } from "../../admin/inputs.ts";
+import { MAX_PAGE_SIZE } from "../../admin/api/inputs.ts";
+import { AdminError, Throttled } from "../../admin/error.ts";
+import { listUsage } from "../../admin/operations/history.ts";
 import { addDays, type DayRange, type DayUsage, type Dimension } from "../../admin/reports/usage.ts";
-import { Throttled } from "../../admin/throttled.ts";
 import { Throttle } from "../../time/throttle.ts";
 import { daysText } from "../wording.ts";
 import type { Reader } from "./reader.ts";

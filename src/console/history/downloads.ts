@@ -1,5 +1,5 @@
 import type { Context } from "hono";
-import { listDeposits, listPeriods, listRequests } from "../../admin/history.ts";
+import { listDeposits, listPeriods, listRequests } from "../../admin/operations/history.ts";
 import {
   Columns,
   DEPOSIT_LAYOUT,

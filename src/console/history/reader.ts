@@ -1,7 +1,7 @@
 import type { Backend } from "../../admin/backend.ts";
-import type { KeyHolder } from "../../admin/own.ts";
+import type { KeyHolder } from "../../admin/operations/key-holder.ts";
 import { link, type Query } from "../links.ts";
-import type { Role } from "../session.ts";
+import type { Role } from "../session/session.ts";
 
 /** Who is reading which account's history. */
 export interface Reader {

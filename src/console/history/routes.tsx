@@ -1,19 +1,19 @@
 import { type Context, type Env, type Handler, Hono } from "hono";
 import { AdminError } from "../../admin/error.ts";
-import { getRequest, listDeposits, listPeriods, listRequests } from "../../admin/history.ts";
+import { getRequest, listDeposits, listPeriods, listRequests } from "../../admin/operations/history.ts";
 import { type DayUsage, subtotalsOf } from "../../admin/reports/usage.ts";
 import type { Query } from "../links.ts";
-import { DepositsPage } from "../pages/deposits.tsx";
-import { PeriodsPage } from "../pages/periods.tsx";
-import { RequestsPage } from "../pages/requests.tsx";
-import { type Choice, DaysPage, SubtotalsPage, UsageProblemPage } from "../pages/usage.tsx";
 import { render } from "../parts/layout.tsx";
 import { ROWS } from "../parts/table.tsx";
-import type { Role } from "../session.ts";
+import type { Role } from "../session/session.ts";
 import { usagePages } from "./all-pages.ts";
+import { DepositsPage } from "./deposits-page.tsx";
 import { downloadDeposits, downloadPeriods, downloadRequests, downloadUsage } from "./downloads.ts";
+import { PeriodsPage } from "./periods-page.tsx";
 import { rangeOf } from "./range.ts";
 import type { Reader } from "./reader.ts";
+import { RequestsPage } from "./requests-page.tsx";
+import { type Choice, DaysPage, SubtotalsPage, UsageProblemPage } from "./usage-page.tsx";
 
 type Show = (c: Context, reader: Reader) => Promise<Response>;
 

@@ -1,13 +1,11 @@
 import type { Child, FC } from "hono/jsx";
-import type { Account, Holds, Keys, RefusalView, Team } from "../../admin/views.ts";
+import type { Account, Holds, Keys, RefusalView, Team } from "../../admin/api/views.ts";
+import { fundableOf, planText } from "../changes/account-forms.tsx";
 import { link, type Query } from "../links.ts";
-import { ActionButton, ActionLink } from "../parts/actions.tsx";
-import { Amounts } from "../parts/amounts.tsx";
-import { Heading, Layout, Section } from "../parts/layout.tsx";
-import { Meters } from "../parts/meters.tsx";
-import { Badge, DoneNotice, Notice } from "../parts/notice.tsx";
-import { Overrides } from "../parts/overrides.tsx";
-import { RefusalNotice } from "../parts/refusal.tsx";
+import { Meters } from "../meters/meter.tsx";
+import { Overrides } from "../meters/overrides.tsx";
+import { readingsOf } from "../meters/reading.ts";
+import { RefusalNotice } from "../meters/refusal.tsx";
 import {
   AccountStatus,
   type KeyStanding,
@@ -16,13 +14,15 @@ import {
   SilentTeams,
   SpentLimits,
   Suspension,
-} from "../parts/standing.tsx";
+} from "../meters/standing.tsx";
+import { ActionButton, ActionLink } from "../parts/actions.tsx";
+import { Amounts } from "../parts/amounts.tsx";
+import { Heading, Layout, Section } from "../parts/layout.tsx";
+import { Badge, DoneNotice, Notice } from "../parts/notice.tsx";
 import { Pager, Table } from "../parts/table.tsx";
-import { readingsOf } from "../reading.ts";
 import { cappable, subjectLink, useChangeable, useFormQuery } from "../subject.ts";
 import { useVisit } from "../visit.ts";
 import { amountText, dateText, waitText } from "../wording.ts";
-import { fundableOf, planText } from "./account-forms.tsx";
 import { lastUseText, TeamLink } from "./key.tsx";
 
 interface AccountProps {

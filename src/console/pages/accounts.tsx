@@ -1,9 +1,8 @@
 import type { FC, PropsWithChildren } from "hono/jsx";
-import type { Accounts, Matches } from "../../admin/views.ts";
+import type { Accounts, Matches } from "../../admin/api/views.ts";
 import { link, OPERATOR_HOME, type Query } from "../links.ts";
 import { ActionLink } from "../parts/actions.tsx";
-import { Field } from "../parts/fields.tsx";
-import { Form } from "../parts/form.tsx";
+import { Field, Form } from "../parts/form.tsx";
 import { Heading, Layout, Section } from "../parts/layout.tsx";
 import { Notice } from "../parts/notice.tsx";
 import { Pager, Table } from "../parts/table.tsx";

@@ -1,6 +1,6 @@
 import type { Child, FC } from "hono/jsx";
-import { changedIn, type Difference, differences, valueText } from "../../admin/differences.ts";
-import type { Audit } from "../../admin/views.ts";
+import type { Audit } from "../../admin/api/views.ts";
+import { changedIn, type Difference, differences, valueText } from "../../admin/reports/differences.ts";
 import type { Policy } from "../../policy/policy.ts";
 import { exactText } from "../../policy/typed-amount.ts";
 import { link } from "../links.ts";

@@ -1,12 +1,10 @@
 import type { FC } from "hono/jsx";
-import type { Key } from "../../admin/views.ts";
-import { scopesText } from "../form.ts";
-import { ActionLink } from "../parts/actions.tsx";
-import { Heading, Layout } from "../parts/layout.tsx";
-import { MeterSection, Meters } from "../parts/meters.tsx";
-import { Notice } from "../parts/notice.tsx";
-import { Overrides } from "../parts/overrides.tsx";
-import { RefusalNotice } from "../parts/refusal.tsx";
+import type { Key } from "../../admin/api/views.ts";
+import { scopesText } from "../form-values.ts";
+import { MeterSection, Meters } from "../meters/meter.tsx";
+import { Overrides } from "../meters/overrides.tsx";
+import { readingsOf } from "../meters/reading.ts";
+import { RefusalNotice } from "../meters/refusal.tsx";
 import {
   AccountStatus,
   type KeyStanding,
@@ -15,8 +13,10 @@ import {
   SilentTeams,
   SpentLimits,
   Suspension,
-} from "../parts/standing.tsx";
-import { readingsOf } from "../reading.ts";
+} from "../meters/standing.tsx";
+import { ActionLink } from "../parts/actions.tsx";
+import { Heading, Layout } from "../parts/layout.tsx";
+import { Notice } from "../parts/notice.tsx";
 import { subjectLink, useChangeable } from "../subject.ts";
 import { dateText } from "../wording.ts";
 

@@ -1,11 +1,11 @@
 import type { Child, FC } from "hono/jsx";
-import type { Me, RefusalView } from "../../admin/views.ts";
-import { scopesText } from "../form.ts";
+import type { Me, RefusalView } from "../../admin/api/views.ts";
+import { scopesText } from "../form-values.ts";
 import { ROOT } from "../links.ts";
+import { MeterSection, Meters } from "../meters/meter.tsx";
+import { readingsOf } from "../meters/reading.ts";
+import { RefusalNotice } from "../meters/refusal.tsx";
 import { Heading, Layout } from "../parts/layout.tsx";
-import { MeterSection, Meters } from "../parts/meters.tsx";
-import { RefusalNotice } from "../parts/refusal.tsx";
-import { readingsOf } from "../reading.ts";
 import { dateText, nowIso, secondText } from "../wording.ts";
 
 function factsOf({ plan, plan_until, next_plan, key, key_name, scopes, expires_at }: Me): Record<string, Child> {

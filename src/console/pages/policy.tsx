@@ -1,6 +1,6 @@
 import type { Child, FC } from "hono/jsx";
 import { stringify } from "smol-toml";
-import type { Policy } from "../../admin/views.ts";
+import type { Policy } from "../../admin/api/views.ts";
 import type { PolicyDocument } from "../../policy/schema.ts";
 import { link } from "../links.ts";
 import { ActionButton } from "../parts/actions.tsx";

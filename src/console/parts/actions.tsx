@@ -1,5 +1,5 @@
 import type { FC, PropsWithChildren } from "hono/jsx";
-import type { Action } from "../../admin/operator.ts";
+import type { Action } from "../../admin/access/operator.ts";
 import { link, type Query } from "../links.ts";
 import { useMay } from "../visit.ts";
 import { Form } from "./form.tsx";

@@ -1,6 +1,7 @@
-import { createContext, type FC, type PropsWithChildren, useContext } from "hono/jsx";
-import { PAGE_FIELD, TOKEN_FIELD } from "../form-token.ts";
+import type { FC, JSX } from "hono/jsx";
+import { createContext, type PropsWithChildren, useContext } from "hono/jsx";
 import type { Query } from "../links.ts";
+import { PAGE_FIELD, TOKEN_FIELD } from "../session/form-token.ts";
 import { VisitContext } from "../visit.ts";
 
 export const FormToken = createContext<string | undefined>(undefined);
@@ -35,4 +36,32 @@ export const QueryForm: FC<PropsWithChildren<FormProps>> = ({ hidden = {}, child
     <Hidden fields={hidden} />
     {children}
   </form>
+);
+
+export type FieldProps = JSX.IntrinsicElements["input"] & {
+  name: string;
+  label: string;
+  hint?: string;
+  problem?: string;
+};
+
+export const Field: FC<FieldProps> = ({ name, label, hint, problem, ...input }) => (
+  <div class="field">
+    <label for={name}>{label}</label>
+    <input
+      id={name}
+      name={name}
+      autocomplete="off"
+      autocapitalize="none"
+      spellcheck={false}
+      aria-invalid={problem ? "true" : undefined}
+      aria-describedby={(problem ?? hint) ? `${name}-note` : undefined}
+      {...input}
+    />
+    {(problem ?? hint) && (
+      <p id={`${name}-note`} class={problem ? "problem" : "hint"} role={problem ? "alert" : undefined}>
+        {problem ?? hint}
+      </p>
+    )}
+  </div>
 );

@@ -1,11 +1,13 @@
 import type { Context } from "hono";
 import { html, raw } from "hono/html";
-import type { Child, FC, PropsWithChildren } from "hono/jsx";
+import type { Child, PropsWithChildren } from "hono/jsx";
+import { type FC, useContext } from "hono/jsx";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { CHART_STYLE } from "../../chart/bar-chart.ts";
+import { problemText } from "../../policy/problems.ts";
 import { currencyOf, PageCurrency } from "../currency.ts";
 import { link } from "../links.ts";
-import type { Role } from "../session.ts";
+import type { Role } from "../session/session.ts";
 import { BASE_STYLE } from "../style/base.ts";
 import { CONTROL_STYLE } from "../style/controls.ts";
 import { DATA_STYLE } from "../style/data.ts";
@@ -13,7 +15,7 @@ import { HISTORY_STYLE } from "../style/history.ts";
 import { OPERATOR_STYLE } from "../style/operator.ts";
 import { VisitContext } from "../visit.ts";
 import { Form, FormToken } from "./form.tsx";
-import { OperatorName, Warnings } from "./warnings.tsx";
+import { DoneNotice, Notice } from "./notice.tsx";
 
 const STYLE = raw(BASE_STYLE + CONTROL_STYLE + DATA_STYLE + HISTORY_STYLE + OPERATOR_STYLE + CHART_STYLE);
 
@@ -129,3 +131,41 @@ export const Section: FC<PropsWithChildren<{ title: string; id?: string }>> = ({
     {children}
   </section>
 );
+
+export const OperatorName: FC = () => {
+  const operator = useContext(VisitContext)?.backend.operator;
+  return operator ? <span class="who">{`${operator.name} · ${operator.role}`}</span> : null;
+};
+
+/** What heads every one of an operator's pages: the last change, and what is amiss with the policy or the events. */
+export const Warnings: FC = () => {
+  const visit = useContext(VisitContext);
+  if (!visit) return null;
+  const orphaned = new Set(visit.policy.orphaned?.map(({ kind, name }) => `the ${kind} ${name}`));
+  return (
+    <div class="notices">
+      <DoneNotice />
+      {orphaned.size > 0 && (
+        <Notice tone="danger">
+          <strong>A deploy has orphaned {[...orphaned].join(", ")}.</strong> What accounts have stored there no longer
+          counts. <a href={`${link("/operator/policy")}#orphaned`}>See what was lost</a>
+        </Notice>
+      )}
+      {visit.policy.file_problems && (
+        <Notice tone="danger">
+          <strong>The deployed file is invalid, so it is not in force.</strong>{" "}
+          {visit.policy.file_problems.map(problemText).join("; ")}
+        </Notice>
+      )}
+      {visit.eventsArePaused && (
+        <Notice tone="warning">
+          <strong>Events are paused,</strong> after a restore or because the receiver answered 410. They are kept until
+          you run <code>esclusa events resend</code>.
+        </Notice>
+      )}
+      {visit.backend.policy.shadow && (
+        <Notice tone="warning">The policy is in shadow: usage is counted, and no limit refuses anything.</Notice>
+      )}
+    </div>
+  );
+};

@@ -1,0 +1,93 @@
+import { objectName } from "../../ledger/commands.ts";
+import { isBilled, KINDS } from "../../limits/kinds.ts";
+import { type Change, ROOT, SETTLER } from "../access/operator.ts";
+import * as inputs from "../api/inputs.ts";
+import type * as views from "../api/views.ts";
+import type { Backend } from "../backend.ts";
+import { AdminError, parse, refuse } from "../error.ts";
+import { accountObject } from "./accounts.ts";
+import { limitNamed } from "./checks.ts";
+import { showHold, showMeters } from "./show.ts";
+
+/**
+ * How long an early settlement waits for its hold. It is longer than the longest `origin_timeout`, after which a
+ * hold has its id or will never get one.
+ */
+const SETTLEMENT_WAIT_MS = 25 * 3_600_000;
+
+export function deposit(backend: Backend, account: string, input: inputs.Deposit): Promise<views.Deposit> {
+  return backend.operator.change("deposit.create", account, () => makeDeposit(backend, account, input));
+}
+
+async function makeDeposit(backend: Backend, account: string, input: inputs.Deposit): Promise<Change<views.Deposit>> {
+  const { id, amount, limit } = parse(inputs.deposit, input);
+  const limits = backend.limits("account");
+  const balances = limits.definitions.filter(({ type }) => KINDS[type].prepaid);
+  if (limit === undefined && balances.length !== 1)
+    refuse(["limit"], `is needed, since the policy has ${balances.length} balances`);
+  const { name, type } = limitNamed(backend.policy, limit ?? (balances[0]?.name as string), ["account"], ["limit"]);
+  if (!isBilled(type)) refuse(["limit"], `${name} is a ${type} limit; deposits go to a balance, quota or spend limit`);
+  const { repeated, meter } = await backend.ask(await accountObject(backend, account), {
+    op: "deposit",
+    limits,
+    id,
+    name,
+    amount,
+  });
+  const answer = { id, repeated, ...showMeters([meter]) };
+  return {
+    answer,
+    after: repeated ? undefined : { id, limit: name, amount, remaining: answer.limits[name]?.remaining },
+  };
+}
+
+export async function listHolds(backend: Backend, account: string, input: inputs.PageQuery = {}): Promise<views.Holds> {
+  const { after, limit } = parse(inputs.page, input);
+  const { items, next } = await backend.ask(await accountObject(backend, account), { op: "holds", after, limit });
+  return { holds: items.map(showHold), next };
+}
+
+/**
+ * An origin makes one for each paid request, which is too often to call the one directory. So only those of a named
+ * token, whose every call goes there anyway, are in the audit log.
+ */
+export function settle(backend: Backend, account: string, input: inputs.Settlement): Promise<views.Settlement> {
+  const { operator } = backend;
+  if (operator.name === ROOT || operator.name === SETTLER) return makeSettlement(backend, account, input);
+  return operator.change("settlement.create", account, async () => {
+    const answer = await makeSettlement(backend, account, input);
+    return { answer, after: answer.status === "repeated" ? undefined : { ...input, ...answer } };
+  });
+}
+
+async function makeSettlement(backend: Backend, account: string, input: inputs.Settlement): Promise<views.Settlement> {
+  const { kind, id, request_id: requestId, cost } = parse(inputs.settlement, input);
+  const { limits, routes } = backend.policy;
+  const units = new Set([...limits.values()].map(({ definition }) => definition.unit));
+  for (const unit of Object.keys(cost))
+    if (!units.has(unit)) refuse(["cost", unit], `no limit counts ${unit}; the units are ${[...units].join(", ")}`);
+
+  const holders = routes.filter(({ hold }) => hold && hold.kind === kind);
+  const heldUnits = new Set(holders.flatMap(({ leastCost }) => Object.keys(leastCost)));
+  const wrongUnit = holders.length > 0 ? Object.keys(cost).find((unit) => !heldUnits.has(unit)) : undefined;
+  // A hold that was made under an earlier policy may have any kind and units, so the account is always asked.
+  // The settlement waits only for a hold that the present policy could make.
+  const waitMs = holders.length > 0 && wrongUnit === undefined ? SETTLEMENT_WAIT_MS : 0;
+  try {
+    const { status } = await backend.ask(objectName("account", parse(inputs.id, account, "account")), {
+      op: "settle",
+      target: requestId === undefined ? { kind: kind as string, id: id as string } : { requestId },
+      cost,
+      waitMs,
+      mustExist: backend.gateway && true,
+    });
+    return { status };
+  } catch (error) {
+    if (!(error instanceof AdminError && error.status === 404)) throw error;
+    // Either the account or the hold is missing. This throws if it is the account.
+    await accountObject(backend, account);
+    if (wrongUnit === undefined) throw error;
+    const known = [...heldUnits].join(", ") || "none";
+    return refuse(["cost", wrongUnit], `a ${kind} has no cost in ${wrongUnit}; it has ${known}`);
+  }
+}

@@ -1,0 +1,171 @@
+import { iso } from "../../events/bodies.ts";
+import { type Caller, type LastRefusal, objectName } from "../../ledger/commands.ts";
+import { missingScope } from "../../ledger/keys.ts";
+import { newRequestId } from "../../limiter/request-id.ts";
+import { type Cost, type Definition, isShared } from "../../limits/definition.ts";
+import { KINDS } from "../../limits/kinds.ts";
+import type { Per } from "../../limits/rule.ts";
+import { ceilingOf, NEVER } from "../../limits/rule.ts";
+import type { LimitStatus } from "../../limits/status.ts";
+import type { Policy } from "../../policy/policy.ts";
+import { limitName } from "../../policy/stored-names.ts";
+import { Throttle } from "../../time/throttle.ts";
+import { within } from "../../time/within.ts";
+import * as inputs from "../api/inputs.ts";
+import type { NamedLimit, Obstacle, RefusalView } from "../api/views.ts";
+import type { Backend } from "../backend.ts";
+import { AdminError, parse } from "../error.ts";
+import { accountObject } from "./accounts.ts";
+import { askAsHolder, type KeyHolder } from "./key-holder.ts";
+
+/** A refused call, as the present policy would take it. */
+interface Call {
+  definitions: Definition[];
+  cost: Cost;
+  scopes: string[] | undefined;
+}
+
+/** Looking spends nothing, so no limit of the account's protects the objects that it shares with others. */
+const sharedChecks = new Throttle({ burst: 100, everyMs: 200 });
+
+/** A team that is slow to answer must not hold up what is known about the other limits. */
+const SHARED_CHECK_MS = 3000;
+
+/** The last refusal of an account, of one of its keys, or of a customer's own key; and when the same call passes. */
+export async function getRefusal(
+  backend: Backend,
+  who: string | KeyHolder,
+  input: inputs.RefusalQuery = {},
+): Promise<RefusalView> {
+  const { key } = parse(inputs.refusalQuery, input);
+  const found =
+    typeof who === "object" && backend.gateway
+      ? await askAsHolder(backend, who, (object, caller) => backend.ask(object, { op: "refusal", caller }))
+      : await askAsOperator(backend, who as string, key);
+  // A policy in shadow lets every call pass.
+  if (!found?.last || backend.policy.shadow) return { refusal: null };
+  const { last, caller, scopes } = found;
+  const obstacles = await obstaclesTo(backend, last, caller, scopes);
+  const ends = obstacles.map(({ ends_at }) => (ends_at === undefined ? Infinity : Date.parse(ends_at)));
+  const passesAt = Math.max(Date.now(), ...ends);
+  return {
+    refusal: {
+      at: iso(last.at),
+      key: last.key ?? null,
+      route: last.route ?? null,
+      cost: last.cost,
+      limit: last.by === undefined ? undefined : showLimit(backend.policy, last.by),
+      scope: last.scope,
+      obstacles,
+      passes_at: passesAt === Infinity ? null : iso(passesAt),
+    },
+  };
+}
+
+async function askAsOperator(
+  backend: Backend,
+  account: string,
+  key: string | undefined,
+): Promise<{ last: LastRefusal; caller: Caller; scopes?: string[] } | undefined> {
+  const found = await backend.ask(await accountObject(backend, account), { op: "refusal", key });
+  if (found.outcome !== "done" || !found.last) return undefined;
+  const { last, sha256, plan } = found;
+  // The object knows a stored key's scopes. Any other caller is taken to lack the one that it lacked, and no other.
+  const all = backend.policy.routes.flatMap((route) => route.scopes ?? []);
+  const scopes = sha256 === undefined ? all.filter((scope) => scope !== last.scope) : undefined;
+  return { last, scopes, caller: { account, key: last.key, sha256, plan, team: last.team } };
+}
+
+function showLimit(policy: Policy, stored: string): NamedLimit {
+  const name = limitName(policy, stored);
+  return { name, per: policy.limits.get(name)?.definition.per };
+}
+
+/** A label can be that of several routes, of a batch's first, or of none. The call then has the limits that it had. */
+function callOf(policy: Policy, last: LastRefusal): Call {
+  const [route, other] = policy.routes.filter(({ label }) => label === last.route);
+  if (route && !other && !last.amounts) {
+    const cost = { ...route.leastCost, ...last.cost, ...route.fixedCost };
+    return { definitions: route.limits.map(({ definition }) => definition), cost, scopes: route.scopes };
+  }
+  const definitions = last.limits.flatMap((name) => policy.limits.get(limitName(policy, name))?.definition ?? []);
+  return { definitions, cost: last.cost, scopes: last.scope === undefined ? undefined : [last.scope] };
+}
+
+/** A decision stops at the first object that refuses, so each object's limits get a check of their own. */
+async function obstaclesTo(
+  backend: Backend,
+  last: LastRefusal,
+  caller: Caller,
+  granted: string[] | undefined,
+): Promise<Obstacle[]> {
+  const { definitions, cost, scopes } = callOf(backend.policy, last);
+  const account = objectName("account", caller.account);
+  const under = (...pers: Per[]): Definition[] =>
+    definitions.filter(({ per, shadow }) => pers.includes(per) && !shadow);
+
+  async function check(object: string, definitions: Definition[], caller?: Caller): Promise<Obstacle[]> {
+    const limits = { ...backend.limits(caller ? "account" : "ip"), definitions, scopes };
+    const command = { op: "check", id: newRequestId(), limits, cost, amounts: last.amounts, caller } as const;
+    const decision = await backend.ask(object, { ...command, withHoldEnds: true });
+    switch (decision.outcome) {
+      case "admitted":
+        return [];
+      case "refused":
+        return decision.limits
+          .filter(({ over, shadow }) => over && !shadow)
+          .map((each) => obstacleOf(each, Date.now()));
+      case "forbidden":
+        return [{ until: "scope", scope: decision.scope }];
+      default:
+        return [{ until: decision.outcome === "suspended" ? "resumed" : "new_key" }];
+    }
+  }
+
+  async function checkOthers(per: Per): Promise<Obstacle[]> {
+    const definitions = under(per);
+    if (definitions.length === 0 || (per === "ip" && last.address === undefined)) return [];
+    const unknown = definitions.map(({ name }): Obstacle => ({ until: "unknown", limit: { name, per } }));
+    if (!sharedChecks.take(account)) return unknown;
+    const checking = isShared(per)
+      ? check(account, definitions, caller)
+      : check(objectName(per, last.address), definitions);
+    const checked = checking.catch((error) => (error instanceof AdminError ? unknown : Promise.reject(error)));
+    return (await within(SHARED_CHECK_MS, checked)) ?? unknown;
+  }
+
+  const scope = missingScope({ scopes: granted }, scopes);
+  if (scope !== undefined) return [{ until: "scope", scope }];
+  const own = await check(account, under("account", "key"), caller);
+  // A caller that may not call at all would get the same answer for each of the other limits.
+  if (own.some(({ limit }) => !limit)) return own;
+  return own.concat(...(await Promise.all((["team", "platform", "ip"] as const).map(checkOthers))));
+}
+
+/** Says what has to happen, and when it will, before a call fits the limit that refuses it. */
+export function obstacleOf(status: LimitStatus, now: number): Obstacle {
+  const { name, per, unit, cost, used, held, remaining, overageLimit = 0, changesAt = NEVER } = status;
+  const most = ceilingOf(status) + overageLimit;
+  const left = overageLimit > 0 ? Math.max(0, most - used - held) : remaining;
+  const [until, endsAt] = endOf(status, most, now);
+  return {
+    until,
+    ends_at: endsAt === undefined ? undefined : iso(endsAt),
+    changes_at: changesAt < (endsAt ?? NEVER) ? iso(changesAt) : undefined,
+    limit: { name, per },
+    figures: per === "account" || per === "key" ? { unit, cost, left, held, most } : undefined,
+  };
+}
+
+function endOf(status: LimitStatus, most: number, now: number): [until: Obstacle["until"], at?: number] {
+  const { type, cost, waitMs, blockedUntil, onLease, resetsAt, holdsEndAt, deposited = 0 } = status;
+  const { family, prepaid, countsHolds } = KINDS[type];
+  if (waitMs !== NEVER && (family === "rate" || onLease))
+    return [blockedUntil === undefined ? "room" : "block_ends", now + waitMs];
+  if (prepaid) return ["deposit"];
+  // A deposit ends with its period.
+  if (resetsAt !== undefined && cost <= most - deposited) return ["period_ends", resetsAt];
+  if (cost > most && most > 0) return ["smaller"];
+  if (family !== "open" || most === 0) return ["raised"];
+  return countsHolds ? ["holds_end", holdsEndAt] : ["work_ends"];
+}
