@@ -362,6 +362,7 @@ export const ENDPOINTS = {
     summary: "Stop listing a limit or plan that a deploy dropped on purpose",
     answer: views.dismissed,
     gatewayOnly: true,
+    command: "policy dismiss <name>",
   },
   listAudit: {
     method: "GET",

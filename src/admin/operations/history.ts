@@ -104,7 +104,7 @@ export async function listDeposits(
   };
 }
 
-/** These lists' pages end with a day or a time, and a slash. Other text would quietly give a wrong page. */
+/** A cursor of these lists begins with a number and a slash. Any other text would quietly give a wrong page. */
 function checkAfter(after: string | undefined): void {
   if (after !== undefined && !/^\d+\//.test(after)) refuse(["after"], `must be ${inputs.CURSOR_RULE}`);
 }

@@ -48,8 +48,8 @@ export async function listHolds(backend: Backend, account: string, input: inputs
 }
 
 /**
- * An origin makes one for each paid request, which is too often to call the one directory. So only those of a named
- * token, whose every call goes there anyway, are in the audit log.
+ * An origin settles each paid request, which is too often to write to the one directory. So a settlement is in the
+ * audit log only if a named token made it, since that token's calls go to the directory anyway.
  */
 export function settle(backend: Backend, account: string, input: inputs.Settlement): Promise<views.Settlement> {
   const { operator } = backend;

@@ -25,7 +25,7 @@ interface Call {
   scopes: string[] | undefined;
 }
 
-/** Looking spends nothing, so no limit of the account's protects the objects that it shares with others. */
+/** Checks spend nothing, so no limit slows them. This throttle keeps one account from flooding shared objects. */
 const sharedChecks = new Throttle({ burst: 100, everyMs: 200 });
 
 /** A team that is slow to answer must not hold up what is known about the other limits. */
@@ -81,7 +81,7 @@ function showLimit(policy: Policy, stored: string): NamedLimit {
   return { name, per: policy.limits.get(name)?.definition.per };
 }
 
-/** A label can be that of several routes, of a batch's first, or of none. The call then has the limits that it had. */
+/** If the stored label does not name exactly one route, or the call was a batch, the call keeps its stored limits. */
 function callOf(policy: Policy, last: LastRefusal): Call {
   const [route, other] = policy.routes.filter(({ label }) => label === last.route);
   if (route && !other && !last.amounts) {
@@ -143,7 +143,7 @@ async function obstaclesTo(
 }
 
 /** Says what has to happen, and when it will, before a call fits the limit that refuses it. */
-export function obstacleOf(status: LimitStatus, now: number): Obstacle {
+function obstacleOf(status: LimitStatus, now: number): Obstacle {
   const { name, per, unit, cost, used, held, remaining, overageLimit = 0, changesAt = NEVER } = status;
   const most = ceilingOf(status) + overageLimit;
   const left = overageLimit > 0 ? Math.max(0, most - used - held) : remaining;

@@ -5,8 +5,8 @@ import type { LoadedPage, Restore, RestoreEnd, Step } from "../../admin/api/view
 import { subjectOf } from "../../ledger/commands.ts";
 import { counted, figure } from "../../table/figures.ts";
 import { Progress } from "../output.ts";
+import { type Outcome, remote } from "../remote/action.ts";
 import { type AdminClient, path } from "../remote/admin-client.ts";
-import { type Outcome, remote } from "../remote/command.ts";
 import { forEachObject, PARALLEL_OBJECTS } from "./each-object.ts";
 import { type Backup, openBackup, type SavedObject } from "./file.ts";
 

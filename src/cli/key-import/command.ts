@@ -4,8 +4,8 @@ import type { Policy } from "../../policy/policy.ts";
 import { counted, figure } from "../../table/figures.ts";
 import { printErrors } from "../output.ts";
 import { policyInForce } from "../policy/command.ts";
+import type { Outcome } from "../remote/action.ts";
 import type { AdminClient } from "../remote/admin-client.ts";
-import type { Outcome } from "../remote/command.ts";
 import { KeyFile, type LineProblem, MAX_SHOWN, type Reading } from "./file.ts";
 import { expiryOf, type SentKey, sendKeys } from "./sender.ts";
 

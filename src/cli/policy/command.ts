@@ -1,13 +1,13 @@
 import { Command } from "commander";
 import { stringify } from "smol-toml";
-import type { Dismissed, PastPolicy, Policy, PolicyCheck, PolicyVersions } from "../../admin/api/views.ts";
+import type { PastPolicy, Policy, PolicyCheck, PolicyVersions } from "../../admin/api/views.ts";
 import { compileAccepted, compileShared } from "../../policy/compile.ts";
 import type { Policy as CompiledPolicy } from "../../policy/policy.ts";
 import { problemText } from "../../policy/problems.ts";
 import { dropOption, positive } from "../arguments.ts";
 import { columns, printErrors } from "../output.ts";
-import { type AdminClient, CallError, path, Refusal } from "../remote/admin-client.ts";
-import { type Outcome, remote } from "../remote/command.ts";
+import { type Outcome, remote } from "../remote/action.ts";
+import { type AdminClient, CallError, Refusal } from "../remote/admin-client.ts";
 import { changeLines, policyChanges } from "./diff.ts";
 import { loadPolicy } from "./file.ts";
 import { lossLines } from "./losses.ts";
@@ -83,14 +83,6 @@ remote(
     const { data, lines } = await putInForce(call, drop);
     return { data, lines: [`Rolled back to version ${version}.`, ...lines] };
   },
-);
-
-remote(
-  policy.command("dismiss <name>").description("stop listing a limit or plan that a deploy orphaned"),
-  async (client, _, name: string) => ({
-    data: await client.call<Dismissed>("DELETE", path`/policy/orphans/${name}`),
-    lines: [`${name} is no longer listed. What is stored for it stays.`],
-  }),
 );
 
 async function putInForce(call: Promise<Policy>, drop: string[]): Promise<Outcome> {

@@ -18,8 +18,8 @@ import {
   withOverrides,
 } from "../arguments.ts";
 import { columns } from "../output.ts";
+import { type Outcome, remote } from "./action.ts";
 import { type AdminClient, path } from "./admin-client.ts";
-import { type Outcome, remote } from "./command.ts";
 import { accountLines, costText, moreLines } from "./wording.ts";
 
 interface UpdateOptions extends OverrideOptions {

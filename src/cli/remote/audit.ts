@@ -2,7 +2,7 @@ import { Command } from "commander";
 import type { Audit } from "../../admin/api/views.ts";
 import { changedIn, differences, differenceText, soleValueText } from "../../admin/reports/differences.ts";
 import { positive } from "../arguments.ts";
-import { remote } from "./command.ts";
+import { remote } from "./action.ts";
 import { moreLines } from "./wording.ts";
 
 type Entry = Audit["items"][number];

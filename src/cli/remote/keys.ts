@@ -15,8 +15,8 @@ import {
   withOverrides,
 } from "../arguments.ts";
 import type { importKeys } from "../key-import/command.ts";
+import { remote } from "./action.ts";
 import { path } from "./admin-client.ts";
-import { remote } from "./command.ts";
 import { keyLines } from "./wording.ts";
 
 interface KeyOptions extends OverrideOptions {

@@ -2,8 +2,8 @@ import { Argument, type Command, Option } from "commander";
 import * as z from "zod/mini";
 import { ENDPOINTS, type Endpoint, parametersOf } from "../../admin/api/endpoints.ts";
 import { integer } from "../arguments.ts";
+import { remote } from "./action.ts";
 import { type AdminClient, path, type Query } from "./admin-client.ts";
-import { remote } from "./command.ts";
 import { answerLines } from "./wording.ts";
 
 /** A field of an endpoint's input, which holds text or a whole number. */

@@ -1,8 +1,8 @@
 import { Command } from "commander";
 import type { Team } from "../../admin/api/views.ts";
 import { changes, type OverrideOptions, overridesOf, withOverrides } from "../arguments.ts";
+import { remote } from "./action.ts";
 import { path } from "./admin-client.ts";
-import { remote } from "./command.ts";
 import { teamLines } from "./wording.ts";
 
 export const teams: Command = new Command("teams").description("see a team's usage, and change its overrides");

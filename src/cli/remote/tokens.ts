@@ -1,7 +1,7 @@
 import { Command } from "commander";
 import type { Token, Tokens } from "../../admin/api/views.ts";
+import { remote } from "./action.ts";
 import { path } from "./admin-client.ts";
-import { remote } from "./command.ts";
 
 export const tokens: Command = new Command("tokens").description("make, list and revoke named admin tokens");
 

@@ -63,6 +63,7 @@ const WORDINGS: { [Name in OperationName]?: Wording<AnswerOf<Name>> } = {
       ? `Sending ${counted(items.length, "event")} again. \`esclusa events list\` shows any that still fail.`
       : NO_EVENTS,
   ],
+  dismissOrphan: ({ dismissed }) => [`${dismissed} is no longer listed. What is stored for it stays.`],
   addToken: ({ token }, { name, role }) => [
     `Made token ${name}, with the role ${role}. Only its hash is stored, so copy it now:`,
     token,
@@ -78,7 +79,7 @@ export function answerLines(operation: string, answer: object, input: Query, val
   return wording ? wording(answer, input, values) : differences(null, answer).map(soleValueText);
 }
 
-export function meterLines({ limits, details }: Metered): string[] {
+function meterLines({ limits, details }: Metered): string[] {
   const rows = Object.entries(limits).map(([name, { limit, used, held, remaining, overage = 0 }]) => {
     const { unit, window, period, burst, overage_limit, source, shadow, resets_at, blocked_until } = details[
       name

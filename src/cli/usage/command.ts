@@ -11,8 +11,8 @@ import {
 import type { Cell } from "../../table/figures.ts";
 import { positive } from "../arguments.ts";
 import { columns } from "../output.ts";
+import { type Outcome, remote } from "../remote/action.ts";
 import type { AdminClient } from "../remote/admin-client.ts";
-import { type Outcome, remote } from "../remote/command.ts";
 import { fromOption, rangeOf, toOption } from "./day-range.ts";
 import { withAccountChoice } from "./every-account.ts";
 import { exportUsage } from "./export.ts";

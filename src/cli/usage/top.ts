@@ -1,8 +1,8 @@
 import { costIn, type DayRange, type Figures, ranked, totalOf, unitsOf } from "../../admin/reports/usage.ts";
 import { counted, figure } from "../../table/figures.ts";
 import { columns } from "../output.ts";
+import type { Outcome } from "../remote/action.ts";
 import type { AdminClient } from "../remote/admin-client.ts";
-import type { Outcome } from "../remote/command.ts";
 import { rangeOf } from "./day-range.ts";
 import { type AccountChoice, allAccounts, namedAccounts, readEach } from "./every-account.ts";
 

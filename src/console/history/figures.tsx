@@ -2,7 +2,7 @@ import type { Child, FC } from "hono/jsx";
 import { costIn, type Figures } from "../../admin/reports/usage.ts";
 import { amountText, capitalised } from "../wording.ts";
 
-/** Requests are counted as admitted and refused too, so a quota's count of them needs another name. */
+/** The unit `requests` gets another heading, so that nobody takes it for the admitted requests. */
 export const costName = (unit: string): string => (unit === "requests" ? "Billed requests" : capitalised(unit));
 
 interface Column {

@@ -45,7 +45,7 @@ function periodRow(reader: Reader, period: Period): Child[] {
   ];
 }
 
-/** A period of whole days in UTC links to those days. No range of days would match any other. */
+/** Only a period of whole days in UTC links to its usage, since usage is kept by those days. */
 function spanOf(reader: Reader, { start, end }: Period): Child {
   if (![start, end].every((time) => time.endsWith("T00:00:00.000Z"))) return `${dateText(start)} to ${dateText(end)}`;
   const [from, to] = [addDays(start, 0), addDays(end, -1)];

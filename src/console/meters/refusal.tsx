@@ -79,7 +79,7 @@ function shortageOf({ until, figures }: Obstacle): string {
   return `${has}${held > 0 ? ` with ${text(held)} held` : ""}, and the call needs ${text(cost)}`;
 }
 
-/** For an obstacle that `isAlone`, it leaves out what the answer above it has said. */
+/** What would remove an obstacle. If it is the only one, the notice's headline has said most of that already. */
 function remedyOf(obstacle: Obstacle, isAlone: boolean): Child {
   const { until, ends_at, figures } = obstacle;
   if (isAlone && until !== "period_ends" && until !== "deposit") return null;

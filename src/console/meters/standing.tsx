@@ -37,7 +37,7 @@ export interface KeyStanding {
   last?: RefusalView;
 }
 
-/** A key is no better off than its account and its team. Another key's refusal says nothing about it. */
+/** A key's status covers its account's and its team's limits too. Only its own last refusal counts. */
 export const KeyStatus: FC<KeyStanding> = ({ shown, account, team, last }) => {
   if (shown.revoked) return <Badge>Revoked</Badge>;
   if (shown.expired) return <Badge tone="danger">Expired</Badge>;
@@ -121,7 +121,7 @@ export function useRefusing(figures: Metered): Reading[] {
 }
 
 /** The limits that have run out. One that is 0 refuses by design, and is left out. */
-export function useSpent(figures: Metered): Reading[] {
+function useSpent(figures: Metered): Reading[] {
   return useRefusing(figures).filter(
     ({ kind, capacity, blocked_until }) => blocked_until !== undefined || capacity !== 0 || kind.prepaid,
   );
@@ -129,8 +129,8 @@ export function useSpent(figures: Metered): Reading[] {
 
 const SHORT_OF_FUNDS = "Short of funds";
 
-/** Why some calls are refused: limits that have run out, and what still keeps the last refused call from passing. */
-export function troublesOf(spent: Reading[], obstacles: Obstacle[]): string[] {
+/** The badges for limits that have run out, and for whatever still stops the last refused call. */
+function troublesOf(spent: Reading[], obstacles: Obstacle[]): string[] {
   const labels = spent.map(({ kind }) => (kind.prepaid ? SHORT_OF_FUNDS : "Throttled"));
   return [...new Set([...labels, ...obstacles.flatMap((obstacle) => troubleOf(obstacle) ?? [])])];
 }
@@ -153,7 +153,7 @@ function troubleOf({ until }: Obstacle): string | undefined {
   }
 }
 
-/** A team's limits as one of its accounts meets them: the team's usage, under that account's caps. */
+/** A team's usage, with one member's caps in place of the team's own numbers. */
 export function cappedFor(team: Team, { caps }: Member): Team {
   const capped: Team = { ...team, limits: { ...team.limits }, details: { ...team.details } };
   for (const [name, { limit, source }] of Object.entries(caps)) {

@@ -132,13 +132,13 @@ export const Section: FC<PropsWithChildren<{ title: string; id?: string }>> = ({
   </section>
 );
 
-export const OperatorName: FC = () => {
+const OperatorName: FC = () => {
   const operator = useContext(VisitContext)?.backend.operator;
   return operator ? <span class="who">{`${operator.name} · ${operator.role}`}</span> : null;
 };
 
-/** What heads every one of an operator's pages: the last change, and what is amiss with the policy or the events. */
-export const Warnings: FC = () => {
+/** The top of each operator's page: the notice of the last change, and warnings about the policy and events. */
+const Warnings: FC = () => {
   const visit = useContext(VisitContext);
   if (!visit) return null;
   const orphaned = new Set(visit.policy.orphaned?.map(({ kind, name }) => `the ${kind} ${name}`));

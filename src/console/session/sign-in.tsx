@@ -49,13 +49,13 @@ const DOORS = {
   },
 };
 
-export interface SignInProps {
+interface SignInProps {
   as: Role;
   problem?: string;
   next?: string;
 }
 
-export const SignInPage: FC<SignInProps> = ({ as, problem, next }) => {
+const SignInPage: FC<SignInProps> = ({ as, problem, next }) => {
   const { title, lead, label, action, other } = DOORS[as];
   return (
     <Layout title={title} narrow>
