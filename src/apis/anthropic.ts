@@ -1,5 +1,5 @@
-import { highest, type ModelApi } from "./api.ts";
 import { finderOf } from "./extras.ts";
+import { highest, type WireFormat } from "./wire-format.ts";
 
 const FIELDS = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"];
 /** A stream's first event has its usage under `message`. Its last has totals, which replace whatever they repeat. */
@@ -19,7 +19,7 @@ const CACHES = ["", "/system", ...TOOLS, TOOL_CHANGES, ...BLOCKS, "/messages/con
   .concat(TOOLS.map((tool) => `${tool}/caching`));
 
 /** The Messages API. */
-export const anthropic: ModelApi = {
+export const anthropic: WireFormat = {
   name: "anthropic",
   requestPointers: ["/model", "/max_tokens"],
   media: ["source/data", "source/url", "source/file_id"],

@@ -1,6 +1,12 @@
-// `esclusa/apis`. An app imports the ones that its routes name, so that the others stay out of its bundle.
-export { anthropic } from "./anthropic.ts";
-export type { ModelApi } from "./api.ts";
-export { gemini } from "./gemini.ts";
-export { ollama } from "./ollama.ts";
-export { openai } from "./openai.ts";
+// `esclusa/apis`. An app imports the ones that its routes name. Without one, its bundle has no code for models at all.
+import { anthropic as anthropicFormat } from "./anthropic.ts";
+import { type ModelApi, metered } from "./call.ts";
+import { gemini as geminiFormat } from "./gemini.ts";
+import { ollama as ollamaFormat } from "./ollama.ts";
+import { openai as openaiFormat } from "./openai.ts";
+
+export type { ModelApi };
+export const anthropic: ModelApi = /* @__PURE__ */ metered(anthropicFormat);
+export const gemini: ModelApi = /* @__PURE__ */ metered(geminiFormat);
+export const ollama: ModelApi = /* @__PURE__ */ metered(ollamaFormat);
+export const openai: ModelApi = /* @__PURE__ */ metered(openaiFormat);

@@ -1,5 +1,5 @@
 import type { Extra } from "../policy/schema.ts";
-import type { ExtraFinder } from "./api.ts";
+import type { ExtraFinder } from "./wire-format.ts";
 
 /** A sign that a request asks for an extra: a string or an object at one of these pointers, which pass over arrays. */
 export interface Sign {

@@ -1,5 +1,5 @@
-import { type ApiRequest, highest, inputWithin, type ModelApi } from "./api.ts";
 import { finderOf } from "./extras.ts";
+import { type ApiRequest, highest, inputWithin, type WireFormat } from "./wire-format.ts";
 
 /** The API takes each field in two spellings. */
 const spellings = (name: string): string[] => [name, name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`)];
@@ -28,7 +28,7 @@ const PUBLIC_URL = /^https:\/\/(?![^/]*google)[\w.-]+\//i;
 const ENDINGS = ["/candidates/0/finishReason", "/promptFeedback/blockReason"];
 
 /** `generateContent` and `streamGenerateContent`, as events or as an array. The path names the model. */
-export const gemini: ModelApi = {
+export const gemini: WireFormat = {
   name: "gemini",
   requestPointers: [...OUTPUT_LIMITS, ...CHOICES],
   media: [...within("inlineData", "data"), ...within("fileData", "fileUri")],

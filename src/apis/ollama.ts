@@ -1,9 +1,9 @@
-import { highest, inputWithin, type ModelApi } from "./api.ts";
+import { highest, inputWithin, type WireFormat } from "./wire-format.ts";
 
 const [INPUT, OUTPUT] = ["/prompt_eval_count", "/eval_count"];
 
 /** `/api/chat`, `/api/generate` and `/api/embed`. */
-export const ollama: ModelApi = {
+export const ollama: WireFormat = {
   name: "ollama",
   requestPointers: ["/model", "/options/num_predict"],
   media: ["/images", "messages/images"],

@@ -1,5 +1,5 @@
-import { type ApiRequest, type Edit, type ExtraFinder, highest, inputWithin, type ModelApi } from "./api.ts";
 import { finderOf } from "./extras.ts";
+import { type ApiRequest, type Edit, type ExtraFinder, highest, inputWithin, type WireFormat } from "./wire-format.ts";
 
 /** An origin may ignore the other call's limit on output, so that one must not lower what is reserved. */
 const [CHAT_LIMITS, RESPONSES_LIMIT] = [["/max_tokens", "/max_completion_tokens"], "/max_output_tokens"];
@@ -73,7 +73,7 @@ function findExtras(): ExtraFinder {
 }
 
 /** Chat completions, Responses and embeddings, and the APIs that copy them. */
-export const openai: ModelApi = {
+export const openai: WireFormat = {
   name: "openai",
   requestPointers: [
     "/model",

@@ -2,7 +2,7 @@ import policy from "../../policy.toml";
 import { createDirectory } from "../objects/directory/directory.ts";
 import { createGateway } from "./gateway.ts";
 
-export { Limiter } from "../objects/limiter.ts";
+export { Limiter } from "./limiter.ts";
 
 export class Directory extends createDirectory(policy) {}
 

@@ -1,61 +1,93 @@
 import type { Counter } from "../limits/counter.ts";
-import { awaitsStatus, type Definition, storedName } from "../limits/definition.ts";
+import { awaitsStatus, isShared } from "../limits/definition.ts";
 import { isRate } from "../limits/kinds.ts";
 import type { Penalty } from "../limits/penalty.ts";
 import { NEVER, UNLIMITED } from "../limits/rule.ts";
 import type { LimitStatus } from "../limits/status.ts";
-import type { CounterSet } from "./counter-set.ts";
-import type { Refused } from "./decision.ts";
+import { type Address, addressOf } from "./address.ts";
+import { appliesTo, authorize, profileFor, storePlan, teamOf } from "./callers.ts";
+import { type Admit, objectName, type RemoteStep } from "./commands.ts";
+import type { Barred, Forbidden, Refused } from "./decision.ts";
+import { type KeyTerms, missingScope, termsOf } from "./keys.ts";
+import { fitsButForLeases, type Lent, lentOf, waitBesideLeases } from "./leases/lease.ts";
+import { amountFor, chargeOf, type LimitCharge } from "./requests/record.ts";
 import type { InForce } from "./rules.ts";
-import { type Lease, type LedgerState, lentOf } from "./state.ts";
-
-/** Time for a lease that has ended to come back from the other side of the world. */
-const RETURN_TRIP_MS = 250;
+import type { LedgerState } from "./state.ts";
 
 /** An amount, held against one limit's counter in this object. */
 export interface Check {
   limit: InForce;
   amount: number;
-  counters: CounterSet;
+  address: Address;
   counter: Counter;
   penalty: Penalty | undefined;
-  /**
-   * What isolates have on lease, and when the last of those leases ends. A quota's counter includes that amount, but
-   * a rate's does not, so for a rate it is also given as `apart`.
-   */
-  lent?: { amount: number; apart: number; endsAt: number };
+  lent: Lent | undefined;
   over: boolean;
+}
+
+/** A request's part in a team's or the platform's limit. */
+export interface SharedCharge {
+  charge: LimitCharge & { owner: string };
+  limit: InForce;
+  amount: number;
+  /** The version of the policy that the request came with. */
+  version: number;
+}
+
+/** A request as it would be taken, before anything is. */
+export interface CheckedRequest {
+  /** The limits that this object counts. */
+  checks: Check[];
+  /** The team's, and then the platform's. */
+  shared: SharedCharge[];
+  /** Those of the caller's secret, if its key is stored. */
+  keyTerms: KeyTerms | undefined;
+}
+
+/** With `preview`, it changes nothing. */
+export function checkRequest(
+  state: LedgerState,
+  admission: Omit<Admit, "op">,
+  preview: boolean,
+): CheckedRequest | RemoteStep | Barred | Forbidden {
+  const { limits, caller } = admission;
+  const key = caller && authorize(state, caller, preview);
+  if (key && "outcome" in key) return key;
+  const scope = key && missingScope(key, limits.scopes);
+  if (scope !== undefined) return { outcome: "forbidden", scope };
+  const team = caller && teamOf(state, caller);
+  const profile = caller ? profileFor(state.head.profile, caller) : state.head.profile;
+  if (!preview) {
+    storePlan(state, profile);
+    state.definitions.store(limits);
+  }
+  const checked: CheckedRequest = { checks: [], shared: [], keyTerms: key && termsOf(key, caller?.sha256) };
+  for (const definition of state.definitions.newest(limits)) {
+    const { per } = definition;
+    if (!appliesTo(definition, caller, team)) continue;
+    const nearest = caller && per === "team" ? state.team(team as string) : per === "key" ? key : undefined;
+    if (caller && per === "team" && !nearest) return { outcome: "join", team: team as string, account: caller.account };
+    const limit = state.inForce(definition, nearest?.overrides, profile);
+    const amount = amountFor(definition, admission);
+    if (caller && isShared(per)) {
+      const charge = { ...chargeOf(definition, admission), owner: objectName(per, team) };
+      checked.shared.push({ charge, limit, amount, version: limits.version });
+    } else checked.checks.push(check(state, limit, amount, caller?.key, preview));
+  }
+  if (checked.shared.length > 1)
+    checked.shared.sort((a, b) => Number(a.charge.per === "platform") - Number(b.charge.per === "platform"));
+  return checked;
 }
 
 /** With `preview`, nothing is changed, so the check can be shown but not taken. */
 export function check(state: LedgerState, limit: InForce, amount: number, key?: string, preview = false): Check {
-  const counters = state.counters(limit.definition.per === "key" ? key : undefined);
-  const counter = counters.counter(limit.definition, limit.rule, state.now, preview);
-  const penalty = limit.definition.penalty && counters.penalty(storedName(limit.definition));
-  const lent = state.head.leases && onLease(state.head.leases, limit.definition);
+  const address = addressOf(limit.definition, key);
+  const counter = state.counters.open(address, limit, preview);
+  const penalty = limit.definition.penalty && state.counters.penalty(address);
+  const lent = state.head.leases && lentOf(state.head.leases, address);
   const isBlocked = penalty !== undefined && penalty.waitMs(state.now) > 0;
   const over = counter.waitMs(amount + (lent?.apart ?? 0)) > 0 || isBlocked;
-  return { limit, amount, counters, counter, penalty, lent, over };
-}
-
-function onLease(leases: Lease[], definition: Definition): Check["lent"] {
-  const lent = definition.per === "account" ? lentOf(leases, definition) : undefined;
-  return lent && { ...lent, apart: isRate(definition.type) ? lent.amount : 0 };
-}
-
-/** Whether `amount` would fit if the leases came back unused. */
-function fitsButForLeases({ counter, lent }: Check, amount: number): boolean {
-  return lent !== undefined && counter.waitMs(amount + lent.apart - lent.amount) === 0;
-}
-
-/** How long until `amount` fits beside the leases, or else until they are back. */
-function waitFor(checked: Check, amount: number, now: number): number {
-  const { counter, lent } = checked;
-  const waitMs = counter.waitMs(amount + (lent?.apart ?? 0));
-  if (!lent) return waitMs;
-  const backMs = Math.max(0, lent.endsAt - now) + RETURN_TRIP_MS;
-  if (fitsButForLeases(checked, amount)) return Math.min(waitMs, backMs);
-  return waitMs === NEVER ? Math.max(backMs, counter.waitMs(amount)) : waitMs;
+  return { limit, amount, address, counter, penalty, lent, over };
 }
 
 export function refuses({ over, limit }: Check): boolean {
@@ -68,20 +100,22 @@ export function isUncounted({ over, limit: { definition } }: Check): boolean {
 }
 
 /** Counts a refusal where the limit asks for it, and tells whether that changed anything. */
-export function countRefusal({ limit, amount, counters, counter, penalty, over }: Check, now: number): boolean {
+export function countRefusal({ counters, now }: LedgerState, checked: Check): boolean {
+  const { limit, amount, address, counter, penalty, over } = checked;
   const { countRejected, penalty: terms } = limit.definition;
+  if (over) counters.noteRefusal(address);
   // A request that could never fit says nothing of the client's pace, and would fill the whole window.
   const logged = countRejected === true && amount <= limit.rule.limit;
-  if (logged) counters.edit(counter, () => counter.addRefused?.(amount));
+  if (logged) counters.edit(address, () => counter.addRefused?.(amount));
   // A refusal during a block counts for nothing, so that the advertised wait stays true.
   const struck = over && terms !== undefined && penalty?.waitMs(now) === 0;
-  if (struck) counters.edit(penalty, () => penalty.strike(now, terms));
+  if (struck) counters.edit(address, () => penalty.strike(now, terms));
   return logged || struck;
 }
 
 /** Has a penalty wait for the status of a request that is being admitted, if that decides whether it counts. */
-export function expectStatus({ limit, counters, penalty }: Check, now: number): void {
-  if (penalty && awaitsStatus(limit.definition)) counters.edit(penalty, () => penalty.expect(now));
+export function expectStatus({ counters, now }: LedgerState, { limit, address, penalty }: Check): void {
+  if (penalty && awaitsStatus(limit.definition)) counters.edit(address, () => penalty.expect(now));
 }
 
 export function statusOf(checked: Check, now: number): LimitStatus {
@@ -90,13 +124,13 @@ export function statusOf(checked: Check, now: number): LimitStatus {
   const { name, type, per, unit } = definition;
   const { limit, used, held, remaining, overage } = counter.usage();
   const blockMs = penalty?.waitMs(now) ?? 0;
-  const waitMs = Math.max(blockMs, waitFor(checked, amount, now));
+  const waitMs = Math.max(blockMs, waitBesideLeases(counter, lent, amount, now));
   const status: LimitStatus = { name, type, per, unit, source, limit, used, held, remaining, cost: amount, waitMs };
   if (lent?.apart) [status.held, status.remaining] = [lent.apart, Math.max(0, remaining - lent.apart)];
-  if (over && fitsButForLeases(checked, amount)) status.onLease = true;
+  if (over && fitsButForLeases(counter, lent, amount)) status.onLease = true;
   if (blockMs > 0) [status.remaining, status.blockedUntil] = [0, now + blockMs];
   if (isRate(type)) {
-    const resetMs = waitFor(checked, status.remaining + 1, now);
+    const resetMs = waitBesideLeases(counter, lent, status.remaining + 1, now);
     status.windowMs = rule.windowMs;
     status.resetMs = Math.max(blockMs, resetMs === NEVER ? 0 : resetMs);
   }
@@ -113,7 +147,7 @@ export function statusOf(checked: Check, now: number): LimitStatus {
 }
 
 /** Speaks of the limit that refuses for longest; of equals, the first. At least one must be over. */
-export function refusalOf(limits: LimitStatus[]): Refused {
+export function refusedBy(limits: LimitStatus[]): Refused {
   const enforced = limits.filter((limit) => !limit.shadow);
   const by = enforced.filter((limit) => limit.over).reduce((a, b) => (b.waitMs > a.waitMs ? b : a));
   const rateWaits = enforced.filter((limit) => isRate(limit.type)).map((limit) => limit.waitMs);

@@ -1,4 +1,4 @@
-import { type Cost, type HoldTerms, isShared, type Limits, storedName } from "../limits/definition.ts";
+import { type Cost, type HoldTerms, type Limits, storedName } from "../limits/definition.ts";
 import type { Per } from "../limits/rule.ts";
 import type { LimitStatus } from "../limits/status.ts";
 import type { Admitted, Barred, Decision, Mark, Unavailable } from "./decision.ts";
@@ -11,12 +11,15 @@ import type { Report, ReportAnswer } from "./shared/messages.ts";
 export { FORMAT } from "./store/format.ts";
 
 /** Goes up when a command changes its meaning. An object takes no other number than its own. */
-export const PROTOCOL = 2;
+export const PROTOCOL = 3;
 
 export function checkProtocol(protocol: number): void {
   // As overload, so that no Worker of any release lets requests pass uncounted meanwhile.
   if (protocol !== PROTOCOL)
-    throw Object.assign(new Error(`this object speaks protocol ${PROTOCOL}, not ${protocol}`), { overloaded: true });
+    throw Object.assign(new Error(`this object speaks protocol ${PROTOCOL}, not ${protocol}`), {
+      overloaded: true,
+      isOtherRelease: true,
+    });
 }
 
 /** The name of the object that counts for an account, an address, a team or the platform. */
@@ -216,6 +219,8 @@ export interface LoadedPage {
 }
 
 export type Done<Value = object> = { outcome: "done" } & Value;
+export const DONE: Done = { outcome: "done" };
+
 /** A command that was understood and is wrong. It changed nothing. */
 export type Rejected = { outcome: "rejected"; reason: "missing" | "conflict" | "invalid"; message: string };
 
@@ -233,6 +238,8 @@ export type RemoteStep =
   | { outcome: "handOver"; events: StoredEvent[]; notBefore: number }
   /** Other work here must go first, or `ms` must pass. */
   | { outcome: "wait"; ms?: number };
+
+export const WAIT: RemoteStep = { outcome: "wait" };
 
 export function isRemoteStep(result: Result | RemoteStep): result is RemoteStep {
   const { outcome } = result;
@@ -277,12 +284,14 @@ interface Operations {
   recall: [{ op: "recall"; owner: string }, Done];
   /** Has a team or the platform recall all its loans, so that a view of it is exact. */
   collect: [{ op: "collect"; unreachable?: string[] }, Done];
+  /** An account that is being upgraded delivers what it had yet to tell a team or the platform in format 1. */
+  carry: [{ op: "carry"; messages: readonly unknown[] }, Done];
   join: [{ op: "join"; account: string }, Done<TeamTerms>];
   leave: [{ op: "leave"; account: string }, Done];
   members: [{ op: "members" } & Paged, Done<Page<string>>];
-  learn: [{ op: "learn"; team: string; terms: TeamTerms }, Done];
+  storeTeam: [{ op: "storeTeam"; team: string; terms: TeamTerms }, Done];
   /** The directory tells an account of a new policy's quotas and spend limits. */
-  adopt: [{ op: "adopt"; limits: Limits }, Done];
+  storeDefinitions: [{ op: "storeDefinitions"; limits: Limits }, Done];
   addKey: [AddKey, Done<{ key: Key; created: boolean; first: boolean }> | Rejected];
   changeKey: [ChangeKey, Done<{ key: KeyView; before: Key }> | Rejected];
   key: [{ op: "key"; limits: Limits; id: string }, Done<{ key: KeyView }> | Rejected];
@@ -336,19 +345,3 @@ interface Operations {
 export type Op = keyof Operations;
 export type Command<Name extends Op = Op> = Operations[Name][0];
 export type Result<Name extends Op = Op> = Operations[Name][1] | Unavailable;
-
-/** Whether an account's answer could have to wait for a team or the platform. */
-export function mayWaitOnShared(command: Command): boolean {
-  if (command.op === "lease" || command.op === "return") return false;
-  const admission = command.op === "update" ? command.admission : command;
-  const isDecision = admission.op === "admit" || admission.op === "check";
-  return !isDecision || admission.limits.definitions.some(({ per }) => isShared(per));
-}
-
-/** Whether the command may take something away that a lease was granted on, and so must wait for leases to end. */
-export function endsLeases(command: Command): boolean {
-  const { op } = command;
-  // A quota counts a lease as used in full, and no lease would come back to a restored account.
-  if (op === "save") return command.after === undefined;
-  return op === "deposit" ? command.amount < 0 : ["changeKey", "configure", "reset", "erase"].includes(op);
-}

@@ -4,7 +4,7 @@ import type { KeyTerms } from "./keys.ts";
 
 /** What an object knew when it admitted a request. */
 export interface Mark {
-  life: string;
+  incarnation: string;
   resets?: number;
   /** Set if an isolate admitted it. */
   lease?: string;
@@ -40,11 +40,18 @@ export interface Unavailable {
   overloaded?: boolean;
   /** The runtime says that the fault may pass at once. */
   retryable?: boolean;
+  /** The object runs a release with another protocol, and so did nothing. */
+  isOtherRelease?: boolean;
 }
 
 export function unavailable(cause: unknown): Unavailable {
-  const { message = String(cause), overloaded, retryable } = Object(cause) as Error & Partial<Unavailable>;
-  return { outcome: "unavailable", cause: message, overloaded, retryable };
+  const {
+    message = String(cause),
+    overloaded,
+    retryable,
+    isOtherRelease,
+  } = Object(cause) as Error & Partial<Unavailable>;
+  return { outcome: "unavailable", cause: message, overloaded, retryable, isOtherRelease };
 }
 
 /** A failure that a flood may have caused, which `on_failure = "allow"` therefore never lets pass. */

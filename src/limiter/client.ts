@@ -3,15 +3,14 @@ import {
   type Admit,
   type Caller,
   type Command,
-  endsLeases,
   type LastRefusal,
   lastRefusalOf,
-  mayWaitOnShared,
   type Op,
   type RefusedCall,
   type Result,
 } from "../ledger/commands.ts";
-import type { Admitted, Decision, Unavailable } from "../ledger/decision.ts";
+import type { Admitted, Decision } from "../ledger/decision.ts";
+import { has } from "../ledger/traits.ts";
 import type { Answers } from "../ledger/wire.ts";
 import { type Clock, systemClock } from "../time/clock.ts";
 import { Throttle } from "../time/throttle.ts";
@@ -29,34 +28,6 @@ const FIRST_PAUSE_MS = 250;
 const LONGEST_PAUSE_MS = 4000;
 /** Calling an overloaded object again makes it worse, so it gets few tries, far apart. */
 const OVERLOAD_PAUSE_MS = 10_000;
-
-/**
- * Commands that cannot end a refusal that the isolate repeats. Any other command is taken to be an operator's change.
- */
-const ROUTINE_OPS: ReadonlySet<string> = new Set([
-  "admit",
-  "check",
-  "collect",
-  "lease",
-  "return",
-  "renew",
-  "cancel",
-  "view",
-  "viewOwn",
-  "key",
-  "keys",
-  "members",
-  "holds",
-  "refused",
-  "refusal",
-  "usage",
-  "periods",
-  "requests",
-  "request",
-  "deposits",
-  "events",
-  "ping",
-]);
 
 /** Commands that correct an admission, and so are tried until they are stored. */
 export type MustStore = Command<"update" | "cancel" | "settle" | "return">;
@@ -87,11 +58,6 @@ export interface Transport {
   waitUntil: WaitUntil;
   /** Called when a command that must be stored is given up for good. */
   onLost(object: string, command: MustStore, cause: string): void;
-}
-
-/** Whether the object that failed runs another release of Esclusa, and so did nothing. */
-export function isFromAnotherRelease({ cause }: Unavailable): boolean {
-  return cause.includes("speaks protocol");
 }
 
 /** Sends commands to `Limiter` objects, in batches and with deadlines. None of its methods rejects. */
@@ -131,14 +97,16 @@ export class LimiterClient {
     timeoutMs: number,
     region?: DurableObjectLocationHint,
   ): Promise<Result<Name> | SendFailure<Result<Name>>> {
-    if (endsLeases(command)) this.#leases.endAll(object);
-    if (command.op === "usage" || command.op === "refusal") this.#refusalCounts.send(object);
+    if (has(command, "endsLeases")) this.#leases.endAll(object);
+    if (has(command, "showsRefusals")) this.#refusalCounts.send(object);
     // Each object has two lanes, so that a slow team or platform delays only the commands that need it.
-    const lane = mayWaitOnShared(command) ? "shared " : "";
+    const lane = has(command, "staysHere") ? "" : "shared ";
     const send = (commands: Command[]): Promise<Answers<Result>> =>
       this.#transport.send(object, commands, timeoutMs, region ?? regionOf(commands));
     const sent = this.#batcher.send(object, command, timeoutMs, send, lane);
-    const result = mayEndRefusals(command) ? sent.then((answer) => this.#noteChange(object, command, answer)) : sent;
+    const result = has(command, "endsRefusals")
+      ? sent.then((answer) => this.#noteChange(object, command, answer))
+      : sent;
     return result as Promise<Result<Name> | SendFailure<Result<Name>>>;
   }
 
@@ -183,7 +151,7 @@ export class LimiterClient {
     const first = await this.ask(object, command, timeoutMs);
     if (first.outcome === "refused") this.#refusals.keep(object, command, first, sentAt, generation);
     if (first.outcome !== "unavailable") return this.#noteSuspension(object, first);
-    if ((first as SendFailure).unsent || isFromAnotherRelease(first)) return first;
+    if ((first as SendFailure).unsent || first.isOtherRelease) return first;
     const again = first.retryable && !first.overloaded && Date.now() < deadline;
     const decision = again ? await this.ask(object, command, deadline - Date.now()) : first;
     if (decision.outcome !== "admitted")
@@ -278,16 +246,6 @@ function triesFor(timeoutMs: number, sinceLeftMs?: SinceLeftMs): Tries {
 
 function regionOf(commands: Command[]): DurableObjectLocationHint | undefined {
   return commands.find((command) => "limits" in command)?.limits.region;
-}
-
-function mayEndRefusals(command: Command): boolean {
-  if (command.op === "settle") return !command.release;
-  if (command.op !== "update") return !ROUTINE_OPS.has(command.op);
-  // No refusal is repeated for a limit with `count_on`. Any other limit is given back only by a cancelled job.
-  const { admission, before, after } = command;
-  return admission.limits.definitions.some(
-    ({ name, countOn }) => !countOn && after.uncounted.includes(name) && !before.uncounted.includes(name),
-  );
 }
 
 /** Waits for `pauseMs`, or until a command that failed turns out to have been carried out, and gives that answer. */

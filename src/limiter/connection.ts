@@ -1,6 +1,6 @@
 import { waitUntil } from "#runtime";
 import { PROTOCOL, type Result } from "../ledger/commands.ts";
-import { type Answers, packBatch } from "../ledger/wire.ts";
+import { type Answers, packBatch, unpackAnswers } from "../ledger/wire.ts";
 import { log } from "../log/log.ts";
 import type { Namespace, Runner } from "../objects/limiter.ts";
 import { type Clock, systemClock } from "../time/clock.ts";
@@ -65,7 +65,7 @@ export async function callObject<Result>(
 ): Promise<Answers<Result>> {
   const stub = namespace.getByName(object, region && { locationHint: region }) as Runner;
   const [batch, limits] = packBatch(commands);
-  return JSON.parse(await stub.run(PROTOCOL, batch, budgetMs, limits)) as Answers<Result>;
+  return unpackAnswers(commands, await stub.run(PROTOCOL, batch, budgetMs, limits));
 }
 
 /** The line says what the request should have cost, so that an operator can put it right. */

@@ -7,7 +7,6 @@ import { isRate } from "../limits/kinds.ts";
 import type { LimitStatus } from "../limits/status.ts";
 import { type LogLine, log } from "../log/log.ts";
 import type { Policy, Route } from "../policy/policy.ts";
-import { isFromAnotherRelease } from "./client.ts";
 import type { Connection } from "./connection.ts";
 import { OpenRequest } from "./open-request.ts";
 import type { RequestUpdate } from "./progress.ts";
@@ -155,7 +154,7 @@ export class LimitedRequest {
 
   /** `on_failure = "allow"` is for outages. It never covers a flood, a suspension or a half-finished upgrade. */
   #failOpen(failure: Unavailable): boolean {
-    if (!this.route?.failsOpen || failure.overloaded || isFromAnotherRelease(failure)) return false;
+    if (!this.route?.failsOpen || failure.overloaded) return false;
     if (this.caller && this.connection.client.wasSuspended(objectName("account", this.account))) return false;
     this.outcome = "failed-open";
     this.#logCause("fail_open", failure);

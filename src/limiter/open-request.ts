@@ -25,7 +25,8 @@ export class OpenRequest {
   readonly #timeoutMs: number;
   readonly #onStored: Options["onStored"];
   readonly #sinceLeftMs: SinceLeftMs | undefined;
-  #progress: Progress;
+  /** Absent until something is learnt. */
+  #progress: Progress | undefined;
   #step = 0;
   /** The tries of all steps so far. */
   #sent: Promise<Sent> | undefined;
@@ -47,7 +48,6 @@ export class OpenRequest {
     this.#timeoutMs = timeoutMs;
     this.#onStored = onStored;
     this.#sinceLeftMs = sinceLeftMs;
-    this.#progress = firstProgress(admission, decision);
     const slots = admission.limits.definitions.filter((limit) => takesSlot(limit, admission.hold !== undefined));
     if (slots.length === 0) return;
     this.#hasSlot = true;
@@ -60,7 +60,8 @@ export class OpenRequest {
 
   /** Resolves once the change is stored or its first try has failed. It never rejects. */
   async report(learnt: RequestUpdate): Promise<void> {
-    const [admission, before] = [this.#admission, this.#progress];
+    const admission = this.#admission;
+    const before = this.#progress ?? firstProgress(admission, this.#decision);
     const after = nextProgress(admission, before, learnt);
     if (!after) return;
     this.#progress = after;

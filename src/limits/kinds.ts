@@ -1,8 +1,10 @@
+import { Balance, type SavedBalance } from "./balance.ts";
 import type { Counter } from "./counter.ts";
+import { Gauge, type SavedGauge } from "./gauge.ts";
 import type { Pages } from "./paged-queue.ts";
+import { Quota, type SavedQuota } from "./quota.ts";
 import type { LimitType, Per, Rule } from "./rule.ts";
 import { type SavedWindow, SlidingWindow } from "./sliding-window.ts";
-import { type SavedTally, Tally } from "./tally.ts";
 import { type SavedBucket, TokenBucket } from "./token-bucket.ts";
 
 /** How one type of limit behaves. Code elsewhere asks this table, and does not compare types' names. */
@@ -38,10 +40,11 @@ export interface Kind {
 
 const ANY = ["account", "key", "ip", "team", "platform"] as const;
 
-const tally =
-  (traits: { prepaid?: boolean; freesSoon?: boolean } = {}): Kind["create"] =>
+const quota: Kind["create"] = (rule, _pages, saved) => new Quota(rule, saved as SavedQuota | undefined);
+const gauge =
+  (freesSoon: boolean): Kind["create"] =>
   (rule, _pages, saved) =>
-    new Tally(rule, traits, saved as SavedTally | undefined);
+    new Gauge(rule, freesSoon, saved as SavedGauge | undefined);
 
 export const KINDS: Readonly<Record<LimitType, Kind>> = {
   "sliding-window": {
@@ -62,17 +65,17 @@ export const KINDS: Readonly<Record<LimitType, Kind>> = {
   quota: {
     family: "billed",
     counter: "quota",
-    create: tally(),
+    create: quota,
     unit: "credits",
     per: ANY,
     credits: true,
     hasOverage: true,
   },
-  spend: { family: "billed", counter: "quota", create: tally(), unit: "money", per: ANY, money: true },
+  spend: { family: "billed", counter: "quota", create: quota, unit: "money", per: ANY, money: true },
   balance: {
     family: "billed",
     counter: "balance",
-    create: tally({ prepaid: true }),
+    create: (rule, _pages, saved) => new Balance(rule, saved as SavedBalance | undefined),
     unit: "money",
     per: ["account"],
     wrongPerMessage: "must be account: deposits go to accounts",
@@ -82,7 +85,7 @@ export const KINDS: Readonly<Record<LimitType, Kind>> = {
   concurrency: {
     family: "open",
     counter: "concurrency",
-    create: tally({ freesSoon: true }),
+    create: gauge(true),
     unit: "requests",
     per: ANY,
     slot: "always",
@@ -90,7 +93,7 @@ export const KINDS: Readonly<Record<LimitType, Kind>> = {
   pending: {
     family: "open",
     counter: "pending",
-    create: tally(),
+    create: gauge(false),
     unit: "requests",
     per: ["account", "key", "team", "platform"],
     wrongPerMessage: "cannot be ip: holds belong to accounts",
@@ -99,7 +102,7 @@ export const KINDS: Readonly<Record<LimitType, Kind>> = {
   capacity: {
     family: "open",
     counter: "capacity",
-    create: tally({ freesSoon: true }),
+    create: gauge(true),
     unit: "requests",
     per: ["platform", "team"],
     wrongPerMessage: "must be platform or team; use a concurrency limit for less",

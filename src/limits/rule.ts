@@ -20,7 +20,7 @@ export interface Rule {
   type: LimitType;
   /** The limit's present name, if it is stored under another. */
   name?: string;
-  /** Absent only in a counter from format 1 that has not been used since. */
+  /** Absent only in a counter that was stored with none, and has not been used since. */
   unit?: string;
   limit: number;
   windowMs?: number;
@@ -53,6 +53,7 @@ export function sameCalendar(a: Rule, b: Rule): boolean {
 }
 
 export function sameRule(a: Rule, b: Rule): boolean {
+  if (a === b) return true;
   return (
     a.limit === b.limit &&
     a.name === b.name &&

@@ -10,7 +10,11 @@ export interface SavedBucket {
   now: number;
   level: string;
   troughs: [at: number, level: string][];
+  lead?: [level: string, until: number];
 }
+
+/** Requests may have raised the level this high, with no write, until this time. */
+type Lead = { level: bigint; until: number };
 
 const MAX_TROUGHS = 16;
 // A busy bucket saves a level above the true one, so that its next requests need no write. The difference is its
@@ -23,6 +27,8 @@ const LEAD_MS = 1000n;
  * A level with a lead must drain within this. An idle object is evicted at 10 s, and must not load the lead as usage.
  */
 const LEAD_HORIZON_MS = 9000n;
+/** The lead itself stays good for this long, so that a bucket which is far from empty writes no more than its history. */
+const LEAD_LASTS_MS = 6000;
 
 const divideUp = (a: bigint, b: bigint): bigint => (a + b - 1n) / b;
 const least = (a: bigint, b: bigint): bigint => (a < b ? a : b);
@@ -38,6 +44,9 @@ export class TokenBucket implements Counter {
   #level: bigint;
   /** The level that the bucket would have now if it were loaded from storage. */
   #storedLevel: bigint;
+  #lead: Lead | undefined;
+  /** The lead that it was loaded with, whose requests it cannot know. The first `advance` counts it as used. */
+  #unknown: Lead | undefined;
   #troughs: Trough[];
   #takes = 0;
   /** While nothing is used: since when that has been so, under the present rule. */
@@ -48,6 +57,7 @@ export class TokenBucket implements Counter {
     this.#now = this.#emptySince = saved?.now ?? 0;
     this.#level = this.#storedLevel = BigInt(saved?.level ?? 0);
     this.#troughs = saved?.troughs.map(([at, level]) => [at, BigInt(level)]) ?? [];
+    this.#unknown = saved?.lead && { level: BigInt(saved.lead[0]), until: saved.lead[1] };
   }
 
   advance(now: number): void {
@@ -56,12 +66,18 @@ export class TokenBucket implements Counter {
     if (this.#level > 0n && this.#level <= drained) this.#emptySince = this.clearsAt();
     this.#now = now;
     this.#level = minus(this.#level, drained);
+    if (this.#unknown) {
+      const left = minus(this.#unknown.level, BigInt(Math.max(0, now - this.#unknown.until)) * this.#rate);
+      if (left > this.#level) this.#level = left;
+      this.#unknown = undefined;
+    }
     this.#storedLevel = minus(this.#storedLevel, drained);
     this.#markTrough(now, this.#level);
   }
 
   /** Lower numbers leave the bucket empty at worst. It keeps only the debt that actual costs had run up. */
   retune(rule: Rule): void {
+    this.#unknown = undefined;
     const [from, to] = [this.#token, BigInt(rule.windowMs as number)];
     const level = divideUp(this.#level * to, from);
     const debt = minus(level, BigInt(this.#burst) * to);
@@ -124,6 +140,7 @@ export class TokenBucket implements Counter {
   }
 
   reset(used: number): void {
+    this.#unknown = undefined;
     this.#level = BigInt(used) * this.#token;
     this.#troughs = [[this.#now, 0n]];
     this.#emptySince = this.#now;
@@ -131,7 +148,10 @@ export class TokenBucket implements Counter {
 
   coversTake(): boolean {
     this.#takes++;
-    return this.#level <= this.#storedLevel;
+    const lead = this.#lead;
+    return (
+      this.#level <= this.#storedLevel || (lead !== undefined && this.#now <= lead.until && this.#level <= lead.level)
+    );
   }
 
   /** The saved level includes a lead, if the bucket is busy enough for one. */
@@ -140,12 +160,16 @@ export class TokenBucket implements Counter {
     const pays = this.#takes >= BUSY_TAKES && lead >= LEAST_LEAD_TOKENS * this.#token;
     const ahead = pays && this.#level + lead <= LEAD_HORIZON_MS * this.#rate;
     this.#storedLevel = ahead ? this.#level + lead : this.#level;
+    const until = Math.min(this.#now + LEAD_LASTS_MS, this.rule.until ?? NEVER);
+    this.#lead = ahead ? { level: lead, until } : undefined;
+    const saved = this.#lead ?? this.#unknown;
     // With a lead, the next troughs are not saved. So a bucket loaded from this state refunds no earlier request.
     const troughs: Trough[] = ahead ? [[this.#now + 1, 0n]] : this.#troughs;
     return {
       now: this.#now,
       level: String(this.#storedLevel),
       troughs: troughs.map(([at, level]) => [at, String(level)]),
+      lead: saved && [String(saved.level), saved.until],
     };
   }
 

@@ -1,4 +1,4 @@
-import type { ExtraFinder } from "../apis/api.ts";
+import type { ExtraFinder } from "../apis/wire-format.ts";
 import { BodyMeter } from "./body.ts";
 import { DocumentScanner } from "./document-scanner.ts";
 import { JsonScanner } from "./json-scanner.ts";

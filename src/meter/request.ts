@@ -1,4 +1,4 @@
-import type { ModelApi } from "../apis/api.ts";
+import type { ModelApi, ModelCall } from "../apis/call.ts";
 import { isId } from "../identity/ids.ts";
 import type { HoldName } from "../ledger/commands.ts";
 import type { Cost } from "../limits/definition.ts";
@@ -9,7 +9,6 @@ import { priceBatch } from "./batch.ts";
 import type { BodyNeeds, JsonDocument, RequestBody } from "./request-body.ts";
 import { expectsArray } from "./response-body.ts";
 import { StringSizes } from "./string-sizes.ts";
-import { ModelCall } from "./usage.ts";
 import { describe, holds, pointersOf, read, readsBody, type Source, total, Unreadable } from "./values.ts";
 
 /** What a request asks for. */
@@ -99,7 +98,7 @@ export async function priceRequest(
       }
       if (!usage || element) return priced;
       const modelRequest = { request, body: body as RequestBody, media, extras: finders.get(usage.api)?.found() };
-      const call = new ModelCall(pricing.apis[usage.api] as ModelApi, route, pricing.models, modelRequest);
+      const call = (pricing.apis[usage.api] as ModelApi).begin(route, pricing.models, modelRequest);
       return { ...priced, cost: { ...priced.cost, ...call.reserved }, call };
     }
     const when = (candidates[0] as Candidate).route.when as Value;

@@ -1,4 +1,4 @@
-import type { Lookup } from "../apis/api.ts";
+import type { Lookup } from "../apis/wire-format.ts";
 import { BodyMeter } from "./body.ts";
 import { DocumentScanner } from "./document-scanner.ts";
 import { EventFilter } from "./event-filter.ts";

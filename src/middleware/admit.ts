@@ -2,7 +2,7 @@ import type { Context } from "hono";
 import type { Verdict } from "../dialects/verdict.ts";
 import type { Identity, Known } from "../identity/keys.ts";
 import { type Caller, objectName } from "../ledger/commands.ts";
-import { type Barred, type Decision, type Forbidden, overloaded } from "../ledger/decision.ts";
+import { type Barred, type Decision, type Forbidden, overloaded, type Unavailable } from "../ledger/decision.ts";
 import { hasExpired, missingScope, VOID_TERMS } from "../ledger/keys.ts";
 import { NewAddresses, TOO_MANY_ADDRESSES } from "../limiter/new-addresses.ts";
 import type { Limits } from "../limits/definition.ts";
@@ -35,42 +35,12 @@ export async function admit(
   const { identify } = hooks;
   state.route = candidates[0].route;
   state.priced = fixedPrice(candidates[0]);
-  let found: Identity | Promise<Identity> | undefined;
-  const identifyOnce = (): Identity | Promise<Identity> => {
-    found ??= identify(c, state.policy, false);
-    return found;
-  };
+  const hasAddressLimits = candidates.some(({ route }) => route.addressLimits.definitions.length > 0);
+  const address = hasAddressLimits ? await admitAddress(c, state, candidates, hooks) : undefined;
+  if (address?.verdict) return address.verdict;
   // A bad body is reported only after the address has paid and the key is checked. Otherwise it would make guessing
   // keys free.
-  let unreadable: Verdict | undefined;
-  const byAddress = candidates.flatMap(({ route }) => route.addressLimits.definitions);
-  // An app's own look-up may be costly, so it never runs before the address has paid.
-  const identifyEarly = hooks.rationsLookUps && candidates.every(({ route }) => !route.public);
-  const earlyCaller = async (): Promise<Caller | undefined> => {
-    const identity = identifyEarly ? await identifyOnce() : undefined;
-    return identity?.outcome === "known" ? identity.caller : undefined;
-  };
-  const mayCount = (): Promise<boolean> =>
-    state.connection.throttle(NewAddresses).mayCount(state.address, async () => (await earlyCaller())?.account);
-  if (byAddress.length > 0 && (await mayCount())) {
-    if (!state.priced && !sameForAddress(candidates)) {
-      // The address's cost depends on the request's values. A body is not read if the request is sure to be refused.
-      let worthReading = true;
-      if (requestValues(candidates).some(readsBody)) {
-        worthReading = await addressHasRoom(state, candidates);
-        if (worthReading) state.caller = await earlyCaller();
-        worthReading &&= !identifyEarly || state.caller !== undefined;
-      }
-      unreadable = worthReading ? await read(c, state, candidates, hooks) : overloaded("the address had no room");
-    }
-    const { addressLimits } = state.route;
-    const object = objectName("ip", state.address);
-    const verdict = addressLimits.definitions.length > 0 && state.judge(await ask(state, object, addressLimits));
-    if (verdict) {
-      reportRefusal(state, verdict, state.caller ?? recallCaller(c, state));
-      return verdict;
-    }
-  } else if (byAddress.some(({ shadow }) => !shadow)) return TOO_MANY_ADDRESSES;
+  let unreadable = address?.unreadable;
   if (!state.priced && candidates.some(({ route }) => route.public))
     unreadable ??= await read(c, state, candidates, hooks);
   if (state.route.public) {
@@ -78,7 +48,8 @@ export async function admit(
     return state.judge(await ask(state, objectName("platform"), state.route.mainLimits));
   }
 
-  let identity = await identifyOnce();
+  const found = address?.identity ?? identify(c, state.policy, false);
+  let identity = found instanceof Promise ? await found : found;
   if (identity.outcome !== "known") return identity;
   state.caller = identity.caller;
   if (!state.priced) unreadable ??= await read(c, state, candidates, hooks);
@@ -92,11 +63,57 @@ export async function admit(
     if (again.outcome === "known") [identity, decision] = [again, await askAccount(state, again)];
     else if (identity.caller.token) return again;
   }
-  const verdict = state.judge(await underKeyTerms(state, identity, decision));
+  if (decision.outcome === "admitted" && decision.keyTerms) identity.keyTerms = decision.keyTerms;
+  if (decision.outcome === "unauthorized") identity.keyTerms = VOID_TERMS;
+  const verdict = state.judge(
+    decision.outcome === "unavailable" ? await whileDown(state, identity, decision) : decision,
+  );
   // An app's own look-up may go by more than the credential, so its callers cannot be remembered by that.
-  if (byAddress.length > 0 && hooks.rationsLookUps && decision.outcome !== "unauthorized") rememberCaller(c, state);
+  if (hasAddressLimits && hooks.rationsLookUps && decision.outcome !== "unauthorized") rememberCaller(c, state);
   reportRefusal(state, verdict, state.caller);
   return verdict;
+}
+
+/** What came of a request's limits per address. `identity` is set if the caller had to be looked up for them. */
+interface AddressOutcome {
+  verdict?: Verdict;
+  unreadable?: Verdict;
+  identity?: Identity;
+}
+
+async function admitAddress(
+  c: Context,
+  state: RequestState,
+  candidates: Candidates,
+  hooks: AdmissionHooks,
+): Promise<AddressOutcome> {
+  const outcome: AddressOutcome = {};
+  // An app's own look-up may be costly, so it never runs before the address has paid.
+  const identifyEarly = hooks.rationsLookUps && candidates.every(({ route }) => !route.public);
+  const earlyCaller = async (): Promise<Caller | undefined> => {
+    if (identifyEarly) outcome.identity ??= await hooks.identify(c, state.policy, false);
+    return outcome.identity?.outcome === "known" ? outcome.identity.caller : undefined;
+  };
+  const addresses = state.connection.throttle(NewAddresses);
+  if (!(await addresses.mayCount(state.address, async () => (await earlyCaller())?.account))) {
+    const isEnforced = candidates.some(({ route }) => route.addressLimits.definitions.some(({ shadow }) => !shadow));
+    return isEnforced ? { verdict: TOO_MANY_ADDRESSES } : outcome;
+  }
+  if (!state.priced && !sameForAddress(candidates)) {
+    // The address's cost depends on the request's values. A body is not read if the request is sure to be refused.
+    let worthReading = true;
+    if (requestValues(candidates).some(readsBody)) {
+      worthReading = await addressHasRoom(state, candidates);
+      if (worthReading) state.caller = await earlyCaller();
+      worthReading &&= !identifyEarly || state.caller !== undefined;
+    }
+    outcome.unreadable = worthReading ? await read(c, state, candidates, hooks) : overloaded("the address had no room");
+  }
+  const { addressLimits } = state.route as Route;
+  if (addressLimits.definitions.length === 0) return outcome;
+  outcome.verdict = state.judge(await ask(state, objectName("ip", state.address), addressLimits));
+  if (outcome.verdict) reportRefusal(state, outcome.verdict, state.caller ?? recallCaller(c, state));
+  return outcome;
 }
 
 function askAccount(state: RequestState, identity: Known): Decision | Promise<Decision> {
@@ -107,11 +124,9 @@ function askAccount(state: RequestState, identity: Known): Decision | Promise<De
   return ask(state, objectName("account", identity.caller.account), mainLimits, identity.caller);
 }
 
-/** Remembers what the object says of a key, and keeps to that while the object is down and requests could pass. */
-async function underKeyTerms(state: RequestState, identity: Known, decision: Decision): Promise<Decision> {
-  if (decision.outcome === "admitted" && decision.keyTerms) identity.keyTerms = decision.keyTerms;
-  if (decision.outcome === "unauthorized") identity.keyTerms = VOID_TERMS;
-  if (decision.outcome !== "unavailable" || !(state.route?.failsOpen || state.policy.shadow)) return decision;
+/** Keeps to what the object last said of a key, while the object is down and requests could pass. */
+async function whileDown(state: RequestState, identity: Known, decision: Unavailable): Promise<Decision> {
+  if (!(state.route?.failsOpen || state.policy.shadow)) return decision;
   if (!decision.overloaded && !barredByTerms(state, identity)) await identity.recheck?.(state.policy.limiterTimeoutMs);
   return barredByTerms(state, identity) ?? decision;
 }

@@ -1,5 +1,5 @@
 import type { Context, Env, MiddlewareHandler } from "hono";
-import type { ModelApi } from "../apis/api.ts";
+import type { ModelApi } from "../apis/call.ts";
 import type { Identity } from "../identity/keys.ts";
 import { type AccountIdentity, callerOf } from "../limiter/caller.ts";
 import { claimAtStart } from "../limiter/limit-names.ts";

@@ -10,7 +10,7 @@ import type { Refusal } from "../limiter/refusal.ts";
 import type { LimitStatus } from "../limits/status.ts";
 import { parseCostHeader } from "../meter/values.ts";
 import { type Match, matchRoute } from "../policy/match.ts";
-import { isCallersQuota, type Policy } from "../policy/policy.ts";
+import { hasStatus, isCallersQuota, type Policy, type Route } from "../policy/policy.ts";
 import { type AdmissionHooks, admit } from "./admit.ts";
 import { NO_ROUTE } from "./context.ts";
 import { preflightAnswer, preflightMethod, setCorsHeaders } from "./cors.ts";
@@ -68,13 +68,12 @@ export function pipeline(c: Context, next: Next, policy: Policy, hooks: Hooks): 
   const state = new RequestState(connection, policy, c.req.raw, hooks.verbatim);
   c.set("esclusa", state);
   if (asked !== null) return Promise.resolve(send(c, state, respond(c, preflightAnswer(c.req.raw, asked))));
-  const work = pass(c, next, state, match, hooks);
+  if (match.outcome !== "matched" || !match.candidates.some(({ route }) => route.outlastsClient))
+    return pass(c, next, state, match, hooks);
   // The runtime cancels a request whose client leaves. `waitUntil` lets it go on to release its slot, hold or body.
-  if (
-    match.outcome === "matched" &&
-    match.candidates.some(({ route }) => route.followed || !route.fixedCost || route.when || route.batch)
-  )
-    waitUntil(work.catch(() => {}));
+  c.req.raw.signal.addEventListener("abort", () => state.startDrain());
+  const work = pass(c, next, state, match, hooks);
+  waitUntil(work.catch(() => {}));
   return work;
 }
 
@@ -158,7 +157,15 @@ async function serve(c: Context, next: Next, state: RequestState): Promise<Respo
     const onFault = (cause: string): void => state.log({ event: "error", error: "Esclusa-Cost is wrong", cause });
     state.declared = { ...parseCostHeader(header, onFault), ...state.declared };
   }
-  return new ResponseTracker(c, state, c.res, signal.aborted).follow();
+  if (!keepsItsCost(state, c.res)) return new ResponseTracker(c, state, c.res, signal.aborted).follow();
+  state.answered = true;
+  return c.res;
+}
+
+/** Most answers are a success at the cost that was admitted, which no object needs to hear of. */
+function keepsItsCost({ route, declared }: RequestState, { status }: Response): boolean {
+  const { outlastsClient, refundOn } = route as Route;
+  return !outlastsClient && status < 300 && !hasStatus(refundOn, status) && Object.keys(declared).length === 0;
 }
 
 function credits({ limits }: RequestState): Answer {

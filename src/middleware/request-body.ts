@@ -1,5 +1,5 @@
 import type { Context } from "hono";
-import type { Edit } from "../apis/api.ts";
+import type { Edit } from "../apis/wire-format.ts";
 import { declaredLength, HeldBody, SMALL_BODY_BYTES } from "../meter/held-body.ts";
 import { checkCoding, codingOf, inflated } from "../meter/inflater.ts";
 import { MAX_DEPTH } from "../meter/json-scanner.ts";

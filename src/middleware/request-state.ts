@@ -34,7 +34,6 @@ export class RequestState extends LimitedRequest implements EsclusaContext {
     super(connection, policy);
     this.#request = request;
     this.verbatim = verbatim;
-    request.signal.addEventListener("abort", () => this.startDrain());
   }
 
   get address(): string {

@@ -5,27 +5,30 @@ import {
   ERASED,
   erasedObject,
   isRemoteStep,
-  mayWaitOnShared,
   objectName,
   type RemoteStep,
   type Result,
   subjectOf,
 } from "../ledger/commands.ts";
 import { overloaded, type Unavailable, unavailable } from "../ledger/decision.ts";
-import { SAVE_COUNTS_MS } from "../ledger/history/commands.ts";
+import { SAVE_COUNTS_MS } from "../ledger/history/history.ts";
 import { Ledger } from "../ledger/ledger.ts";
+import type { HeadRow, LedgerOptions } from "../ledger/parts.ts";
 import type { RequestRecord } from "../ledger/requests/record.ts";
-import type { Changes } from "../ledger/rows.ts";
+import { type Changes, Rows } from "../ledger/rows.ts";
 import { URGENT } from "../ledger/shared/loans.ts";
-import { loadPage } from "../ledger/store/restoration.ts";
-import { type Answers, unpackBatch } from "../ledger/wire.ts";
+import { needsUpgrade } from "../ledger/store/upgrade.ts";
+import type { Note } from "../ledger/surroundings.ts";
+import { has } from "../ledger/traits.ts";
+import { packAnswers, unpackBatch } from "../ledger/wire.ts";
 import { NEVER } from "../limits/rule.ts";
 import { within } from "../time/within.ts";
+import type { Backups } from "./backups.ts";
 import { EventSender } from "./event-sender.ts";
 import { LoadGauge } from "./load-gauge.ts";
 import { Reporter } from "./reporter.ts";
 import type { Runtime } from "./runtime.ts";
-import { Snapshots } from "./snapshots.ts";
+import { Upgrader, Upgrading } from "./upgrader.ts";
 
 const ALARM_RETRY_MS = 30_000;
 const RECALL_TIMEOUT_MS = 1000;
@@ -42,16 +45,18 @@ export class LedgerRunner {
   readonly #runtime: Runtime;
   readonly #reporter: Reporter;
   readonly #sender: EventSender;
+  readonly #backups: Backups | undefined;
   readonly #gauge = new LoadGauge();
   /** The recalls that are under way, by borrower. Commands that wait together share them. */
   readonly #recalls = new Map<string, Promise<Result | undefined>>();
   /** An address's object, or one with an erased account's events, deletes itself once it is as good as new. */
   readonly #isForgettable: boolean;
   #ledger: Ledger | undefined;
-  #snapshots: Snapshots | undefined;
+  #upgrader: Upgrader | undefined;
   #countsTimerIsSet = false;
 
-  constructor(runtime: Runtime) {
+  constructor(runtime: Runtime, backups?: Backups) {
+    this.#backups = backups;
     this.#runtime = runtime;
     this.#reporter = new Reporter(runtime, (work) => this.#step(work));
     this.#sender = new EventSender(
@@ -62,13 +67,13 @@ export class LedgerRunner {
     this.#isForgettable = ["ip", ERASED].includes(subjectOf(runtime.name).per);
   }
 
-  /** Takes a call as it travels, and gives its results as JSON text. */
+  /** Takes a call as it travels, and gives its results as JSON text: packed, if the call was. */
   async receive(protocol: number, batch: string, budgetMs: number, limits?: string): Promise<string> {
     checkProtocol(protocol);
     const commands = unpackBatch<Command>(batch, limits);
     const batchSize = this.#gauge.batchSize(commands.length, this.#runtime.now());
     const results = await this.run(commands, budgetMs);
-    return JSON.stringify((batchSize > 1 ? [...results, batchSize] : results) satisfies Answers<Result>);
+    return limits === undefined ? JSON.stringify(results) : packAnswers(commands, results, batchSize);
   }
 
   /** Runs commands that fail separately. Waiting, for other objects or for a backlog here, gets `budgetMs` in all. */
@@ -90,6 +95,7 @@ export class LedgerRunner {
       if (this.#step((ledger) => this.#isForgettable && ledger.forgettableAt() <= runtime.now())) await this.#clear();
       else this.#setAlarm(this.#ledger as Ledger);
     } catch (error) {
+      if (error instanceof Upgrading) return;
       runtime.log({ event: "error", error: "an alarm failed", object: runtime.name, cause: String(error) });
       this.alarmAt = runtime.now() + ALARM_RETRY_MS;
       runtime.setAlarm(this.alarmAt);
@@ -108,12 +114,7 @@ export class LedgerRunner {
       // While no write works, not even a new alarm can be set. So one that was lost is set on loading.
       if (changes.size > 0 || (loading && this.alarmAt === NEVER && ledger.wakeAt() !== NEVER)) this.#setAlarm(ledger);
       if (changes.size > 0) this.#write(changes);
-      for (const { id, key, route, cost } of ledger.takeLapsed()) {
-        const account = subjectOf(this.#runtime.name).id;
-        this.#runtime.log({ event: "billed_by_estimate", request_id: id, account, key, route, cost });
-      }
-      for (const limit of ledger.takeConflicts())
-        this.#runtime.log({ event: "error", error: "two Workers define one limit differently", limit });
+      for (const note of ledger.takeNotes()) this.#log(note);
       return value;
     } catch (error) {
       this.#ledger = undefined;
@@ -121,13 +122,19 @@ export class LedgerRunner {
     }
   }
 
+  #log({ event, ...fields }: Note): void {
+    const { name, log } = this.#runtime;
+    const { per, id } = subjectOf(name);
+    log({ event, ...(per === "account" ? { account: id } : { object: name }), ...fields });
+  }
+
   #write(changes: Changes): void {
-    this.#snapshots?.keepFormer(changes);
+    this.#backups?.keepFormer(changes);
     this.#runtime.storage.write(changes);
   }
 
   #load(): Ledger {
-    const { storage, name, deliver } = this.#runtime;
+    const { storage, name, deliver, now } = this.#runtime;
     const nonce = crypto.randomUUID().slice(-17);
     const scratch = {
       get: (id: string) => {
@@ -137,35 +144,42 @@ export class LedgerRunner {
       set: (id: string, record: RequestRecord) => unstored.set(id, [nonce, record]),
     };
     const keepsHistory = subjectOf(name).per === "account";
-    return new Ledger(storage, { name, nonce, scratch, keepsHistory, sendsEvents: deliver !== undefined });
+    const options: LedgerOptions = { name, nonce, scratch, keepsHistory, sendsEvents: deliver !== undefined };
+    const read = (): HeadRow | undefined => new Rows(storage).get("head");
+    const row = read();
+    if (!needsUpgrade(row)) return new Ledger(storage, options, row);
+    this.#upgrader ??= new Upgrader(this.#runtime);
+    const wait = this.#upgrader.step(options);
+    if (!needsUpgrade(read())) return new Ledger(storage, options);
+    this.#wakeAt(Math.max(now(), this.#upgrader.nextAt));
+    throw new Upgrading(wait);
   }
 
   #executeAll(commands: Command[]): (Result | RemoteStep)[] {
-    if (commands.some(({ op }) => op === "save" || op === "load"))
+    if (commands.some((command) => has(command, "runsAlone")))
       return commands.map((command) => this.#executeAlone(command));
     return this.#executeTogether(commands);
   }
 
-  /** A backup and a restore work on the stored rows, so no other command's changes may be waiting in memory. */
   #executeAlone(command: Command): Result | RemoteStep {
+    const backups = this.#backups;
+    if (!has(command, "runsAlone")) return this.#executeTogether([command])[0] as Result | RemoteStep;
+    if (!backups) return unavailable("only a gateway's objects have backups");
     try {
-      if (command.op === "load") return this.#loadPage(command);
+      if (command.op === "load") return this.#loadPage(...backups.load(command));
       const result = this.#executeTogether([command])[0] as Result | RemoteStep;
-      if (command.op !== "save" || result.outcome !== "done") return result;
-      this.#snapshots ??= new Snapshots(this.#runtime.storage, () => this.#runtime.now());
-      return this.#snapshots.page(command.after);
+      return result.outcome === "done" ? backups.save(command as Command<"save">) : result;
     } catch (error) {
       return unavailable(error);
     }
   }
 
-  #loadPage(command: Command<"load">): Result<"load"> | RemoteStep {
-    const [result, changes] = loadPage(this.#runtime.storage, this.#runtime.name, command);
+  #loadPage(result: Result<"load"> | RemoteStep, changes?: Changes): Result<"load"> | RemoteStep {
     if (!changes) return result;
     this.#ledger = undefined;
     this.#write(changes);
-    // An object that is whole may never be called again, so it needs its alarm now.
-    if (result.outcome === "done" && result.next === undefined) this.#step((ledger) => this.#setAlarm(ledger));
+    // An object that is whole may never be called again, so it needs an alarm now.
+    if (result.outcome === "done" && result.next === undefined) this.#wakeAt(this.#runtime.now());
     return result;
   }
 
@@ -175,6 +189,7 @@ export class LedgerRunner {
       this.#followUp(this.#ledger as Ledger);
       return results;
     } catch (error) {
+      if (error instanceof Upgrading) return commands.map(() => error.wait);
       // Nothing was stored, so each command can try alone.
       return commands.length === 1 ? [unavailable(error)] : commands.flatMap((command) => this.#executeAll([command]));
     }
@@ -206,8 +221,10 @@ export class LedgerRunner {
     };
     const deliveries: Promise<boolean>[] = [];
     const deliverUrgent = (): void => {
-      if (!this.#ledger || this.#ledger.isMigrating) return;
-      for (const { owner, due, number } of commands.some(mayWaitOnShared) ? this.#ledger.borrower.due() : [])
+      if (!this.#ledger) return;
+      for (const { owner, due, number } of commands.every((command) => has(command, "staysHere"))
+        ? []
+        : this.#ledger.borrower.due())
         if (due === URGENT) deliveries.push(this.#reporter.deliver(owner, number));
       this.#reporter.sendDue(this.#ledger);
     };
@@ -257,7 +274,7 @@ export class LedgerRunner {
         const terms = (await ask(objectName("team", team), { op: "join", account })) as Result<"join">;
         if (terms.outcome !== "done") return terms;
         const { revision, overrides } = terms;
-        const [learnt] = this.#executeAll([{ op: "learn", team, terms: { revision, overrides } }]);
+        const [learnt] = this.#executeAll([{ op: "storeTeam", team, terms: { revision, overrides } }]);
         return learnt?.outcome === "unavailable" ? learnt : undefined;
       }
       case "handOver": {
@@ -307,7 +324,7 @@ export class LedgerRunner {
 
   async #clear(): Promise<void> {
     this.#ledger = undefined;
-    this.#snapshots = undefined;
+    this.#backups?.forget();
     this.alarmAt = NEVER;
     await this.#runtime.storage.clear();
   }

@@ -1,11 +1,13 @@
 import { DurableObject } from "#runtime";
 import { type WebhookEnv, webhookOf } from "../events/webhook.ts";
 import { type Command, PROTOCOL, type Result } from "../ledger/commands.ts";
-import { storedObjectName } from "../ledger/ledger.ts";
+import type { HeadRow } from "../ledger/parts.ts";
+import { Rows } from "../ledger/rows.ts";
 import { NEVER } from "../limits/rule.ts";
 import { log } from "../log/log.ts";
+import type { Backups } from "./backups.ts";
 import { LedgerRunner } from "./ledger-runner.ts";
-import { PEER_BUDGET_MS } from "./runtime.ts";
+import { PEER_BUDGET_MS, type Runtime } from "./runtime.ts";
 import { sqliteStorage } from "./storage.ts";
 
 /** The runtime takes no alarm at 0, and a very slow bucket could clear later than its clock can count. */
@@ -21,6 +23,8 @@ export interface Namespace {
   getByName(name: string, options?: { locationHint?: DurableObjectLocationHint }): unknown;
   idFromName(name: string): unknown;
 }
+
+export type LimiterEnv = { LIMITER: Namespace } & WebhookEnv;
 
 /** Runs commands in a `Limiter`, from another object. */
 export async function callPeer(
@@ -42,13 +46,13 @@ export async function callPeer(
 export class Limiter extends DurableObject<{ LIMITER: Namespace }> implements Runner {
   readonly #runner: LedgerRunner;
 
-  constructor(ctx: DurableObjectState, env: { LIMITER: Namespace } & WebhookEnv) {
+  constructor(ctx: DurableObjectState, env: LimiterEnv, backups?: (runtime: Runtime) => Backups) {
     super(ctx, env);
     const storage = sqliteStorage(ctx.storage);
-    const name = ctx.id.name ?? storedObjectName(storage);
+    const name = ctx.id.name ?? new Rows(storage).get<HeadRow>("head")?.name;
     // The name says what the object keeps. One that does not start loses nothing, and its next call brings the name.
     if (name === undefined) throw new Error("this object was woken by its id, and has yet to store its name");
-    const runner: LedgerRunner = new LedgerRunner({
+    const runtime: Runtime = {
       name,
       storage,
       now: () => Date.now(),
@@ -57,7 +61,8 @@ export class Limiter extends DurableObject<{ LIMITER: Namespace }> implements Ru
       after: (ms, work) => void setTimeout(work, ms),
       log: (line) => log.write(line, (work) => ctx.waitUntil(work)),
       deliver: webhookOf(env),
-    });
+    };
+    const runner: LedgerRunner = new LedgerRunner(runtime, backups?.(runtime));
     this.#runner = runner;
     void ctx.blockConcurrencyWhile(async () => {
       runner.alarmAt = (await ctx.storage.getAlarm()) ?? NEVER;

@@ -52,7 +52,7 @@ export class Reporter {
 
   /** Starts the reports that are due, and sets a timer for those that can wait. */
   sendDue(ledger: Ledger): void {
-    for (const { owner, due } of ledger.isMigrating ? [] : ledger.borrower.due()) {
+    for (const { owner, due } of ledger.borrower.due()) {
       if (due > LAZY && !this.#failing.has(owner)) void this.exchange(owner);
       else if (!this.#timerIsSet) {
         this.#timerIsSet = true;
@@ -66,7 +66,7 @@ export class Reporter {
 
   async sendAll(): Promise<void> {
     try {
-      const due = this.#step((ledger) => (ledger.isMigrating ? [] : ledger.borrower.due()));
+      const due = this.#step((ledger) => ledger.borrower.due());
       await Promise.all(due.map(({ owner }) => this.exchange(owner)));
     } catch {
       // The reports stay due, and the alarm comes back to them.
@@ -87,8 +87,7 @@ export class Reporter {
       const answer = (await within(TIMEOUT_MS, answering)) ?? overloaded(`${owner} did not answer in time`);
       outcome = answer.outcome === "done" ? report.number : answer;
       // A ledger that was loaded since knows nothing of this report, and sends its own.
-      const lines = this.#step((ledger) => (ledger === sender ? ledger.borrower.receive(owner, answer) : []));
-      for (const line of lines) this.#runtime.log({ event: "shadow_refusal", ...line });
+      this.#step((ledger) => ledger === sender && ledger.borrower.receive(owner, answer));
     } catch (error) {
       [outcome, sender] = [unavailable(error), undefined];
     }

@@ -144,6 +144,7 @@ export function buildRoute(
   const byAddress = definitions.filter(({ per }) => per === "ip");
   const main = definitions.filter(({ per }) => per !== "ip");
   const costIsKnown = !hold && !release && !usage && !settings.respond && prices.every(({ actual }) => !actual);
+  const fixedCost = !usage && fixed.every(([, amount]) => amount <= MAX_AMOUNT) ? Object.fromEntries(fixed) : undefined;
   const addressCosts = byAddress.map(({ unit }) => fixed.find(([priced]) => priced === unit)?.[1] ?? 0);
   return {
     index,
@@ -165,13 +166,18 @@ export function buildRoute(
     addressLimits: withText({ version: policy.version, route: label, definitions: byAddress }),
     mainLimits: withText({ version: policy.version, route: label, scopes, definitions: main, region: policy.region }),
     prices,
-    fixedCost: !usage && fixed.every(([, amount]) => amount <= MAX_AMOUNT) ? Object.fromEntries(fixed) : undefined,
+    fixedCost,
     leastCost: Object.fromEntries(fixed.map(([unit, amount]) => [unit, amount <= MAX_AMOUNT ? amount : 1])),
     addressTerms: addressCosts.every((amount) => amount <= MAX_AMOUNT)
       ? JSON.stringify([byAddress.map(({ name }) => name), addressCosts, failsOpen])
       : undefined,
     moneyUnits,
     followed: hold !== undefined || release !== undefined || usage !== undefined || definitions.some(canChange),
+    outlastsClient:
+      !costIsKnown ||
+      !fixedCost ||
+      Boolean(settings.when ?? settings.batch) ||
+      definitions.some(({ countOn, ttlMs }) => countOn ?? ttlMs),
     leased: costIsKnown && !policy.shadow && main.length > 0 && main.every(({ lease, shadow }) => lease && !shadow),
     failsOpen,
     refundOn: settings.refund_on ?? [307, 308, "4xx", "5xx"],

@@ -70,8 +70,10 @@ export interface Route {
    */
   addressTerms?: string;
   moneyUnits: string[];
-  /** Whether the response can change what a request is charged or holds, so that the Worker must watch it. */
+  /** Whether the response can change what a request is charged or holds. */
   followed: boolean;
+  /** Whether the Worker has work left if the client leaves. Otherwise only a refund or a declared cost needs any. */
+  outlastsClient: boolean;
   /** Whether an isolate may admit its requests from a lease. */
   leased: boolean;
   /** Whether a request may pass while the limiter is down. */

@@ -158,7 +158,11 @@ test.each([
   ["deny", new Error("down"), { ok: false, reason: "limiter_unavailable", retryAfterMs: 1000 }],
   ["allow", new Error("down"), { ok: true, outcome: "failed-open" }],
   ["allow", Object.assign(new Error("busy"), { overloaded: true }), { ok: false, reason: "limiter_unavailable" }],
-  ["allow", new Error("this object speaks protocol 1, not 2"), { ok: false, reason: "limiter_unavailable" }],
+  [
+    "allow",
+    Object.assign(new Error("another protocol"), { overloaded: true, isOtherRelease: true }),
+    { ok: false, reason: "limiter_unavailable" },
+  ],
 ])("under on_failure = %s, %s gives %o", async (on_failure, error, result) => {
   const { limiter, wire } = setting({ emails: window(5) }, { on_failure });
   wire.around = (run, [{ op }]) => (op === "admit" ? Promise.reject(error) : run());

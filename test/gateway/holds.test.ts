@@ -132,16 +132,16 @@ test("a retry that gets the same task back is not charged again, before or after
   expect(await funds(account)).toEqual({ used: 60, held: 0, remaining: 940 });
 });
 
-test("at its ttl a hold is charged; a settlement adjusts that for 30 days, and after 35 nothing is left stored", async () => {
+test("at its ttl a hold is charged; a settlement adjusts that for 35 days, and then nothing is left stored", async () => {
   await gateway.clock(T0);
   const account = await gateway.account({ funds: 1000 });
   await task(account.key, "late");
   const { headers } = await task(account.key, "never");
   await gateway.clock(T0 + HOUR);
   expect(await funds(account)).toEqual({ used: 200, held: 0, remaining: 800 });
-  await gateway.clock(T0 + 30 * DAY);
+  await gateway.clock(T0 + 35 * DAY - 1);
   await settle(account.path, "late", 40);
-  await gateway.clock(T0 + 30 * DAY + HOUR);
+  await gateway.clock(T0 + 35 * DAY);
   expect(
     (
       await gateway.admin("POST", `${account.path}/settlements`, {
@@ -151,7 +151,7 @@ test("at its ttl a hold is charged; a settlement adjusts that for 30 days, and a
     ).status,
   ).toBe(404);
   expect(await funds(account)).toEqual({ used: 140, held: 0, remaining: 860 });
-  await gateway.clock(T0 + 35 * DAY);
+  await gateway.clock(T0 + 35 * DAY + 2 * HOUR);
   await gateway.object(account.object, "wakeIfDue");
   await expect
     .poll(async () =>

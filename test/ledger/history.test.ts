@@ -133,12 +133,12 @@ test("a crash loses at most the last seconds of the counts, and no cost", () => 
   expect(refused).toSatisfy((count) => count >= 5800 && count <= 6300);
 });
 
-test("a lease counts whole until it is back, however late, and under the day of its grant", () => {
+test("a lease enters the history when it is back, however late, and under the day of its grant", () => {
   const account = ledgerOf({ daily: { ...daily, limit: 1000, lease: true } });
   const at = START + DAY - 100;
   account.run(at, { op: "lease", id: "one", ...from(account, "k", "r"), want: { credits: 50 }, least: {} });
   account.restart();
-  expect(usageOf(account, at + 10_000)).toEqual([{ day: dayOf(at), admitted: 0, refused: 0, cost: { credits: 50 } }]);
+  expect(usageOf(account, at + 10_000)).toEqual([]);
   for (let copy = 0; copy < 2; copy++)
     account.run(at + 20_000, { op: "return", id: "one", used: { credits: 6 }, requests: 3 });
   expect(usageOf(account, at + 20_000, "key")).toEqual([

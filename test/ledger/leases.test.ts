@@ -35,6 +35,31 @@ test("a lease that never comes back counts as used, and one that comes late stil
   expect(account.meters(20_000)).toMatchObject({ window: { used: 25 }, quota: { used: 3 } });
 });
 
+test("a lease that never comes back counts against its quota, and is never billed", () => {
+  const account = ledgerOf({ quota: { ...quota, overage: 100 } });
+  account.admit(0, { requests: 100 });
+  expect(borrow(account, 0).amounts).toEqual({ requests: 25 });
+  expect(account.meters(60_000).quota).toMatchObject({ used: 125, held: 0, overage: 0 });
+  expect(account.admit(60_000, { requests: 76 }).outcome).toBe("refused");
+  expect(account.run(DAY, { op: "periods", limit: 1 }).items).toMatchObject([{ used: 125, inShadow: 25 }]);
+});
+
+test.each([500, 10_000])(
+  "a refund that comes at %d ms, ahead of its lease, takes nothing from other requests",
+  (when) => {
+    const account = ledgerOf({ quota: { ...quota, unit: "credits" } });
+    account.admit(0, { credits: 10 });
+    const { at, mark } = account.run(0, { op: "lease", id: "one", caller, want: { credits: 20 }, least: {} });
+    const [before, after] = [3, 0].map((credits) => ({ cost: { credits }, uncounted: [] }));
+    account.run(when, { op: "update", admission: account.admission({ credits: 3 }), at, mark, step: 1, before, after });
+    account.run(when, { op: "return", id: "one", used: { credits: 8 }, requests: 2 });
+    expect(account.run(DAY, { op: "periods", limit: 1 }).items).toMatchObject([{ used: 15 }]);
+    expect(account.run(DAY, { op: "usage", from: 0, to: 0, limit: 1 }).items).toMatchObject([
+      { cost: { credits: 15 } },
+    ]);
+  },
+);
+
 test("a repeated request gets the same lease, and none once that is given back", () => {
   const account = ledgerOf({ quota });
   borrow(account, 0);
@@ -51,11 +76,11 @@ test("a lease ends with its period, and gives nothing back to the next", () => {
   expect(account.meters(DAY + 40).quota.used).toBe(30);
 });
 
-test("a change waits for the leases to end, and none is granted meanwhile", () => {
+test("a change waits until the leases are back or overdue, and none is granted meanwhile", () => {
   const account = ledgerOf({ bucket });
   const suspend = (at) => account.run(at, { op: "configure", patch: { suspended: true } }).outcome;
   borrow(account, 0);
-  expect([suspend(10), borrow(account, 20, "two").outcome, suspend(999), suspend(1000)]).toEqual([
+  expect([suspend(10), borrow(account, 20, "two").outcome, suspend(2999), suspend(3000)]).toEqual([
     "wait",
     "declined",
     "wait",

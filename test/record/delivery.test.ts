@@ -54,7 +54,7 @@ test("by the real clock, a slot runs out while the receiver hangs", async () => 
   const definitions = [{ name: "places", type: "capacity", per: "platform", unit: "requests", limit: 1, ttlMs: 3000 }];
   const admit = { id: "lost", limits: { version: 0, definitions }, cost: { requests: 1 }, caller: { account: id } };
   expect(await gateway.run(object, { op: "admit", ...admit })).toMatchObject({ outcome: "admitted" });
-  const slots = async () => JSON.parse((await dump(object)).rows.head).requests.schedule.slots;
+  const slots = async () => JSON.parse((await dump(object)).rows.head).head.agenda.slots;
   expect(await slots()).toHaveLength(1);
   await expect.poll(slots, { timeout: 12_000 }).toEqual([]);
   const other = await gateway.account();

@@ -42,34 +42,32 @@ test("use in shadow is not forgiven a second time when the limit falls", async (
   expect(await account.bill()).toMatchObject({ used_in_shadow: 80_000, included: 1000, overage: 49_000 });
 });
 
-test("a job that is cancelled after the fall leaves no cover for later use", async () => {
+test.each([
+  ["is cancelled", 0, 80_000],
+  ["costs its estimate", 80_000, 80_000],
+  ["costs more", 90_000, 80_000],
+])("what is included is fixed at the fall, when a job from before %s", async (_, used, included) => {
   const account = await accountUnder(daily(100_000));
   const job = await account.reserve(80_000);
   await account.lowerTo(1000);
-  await job.cancel();
-  await account.spend(50_000);
-  expect(await account.bill()).toMatchObject({ used: 50_000, included: 1000, overage: 49_000 });
-});
-
-test.each([
-  [80_000, 80_000, 0],
-  [130_000, 100_000, 30_000],
-])("a job from before the fall that costs %d has %d included", async (used, included, overage) => {
-  const account = await accountUnder(daily(100_000));
-  const job = await account.reserve(500);
-  await account.lowerTo(1000);
   await job.settle({ credits: used });
-  expect(await account.bill()).toMatchObject({ used, included, overage });
+  expect(await account.bill()).toMatchObject({ used, included, overage: Math.max(0, used - included) });
 });
 
-test("that holds for a job that ends after its period", async () => {
+test("an open hold is included too, and what was overage before the fall stays so", async () => {
+  const account = ledgerOf(daily(100_000));
+  const job = account.admission({ credits: 130_000 }, { hold: { kind: "job", ttlMs: HOUR, onExpiry: "charge" } });
+  account.run(10, job);
+  account.admit(20, { credits: 0 }, { limits: { ...ledgerOf(daily(1000)).limits, version: 1 } });
+  expect(account.run(DAY, { op: "periods", limit: 1 }).items).toMatchObject([{ used: 130_000, included: 100_000 }]);
+});
+
+test("any number of further falls make no overage of earlier use", async () => {
   const account = await accountUnder(daily(100_000));
-  await account.advance(DAY - HOUR - 10 * SECOND);
-  const job = await account.reserve(500);
-  await account.lowerTo(1000);
-  await account.advance(20 * SECOND);
-  await job.settle({ credits: 80_000 });
-  expect(await account.bill()).toMatchObject({ used: 80_000, included: 80_000, overage: 0, revision: 2 });
+  await account.spend(80_000);
+  for (let fall = 1; fall <= 20; fall++) await account.lowerTo(1000 - fall);
+  await account.spend(7);
+  expect(await account.bill()).toMatchObject({ used: 80_007, included: 80_000, overage: 7 });
 });
 
 test("a deposit after the fall buys more than was covered already", async () => {
@@ -79,29 +77,6 @@ test("a deposit after the fall buys more than was covered already", async () => 
   await account.deposit(5000);
   await account.spend(6000);
   expect(await account.bill()).toMatchObject({ used: 86_000, included: 85_000, overage: 1000 });
-});
-
-test.each([1, 20])("%d more falls leave a job's cover and an unspent deposit as they were", async (falls) => {
-  const account = await accountUnder(daily(200_000));
-  await account.spend(0);
-  await account.lowerTo(100_000);
-  const job = await account.reserve(500);
-  await account.lowerTo(1000);
-  await account.deposit(50_000);
-  for (let fall = 1; fall <= falls; fall++) await account.lowerTo(1000 - fall);
-  await job.settle({ credits: 80_000 });
-  await account.spend(51_000);
-  expect(await account.bill()).toMatchObject({ used: 131_000, included: 130_000, overage: 1000 });
-});
-
-test("a second fall does not cover use that a cancelled job had made room for", async () => {
-  const account = await accountUnder(daily(100_000));
-  const job = await account.reserve(80_000);
-  await account.lowerTo(1000);
-  await account.spend(50_000);
-  await account.lowerTo(900);
-  await job.cancel();
-  expect(await account.bill()).toMatchObject({ included: 1000, overage: 49_000 });
 });
 
 test("undoing a negative deposit gives nothing extra", async () => {
@@ -131,31 +106,6 @@ test("a deposit that was corrected does not swallow a later one", async () => {
   await account.deposit(10_000);
   await account.spend(10_000);
   expect(await account.bill()).toMatchObject({ included: 90_000, overage: 0 });
-});
-
-test("a fall that comes with a new period covers the last job from before", async () => {
-  const account = await accountUnder(daily(100_000));
-  const job = await account.reserve(500);
-  await account.advance(SECOND);
-  account.deploy(daily(1000, { period: "month" }));
-  await account.spend(1);
-  await job.settle({ credits: 80_000 });
-  await account.advance(31 * DAY);
-  expect(await account.bill()).toMatchObject({ included: 80_000, overage: 1 });
-});
-
-test("a reset does not cover a hold from after the fall", () => {
-  const account = ledgerOf(daily(100_000));
-  const limits = { ...ledgerOf(daily(1000)).limits, version: 1 };
-  account.admit(1, { credits: 80_000 });
-  const job = account.admission(
-    { credits: 50_000 },
-    { limits, hold: { kind: "job", ttlMs: HOUR, onExpiry: "charge" } },
-  );
-  account.run(10, job);
-  account.run(20, { op: "reset", limits, used: { it: 0 } });
-  account.run(30, { op: "settle", target: { requestId: job.id }, cost: { credits: 50_000 } });
-  expect(account.run(DAY, { op: "periods", limit: 1 }).items).toMatchObject([{ used: 50_000, included: 1000 }]);
 });
 
 test("a reset that forgives some use makes no overage of what was covered", async () => {

@@ -47,7 +47,7 @@ test("an account that was down for the announcement hears it later", async () =>
   const gateway = await ownGateway(policyWith());
   const customer = await customerAt(gateway, T0);
   await customer.spend("/", 300);
-  await gateway.faults({ object: customer.object, op: "adopt", kind: "throw", times: 1 });
+  await gateway.faults({ object: customer.object, op: "storeDefinitions", kind: "throw", times: 1 });
   await pushAt(gateway, T0 + HOUR, policyWith({ limit: 1000 }));
   await gateway.clock(T0 + 2 * HOUR);
   expect(await gateway.object("directory", "wakeIfDue")).toBe(true);
@@ -123,7 +123,7 @@ test("limits that `was` joins are added up for a quiet account", () => {
   account.run(T0, { op: "addKey", account: "a", key: { id: "k", sha256: "k" } });
   account.admit(T0, { credits: 80 });
   const { definitions } = ledgerOf({ c: { ...own, was: ["a", "b"] } }).limits;
-  account.run(T0 + HOUR, { op: "adopt", limits: { version: 1, definitions } });
+  account.run(T0 + HOUR, { op: "storeDefinitions", limits: { version: 1, definitions } });
   expect(account.run(T0 + DAY, { op: "periods", limit: 10 }).items).toMatchObject([{ used: 160, included: 100 }]);
 });
 

@@ -24,6 +24,7 @@ test("what a balance admitted in shadow leaves no debt, and takes no funds, once
 
   await gateway.must("PUT", "/policy", policyWith(false), { "Content-Type": "application/json" });
   await gateway.must("POST", `${empty.path}/deposits`, { id: "top-up", amount: 5000 });
+  expect(await empty.usage("funds")).toMatchObject({ used: 0, held: 0, remaining: 5000 });
   await gateway.must("POST", `${empty.path}/settlements`, { kind: "task", id: "t", cost: { money: 900 } });
   expect(await empty.usage("funds")).toMatchObject({ used: 0, held: 0, remaining: 5000 });
   expect([await pay(empty, 5000), await pay(empty, 1), await pay(funded, 100)]).toEqual([200, 402, 200]);

@@ -108,7 +108,7 @@ export class Operator {
     const change = await this.#change("team:red", { settings }, command);
     const { revision, overrides } = change.result.profile;
     const members = ACCOUNTS.filter(({ keys }) => keys.some(({ team }) => team === "red"));
-    const learn = { op: "learn", team: "red", terms: { revision, overrides } };
+    const learn = { op: "storeTeam", team: "red", terms: { revision, overrides } };
     await Promise.all(members.map(({ id }) => this.#insist(`account:${id}`, learn)));
     change.to = this.#world.moment();
   }
@@ -165,7 +165,11 @@ export class Operator {
     const definitions = this.#limits(OWN, version).definitions.filter(({ period }) => period);
     for (let left = random.pick([0, 1, 1, 2]); left > 0; left--) {
       await scheduler.sleep(random.between(0, random.pick([50, 3000, 40_000])));
-      await this.#change(`account:${id}`, { announces: true }, { op: "adopt", limits: { version, definitions } });
+      await this.#change(
+        `account:${id}`,
+        { announces: true },
+        { op: "storeDefinitions", limits: { version, definitions } },
+      );
     }
   }
 

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { afterAll, expect, test } from "vitest";
-import { Ledger } from "../../src/ledger/ledger.ts";
 import { MemoryStore } from "../../src/ledger/memory-store.ts";
+import { needsUpgrade, upgradeStep } from "../../src/ledger/store/upgrade.ts";
 import { capHeap } from "../support/crowd.ts";
 import { T0 } from "../support/gateway.ts";
 import { openFixture } from "./fixture.ts";
@@ -56,26 +56,26 @@ test("an account with 50,000 tickets is migrated in steps, through crashes, and 
   await expect.poll(balance, { timeout: 90_000 }).toMatchObject({ used: 30 + 3 + 49_998 * 100, held: 0 });
 }, 240_000);
 
-test("a migration that loses its memory, or a write, after any step ends with the same rows", async () => {
+test("a migration that loses the write of any step ends with the same rows", async () => {
   const { rows } = await (await openFixture(1)).object(object, "dump");
-  const migrate = (mishap) => {
+  const migrate = (lostStep) => {
     const store = new MemoryStore();
     store.write(new Map([...Object.entries(rows), ...withTickets(rows, 600)]));
-    const load = () => new Ledger(store, { name: object, nonce: "", scratch: new Map() });
     let steps = 0;
-    for (let ledger = load(); ledger.isMigrating; steps++) {
-      ledger.advance(T0 + 300);
-      const changes = ledger.save();
-      if (mishap?.at !== steps || mishap.written) store.write(changes);
-      if (mishap?.at === steps) ledger = load();
+    for (
+      const options = { name: object, nonce: "", scratch: new Map() };
+      needsUpgrade(JSON.parse(store.get("head")));
+      steps++
+    ) {
+      const { changes } = upgradeStep(store, options, T0 + 300);
+      if (steps !== lostStep) store.write(changes);
     }
     return { steps, rows: store.list({ start: "", end: "~" }).map(([row, text]) => [row, JSON.parse(text)]) };
   };
   const smooth = migrate();
   expect(smooth.rows.filter(([row]) => /^(ticket|due|out|page\/recent)\//.test(row))).toEqual([]);
   expect(smooth.steps).toBeGreaterThan(5);
-  for (let at = 0; at < smooth.steps; at++)
-    for (const written of [true, false]) expect(migrate({ at, written }).rows).toEqual(smooth.rows);
+  for (let at = 0; at < smooth.steps; at++) expect(migrate(at).rows).toEqual(smooth.rows);
 });
 
 test("a Worker of format 1 is refused as by an overloaded object, and changes nothing", async () => {
@@ -83,7 +83,7 @@ test("a Worker of format 1 is refused as by an overloaded object, and changes no
   const before = await gateway.object(object, "dump");
   const deposit = { op: "deposit", id: "old", name: "balance", amount: 1, limits: { version: 0, definitions: [] } };
   expect(await gateway.object(object, "failureOf", 1, JSON.stringify([deposit]))).toEqual({
-    message: "this object speaks protocol 2, not 1",
+    message: "this object speaks protocol 3, not 1",
     overloaded: true,
   });
   expect(await gateway.object(object, "dump")).toEqual(before);

@@ -24,7 +24,14 @@ export async function addTasks(gateway, { id: account, key, keyId, object }, cou
     const before = { cost: route.fixedCost, uncounted: [] };
     const after = (index) => ({ ...before, hold: { open: true, id: `task-${first + index}` } });
     await send(
-      ids.map((id, index) => ({ op: "update", admission: { id }, at: T0, step: 1, before, after: after(index) })),
+      ids.map((id, index) => ({
+        op: "update",
+        admission: { id, limits: route.mainLimits },
+        at: T0,
+        step: 1,
+        before,
+        after: after(index),
+      })),
     );
   }
 }

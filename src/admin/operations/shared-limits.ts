@@ -37,7 +37,7 @@ async function configureTeam(backend: Backend, id: string, input: inputs.TeamPat
     const { items, next } = await backend.ask(object, { op: "members", after, limit: inputs.PAGE_SIZE });
     await Promise.all(
       items.map((account) =>
-        backend.ask(objectName("account", account), { op: "learn", team: id, terms: { revision, overrides } }),
+        backend.ask(objectName("account", account), { op: "storeTeam", team: id, terms: { revision, overrides } }),
       ),
     );
     after = next;

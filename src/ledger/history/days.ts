@@ -2,7 +2,8 @@ import { DAY_MS, dayOf } from "../../limits/calendar.ts";
 import type { Cost } from "../../limits/definition.ts";
 import { NEVER } from "../../limits/rule.ts";
 import type { Page, UsageQuery } from "../commands.ts";
-import { type Rows, stamp, stampOf, under } from "../rows.ts";
+import { stamp, stampOf, under } from "../rows.ts";
+import type { Surroundings } from "../surroundings.ts";
 import { type Cell, DayTable, type Dimension, type SavedDayTable } from "./day-table.ts";
 import type { DayUsage } from "./entries.ts";
 import { readLastUses, writeLastUses } from "./last-uses.ts";
@@ -32,7 +33,6 @@ export interface SavedDays {
   tail: Cell[];
   /** How many cells the log has. */
   logged: number;
-  oldestDay?: number;
 }
 
 /** Which cell a request belongs to. */
@@ -44,30 +44,22 @@ export interface Place {
 
 /** An account's admissions, refusals and costs, by day, key and route. */
 export class Days {
-  /** A cost has moved. It must be stored with the counters that it moved. */
-  changed = false;
   /** Only a count has moved, which is not worth a write of its own each time. */
   hasUnsavedCounts = false;
-  readonly #owner: { readonly rows: Rows; readonly now: number };
+  readonly #owner: Surroundings;
   readonly #tail = new Map<string, Cell>();
   /** Most requests belong to the same cell as the one before. */
   #last: Cell | undefined;
   #logged: number;
-  #oldestDay: number | undefined;
 
-  constructor(owner: { readonly rows: Rows; readonly now: number }, saved?: SavedDays) {
+  constructor(owner: Surroundings, saved?: SavedDays) {
     this.#owner = owner;
     for (const cell of saved?.tail ?? []) this.#tail.set(idOf(cell), cell);
     this.#logged = saved?.logged ?? 0;
-    this.#oldestDay = saved?.oldestDay;
   }
 
   get isFull(): boolean {
     return this.#tail.size >= CELLS_IN_MEMORY;
-  }
-
-  get sweepAt(): number {
-    return this.#oldestDay === undefined ? NEVER : sweepTimeOf((this.#oldestDay + 1) * DAY_MS);
   }
 
   count(place: Place, admitted: number, refused: number): void {
@@ -83,7 +75,7 @@ export class Days {
       if (cost[unit] === 0) continue;
       const total = this.#cell(place)[5];
       total[unit] = (total[unit] ?? 0) + (cost[unit] as number);
-      this.changed = true;
+      this.#owner.change();
     }
   }
 
@@ -116,15 +108,15 @@ export class Days {
 
   /** Deletes a bounded number of the days that are too old. */
   sweep(): void {
-    const { rows, now } = this.#owner;
-    this.changed = true;
+    const { rows, agenda, now } = this.#owner;
+    this.#owner.change();
     this.#fold();
     if (this.#logged > 0) return;
     const { route, key } = TABLES;
     const old = rows.list({ start: route, end: route + stamp(dayOf(now) - KEPT_DAYS), limit: SWEPT_PER_STEP });
     for (const [row] of old) for (const prefix of [route, key]) rows.delete(prefix + row.slice(route.length));
     const [first] = rows.list(under(route, undefined, 1));
-    this.#oldestDay = first && stampOf(first[0], route);
+    agenda.move("days", first ? sweepTimeOf((stampOf(first[0], route) + 1) * DAY_MS) : NEVER);
   }
 
   save(): SavedDays | undefined {
@@ -132,9 +124,8 @@ export class Days {
       if (this.#logged + this.#tail.size > CELLS_IN_LOG) this.#fold();
       else this.#log(this.#takeTail());
     }
-    this.changed = this.hasUnsavedCounts = false;
-    if (this.#oldestDay === undefined) return undefined;
-    return { tail: [...this.#tail.values()], logged: this.#logged, oldestDay: this.#oldestDay };
+    this.hasUnsavedCounts = false;
+    return this.#tail.size + this.#logged > 0 ? { tail: [...this.#tail.values()], logged: this.#logged } : undefined;
   }
 
   #cell({ at, key, route }: Place): Cell {
@@ -145,7 +136,7 @@ export class Days {
     const id = idOf(empty);
     this.#last = this.#tail.get(id) ?? empty;
     this.#tail.set(id, this.#last);
-    this.#oldestDay = Math.min(day, this.#oldestDay ?? day);
+    this.#owner.agenda.expect("days", sweepTimeOf((day + 1) * DAY_MS));
     return this.#last;
   }
 

@@ -1,4 +1,4 @@
-import type { Alert, PeriodUsage } from "../../limits/counter.ts";
+import type { PeriodUsage } from "../../limits/counter.ts";
 import type { Cost } from "../../limits/definition.ts";
 
 // What the history gives out.
@@ -22,7 +22,7 @@ export interface ClosedPeriod extends PeriodUsage {
   shownAs?: string;
   unit?: string;
   key?: string;
-  /** Goes up with each correction of `used` or `included`. */
+  /** Goes up with each correction of `used`. */
   revision: number;
 }
 
@@ -45,6 +45,10 @@ export interface Deposit {
   amount: number;
   at: number;
 }
+
+export type Alert =
+  | ({ type: "limit.reached"; percent: number } & PeriodUsage)
+  | { type: "balance.low"; remaining: number; below: number };
 
 export type LedgerEvent =
   | (Alert & { limit: string; unit?: string; key?: string })

@@ -1,31 +1,54 @@
 import type { LastRefusal } from "../commands.ts";
-import type { Rows } from "../rows.ts";
+import type { Entry } from "../counter-set.ts";
+import type { CounterListener, Posting } from "../counters.ts";
+import { chargedFor, type RequestListener, type RequestRecord } from "../requests/record.ts";
+import type { Surroundings } from "../surroundings.ts";
 import { Days, type SavedDays } from "./days.ts";
 import { LastRefusals } from "./last-refusals.ts";
 import type { Outbox } from "./outbox.ts";
-import { Periods, type SavedPeriods } from "./periods.ts";
+import { Periods } from "./periods.ts";
+
+/** Counts of requests that moved nothing else are stored no more often than this. */
+export const SAVE_COUNTS_MS = 5000;
 
 export interface SavedHistory {
   days?: SavedDays;
-  periods?: SavedPeriods;
   refusals?: LastRefusal[];
 }
 
 /** What an account has used, by day and by period, and what it was last refused. */
-export class History {
+export class History implements CounterListener, RequestListener {
   readonly days: Days;
   readonly periods: Periods;
   readonly refusals: LastRefusals;
-  /** When it was last stored. */
-  savedAt: number;
-  readonly #owner: { readonly now: number };
+  readonly #around: Surroundings;
+  #savedAt: number;
 
-  constructor(owner: { readonly rows: Rows; readonly now: number }, events: Outbox, saved?: SavedHistory) {
-    this.#owner = owner;
-    this.savedAt = owner.now;
-    this.days = new Days(owner, saved?.days);
-    this.periods = new Periods(owner, events, saved?.periods);
-    this.refusals = new LastRefusals(owner, saved?.refusals);
+  constructor(around: Surroundings, events: Outbox, saved?: SavedHistory) {
+    this.#around = around;
+    this.#savedAt = around.now;
+    this.days = new Days(around, saved?.days);
+    this.periods = new Periods(around, events);
+    this.refusals = new LastRefusals(around, saved?.refusals);
+  }
+
+  get isSaveDue(): boolean {
+    const { hasUnsavedCounts, isFull } = this.days;
+    return hasUnsavedCounts && (isFull || this.#around.now >= this.#savedAt + SAVE_COUNTS_MS);
+  }
+
+  onRequest(before: RequestRecord | undefined, after: RequestRecord): void {
+    const record = before ?? after;
+    const cost = chargedFor(after);
+    if (before)
+      for (const [unit, amount] of Object.entries(chargedFor(before))) cost[unit] = (cost[unit] ?? 0) - amount;
+    this.days.charge(record, cost);
+    if (!before) this.days.count(record, 1, 0);
+    else if (after.state.phase === "cancelled") this.days.count(record, -1, 0);
+  }
+
+  onChange(entry: Entry, posting?: Posting): void {
+    if (posting?.used && entry.counter.isPast?.(posting.takenAt)) this.periods.correct(entry, posting);
   }
 
   /** It is stored with the counts, so that a flood of refusals writes no more rows for it. */
@@ -35,7 +58,7 @@ export class History {
   }
 
   save(): SavedHistory {
-    this.savedAt = this.#owner.now;
-    return { days: this.days.save(), periods: this.periods.save(), refusals: this.refusals.save() };
+    this.#savedAt = this.#around.now;
+    return { days: this.days.save(), refusals: this.refusals.save() };
   }
 }

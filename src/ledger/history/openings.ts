@@ -1,11 +1,11 @@
 import { DAY_MS, dayOf } from "../../limits/calendar.ts";
 import type { Cost, Definition } from "../../limits/definition.ts";
 import { isBilled, KINDS } from "../../limits/kinds.ts";
+import type { SavedQuota } from "../../limits/quota.ts";
 import { type LimitType, NEVER } from "../../limits/rule.ts";
-import type { SavedTally } from "../../limits/tally.ts";
-import { nameIn, type SavedCounterSet } from "../counter-set.ts";
+import { limitIn, type SavedCounterSet } from "../counter-set.ts";
 import { type Rows, under } from "../rows.ts";
-import { EXPIRIES, type Schedule } from "../store/schedule.ts";
+import type { LedgerState } from "../state.ts";
 import type { Cell } from "./day-table.ts";
 import { KEPT_DAYS } from "./days.ts";
 
@@ -27,23 +27,22 @@ interface Opening {
 
 /** Keeps the totals of these counters, which are by key. `part` names the row, and `since` is format 1's last write. */
 export function keepOpenings(
-  rows: Rows,
-  schedule: Schedule,
+  { rows, agenda, history }: LedgerState,
   part: string,
-  counterSets: Map<string | undefined, SavedCounterSet>,
+  counterSets: (readonly [key: string | undefined, saved: SavedCounterSet])[],
   since: number,
 ): void {
-  const openings = [...counterSets].flatMap(([key, { counters }]) =>
+  const openings = counterSets.flatMap(([key, { counters }]) =>
     counters.flatMap(([id, { type, unit, period }, state]): Opening[] => {
-      const { used, opened = 0, end = NEVER } = state as SavedTally;
-      const [name, start] = [nameIn(id), period === "total" ? 0 : opened];
+      const { used, opened = 0, end = NEVER } = state as SavedQuota;
+      const [name, start] = [limitIn(id), period === "total" ? 0 : opened];
       return isBilled(type) && used > 0 ? [{ key, name, type, unit, used, start, last: Math.min(since, end - 1) }] : [];
     }),
   );
-  if (openings.length === 0) return;
+  if (!history || openings.length === 0) return;
   const until = since + (KEPT_DAYS + 1) * DAY_MS;
   rows.put(OPENINGS + part, { openings, until });
-  schedule.add(EXPIRIES, until, OPENINGS + part);
+  agenda.add("expiry", until, OPENINGS + part);
 }
 
 /** The opening figures as cells. A unit that the account's own limits count is not taken from its keys' too. */

@@ -1,8 +1,8 @@
 import { DAY_MS } from "../../limits/calendar.ts";
 import { NEVER } from "../../limits/rule.ts";
 import type { Page } from "../commands.ts";
-import { pageOf, type Rows, under } from "../rows.ts";
-import { TimeIndex } from "../store/time-index.ts";
+import { pageOf, under } from "../rows.ts";
+import type { Surroundings } from "../surroundings.ts";
 import type { Failure, LedgerEvent, StoredEvent } from "./entries.ts";
 
 const EVENTS = "event/";
@@ -14,27 +14,19 @@ const KEPT_MS = 30 * DAY_MS;
 export interface SavedOutbox {
   /** How many events the object has made. */
   count: number;
-  nextAt: number;
   /** The object has put itself on the list of those with undelivered events. */
   listed?: true;
   /** No event is sent before this. `NEVER` is a pause, which lasts until the events are resent. */
   notBefore?: number;
 }
 
-/** What the outbox needs of its object. */
-interface Owner {
-  readonly rows: Rows;
-  readonly now: number;
-  beginLife(): string;
-  change(): void;
-}
+type Owner = Surroundings & { incarnate(): string };
 
 /** Events that wait to be delivered. Each is stored in the same transaction as the change that caused it. */
 export class Outbox {
   /** Whether anyone receives events. */
   readonly isOn: boolean;
   readonly #owner: Owner;
-  readonly #attempts: TimeIndex;
   #count: number;
   #listed: true | undefined;
   #notBefore: number;
@@ -42,7 +34,6 @@ export class Outbox {
   constructor(owner: Owner, isOn: boolean, saved?: SavedOutbox) {
     this.#owner = owner;
     this.isOn = isOn;
-    this.#attempts = new TimeIndex(owner.rows, "attempt/", saved?.nextAt);
     this.#count = saved?.count ?? 0;
     this.#listed = saved?.listed;
     this.#notBefore = saved?.notBefore ?? 0;
@@ -51,8 +42,8 @@ export class Outbox {
   /** When the sender next has work: an attempt, leaving the list, or in a pause joining it, so that a resend finds it. */
   get nextAt(): number {
     if (this.isEmpty) return this.isListed ? 0 : NEVER;
-    if (this.isPaused && !this.isListed) return this.#attempts.nextAt;
-    return Math.max(this.#attempts.nextAt, this.#notBefore);
+    if (this.isPaused && !this.isListed) return this.#owner.agenda.dueAt("event");
+    return Math.max(this.#owner.agenda.dueAt("event"), this.#notBefore);
   }
 
   get notBefore(): number {
@@ -64,7 +55,7 @@ export class Outbox {
   }
 
   get isEmpty(): boolean {
-    return this.#attempts.nextAt === NEVER;
+    return this.#owner.agenda.dueAt("event") === NEVER;
   }
 
   get isListed(): boolean {
@@ -92,22 +83,23 @@ export class Outbox {
   add(event: LedgerEvent, dueAt: number = this.#owner.now): string | undefined {
     if (!this.isOn) return undefined;
     const { now } = this.#owner;
-    const life = this.#owner.beginLife().replaceAll("-", "");
-    const id = `evt_${now.toString(16).padStart(12, "0")}${(++this.#count).toString(16).padStart(8, "0")}${life}`;
+    const incarnation = this.#owner.incarnate().replaceAll("-", "");
+    const id = `evt_${now.toString(16).padStart(12, "0")}${(++this.#count).toString(16).padStart(8, "0")}${incarnation}`;
     const isAlert = event.type === "limit.reached" || event.type === "balance.low";
     this.#put({ id, at: now, event, attempts: 0, dueAt: isAlert ? 0 : dueAt });
     return id;
   }
 
   /** Takes over an erased account's events. They keep their ids, so one that comes twice is stored once. */
-  take(events: StoredEvent[]): void {
+  take(events: StoredEvent[], notBefore: number): void {
     for (const stored of events) if (!this.#get(stored.id)) this.#put(stored);
+    this.holdBack(notBefore);
   }
 
   /** Removes events that another object has taken over. */
   drop(events: StoredEvent[]): void {
     for (const stored of events.flatMap(({ id }) => this.#get(id) ?? [])) this.#remove(stored);
-    this.#attempts.findNext();
+    this.#owner.agenda.findNext("event");
   }
 
   /** Removes an event whose first attempt is not due yet, and gives when that was to be. */
@@ -121,7 +113,7 @@ export class Outbox {
   /** The events to try now. They stay stored until `attempted` has their outcome, so a crash repeats them. */
   due(limit: number): StoredEvent[] {
     if (this.#owner.now < this.#notBefore) return [];
-    return this.#attempts.due(this.#owner.now, limit).map((id) => this.#get(id) as StoredEvent);
+    return this.#owner.agenda.peek("event", this.#owner.now, limit).map((id) => this.#get(id) as StoredEvent);
   }
 
   /** Takes an attempt's outcome: delivered, or else why not. Tells whether the event has now been given up. */
@@ -147,7 +139,7 @@ export class Outbox {
   /** Makes an event due now, and starts its 30 days again. */
   resend(stored: StoredEvent): StoredEvent {
     const resent = { ...stored, dueAt: this.#owner.now, resentAt: this.#owner.now };
-    this.#attempts.remove(stored.dueAt, stored.id);
+    this.#owner.agenda.remove("event", stored.dueAt, stored.id);
     this.#put(resent);
     return resent;
   }
@@ -155,7 +147,7 @@ export class Outbox {
   save(): SavedOutbox | undefined {
     if (this.#count === 0 && this.isEmpty && !this.isListed && !this.isPaused) return undefined;
     const notBefore = this.#notBefore || undefined;
-    return { count: this.#count, nextAt: this.#attempts.nextAt, listed: this.#listed, notBefore };
+    return { count: this.#count, listed: this.#listed, notBefore };
   }
 
   #get(id: string): StoredEvent | undefined {
@@ -164,11 +156,11 @@ export class Outbox {
 
   #put(stored: StoredEvent): void {
     this.#owner.rows.put(EVENTS + stored.id, stored);
-    this.#attempts.add(stored.dueAt, stored.id);
+    this.#owner.agenda.add("event", stored.dueAt, stored.id);
   }
 
   #remove({ id, dueAt }: StoredEvent): void {
     this.#owner.rows.delete(EVENTS + id);
-    this.#attempts.remove(dueAt, id);
+    this.#owner.agenda.remove("event", dueAt, id);
   }
 }

@@ -11,13 +11,13 @@ import {
 } from "../../limits/definition.ts";
 import { isBilled, isRate } from "../../limits/kinds.ts";
 import type { Admit, Progress } from "../commands.ts";
+import type { PaidRequest } from "../history/entries.ts";
 
 /** Longer than any Worker keeps repeating or cancelling a command. */
 export const RECENT_MS = 60_000;
 const HOUR_MS = 3_600_000;
 /** How long a request with no slot to renew may wait for its actual cost. */
 const AWAIT_COST_MS = HOUR_MS;
-const LATE_SETTLEMENT_MS = 30 * 24 * HOUR_MS;
 
 /** A limit that counts a request. */
 export interface LimitCharge extends Pick<Definition, "name" | "storedAs" | "type" | "per" | "unit"> {
@@ -71,7 +71,7 @@ export interface RequestRecord {
   step?: number;
   /** How many resets the object had seen when the record last changed. */
   resets?: number;
-  /** The lease under which an isolate admitted it, and when that came back, if that is known. */
+  /** The lease under which an isolate admitted it, and when the rate limits counted it, if that is known. */
   lease?: { id: string; backAt?: number };
   renewedMs?: number;
   /** How long it must stay on record, if that is longer than `RECENT_MS`. */
@@ -85,6 +85,11 @@ export type RequestEvent =
   /** Ends the slots, the hold and the wait for a cost that have run out by `until`. */
   | { type: "expire"; until: number }
   | { type: "admit" | "renew" | "cancel" };
+
+/** Hears of each change to a request. `before` is absent at its admission. */
+export interface RequestListener {
+  onRequest(before: RequestRecord | undefined, after: RequestRecord): void;
+}
 
 type Priced = Pick<Admit, "cost" | "amounts" | "hold">;
 
@@ -175,11 +180,10 @@ const seconds = (ms: number): number => Math.ceil(ms / 1000);
 function timeToKeepMs(record: RequestRecord, ageMs: number): number {
   const { charges, hold, renewedMs = 0 } = record;
   const holdMs = hold && isHeld(record) ? hold.endsMs : 0;
-  if (holdMs > 0 && isPaid(record)) return holdMs + LATE_SETTLEMENT_MS;
   const openMs = charges.reduce((most, { ttlMs }) => (ttlMs ? Math.max(most, renewedMs + ttlMs) : most), holdMs);
   // An update can stand in for a missing record, but not for its money, and only roughly for its part in another
   // object.
-  const needsRecord = charges.some((charge) => costsMoney(charge) || (charge.owner && !charge.final));
+  const needsRecord = isPaid(record) || charges.some(({ owner, final }) => owner && !final);
   return Math.max(ageMs, openMs) + (needsRecord ? HOUR_MS : RECENT_MS);
 }
 
@@ -226,6 +230,18 @@ export function isOpen(record: RequestRecord): boolean {
 /** Whether it costs money, or holds something that is billed. Such a request can be settled later. */
 export function isPaid({ charges, hold }: RequestRecord): boolean {
   return charges.some((charge) => costsMoney(charge) || (hold !== undefined && isBilled(charge.type)));
+}
+
+export function isBilledByEstimate(record: RequestRecord): boolean {
+  if (!record.estimated) return false;
+  const charged = chargedFor(record);
+  return record.charges.some((charge) => costsMoney(charge) && (charged[charge.unit] ?? 0) > 0);
+}
+
+export function paidRequestOf(record: RequestRecord): PaidRequest {
+  const { id, at, key, route, model } = record;
+  const held = isHeld(record) ? heldFor(record) : undefined;
+  return { id, at, key, route, model, cost: chargedFor(record), held, estimated: isBilledByEstimate(record) };
 }
 
 export function holdEndsAt(record: RequestRecord): number {

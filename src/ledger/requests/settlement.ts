@@ -1,12 +1,7 @@
-import {
-  awaitsStatus,
-  type Cost,
-  costsMoney,
-  isShared,
-  type PenaltyTerms,
-  storedName,
-} from "../../limits/definition.ts";
+import { awaitsStatus, type Cost, costsMoney, isShared, type PenaltyTerms } from "../../limits/definition.ts";
 import { isBilled, isRate } from "../../limits/kinds.ts";
+import { addressOf } from "../address.ts";
+import { appliesTo, teamOf } from "../callers.ts";
 import { check } from "../checks.ts";
 import {
   type HoldName,
@@ -19,12 +14,10 @@ import {
   type Settle,
   type Update,
 } from "../commands.ts";
-import { appliesTo, teamOf } from "../plan.ts";
-import { inForce } from "../rules.ts";
+import type { Leases } from "../leases/leases.ts";
 import type { Borrower } from "../shared/borrower.ts";
 import type { LedgerState } from "../state.ts";
-import { EXPIRIES } from "../store/schedule.ts";
-import { abandonedAt, amountsOf, chargeOf, isHeld, isPaid, keptUntil, type RequestRecord } from "./record.ts";
+import { abandonedAt, amountsOf, chargeOf, isHeld, type RequestRecord } from "./record.ts";
 import { nameRow, type Requests } from "./requests.ts";
 
 /** A settlement that came before its hold's id was known. With `releasedAt`, it came from a route. */
@@ -35,8 +28,10 @@ export class Settlement {
   readonly #state: LedgerState;
   readonly #requests: Requests;
   readonly #borrower: Borrower;
+  readonly #leases: Leases;
 
-  constructor(state: LedgerState, requests: Requests, borrower: Borrower) {
+  constructor(state: LedgerState, requests: Requests, borrower: Borrower, leases: Leases) {
+    this.#leases = leases;
     this.#state = state;
     this.#requests = requests;
     this.#borrower = borrower;
@@ -45,8 +40,8 @@ export class Settlement {
   update(command: Update): Result<"update"> {
     const { admission, mark, step, before, after } = command;
     const found = this.#requests.find(admission.id);
-    const isOfThisLife = !mark || mark.life === this.#state.head.life;
-    const known = found ?? (isOfThisLife ? this.#rebuild(command) : this.#rebuildForgotten(command));
+    const wasForgotten = mark && mark.incarnation !== this.#state.head.incarnation;
+    const known = found ?? (wasForgotten ? this.#rebuildForgotten(command) : this.#rebuild(command));
     if (!known || step <= (known.step ?? 0)) return { outcome: "done" };
     if (after.hasStatus && !before.hasStatus) this.#tellPenalties(command, known);
     const record = this.#requests.apply(known, { type: "progress", step, progress: after });
@@ -88,7 +83,7 @@ export class Settlement {
 
   #settleable(id: string): RequestRecord | undefined {
     const record = this.#requests.find(id);
-    return record && (isHeld(record) || (isPaid(record) && this.#state.now < keptUntil(record))) ? record : undefined;
+    return record && (isHeld(record) || this.#requests.isOnRecord(record)) ? record : undefined;
   }
 
   #named(name: HoldName): RequestRecord | WaitingSettlement | undefined {
@@ -97,7 +92,7 @@ export class Settlement {
   }
 
   #wait({ cost, waitMs, release }: Settle, name: HoldName, earlier?: WaitingSettlement): Result<"settle"> {
-    const { rows, now } = this.#state;
+    const { rows, agenda, now } = this.#state;
     const waiting = { outcome: "done", status: "waiting" } as const;
     if (earlier && earlier.releasedAt === undefined) return conflict(earlier.waiting, cost) ?? waiting;
     if (waitMs === 0) return rejected("missing", "There is no such hold, and no route makes one of that kind");
@@ -106,7 +101,7 @@ export class Settlement {
       until: now + waitMs,
       releasedAt: release && now,
     } satisfies WaitingSettlement);
-    this.#requests.schedule.add(EXPIRIES, now + waitMs, nameRow(name));
+    agenda.add("expiry", now + waitMs, nameRow(name));
     return waiting;
   }
 
@@ -140,7 +135,7 @@ export class Settlement {
   /** Most records are kept for a minute only. An update carries its admission, so it can stand in for one. */
   #rebuild({ admission, at, mark, before }: Update): RequestRecord | undefined {
     const { id, limits, caller, hold } = admission;
-    const definitions = this.#state.definitions(limits);
+    const definitions = this.#state.definitions.newest(limits);
     if (hold || definitions.some(costsMoney)) return undefined;
     const team = caller && teamOf(this.#state, caller);
     const charges = definitions
@@ -154,7 +149,7 @@ export class Settlement {
       });
     const state = { phase: "charged" } as const;
     const { resets, lease: leaseId } = mark ?? {};
-    const lease = leaseId === undefined ? undefined : { id: leaseId, backAt: this.#requests.find(leaseId)?.at };
+    const lease = leaseId === undefined ? undefined : this.#takeOffLease(leaseId, admission.cost);
     const awaitsCost = (admission.awaitsCost && !before.hasCost) || undefined;
     return {
       id,
@@ -170,6 +165,10 @@ export class Settlement {
     };
   }
 
+  #takeOffLease(id: string, cost: Cost): RequestRecord["lease"] {
+    return { id, backAt: this.#leases.countEarly(id, cost) ? this.#state.now : this.#requests.find(id)?.at };
+  }
+
   /**
    * An account that was erased owes nothing. But an address's object deletes itself as soon as its usage has
    * gone, and a long request may yet cost more than the estimate that went with it.
@@ -180,24 +179,22 @@ export class Settlement {
     const record = caller ? undefined : this.#rebuild(command);
     if (!record?.charges.some(({ unit }) => (command.after.cost[unit] ?? 0) > (record.cost[unit] ?? 0)))
       return undefined;
-    for (const definition of state.definitions(limits))
-      check(state, inForce(definition, state.head.profile, undefined, state.now), 0);
+    for (const definition of state.definitions.newest(limits)) check(state, state.inForce(definition), 0);
     const charges = record.charges.map((charge) => ({ ...charge, wiped: amountsOf(record, charge).used }));
     return { ...record, charges, resets: state.head.resets };
   }
 
   #tellPenalties({ admission: { limits, caller }, after }: Update, { at, charges }: RequestRecord): void {
     const state = this.#state;
-    for (const definition of state.definitions(limits).filter(awaitsStatus)) {
+    for (const definition of state.definitions.newest(limits).filter(awaitsStatus)) {
       const { name, per, penalty: terms } = definition;
       const counted = !after.uncounted.includes(name);
       const shared = charges.find((charge) => charge.name === name && charge.owner);
       if (shared) this.#borrower.noteStatus(shared, counted);
       if (caller && isShared(per)) continue;
-      const counters = state.counters(per === "key" ? caller?.key : undefined);
-      counters.edit(counters.penalty(storedName(definition)), (penalty) =>
-        penalty.decide(state.now, terms as PenaltyTerms, at, counted),
-      );
+      const address = addressOf(definition, caller?.key);
+      const penalty = state.counters.penalty(address);
+      state.counters.edit(address, () => penalty.decide(state.now, terms as PenaltyTerms, at, counted));
     }
   }
 }

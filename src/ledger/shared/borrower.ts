@@ -1,20 +1,18 @@
 import { awaitsStatus } from "../../limits/definition.ts";
 import { isRate } from "../../limits/kinds.ts";
 import type { LimitStatus } from "../../limits/status.ts";
-import type { Check } from "../checks.ts";
+import type { Check, CheckedRequest, SharedCharge } from "../checks.ts";
 import type { Admit, RemoteStep } from "../commands.ts";
 import { type Decision, logFields, type Unavailable } from "../decision.ts";
-import type { AdmissionPlan, SharedCharge } from "../plan.ts";
 import type { LimitCharge, RequestRecord } from "../requests/record.ts";
-import { under } from "../rows.ts";
 import { isEnforced } from "../rules.ts";
 import type { LedgerState } from "../state.ts";
+import type { Note } from "../surroundings.ts";
 import { estimatedStatus, IDLE_MS, LAZY, type Loan, Loans, NONE, NOW, type SavedLoans, URGENT } from "./loans.ts";
 import { loanKey, type Report, type ReportAnswer } from "./messages.ts";
 
 /** Past this many owners, the loans that are at rest leave the head row for one of their own. */
 const OWNERS_IN_HEAD = 4;
-const CARRIED_PER_REPORT = 100;
 const MAX_WATCHED = 100;
 
 type Amounts = Report["asks"][number]["amounts"];
@@ -35,12 +33,8 @@ interface Ask {
 interface InFlight {
   report: Report;
   asks: Ask[];
-  /** The rows of the carried messages. */
-  carried: string[];
   watched: Watched[];
 }
-
-export const carryRows = (owner: string): string => `carry/${encodeURIComponent(owner)}/`;
 
 /** An account's side of its team's and the platform's limits. messages.ts describes the exchange. */
 export class Borrower {
@@ -88,17 +82,17 @@ export class Borrower {
   /** The statuses of a request's finite shared limits, once each is covered or one has refused. */
   cover(
     { id, hold, cancellable }: Omit<Admit, "op">,
-    plan: AdmissionPlan,
+    request: CheckedRequest,
     preview: boolean,
   ): LimitStatus[] | RemoteStep | Unavailable {
-    const waiting = this.#waiting.get(id) ?? { checks: preview ? [] : plan.checks, asks: [] };
-    const finite = plan.shared.filter(({ limit }) => isEnforced(limit));
+    const waiting = this.#waiting.get(id) ?? { checks: preview ? [] : request.checks, asks: [] };
+    const finite = request.shared.filter(({ limit }) => isEnforced(limit));
     const statuses: LimitStatus[] = [];
     for (const [owner, parts] of Map.groupBy(finite, ({ charge }) => charge.owner)) {
       const needs = parts.map((part) => ({
         ...part,
         loan: this.#loanFor(part),
-        amounts: amountsOf(part, hold !== undefined),
+        amounts: sharedAmounts(part, hold !== undefined),
       }));
       const ask = waiting.asks.find((each) => each.owner === owner);
       const decision = ask?.decision;
@@ -118,7 +112,7 @@ export class Borrower {
         );
         waiting.asks = waiting.asks.filter((each) => each !== ask);
       } else {
-        if (!this.#waiting.has(id) && this.#isCrowdedOut(plan)) return { outcome: "wait" };
+        if (!this.#waiting.has(id) && this.#isCrowdedOut(request)) return { outcome: "wait" };
         if (!ask || decision) {
           // A grant that does not fit any more, as when the period has ended since, is given back.
           if (ask) this.#giveBack(ask);
@@ -137,13 +131,13 @@ export class Borrower {
   }
 
   /** The shared charges of a request that is being admitted. */
-  chargesOf({ id, caller, limits }: Admit, plan: AdmissionPlan): LimitCharge[] {
+  chargesOf({ id, caller, limits }: Admit, request: CheckedRequest): LimitCharge[] {
     const { now } = this.#state;
-    for (const owner of new Set(plan.shared.map(({ charge }) => charge.owner))) {
+    for (const owner of new Set(request.shared.map(({ charge }) => charge.owner))) {
       const { saved } = this.loansFrom(owner);
       saved.usedAt = [saved.usedAt[1], now];
     }
-    return plan.shared.map((part) => {
+    return request.shared.map((part) => {
       const { charge, limit, amount } = part;
       const loan = Object.assign(this.#loanFor(part), { lastAmount: amount });
       if (limit.definition.shadow && this.#watched.length < MAX_WATCHED) {
@@ -208,47 +202,40 @@ export class Borrower {
   report(owner: string): Report {
     const state = this.#state;
     const loans = this.loansFrom(owner);
-    const rows = loans.saved.carrying ? state.rows.list(under(carryRows(owner), undefined, CARRIED_PER_REPORT)) : [];
-    // Totals build on all that is carried, so they wait for the last of it.
-    const isWhole = rows.length < CARRIED_PER_REPORT;
     const all = this.#asksTo(owner);
-    const asks = isWhole ? all.filter(({ decision }) => !decision) : [];
-    const totals = isWhole ? loans.totals(state.now, asks.length, asks.length > 0 || loans.due === URGENT) : {};
-    for (const { amounts, granted } of isWhole ? all : [])
+    const asks = all.filter(({ decision }) => !decision);
+    const totals = loans.totals(state.now, asks.length, asks.length > 0 || loans.due === URGENT);
+    for (const { amounts, granted } of all)
       for (const [key, at] of granted) if (totals[key]?.at === at) add(totals[key], amounts[key] as Amounts[string]);
     for (const ask of asks) ask.sent = true;
     const report: Report = {
       op: "report",
       borrower: this.#name,
-      life: state.beginLife(),
+      incarnation: state.incarnate(),
       number: ++loans.saved.number,
       loans: totals,
       asks: asks.map(({ amounts, preview }) => ({ amounts, preview })),
-      carried: rows.length > 0 ? rows.map(([, message]) => message) : undefined,
     };
-    if (isWhole) loans.due = NONE;
+    loans.due = NONE;
     const watched = this.#watched.filter(({ charge }) => charge.owner === owner);
     this.#watched = this.#watched.filter(({ charge }) => charge.owner !== owner);
-    this.#inFlight.set(owner, { report, asks, carried: rows.map(([row]) => row), watched });
+    this.#inFlight.set(owner, { report, asks, watched });
     state.change();
     return report;
   }
 
-  /**
-   * Takes the outcome of the last report. Gives a log line's fields for each request that a shadow limit was over for.
-   */
-  receive(owner: string, answer: ReportAnswer | Unavailable): object[] {
+  /** Takes the outcome of the last report. */
+  receive(owner: string, answer: ReportAnswer | Unavailable): void {
     const state = this.#state;
     const loans = this.loansFrom(owner);
-    const { report, asks, carried, watched } = this.#inFlight.get(owner) as InFlight;
+    const { report, asks, watched } = this.#inFlight.get(owner) as InFlight;
     this.#inFlight.delete(owner);
     if (answer.outcome !== "done") {
       for (const ask of asks) ask.decision = answer;
       loans.need(NOW);
-      return [];
+      return;
     }
-    for (const row of carried) state.rows.delete(row);
-    if (carried.length < CARRIED_PER_REPORT) Object.assign(loans.saved, { carrying: undefined, restored: undefined });
+    loans.saved.restored = undefined;
     const sent = structuredClone(report.loans);
     for (const [index, ask] of asks.entries()) {
       ask.decision = answer.decisions[index] ?? undefined;
@@ -259,12 +246,12 @@ export class Borrower {
       }
     }
     for (const [key, terms] of Object.entries(answer.loans))
-      loans.adopt(key, sent[key] as Loan, terms, state.now, answer.now);
+      loans.takeTerms(key, sent[key] as Loan, terms, state.now, answer.now);
     const waiting = new Set(this.#asksTo(owner));
     for (const ask of asks) if (!waiting.has(ask)) this.#giveBack(ask);
     // A request that was asked about is about to be decided, and its write will do for this too.
     if (asks.length === 0) state.change();
-    return shadowRefusals(watched, loans, answer);
+    state.notes.push(...shadowRefusals(watched, loans, answer));
   }
 
   save(): Record<string, SavedLoans> | undefined {
@@ -310,7 +297,7 @@ export class Borrower {
    * Whether the requests ahead may use up one of the account's own limits. Asking for this one now could
    * then deny another account room that is about to be given back.
    */
-  #isCrowdedOut({ checks }: AdmissionPlan): boolean {
+  #isCrowdedOut({ checks }: CheckedRequest): boolean {
     const ahead = [...this.#waiting.values()].flatMap((waiting) => waiting.checks);
     return checks.some(({ counter, amount, limit }) => {
       const before = ahead.reduce((sum, other) => sum + (other.counter === counter ? other.amount : 0), 0);
@@ -328,7 +315,7 @@ interface Watched {
 }
 
 /** To the owner, a slot is held like a hold's amount: the account alone knows when it ends. */
-function amountsOf({ charge, amount }: SharedCharge, hasHold: boolean): Amounts[string] {
+function sharedAmounts({ charge, amount }: SharedCharge, hasHold: boolean): Amounts[string] {
   return charge.ttlMs || (hasHold && !isRate(charge.type)) ? { used: 0, held: amount } : { used: amount, held: 0 };
 }
 
@@ -338,9 +325,9 @@ function add(totals: Amounts[string], { used, held }: Amounts[string]): void {
 }
 
 /** The excess over a shadow limit is put down to the latest requests. */
-function shadowRefusals(watched: Watched[], loans: Loans, answer: ReportAnswer): object[] {
+function shadowRefusals(watched: Watched[], loans: Loans, answer: ReportAnswer): Note[] {
   const later = new Map<string, number>();
-  const lines = watched.toReversed().flatMap(({ charge, amount, about }) => {
+  const lines = watched.toReversed().flatMap(({ charge, amount, about }): Note[] => {
     const key = loanKey(charge);
     const { excess = 0, used = 0 } = answer.loans[key] ?? {};
     const after = later.get(key) ?? 0;
@@ -348,7 +335,7 @@ function shadowRefusals(watched: Watched[], loans: Loans, answer: ReportAnswer):
     if (after >= excess) return [];
     const status = estimatedStatus(loans.saved.loans[key] as Loan, amount, NOTHING);
     const before = isRate(charge.type) ? used : Math.max(0, used - after - amount);
-    return [{ ...about, reason: "refused", ...logFields({ ...status, used: before }) }];
+    return [{ event: "shadow_refusal", ...about, reason: "refused", ...logFields({ ...status, used: before }) }];
   });
   return lines.reverse();
 }

@@ -1,14 +1,15 @@
 import type { Counter } from "../../limits/counter.ts";
-import { awaitsStatus, type Definition, type PenaltyTerms, storedName } from "../../limits/definition.ts";
+import { awaitsStatus, type Definition, type PenaltyTerms } from "../../limits/definition.ts";
 import { isRate } from "../../limits/kinds.ts";
 import { ceilingOf, sameRule } from "../../limits/rule.ts";
-import { type Check, check, countRefusal, expectStatus, refusalOf, refuses, statusOf } from "../checks.ts";
+import { addressOf } from "../address.ts";
+import { type Check, check, countRefusal, expectStatus, refusedBy, refuses, statusOf } from "../checks.ts";
 import type { RemoteStep, Result } from "../commands.ts";
 import { type Decision, overloaded, type Unavailable, unavailable } from "../decision.ts";
 import { under } from "../rows.ts";
 import { type InForce, isEnforced } from "../rules.ts";
 import type { LedgerState } from "../state.ts";
-import { type LoanTerms, limitOfLoan, loanKey, type Report, type Statuses } from "./messages.ts";
+import { addressOfLoan, type LoanTerms, loanKey, type Report, type Statuses } from "./messages.ts";
 import { type CountedLoan, countersFor, countRate, countTotal, type KnownLoan } from "./reported.ts";
 
 /** Each open borrower may have to be called before a refusal, so their number is bounded. */
@@ -18,7 +19,7 @@ const RECONCILED_PER_STEP = 250;
 /** A borrower whose clock is ahead begins a period first. Its report waits this long for the owner to follow. */
 const MAX_LEAD_MS = 250;
 
-/** The row `loan/LIFE`. */
+/** The row `loan/INCARNATION`. */
 interface Account {
   number: number;
   /** The last report's asks have been decided. */
@@ -48,7 +49,7 @@ export function restoredAccount({ loans }: Account, startedAt: number): Account 
   for (const [key, loan] of Object.entries(loans)) {
     // A loan that came from format 1 may be below 0.
     const unconfirmed = { used: loan.at >= startedAt ? Math.max(0, loan.used) : 0, held: Math.max(0, loan.held) };
-    const isInDoubt = !isRate(limitOfLoan(key).type) && unconfirmed.used + unconfirmed.held > 0;
+    const isInDoubt = !isRate(addressOfLoan(key).type) && unconfirmed.used + unconfirmed.held > 0;
     Object.assign(loan, { slack: 0, openUnder: undefined, unconfirmed: isInDoubt ? unconfirmed : undefined });
   }
   return { number: 0, answered: true, loans };
@@ -57,7 +58,7 @@ export function restoredAccount({ loans }: Account, startedAt: number): Account 
 /** A team's or the platform's side of a shared limit. messages.ts describes the exchange. */
 export class Lender {
   readonly #state: LedgerState;
-  /** By life, the borrowers with an open loan. The row `borrowers` lists them. */
+  /** By incarnation, the borrowers with an open loan. The row `borrowers` lists them. */
   #open: Map<string, { borrower: string; account: Account }> | undefined;
   /** Commands that are waiting for recalls. No slice is lent meanwhile, or they might never see the end of them. */
   readonly #waiting = new Set<object>();
@@ -68,7 +69,7 @@ export class Lender {
 
   report(report: Report): Result<"report"> | RemoteStep {
     const { rows, now } = this.#state;
-    const known = this.#borrowers.get(report.life)?.account ?? rows.get<Account>(`loan/${report.life}`);
+    const known = this.#borrowers.get(report.incarnation)?.account ?? rows.get<Account>(`loan/${report.incarnation}`);
     const account = known ?? { number: 0, answered: true, loans: {} };
     if (report.number < account.number || (report.number === account.number && account.answered))
       return unavailable("a later report has arrived");
@@ -90,7 +91,7 @@ export class Lender {
     const demands = report.asks.map(({ amounts }) =>
       Object.fromEntries(Object.entries(amounts).map(([key, { used, held }]) => [key, used + held])),
     );
-    const recall = this.#recall(report, mayWait ? this.#inTheWay(report.life, asked, demands) : []);
+    const recall = this.#recall(report, mayWait ? this.#inTheWay(report.incarnation, asked, demands) : []);
     const answer = recall ?? {
       outcome: "done" as const,
       now,
@@ -103,7 +104,6 @@ export class Lender {
       ),
     };
     account.answered = !recall;
-    for (const { limit } of sent) this.#state.raiseAlerts(limit.definition);
     this.#store(report, account);
     return answer;
   }
@@ -131,14 +131,14 @@ export class Lender {
   reconcile(after: string | undefined): Result<"reconcile"> {
     const { rows } = this.#state;
     const found = rows.list<Account>(under("loan/", after, RECONCILED_PER_STEP));
-    const lives = found.map(([row]) => row.slice("loan/".length));
+    const incarnations = found.map(([row]) => row.slice("loan/".length));
     for (const [index, [row, stored]] of found.entries()) {
-      const account = this.#borrowers.get(lives[index] as string)?.account ?? stored;
+      const account = this.#borrowers.get(incarnations[index] as string)?.account ?? stored;
       const unconfirmed = Object.entries(account.loans).filter(([, loan]) => loan.unconfirmed);
       for (const [key, loan] of unconfirmed) this.#withdraw(key, loan);
       if (unconfirmed.length > 0) rows.put(row, account);
     }
-    return { outcome: "done", next: found.length === RECONCILED_PER_STEP ? lives.at(-1) : undefined };
+    return { outcome: "done", next: found.length === RECONCILED_PER_STEP ? incarnations.at(-1) : undefined };
   }
 
   /** A command is over, whether or not it got its answer. */
@@ -158,7 +158,7 @@ export class Lender {
   #withdraw(key: string, loan: KnownLoan | undefined): void {
     if (!loan?.unconfirmed) return;
     const { used, held } = loan.unconfirmed;
-    this.#state.counters().post(limitOfLoan(key), this.#state.now, loan.at, -used, -held);
+    this.#state.counters.post(addressOfLoan(key), { takenAt: loan.at, used: -used, held: -held });
     Object.assign(loan, { used: loan.used - used, held: loan.held - held, unconfirmed: undefined });
   }
 
@@ -167,15 +167,13 @@ export class Lender {
    * refused.
    */
   #merge(account: Account, counted: CountedLoan): number {
-    const { key, totals, limit, counter } = counted;
+    const { key, totals, limit } = counted;
     const { at, used, held, slack, floor, refunded = 0, statuses, version } = totals;
     const before = account.loans[key]?.at === at ? account.loans[key] : undefined;
     if (!before) this.#withdraw(key, account.loans[key]);
-    const excess = this.#state
-      .counters()
-      .edit(counter, () =>
-        isRate(limit.definition.type) ? countRate(counted, before, this.#state.now) : countTotal(counted, before),
-      );
+    const excess = this.#state.counters.edit(addressOfLoan(key), () =>
+      isRate(limit.definition.type) ? countRate(counted, before, this.#state.now) : countTotal(counted, before),
+    );
     if (statuses && awaitsStatus(limit.definition)) this.#tellPenalty(limit.definition, statuses, before?.statuses);
     const openUnder = slack > 0 ? ceilingOf(totals.limit.rule) : undefined;
     account.loans[key] = {
@@ -198,16 +196,18 @@ export class Lender {
     [all, uncounted]: Statuses,
     [allBefore, uncountedBefore]: Statuses = [0, 0],
   ): void {
-    const counters = this.#state.counters();
+    const { counters, now } = this.#state;
+    const address = addressOf(definition);
+    const penalty = counters.penalty(address);
     for (let left = all - allBefore; left > 0; left--)
-      counters.edit(counters.penalty(storedName(definition)), (penalty) =>
-        penalty.decide(this.#state.now, definition.penalty as PenaltyTerms, undefined, uncounted === uncountedBefore),
+      counters.edit(address, () =>
+        penalty.decide(now, definition.penalty as PenaltyTerms, undefined, uncounted === uncountedBefore),
       );
   }
 
-  /** The borrowers, other than `life`, whose loans must be recalled before these requests can be decided. */
-  #inTheWay(life: string | undefined, limits: Asked[], demands: Demand[]): Holder[] {
-    const lent = limits.map((each) => ({ ...each, holders: this.#holders(life, each.key, each.counter) }));
+  /** The borrowers, other than `incarnation`, whose loans must be recalled before these requests can be decided. */
+  #inTheWay(incarnation: string | undefined, limits: Asked[], demands: Demand[]): Holder[] {
+    const lent = limits.map((each) => ({ ...each, holders: this.#holders(incarnation, each.key, each.counter) }));
     const possible = demands.filter((demand) =>
       lent.every(
         ({ key, limit, counter, holders }) => !demand[key] || demand[key] <= mostLeft(limit, counter, holders),
@@ -222,10 +222,10 @@ export class Lender {
     });
   }
 
-  /** Whether a request needs room that is still lent to others than `life`. */
-  #isLent(life: string | undefined, checks: Check[]): boolean {
+  /** Whether a request needs room that is still lent to others than `incarnation`. */
+  #isLent(incarnation: string | undefined, checks: Check[]): boolean {
     return checks.some(({ limit, amount, counter }) => {
-      const holders = this.#holders(life, loanKey(limit.definition), counter);
+      const holders = this.#holders(incarnation, loanKey(limit.definition), counter);
       return isEnforced(limit) && amount > 0 && this.#room(holders, ceilingOf(limit.rule), counter) < amount;
     });
   }
@@ -246,13 +246,13 @@ export class Lender {
     const checks = parts.map(({ checked }) => checked);
     const statuses = () => checks.map((checked) => statusOf(checked, now));
     if (checks.some(refuses)) {
-      for (const checked of preview ? [] : checks) countRefusal(checked, now);
-      return refusalOf(statuses());
+      for (const checked of preview ? [] : checks) countRefusal(state, checked);
+      return refusedBy(statuses());
     }
-    if (this.#isLent(report.life, checks)) return LENT_AWAY;
+    if (this.#isLent(report.incarnation, checks)) return LENT_AWAY;
     for (const { used, held, checked, loan } of preview ? [] : parts) {
-      checked.counters.post(checked.limit.definition, now, now, used, held);
-      expectStatus(checked, now);
+      state.counters.post(checked.address, { takenAt: now, used, held });
+      expectStatus(state, checked);
       Object.assign(loan, { used: loan.used + used, held: loan.held + held, takenAt: now });
     }
     return { outcome: "admitted", at: now, limits: statuses() };
@@ -266,14 +266,14 @@ export class Lender {
     const { used, held, resetMs } = statusOf(checked, this.#state.now);
     const terms: LoanTerms = { grant: 0, most: 0, used, held, resetMs };
     if (counter.isPast?.(loan.at)) return { ...terms, past: true };
-    const hasPlace = this.#borrowers.has(report.life) || this.#borrowers.size < MAX_OPEN;
+    const hasPlace = this.#borrowers.has(report.incarnation) || this.#borrowers.size < MAX_OPEN;
     const isOutdated = !sameRule(totals.limit.rule, limit.rule) || isEnforced(totals.limit) !== isEnforced(limit);
     if (!want || isOutdated || !hasPlace || this.#waiting.size > 0 || refuses(checked)) return terms;
     if (!isEnforced(limit)) {
       loan.openUnder = null;
       return { ...terms, open: true };
     }
-    const holders = this.#holders(report.life, key, counter);
+    const holders = this.#holders(report.incarnation, key, counter);
     const most = Math.min(
       want.slack,
       Math.floor(this.#room(holders, ceilingOf(limit.rule), counter) / (holders.length + 4)),
@@ -285,10 +285,12 @@ export class Lender {
   }
 
   /** The other borrowers that have this loan open. A slice of a period that is over is no part of this one. */
-  #holders(life: string | undefined, key: string, counter: Counter): Holder[] {
+  #holders(incarnation: string | undefined, key: string, counter: Counter): Holder[] {
     return [...this.#borrowers].flatMap(([other, { borrower, account }]) => {
       const loan = account.loans[key];
-      return other !== life && loan?.openUnder !== undefined && !counter.isPast?.(loan.at) ? [{ borrower, loan }] : [];
+      return other !== incarnation && loan?.openUnder !== undefined && !counter.isPast?.(loan.at)
+        ? [{ borrower, loan }]
+        : [];
     });
   }
 
@@ -299,21 +301,21 @@ export class Lender {
     return lowest - used - held - holders.reduce((sum, { loan }) => sum + loan.slack, 0);
   }
 
-  #store({ life, borrower }: Report, account: Account): void {
+  #store({ incarnation, borrower }: Report, account: Account): void {
     const { rows } = this.#state;
     const open = this.#borrowers;
     const isOpen = Object.values(account.loans).some(({ openUnder }) => openUnder !== undefined);
-    rows.put(`loan/${life}`, account);
-    if (isOpen === open.has(life)) return;
-    if (isOpen) open.set(life, { borrower, account });
-    else open.delete(life);
+    rows.put(`loan/${incarnation}`, account);
+    if (isOpen === open.has(incarnation)) return;
+    if (isOpen) open.set(incarnation, { borrower, account });
+    else open.delete(incarnation);
     rows.put("borrowers", Object.fromEntries([...open].map(([each, { borrower }]) => [each, borrower])));
   }
 
   get #borrowers(): Map<string, { borrower: string; account: Account }> {
     const { rows } = this.#state;
-    const load = ([life, borrower]: [string, string]) =>
-      [life, { borrower, account: rows.get(`loan/${life}`) as Account }] as const;
+    const load = ([incarnation, borrower]: [string, string]) =>
+      [incarnation, { borrower, account: rows.get(`loan/${incarnation}`) as Account }] as const;
     this.#open ??= new Map(Object.entries(rows.get<Record<string, string>>("borrowers") ?? {}).map(load));
     return this.#open;
   }

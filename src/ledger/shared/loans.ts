@@ -40,8 +40,6 @@ export interface SavedLoans {
   usedAt: [number, number];
   /** The owner may lack something that is here. */
   unreported?: boolean;
-  /** Rows under `carry/` have yet to be delivered. */
-  carrying?: boolean;
   /** They come from a backup, and the owner has yet to hear their totals. */
   restored?: true;
 }
@@ -191,7 +189,7 @@ export class Loans {
   }
 
   /** Takes the owner's terms for totals that were reported as `sent`. */
-  adopt(key: string, sent: LoanTotals, terms: LoanTerms, now: number, ownerNow: number): void {
+  takeTerms(key: string, sent: LoanTotals, terms: LoanTerms, now: number, ownerNow: number): void {
     const loan = this.saved.loans[key] as Loan;
     if (sameRule(loan.limit.rule, sent.limit.rule)) this.#current.delete(key);
     if (isRate(loan.limit.definition.type)) loan.answeredAt = ownerNow;

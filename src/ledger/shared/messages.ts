@@ -1,4 +1,5 @@
 import { type Definition, storedName } from "../../limits/definition.ts";
+import type { Address } from "../address.ts";
 import type { Decision } from "../decision.ts";
 import type { InForce } from "../rules.ts";
 
@@ -44,17 +45,15 @@ export interface ReportedLoan extends LoanTotals {
 
 export interface Report {
   op: "report";
-  /** The borrower's object, and which life of it. */
+  /** The borrower's object, and which incarnation of it. */
   borrower: string;
-  life: string;
+  incarnation: string;
   /** Counts the borrower's reports. */
   number: number;
   /** By `loanKey`. */
   loans: Record<string, ReportedLoan>;
   /** Requests that no slice covers. The owner decides each, and adds those that it admits to the totals. */
   asks: { amounts: Record<string, { used: number; held: number }>; preview: boolean }[];
-  /** What an account had yet to tell the owner in format 1. */
-  carried?: unknown[];
   /** Set by the owner itself: borrowers that it has failed to reach for this report. */
   unreachable?: string[];
 }
@@ -86,8 +85,8 @@ export interface ReportAnswer {
 export const loanKey = (limit: Pick<Definition, "name" | "storedAs" | "type" | "unit">): string =>
   `${limit.type}:${storedName(limit)}:${limit.unit}`;
 
-/** The limit that `loanKey` was given, under its stored name. */
-export function limitOfLoan(key: string): Pick<Definition, "name" | "type" | "unit"> {
-  const [type, name, unit] = key.split(":") as [Definition["type"], string, string];
-  return { name, type, unit };
+/** The owner's counter for the limit that `loanKey` was given. */
+export function addressOfLoan(key: string): Address {
+  const [type, limit, unit] = key.split(":") as [Definition["type"], string, string];
+  return { limit, type, unit };
 }

@@ -3,6 +3,7 @@ import type { Definition } from "../../limits/definition.ts";
 import { isRate, KINDS } from "../../limits/kinds.ts";
 import { NO_PAGES } from "../../limits/paged-queue.ts";
 import { ceilingOf } from "../../limits/rule.ts";
+import { addressOf } from "../address.ts";
 import { type InForce, inForce, isEnforced } from "../rules.ts";
 import type { LedgerState } from "../state.ts";
 import type { LoanTotals, Report, ReportedLoan } from "./messages.ts";
@@ -31,10 +32,10 @@ export interface CountedLoan {
 
 /** A report names every loan that its borrower has had. One that is out of date must not reshape a counter. */
 export function countersFor(state: LedgerState, report: Report): Map<string, CountedLoan> {
-  const [counters, now] = [state.counters(), state.now];
+  const { counters } = state;
   const loans = Object.entries(report.loans).map(([key, totals]) => ({ key, totals, limit: limitOf(state, totals) }));
-  const open = ({ definition, rule }: InForce): Counter => counters.counter(definition, rule, now);
-  const find = ({ definition }: InForce): Counter | undefined => counters.findAnyAlgorithm(definition, now);
+  const open = (limit: InForce): Counter => counters.open(addressOf(limit.definition), limit);
+  const find = ({ definition }: InForce): Counter | undefined => counters.find(addressOf(definition));
   const isAsked = (key: string): boolean => report.asks.some(({ amounts }) => key in amounts);
   for (const { key, totals, limit } of loans) if (totals.current || isAsked(key) || !find(limit)) open(limit);
   return new Map(loans.map((loan) => [loan.key, { ...loan, counter: find(loan.limit) as Counter }]));
@@ -45,8 +46,8 @@ export function countersFor(state: LedgerState, report: Report): Map<string, Cou
  */
 function limitOf(state: LedgerState, { limit, version }: ReportedLoan): InForce {
   const limits = { version, definitions: [limit.definition] };
-  state.learn(limits);
-  const [newest] = state.definitions(limits) as [Definition];
+  state.definitions.store(limits);
+  const [newest] = state.definitions.newest(limits) as [Definition];
   const own = inForce(newest, state.head.profile, undefined, state.now);
   if (isRate(newest.type)) return own;
   if (newest === limit.definition) return limit;

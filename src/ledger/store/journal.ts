@@ -1,6 +1,8 @@
 import { NEVER } from "../../limits/rule.ts";
+import type { Agenda } from "../agenda.ts";
 import { isOpen, keptUntil, type RequestRecord } from "../requests/record.ts";
 import { backwards, type Rows, under } from "../rows.ts";
+import type { Surroundings } from "../surroundings.ts";
 
 const PAGE_ENTRIES = 128;
 const PAGE_TABLE_CHARS = 6000;
@@ -24,20 +26,17 @@ export interface SavedJournal {
   swept: string;
   /** How many records the pages after `swept` hold. */
   count: number;
-  sweepAt: number;
   keptUntil: number;
 }
 
 export interface JournalTerms {
   /** Its pages are the rows `NAME/ID`, where ID is a page's highest. */
-  name: string;
+  name: "recent" | "paid";
   retainMs: number;
   /** Past this many records, the oldest go early. */
   mostRecords: number;
   /** Whether records must leave on time even if they never fill a page. */
   sweepsTail: boolean;
-  /** Asks for `sweepPage` to be called for a page that had to stay. */
-  onKept(row: string, until: number): void;
   onDropped(record: RequestRecord): void;
 }
 
@@ -53,6 +52,7 @@ const newestOf = ({ entries }: Page): number => entries.reduce((most, entry) => 
  */
 export class Journal {
   readonly #rows: Rows;
+  readonly #agenda: Agenda;
   readonly #terms: JournalTerms;
   readonly #saved: SavedJournal;
   /** By row: the pages read since the last save, and a few from before. */
@@ -60,7 +60,8 @@ export class Journal {
   readonly #edited = new Set<Page>();
   #trimAt = 0;
 
-  constructor(rows: Rows, terms: JournalTerms, saved?: SavedJournal) {
+  constructor({ rows, agenda }: Surroundings, terms: JournalTerms, saved?: SavedJournal) {
+    this.#agenda = agenda;
     this.#rows = rows;
     this.#terms = terms;
     this.#saved = saved ?? {
@@ -68,17 +69,12 @@ export class Journal {
       sealed: "",
       swept: "",
       count: 0,
-      sweepAt: NEVER,
       keptUntil: 0,
     };
   }
 
   get changed(): boolean {
     return this.#edited.size > 0;
-  }
-
-  get sweepAt(): number {
-    return this.#saved.sweepAt;
   }
 
   /** When the last record that is needed stops being so. */
@@ -118,7 +114,7 @@ export class Journal {
     page.entries.splice(index, isNew ? 0 : 1, encode(record, page));
     if (isNew && page !== saved.tail && key > saved.swept) saved.count++;
     saved.keptUntil = Math.max(saved.keptUntil, keptUntil(record));
-    if (this.#terms.sweepsTail) saved.sweepAt = Math.min(saved.sweepAt, record.at + this.#terms.retainMs);
+    if (this.#terms.sweepsTail) this.#agenda.expect(this.#terms.name, record.at + this.#terms.retainMs);
     this.#edited.add(page);
   }
 
@@ -128,20 +124,21 @@ export class Journal {
     const { name, retainMs, mostRecords, sweepsTail } = this.#terms;
     const [row, page] = this.#load(under(`${name}/`, saved.swept, 1).start) ?? [];
     if (row && page) {
-      saved.sweepAt = saved.count > mostRecords ? now : newestOf(page) + retainMs;
-      if (saved.sweepAt > now) return;
+      this.#agenda.move(name, saved.count > mostRecords ? now : newestOf(page) + retainMs);
+      if (this.#agenda.dueAt(name) > now) return;
       saved.swept = row.slice(name.length + 1);
       saved.count -= page.entries.length;
       this.sweepPage(row, now);
-      if (saved.swept >= saved.sealed && saved.tail.entries.length > 0) saved.sweepAt = newestOf(saved.tail) + retainMs;
+      if (saved.swept >= saved.sealed && saved.tail.entries.length > 0)
+        this.#agenda.move(name, newestOf(saved.tail) + retainMs);
     } else {
       this.#trimTail(now);
       const staying = sweepsTail && saved.tail.entries.length > 0;
-      saved.sweepAt = staying ? Math.max(newestOf(saved.tail) + retainMs, saved.keptUntil) : NEVER;
+      this.#agenda.move(name, staying ? Math.max(newestOf(saved.tail) + retainMs, saved.keptUntil) : NEVER);
     }
   }
 
-  /** Deletes a page, or cuts it down to the records that are still needed. */
+  /** Deletes a page, or cuts it down to the records that are still needed, and has it come up again. */
   sweepPage(row: string, now: number): void {
     const page = this.#loaded.get(row) ?? this.#rows.get<Page>(row);
     if (!page) return;
@@ -150,7 +147,7 @@ export class Journal {
     this.#rows.delete(row);
     if (staying.length === 0) return;
     this.#rows.put(row, pageOf(staying));
-    this.#terms.onKept(row, Math.max(...staying.map(keptUntil)));
+    this.#agenda.add("expiry", Math.max(...staying.map(keptUntil)), row);
   }
 
   save(now: number): SavedJournal {
@@ -163,7 +160,7 @@ export class Journal {
       const key = keyOf(entries.at(-1) as string);
       if (key > saved.swept) saved.count += entries.length;
       if (key > saved.sealed) saved.sealed = key;
-      saved.sweepAt = Math.min(saved.sweepAt, saved.count > this.#terms.mostRecords ? now : now + this.#terms.retainMs);
+      this.#agenda.expect(this.#terms.name, saved.count > this.#terms.mostRecords ? now : now + this.#terms.retainMs);
       this.#write(`${this.#terms.name}/${key}`, saved.tail, now);
       saved.tail = { entries: [], table: [] };
     }
@@ -196,7 +193,7 @@ export class Journal {
 
   /** Writes a page, and splits one that has grown large. */
   #write(row: string, page: Page, now: number): void {
-    const { name, onKept } = this.#terms;
+    const { name, retainMs } = this.#terms;
     const parts = Math.max(1, Math.floor(page.entries.length / PAGE_ENTRIES));
     for (let part = 1; part <= parts; part++) {
       const entries = page.entries.slice((part - 1) * PAGE_ENTRIES, part < parts ? part * PAGE_ENTRIES : undefined);
@@ -204,7 +201,7 @@ export class Journal {
       const partRow = part < parts ? `${name}/${key}` : row;
       // The sweep has passed this place, and would never come back to a new page there.
       if (partRow <= `${name}/${this.#saved.swept}` && !this.#loaded.has(partRow))
-        onKept(partRow, now + this.#terms.retainMs);
+        this.#agenda.add("expiry", now + retainMs, partRow);
       const isTidy = parts === 1 && page.table.length <= SMALL_TABLE;
       this.#loaded.set(partRow, isTidy ? page : compacted(entries, page.table));
       this.#rows.put(partRow, this.#loaded.get(partRow));

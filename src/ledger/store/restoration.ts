@@ -5,6 +5,7 @@ import { restoredAccount } from "../shared/lender.ts";
 import { restoredLoans, type SavedLoans } from "../shared/loans.ts";
 import type { Head } from "../state.ts";
 import { checkFormat, FORMAT } from "./format.ts";
+import { sendCarriedAgain } from "./upgrade.ts";
 
 // Fills an object with the rows of a backup. Until the last page is in, `head` says only that the object is being
 // restored, and no ledger opens it.
@@ -90,9 +91,10 @@ function restoredValue([key, value]: Row, startedAt: number): string | undefined
     case "head": {
       const stored = JSON.parse(value) as StoredHead;
       checkFormat(stored.format);
+      sendCarriedAgain(stored);
       for (const loans of Object.values(stored.loans ?? {})) restoredLoans(loans);
       // The restore may be a rehearsal, beside a gateway that sends the real events.
-      if (stored.head) stored.head.events = { count: 0, nextAt: NEVER, ...stored.head.events, notBefore: NEVER };
+      if (stored.head) stored.head.events = { count: 0, ...stored.head.events, notBefore: NEVER };
       return JSON.stringify(stored);
     }
     case "borrowed":

@@ -61,7 +61,9 @@ export async function announce({ transact, call, log }: Surroundings): Promise<v
   if (!announcement || (announcement.dueAt ?? Infinity) > Date.now()) return;
   const { limits, after, round = 1, hasMissed } = announcement;
   const { items, next } = transact((rows) => listAccounts(rows, { op: "accounts", after, limit: ACCOUNTS_PER_STEP }));
-  const results = await Promise.all(items.map(({ id }) => call(objectName("account", id), { op: "adopt", limits })));
+  const results = await Promise.all(
+    items.map(({ id }) => call(objectName("account", id), { op: "storeDefinitions", limits })),
+  );
   const missed = items.filter((_, index) => results[index]?.outcome !== "done").map(({ id }) => id);
   if (missed.length > 0 && round === ROUNDS)
     log({ event: "error", error: "some accounts were not told of a new policy", accounts: missed });

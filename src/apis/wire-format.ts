@@ -70,7 +70,7 @@ export interface ExtraFinder {
 }
 
 /** One provider's wire format. Places of strings are `PARENT/KEY`, at any depth. */
-export interface ModelApi {
+export interface WireFormat {
   name: ApiName;
   requestPointers: string[];
   /** Where a request has images and files, inline or by reference. */

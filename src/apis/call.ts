@@ -1,13 +1,13 @@
-import type { ApiRequest, Edit, Input, ModelApi } from "../apis/api.ts";
 import type { Cost } from "../limits/definition.ts";
 import { MAX_AMOUNT } from "../limits/rule.ts";
+import type { RequestBody } from "../meter/request-body.ts";
+import type { ResponseBody } from "../meter/response-body.ts";
+import { type StringSize, StringSizes } from "../meter/string-sizes.ts";
+import { describe, Unreadable, wholeNumber } from "../meter/values.ts";
 import { routedPath } from "../policy/paths.ts";
 import type { Route } from "../policy/policy.ts";
 import type { Extra, Model } from "../policy/schema.ts";
-import type { RequestBody } from "./request-body.ts";
-import type { ResponseBody } from "./response-body.ts";
-import { type StringSize, StringSizes } from "./string-sizes.ts";
-import { describe, Unreadable, wholeNumber } from "./values.ts";
+import type { ApiRequest, Edit, Input, WireFormat } from "./wire-format.ts";
 
 const BYTES_PER_TOKEN = 4;
 /** What is reserved for an image or a file, whose size says little of its tokens. */
@@ -21,9 +21,19 @@ export interface Bill {
   estimated: boolean;
 }
 
+/** An API that a route may name in `usage`. */
+export interface ModelApi extends WireFormat {
+  /** Throws `Unreadable` for a request that cannot be priced. */
+  begin(route: Route, models: Map<string, Model>, request: ModelRequest): ModelCall;
+}
+
+export function metered(format: WireFormat): ModelApi {
+  return { ...format, begin: (route, models, request) => new ModelCall(format, route, models, request) };
+}
+
 /** One call to a model: what is reserved for it, and what it is billed. */
 export class ModelCall {
-  readonly api: ModelApi;
+  readonly api: WireFormat;
   readonly modelName: string;
   readonly reserved: Cost;
   readonly edit: Edit | undefined;
@@ -42,8 +52,12 @@ export class ModelCall {
   readonly #isFree: boolean;
   readonly #isEmbedding: boolean;
 
-  /** Throws `Unreadable` for a request that cannot be priced. */
-  constructor(api: ModelApi, route: Route, models: Map<string, Model>, { request, body, media, extras }: ModelRequest) {
+  constructor(
+    api: WireFormat,
+    route: Route,
+    models: Map<string, Model>,
+    { request, body, media, extras }: ModelRequest,
+  ) {
     const usage = route.usage as NonNullable<Route["usage"]>;
     const { model: named, output, choices = 1, background = false, free, edit } = api.ask(apiRequest(request, body));
     const name = usage.model ?? named;

@@ -1,0 +1,9 @@
+import { Backups } from "../objects/backups.ts";
+import { type LimiterEnv, Limiter as PlainLimiter } from "../objects/limiter.ts";
+
+/** The gateway's `Limiter`, which can also be backed up and restored. */
+export class Limiter extends PlainLimiter {
+  constructor(ctx: DurableObjectState, env: LimiterEnv) {
+    super(ctx, env, (runtime) => new Backups(runtime));
+  }
+}
