@@ -1,6 +1,6 @@
-import { WORKER_NAME } from "../src/cli/runtime.ts";
-import { KEPT_DAYS } from "../src/ledger/history/days.ts";
-import { DAY_MS } from "../src/limits/calendar.ts";
+import { KEPT_DAYS } from "../src/core/history/days.ts";
+import { DAY_MS } from "../src/core/limits/calendar.ts";
+import { WORKER_NAME } from "../src/tools/cli/runtime.ts";
 import { load, printTable } from "./load.ts";
 import { startWorker } from "./worker.ts";
 

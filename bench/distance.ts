@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { bundleWorker } from "../scripts/bundle.ts";
-import { gatewayWorker, startRuntime } from "../src/cli/runtime.ts";
+import { gatewayWorker, startRuntime } from "../src/tools/cli/runtime.ts";
 import { arrivals } from "./arrivals.ts";
 import { median, names, printTable, quantile } from "./load.ts";
 import { policy as usual } from "./workers/policy.ts";

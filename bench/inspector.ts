@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { WebSocket } from "ws";
-import { WORKER_NAME } from "../src/cli/runtime.ts";
+import { WORKER_NAME } from "../src/tools/cli/runtime.ts";
 
 /** The DevTools protocol of a Worker that was started with an inspector. */
 export async function inspect({ miniflare }) {

@@ -1,7 +1,7 @@
-import { isRemoteStep } from "../src/ledger/commands.ts";
-import { Ledger } from "../src/ledger/ledger.ts";
-import { MemoryStore } from "../src/ledger/memory-store.ts";
-import { newRequestId } from "../src/limiter/request-id.ts";
+import { Ledger } from "../src/core/ledger/ledger.ts";
+import { isRemoteStep } from "../src/core/protocol/commands.ts";
+import { MemoryStore } from "../src/core/store/memory-store.ts";
+import { newRequestId } from "../src/edge/request-id.ts";
 import { compilePolicy } from "../src/policy/compile.ts";
 import { Random } from "../test/simulation/random.ts";
 import { printTable } from "./load.ts";

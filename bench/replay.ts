@@ -76,7 +76,7 @@ export async function replay() {
     await writeFile(log, Array.from({ length: LINES }, (_, line) => makeLine(line)).join("\n"));
     await writeFile(policyFile, policy);
     const started = performance.now();
-    const args = ["--import", PEAK_MEMORY, "src/cli/bin.ts", "replay", log, "--policy", policyFile, "--json"];
+    const args = ["--import", PEAK_MEMORY, "src/tools/cli/bin.ts", "replay", log, "--policy", policyFile, "--json"];
     const { stdout, stderr } = spawnSync(process.execPath, args, { encoding: "utf8", maxBuffer: 2 ** 28 });
     const seconds = (performance.now() - started) / 1000;
     if (JSON.parse(stdout).requests !== LINES) throw new Error(stdout.slice(0, 500));

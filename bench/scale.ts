@@ -1,4 +1,4 @@
-import { newRequestId } from "../src/limiter/request-id.ts";
+import { newRequestId } from "../src/edge/request-id.ts";
 import { median, printTable } from "./load.ts";
 import { startWorker } from "./worker.ts";
 

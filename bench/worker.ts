@@ -2,7 +2,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { bundleWorker } from "../scripts/bundle.ts";
-import { gatewayWorker, startRuntime } from "../src/cli/runtime.ts";
+import { gatewayWorker, startRuntime } from "../src/tools/cli/runtime.ts";
 import { ADMIN_TOKEN, clientOf } from "../test/support/http.ts";
 import { policy as usualPolicy } from "./workers/policy.ts";
 

@@ -1,10 +1,10 @@
 import { spawnSync } from "node:child_process";
 import { Command } from "commander";
-import { dropOption } from "../src/cli/arguments.ts";
-import { printErrors } from "../src/cli/output.ts";
-import { checkDeploy } from "../src/cli/policy/deploy-check.ts";
-import { loadPolicy } from "../src/cli/policy/file.ts";
 import { PolicyError, problemText } from "../src/policy/problems.ts";
+import { dropOption } from "../src/tools/cli/arguments.ts";
+import { printErrors } from "../src/tools/cli/output.ts";
+import { checkDeploy } from "../src/tools/cli/policy/deploy-check.ts";
+import { loadPolicy } from "../src/tools/cli/policy/file.ts";
 
 const POLICY = "policy.toml";
 

@@ -1,5 +1,7 @@
-export type { CallOptions } from "./limiter/call.ts";
-export type { AccountIdentity } from "./limiter/caller.ts";
+export type { Cost } from "./core/limits/definition.ts";
+export type { LimitStatus } from "./core/limits/status.ts";
+export type { AccountIdentity } from "./edge/caller.ts";
+export type { CallOptions } from "./edge/direct/call.ts";
 export {
   type Admission,
   createLimiter,
@@ -8,13 +10,11 @@ export {
   type LimiterOptions,
   type LimitResult,
   type Reservation,
-} from "./limiter/create-limiter.ts";
-export type { Reason, Refusal } from "./limiter/refusal.ts";
-export type { Cost } from "./limits/definition.ts";
-export type { LimitStatus } from "./limits/status.ts";
-export type { EsclusaContext } from "./middleware/context.ts";
-export { type EsclusaOptions, esclusa } from "./middleware/esclusa.ts";
-export type { HttpRefusal } from "./middleware/pipeline.ts";
-export { Limiter } from "./objects/limiter.ts";
+} from "./edge/direct/create-limiter.ts";
+export type { Reason, Refusal } from "./edge/refusal.ts";
+export type { EsclusaContext } from "./http/middleware/context.ts";
+export { type EsclusaOptions, esclusa } from "./http/middleware/esclusa.ts";
+export type { HttpRefusal } from "./http/middleware/pipeline.ts";
+export { Limiter } from "./objects/limiter/limiter.ts";
 export { PolicyError, type Problem } from "./policy/problems.ts";
 export { type DirectPolicy, definePolicy, type PolicyDocument } from "./policy/schema.ts";

@@ -1,6 +1,6 @@
 import type { Context, Env, Hono } from "hono";
+import { limiterOf } from "../edge/bindings.ts";
 import { addressOf } from "../identity/address.ts";
-import { limiterOf } from "../limiter/bindings.ts";
 import { compileShared } from "../policy/compile.ts";
 import type { DirectPolicy } from "../policy/schema.ts";
 import { adminRoutes } from "./api/routes.ts";

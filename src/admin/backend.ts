@@ -1,11 +1,11 @@
+import type { Limits } from "../core/limits/definition.ts";
+import type { Per } from "../core/limits/rule.ts";
+import { type Command, type Op, objectName, type Rejected, type Result } from "../core/protocol/commands.ts";
+import type { Unavailable } from "../core/protocol/decision.ts";
+import type { Profile } from "../core/settings/profile.ts";
+import type { LimiterClient } from "../edge/client.ts";
 import type { Callers } from "../identity/callers.ts";
 import type { Keys } from "../identity/keys.ts";
-import { type Command, type Op, objectName, type Rejected, type Result } from "../ledger/commands.ts";
-import type { Unavailable } from "../ledger/decision.ts";
-import type { Profile } from "../ledger/profile.ts";
-import type { LimiterClient } from "../limiter/client.ts";
-import type { Limits } from "../limits/definition.ts";
-import type { Per } from "../limits/rule.ts";
 import type {
   AskDirectory,
   DirectoryCommand,

@@ -1,6 +1,6 @@
 // The entry `esclusa/admin/functions`. It imports no Hono, which `esclusa/admin` needs for its routes.
 
-import { limiterOf } from "../limiter/bindings.ts";
+import { limiterOf } from "../edge/bindings.ts";
 import { compileShared } from "../policy/compile.ts";
 import type { DirectPolicy } from "../policy/schema.ts";
 import { Operator, ROOT } from "./access/operator.ts";

@@ -1,8 +1,8 @@
-import { ERASED, subjectOf } from "../ledger/commands.ts";
-import type { ClosedPeriod, LedgerEvent, PaidRequest, StoredEvent } from "../ledger/history/entries.ts";
-import type { Cost } from "../limits/definition.ts";
-import { overageOf } from "../limits/quota.ts";
-import { NEVER, shownLimit } from "../limits/rule.ts";
+import type { ClosedPeriod, LedgerEvent, PaidRequest, StoredEvent } from "../core/history/entries.ts";
+import type { Cost } from "../core/limits/definition.ts";
+import { overageOf } from "../core/limits/quota.ts";
+import { NEVER, shownLimit } from "../core/limits/rule.ts";
+import { ERASED, subjectOf } from "../core/protocol/commands.ts";
 
 // The JSON of events. Periods and requests look the same in an event as in the admin API.
 

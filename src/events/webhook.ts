@@ -1,7 +1,7 @@
-import { callOut, type Service } from "../http/outbound.ts";
-import type { Failure } from "../ledger/history/entries.ts";
-import { DAY_MS } from "../limits/calendar.ts";
-import { NEVER } from "../limits/rule.ts";
+import type { Failure } from "../core/history/entries.ts";
+import { DAY_MS } from "../core/limits/calendar.ts";
+import { NEVER } from "../core/limits/rule.ts";
+import { callOut, type Service } from "../runtime/outbound.ts";
 import type { EventBody } from "./bodies.ts";
 
 const TIMEOUT_MS = 15_000;

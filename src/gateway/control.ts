@@ -5,13 +5,13 @@ import { SessionStore } from "../admin/access/sessions.ts";
 import { openApiDocument } from "../admin/api/openapi.ts";
 import { adminRoutes, errorAnswer, ownRoutes } from "../admin/api/routes.ts";
 import { Backend, type CurrentPolicy, succeeded } from "../admin/backend.ts";
+import { consoleRoutes } from "../admin/console/app.tsx";
 import { AdminError } from "../admin/error.ts";
-import { consoleRoutes } from "../console/app.tsx";
+import type { Unavailable } from "../core/protocol/decision.ts";
+import { limiterOf } from "../edge/bindings.ts";
+import { newRequestId } from "../edge/request-id.ts";
 import { addressOf } from "../identity/address.ts";
-import type { Unavailable } from "../ledger/decision.ts";
-import { limiterOf } from "../limiter/bindings.ts";
-import { newRequestId } from "../limiter/request-id.ts";
-import { log } from "../log/log.ts";
+import { log } from "../runtime/log.ts";
 import type { GatewayEnv, Services } from "./env.ts";
 
 type Env = { Bindings: GatewayEnv & { services: Services } };

@@ -1,7 +1,7 @@
 import type { Callers } from "../identity/callers.ts";
 import type { Keys } from "../identity/keys.ts";
 import type { AskDirectory } from "../objects/directory/commands.ts";
-import type { Namespace } from "../objects/limiter.ts";
+import type { Namespace } from "../objects/limiter/limiter.ts";
 import type { Health } from "./health.ts";
 import type { Policies } from "./policies.ts";
 

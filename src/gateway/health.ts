@@ -1,8 +1,8 @@
 import { waitUntil } from "#runtime";
-import { UNDELIVERED } from "../ledger/commands.ts";
-import type { LimiterClient } from "../limiter/client.ts";
-import { Throttle } from "../time/throttle.ts";
-import { within } from "../time/within.ts";
+import { UNDELIVERED } from "../core/protocol/commands.ts";
+import type { LimiterClient } from "../edge/client.ts";
+import { Throttle } from "../runtime/throttle.ts";
+import { within } from "../runtime/within.ts";
 import type { Policies } from "./policies.ts";
 
 const TIMEOUT_MS = 2000;

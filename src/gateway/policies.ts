@@ -1,14 +1,14 @@
 import { waitUntil } from "#runtime";
 import type { CurrentPolicy, PolicyKeeper, Pushed } from "../admin/backend.ts";
+import { type Unavailable, unavailable } from "../core/protocol/decision.ts";
 import { type Cache, KV_PATIENCE_MS } from "../identity/cache.ts";
-import { type Unavailable, unavailable } from "../ledger/decision.ts";
-import { log } from "../log/log.ts";
 import { readBundledFile } from "../objects/directory/bundled-file.ts";
 import { type AskDirectory, POLICY_COPY, type PolicyInForce, type Push } from "../objects/directory/commands.ts";
 import { compileAccepted, compilePolicy } from "../policy/compile.ts";
 import { REGIONS } from "../policy/schema.ts";
 import { parsePolicy } from "../policy/text.ts";
-import { within } from "../time/within.ts";
+import { log } from "../runtime/log.ts";
+import { within } from "../runtime/within.ts";
 
 /** A policy this old is checked in the background. Once it is `STALE_AFTER_MS` old, the request waits for the check. */
 const CHECK_AFTER_MS = 15_000;

@@ -1,5 +1,5 @@
-import type { Verdict } from "../dialects/verdict.ts";
-import type { RequestState } from "../middleware/request-state.ts";
+import type { RequestState } from "../http/middleware/request-state.ts";
+import type { Verdict } from "../http/responses/verdict.ts";
 import { routedPath } from "../policy/paths.ts";
 
 /** Reading, cancelling or deleting one of OpenAI's Responses. */

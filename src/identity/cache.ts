@@ -1,5 +1,5 @@
 import { waitUntil } from "#runtime";
-import { log } from "../log/log.ts";
+import { log } from "../runtime/log.ts";
 
 /** How long a request waits for KV before it asks the directory instead. */
 export const KV_PATIENCE_MS = 250;

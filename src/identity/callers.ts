@@ -1,6 +1,6 @@
-import type { Service } from "../http/outbound.ts";
-import type { Caller } from "../ledger/commands.ts";
+import type { Caller } from "../core/protocol/commands.ts";
 import type { AskDirectory } from "../objects/directory/commands.ts";
+import type { Service } from "../runtime/outbound.ts";
 import { type AddressRange, addressOf } from "./address.ts";
 import type { Cache } from "./cache.ts";
 import type { JwtSettings, Tokens } from "./jwt.ts";

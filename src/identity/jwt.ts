@@ -1,7 +1,7 @@
 import { decodeJwt, decodeProtectedHeader, errors, type JWTPayload, type JWTVerifyGetKey, jwtVerify } from "jose";
 import QuickLRU from "quick-lru";
-import type { Service } from "../http/outbound.ts";
-import { type Unavailable, unavailable } from "../ledger/decision.ts";
+import { type Unavailable, unavailable } from "../core/protocol/decision.ts";
+import type { Service } from "../runtime/outbound.ts";
 import type { Cache } from "./cache.ts";
 import { hashOf } from "./credential.ts";
 import { isId, SUBJECT_PREFIX } from "./ids.ts";

@@ -1,9 +1,9 @@
 import { createLocalJWKSet, type JSONWebKeySet } from "jose";
 import { waitUntil } from "#runtime";
-import { callOut, type Service } from "../http/outbound.ts";
-import { log } from "../log/log.ts";
-import { Throttle } from "../time/throttle.ts";
-import { within } from "../time/within.ts";
+import { log } from "../runtime/log.ts";
+import { callOut, type Service } from "../runtime/outbound.ts";
+import { Throttle } from "../runtime/throttle.ts";
+import { within } from "../runtime/within.ts";
 import type { Cache } from "./cache.ts";
 import { hashOf } from "./credential.ts";
 

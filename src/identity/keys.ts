@@ -1,11 +1,11 @@
 import QuickLRU from "quick-lru";
 import { waitUntil } from "#runtime";
-import type { Caller } from "../ledger/commands.ts";
-import { type Unavailable, unavailable } from "../ledger/decision.ts";
-import { hasExpired, type KeyTerms, VOID_TERMS } from "../ledger/keys.ts";
+import type { Caller } from "../core/protocol/commands.ts";
+import { type Unavailable, unavailable } from "../core/protocol/decision.ts";
+import { hasExpired, type KeyTerms, VOID_TERMS } from "../core/settings/keys.ts";
 import type { AskDirectory, KeyOwner } from "../objects/directory/commands.ts";
-import { Throttle } from "../time/throttle.ts";
-import { within } from "../time/within.ts";
+import { Throttle } from "../runtime/throttle.ts";
+import { within } from "../runtime/within.ts";
 import { type Cache, KV_PATIENCE_MS } from "./cache.ts";
 import { hashOf, MAX_KEY_LENGTH } from "./credential.ts";
 import { isId } from "./ids.ts";

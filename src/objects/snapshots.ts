@@ -1,6 +1,6 @@
-import { type Done, type Rejected, type Row, rejected, type SavedPage } from "../ledger/commands.ts";
-import type { Changes, Store } from "../ledger/rows.ts";
-import { everyRow } from "../ledger/store/restoration.ts";
+import { type Done, type Rejected, type Row, rejected, type SavedPage } from "../core/protocol/commands.ts";
+import { everyRow } from "../core/store/restoration.ts";
+import type { Changes, Store } from "../core/store/rows.ts";
 
 const CHARS_PER_PAGE = 1_000_000;
 const ROWS_PER_PAGE = 2000;

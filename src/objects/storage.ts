@@ -1,4 +1,4 @@
-import type { Changes, Range, Store } from "../ledger/rows.ts";
+import type { Changes, Range, Store } from "../core/store/rows.ts";
 
 export interface Storage extends Store {
   /** All or nothing. The runtime holds back every message of the object until it is confirmed. */

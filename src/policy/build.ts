@@ -1,7 +1,7 @@
+import { canChange, costsMoney, type Definition, type Numbers, withText } from "../core/limits/definition.ts";
+import { KINDS } from "../core/limits/kinds.ts";
+import { MAX_AMOUNT } from "../core/limits/rule.ts";
 import { type AddressRange, parseRange } from "../identity/address.ts";
-import { canChange, costsMoney, type Definition, type Numbers, withText } from "../limits/definition.ts";
-import { KINDS } from "../limits/kinds.ts";
-import { MAX_AMOUNT } from "../limits/rule.ts";
 import type { Pattern } from "./pattern.ts";
 import {
   actualTerms,

@@ -1,6 +1,6 @@
 import QuickLRU from "quick-lru";
 import type * as z from "zod/mini";
-import { digestOf } from "../limits/definition.ts";
+import { digestOf } from "../core/limits/definition.ts";
 import { buildLimit, buildNumbers, buildPolicy, buildRoute } from "./build.ts";
 import { compilePattern, foreignParamFault, type Pattern } from "./pattern.ts";
 import type { Limit, Policy, Route, StoredNames } from "./policy.ts";

@@ -1,5 +1,5 @@
 import * as z from "zod/mini";
-import { MAX_AMOUNT, UNLIMITED } from "../limits/rule.ts";
+import { MAX_AMOUNT, UNLIMITED } from "../core/limits/rule.ts";
 
 const MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 export const BYTES: Record<string, number> = {

@@ -1,7 +1,7 @@
+import type { Cost, Definition, HoldTerms, Limits } from "../core/limits/definition.ts";
+import { KINDS } from "../core/limits/kinds.ts";
 import type { AddressRange } from "../identity/address.ts";
 import type { JwtSettings } from "../identity/jwt.ts";
-import type { Cost, Definition, HoldTerms, Limits } from "../limits/definition.ts";
-import { KINDS } from "../limits/kinds.ts";
 import type { Currency } from "./currency.ts";
 import type { Pattern } from "./pattern.ts";
 import type { ApiName, Condition, Dialect, Extra, Model, Statuses, Term, Value } from "./schema.ts";

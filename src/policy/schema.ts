@@ -1,8 +1,8 @@
 import * as z from "zod/mini";
+import { isTimeZone } from "../core/limits/calendar.ts";
+import { LIMIT_TYPES } from "../core/limits/kinds.ts";
+import { MAX_AMOUNT } from "../core/limits/rule.ts";
 import { parseRange } from "../identity/address.ts";
-import { isTimeZone } from "../limits/calendar.ts";
-import { LIMIT_TYPES } from "../limits/kinds.ts";
-import { MAX_AMOUNT } from "../limits/rule.ts";
 import { byName, ceiling, duration, expecting, list, matching, name, oneOf, size, table, whole } from "./fields.ts";
 
 /** The model APIs that a route's `usage` may name. Each is a dialect too. */

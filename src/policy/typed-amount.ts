@@ -1,4 +1,4 @@
-import { MAX_AMOUNT } from "../limits/rule.ts";
+import { MAX_AMOUNT } from "../core/limits/rule.ts";
 import { type Currency, moneyText } from "./currency.ts";
 import { BYTES } from "./fields.ts";
 

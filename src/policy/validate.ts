@@ -5,8 +5,8 @@ import {
   keepsPeriods,
   type Numbers,
   variesByAccount,
-} from "../limits/definition.ts";
-import { isRate, KINDS } from "../limits/kinds.ts";
+} from "../core/limits/definition.ts";
+import { isRate, KINDS } from "../core/limits/kinds.ts";
 import { lengthsCovered, type Pattern } from "./pattern.ts";
 import {
   hasSlots,

@@ -1,10 +1,10 @@
 import { waitUntil } from "#runtime";
-import { PROTOCOL, type Result } from "../ledger/commands.ts";
-import { MemoryStore } from "../ledger/memory-store.ts";
-import { log } from "../log/log.ts";
-import { LedgerRunner } from "../objects/ledger-runner.ts";
-import type { Namespace, Runner } from "../objects/limiter.ts";
-import { PEER_BUDGET_MS } from "../objects/runtime.ts";
+import { PROTOCOL, type Result } from "../core/protocol/commands.ts";
+import { MemoryStore } from "../core/store/memory-store.ts";
+import { LedgerRunner } from "../objects/limiter/ledger-runner.ts";
+import type { Namespace, Runner } from "../objects/limiter/limiter.ts";
+import { PEER_BUDGET_MS } from "../objects/limiter/runtime.ts";
+import { log } from "../runtime/log.ts";
 
 interface Task {
   at: number;

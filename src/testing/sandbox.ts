@@ -1,7 +1,7 @@
-import { connections } from "../limiter/bindings.ts";
-import { Connection } from "../limiter/connection.ts";
-import { WaitingRoom } from "../limiter/waiting-room.ts";
-import { log } from "../log/log.ts";
+import { connections } from "../edge/bindings.ts";
+import { Connection } from "../edge/connection.ts";
+import { WaitingRoom } from "../edge/direct/waiting-room.ts";
+import { log } from "../runtime/log.ts";
 import { MemoryObjects } from "./memory-objects.ts";
 import { TestClock } from "./test-clock.ts";
 

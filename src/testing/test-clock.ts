@@ -1,4 +1,4 @@
-import type { Clock } from "../time/clock.ts";
+import type { Clock } from "../runtime/clock.ts";
 
 interface Timer {
   at: number;

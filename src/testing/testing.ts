@@ -1,6 +1,6 @@
 import { env as runtimeEnv } from "#runtime";
-import { connections } from "../limiter/bindings.ts";
-import type { Namespace } from "../objects/limiter.ts";
+import { connections } from "../edge/bindings.ts";
+import type { Namespace } from "../objects/limiter/limiter.ts";
 import { Sandbox } from "./sandbox.ts";
 
 /** Stands in for the `LIMITER` binding. */

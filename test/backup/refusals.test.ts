@@ -1,7 +1,7 @@
 import { readdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { openBackup } from "../../src/cli/backup/file.ts";
+import { openBackup } from "../../src/tools/cli/backup/file.ts";
 import { fileOf, operatorOf } from "../cli/operator.ts";
 import { scratch } from "../support/command.ts";
 import { ownGateway, sharedGateway } from "../support/gateway.ts";

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
-import { PROTOCOL } from "../../src/ledger/commands.ts";
+import { PROTOCOL } from "../../src/core/protocol/commands.ts";
 import { operatorOf } from "../cli/operator.ts";
 import { scratch } from "../support/command.ts";
 import { json, startOrigin } from "../support/origin.ts";

@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { expect, test } from "vitest";
-import { PROTOCOL } from "../../src/ledger/commands.ts";
+import { PROTOCOL } from "../../src/core/protocol/commands.ts";
 import { ownGateway, T0 } from "../support/gateway.ts";
 import { tally } from "../support/http.ts";
 import { backUp, depositsOf, enlarge, intercepted, limitOf, POLICY, restore, settle, task } from "./setting.ts";

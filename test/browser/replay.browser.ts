@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { compilePolicy } from "../../src/policy/compile.ts";
-import { replay } from "../../src/replay/replay.ts";
-import { page as pageOf } from "../../src/replay/report/page.ts";
+import { replay } from "../../src/tools/replay/replay.ts";
+import { page as pageOf } from "../../src/tools/replay/report/page.ts";
 import { fileOf } from "../cli/operator.ts";
 import { csvOf, policyOf, T } from "../replay/logs.ts";
 import { sharedBrowser } from "../support/browser.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { csvOf } from "../../src/table/csv.ts";
+import { csvOf } from "../../src/admin/reports/csv.ts";
 
 test("a file has a byte order mark and CRLF, and numbers and missing cells are plain", () => {
   expect(

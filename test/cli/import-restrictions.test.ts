@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { KeyFile } from "../../src/cli/key-import/file.ts";
+import { KeyFile } from "../../src/tools/cli/key-import/file.ts";
 import { sharedGateway } from "../support/gateway.ts";
 import { fileOf, operatorOf, POLICY } from "./operator.ts";
 

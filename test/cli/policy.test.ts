@@ -1,6 +1,6 @@
 import { parse } from "smol-toml";
 import { expect, test } from "vitest";
-import { changeLines, policyChanges } from "../../src/cli/policy/diff.ts";
+import { changeLines, policyChanges } from "../../src/tools/cli/policy/diff.ts";
 import { intercepted } from "../backup/setting.ts";
 import { ownGateway } from "../support/gateway.ts";
 import { fileOf, operatorOf, POLICY, RENAMED, WITHOUT_BALANCE } from "./operator.ts";

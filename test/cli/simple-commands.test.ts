@@ -1,7 +1,7 @@
 import { Command } from "commander";
 import { expect, test } from "vitest";
-import { addSimpleCommands } from "../../src/cli/remote/simple-commands.ts";
-import { answerLines } from "../../src/cli/remote/wording.ts";
+import { addSimpleCommands } from "../../src/tools/cli/remote/simple-commands.ts";
+import { answerLines } from "../../src/tools/cli/remote/wording.ts";
 
 test("each command that is made from an endpoint has help for its options, and none for paging", () => {
   const program = new Command();

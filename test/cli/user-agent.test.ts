@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { checkDeploy } from "../../src/cli/policy/deploy-check.ts";
+import { checkDeploy } from "../../src/tools/cli/policy/deploy-check.ts";
 import { esclusa } from "../support/command.ts";
 import { json, startOrigin } from "../support/origin.ts";
 

@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { bundleWorker } from "../../scripts/bundle.ts";
-import { COMPATIBILITY_DATE, startRuntime } from "../../src/cli/runtime.ts";
+import { COMPATIBILITY_DATE, startRuntime } from "../../src/tools/cli/runtime.ts";
 import { scratch } from "../support/command.ts";
 import { sharedGateway } from "../support/gateway.ts";
 import { clientOf, race } from "../support/http.ts";

@@ -1,4 +1,4 @@
-import { PROTOCOL } from "../../src/ledger/commands.ts";
+import { PROTOCOL } from "../../src/core/protocol/commands.ts";
 import { T0 } from "../support/gateway.ts";
 
 export const DAY_MS = 86_400_000;

@@ -1,8 +1,8 @@
 import { onTestFinished, vi } from "vitest";
 import { admin } from "../../src/admin/functions.ts";
+import { connections } from "../../src/edge/bindings.ts";
+import { LimitNames } from "../../src/edge/limit-names.ts";
 import { createLimiter } from "../../src/index.ts";
-import { connections } from "../../src/limiter/bindings.ts";
-import { LimitNames } from "../../src/limiter/limit-names.ts";
 import { memoryNamespace } from "../../src/testing/testing.ts";
 
 export const window = (limit, more) => ({ type: "sliding-window", limit, window: "1m", ...more });

@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { runInThisContext } from "node:vm";
 import { parse } from "smol-toml";
 import { expect, test } from "vitest";
-import { costsMoney } from "../../src/limits/definition.ts";
+import { costsMoney } from "../../src/core/limits/definition.ts";
 import { compileShared } from "../../src/policy/compile.ts";
 import { anchorsOf, blocksOf, linksOf, pages } from "./markdown.ts";
 

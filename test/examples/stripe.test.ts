@@ -5,7 +5,7 @@ import { parse } from "smol-toml";
 import { Webhook } from "standardwebhooks";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { bundleWorker } from "../../scripts/bundle.ts";
-import { WORKER_NAME } from "../../src/cli/runtime.ts";
+import { WORKER_NAME } from "../../src/tools/cli/runtime.ts";
 import { scratch } from "../support/command.ts";
 import { ownGateway, startGateway, T0 } from "../support/gateway.ts";
 import { ADMIN_TOKEN, race } from "../support/http.ts";

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { Batcher } from "../../src/limiter/batcher.ts";
-import { LoadGauge } from "../../src/objects/load-gauge.ts";
+import { Batcher } from "../../src/edge/batcher.ts";
+import { LoadGauge } from "../../src/objects/limiter/load-gauge.ts";
 import { tally } from "../support/http.ts";
 
 /** A batcher whose calls the test answers by hand. */

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { brotliCompressSync, deflateSync, gzipSync } from "node:zlib";
 import OpenAI from "openai";
 import { expect, test } from "vitest";
-import { COMPATIBILITY_DATE } from "../../src/cli/runtime.ts";
+import { COMPATIBILITY_DATE } from "../../src/tools/cli/runtime.ts";
 import { ownGateway, sharedGateway, T0 } from "../support/gateway.ts";
 import { json } from "../support/origin.ts";
 

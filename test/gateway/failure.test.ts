@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { PROTOCOL } from "../../src/ledger/commands.ts";
+import { PROTOCOL } from "../../src/core/protocol/commands.ts";
 import { ownGateway, sharedGateway } from "../support/gateway.ts";
 import { race } from "../support/http.ts";
 

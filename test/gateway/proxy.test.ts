@@ -4,7 +4,7 @@ import { text } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
 import { beforeAll, expect, test } from "vitest";
 import { WebSocket, WebSocketServer } from "ws";
-import { COMPATIBILITY_DATE } from "../../src/cli/runtime.ts";
+import { COMPATIBILITY_DATE } from "../../src/tools/cli/runtime.ts";
 import { ownGateway, sharedGateway } from "../support/gateway.ts";
 
 const policy = `

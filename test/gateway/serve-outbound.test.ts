@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { brotliCompressSync, gzipSync } from "node:zlib";
 import { expect, onTestFinished, test } from "vitest";
 import { WebSocket, WebSocketServer } from "ws";
-import { COMPATIBILITY_DATE, startRuntime } from "../../src/cli/runtime.ts";
+import { COMPATIBILITY_DATE, startRuntime } from "../../src/tools/cli/runtime.ts";
 import { scratch, serve } from "../support/command.ts";
 import { clientOf } from "../support/http.ts";
 import { startOrigin } from "../support/origin.ts";

@@ -2,7 +2,7 @@ import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { parse } from "smol-toml";
 import { expect, onTestFinished, test } from "vitest";
-import { COMPATIBILITY_DATE } from "../../src/cli/runtime.ts";
+import { COMPATIBILITY_DATE } from "../../src/tools/cli/runtime.ts";
 import { esclusa, run, scratch, serve } from "../support/command.ts";
 import { race } from "../support/http.ts";
 import { startOrigin } from "../support/origin.ts";

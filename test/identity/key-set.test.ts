@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { beforeEach, expect, onTestFinished, test } from "vitest";
-import { COMPATIBILITY_DATE } from "../../src/cli/runtime.ts";
+import { COMPATIBILITY_DATE } from "../../src/tools/cli/runtime.ts";
 import { ownGateway, sharedGateway } from "../support/gateway.ts";
 import { race } from "../support/http.ts";
 import { json } from "../support/origin.ts";

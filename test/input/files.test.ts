@@ -3,10 +3,10 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { KeyFile } from "../../src/cli/key-import/file.ts";
 import { compilePolicy } from "../../src/policy/compile.ts";
-import { replay } from "../../src/replay/replay.ts";
-import { page } from "../../src/replay/report/page.ts";
+import { KeyFile } from "../../src/tools/cli/key-import/file.ts";
+import { replay } from "../../src/tools/replay/replay.ts";
+import { page } from "../../src/tools/replay/report/page.ts";
 import { T, TWO_A_MINUTE } from "../replay/logs.ts";
 import { esclusa, scratch } from "../support/command.ts";
 

@@ -1,8 +1,8 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { DocumentScanner } from "../../src/meter/document-scanner.ts";
-import { JsonScanner } from "../../src/meter/json-scanner.ts";
-import { StringSizes } from "../../src/meter/string-sizes.ts";
+import { DocumentScanner } from "../../src/http/metering/document-scanner.ts";
+import { JsonScanner } from "../../src/http/metering/json-scanner.ts";
+import { StringSizes } from "../../src/http/metering/string-sizes.ts";
 
 const POINTERS = ["", "/a", "/a/0", "/a/1/ñ", "/0", "/a/a", "/b~1c"];
 const key = fc.constantFrom("a", "a", "0", "1", "ñ", "b/c", "z");

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { expect, test } from "vitest";
-import { WORKER_NAME } from "../../src/cli/runtime.ts";
+import { WORKER_NAME } from "../../src/tools/cli/runtime.ts";
 import { jsonOfSize, upload } from "../support/crowd.ts";
 import { ownGateway, T0 } from "../support/gateway.ts";
 import { race, tally } from "../support/http.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { MemoryStore } from "../../src/ledger/memory-store.ts";
-import { LedgerRunner } from "../../src/objects/ledger-runner.ts";
+import { MemoryStore } from "../../src/core/store/memory-store.ts";
+import { LedgerRunner } from "../../src/objects/limiter/ledger-runner.ts";
 
 const capacity = { name: "capacity", type: "capacity", per: "platform", unit: "requests", limit: 1, ttlMs: 60_000 };
 const limits = { version: 1, definitions: [capacity] };

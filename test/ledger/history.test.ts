@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { isRemoteStep } from "../../src/ledger/commands.ts";
-import { MAX_ROW_CHARS } from "../../src/ledger/rows.ts";
+import { isRemoteStep } from "../../src/core/protocol/commands.ts";
+import { MAX_ROW_CHARS } from "../../src/core/store/rows.ts";
 import { Random } from "../simulation/random.ts";
 import { ledgerOf } from "../support/ledger.ts";
 

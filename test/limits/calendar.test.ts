@@ -2,8 +2,8 @@ import * as fc from "fast-check";
 import { Temporal } from "temporal-polyfill";
 import { create } from "temporal-polyfill/fns/ZonedDateTime";
 import { expect, test } from "vitest";
-import { isTimeZone, nextBoundary } from "../../src/limits/calendar.ts";
-import { NEVER } from "../../src/limits/rule.ts";
+import { isTimeZone, nextBoundary } from "../../src/core/limits/calendar.ts";
+import { NEVER } from "../../src/core/limits/rule.ts";
 import { ownGateway } from "../support/gateway.ts";
 
 const HOUR = 3_600_000;

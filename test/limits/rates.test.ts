@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { NEVER } from "../../src/limits/rule.ts";
+import { NEVER } from "../../src/core/limits/rule.ts";
 import { ledgerOf } from "../support/ledger.ts";
 
 const SEEDED = { seed: 20261231, numRuns: 300 };

@@ -118,7 +118,9 @@ test("the entry has no admin, console, testing, adapter or Hono code, and is und
     metafile: true,
   });
   expect(
-    Object.keys(metafile.inputs).filter((path) => /^src\/(admin|apis|console|gateway|cli|testing)|\/hono\//.test(path)),
+    Object.keys(metafile.inputs).filter((path) =>
+      /^src\/(admin|http\/models|gateway|tools|testing)|\/hono\//.test(path),
+    ),
   ).toEqual([]);
   expect(gzipSync(outputFiles[0].contents).length).toBeLessThan(97_000);
 });

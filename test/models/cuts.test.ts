@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import * as apis from "../../src/apis/apis.ts";
-import { priceRequest } from "../../src/meter/request.ts";
-import { RequestBody } from "../../src/meter/request-body.ts";
-import { ResponseBody } from "../../src/meter/response-body.ts";
+import { priceRequest } from "../../src/http/metering/request.ts";
+import { RequestBody } from "../../src/http/metering/request-body.ts";
+import { ResponseBody } from "../../src/http/metering/response-body.ts";
+import * as apis from "../../src/http/models/apis.ts";
 import { compilePolicy } from "../../src/policy/compile.ts";
 import { matchRoute } from "../../src/policy/match.ts";
 import { Random } from "../simulation/random.ts";

@@ -1,7 +1,7 @@
 import { Hono } from "hono";
 import { expect, test } from "vitest";
 import { admin } from "../../src/admin/admin.ts";
-import * as apis from "../../src/apis/apis.ts";
+import * as apis from "../../src/http/models/apis.ts";
 import { esclusa } from "../../src/index.ts";
 import { memoryNamespace } from "../../src/testing/testing.ts";
 import { policyWith, wires } from "./wire.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { LIMIT_TYPES } from "../../src/limits/kinds.ts";
+import { LIMIT_TYPES } from "../../src/core/limits/kinds.ts";
 import { compilePolicy } from "../../src/policy/compile.ts";
 import { limitSchema } from "../../src/policy/schema.ts";
 

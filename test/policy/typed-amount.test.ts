@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { MAX_AMOUNT } from "../../src/limits/rule.ts";
+import { MAX_AMOUNT } from "../../src/core/limits/rule.ts";
 import { exactText, readAmount } from "../../src/policy/typed-amount.ts";
 
 const currency = { code: "USD", decimals: 2 };

@@ -1,5 +1,5 @@
 import { afterAll, afterEach, expect, test } from "vitest";
-import { PROTOCOL } from "../../src/ledger/commands.ts";
+import { PROTOCOL } from "../../src/core/protocol/commands.ts";
 import { ownGateway, sharedGateway, T0 } from "../support/gateway.ts";
 import { customerAt, DAY, HOUR, iso, pagesOf, SECOND, startReceiver } from "./setting.ts";
 

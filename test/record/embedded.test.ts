@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { RefusalCounts } from "../../src/limiter/refusal-counts.ts";
+import { RefusalCounts } from "../../src/edge/refusal-counts.ts";
 import { quota, setting, window } from "../direct/setting.ts";
 import { ownGateway, T0 } from "../support/gateway.ts";
 import { DAY, dayAt } from "./setting.ts";

@@ -1,7 +1,7 @@
 import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
-import { wholeNumber } from "../../src/table/cells.ts";
-import { TimeReader } from "../../src/table/time.ts";
+import { wholeNumber } from "../../src/tools/table/cells.ts";
+import { TimeReader } from "../../src/tools/table/time.ts";
 import { policyOf, replayed, T, TWO_A_MINUTE } from "./logs.ts";
 
 const access = (second, rest = '"GET /a HTTP/1.1" 200 5 "-" "curl"') =>

@@ -1,6 +1,6 @@
 import { parse } from "smol-toml";
 import { compilePolicy } from "../../src/policy/compile.ts";
-import { replay } from "../../src/replay/replay.ts";
+import { replay } from "../../src/tools/replay/replay.ts";
 import { fileOf } from "../cli/operator.ts";
 
 export const T = Date.UTC(2024, 2, 15, 10);

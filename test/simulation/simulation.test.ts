@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { beforeAll, expect, test } from "vitest";
-import { LIMIT_TYPES } from "../../src/limits/kinds.ts";
+import { LIMIT_TYPES } from "../../src/core/limits/kinds.ts";
 import { compilePolicy } from "../../src/policy/compile.ts";
 import { BUGS, isStale } from "./bugs.ts";
 import { TROUBLES } from "./receiver.ts";

@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { expect, test } from "vitest";
-import { FORMAT } from "../../src/ledger/store/format.ts";
+import { FORMAT } from "../../src/core/store/format.ts";
 import { T0 } from "../support/gateway.ts";
 import { openFixture } from "./fixture.ts";
 import { OBJECTS, viewsOf } from "./scene.ts";

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { afterAll, expect, test } from "vitest";
-import { MemoryStore } from "../../src/ledger/memory-store.ts";
-import { needsUpgrade, upgradeStep } from "../../src/ledger/store/upgrade.ts";
+import { MemoryStore } from "../../src/core/store/memory-store.ts";
+import { needsUpgrade, upgradeStep } from "../../src/core/store/upgrade.ts";
 import { capHeap } from "../support/crowd.ts";
 import { T0 } from "../support/gateway.ts";
 import { openFixture } from "./fixture.ts";

@@ -3,7 +3,7 @@ import { execFile, execFileSync } from "node:child_process";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { FORMAT } from "../../src/ledger/store/format.ts";
+import { FORMAT } from "../../src/core/store/format.ts";
 import { customerOf } from "../console/visitor.ts";
 import { startGateway, T0 } from "../support/gateway.ts";
 import { ADMIN_TOKEN } from "../support/http.ts";
@@ -22,7 +22,7 @@ await source.must("POST", "/accounts/restored/keys", { key: "restored-key" });
 const backup = join(source.stateDirectory, "backup");
 for (const [command, { url }] of Object.entries({ backup: source, restore: gateway }))
   await promisify(execFile)(process.execPath, [
-    "src/cli/bin.ts",
+    "src/tools/cli/bin.ts",
     command,
     backup,
     "--url",

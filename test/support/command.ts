@@ -8,7 +8,7 @@ import { onTestFinished } from "vitest";
 import { programBundle } from "./bundles.ts";
 import { ADMIN_TOKEN, clientOf } from "./http.ts";
 
-const BIN = "src/cli/bin.ts";
+const BIN = "src/tools/cli/bin.ts";
 
 export async function scratch() {
   const directory = await mkdtemp(join(tmpdir(), "esclusa-"));

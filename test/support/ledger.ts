@@ -1,5 +1,5 @@
-import { Ledger } from "../../src/ledger/ledger.ts";
-import { MemoryStore } from "../../src/ledger/memory-store.ts";
+import { Ledger } from "../../src/core/ledger/ledger.ts";
+import { MemoryStore } from "../../src/core/store/memory-store.ts";
 import { compilePolicy } from "../../src/policy/compile.ts";
 
 /** The production ledger over rows in memory, for one account with these limits. */

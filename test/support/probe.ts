@@ -1,10 +1,10 @@
 // Runs in workerd, around the real Worker and objects. It adds a clock that a test can set, faults
 // between a Worker and an object, and counts of calls and rows.
 import policy from "../../policy.toml";
+import { PROTOCOL } from "../../src/core/protocol/commands.ts";
 import { Limiter as RealLimiter } from "../../src/gateway/limiter.ts";
-import { PROTOCOL } from "../../src/ledger/commands.ts";
 import { Directory as RealDirectory } from "../../src/objects/directory/directory.ts";
-import { EventSender } from "../../src/objects/event-sender.ts";
+import { EventSender } from "../../src/objects/limiter/event-sender.ts";
 
 const realNow = Date.now;
 let clock: number | undefined;

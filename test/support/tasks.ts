@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { parse } from "smol-toml";
-import { PROTOCOL } from "../../src/ledger/commands.ts";
-import { packBatch } from "../../src/ledger/wire.ts";
+import { PROTOCOL } from "../../src/core/protocol/commands.ts";
+import { packBatch } from "../../src/core/protocol/wire.ts";
 import { compilePolicy } from "../../src/policy/compile.ts";
 import { defaultPolicy, T0 } from "./gateway.ts";
 

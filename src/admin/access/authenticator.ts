@@ -3,7 +3,7 @@ import QuickLRU from "quick-lru";
 import { networkOf } from "../../identity/address.ts";
 import { ADMIN_TOKEN_PREFIX, hashOf } from "../../identity/credential.ts";
 import type { AskDirectory } from "../../objects/directory/commands.ts";
-import { Throttle } from "../../time/throttle.ts";
+import { Throttle } from "../../runtime/throttle.ts";
 import { succeeded } from "../backend.ts";
 import { Throttled } from "../error.ts";
 import { Operator, ROOT, SETTLER } from "./operator.ts";

@@ -1,6 +1,6 @@
 import { waitUntil } from "#runtime";
-import { log } from "../../log/log.ts";
 import type { AskDirectory, AuditEntry, Role } from "../../objects/directory/commands.ts";
+import { log } from "../../runtime/log.ts";
 import { AdminError } from "../error.ts";
 
 const TIMEOUT_MS = 3000;

@@ -1,7 +1,7 @@
 import QuickLRU from "quick-lru";
 import { networkOf } from "../../identity/address.ts";
 import { hashOf } from "../../identity/credential.ts";
-import { Throttle } from "../../time/throttle.ts";
+import { Throttle } from "../../runtime/throttle.ts";
 import { Throttled } from "../error.ts";
 
 export const TOO_MANY_WRONG_TOKENS = "Too many wrong tokens have come from this address.";

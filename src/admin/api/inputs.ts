@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
+import { MAX_AMOUNT } from "../../core/limits/rule.ts";
 import { MAX_KEY_LENGTH } from "../../identity/credential.ts";
 import { ID_RULE, isId } from "../../identity/ids.ts";
-import { MAX_AMOUNT } from "../../limits/rule.ts";
 import { ROLES } from "../../objects/directory/commands.ts";
 import { byName, duration, expecting, list, matching, name, oneOf, table, whole } from "../../policy/fields.ts";
 import { numbers, REGIONS, scopes } from "../../policy/schema.ts";

@@ -1,5 +1,5 @@
 import * as z from "zod/mini";
-import { LIMIT_TYPES } from "../../limits/kinds.ts";
+import { LIMIT_TYPES } from "../../core/limits/kinds.ts";
 import { ROLES } from "../../objects/directory/commands.ts";
 
 // What the admin API answers. These schemas give its OpenAPI document and its types.

@@ -1,6 +1,6 @@
+import { objectName, UNDELIVERED } from "../../core/protocol/commands.ts";
 import { iso } from "../../events/bodies.ts";
 import { SUBJECT_PREFIX } from "../../identity/ids.ts";
-import { objectName, UNDELIVERED } from "../../ledger/commands.ts";
 import * as inputs from "../api/inputs.ts";
 import type * as views from "../api/views.ts";
 import type { Backend } from "../backend.ts";

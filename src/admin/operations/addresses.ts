@@ -1,5 +1,5 @@
+import { objectName } from "../../core/protocol/commands.ts";
 import { addressGroup, NO_ADDRESS } from "../../identity/address.ts";
-import { objectName } from "../../ledger/commands.ts";
 import type * as views from "../api/views.ts";
 import type { Backend } from "../backend.ts";
 import { refuse } from "../error.ts";

@@ -1,5 +1,5 @@
+import { FORMAT, subjectOf } from "../../core/protocol/commands.ts";
 import { iso } from "../../events/bodies.ts";
-import { FORMAT, subjectOf } from "../../ledger/commands.ts";
 import * as inputs from "../api/inputs.ts";
 import type * as views from "../api/views.ts";
 import type { Backend } from "../backend.ts";

@@ -1,6 +1,12 @@
-import { changeOverrides, layersOf, type OverrideChange, type Overrides, overrideOf } from "../../ledger/overrides.ts";
-import type { Definition } from "../../limits/definition.ts";
-import type { Per } from "../../limits/rule.ts";
+import type { Definition } from "../../core/limits/definition.ts";
+import type { Per } from "../../core/limits/rule.ts";
+import {
+  changeOverrides,
+  layersOf,
+  type OverrideChange,
+  type Overrides,
+  overrideOf,
+} from "../../core/settings/overrides.ts";
 import type { Policy } from "../../policy/policy.ts";
 import type { Place } from "../../policy/problems.ts";
 import { numbersFault, sizeProblems } from "../../policy/validate.ts";

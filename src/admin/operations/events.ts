@@ -1,6 +1,6 @@
+import { NEVER } from "../../core/limits/rule.ts";
+import { erasedObject, objectName, type Page, UNDELIVERED } from "../../core/protocol/commands.ts";
 import { eventBody, iso } from "../../events/bodies.ts";
-import { erasedObject, objectName, type Page, UNDELIVERED } from "../../ledger/commands.ts";
-import { NEVER } from "../../limits/rule.ts";
 import * as inputs from "../api/inputs.ts";
 import type * as views from "../api/views.ts";
 import type { Backend } from "../backend.ts";

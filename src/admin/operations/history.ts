@@ -1,7 +1,7 @@
+import { DAY_MS, dayOf } from "../../core/limits/calendar.ts";
+import type { Caller } from "../../core/protocol/commands.ts";
+import type { Barred } from "../../core/protocol/decision.ts";
 import { iso, showPeriod, showRequest } from "../../events/bodies.ts";
-import type { Caller } from "../../ledger/commands.ts";
-import type { Barred } from "../../ledger/decision.ts";
-import { DAY_MS, dayOf } from "../../limits/calendar.ts";
 import { limitName } from "../../policy/stored-names.ts";
 import * as inputs from "../api/inputs.ts";
 import type * as views from "../api/views.ts";

@@ -1,7 +1,7 @@
+import { type Caller, objectName } from "../../core/protocol/commands.ts";
+import type { Barred } from "../../core/protocol/decision.ts";
 import { iso } from "../../events/bodies.ts";
 import { TOO_MANY_UNKNOWN_KEYS } from "../../identity/credential.ts";
-import { type Caller, objectName } from "../../ledger/commands.ts";
-import type { Barred } from "../../ledger/decision.ts";
 import type * as views from "../api/views.ts";
 import { type Backend, type GatewayParts, succeeded } from "../backend.ts";
 import { AdminError } from "../error.ts";

@@ -1,8 +1,8 @@
+import { type ChangeKey, objectName } from "../../core/protocol/commands.ts";
+import { hashesOf } from "../../core/settings/keys.ts";
+import type { Overrides } from "../../core/settings/overrides.ts";
 import { hashOf, KEY_PREFIX, keyIdOf, newSecret } from "../../identity/credential.ts";
 import { SUBJECT_PREFIX } from "../../identity/ids.ts";
-import { type ChangeKey, objectName } from "../../ledger/commands.ts";
-import { hashesOf } from "../../ledger/keys.ts";
-import type { Overrides } from "../../ledger/overrides.ts";
 import type { Change } from "../access/operator.ts";
 import * as inputs from "../api/inputs.ts";
 import type * as views from "../api/views.ts";

@@ -1,5 +1,5 @@
-import { objectName } from "../../ledger/commands.ts";
-import { isBilled, KINDS } from "../../limits/kinds.ts";
+import { isBilled, KINDS } from "../../core/limits/kinds.ts";
+import { objectName } from "../../core/protocol/commands.ts";
 import { type Change, ROOT, SETTLER } from "../access/operator.ts";
 import * as inputs from "../api/inputs.ts";
 import type * as views from "../api/views.ts";

@@ -1,6 +1,6 @@
+import { FORMAT, subjectOf, UNDELIVERED } from "../../core/protocol/commands.ts";
+import { hashesOf } from "../../core/settings/keys.ts";
 import { iso } from "../../events/bodies.ts";
-import { FORMAT, subjectOf, UNDELIVERED } from "../../ledger/commands.ts";
-import { hashesOf } from "../../ledger/keys.ts";
 import type { ListedAccount, SavedPolicy } from "../../objects/directory/commands.ts";
 import { compileAccepted } from "../../policy/compile.ts";
 import * as inputs from "../api/inputs.ts";

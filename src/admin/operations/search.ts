@@ -1,6 +1,6 @@
+import { objectName } from "../../core/protocol/commands.ts";
 import { hashOf } from "../../identity/credential.ts";
 import { isId } from "../../identity/ids.ts";
-import { objectName } from "../../ledger/commands.ts";
 import type { Match, MatchKind } from "../../objects/directory/commands.ts";
 import * as inputs from "../api/inputs.ts";
 import type * as views from "../api/views.ts";

@@ -1,7 +1,7 @@
-import { objectName, type Result } from "../../ledger/commands.ts";
-import type { Profile } from "../../ledger/profile.ts";
-import { inForce } from "../../ledger/rules.ts";
-import { shownLimit } from "../../limits/rule.ts";
+import { shownLimit } from "../../core/limits/rule.ts";
+import { objectName, type Result } from "../../core/protocol/commands.ts";
+import type { Profile } from "../../core/settings/profile.ts";
+import { inForce } from "../../core/settings/rules.ts";
 import type { Change } from "../access/operator.ts";
 import * as inputs from "../api/inputs.ts";
 import type * as views from "../api/views.ts";

@@ -1,4 +1,4 @@
-import type { CsvCell } from "../../table/csv.ts";
+import type { CsvCell } from "./csv.ts";
 import { costIn, type Dimension, type Figures } from "./usage.ts";
 
 // The columns of the console's downloads and of `esclusa usage export`. Users' programs read them by name.

@@ -1,5 +1,5 @@
+import { nextBoundary } from "../../core/limits/calendar.ts";
 import { iso } from "../../events/bodies.ts";
-import { nextBoundary } from "../../limits/calendar.ts";
 import type { Account } from "../api/views.ts";
 
 /**

@@ -1,4 +1,4 @@
-import { DAY_MS } from "../../limits/calendar.ts";
+import { DAY_MS } from "../../core/limits/calendar.ts";
 import type { UsageList } from "../api/views.ts";
 
 // Sums of the admin API's daily usage, for the command line and the console.

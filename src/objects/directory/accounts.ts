@@ -1,5 +1,5 @@
-import type { Done, Page } from "../../ledger/commands.ts";
-import { pageOf, type Rows, under } from "../../ledger/rows.ts";
+import type { Done, Page } from "../../core/protocol/commands.ts";
+import { pageOf, type Rows, under } from "../../core/store/rows.ts";
 import type { DirectoryCommand, DirectoryResult, KeyOwner, ListedAccount, Match, MatchKind } from "./commands.ts";
 
 // The directory's lists of accounts and teams, and the search of their ids and of keys' ids.

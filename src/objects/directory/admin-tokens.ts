@@ -1,5 +1,5 @@
-import { type Done, type Rejected, rejected } from "../../ledger/commands.ts";
-import { type Rows, under } from "../../ledger/rows.ts";
+import { type Done, type Rejected, rejected } from "../../core/protocol/commands.ts";
+import { type Rows, under } from "../../core/store/rows.ts";
 
 const TOKENS = "token/";
 const MAX_TOKENS = 200;

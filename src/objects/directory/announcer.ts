@@ -1,8 +1,8 @@
-import { type Command, objectName, type Result } from "../../ledger/commands.ts";
-import type { Rows } from "../../ledger/rows.ts";
-import { type Definition, keepsPeriods, type Limits } from "../../limits/definition.ts";
-import type { LogLine } from "../../log/log.ts";
+import { type Definition, keepsPeriods, type Limits } from "../../core/limits/definition.ts";
+import { type Command, objectName, type Result } from "../../core/protocol/commands.ts";
+import type { Rows } from "../../core/store/rows.ts";
 import { compileAccepted } from "../../policy/compile.ts";
+import type { LogLine } from "../../runtime/log.ts";
 import { listAccounts } from "./accounts.ts";
 import type { PastPolicy } from "./policy-history.ts";
 

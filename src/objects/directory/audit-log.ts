@@ -1,6 +1,6 @@
-import type { Page } from "../../ledger/commands.ts";
-import { backwards, pageOf, type Rows, stamp, stampOf, under } from "../../ledger/rows.ts";
-import { DAY_MS } from "../../limits/calendar.ts";
+import { DAY_MS } from "../../core/limits/calendar.ts";
+import type { Page } from "../../core/protocol/commands.ts";
+import { backwards, pageOf, type Rows, stamp, stampOf, under } from "../../core/store/rows.ts";
 
 const ENTRIES = "audit/";
 const KEPT_MS = 400 * DAY_MS;

@@ -1,5 +1,5 @@
-import { type Rejected, type Row, rejected } from "../../ledger/commands.ts";
-import type { Rows } from "../../ledger/rows.ts";
+import { type Rejected, type Row, rejected } from "../../core/protocol/commands.ts";
+import type { Rows } from "../../core/store/rows.ts";
 import type { Snapshots } from "../snapshots.ts";
 import { addTeam, findAccount, listAccounts, register } from "./accounts.ts";
 import { restoreToken } from "./admin-tokens.ts";

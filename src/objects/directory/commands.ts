@@ -1,6 +1,6 @@
-import type { Done, LoadedPage, Page, Rejected, SavedPage } from "../../ledger/commands.ts";
-import type { Unavailable } from "../../ledger/decision.ts";
-import type { Key, KeyTerms } from "../../ledger/keys.ts";
+import type { Done, LoadedPage, Page, Rejected, SavedPage } from "../../core/protocol/commands.ts";
+import type { Unavailable } from "../../core/protocol/decision.ts";
+import type { Key, KeyTerms } from "../../core/settings/keys.ts";
 import type { StoredNames } from "../../policy/policy.ts";
 import type { Problem } from "../../policy/problems.ts";
 import type { AdminToken } from "./admin-tokens.ts";

@@ -1,5 +1,5 @@
-import { overloaded, unavailable } from "../../ledger/decision.ts";
-import type { Rows } from "../../ledger/rows.ts";
+import { overloaded, unavailable } from "../../core/protocol/decision.ts";
+import type { Rows } from "../../core/store/rows.ts";
 import { type Problem, problemText } from "../../policy/problems.ts";
 import type { Snapshots } from "../snapshots.ts";
 import { addTeam, findAccount, hasTeam, listAccounts, listTeams, register, scanIds } from "./accounts.ts";

@@ -1,6 +1,6 @@
-import { type Done, type Row, rejected } from "../../ledger/commands.ts";
-import { hashesOf, type Key, termsOf } from "../../ledger/keys.ts";
-import { type Rows, under } from "../../ledger/rows.ts";
+import { type Done, type Row, rejected } from "../../core/protocol/commands.ts";
+import { hashesOf, type Key, termsOf } from "../../core/settings/keys.ts";
+import { type Rows, under } from "../../core/store/rows.ts";
 import { addTeam, findAccount, register } from "./accounts.ts";
 import { type DirectoryCommand, type DirectoryResult, DONE, fingerprintOf, type KeyOwner } from "./commands.ts";
 

@@ -1,4 +1,4 @@
-import { type Rows, under } from "../../ledger/rows.ts";
+import { type Rows, under } from "../../core/store/rows.ts";
 import type { StoredNames } from "../../policy/policy.ts";
 import type { BundledFile } from "./bundled-file.ts";
 import { POLICY_ROW, type PolicyRow, putInForce } from "./policy.ts";

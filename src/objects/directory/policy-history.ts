@@ -1,5 +1,5 @@
-import type { Page } from "../../ledger/commands.ts";
-import { backwards, pageOf, type Rows, stamp, under } from "../../ledger/rows.ts";
+import type { Page } from "../../core/protocol/commands.ts";
+import { backwards, pageOf, type Rows, stamp, under } from "../../core/store/rows.ts";
 import type { StoredNames } from "../../policy/policy.ts";
 
 export const VERSIONS = "version/";

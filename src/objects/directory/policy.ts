@@ -1,4 +1,4 @@
-import type { Rows } from "../../ledger/rows.ts";
+import type { Rows } from "../../core/store/rows.ts";
 import { compilePolicy } from "../../policy/compile.ts";
 import { isDropped, type StoredNames } from "../../policy/policy.ts";
 import { PolicyError, type Problem } from "../../policy/problems.ts";

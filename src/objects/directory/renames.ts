@@ -1,5 +1,5 @@
-import { KINDS } from "../../limits/kinds.ts";
-import type { LimitType } from "../../limits/rule.ts";
+import { KINDS } from "../../core/limits/kinds.ts";
+import type { LimitType } from "../../core/limits/rule.ts";
 import type { StoredNames } from "../../policy/policy.ts";
 
 // The directory follows each limit and plan from one version of the policy to the next. Objects go on storing a renamed

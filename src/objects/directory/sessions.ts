@@ -1,5 +1,5 @@
-import type { Done } from "../../ledger/commands.ts";
-import { type Rows, stamp, stampOf, under } from "../../ledger/rows.ts";
+import type { Done } from "../../core/protocol/commands.ts";
+import { type Rows, stamp, stampOf, under } from "../../core/store/rows.ts";
 import { type DirectoryCommand, type DirectoryResult, DONE } from "./commands.ts";
 
 // The console's sessions, and the forms that must work only once. A form's row expires with its session.

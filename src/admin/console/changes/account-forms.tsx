@@ -1,0 +1,100 @@
+import type { FC } from "hono/jsx";
+import { expectedText } from "../../../policy/typed-amount.ts";
+import type { Account } from "../../api/views.ts";
+import { periodEndsOf } from "../../reports/period-ends.ts";
+import { minuteOf } from "../form-values.ts";
+import { link } from "../links.ts";
+import { type Reading, readingsOf } from "../meters/reading.ts";
+import { Choices } from "../parts/choices.tsx";
+import { useVisit } from "../visit.ts";
+import { capitalised, dateText, nowIso } from "../wording.ts";
+import { MeterSheetPage, Select, SheetField, SheetPage, Tick, useDraft } from "./sheet.tsx";
+
+export const planText = (plan: string | null | undefined): string => (plan ? `the plan ${plan}` : "no plan");
+
+export const PlanSelect: FC<{ value?: string }> = ({ value }) => {
+  const plans = [...useVisit().backend.policy.plans.keys()].map((name): [string, string] => [name, name]);
+  return <Select name="plan" label="Plan" value={value} options={[["", "None"], ...plans]} />;
+};
+
+export const PlanPage: FC<{ account: Account }> = ({ account }) => {
+  const { id, plan, plan_until, next_plan } = account;
+  return (
+    <SheetPage above={id} title="Change plan" submit="Save plan" hidden={{ account: id }}>
+      <p class="lead">
+        The account has {planText(plan)}
+        {plan_until && ` until ${dateText(plan_until)}, and then ${planText(next_plan)}`}. What it has used stays
+        counted.
+      </p>
+      <PlanSelect value={plan ?? undefined} />
+      <fieldset>
+        <legend class="label">When</legend>
+        <Tick
+          type="radio"
+          name="when"
+          value="now"
+          label="From now on"
+          hint={plan_until ? "This cancels the change that is scheduled." : "With no end."}
+          checked
+        />
+        {periodEndsOf(account).map((end) => (
+          <Tick
+            type="radio"
+            name="when"
+            value={end}
+            label={`At the period's end, ${dateText(end)}`}
+            hint={`For a downgrade. Until then the account has ${planText(plan)}.`}
+          />
+        ))}
+        <Tick
+          type="radio"
+          name="when"
+          value="trial"
+          label="As a trial"
+          hint={`From now until the time below. Then the account has ${planText(plan_until ? next_plan : plan)}.`}
+        />
+      </fieldset>
+      <SheetField name="plan_until" label="The trial ends, in UTC" type="datetime-local" min={minuteOf(nowIso())} />
+    </SheetPage>
+  );
+};
+
+export const SuspendPage: FC<{ account: string }> = ({ account }) => (
+  <SheetPage title="Suspend this account?" submit="Suspend account" hidden={{ account }} destructive>
+    <p class="lead">
+      Every request of <strong>{account}</strong> will be refused until you end the suspension. Its keys, usage and
+      funds stay.
+    </p>
+  </SheetPage>
+);
+
+/** The limits that take deposits, balances first. */
+export function fundableOf(account: Account): Reading[] {
+  const billed = readingsOf(account).filter(({ kind }) => kind.family === "billed");
+  return [...billed.filter(({ kind }) => kind.prepaid), ...billed.filter(({ kind }) => !kind.prepaid)];
+}
+
+export const DepositPage: FC<{ account: Account; reading: Reading }> = ({ account, reading }) => {
+  const { name, unit, kind, period } = reading;
+  const subject = { account: account.id };
+  const { back } = useDraft();
+  const expected = expectedText({ unit, currency: useVisit().backend.policy.currency });
+  const options = fundableOf(account).map((each) => ({
+    name: each.name,
+    href: link("/operator/deposit", { ...subject, name: each.name, back }),
+    chosen: each.name === name,
+  }));
+  return (
+    <MeterSheetPage {...{ subject, reading }} title="Deposit" section={`Add to ${name}`} submit="Make deposit">
+      {options.length > 1 && <Choices label="Limit" options={options} />}
+      <SheetField
+        name="amount"
+        label="Amount"
+        hint={`${capitalised(expected)}.${kind.prepaid || period === "total" ? "" : ` It lasts for this ${period} only.`} A minus sign takes it away.`}
+        required
+        autofocus
+      />
+      <SheetField name="id" label="Reference (optional)" hint="Such as an invoice's number. Each counts once." />
+    </MeterSheetPage>
+  );
+};

@@ -1,0 +1,53 @@
+import type { Child, FC } from "hono/jsx";
+import type { Periods } from "../../api/views.ts";
+import { addDays } from "../../reports/usage.ts";
+import { Section } from "../parts/layout.tsx";
+import { Badge } from "../parts/notice.tsx";
+import { Pager, Table } from "../parts/table.tsx";
+import { amountText, dateText, daysText } from "../wording.ts";
+import { HistoryLayout, KeyName } from "./layout.tsx";
+import { historyLink, type Reader } from "./reader.ts";
+
+type Period = Periods["items"][number];
+
+export const PeriodsPage: FC<{ reader: Reader; periods: Periods; after?: string }> = ({ reader, periods, after }) => (
+  <HistoryLayout reader={reader} tab="Periods" csv={historyLink(reader, "/periods.csv")}>
+    <Section title="Ended periods of quotas and spend limits">
+      <Table
+        columns={["Period", "Limit", "Unit", "Used", "Included", "Overage"]}
+        numeric={["Used", "Included", "Overage"]}
+        rows={periods.items.map((period) => periodRow(reader, period))}
+        empty={(after ?? periods.next) ? "No periods on this page." : "No period has ended yet."}
+      />
+      <Pager
+        of="periods"
+        after={after}
+        next={periods.next}
+        to={(after) => historyLink(reader, "/periods", { after })}
+      />
+    </Section>
+  </HistoryLayout>
+);
+
+function periodRow(reader: Reader, period: Period): Child[] {
+  const { limit, key, unit, used, included, overage, revision } = period;
+  return [
+    <>
+      {spanOf(reader, period)} {revision > 1 && <Badge>Corrected</Badge>}
+    </>,
+    <>
+      <strong>{limit}</strong> {key !== undefined && <KeyName reader={reader} id={key} />}
+    </>,
+    unit,
+    amountText(used, unit),
+    amountText(included, unit),
+    overage > 0 ? <strong>{amountText(overage, unit)}</strong> : amountText(0, unit),
+  ];
+}
+
+/** Only a period of whole days in UTC links to its usage, since usage is kept by those days. */
+function spanOf(reader: Reader, { start, end }: Period): Child {
+  if (![start, end].every((time) => time.endsWith("T00:00:00.000Z"))) return `${dateText(start)} to ${dateText(end)}`;
+  const [from, to] = [addDays(start, 0), addDays(end, -1)];
+  return <a href={historyLink(reader, "/usage", { from, to })}>{daysText(from, to)}</a>;
+}

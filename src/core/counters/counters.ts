@@ -1,0 +1,268 @@
+import QuickLRU from "quick-lru";
+import type { Surroundings } from "../ledger/surroundings.ts";
+import type { Counter, PeriodUsage } from "../limits/counter.ts";
+import { isBilled } from "../limits/kinds.ts";
+import type { Penalty } from "../limits/penalty.ts";
+import { NEVER, type Rule, sameCalendar, sameRule } from "../limits/rule.ts";
+import type { Orphan } from "../protocol/commands.ts";
+import type { InForce } from "../settings/rules.ts";
+import type { Address } from "./address.ts";
+import { advanceAsItIs, CounterSet, type Entry, type SavedCounterSet } from "./counter-set.ts";
+import { joinRenamed } from "./renames.ts";
+import { swapDefinition } from "./rivals.ts";
+
+const MAX_CACHED = 1000;
+
+/** A change in the usage of what was admitted at `takenAt`. */
+export interface Posting {
+  takenAt: number;
+  used: number;
+  held: number;
+  /** The change in how much of `used` is only an estimate. */
+  estimated?: number;
+  isUnbilled?: boolean;
+  /** No response can refund it, so a busy bucket may have stored it ahead. */
+  isFinal?: boolean;
+}
+
+/** Hears of what happens to counters. It changes no usage. */
+export interface CounterListener {
+  /** With no posting, the counter was given other numbers or funds, or was reset. */
+  onChange(entry: Entry, posting?: Posting): void;
+  onRefusal?(entry: Entry): void;
+}
+
+/** Where periods go when they end. */
+export interface PeriodKeeper {
+  close(entry: Entry, period: PeriodUsage, lastReset: number | undefined): void;
+  /** The number of the counter's last reset, as of the end of the period that holds `takenAt`. */
+  lastReset(entry: Entry, takenAt: number): number | undefined;
+}
+
+export interface CountersOptions {
+  listeners: CounterListener[];
+  periods: PeriodKeeper | undefined;
+  /** The counter's limit at this instant, by all that the object knows, if it knows that limit. */
+  inForceAt(entry: Entry, at: number): InForce | undefined;
+}
+
+/** All of an object's counters and penalties, by address. */
+export class Counters {
+  readonly #around: Surroundings;
+  readonly #options: CountersOptions;
+  readonly #own: CounterSet;
+  /** The values' sets that have been used since the last save, and when each then had a period to close. */
+  readonly #inUse = new Map<string, { set: CounterSet; closesAt: number }>();
+  #cache: QuickLRU<string, CounterSet> | undefined;
+
+  constructor(around: Surroundings, options: CountersOptions, saved?: SavedCounterSet) {
+    this.#around = around;
+    this.#options = options;
+    this.#own = new CounterSet(around.rows, undefined, saved);
+  }
+
+  get changed(): boolean {
+    if (this.#own.changed) return true;
+    for (const { set } of this.#inUse.values()) if (set.changed) return true;
+    return false;
+  }
+
+  /** The counter now, under `limit` from now on. With `preview`, it gives a copy where it would change anything. */
+  open(address: Address, limit: InForce, preview = false): Counter {
+    const set = this.#setOf(address.value);
+    const { rule, definition } = limit;
+    if (definition.storedAs)
+      joinRenamed(set, address, definition.storedAs, this.#around.now, (each) => this.#open(set, each, rule, false));
+    return this.#open(set, address, rule, preview).counter;
+  }
+
+  /** The counter under the rule that it last had, if there is one. */
+  find(address: Address, at: number = this.#around.now): Counter | undefined {
+    const counter = this.#setOf(address.value).find(address, true)?.counter;
+    if (counter) advanceAsItIs(counter, at);
+    return counter;
+  }
+
+  penalty(address: Address): Penalty {
+    return this.#setOf(address.value).penalty(address);
+  }
+
+  post(address: Address, posting: Posting): void {
+    const set = this.#setOf(address.value);
+    const entry = set.find(address);
+    if (!entry) return;
+    const { counter } = entry;
+    advanceAsItIs(counter, this.#around.now);
+    counter.add(posting.takenAt, posting.used, posting.held, posting.isUnbilled);
+    // A value's set can fall out of memory at any time, so it is always written.
+    if (!(posting.isFinal && set === this.#own && counter.coversTake?.())) set.changed = true;
+    this.#tell(entry, posting);
+  }
+
+  /** Makes any other change to the counter or the penalty at this address. */
+  edit<Value>(address: Address, change: () => Value): Value {
+    const set = this.#setOf(address.value);
+    const value = change();
+    const entry = set.find(address);
+    set.changed = true;
+    if (entry) this.#tell(entry);
+    return value;
+  }
+
+  noteRefusal(address: Address): void {
+    const entry = this.#options.listeners.length > 0 && this.#setOf(address.value).find(address);
+    if (entry) for (const listener of this.#options.listeners) listener.onRefusal?.(entry);
+  }
+
+  /** Sets usage outright, as the object's reset number `reset`. The counter must be open. */
+  reset(address: Address, used: number, reset: number): void {
+    const set = this.#setOf(address.value);
+    const { id, counter, alerts } = set.find(address) as Entry;
+    set.resets = { ...set.resets, [id]: reset };
+    set.replaced &&= set.replaced.filter(({ limit }) => limit !== address.limit);
+    set.resetPenalty(address);
+    if (alerts) alerts.estimates = undefined;
+    this.edit(address, () => counter.reset(used));
+  }
+
+  /** Whether a reset after `reset` wiped what was taken at `takenAt`. No reset reaches into a period that has ended. */
+  wasResetAfter(address: Address, reset: number, takenAt: number): boolean {
+    const set = this.#setOf(address.value);
+    const entry = set.find(address);
+    if (!entry) return false;
+    const isPast = entry.counter.isPast?.(takenAt);
+    return ((isPast ? this.#options.periods?.lastReset(entry, takenAt) : set.resets?.[entry.id]) ?? 0) > reset;
+  }
+
+  /** Hands over the periods that have ended, of a value's counters or with none of the object's own. */
+  closePeriods(value?: string): void {
+    const { closesAt } = this.#setOf(value);
+    if (value === undefined) this.#around.agenda.move("period", closesAt);
+  }
+
+  /** Gives each counter that has a period open the numbers that are in force now. */
+  retunePeriods(value?: string): void {
+    for (const entry of this.#setOf(value).entries.filter(({ counter }) => counter.period)) {
+      const limit = this.#options.inForceAt(entry, this.#around.now);
+      if (limit) this.open({ ...limit.rule, limit: entry.limit, value }, limit);
+    }
+  }
+
+  /** Ends the periods that have usage now, ahead of their time. Their counters start again from nothing. */
+  endPeriods(value?: string): void {
+    this.retunePeriods(value);
+    const set = this.#setOf(value);
+    for (const entry of set.entries) {
+      const { period } = entry.counter;
+      if (!period || period.end === NEVER || period.used === 0) continue;
+      this.#options.periods?.close(entry, { ...period, end: this.#around.now }, undefined);
+      entry.counter.reset(0);
+      set.changed = true;
+    }
+  }
+
+  /** The object's own funds and usage that are at none of these addresses. */
+  orphans(addresses: Address[]): Orphan[] {
+    const counted = new Set(addresses.map((address) => this.#own.find(address)));
+    return this.#own.entries.flatMap((entry) => {
+      const { counter } = entry;
+      const { type, unit, name = entry.limit } = counter.rule;
+      if (counted.has(entry) || !isBilled(type) || counter.clearsAt() <= this.#around.now) return [];
+      const [{ used, held }, { deposited = 0 }] = [counter.usage(), counter];
+      return [{ name, type, unit, used, held, deposited }];
+    });
+  }
+
+  /** When the object's own counters are as good as new, if nothing more is taken. */
+  clearsAt(): number {
+    return this.#own.clearsAt();
+  }
+
+  /** Writes the values' sets that have changed, and has each come up when its first period ends. */
+  saveValues(): void {
+    if (this.#inUse.size === 0) return;
+    const { rows, agenda } = this.#around;
+    this.#cache ??= new QuickLRU({ maxSize: MAX_CACHED });
+    for (const [value, { set, closesAt: planned }] of this.#inUse) {
+      const { closesAt } = set;
+      if (set.changed) rows.put(`usage/${value}`, set.save());
+      if (this.#options.periods && closesAt !== planned && closesAt !== NEVER) agenda.add("closing", closesAt, value);
+      this.#cache.set(value, set);
+    }
+    this.#inUse.clear();
+  }
+
+  /** Gives the object's own set, for the head row. */
+  saveOwn(): SavedCounterSet {
+    if (this.#options.periods) this.#around.agenda.move("period", this.#own.closesAt);
+    return this.#own.save();
+  }
+
+  #tell(entry: Entry, posting?: Posting): void {
+    for (const listener of this.#options.listeners) listener.onChange(entry, posting);
+  }
+
+  /** An ended period is handed over before its counter can forget it. */
+  #setOf(value: string | undefined): CounterSet {
+    const set = value === undefined ? this.#own : (this.#inUse.get(value)?.set ?? this.#load(value));
+    this.#closeEnded(set);
+    return set;
+  }
+
+  #load(value: string): CounterSet {
+    const { rows } = this.#around;
+    const set = this.#cache?.get(value) ?? new CounterSet(rows, value, rows.get(`usage/${value}`));
+    this.#inUse.set(value, { set, closesAt: set.closesAt });
+    return set;
+  }
+
+  #open(set: CounterSet, address: Address, rule: Rule, preview: boolean): Entry {
+    const { now } = this.#around;
+    const known = set.find(address);
+    if (known && sameRule(known.counter.rule, rule)) {
+      // The next comparison is then of one object with itself.
+      known.counter.rule = rule;
+      known.counter.advance(now);
+      return known;
+    }
+    const rival = swapDefinition(this.#around, set, address, rule, preview);
+    let entry = known ?? set.create(address, rule, now, preview);
+    if (known && preview) entry = { ...known, counter: known.counter.copy() };
+    if (known) retune(entry.counter, rule, now);
+    // A new calendar may have ended the period already.
+    if (!preview) this.#closeEnded(set);
+    entry.counter.advance(now);
+    if (rival) entry.counter.restore?.(rival);
+    if (known && !preview) {
+      set.changed = true;
+      this.#tell(entry);
+    }
+    return entry;
+  }
+
+  #closeEnded(set: CounterSet): void {
+    const { periods, inForceAt } = this.#options;
+    const { now } = this.#around;
+    if (!periods) return;
+    for (const entry of set.entries) {
+      const { counter } = entry;
+      if ((counter.periodEnd ?? NEVER) > now || !counter.period) continue;
+      const lastInstant = counter.period.end - 1;
+      const rule = inForceAt(entry, lastInstant)?.rule;
+      // A calendar that changed after the period's end has no say in it.
+      if (rule && (rule.calendarSince ?? 0) <= lastInstant) retune(counter, rule, lastInstant);
+      set.changed = true;
+      const { period } = counter;
+      if (period.end > now) continue;
+      periods.close(entry, period, set.resets?.[entry.id]);
+      counter.advance(period.end);
+    }
+  }
+}
+
+/** The old numbers govern the time gone by, but not past the end of their override, nor a change of calendar. */
+function retune(counter: Counter, rule: Rule, now: number): void {
+  const calendarEnd = sameCalendar(counter.rule, rule) ? now : (rule.calendarSince ?? 0);
+  counter.advance(Math.min(now, counter.rule.until ?? now, calendarEnd));
+  counter.retune(rule);
+}

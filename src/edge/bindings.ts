@@ -1,0 +1,105 @@
+import QuickLRU from "quick-lru";
+import { inWorker, waitUntil } from "#runtime";
+import type { Answers } from "../core/protocol/wire.ts";
+import type { AskDirectory, DirectoryCommand, DirectoryResult } from "../objects/directory/commands.ts";
+import type { Namespace } from "../objects/limiter/limiter.ts";
+import { Batcher } from "./batcher.ts";
+import type { LimiterClient } from "./client.ts";
+import { Connection, callObject } from "./connection.ts";
+
+/** A Worker has a few namespaces, but a test suite may make one for each test. */
+const MAX_NAMESPACES = 100;
+
+interface Shared {
+  namespace: Namespace;
+  closed?: boolean;
+}
+
+/** One value for each namespace, whichever wrapper of its binding asks. */
+class ByNamespace<Value extends Shared> {
+  readonly #byWrapper = new WeakMap<Namespace, Value>();
+  readonly #byId = new QuickLRU<string, Value>({ maxSize: MAX_NAMESPACES });
+  readonly #create: (namespace: Namespace) => Value;
+
+  constructor(create: (namespace: Namespace) => Value) {
+    this.#create = create;
+  }
+
+  get(namespace: Namespace): Value {
+    let value = this.#byWrapper.get(namespace);
+    if (!value || value.closed) {
+      value = this.#byId.get(idOf(namespace)) ?? this.#create(namespace);
+      this.set(namespace, value);
+    }
+    value.namespace = namespace;
+    return value;
+  }
+
+  set(namespace: Namespace, value: Value): void {
+    this.#byId.set(idOf(namespace), value);
+    this.#byWrapper.set(namespace, value);
+  }
+}
+
+/** An object's id is derived from its name and its namespace, so the id of any fixed name identifies the namespace. */
+const idOf = (namespace: Namespace): string => String(namespace.idFromName("esclusa"));
+
+export const connections: ByNamespace<Connection> = new ByNamespace((namespace) => new Connection(namespace));
+
+interface Directory extends Shared {
+  ask: AskDirectory;
+  region?: DurableObjectLocationHint;
+}
+
+const directories = new ByNamespace<Directory>((namespace) => {
+  const batcher = new Batcher<DirectoryCommand, DirectoryResult>(waitUntil);
+  const send = (commands: DirectoryCommand[]): Promise<Answers<DirectoryResult>> =>
+    callObject(directory.namespace, "directory", commands, 0, directory.region);
+  const ask = ((command, timeoutMs) => batcher.send("directory", command, timeoutMs, send)) as AskDirectory;
+  const directory: Directory = { namespace, ask };
+  return directory;
+});
+
+export function isNamespace(given: unknown): given is Namespace {
+  const { getByName, idFromName } = (given ?? {}) as Partial<Namespace>;
+  return typeof getByName === "function" && typeof idFromName === "function";
+}
+
+function bound(env: unknown, binding: string, className: string): Namespace {
+  const namespace = (env as Record<string, unknown> | undefined)?.[binding];
+  if (isNamespace(namespace)) return namespace;
+  const inNode = `Esclusa needs a ${binding} binding. In Node, use memoryNamespace() from "esclusa/testing": pass it as
+app.request(path, init, { ${binding} }) or createLimiter(policy, { namespace }), or set it on that module's env.`;
+  const inWorkerd = `Esclusa needs a Durable Object binding named ${binding}. Add to wrangler.toml:
+
+[[durable_objects.bindings]]
+name = "${binding}"
+class_name = "${className}"
+
+[exports.${className}]
+type = "durable-object"
+storage = "sqlite"
+
+and to your Worker's main module:
+
+export { ${className} } from "esclusa";`;
+  throw new Error(inWorker ? inWorkerd : inNode);
+}
+
+/** The isolate's connection to `env.LIMITER`. */
+export function connectionOf(env: unknown): Connection {
+  return connections.get(bound(env, "LIMITER", "Limiter"));
+}
+
+/** The isolate's client for `env.LIMITER`. */
+export function limiterOf(env: unknown): LimiterClient {
+  return connectionOf(env).client;
+}
+
+/**
+ * The isolate's function for calling `env.DIRECTORY`. The function never rejects. `region` places the directory if it
+ * is new.
+ */
+export function directoryOf(env: unknown, region?: DurableObjectLocationHint): AskDirectory {
+  return Object.assign(directories.get(bound(env, "DIRECTORY", "Directory")), { region }).ask;
+}

@@ -1,0 +1,128 @@
+import QuickLRU from "quick-lru";
+import { type Cost, type Definition, type Limits, takesSlot, withText } from "../../core/limits/definition.ts";
+import { KINDS } from "../../core/limits/kinds.ts";
+import { type Caller, objectName } from "../../core/protocol/commands.ts";
+import { addressGroup } from "../../identity/address.ts";
+import { ID_RULE } from "../../identity/ids.ts";
+import { routeOfLimits } from "../../policy/compile.ts";
+import type { Limit, Policy, Route } from "../../policy/policy.ts";
+import { type AccountIdentity, callerOf } from "../caller.ts";
+import { checkCost } from "../cost.ts";
+import type { Question } from "../limited-request.ts";
+import type { Place } from "./waiting-room.ts";
+
+export interface CallOptions {
+  /** Amounts by unit. `requests` and `credits` are 1 unless given, and any other unit must be given. */
+  cost?: Cost;
+  /** How long the call may wait for room. By default it does not wait. */
+  waitMs?: number;
+  /** Ends the call, which then rejects with the signal's reason and has spent nothing. */
+  signal?: AbortSignal;
+}
+
+/** What is the same for every call that names the same limits. */
+interface Terms {
+  route: Route;
+  limits: Limits;
+  /** The same limits, but a refusal under them counts towards no `count_rejected`, penalty or history. */
+  lenientLimits: Limits;
+}
+
+/** A call of the direct API, with its arguments checked. */
+export interface Call extends Terms, Question {
+  /** The address's group, if the limits are per ip. */
+  address: string | undefined;
+  waitMs: number;
+  signal: AbortSignal | undefined;
+}
+
+const OPTIONS = ["cost", "waitMs", "signal"];
+const termsByPolicy = new WeakMap<Policy, QuickLRU<string, Terms>>();
+
+/** Throws a `TypeError` or `RangeError` for any argument that is wrong, so that a mistake never admits. */
+export function readCall(
+  policy: Policy,
+  names: string | readonly string[],
+  who: string | AccountIdentity,
+  options: CallOptions = {},
+): Call {
+  const terms = termsOf(policy, typeof names === "string" ? [names] : names);
+  const { definitions } = terms.limits;
+  if (typeof options !== "object" || options === null || Object.keys(options).some((key) => !OPTIONS.includes(key)))
+    throw new TypeError(`A call's options must be an object with only ${OPTIONS.join(", ")}`);
+  const { cost: given = {}, waitMs = 0, signal } = options;
+  if (!Number.isFinite(waitMs) || waitMs < 0)
+    throw new RangeError(`waitMs must be a finite number of 0 or more, not ${String(waitMs)}`);
+  if (signal !== undefined && typeof signal?.throwIfAborted !== "function")
+    throw new TypeError("signal must be an AbortSignal");
+  checkCost(given, terms.route.limits, "this call");
+  const cost = { ...terms.route.leastCost, ...given };
+  const caller = callerOf(who, "of a caller");
+  if (!caller) throw new TypeError(`The account of a caller must be ${ID_RULE}`);
+  for (const { name, per, unit } of definitions) {
+    if (cost[unit] === undefined) throw new TypeError(`"${name}" counts ${unit}, so the call needs a cost in ${unit}`);
+    if ((per === "key" || per === "team") && caller[per] === undefined)
+      throw new TypeError(`"${name}" is counted per ${per}, so the caller needs a ${per}`);
+  }
+  const call = { ...terms, cost, waitMs, signal };
+  const [first] = definitions as [Definition];
+  if (first.per !== "ip") return { ...call, object: objectName("account", caller.account), caller, address: undefined };
+  const address = addressGroup(caller.account);
+  if (!address) throw new TypeError(`"${first.name}" is counted per ip, so the caller must be an IPv4 or IPv6 address`);
+  return { ...call, object: objectName("ip", address), address };
+}
+
+/** Where a call queues at each of its limits. */
+export function placesOf({ limits, object, caller, cost }: Call): Place[] {
+  const counterOf = ({ per }: Definition): string => {
+    if (per === "key") return `${object}\n${caller?.key}`;
+    return per === "team" || per === "platform" ? objectName(per, (caller as Caller).team) : object;
+  };
+  return limits.definitions.map((definition) => ({
+    limit: definition.name,
+    queue: `${definition.name}\n${counterOf(definition)}`,
+    amount: cost[definition.unit] as number,
+  }));
+}
+
+function termsOf(policy: Policy, names: readonly string[]): Terms {
+  if (!Array.isArray(names) || names.length === 0) throw new TypeError("Give a limit's name, or a list of names");
+  const limits = names.map((name) => limitNamed(policy, name));
+  let known = termsByPolicy.get(policy);
+  if (!known) {
+    known = new QuickLRU({ maxSize: 200 });
+    termsByPolicy.set(policy, known);
+  }
+  const label = names.join();
+  const terms = known.get(label) ?? buildTerms(policy, label, limits);
+  known.set(label, terms);
+  return terms;
+}
+
+function limitNamed(policy: Policy, name: string): Limit {
+  const limit = policy.limits.get(name);
+  if (limit) return limit;
+  const names = [...policy.limits.keys()].join(", ") || "none";
+  throw new TypeError(`There is no limit named "${String(name)}"; the policy has ${names}`);
+}
+
+function buildTerms(policy: Policy, label: string, named: Limit[]): Terms {
+  if (new Set(named).size < named.length) throw new TypeError(`The list ${label} names a limit twice`);
+  const definitions = named.map(({ definition }) => definition);
+  for (const definition of definitions) {
+    const { name, type, per } = definition;
+    if (KINDS[type].family === "open" && !takesSlot(definition, false))
+      throw new TypeError(`"${name}" counts holds, which only a route can make. Use a concurrency limit for jobs`);
+    if (per === "ip" && definitions.some((other) => other.per !== "ip"))
+      throw new TypeError(`"${name}" is counted per ip, and cannot share a decision with an account. Make two calls`);
+  }
+  // An address's object is best placed where it is first called, which is near the address.
+  const region = definitions[0]?.per === "ip" ? undefined : policy.region;
+  const scope = { version: policy.version, route: label, region };
+  const lenient = definitions.map(({ countRejected: _, penalty: __, ...definition }) => definition);
+  return {
+    route: routeOfLimits(policy, label, named),
+    limits: withText({ ...scope, definitions }),
+    lenientLimits: withText({ ...scope, definitions: lenient, waiting: true }),
+  };
+}

@@ -1,0 +1,120 @@
+import { type Cost, costsMoney } from "../../core/limits/definition.ts";
+import type { Decision } from "../../core/protocol/decision.ts";
+import type { Policy } from "../../policy/policy.ts";
+import type { Connection } from "../connection.ts";
+import { LimitedRequest } from "../limited-request.ts";
+import { NewAddresses, TOO_MANY_ADDRESSES } from "../new-addresses.ts";
+import type { RequestUpdate } from "../progress.ts";
+import { type Refusal, refusalOf } from "../refusal.ts";
+import { newRequestId } from "../request-id.ts";
+import { type Call, placesOf } from "./call.ts";
+import { WaitingRoom } from "./waiting-room.ts";
+
+export type Verb = "limit" | "check" | "reserve";
+
+/** A check, the admission, and its end. */
+const MOST_TRIPS_PER_ATTEMPT = 3;
+
+/** One call of `limit`, `check` or `reserve`. */
+export class DirectRequest extends LimitedRequest {
+  readonly #verb: Verb;
+  readonly #call: Call;
+
+  constructor(connection: Connection, policy: Policy, verb: Verb, call: Call) {
+    super(connection, policy);
+    this.#verb = verb;
+    this.#call = call;
+    this.route = call.route;
+    this.caller = call.caller;
+    this.quiet = verb === "check";
+    this.cancellable = verb === "reserve" || call.signal !== undefined;
+  }
+
+  protected override isEstimate(): boolean {
+    return this.#verb === "reserve";
+  }
+
+  /** Resolves to the refusal, if there is one. */
+  async decide(): Promise<Refusal | undefined> {
+    const { address, signal, limits } = this.#call;
+    signal?.throwIfAborted();
+    const rationed = address !== undefined && !(await this.connection.throttle(NewAddresses).mayCount(address));
+    if (rationed && limits.definitions.every(({ shadow }) => shadow)) return undefined;
+    const denial = this.judge(rationed ? TOO_MANY_ADDRESSES : await this.#decision());
+    return denial && this.refuse(denial) ? refusalOf(denial, this.requestId, this.limits) : undefined;
+  }
+
+  /** Ends the request at this cost. Units that are left out keep their estimate. */
+  settle(cost: Cost): Promise<void> {
+    return this.#end({ cost, uncounted: [] });
+  }
+
+  /** Ends a job that the app never settled. In money, that is a bill by estimate. */
+  abandon(): Promise<void> {
+    const { cost, limits } = this.#call;
+    const estimated = this.isOpen && limits.definitions.some((limit) => costsMoney(limit) && Boolean(cost[limit.unit]));
+    if (estimated) this.log({ event: "billed_by_estimate", cost });
+    return this.#end({ uncounted: [], estimated });
+  }
+
+  /** Ends the request, and gives back all that it took. */
+  async cancel(): Promise<void> {
+    await this.#end({ uncounted: this.#call.limits.definitions.map(({ name }) => name) });
+  }
+
+  #end(update: RequestUpdate): Promise<void> {
+    return this.report({ ...update, ended: true }).then(() => {
+      if (this.#verb === "reserve") WaitingRoom.of(this.connection).roomFreed(placesOf(this.#call));
+    });
+  }
+
+  async #decision(): Promise<Decision> {
+    const call = this.#call;
+    const { object, waitMs, signal } = call;
+    // A policy in shadow must change nothing, so it delays nothing.
+    if (waitMs === 0 || this.policy.shadow) return this.#attempt(false);
+    const decision = await WaitingRoom.of(this.connection).wait({
+      object,
+      places: placesOf(call),
+      waitMs,
+      signal,
+      attemptMs: MOST_TRIPS_PER_ATTEMPT * this.policy.limiterTimeoutMs,
+      attempt: () => {
+        // An object answers a repeated id as it did the first time, so each try needs its own.
+        this.requestId = newRequestId(this.connection.clock.now());
+        return this.#attempt(true);
+      },
+      peek: () => this.check(call),
+    });
+    // The object left each try's refusal out of the history, and this is the one that counts.
+    if (this.#verb !== "check" && (decision.outcome === "refused" || decision.outcome === "suspended"))
+      this.connection.client.countRefusal(object, call, this.policy.limiterTimeoutMs);
+    return decision;
+  }
+
+  #attempt(waiting: boolean): Promise<Decision> {
+    const attempt = this.#tryOnce(waiting);
+    // If the caller's client leaves now, a slot that was just taken must still be given back.
+    this.connection.waitUntil(attempt.catch(() => {}));
+    return attempt;
+  }
+
+  async #tryOnce(waiting: boolean): Promise<Decision> {
+    const { signal } = this.#call;
+    const decision = this.#verb === "check" ? await this.check(this.#call) : await this.#admit(waiting);
+    if (signal?.aborted) {
+      await this.cancel();
+      throw signal.reason;
+    }
+    if (this.#verb === "limit" && this.isOpen) await this.settle({});
+    return decision;
+  }
+
+  async #admit(waiting: boolean): Promise<Decision> {
+    const call = this.#call;
+    if (!waiting) return this.admit(call);
+    // The lenient limits have no penalty, so only a check under the real ones can see a block.
+    const checked = call.limits.definitions.some(({ penalty }) => penalty) ? await this.check(call) : undefined;
+    return checked && checked.outcome !== "admitted" ? checked : this.admit({ ...call, limits: call.lenientLimits });
+  }
+}

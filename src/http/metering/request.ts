@@ -1,0 +1,153 @@
+import type { Cost } from "../../core/limits/definition.ts";
+import type { HoldName } from "../../core/protocol/commands.ts";
+import { isId } from "../../identity/ids.ts";
+import type { Candidate } from "../../policy/match.ts";
+import { type Price, type Route, termsOf } from "../../policy/policy.ts";
+import type { ApiName, Model, Value } from "../../policy/schema.ts";
+import type { ModelApi, ModelCall } from "../models/call.ts";
+import { priceBatch } from "./batch.ts";
+import type { BodyNeeds, JsonDocument, RequestBody } from "./request-body.ts";
+import { expectsArray } from "./response-body.ts";
+import { StringSizes } from "./string-sizes.ts";
+import { describe, holds, pointersOf, read, readsBody, type Source, total, Unreadable } from "./values.ts";
+
+/** What a request asks for. */
+export interface PricedRequest {
+  route: Route;
+  cost: Cost;
+  /** For a batch: what each limit takes of `cost`. */
+  amounts?: Record<string, number>;
+  /** The hold that it closes, and that hold's cost as far as the request gives it. */
+  release?: { target: HoldName; cost: Cost };
+  call?: ModelCall;
+}
+
+/** What pricing needs besides the request. */
+export interface Pricing {
+  /** Called at most once. */
+  readBody(needs: BodyNeeds): Promise<RequestBody | undefined>;
+  apis: Partial<Record<ApiName, ModelApi>>;
+  models: Map<string, Model>;
+}
+
+/** The priced request, if the route's price needs no value from the request. */
+export function fixedPrice({ route }: Candidate): PricedRequest | undefined {
+  const isFixed = route.fixedCost && !route.when && !route.release && !route.batch;
+  return isFixed ? { route, cost: route.fixedCost as Cost } : undefined;
+}
+
+/** The values that pricing a request for this route reads, once its `when` has held. */
+function pricedValues({ prices, release, usage }: Route): Value[] {
+  const estimates = [...prices, ...(release?.prices ?? [])].map(({ estimate }) => estimate);
+  return [...termsOf(estimates), ...(release ? [release.id] : []), ...(usage ? [WHOLE_JSON] : [])];
+}
+
+const WHOLE_JSON: Value = { json: "" };
+
+/** Every value that `priceRequest` may read. */
+export function requestValues(candidates: Candidate[]): Value[] {
+  return candidates.flatMap(({ route }) => [
+    ...(route.when ? [route.when] : []),
+    ...(route.batch ? [WHOLE_JSON] : []),
+    ...pricedValues(route),
+  ]);
+}
+
+/** Picks the route and prices the request. Throws `Unreadable`. */
+export async function priceRequest(
+  request: Request,
+  candidates: Candidate[],
+  pricing: Pricing,
+): Promise<PricedRequest> {
+  const batch = candidates.some(({ route }) => route.batch);
+  const apis = candidates.flatMap(({ route }) => (route.usage && pricing.apis[route.usage.api]) ?? []);
+  const finders = new Map(apis.map((api) => [api.name, api.findExtras?.()]));
+  const strings = new StringSizes();
+  const media = strings.watch(apis.flatMap((api) => api.media));
+  let body: RequestBody | undefined;
+  const prepare = async (values: Value[]): Promise<void> => {
+    // HTTP enforces a declared `Content-Length`, so the body need not be read only to learn its size.
+    const hasLength = request.headers.has("content-length");
+    if (body || !values.some((value) => readsBody(value) && !(value.body && hasLength))) return;
+    const all = requestValues(candidates);
+    const pointers = [...new Set(pointersOf(all).concat(apis.flatMap((api) => api.requestPointers)))];
+    const form = all.some((value) => value.form !== undefined);
+    body = await pricing.readBody({
+      pointers,
+      strings,
+      batch,
+      form,
+      finders: [...finders.values()].filter((each) => !!each),
+    });
+  };
+  const price = async (element?: JsonDocument): Promise<PricedRequest> => {
+    for (const { route, params } of candidates) {
+      const { when, release, usage } = route;
+      const source: Source = (value) => valueIn(value, { request, params, body, document: element ?? body });
+      if (when) {
+        await prepare([when]);
+        if (!element && body?.scanner.isArray && pointersOf([when]).some((pointer) => !expectsArray(pointer)))
+          throw new Unreadable("The body is an array, and this path takes one call at a time");
+        if (!holds(when, source)) continue;
+      }
+      await prepare(pricedValues(route));
+      const priced: PricedRequest = { route, cost: route.fixedCost ?? estimate(route.prices, source) };
+      if (release) {
+        const target = { kind: release.kind, id: readId(release.id, source) };
+        priced.release = { target, cost: estimate(release.prices, source) };
+      }
+      if (!usage || element) return priced;
+      const modelRequest = { request, body: body as RequestBody, media, extras: finders.get(usage.api)?.found() };
+      const call = (pricing.apis[usage.api] as ModelApi).begin(route, pricing.models, modelRequest);
+      return { ...priced, cost: { ...priced.cost, ...call.reserved }, call };
+    }
+    const when = (candidates[0] as Candidate).route.when as Value;
+    throw new Unreadable(`${describe(when)} is missing, or is not one that this path takes`);
+  };
+
+  if (batch) await prepare([WHOLE_JSON]);
+  if (!batch || body?.json("") === undefined || !body.scanner.isArray) return price();
+  return priceBatch(await Promise.all(body.elements.map(price)));
+}
+
+interface Parts {
+  request: Request;
+  params: Candidate["params"];
+  body: RequestBody | undefined;
+  document: JsonDocument | undefined;
+}
+
+function valueIn(value: Value, { request, params, body, document }: Parts): unknown {
+  if (value.header !== undefined) return request.headers.get(value.header);
+  if (value.param !== undefined) return params.get(value.param);
+  if (value.body !== undefined) return document?.bytes ?? Number(request.headers.get("content-length"));
+  if (value.json !== undefined)
+    return pointersOf([value])
+      .map((pointer) => document?.json(pointer) ?? undefined)
+      .find((found) => found !== undefined);
+  if (value.form !== undefined && body && body.bytes > 0 && !body.form) throw new Unreadable("The body is not a form");
+  const given =
+    value.form === undefined
+      ? new URL(request.url).searchParams.getAll(value.query as string)
+      : (body?.form?.getAll(value.form) ?? []);
+  if (new Set(given).size > 1) throw new Unreadable(`${describe(value)} is given more than once`);
+  return given[0];
+}
+
+export function readId(value: Value, source: Source): string {
+  const found = read(value, source);
+  // Past 2^53 two ids could read as one number.
+  const id = Number.isSafeInteger(found) ? String(found) : found;
+  if (!isId(id)) throw new Unreadable(`${describe(value)} is not an id`);
+  return id;
+}
+
+function estimate(prices: Price[], source: Source): Cost {
+  const entries = prices.flatMap(({ unit, estimate: sum }) => {
+    if (!sum) return [];
+    // A client must not be able to ask for work at no cost.
+    const least = termsOf([sum]).length > 0 ? 1 : 0;
+    return [[unit, Math.max(least, total(sum, unit, source))]];
+  });
+  return Object.fromEntries(entries);
+}

@@ -1,0 +1,215 @@
+import type { Context, Next } from "hono";
+import type { StatusCode } from "hono/utils/http-status";
+import { waitUntil } from "#runtime";
+import type { LimitStatus } from "../../core/limits/status.ts";
+import { connectionOf } from "../../edge/bindings.ts";
+import type { Refusal } from "../../edge/refusal.ts";
+import { type Match, matchRoute } from "../../policy/match.ts";
+import { hasStatus, isCallersQuota, type Policy, type Route } from "../../policy/policy.ts";
+import { parseCostHeader } from "../metering/values.ts";
+import { type Answer, answer, creditsAnswer } from "../responses/answer.ts";
+import { isApiDialect } from "../responses/api-errors.ts";
+import { setLimitHeaders, setRetryAdvice } from "../responses/limit-headers.ts";
+import { type Verdict, wordingOf } from "../responses/verdict.ts";
+import { type AdmissionHooks, admit } from "./admit.ts";
+import { NO_ROUTE } from "./context.ts";
+import { preflightAnswer, preflightMethod, setCorsHeaders } from "./cors.ts";
+import { plainStatus, uncountedLimits } from "./pricing.ts";
+import { editRequestBody, keepingBody } from "./request-body.ts";
+import { RequestState } from "./request-state.ts";
+import { ResponseTracker } from "./response-tracker.ts";
+
+/** A request that the middleware is about to answer itself. */
+export interface HttpRefusal extends Refusal<string> {
+  /** The status and the sentence of Esclusa's own response. */
+  status: number;
+  message: string;
+}
+
+// biome-ignore lint/suspicious/noConfusingVoidType: a hook that only watches may have no `return`.
+export type OwnResponse = Response | undefined | void;
+
+/** Where the gateway and the middleware differ. */
+export interface Hooks extends AdmissionHooks {
+  /** The path that the next handler will act on. */
+  path(c: Context): string;
+  unmatched: "pass" | "refuse";
+  /** Names the caller's credential in a log line, without giving it away. */
+  fingerprint?(c: Context, policy: Policy): Promise<string | undefined>;
+  /** Whether the next handler gives the origin's own bytes, still in their `Content-Encoding`. */
+  verbatim: boolean;
+  /** Whether other policies may use the same namespace, and so must agree with this one on each limit's name. */
+  sharesNamespace?: boolean;
+  onRefusal?(c: Context, refusal: HttpRefusal): OwnResponse | Promise<OwnResponse>;
+}
+
+const MAX_LOGGED_PATH = 200;
+
+const UNMATCHED = {
+  none: { outcome: "no-route" },
+  ambiguous: {
+    outcome: "unreadable",
+    status: 400,
+    cause: "The path is ambiguous: spell it without dot segments, parameters or encoded slashes",
+  },
+} satisfies Record<string, Verdict>;
+
+/** request → match route → address limits → identify → admit → next handler → settle */
+export function pipeline(c: Context, next: Next, policy: Policy, hooks: Hooks): Promise<void> {
+  const asked = policy.corsOrigins && !policy.shadow ? preflightMethod(c.req.raw) : null;
+  const match = matchRoute(policy, asked ?? c.req.method, hooks.path(c));
+  if (match.outcome === "none" && hooks.unmatched === "pass") {
+    // An earlier `esclusa()` may have matched the request, and its context must stay.
+    if (!c.get("esclusa")) c.set("esclusa", NO_ROUTE);
+    return next();
+  }
+  const connection = connectionOf(c.env);
+  if (hooks.sharesNamespace) connection.names.claim(policy);
+  const state = new RequestState(connection, policy, c.req.raw, hooks.verbatim);
+  c.set("esclusa", state);
+  if (asked !== null) return Promise.resolve(send(c, state, respond(c, preflightAnswer(c.req.raw, asked))));
+  if (match.outcome !== "matched" || !match.candidates.some(({ route }) => route.outlastsClient))
+    return pass(c, next, state, match, hooks);
+  // The runtime cancels a request whose client leaves. `waitUntil` lets it go on to release its slot, hold or body.
+  c.req.raw.signal.addEventListener("abort", () => state.startDrain());
+  const work = pass(c, next, state, match, hooks);
+  waitUntil(work.catch(() => {}));
+  return work;
+}
+
+async function pass(c: Context, next: Next, state: RequestState, match: Match, hooks: Hooks): Promise<void> {
+  try {
+    const verdict =
+      match.outcome === "matched" ? await admit(c, state, match.candidates, hooks) : UNMATCHED[match.outcome];
+    if (verdict) {
+      const refusal = answer(verdict, state.dialect, state.requestId);
+      const [, { status }] = refusal;
+      const stands = state.refuse(verdict, status, state.policy.shadow ? await cluesOf(c, state, verdict, hooks) : {});
+      // A policy in shadow forwards the request, and the origin must not take it for the account's.
+      if (verdict.outcome === "unauthorized") state.caller = undefined;
+      // Only the address's limits can have admitted the request. They keep it, unless `count_on` leaves this status
+      // out.
+      if (state.isOpen && state.route)
+        await state.report({ uncounted: uncountedLimits(state.route, { status, departed: false }), ended: true });
+      if (stands) {
+        const own = hooks.onRefusal && (await askApp(c, state, verdict, hooks));
+        return send(c, state, own ?? respond(c, refusal));
+      }
+    } else if (state.route?.followed) return send(c, state, keepingBody(c, state, await serve(c, next, state)));
+    await next();
+    send(c, state, keepingBody(c, state, c.res));
+  } catch (error) {
+    // The app's error handler has yet to answer, so this is charged as a 500 would be.
+    const failed = new Response(null, { status: 500 });
+    if (state.priced && !state.answered) await new ResponseTracker(c, state, failed, c.req.raw.signal.aborted).follow();
+    else await state.report({ ended: true });
+    throw error;
+  } finally {
+    state.heldBody?.release();
+  }
+}
+
+/**
+ * What an operator needs from a policy in shadow to find the keys and paths that it lacks. The query may hold a key.
+ */
+async function cluesOf(c: Context, { policy }: RequestState, { outcome }: Verdict, hooks: Hooks): Promise<object> {
+  if (outcome !== "unauthorized" && outcome !== "throttled" && outcome !== "no-route") return {};
+  const fingerprint = await hooks.fingerprint?.(c, policy);
+  return { fingerprint, method: c.req.method, path: hooks.path(c).slice(0, MAX_LOGGED_PATH) };
+}
+
+/** The app's own response to a refusal, if it gives one. It gets Esclusa's `Retry-After` unless it has its own. */
+async function askApp(c: Context, state: RequestState, verdict: Verdict, hooks: Hooks): Promise<Response | undefined> {
+  const { status, reason, sentence, retryAfterMs } = wordingOf(verdict);
+  const { requestId, limits } = state;
+  const refusal: HttpRefusal = { ok: false, requestId, limits, reason, status, message: sentence };
+  if (verdict.outcome === "refused") refusal.by = verdict.by.name;
+  if (retryAfterMs !== undefined) refusal.retryAfterMs = retryAfterMs;
+  // The refusal has been charged for, so an error in the hook must not charge the request again as a 500.
+  state.answered = true;
+  const own = await hooks.onRefusal?.(c, refusal);
+  // A hook such as `(c, refusal) => seen.push(refusal)` returns something that is no response.
+  if (typeof own?.headers?.has !== "function") return undefined;
+  if (retryAfterMs === undefined || own.status < 400 || own.headers.has("retry-after")) return own;
+  const response = new Response(own.body, own);
+  response.headers.set("Retry-After", String(Math.ceil(retryAfterMs / 1000)));
+  return response;
+}
+
+/** Gets the answer to an admitted request whose cost may still change, and charges by it. */
+async function serve(c: Context, next: Next, state: RequestState): Promise<Response> {
+  const { signal } = c.req.raw;
+  const { shadow } = state.policy;
+  if (signal.aborted && !shadow) {
+    // The client left while the limiter decided. No work has begun, so this costs what an unreachable origin does.
+    const unsent = respond(c, answer({ outcome: "upstream", status: 502 }, state.dialect, state.requestId));
+    return new ResponseTracker(c, state, unsent, false).follow();
+  }
+  if (state.route?.respond && !shadow) return new ResponseTracker(c, state, respond(c, credits(state)), false).follow();
+
+  const call = state.priced?.call;
+  if (call?.edit && !shadow) await editRequestBody(c, call.edit, call.requestBytes);
+  if (call && state.drains && !state.verbatim) state.watchClient();
+  // A slot outlasts a client that leaves, for as long as the handler or the origin goes on working.
+  await next();
+  const header = c.res.headers.get("esclusa-cost");
+  if (header !== null) {
+    const onFault = (cause: string): void => state.log({ event: "error", error: "Esclusa-Cost is wrong", cause });
+    state.declared = { ...parseCostHeader(header, onFault), ...state.declared };
+  }
+  if (!keepsItsCost(state, c.res)) return new ResponseTracker(c, state, c.res, signal.aborted).follow();
+  state.answered = true;
+  return c.res;
+}
+
+/** Most answers are a success at the cost that was admitted, which no object needs to hear of. */
+function keepsItsCost({ route, declared }: RequestState, { status }: Response): boolean {
+  const { outlastsClient, refundOn } = route as Route;
+  return !outlastsClient && status < 300 && !hasStatus(refundOn, status) && Object.keys(declared).length === 0;
+}
+
+function credits({ limits }: RequestState): Answer {
+  const quotas = limits.filter(isCallersQuota);
+  return creditsAnswer(quotas.find(({ unit }) => unit === "credits") ?? (quotas[0] as LimitStatus));
+}
+
+/** Builds the response through Hono, so that it keeps the headers that earlier middleware set. */
+function respond(c: Context, [body, { status, headers }]: Answer): Response {
+  const response = c.newResponse(body, status as StatusCode);
+  const own = response.headers;
+  for (const name in headers) own.set(name, headers[name] as string);
+  return response;
+}
+
+function send(c: Context, state: RequestState, response: Response): void {
+  let sent = response;
+  try {
+    setHeaders(sent, c.req.raw, state);
+  } catch {
+    // The headers of `fetch` and `Response.redirect` cannot be changed.
+    sent = new Response(response.body, response);
+    setHeaders(sent, c.req.raw, state);
+  }
+  if (c.finalized && c.res === sent) return;
+  // Hono copies the headers of a response that is replaced, which would bring back any that were removed.
+  c.res = undefined;
+  c.res = sent;
+}
+
+function setHeaders({ headers, status }: Response, request: Request, state: RequestState): void {
+  const { policy, requestId, dialect, limits } = state;
+  if (headers.has("esclusa-cost")) headers.delete("esclusa-cost");
+  if (policy.shadow) return;
+  headers.set("X-Request-Id", requestId);
+  setLimitHeaders(headers, status, dialect, limits);
+  const plain = plainStatus(status);
+  if (isApiDialect(dialect) || (plain === 504 && state.route?.moneyUnits.length)) setRetryAdvice(headers, plain);
+  if (state.caller) keepPrivate(headers);
+  if (policy.corsOrigins) setCorsHeaders(headers, request, policy.corsOrigins);
+}
+
+/** A shared cache keeps answers to `Authorization` apart, but knows nothing of other credentials. */
+function keepPrivate(headers: Headers): void {
+  if (!/(^|,)\s*(public|s-maxage|no-store|private\s*(,|$))/i.test(headers.get("cache-control") ?? ""))
+    headers.append("Cache-Control", "private");
+}

@@ -1,0 +1,15 @@
+#!/usr/bin/env node
+import { readFileSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+
+// Nothing else is imported before this check: on an older Node the imports fail with no useful message.
+const { version, engines } = JSON.parse(
+  readFileSync(fileURLToPath(import.meta.resolve("../../../package.json")), "utf8"),
+);
+const needed: string = engines.node.replace(">=", "");
+if (process.versions.node.localeCompare(needed, "en", { numeric: true }) < 0) {
+  console.error(`esclusa needs Node ${needed} or newer, and this is Node ${process.versions.node}.`);
+  process.exit(1);
+}
+const { main } = await import("./program.ts");
+await main(version);

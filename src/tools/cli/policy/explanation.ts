@@ -1,0 +1,95 @@
+import { KINDS } from "../../../core/limits/kinds.ts";
+import { shownLimit } from "../../../core/limits/rule.ts";
+import { underPlan } from "../../../core/settings/rules.ts";
+import { durationText } from "../../../policy/fields.ts";
+import { type Candidate, matchRoute } from "../../../policy/match.ts";
+import { isOwnPath, withoutDotSegments } from "../../../policy/paths.ts";
+import type { Limit, Policy, Price, Route } from "../../../policy/policy.ts";
+
+const text = (ms: number | undefined): string | undefined => (ms === undefined ? undefined : durationText(ms));
+
+export interface Explanation {
+  method: string;
+  /** With its dot segments resolved. */
+  path: string;
+  plan?: string;
+  shadow: boolean;
+  outcome: "matched" | "none" | "ambiguous" | "gateway";
+  /** The request goes to the first whose `when` holds, or that has none. */
+  routes: ExplainedRoute[];
+}
+
+export interface ExplainedRoute
+  extends Pick<
+    Route,
+    "index" | "label" | "when" | "public" | "scopes" | "dialect" | "respond" | "usage" | "origin" | "batch"
+  > {
+  params: Record<string, string>;
+  limits: ExplainedLimit[];
+  costs: Price[];
+  drain?: string;
+  refund_on: Route["refundOn"];
+  on_failure: "allow" | "deny";
+  hold?: { kind: string; ttl: string; on_expiry: string };
+  release?: { kind: string };
+}
+
+export type ExplainedLimit = ReturnType<typeof explainLimit>;
+
+/** `target` is a path or a whole URL. */
+export function explainRequest(policy: Policy, method: string, target: string, plan?: string): Explanation {
+  const path = withoutDotSegments(target.startsWith("/") ? `http://gateway${target}` : target).pathname;
+  const request = { method: method.toUpperCase(), path, plan, shadow: policy.shadow };
+  if (isOwnPath(path)) return { ...request, outcome: "gateway", routes: [] };
+  const match = matchRoute(policy, method, path);
+  const routes = match.outcome === "matched" ? match.candidates.map((each) => explainRoute(each, plan)) : [];
+  return { ...request, outcome: match.outcome, routes };
+}
+
+function explainRoute({ route, params }: Candidate, plan: string | undefined): ExplainedRoute {
+  const { index, label, when, dialect, respond, hold, release } = route;
+  return {
+    index,
+    label,
+    when,
+    params: Object.fromEntries(params),
+    public: route.public,
+    scopes: route.scopes,
+    dialect,
+    limits: route.limits.map((limit) => explainLimit(limit, plan)),
+    costs: route.prices,
+    usage: route.usage,
+    origin: route.origin,
+    batch: route.batch,
+    drain: route.drainMs > 0 ? durationText(route.drainMs) : undefined,
+    refund_on: route.refundOn,
+    on_failure: route.failsOpen ? "allow" : "deny",
+    hold: hold && { kind: hold.kind, ttl: durationText(hold.ttlMs), on_expiry: hold.onExpiry },
+    release: release && { kind: release.kind },
+    respond,
+  };
+}
+
+function explainLimit({ definition, onFailure }: Limit, plan: string | undefined) {
+  const { name, type, per, unit, penalty } = definition;
+  const { rule, source } = underPlan(definition, plan);
+  return {
+    name,
+    type,
+    per,
+    unit,
+    limit: KINDS[type].prepaid ? undefined : shownLimit(rule.limit),
+    window: text(rule.windowMs),
+    burst: rule.burst,
+    overage: rule.overage ? shownLimit(rule.overage) : undefined,
+    period: rule.period,
+    time_zone: rule.timeZone,
+    source,
+    count_rejected: definition.countRejected,
+    lease: definition.lease,
+    count_on: definition.countOn,
+    penalty: penalty && { after: penalty.after, within: text(penalty.withinMs), block: text(penalty.blockMs) },
+    shadow: definition.shadow,
+    on_failure: onFailure,
+  };
+}
