@@ -1,6 +1,6 @@
 export type { Cost } from "./core/limits/definition.ts";
 export type { LimitStatus } from "./core/limits/status.ts";
-export type { AccountIdentity } from "./edge/caller.ts";
+export type { AccountIdentity } from "./edge/arguments.ts";
 export type { CallOptions } from "./edge/direct/call.ts";
 export {
   type Admission,

@@ -1,7 +1,7 @@
 import QuickLRU from "quick-lru";
 import { overloaded, type Unavailable, unavailable } from "../core/protocol/decision.ts";
 import type { Answers } from "../core/protocol/wire.ts";
-import { within } from "../runtime/within.ts";
+import { within } from "../runtime/time.ts";
 
 const MAX_BATCH = 256;
 const MAX_WAITING_BATCHES = 16;

@@ -12,9 +12,8 @@ import {
 import type { Admitted, Decision } from "../core/protocol/decision.ts";
 import { has } from "../core/protocol/traits.ts";
 import type { Answers } from "../core/protocol/wire.ts";
-import { type Clock, systemClock } from "../runtime/clock.ts";
 import { Throttle } from "../runtime/throttle.ts";
-import { within } from "../runtime/within.ts";
+import { type Clock, systemClock, within } from "../runtime/time.ts";
 import { Batcher, type SendFailure, type WaitUntil } from "./batcher.ts";
 import { CertainRefusals } from "./certain-refusals.ts";
 import { EdgeLeases } from "./edge-leases.ts";

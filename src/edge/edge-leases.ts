@@ -2,7 +2,7 @@ import QuickLRU from "quick-lru";
 import type { Cost } from "../core/limits/definition.ts";
 import type { Admit, Command, Grant, Result } from "../core/protocol/commands.ts";
 import type { Admitted } from "../core/protocol/decision.ts";
-import type { Clock } from "../runtime/clock.ts";
+import type { Clock } from "../runtime/time.ts";
 import type { SendFailure, WaitUntil } from "./batcher.ts";
 import { newRequestId } from "./request-id.ts";
 

@@ -1,7 +1,7 @@
 import { takesSlot } from "../core/limits/definition.ts";
 import type { Admit, Naming, Progress, Result, Update } from "../core/protocol/commands.ts";
 import type { Admitted } from "../core/protocol/decision.ts";
-import { type Clock, systemClock } from "../runtime/clock.ts";
+import { type Clock, systemClock } from "../runtime/time.ts";
 import type { SendFailure } from "./batcher.ts";
 import type { LimiterClient, Sent, SinceLeftMs } from "./client.ts";
 import { firstProgress, nextProgress, type RequestUpdate } from "./progress.ts";

@@ -1,6 +1,6 @@
 import { dayOf } from "../core/limits/calendar.ts";
 import type { Command } from "../core/protocol/commands.ts";
-import type { Clock } from "../runtime/clock.ts";
+import type { Clock } from "../runtime/time.ts";
 import type { WaitUntil } from "./batcher.ts";
 
 const SEND_AFTER_MS = 1000;

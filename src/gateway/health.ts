@@ -2,7 +2,7 @@ import { waitUntil } from "#runtime";
 import { UNDELIVERED } from "../core/protocol/commands.ts";
 import type { LimiterClient } from "../edge/client.ts";
 import { Throttle } from "../runtime/throttle.ts";
-import { within } from "../runtime/within.ts";
+import { within } from "../runtime/time.ts";
 import type { Policies } from "./policies.ts";
 
 const TIMEOUT_MS = 2000;

@@ -8,7 +8,7 @@ import { compileAccepted, compilePolicy } from "../policy/compile.ts";
 import { REGIONS } from "../policy/schema.ts";
 import { parsePolicy } from "../policy/text.ts";
 import { log } from "../runtime/log.ts";
-import { within } from "../runtime/within.ts";
+import { within } from "../runtime/time.ts";
 
 /** A policy this old is checked in the background. Once it is `STALE_AFTER_MS` old, the request waits for the check. */
 const CHECK_AFTER_MS = 15_000;

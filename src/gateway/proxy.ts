@@ -7,7 +7,7 @@ import { isApiDialect } from "../http/responses/api-errors.ts";
 import { isFromProxy } from "../identity/address.ts";
 import { withoutDotSegments } from "../policy/paths.ts";
 import { type Policy, type Route, responseValues } from "../policy/policy.ts";
-import { within } from "../runtime/within.ts";
+import { within } from "../runtime/time.ts";
 import type { GatewayEnv } from "./env.ts";
 import { rewriteOriginUrls } from "./origin-urls.ts";
 import { BindingError, type Origin, originOf } from "./origins.ts";

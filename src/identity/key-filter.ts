@@ -1,6 +1,6 @@
 import { waitUntil } from "#runtime";
 import { type AskDirectory, fingerprintOf } from "../objects/directory/commands.ts";
-import { within } from "../runtime/within.ts";
+import { within } from "../runtime/time.ts";
 
 /**
  * The filter takes one MiB. It mistakes an unknown key for a known one 5 times in a million with 100,000 keys, and

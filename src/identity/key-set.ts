@@ -3,7 +3,7 @@ import { waitUntil } from "#runtime";
 import { log } from "../runtime/log.ts";
 import { callOut, type Service } from "../runtime/outbound.ts";
 import { Throttle } from "../runtime/throttle.ts";
-import { within } from "../runtime/within.ts";
+import { within } from "../runtime/time.ts";
 import type { Cache } from "./cache.ts";
 import { hashOf } from "./credential.ts";
 

@@ -5,7 +5,7 @@ import { type Unavailable, unavailable } from "../core/protocol/decision.ts";
 import { hasExpired, type KeyTerms, VOID_TERMS } from "../core/settings/keys.ts";
 import type { AskDirectory, KeyOwner } from "../objects/directory/commands.ts";
 import { Throttle } from "../runtime/throttle.ts";
-import { within } from "../runtime/within.ts";
+import { within } from "../runtime/time.ts";
 import { type Cache, KV_PATIENCE_MS } from "./cache.ts";
 import { hashOf, MAX_KEY_LENGTH } from "./credential.ts";
 import { isId } from "./ids.ts";

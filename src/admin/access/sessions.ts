@@ -1,7 +1,7 @@
 import QuickLRU from "quick-lru";
 import type { AskDirectory, DirectoryResult, SessionName, SessionSecret } from "../../objects/directory/commands.ts";
 import { Throttle } from "../../runtime/throttle.ts";
-import { within } from "../../runtime/within.ts";
+import { within } from "../../runtime/time.ts";
 import * as inputs from "../api/inputs.ts";
 import { askDirectory, type Backend, succeeded } from "../backend.ts";
 import { AdminError, parse, Throttled } from "../error.ts";

@@ -1,4 +1,4 @@
-import { within } from "../../runtime/within.ts";
+import { within } from "../../runtime/time.ts";
 import { AdminError } from "../error.ts";
 
 const PATIENCE_MS = 4000;

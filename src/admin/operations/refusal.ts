@@ -10,7 +10,7 @@ import { iso } from "../../events/bodies.ts";
 import type { Policy } from "../../policy/policy.ts";
 import { limitName } from "../../policy/stored-names.ts";
 import { Throttle } from "../../runtime/throttle.ts";
-import { within } from "../../runtime/within.ts";
+import { within } from "../../runtime/time.ts";
 import * as inputs from "../api/inputs.ts";
 import type { NamedLimit, Obstacle, RefusalView } from "../api/views.ts";
 import type { Backend } from "../backend.ts";

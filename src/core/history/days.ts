@@ -4,9 +4,18 @@ import type { Cost } from "../limits/definition.ts";
 import { NEVER } from "../limits/rule.ts";
 import type { Page, UsageQuery } from "../protocol/commands.ts";
 import { stamp, stampOf, under } from "../store/rows.ts";
-import { type Cell, DayTable, type Dimension, type SavedDayTable } from "./day-table.ts";
+import {
+  type Cell,
+  DayTable,
+  type Dimension,
+  packCell,
+  readLastUses,
+  type SavedCell,
+  type SavedDayTable,
+  unpackCell,
+  writeLastUses,
+} from "./cells.ts";
 import type { DayUsage } from "./entries.ts";
-import { readLastUses, writeLastUses } from "./last-uses.ts";
 
 // A request adds to a cell in the head row, and so costs no row of its own. A full tail of cells is sealed into a
 // row of the log. A long log is folded into two rows for each day: its figures by route, and by key.
@@ -30,7 +39,7 @@ export function sweepTimeOf(end: number): number {
 }
 
 export interface SavedDays {
-  tail: Cell[];
+  tail: SavedCell[];
   /** How many cells the log has. */
   logged: number;
 }
@@ -54,7 +63,7 @@ export class Days {
 
   constructor(owner: Surroundings, saved?: SavedDays) {
     this.#owner = owner;
-    for (const cell of saved?.tail ?? []) this.#tail.set(idOf(cell), cell);
+    for (const cell of saved?.tail.map(unpackCell) ?? []) this.#tail.set(idOf(cell), cell);
     this.#logged = saved?.logged ?? 0;
   }
 
@@ -64,16 +73,16 @@ export class Days {
 
   count(place: Place, admitted: number, refused: number): void {
     const cell = this.#cell(place);
-    cell[3] += admitted;
-    cell[4] += refused;
-    if (place.key !== undefined && admitted + refused > 0) cell[6] = Math.max(cell[6] ?? 0, place.at);
+    cell.admitted += admitted;
+    cell.refused += refused;
+    if (place.key !== undefined && admitted + refused > 0) cell.lastAt = Math.max(cell.lastAt ?? 0, place.at);
     this.hasUnsavedCounts = true;
   }
 
   charge(place: Place, cost: Cost): void {
     for (const unit in cost) {
       if (cost[unit] === 0) continue;
-      const total = this.#cell(place)[5];
+      const total = this.#cell(place).cost;
       total[unit] = (total[unit] ?? 0) + (cost[unit] as number);
       this.#owner.change();
     }
@@ -82,7 +91,7 @@ export class Days {
   /** In the order of their days, and then of their names. `more` are further cells to add in. */
   list({ from, to, by, after, limit }: UsageQuery, more: Cell[]): Page<DayUsage> {
     const [, afterDay, afterName] = /^(\d+)\/(.*)$/s.exec(after ?? "") ?? [];
-    const pending = Map.groupBy([...this.#readLog(), ...this.#tail.values(), ...more], ([day]) => day);
+    const pending = Map.groupBy([...this.#readLog(), ...this.#tail.values(), ...more], ({ day }) => day);
     const today = dayOf(this.#owner.now);
     const items: DayUsage[] = [];
     const nextAfter = ({ day, name }: DayUsage): string => `${day}/${name ?? ""}`;
@@ -125,14 +134,16 @@ export class Days {
       else this.#log(this.#takeTail());
     }
     this.hasUnsavedCounts = false;
-    return this.#tail.size + this.#logged > 0 ? { tail: [...this.#tail.values()], logged: this.#logged } : undefined;
+    return this.#tail.size + this.#logged > 0
+      ? { tail: Array.from(this.#tail.values(), packCell), logged: this.#logged }
+      : undefined;
   }
 
   #cell({ at, key, route }: Place): Cell {
     const [day, keyId, label] = [dayOf(at), key ?? null, route?.slice(0, MAX_ROUTE_CHARS) ?? null];
     const last = this.#last;
-    if (last && last[0] === day && last[1] === keyId && last[2] === label) return last;
-    const empty: Cell = [day, keyId, label, 0, 0, {}];
+    if (last && last.day === day && last.key === keyId && last.route === label) return last;
+    const empty: Cell = { day, key: keyId, route: label, admitted: 0, refused: 0, cost: {}, lastAt: undefined };
     const id = idOf(empty);
     this.#last = this.#tail.get(id) ?? empty;
     this.#tail.set(id, this.#last);
@@ -150,26 +161,28 @@ export class Days {
   #log(cells: Cell[]): void {
     for (let start = 0; start < cells.length; start += CELLS_IN_LOG) {
       const part = cells.slice(start, start + CELLS_IN_LOG);
-      this.#owner.rows.put(LOG + stamp(this.#logged), part);
+      this.#owner.rows.put(LOG + stamp(this.#logged), part.map(packCell));
       this.#logged += part.length;
     }
   }
 
   #readLog(): Cell[] {
-    return this.#logged === 0 ? [] : this.#owner.rows.list<Cell[]>(under(LOG)).flatMap(([, cells]) => cells);
+    return this.#logged === 0
+      ? []
+      : this.#owner.rows.list<SavedCell[]>(under(LOG)).flatMap(([, cells]) => cells.map(unpackCell));
   }
 
   /** Adds the log and the tail to their days' rows. The days that it has no time for go back into the log. */
   #fold(): void {
     const { rows } = this.#owner;
-    const log = rows.list<Cell[]>(under(LOG));
+    const log = rows.list<SavedCell[]>(under(LOG));
     for (const [row] of log) rows.delete(row);
     this.#logged = 0;
-    const all = [...log.flatMap(([, cells]) => cells), ...this.#takeTail()];
+    const all = [...log.flatMap(([, cells]) => cells.map(unpackCell)), ...this.#takeTail()];
     writeLastUses(rows, all);
     const left: Cell[][] = [];
     let entries = 0;
-    for (const [day, cells] of Map.groupBy(all, ([at]) => at)) {
+    for (const [day, cells] of Map.groupBy(all, (cell) => cell.day)) {
       if (entries > ENTRIES_PER_STEP) left.push(cells);
       else
         for (const by of ["route", "key"] as const) {
@@ -188,4 +201,4 @@ export class Days {
   }
 }
 
-const idOf = ([day, key, route]: Cell): string => `${day}\n${key ?? ""}\n${route ?? ""}`;
+const idOf = ({ day, key, route }: Cell): string => `${day}\n${key ?? ""}\n${route ?? ""}`;

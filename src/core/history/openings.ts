@@ -6,7 +6,7 @@ import { isBilled, KINDS } from "../limits/kinds.ts";
 import type { SavedQuota } from "../limits/quota.ts";
 import { type LimitType, NEVER } from "../limits/rule.ts";
 import { type Rows, under } from "../store/rows.ts";
-import type { Cell } from "./day-table.ts";
+import type { Cell } from "./cells.ts";
 import { KEPT_DAYS } from "./days.ts";
 
 // Format 1 kept no history, so an account's history opens with what its limits had counted. Format 1 did not always
@@ -69,6 +69,6 @@ function nested(openings: (Opening & { unit: string })[]): Cell[] {
       const day = dayOf(Math.max(start, Math.min(last, before)));
       if (used <= counted) return [];
       [counted, before] = [used, Math.min(before, start - 1)];
-      return [[day, key, null, 0, 0, cost]];
+      return [{ day, key, route: null, admitted: 0, refused: 0, cost }];
     });
 }

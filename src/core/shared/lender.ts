@@ -4,7 +4,7 @@ import type { LedgerState } from "../ledger/state.ts";
 import type { Counter } from "../limits/counter.ts";
 import { awaitsStatus, type Definition, type PenaltyTerms } from "../limits/definition.ts";
 import { isRate } from "../limits/kinds.ts";
-import { ceilingOf, sameRule } from "../limits/rule.ts";
+import { ceilingOf, sameRule, UNLIMITED } from "../limits/rule.ts";
 import type { RemoteStep, Result } from "../protocol/commands.ts";
 import { type Decision, overloaded, type Unavailable, unavailable } from "../protocol/decision.ts";
 import { type InForce, isEnforced } from "../settings/rules.ts";
@@ -217,7 +217,8 @@ export class Lender {
       const asked = possible.reduce((sum, demand) => sum + (demand[key] ?? 0), 0);
       const isTight = this.#room(holders, asked > 0 ? ceilingOf(limit.rule) : Infinity, counter) < asked;
       // A borrower that had no limit under an earlier policy may have used more than it has said.
-      const isBehind = ({ loan }: Holder): boolean => asked > 0 && loan.openUnder === null && loan.version < version;
+      const isBehind = ({ loan }: Holder): boolean =>
+        asked > 0 && loan.openUnder === UNLIMITED && loan.version < version;
       return holders.filter((holder) => isTight || isBehind(holder)).sort((a, b) => b.loan.slack - a.loan.slack);
     });
   }
@@ -270,7 +271,7 @@ export class Lender {
     const isOutdated = !sameRule(totals.limit.rule, limit.rule) || isEnforced(totals.limit) !== isEnforced(limit);
     if (!want || isOutdated || !hasPlace || this.#waiting.size > 0 || refuses(checked)) return terms;
     if (!isEnforced(limit)) {
-      loan.openUnder = null;
+      loan.openUnder = UNLIMITED;
       return { ...terms, open: true };
     }
     const holders = this.#holders(report.incarnation, key, counter);

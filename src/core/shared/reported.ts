@@ -4,18 +4,15 @@ import type { Counter, Take } from "../limits/counter.ts";
 import type { Definition } from "../limits/definition.ts";
 import { isRate, KINDS } from "../limits/kinds.ts";
 import { NO_PAGES } from "../limits/paged-queue.ts";
-import { ceilingOf } from "../limits/rule.ts";
+import { ceilingOf, UNLIMITED } from "../limits/rule.ts";
 import { type InForce, inForce, isEnforced } from "../settings/rules.ts";
 import type { LoanTotals, Report, ReportedLoan } from "./messages.ts";
 
 /** A loan as the owner last heard of it. */
 export interface KnownLoan
   extends Pick<LoanTotals, "at" | "used" | "held" | "slack" | "floor" | "refunded" | "statuses" | "version"> {
-  /**
-   * Set while the borrower may have news that it has not reported: the limit as it has it, or null if that cannot
-   * refuse.
-   */
-  openUnder?: number | null;
+  /** Set while the borrower may have news that it has not reported: its ceiling, or `UNLIMITED` if it cannot refuse. */
+  openUnder?: number;
   /** When an ask was last admitted. */
   takenAt?: number;
   /** After a restore: how much of the totals is withdrawn, unless a restored account reports this same loan. */
@@ -73,7 +70,7 @@ export function countRate({ totals, limit, counter }: CountedLoan, before: Known
   const used = totals.used - (before?.used ?? 0);
   const all = dated(totals, Math.max(0, used), now);
   const takes = limit.definition.shadow ? admissible(all, counter, now) : all;
-  const wasUnlimited = before?.openUnder === null || !isEnforced(totals.limit);
+  const wasUnlimited = before?.openUnder === UNLIMITED || !isEnforced(totals.limit);
   const hasFallen = ceilingOf(limit.rule) < Math.max(before?.openUnder ?? 0, ceilingOf(totals.limit.rule));
   // What no slice covered is actual costs above their estimates, which are owed whatever has become of the limit.
   const forgivable = wasUnlimited ? sumOf(takes) : hasFallen ? (before?.slack ?? 0) : 0;

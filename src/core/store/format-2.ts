@@ -9,7 +9,7 @@ import type { SavedQuota } from "../limits/quota.ts";
 import { type Rule, UNLIMITED } from "../limits/rule.ts";
 import { FORMAT } from "./format.ts";
 import type { SavedJournal } from "./journal.ts";
-import { stampOf } from "./rows.ts";
+import { type Rows, stampOf } from "./rows.ts";
 
 // Everything that knows format 2. It had one class for quotas, balances and slots, with the alerts inside, and a due
 // time in each part of the head row.
@@ -95,6 +95,16 @@ function includedAfter(falls: Fall[], deposited: number): number {
   for (const fall of falls)
     covers.push({ ...fall, used: Math.min(fall.used + fall.held, best(fall.from, fall.deposited)) });
   return best(0, deposited);
+}
+
+/** Format 2 wrote null for the ceiling of an open loan that cannot refuse. Few loans are open, so this is one step. */
+export function upgradeOpenLoans(rows: Rows): void {
+  for (const incarnation of Object.keys(rows.get<object>("borrowers") ?? {})) {
+    const row = `loan/${incarnation}`;
+    const account = rows.get(row) as { loans: Record<string, { openUnder?: number | null }> };
+    for (const loan of Object.values(account.loans)) if (loan.openUnder === null) loan.openUnder = UNLIMITED;
+    rows.put(row, account);
+  }
 }
 
 /** Converts the rows that have this prefix, a few at a time. */

@@ -4,7 +4,7 @@ import type { Surroundings } from "../ledger/surroundings.ts";
 import type { Command } from "../protocol/commands.ts";
 import { FORMAT } from "./format.ts";
 import { CARRIED, type Format1Progress, format1Stages, resetTimes, upgradeFormat1Head } from "./format-1.ts";
-import { FORMAT_2_STAGES, type Format2Row, upgradeHead } from "./format-2.ts";
+import { FORMAT_2_STAGES, type Format2Row, upgradeHead, upgradeOpenLoans } from "./format-2.ts";
 import { type Changes, Rows, type Store, under } from "./rows.ts";
 
 // Brings an object's rows up to the present format, in bounded steps, before any ledger opens them. Each step is stored
@@ -74,6 +74,7 @@ function begin(rows: Rows, stored: StoredRow, options: LedgerOptions): [Parts, P
   if (stored.format === 2 && !stored.migrating) progress.stage = format1Stages(progress).length;
   const row = upgradeHead(old, options.keepsHistory === true);
   rows.put("head", row);
+  upgradeOpenLoans(rows);
   const parts = loadParts(rows, options, row);
   const { state } = parts;
   state.agenda.findNext("event");

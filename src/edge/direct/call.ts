@@ -6,8 +6,7 @@ import { addressGroup } from "../../identity/address.ts";
 import { ID_RULE } from "../../identity/ids.ts";
 import { routeOfLimits } from "../../policy/compile.ts";
 import type { Limit, Policy, Route } from "../../policy/policy.ts";
-import { type AccountIdentity, callerOf } from "../caller.ts";
-import { checkCost } from "../cost.ts";
+import { type AccountIdentity, callerOf, checkCost } from "../arguments.ts";
 import type { Question } from "../limited-request.ts";
 import type { Place } from "./waiting-room.ts";
 

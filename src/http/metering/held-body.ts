@@ -1,4 +1,4 @@
-import { within } from "../../runtime/within.ts";
+import { within } from "../../runtime/time.ts";
 import { Claim, type ClaimTerms } from "./budget.ts";
 
 const FIRST_BLOCK_BYTES = 1024;

@@ -1,4 +1,4 @@
-import { within } from "../../runtime/within.ts";
+import { within } from "../../runtime/time.ts";
 import { SMALL_BODY_BYTES } from "./held-body.ts";
 
 type Read = ReadableStreamReadResult<Uint8Array>;

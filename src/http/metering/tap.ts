@@ -1,5 +1,5 @@
-import type { Clock } from "../../runtime/clock.ts";
-import { within } from "../../runtime/within.ts";
+import type { Clock } from "../../runtime/time.ts";
+import { within } from "../../runtime/time.ts";
 import { Gatherer } from "./gatherer.ts";
 import type { BodyReader } from "./read-ahead.ts";
 

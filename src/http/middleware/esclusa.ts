@@ -1,5 +1,5 @@
 import type { Context, Env, MiddlewareHandler } from "hono";
-import { type AccountIdentity, callerOf } from "../../edge/caller.ts";
+import { type AccountIdentity, callerOf } from "../../edge/arguments.ts";
 import { claimAtStart } from "../../edge/limit-names.ts";
 import type { Identity } from "../../identity/keys.ts";
 import { compileShared } from "../../policy/compile.ts";

@@ -1,14 +1,14 @@
 import { waitUntil } from "#runtime";
 import type { Cost } from "../../core/limits/definition.ts";
 import { objectName } from "../../core/protocol/commands.ts";
+import { checkCost } from "../../edge/arguments.ts";
 import type { Connection } from "../../edge/connection.ts";
-import { checkCost } from "../../edge/cost.ts";
 import { LimitedRequest } from "../../edge/limited-request.ts";
 import type { RequestUpdate } from "../../edge/progress.ts";
 import { addressOf, networkOf } from "../../identity/address.ts";
 import { hasSlots, type Policy, type Route } from "../../policy/policy.ts";
 import type { Dialect } from "../../policy/schema.ts";
-import { within } from "../../runtime/within.ts";
+import { within } from "../../runtime/time.ts";
 import type { ClaimTerms } from "../metering/budget.ts";
 import type { HeldBody } from "../metering/held-body.ts";
 import type { PricedRequest } from "../metering/request.ts";

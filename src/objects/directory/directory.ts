@@ -6,7 +6,7 @@ import { Rows } from "../../core/store/rows.ts";
 import { Cache, KV_PATIENCE_MS } from "../../identity/cache.ts";
 import { problemText } from "../../policy/problems.ts";
 import { type LogLine, log } from "../../runtime/log.ts";
-import { within } from "../../runtime/within.ts";
+import { within } from "../../runtime/time.ts";
 import { callPeer, type Namespace, type Runner } from "../limiter/limiter.ts";
 import { PEER_BUDGET_MS } from "../limiter/runtime.ts";
 import { Snapshots } from "../snapshots.ts";

@@ -2,7 +2,7 @@ import type { Failure, StoredEvent } from "../../core/history/entries.ts";
 import { NEVER } from "../../core/limits/rule.ts";
 import { type Command, type Result, UNDELIVERED } from "../../core/protocol/commands.ts";
 import { eventBody } from "../../events/bodies.ts";
-import { within } from "../../runtime/within.ts";
+import { within } from "../../runtime/time.ts";
 import type { Step } from "./reporter.ts";
 import { PEER_BUDGET_MS, type Runtime } from "./runtime.ts";
 

@@ -22,7 +22,7 @@ import type { RequestRecord } from "../../core/requests/record.ts";
 import { URGENT } from "../../core/shared/loans.ts";
 import { type Changes, Rows } from "../../core/store/rows.ts";
 import { needsUpgrade } from "../../core/store/upgrade.ts";
-import { within } from "../../runtime/within.ts";
+import { within } from "../../runtime/time.ts";
 import type { Backups } from "./backups.ts";
 import { EventSender } from "./event-sender.ts";
 import { LoadGauge } from "./load-gauge.ts";

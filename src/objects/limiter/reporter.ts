@@ -2,7 +2,7 @@ import type { Ledger } from "../../core/ledger/ledger.ts";
 import type { Result } from "../../core/protocol/commands.ts";
 import { overloaded, type Unavailable, unavailable } from "../../core/protocol/decision.ts";
 import { LAZY } from "../../core/shared/loans.ts";
-import { within } from "../../runtime/within.ts";
+import { within } from "../../runtime/time.ts";
 import type { Runtime } from "./runtime.ts";
 
 const TIMEOUT_MS = 3000;

@@ -1,7 +1,7 @@
 import type { LedgerOptions } from "../../core/ledger/parts.ts";
 import type { RemoteStep } from "../../core/protocol/commands.ts";
 import { upgradeStep } from "../../core/store/upgrade.ts";
-import { within } from "../../runtime/within.ts";
+import { within } from "../../runtime/time.ts";
 import { PEER_BUDGET_MS, type Runtime } from "./runtime.ts";
 
 const RETRY_MS = 1000;

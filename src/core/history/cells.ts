@@ -1,12 +1,20 @@
 import type { Cost } from "../limits/definition.ts";
-import { MAX_ROW_CHARS } from "../store/rows.ts";
+import { MAX_ROW_CHARS, type Rows } from "../store/rows.ts";
 import type { DayUsage, Figures } from "./entries.ts";
 
 export type Dimension = "key" | "route";
 type Name = string | null;
 
-/** What one key did on one route in one day, or a part of that. `lastAt` is when it last called. */
-export type Cell = [
+/** What one key did on one route in one day, or a part of that. */
+export interface Cell extends Figures {
+  day: number;
+  key: Name;
+  route: Name;
+  /** When the key last called. */
+  lastAt?: number;
+}
+
+export type SavedCell = [
   day: number,
   key: Name,
   route: Name,
@@ -15,6 +23,14 @@ export type Cell = [
   cost: Cost,
   lastAt?: number,
 ];
+
+export function packCell({ day, key, route, admitted, refused, cost, lastAt }: Cell): SavedCell {
+  return lastAt ? [day, key, route, admitted, refused, cost, lastAt] : [day, key, route, admitted, refused, cost];
+}
+
+export function unpackCell([day, key, route, admitted, refused, cost, lastAt]: SavedCell): Cell {
+  return { day, key, route, admitted, refused, cost, lastAt };
+}
 
 type Entry = [name: Name, admitted: number, refused: number, cost: Cost];
 export type SavedDayTable = Entry[];
@@ -33,7 +49,7 @@ export class DayTable {
     return this.#entries.size;
   }
 
-  add([, key, route, admitted, refused, cost]: Cell): void {
+  add({ key, route, admitted, refused, cost }: Cell): void {
     this.#add([this.#by === "key" ? key : route, admitted, refused, cost]);
   }
 
@@ -69,4 +85,26 @@ export class DayTable {
     entry[2] += refused;
     for (const unit in cost) entry[3][unit] = (entry[3][unit] ?? 0) + (cost[unit] as number);
   }
+}
+
+// A key's last use travels in the history's cells. One row for all keys keeps it once those are folded.
+
+const LAST_USES = "last-uses";
+
+/** By key, from the row and from the cells that are not in it yet. */
+export function readLastUses(rows: Rows, cells: Cell[]): Map<string, number> {
+  const uses = new Map(rows.get<[string, number][]>(LAST_USES));
+  for (const { key, lastAt } of cells) if (key !== null && lastAt) uses.set(key, Math.max(lastAt, uses.get(key) ?? 0));
+  return uses;
+}
+
+/** If they do not all fit, the keys that were used longest ago are left out. */
+export function writeLastUses(rows: Rows, cells: Cell[]): void {
+  if (cells.every(({ lastAt }) => lastAt === undefined)) return;
+  let chars = 0;
+  const fits = (use: [string, number]): boolean => {
+    chars += JSON.stringify(use).length + 1;
+    return chars < MAX_ROW_CHARS;
+  };
+  rows.put(LAST_USES, [...readLastUses(rows, cells)].sort(([, a], [, b]) => b - a).filter(fits));
 }
