@@ -7,8 +7,13 @@ import { Directory as RealDirectory } from "../../src/objects/directory/director
 import { EventSender } from "../../src/objects/limiter/event-sender.ts";
 
 const realNow = Date.now;
-let clock: number | undefined;
-Date.now = () => clock ?? realNow();
+
+/** Stops the clock at this instant, or lets it run on from there. With no instant, it is the real clock again. */
+export function setClock(at, { running } = {}) {
+  const aheadMs = at - realNow();
+  if (typeof at !== "number") Date.now = realNow;
+  else Date.now = running ? () => realNow() + aheadMs : () => at;
+}
 
 let faults = [];
 const counts = new Map();
@@ -129,7 +134,7 @@ function probed(Real) {
     async timeline(steps) {
       const results = [];
       for (const [at, command] of steps) {
-        clock = at;
+        setClock(at);
         results.push(JSON.parse(await super.run(PROTOCOL, JSON.stringify([command]), 1000))[0]);
       }
       return results;
@@ -151,9 +156,7 @@ export class Directory extends probed(BundledDirectory) {}
 const stub = (env, object) => (object === "directory" ? env.DIRECTORY : env.LIMITER).getByName(object);
 
 const actions = {
-  clock: (_env, at) => {
-    clock = at ?? undefined;
-  },
+  clock: (_env, ...args) => setClock(...args),
   bundle: (_env, text) => {
     bundled = text;
   },
@@ -183,13 +186,14 @@ export function probedCache(kv) {
   };
 }
 
-export function withProbe(app) {
+export function withProbe(app, moreActions) {
+  const known = { ...actions, ...moreActions };
   return {
     async fetch(request, env, ctx) {
       if (!request.url.endsWith("/__probe")) return app.fetch(request, env, ctx);
       const [action, ...args] = await request.json();
       try {
-        return Response.json((await actions[action](env, ...args)) ?? null);
+        return Response.json((await known[action](env, ...args)) ?? null);
       } catch (error) {
         return new Response(error.message, { status: 500 });
       }
