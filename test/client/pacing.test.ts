@@ -50,12 +50,12 @@ test.each(DIALECTS)("a burst of 200 calls all finish in %s", async (dialect) => 
   expect(tally(statuses)[429]).toBeLessThan(200);
 });
 
-test("a burst finishes when the policy's message hides the rate", async () => {
+test.concurrent("a burst finishes when the policy's message hides the rate", async () => {
   const { call } = await callerOf(gateway);
   expect(await race(25, () => call("/simple/worded"))).toEqual({ 200: 25 });
 });
 
-test("a burst finishes against a bucket that holds less than its sentence says", async () => {
+test.concurrent("a burst finishes against a bucket that holds less than its sentence says", async () => {
   const { call } = await callerOf(gateway);
   expect(await race(30, () => call("/simple/bucket"))).toEqual({ 200: 30 });
 });
@@ -66,25 +66,25 @@ test("a burst finishes against a concurrency limit", async () => {
   expect(await race(30, () => call("/simple/slots"))).toEqual({ 200: 30 });
 });
 
-test("a call outlasts a window that another client filled", async () => {
+test.concurrent("a call outlasts a window that another client filled", async () => {
   const { call, key } = await callerOf(gateway, { baseDelayMs: 1 });
   await gateway.statuses(5, "/simple/small", { key });
   expect((await call("/simple/small")).status).toBe(200);
 });
 
-test("with a rate, nothing is refused", async () => {
+test.concurrent("with a rate, nothing is refused", async () => {
   const { call, statuses } = await callerOf(gateway, { rate: { limit: 5, windowMs: 1500 } });
   await race(15, () => call("/simple/small"));
   expect(tally(statuses)).toEqual({ 200: 15 });
 });
 
-test("the standard dialect's headers spare a serial caller every refusal", async () => {
+test.concurrent("the standard dialect's headers spare a serial caller every refusal", async () => {
   const { call, statuses } = await callerOf(gateway);
   for (let calls = 0; calls < 12; calls++) await call("/standard/small");
   expect(tally(statuses)).toEqual({ 200: 12 });
 });
 
-test("what is left of a limit bounds the calls that go at once", async () => {
+test.concurrent("what is left of a limit bounds the calls that go at once", async () => {
   const { call, statuses } = await callerOf(gateway);
   await call("/coded/small");
   await race(9, () => call("/coded/small"));

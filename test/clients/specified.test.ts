@@ -29,7 +29,7 @@ async function doJob(path, key, attempts, pause) {
   return refusals;
 }
 
-test("one that backs off on the message finishes its job", async () => {
+test.concurrent("one that backs off on the message finishes its job", async () => {
   const { id, key } = await gateway.account();
   const refusals = await doJob("/simple", key, 6, ({ body }, attempt) => {
     expect(body.error).toMatch(/Rate limit exceeded/);
@@ -38,13 +38,13 @@ test("one that backs off on the message finishes its job", async () => {
   expect([refusals > 0, gateway.origin.callsBy(id).length]).toEqual([true, JOB]);
 });
 
-test("one that sleeps for Retry-After is never refused twice in a row", async () => {
+test.concurrent("one that sleeps for Retry-After is never refused twice in a row", async () => {
   const { id, key } = await gateway.account();
   const refusals = await doJob("/coded", key, 2, ({ headers }) => headers["retry-after"] * 1000);
   expect([refusals > 0, gateway.origin.callsBy(id).length]).toEqual([true, JOB]);
 });
 
-test("so does one in Python", async () => {
+test.concurrent("so does one in Python", async () => {
   const { id, key } = await gateway.account();
   const { code, stdout, stderr } = await run("python3", [
     "test/clients/retry_after.py",
