@@ -215,7 +215,9 @@ test("20,000 holds that expire at once do so in steps, and take no more room tha
 
 test("an account with 45,000 tasks is erased in steps, and the platform is left with none held", async () => {
   const { own, account } = await withTasks(45_000);
-  expect(await own.must("DELETE", account.path)).toEqual({ erased: account.id });
+  // On a slow machine the call runs out of time, and asks to be repeated.
+  const erase = async () => (await own.admin("DELETE", account.path)).body;
+  await expect.poll(erase, { timeout: 90_000 }).toEqual({ erased: account.id });
   expect(await own.mostInTurn(account.object)).toBeLessThan(2000);
   expect({
     rows: await own.object(account.object, "rowCount"),

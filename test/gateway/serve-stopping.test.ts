@@ -4,6 +4,7 @@ import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { esclusa, run, scratch, serve } from "../support/command.ts";
+import { ownGateway } from "../support/gateway.ts";
 import { race } from "../support/http.ts";
 import { json, startOrigin } from "../support/origin.ts";
 
@@ -28,8 +29,9 @@ async function setUp({ args = [], command } = {}) {
   const directory = await scratch();
   const [file, state] = [join(directory, "policy.toml"), join(directory, "state")];
   await writeFile(file, policy);
-  const common = ["--policy", file, "--origin", origin.url, "--state", state, "--json"];
-  const gateway = await serve([...common, ...args], { command });
+  const gateway = await serve(["--policy", file, "--origin", origin.url, "--state", state, "--json", ...args], {
+    command,
+  });
   const { key, path } = await gateway.account({ funds: 1000 });
   return {
     gateway,
@@ -37,7 +39,7 @@ async function setUp({ args = [], command } = {}) {
     state,
     waiting,
     arrived: (count) => expect.poll(() => waiting.length).toBe(count),
-    storedBalance: async () => (await (await serve(common)).must("GET", path)).limits.balance,
+    storedBalance: async () => (await (await ownGateway(policy, { state })).must("GET", path)).limits.balance,
   };
 }
 

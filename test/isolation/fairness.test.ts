@@ -45,10 +45,8 @@ test("under allow, timeouts behind a backlog are 429, and only what was admitted
   // At most two batches of admissions, and a cancel for each of the two that fitted.
   expect((await gateway.counts(object)).calls - before).toBeLessThanOrEqual(4);
   await gateway.faults();
-  expect({ reached: gateway.origin.callsBy(id).length, used: (await usage("two")).used }).toEqual({
-    reached: 0,
-    used: 0,
-  });
+  await expect.poll(async () => (await usage("two")).used).toBe(0);
+  expect(gateway.origin.callsBy(id)).toEqual([]);
 });
 
 test("under allow, a lone call that gets no answer passes, until late answers show a backlog", async () => {

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { expect, test } from "vitest";
 import { WORKER_NAME } from "../../src/tools/cli/runtime.ts";
 import { jsonOfSize, upload } from "../support/crowd.ts";
-import { ownGateway, T0 } from "../support/gateway.ts";
+import { ownGateway, sharedGateway, T0 } from "../support/gateway.ts";
 import { race, tally } from "../support/http.ts";
 
 const policy = `
@@ -30,10 +30,19 @@ async function stoppedGateway(text = policy) {
   return gateway;
 }
 
+const shared = sharedGateway(`trusted_proxies = ["198.51.100.0/24", "2001:db8:f::1"]\n${policy}`);
+let days = 0;
+
+/** The shared gateway on a new day, by when every address has its whole limit and ration again. */
+async function nextDay() {
+  await shared.clock(T0 + ++days * 86_400_000);
+  return shared;
+}
+
 test.each(["/keyed", "/weighed", "/public", "/either"])(
   "%s: an address over its limit gets 429 before it has sent any of its body",
   async (path) => {
-    const gateway = await stoppedGateway();
+    const gateway = await nextDay();
     const { key } = await gateway.account();
     for (const spent of ["/keyed", "/weighed"])
       expect(await gateway.statuses(2, spent, { key, body: { max_tokens: 1 } })).toEqual([200, 200]);
@@ -42,7 +51,7 @@ test.each(["/keyed", "/weighed", "/public", "/either"])(
 );
 
 test.each(["/keyed", "/weighed"])("%s: the body of an unknown key is not read, and its address pays", async (path) => {
-  const gateway = await stoppedGateway();
+  const gateway = await nextDay();
   const statuses = [];
   while (statuses.length < 3)
     statuses.push((await upload(gateway.url + path, jsonOfSize(8e6), { key: "guess", stallAt: 0 }).answer).status);
@@ -50,7 +59,7 @@ test.each(["/keyed", "/weighed"])("%s: the body of an unknown key is not read, a
 });
 
 test("bodies with no key share their network's part of the budget, and another network has its own", async () => {
-  const gateway = await stoppedGateway();
+  const gateway = await nextDay();
   const send = (address, stallAt) =>
     upload(`${gateway.url}/public`, jsonOfSize(8e6), { headers: from(address), stallAt });
   const stalled = [1, 2, 3].map((subnet) => send(`2001:db8:1:${subnet}::1`, 0));
@@ -162,7 +171,7 @@ test.each([
   ],
   ["and so are an untrusted peer's", (n) => from("203.0.113.1", { "X-Forwarded-For": `192.0.2.${n}` }), 2],
 ])("%s", async (_, headersOf, admitted) => {
-  const gateway = await stoppedGateway(`trusted_proxies = ["198.51.100.0/24", "2001:db8:f::1"]\n${policy}`);
+  const gateway = await nextDay();
   expect((await race(4, (index) => gateway.call("/page", { headers: headersOf(index + 1) })))[200]).toBe(admitted);
 });
 

@@ -1,3 +1,4 @@
+import assert from "node:assert/strict";
 import { describe, expect, test } from "vitest";
 import { priceRequest } from "../../src/http/metering/request.ts";
 import { RequestBody } from "../../src/http/metering/request-body.ts";
@@ -56,16 +57,17 @@ describe.each(["\n", "\r\n"])("with lines that end in %j", (ending) => {
       const usageEnd = Buffer.concat(pieces.slice(0, wire.usageAt + 1)).length;
       // Until its last brace has come, the usage cannot be trusted.
       const usageBrace = stream.lastIndexOf("}", usageEnd - 1);
+      // `expect` would take most of this loop's time.
       for (let cut = 0; cut <= stream.length; cut++) {
         const [bytes, whole, where] = [stream.subarray(0, cut), cut === stream.length, `cut at ${cut}`];
         const result = await meter(wire, bytes, () => cut, whole);
         const most = random.between(1, 2 ** random.between(1, 9));
-        expect(await meter(wire, bytes, () => random.between(1, most), whole), where).toEqual(result);
+        assert.deepEqual(await meter(wire, bytes, () => random.between(1, most), whole), result, where);
         const { cost, estimated, passed } = result;
-        if (cut >= usageEnd) expect({ cost, estimated }, where).toEqual({ cost: wire.bill, estimated: false });
-        if (cut <= usageBrace) expect(estimated, where).toBe(true);
-        expect(cost.money > 0 && cost.tokens <= wire.bill.tokens + TEXT.length, where).toBe(true);
-        expect(passed, where).toBe(shown.toString("latin1", 0, whole ? undefined : passed.length));
+        if (cut >= usageEnd) assert.deepEqual({ cost, estimated }, { cost: wire.bill, estimated: false }, where);
+        if (cut <= usageBrace) assert.equal(estimated, true, where);
+        assert.ok(cost.money > 0 && cost.tokens <= wire.bill.tokens + TEXT.length, where);
+        assert.equal(passed, shown.toString("latin1", 0, whole ? undefined : passed.length), where);
       }
       const byByte = await meter(wire, stream, () => 1, true);
       expect(byByte).toEqual({ cost: wire.bill, estimated: false, passed: shown.toString("latin1") });

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { parse, stringify } from "smol-toml";
 import { afterAll, afterEach, beforeAll, onTestFinished } from "vitest";
 import { PROTOCOL } from "../../src/core/protocol/commands.ts";
-import { gatewayWorker, startRuntime, WORKER_NAME } from "../../src/tools/cli/runtime.ts";
+import { gatewayWorker, startRuntime } from "../../src/tools/cli/runtime.ts";
 import { workerBundle } from "./bundles.ts";
 import { ADMIN_TOKEN, clientOf } from "./http.ts";
 import { obedient, startOrigin } from "./origin.ts";
@@ -59,8 +59,7 @@ export async function startGateway(
     run: async (object, command, budgetMs = 1000) =>
       JSON.parse(await gateway.object(object, "run", PROTOCOL, JSON.stringify([command]), budgetMs))[0],
     mostInTurn: (object) => probe("mostInTurn", object),
-    evict: (name) =>
-      runtime.miniflare.unsafeEvictDurableObject(WORKER_NAME, name === "directory" ? "Directory" : "Limiter", { name }),
+    evict: (object) => probe("evict", object),
     /** Restarts the directory with this file, and leaves the isolates running. */
     async deploy(file) {
       await probe("bundle", typeof file === "string" ? file : stringify(file));
@@ -76,6 +75,8 @@ export async function startGateway(
         port: 0,
         script,
       });
+      // The probe evicts objects itself, since Miniflare would start a thread to do it.
+      worker.config.compatibilityFlags = ["unsafe_module"];
       const others = adjust?.(worker) ?? [];
       runtime = await startRuntime([worker, ...others], {
         stateDirectory: gateway.stateDirectory,

@@ -155,6 +155,9 @@ export class Directory extends probed(BundledDirectory) {}
 
 const stub = (env, object) => (object === "directory" ? env.DIRECTORY : env.LIMITER).getByName(object);
 
+/** Only workerd can resolve this module, so its name is kept from the bundler. */
+const UNSAFE = "workerd:unsafe";
+
 const actions = {
   clock: (_env, ...args) => setClock(...args),
   bundle: (_env, text) => {
@@ -165,6 +168,7 @@ const actions = {
   },
   counts: (_env, object) => counts.get(object) ?? { calls: 0, rows: 0 },
   mostInTurn: (_env, object) => mostInTurn.get(object),
+  evict: async (env, object) => (await import(UNSAFE)).default.evict(stub(env, object)),
   callById: (env, object, method, ...args) =>
     env.LIMITER.get(env.LIMITER.idFromString(String(env.LIMITER.idFromName(object))))[method](...args),
   call: (env, object, method, ...args) => stub(env, object)[method](...args),
