@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 
 const bug = (name, file, right, wrong) => ({ name, file, right, wrong });
 
@@ -22,8 +22,13 @@ export const BUGS = [
     "(index) - this.#now;",
     "(index) - this.#now - 1 || 1;",
   ),
-  bug("held money leaves room", "core/limits/tally.ts", "this.#used - this.#state.held)", "this.#used)"),
-  bug("a refund lands in the next period", "core/limits/tally.ts", "if (this.isPast(takenAt)) return;", ""),
+  bug(
+    "held money leaves room",
+    "core/limits/quota.ts",
+    "ceiling - this.#state.used - this.#state.held",
+    "ceiling - this.#state.used",
+  ),
+  bug("a refund lands in the next period", "core/limits/quota.ts", "if (this.isPast(takenAt)) return;", ""),
   bug("a bucket refunds what has refilled", "core/limits/token-bucket.ts", "later[0]?.[1] ?? amount", "amount"),
   bug(
     "a busy bucket's takes are not stored",
@@ -33,20 +38,22 @@ export const BUGS = [
   ),
   bug(
     "a key's usage is not stored",
-    "core/ledger/state.ts",
-    "if (counters.changed) this.rows.put(",
-    "if (counters.changed) void (",
+    "core/counters/counters.ts",
+    "if (set.changed) rows.put(",
+    "if (set.changed) void (",
   ),
-  bug("an old policy brings old numbers back", "core/ledger/state.ts", "knownVersion <= version", "true"),
+  bug("a crash forgets a bucket's lead", "core/limits/token-bucket.ts", "lead: saved &&", "lead: undefined &&"),
+  bug("a restart forgets when slots run out", "core/ledger/agenda.ts", "slots: [...this.#slots]", "slots: []"),
+  bug("an old policy brings old numbers back", "core/settings/definitions.ts", "knownVersion <= version", "true"),
   bug(
     "new numbers wipe usage",
-    "core/counters/counter-set.ts",
-    "counter.retune(rule, now);",
-    "counter.retune(rule, now); counter.reset(0);",
+    "core/counters/counters.ts",
+    "counter.retune(rule);",
+    "counter.retune(rule); counter.reset(0);",
   ),
   bug("the clock runs backwards", "core/ledger/state.ts", "Math.max(this.now, now)", "now"),
   bug("ids are forgotten after 1 s", "core/requests/record.ts", "RECENT_MS = 60_000", "RECENT_MS = 1000"),
-  bug("a deposit counts again", "core/ledger/admin-commands.ts", "if (!known) {", "{"),
+  bug("a deposit counts again", "core/ledger/changes.ts", "if (!known) {", "{"),
   bug("an older update beats a newer", "core/requests/settlement.ts", "step <= (known.step ?? 0)", "false"),
   bug(
     "a second settlement counts",
@@ -84,7 +91,7 @@ export const BUGS = [
   ),
 
   // Team and platform limits.
-  bug("no alarm sends a report again", "core/ledger/ledger.ts", "this.borrower.unsettled.length > 0", "false"),
+  bug("no alarm sends a report again", "core/ledger/chores.ts", "parts.borrower.unsettled.length > 0", "false"),
   bug(
     "a refused request keeps its grant",
     "core/shared/borrower.ts",
@@ -120,8 +127,8 @@ export const BUGS = [
   bug(
     "an owner lends again the slice of a silent borrower",
     "core/shared/lender.ts",
-    "other !== life &&",
-    "other !== life && !arguments[0].unreachable?.includes(borrower) &&",
+    "if (this.#isLent(report.incarnation, checks)) return LENT_AWAY;",
+    "",
   ),
   bug("an owner refuses without recalling", "core/shared/lender.ts", "isTight || isBehind(holder)", "isBehind(holder)"),
   bug(
@@ -161,9 +168,9 @@ export const BUGS = [
   // Leases.
   bug(
     "a bucket refills into room that is on lease",
-    "core/ledger/checks.ts",
-    "apart: isRate(definition.type) ?",
-    'apart: definition.type === "sliding-window" ?',
+    "core/leases/lease.ts",
+    "apart: isRate(type) ?",
+    'apart: type === "sliding-window" ?',
   ),
   bug("an isolate spends past its lease's end", "edge/edge-leases.ts", " || now >= askedAt + grant.ttlMs", ""),
   bug(
@@ -178,14 +185,25 @@ export const BUGS = [
     "(cost[unit] ?? 0) > left(unit)",
     "left(unit) <= 0",
   ),
-  bug("a lease's unused quota is not given back", "core/ledger/leases.ts", "-unused, 0)", "0, 0)"),
+  bug(
+    "a lease's unused quota is not given back",
+    "core/leases/leases.ts",
+    "held: lease.isOverdue ? 0 : back",
+    "held: 0",
+  ),
   bug(
     "a lapsed lease is not counted",
-    "core/ledger/leases.ts",
-    "this.#countRates(lease, lease.amounts, lease.endsAt + GRACE_MS);",
+    "core/leases/leases.ts",
+    "this.#countRates(lease, amounts, Math.min(now, dueAt(lease)));",
     "",
   ),
-  bug("a lease that never comes back stays held", "core/ledger/ledger.ts", "this.#leases.expire();", ""),
+  bug(
+    "a lease that never comes back is billed",
+    "core/leases/leases.ts",
+    "held: -amount, isUnbilled: true",
+    "held: -amount",
+  ),
+  bug("a lease that never comes back stays held", "core/ledger/chores.ts", "leases.expire(now)", "leases"),
   bug("a change does not wait for leases", "core/ledger/ledger.ts", "if (draining) return draining;", ""),
 
   // Clocks that disagree.
@@ -203,33 +221,32 @@ export const BUGS = [
   ),
 
   // Erasure.
-  bug("a command behind an erasure runs on the old rows", "core/ledger/ledger.ts", "this.#isErased = true;", ""),
   bug(
     "an erasure leaves the rows",
     "objects/limiter/ledger-runner.ts",
     "isErased ? this.#clear()",
     "false ? this.#clear()",
   ),
-  bug("an erasure does not report", "core/ledger/ledger.ts", "if (owner !== undefined)", "if (false)"),
+  bug("an erasure does not report", "core/ledger/erasure.ts", "if (owner !== undefined)", "if (false)"),
   bug(
     "an erasure leaves slots and holds at their owners",
-    "core/ledger/ledger.ts",
-    "!this.#requests.expire(NEVER)",
-    "false",
+    "core/ledger/erasure.ts",
+    "if (borrower.hasLoans || events.isOn)",
+    "if (false)",
   ),
   bug(
     "a request of an erased account is charged to the new one",
     "core/requests/settlement.ts",
-    "mark.life === this.#state.head.life",
-    "true",
+    "mark.incarnation !== this.#state.head.incarnation",
+    "false",
   ),
   bug(
     "a new account is taken for its erased namesake",
     "core/ledger/state.ts",
-    "life: this.#nonce",
-    'life: JSON.stringify(this.key("a1")?.id ?? this.#nonce)',
+    "incarnation: this.#nonce",
+    'incarnation: this.key("a1")?.id ?? this.#nonce',
   ),
-  bug("an erasure bills nothing", "core/ledger/ledger.ts", "!closeLastPeriods(this.#state)", "false"),
+  bug("an erasure bills nothing", "core/ledger/erasure.ts", "counters.endPeriods(key)", "void key"),
 
   // Resets.
   bug(
@@ -244,18 +261,13 @@ export const BUGS = [
     "record.resets = head.resets",
     "record.resets = 0",
   ),
-  bug(
-    "a reset frees what is held",
-    "core/limits/tally.ts",
-    "|| undefined, estimates: undefined",
-    "|| undefined, estimates: undefined, held: 0",
-  ),
-  bug("a reset leaves a block", "core/counters/counter-set.ts", "this.#penalties.get(name)?.reset();", ""),
+  bug("a reset frees what is held", "core/limits/quota.ts", "state.used = used;", "state.used = used; state.held = 0;"),
+  bug("a reset leaves a block", "core/counters/counters.ts", "set.resetPenalty(address);", ""),
 
   // Addresses.
-  bug("an address forgets its usage early", "core/ledger/ledger.ts", "this.#state.counters().clearsAt()", "0"),
+  bug("an address forgets its usage early", "core/ledger/ledger.ts", "state.counters.clearsAt()", "0"),
   bug("an address forgets its block early", "core/counters/counter-set.ts", "...this.#penalties.values(), ", ""),
-  bug("an address forgets its requests early", "core/ledger/ledger.ts", "this.#requests.keptUntil", "0"),
+  bug("an address forgets its requests early", "core/ledger/ledger.ts", "requests.keptUntil", "0"),
   bug(
     "an idle address stays",
     "objects/limiter/ledger-runner.ts",
@@ -281,8 +293,8 @@ export const BUGS = [
   bug(
     "a block is left out of the wait",
     "core/ledger/checks.ts",
-    "Math.max(blockMs, waitFor(checked, amount, now))",
-    "waitFor(checked, amount, now)",
+    "Math.max(blockMs, waitBesideLeases(counter, lent, amount, now))",
+    "waitBesideLeases(counter, lent, amount, now)",
   ),
 
   // Shadow limits.
@@ -306,15 +318,15 @@ export const BUGS = [
   // The history.
   bug(
     "a late cost lands on the day of its settlement",
-    "core/requests/postings.ts",
+    "core/history/history.ts",
     "days.charge(record, cost);",
     "days.charge(before ? { ...record, at: Date.now() } : record, cost);",
   ),
   bug(
     "a lease's unused cost stays in the history",
-    "core/ledger/leases.ts",
-    "(unit) => (used[unit] ?? 0) - (lease.amounts[unit] as number)",
-    "() => 0",
+    "core/leases/leases.ts",
+    "[unit, used[unit] as number]",
+    "[unit, released[unit] as number]",
   ),
   bug(
     "counts wait for another write",
@@ -322,7 +334,13 @@ export const BUGS = [
     "!hasUnsavedCounts || this.#countsTimerIsSet",
     "true",
   ),
-  bug("a lowered limit turns usage into overage", "core/limits/tally.ts", "rule.limit < this.rule.limit", "false"),
+  bug("a lowered limit turns usage into overage", "core/limits/quota.ts", "rule.limit < this.rule.limit", "false"),
+  bug(
+    "a withdrawal turns usage into overage",
+    "core/limits/quota.ts",
+    "if (amount < 0) this.#keepIncluded",
+    "if (false) this.#keepIncluded",
+  ),
 
   // Events.
   bug(
@@ -331,12 +349,12 @@ export const BUGS = [
     "row.revision + 1 }, true)",
     "row.revision + 1 }, false)",
   ),
-  bug("a quiet key's period never closes", "core/ledger/state.ts", "counters.closesAt !== closesAt", "false"),
+  bug("a quiet key's period never closes", "core/counters/counters.ts", "closesAt !== planned", "false"),
   bug(
     "a restart forgets which alerts were sent",
-    "core/limits/tally.ts",
-    "{ ...this.#state, now: this.#now }",
-    "{ ...this.#state, now: this.#now, alerted: undefined }",
+    "core/counters/counter-set.ts",
+    ".alerts = alerts;",
+    ".alerts = undefined;",
   ),
   bug(
     "an event is given up after one try",
@@ -346,32 +364,37 @@ export const BUGS = [
   ),
   bug(
     "a period closes under the limit of its last use",
-    "core/counters/counter-set.ts",
+    "core/counters/counters.ts",
     "(rule.calendarSince ?? 0) <= lastInstant",
     "false",
   ),
   bug("a period in shadow sends an event", "core/history/periods.ts", "!period.shadow", "true"),
 
   // Changes that no request brings, and the bill for a limit in shadow.
-  bug("an admin call teaches nothing", "core/ledger/admin-commands.ts", "TEACHING_OPS.includes(command.op)", "false"),
-  bug("an announced policy is not learnt", "core/ledger/admin-commands.ts", "if (this.#state.isMade)", "if (false)"),
-  bug("a change does not reach an idle key", "core/ledger/retuning.ts", "retuneKeys(state, undefined);", ""),
+  bug("an admin call teaches nothing", "core/ledger/ledger.ts", 'has(command, "storesDefinitions")', "false"),
+  bug("an announced policy is not learnt", "core/ledger/changes.ts", "if (state.isMade)", "if (false)"),
+  bug("a change does not reach an idle key", "core/ledger/changes.ts", 'retuneKeys(state, "");', ""),
   bug(
     "use in shadow is billed once shadow ends",
-    "core/limits/tally.ts",
+    "core/limits/quota.ts",
     "used - inShadow - included",
     "used - included",
   ),
-  bug("a balance runs up debt in shadow", "core/limits/tally.ts", "? used - inShadow : used", "? used : used"),
-  bug("shadow forgives earlier overage", "core/limits/tally.ts", "if (!inShadow) state.isEnforced = true;", ""),
+  bug(
+    "a balance runs up debt in shadow",
+    "core/limits/balance.ts",
+    "this.rule.shadow ? this.#state.inShadow : undefined",
+    "this.#state.inShadow",
+  ),
+  bug("shadow forgives earlier overage", "core/limits/quota.ts", "if (!isUnbilled) state.isEnforced = true;", ""),
 
   // Renames, and what comes to an end.
   bug("a renamed limit starts from nothing", "core/limits/definition.ts", "storedAs?.[0] ?? name", "name"),
   bug(
-    "a lease under another name is not seen",
-    "core/ledger/state.ts",
-    "storedName(limit) === name",
-    "limit.name === named.name",
+    "a key's change does not wait for leases",
+    "core/protocol/traits.ts",
+    "changeKey: { endsRefusals: true, endsLeases: true,",
+    "changeKey: { endsRefusals: true,",
   ),
   bug(
     "a timed override erases the standing one",
@@ -382,10 +405,11 @@ export const BUGS = [
   bug("a timed plan never ends", "core/settings/profile.ts", "timedPlan.until > now", "true"),
   bug("lower numbers put a bucket in debt", "core/limits/token-bucket.ts", "* to + debt", "* to + level"),
   bug("a rotated secret outlives its grace", "core/settings/keys.ts", "former.until", "NEVER"),
-  bug("a lease outlives its key", "core/ledger/leases.ts", "keyTerms?.expiresAt", "undefined"),
+  bug("a lease outlives its key", "core/leases/leases.ts", "keyTerms?.expiresAt", "undefined"),
 ];
 
 /** Whether the code has changed so that the edit has no one place. */
 export function isStale({ file, right }) {
-  return readFileSync(new URL(`../../src/${file}`, import.meta.url), "utf8").split(right).length !== 2;
+  const path = new URL(`../../src/${file}`, import.meta.url);
+  return !existsSync(path) || readFileSync(path, "utf8").split(right).length !== 2;
 }

@@ -80,7 +80,11 @@ export class Isolate {
     const { version } = this;
     const [policy, document] = [policies[version - 1], scenario.documents[version - 1]];
     const route = policy.routes[index];
-    const request = Object.assign(new LimitedRequest(this.#connection, policy), { route, quiet: true });
+    const request = Object.assign(new LimitedRequest(this.#connection, policy), {
+      route,
+      requestId: this.#world.newRequestId(),
+      quiet: true,
+    });
     const { addressLimits, mainLimits } = route;
     const main = route.public ? { object: "platform" } : { object: `account:${caller.account}`, caller };
     const questions = [
@@ -125,6 +129,7 @@ export class Isolate {
     if (op === "lease" && !this.#dead) this.#open({ type: "lease", id, object, label: limits.route, amounts: want });
     const subject = this.#subjects.get(`${object} ${subjectOf(command)}`);
     if (op === "admit") this.#note(subject, "askedAt");
+    if (op === "return") this.#note(subject, "givenBackAt");
     return ({ outcome, amounts = {} }) => {
       if (outcome === "unavailable") this.#note(subject, "troubledAt");
       else if (op === "cancel") this.#note(subject, "cancelledAt");

@@ -14,7 +14,9 @@ export class Network {
     const object = world.object(name);
     const text = JSON.stringify(commands);
     return new Promise((resolve, reject) => {
-      if (commands[0].op === "recall" && this.#isCutOff(object)) return this.#lose(reject);
+      const isRecall = commands[0].op === "recall";
+      if (isRecall) world.record({ type: "recall", object: name });
+      if (isRecall && this.#isCutOff(object)) return this.#lose(reject);
       if (world.strikes("loseCall")) return this.#lose(reject);
       // The caller may hear of a broken connection while its call is still on the way, or running.
       const unheard = world.strikes("loseReply");

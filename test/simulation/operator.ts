@@ -8,6 +8,7 @@ const RELEASE_WAIT_MS = 60_000;
 
 const FUNDED = ["quota", "spend", "balance"];
 const RESETTABLE = ["sliding-window", "token-bucket", "quota", "spend"];
+const OWNERS = [...TEAMS.map((team) => `team:${team}`), "platform"];
 const OWN = ["account", "key"];
 
 const stored = (amount) => (amount === "unlimited" ? Number.MAX_SAFE_INTEGER : amount);
@@ -188,6 +189,17 @@ export class Operator {
     }
   }
 
+  /** Sends a settlement of money again, by its request's id. */
+  async settleAgain() {
+    const settled = ({ type, cost, result }) => type === "settlement" && cost.money && result.status === "settled";
+    const { object, id, cost } = this.#world.history.find(settled) ?? {};
+    if (id)
+      await this.#ask(
+        { type: "lateSettlement", object, id },
+        { op: "settle", target: { requestId: id }, cost, waitMs: 0 },
+      );
+  }
+
   /** Reads an account's meters, and those of its keys. */
   async view({ id }) {
     const [object, limits] = [`account:${id}`, this.#limits(OWN)];
@@ -198,7 +210,7 @@ export class Operator {
 
   /** Shared objects come first, so that they show what accounts told them without being woken by a call. */
   async audit() {
-    for (const object of [...TEAMS.map((team) => `team:${team}`), "platform"]) {
+    for (const object of OWNERS) {
       const limits = this.#limits([object.split(":")[0]]);
       await this.#ask({ type: "view", object, version: limits.version }, { op: "view", limits });
     }
@@ -210,6 +222,8 @@ export class Operator {
       const check = { op: "check", id: "audit", limits, caller: { account: account.id }, cost: {} };
       await this.#ask({ type: "leftOnLease", object: `account:${account.id}` }, check);
     }
+    // This recalls every slice that is still out.
+    for (const object of OWNERS) await this.#insist(object, { op: "collect" });
   }
 
   /** Ends the pauses that a 410 began. An erased account's events may have taken one along. */

@@ -156,3 +156,17 @@ test("an erasure that breaks off leaves no settlement waiting for ever", async (
   });
   expect([erasure, settlement]).toMatchObject([{ outcome: "unavailable" }, { status: "waiting" }]);
 });
+
+test("a deposit that comes right behind an erasure is not erased", async () => {
+  const world = calmWorld();
+  const funds = {
+    version: 1,
+    definitions: [{ name: "funds", type: "balance", per: "account", unit: "money", limit: 0 }],
+  };
+  const call = (...commands) => world.network.call("account:ana", commands, 1500);
+  const [{ meters }] = await world.scheduler.run(async () => {
+    await call({ op: "erase" }, { op: "deposit", limits: funds, id: "d1", name: "funds", amount: 50 });
+    return call({ op: "view", limits: funds });
+  });
+  expect(meters[0].remaining).toBe(50);
+});

@@ -37,7 +37,7 @@ export class Scheduler {
   async run(main) {
     const real = { setTimeout, setInterval, clearTimeout, clearInterval };
     const realNow = Date.now;
-    // A request id keeps only the end of a UUID.
+    // An object keeps only the end of a UUID.
     crypto.randomUUID = () => `${"0".repeat(24)}uuid${String(++uuids).padStart(8, "0")}`;
     Object.assign(globalThis, this.#timers());
     Date.now = () => this.now - this.behindMs;

@@ -105,7 +105,8 @@ test("leases are granted and spent, with faults and without", () => {
 
 test("a seed gives the same history every time", async () => {
   const [first, second] = [await simulate(9), await simulate(9)];
-  const text = ({ history }) => JSON.stringify(history).replaceAll(/uuid\d+/g, "uuid");
+  // Objects and leases have random ids.
+  const text = ({ history }) => JSON.stringify(history).replaceAll(/uuid\d+|req_\w{13}(?!0{9})\w+/g, "uuid");
   expect(text(second) === text(first)).toBe(true);
 });
 

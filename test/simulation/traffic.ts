@@ -5,8 +5,9 @@ import { ACCOUNTS, ADDRESSES } from "./scenario.ts";
 
 /** Longer than a Worker's tries, a slot, a hold, an alarm's retries and a late alarm together. */
 const QUIET_MS = 360_000;
-/** Past the last day on which a paid request is kept, and the end of every period that had usage. */
-const FORGOTTEN_MS = 36 * 86_400_000;
+/** Within the 35 days for which a paid request is on record, and past the end of every period that had usage. */
+const LATE_MS = 34 * 86_400_000;
+const FORGOTTEN_MS = 2 * 86_400_000;
 
 /** The plot of one history: accounts are opened, traffic meets faults, all goes quiet, and the bills are read. */
 export class Traffic {
@@ -54,6 +55,8 @@ export class Traffic {
     world.record({ type: "quiet" });
     await this.#operator.audit();
     await this.#operator.resend();
+    await scheduler.sleep(LATE_MS);
+    await this.#operator.settleAgain();
     await scheduler.sleep(FORGOTTEN_MS);
     for (const [object, { isEmpty }] of world.objects) world.record({ type: "forgotten", object, isEmpty });
     for (const account of ACCOUNTS) await this.#operator.readBills(account);
@@ -168,8 +171,8 @@ export class Traffic {
     const caller = { account: account.id, key, sha256: this.#operator.secretOf(key) };
     const call = { route: index, address, caller, cost: drawEstimate(random, route) };
     const place = `${account.id} ${index}`;
-    // The origin answers a retry with the work that it has already. An erased account would not know that work.
-    const retryOf = random.chance(0.2) && !scenario.changes.includes("erase") ? this.#named.get(place) : undefined;
+    // The origin answers a retry with the work that it has already.
+    const retryOf = random.chance(0.2) && this.#remembersWork(route) ? this.#named.get(place) : undefined;
     const onDecision = (admission, isAdmitted) => {
       onDecided?.(admission);
       const isBilledLater = isAdmitted && !route.public && !retryOf && (route.hold || route.cost.money);
@@ -178,6 +181,13 @@ export class Traffic {
     };
     const served = await isolate.serve(call, { onDecision, nameWork: ({ id }) => retryOf ?? id });
     if (served?.reports.at(-1).news.hold?.id && !served.troubledAt && !retryOf) this.#named.set(place, served.id);
+  }
+
+  /** An account forgets a hold with nothing to bill once it is over, and every hold when it is erased. */
+  #remembersWork(route) {
+    const { documents, changes } = this.#world.scenario;
+    const bills = ({ type, per }) => ["quota", "spend", "balance"].includes(type) && per !== "ip" && per !== "team";
+    return !changes.includes("erase") && route.limits.some((name) => bills(documents[0].limits[name]));
   }
 
   #mishaps() {

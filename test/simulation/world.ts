@@ -27,6 +27,7 @@ export class World {
   /** Faults strike only while this is set. */
   stormy = false;
   #moment = 0;
+  #requests = 0;
 
   constructor(seed) {
     this.random = new Random(seed);
@@ -51,6 +52,11 @@ export class World {
     event.from = this.moment();
     this.history.push(event);
     return event;
+  }
+
+  /** It begins with the time, as the Worker's do. Theirs end in random digits, which no seed would repeat. */
+  newRequestId() {
+    return `req_${Date.now().toString(16).padStart(12, "0")}7${String(++this.#requests).padStart(19, "0")}`;
   }
 
   count(name) {

@@ -12,11 +12,12 @@ function secretOf(run, { object, caller: { key, sha256 } }, from, to) {
   const givings = writes.filter((write) => write.to < from && isOwn(write.value));
   // A copy of a rotation gives its secret no second grace, but an account that is made again has its first secret back.
   const given = sha256 === key ? givings.at(-1) : givings[0];
-  const spares = ({ value, ...later }) =>
-    later.to < given.from || isOwn(value) || to < Math.floor(later.from) + value?.graceMs;
+  const later = writes.filter((write) => write !== given && write.to >= given?.from);
+  const isKept =
+    later.every(({ value }) => isOwn(value)) || later.every((each) => to < Math.floor(each.from) + each.value?.graceMs);
   return {
     maybe: ownAt(from, to).includes(true) || writes.some(isInGrace),
-    surely: given?.isSure && writes.every(spares),
+    surely: given?.isSure && isKept,
   };
 }
 

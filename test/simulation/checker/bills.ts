@@ -24,13 +24,20 @@ function usedIn(run, counter, end, only) {
     .map((reset) => ({ ...reset, isSure: reset.isSure && reset.to < first }));
   return {
     least: (from = quietAt) => counter.least(from, quietAt, { period: end, resets, only: only.surely }),
-    most: (from = quietAt) => counter.most(from, quietAt, { periods: [end, end], resets, only: only.maybe }),
+    most: (from = quietAt) =>
+      counter.most(from, quietAt, { periods: [end, end], resets, leases: only.leases, only: only.maybe }),
   };
 }
 
 const ANY = { surely: (use) => use.lease?.isBack !== false, maybe: () => true };
-/** What was admitted in shadow is never billed. What was on a lease that never came back need not be. */
-const BILLED = { surely: (use) => !use.terms.mayBeUnbilled && ANY.surely(use), maybe: (use) => use.terms.mayBeBilled };
+/** What was admitted in shadow, or was on a lease that never came back, is never billed. Nor is the rest of a lease. */
+const BILLED = {
+  surely: (use) => !use.terms.mayBeUnbilled && ANY.surely(use),
+  maybe: (use) => use.terms.mayBeBilled && !use.lease?.isLost,
+  leases: [],
+};
+
+const billedIn = (bill) => bill.used - (bill.used_in_shadow ?? 0);
 
 function checkBill(run, counter, end, bill, listed) {
   const [all, billed] = [ANY, BILLED].map((only) => usedIn(run, counter, end, only));
@@ -45,18 +52,15 @@ function checkBill(run, counter, end, bill, listed) {
   const uses = counter.uses.filter(({ periods }) => periods.includes(end));
   run.expect(bill || billed.least() === 0, "events: each period that was used is billed", detail());
   if (!bill) return;
-  run.expect(
-    uses.some(BILLED.maybe) || counter.leases.length > 0,
-    "events: a period in shadow sends no bill",
-    detail(),
-  );
+  const [first, last] = run.whenShown(counter.owner, end);
+  const wasEnforced = uses.some(({ terms }) => terms.mayBeBilled) || counter.terms(first - 1, last).mayBeBilled;
+  run.expect(wasEnforced, "events: a period that was in shadow throughout sends no bill", detail());
   run.expect(
     bill.used === used && bill.included === listed?.included,
     "events: a period's last event has its final figures",
     detail(),
   );
 
-  const [first, last] = run.whenShown(counter.owner, end);
   const includedAt = (from, to) => {
     const [{ size }, paid] = [counter.terms(from, to), counter.deposited(from, to, end)];
     return Math.max(0, size.least + paid.least);
@@ -70,16 +74,16 @@ function checkBill(run, counter, end, bill, listed) {
   );
   const mostBilled = billed.most();
   run.expect(
-    bill.overage <= overage(mostBilled, atEnd),
-    "accounted for: use in shadow is never billed",
+    bill.overage <= overage(mostBilled, atEnd) && billedIn(bill) <= mostBilled,
+    "accounted for: use in shadow, or on a lost lease, is never billed",
     detail({ atEnd, mostBilled }),
   );
-  for (const { admission } of bill.overage > 0
-    ? uses.filter((use) => isAdmitted(use.admission) && use.admission.to < first)
-    : []) {
-    const kept = Math.min(includedAt(admission.to, admission.to), billed.least(admission.to));
+  const events = [...uses.map(({ admission }) => admission), ...run.all("change", counter.owner)];
+  for (const { to: at } of bill.overage > 0 ? events.filter(({ to }) => to < first) : []) {
+    // What had been used by then within the limit of that moment stays included.
+    const kept = Math.min(includedAt(at, at), billed.least(at));
     const check = "changes: lowering a limit never raises the overage of earlier use";
-    run.expect(bill.overage <= overage(mostBilled, kept), check, detail({ at: admission.to, kept, mostBilled }));
+    run.expect(bill.overage <= overage(mostBilled, kept), check, detail({ at, kept, mostBilled }));
   }
 
   const gains = counter.deposited(0, last, end, true).most;
@@ -100,12 +104,12 @@ function checkBill(run, counter, end, bill, listed) {
 
 /** An erasure closes the account's periods, so its bills together have each request once, at one of its costs. */
 function checkErased(run, counter) {
-  const { uses, leases, resets } = counter;
-  const used = sum([...billsOf(run, counter).values()], (bill) => bill.used);
+  const { uses, resets } = counter;
+  const used = sum([...billsOf(run, counter).values()], billedIn);
   const rangeAt = (use, from) => rangeOf(use.steps, from, run.quietAt);
   const billed = resets.length > 0 ? [] : uses.filter((use) => isAdmitted(use.admission) && BILLED.surely(use));
   const least = sum(billed, (use) => rangeAt(use, use.admission.to).least);
-  const most = sum(uses, (use) => rangeAt(use, use.from).most * use.times) + sum(leases, ({ amount }) => amount);
+  const most = sum(uses.filter(BILLED.maybe), (use) => rangeAt(use, use.from).most * use.times);
   const check = "accounted for: what an erased account had used is billed once";
   run.expect(used >= least && used <= most, check, () => ({ counter: counter.name, used, least, most }));
 }

@@ -111,7 +111,7 @@ function costSteps(run, admission) {
   if (naming && naming.news.hold.id !== id)
     steps.push({
       from: naming.from,
-      by: isPaid ? naming.by : Infinity,
+      by: naming.by,
       cost: free(
         cost,
         reports.flatMap(({ news }) => news.declared ?? []),

@@ -89,7 +89,7 @@ export class Counter {
 
   /** A lease may count in full until it is back. One that comes back late may stay counted by a rate limit. */
   addLease(lease) {
-    const { id, from, troubledAt, amounts } = lease;
+    const { id, from, troubledAt, amounts, givenBackAt } = lease;
     const to = this.run.backAt(lease);
     const isInTime = !troubledAt && to < from + LAPSE_MS;
     const last = lastDecided(this.run, lease);
@@ -97,7 +97,16 @@ export class Counter {
     const until = isInTime || !isRate(this.limit) ? to : Infinity;
     const amount = this.run.arrivalsOf(lease).length > 0 ? (amounts[this.limit.unit] ?? 0) : 0;
     const periods = this.periods(from, last);
-    this.leases.push({ id, from, until, last: isInTime ? to : lapsesBy, amount, periods, isBack: to < Infinity });
+    this.leases.push({
+      id,
+      from,
+      until,
+      last: isInTime ? to : lapsesBy,
+      amount,
+      periods,
+      isBack: to < Infinity,
+      isLost: !givenBackAt,
+    });
   }
 
   /** What a request has counted between two moments, less what resets and erasures have wiped. */
@@ -152,7 +161,14 @@ export class Counter {
   most(
     from,
     to,
-    { periods: [first, final] = this.periods(from, to), aheadMs = 0, except, resets, only = () => true } = {},
+    {
+      periods: [first, final] = this.periods(from, to),
+      aheadMs = 0,
+      except,
+      resets,
+      leases = this.leases,
+      only = () => true,
+    } = {},
   ) {
     const { run, limit } = this;
     const now = Math.floor(from) + aheadMs - run.steppedMs(this.owner, to);
@@ -168,7 +184,7 @@ export class Counter {
       else if (!isRate(limit)) takes.push({ amount: this.share(use, from, to, resets).most });
       else takes.push(this.#mostOfRate(use, from, to));
     }
-    for (const lease of this.leases)
+    for (const lease of leases)
       if (lease.from <= to && lease.until >= from && isInPeriod(lease))
         takes.push({ at: lease.last, amount: lease.amount });
     if (limit.type === "token-bucket") return this.#mostInBucket(takes, from, to, now);
@@ -253,7 +269,11 @@ export class Counter {
     const known = new Map();
     const first = this.uses[0]?.from ?? to;
     const crashes = run.crashes(owner, first, to).map((crash) => ({
-      at: crash.from,
+      // The refill that it cost is missed when the bucket is next used.
+      at: Math.min(
+        to,
+        this.uses.find((use) => use.from > crash.from + 1 + run.steppedMs(owner, to) && use.status)?.last ?? to,
+      ),
       amount:
         (this.terms(crash.from - 10 * CRASH_MS, crash.from).limit.most * (CRASH_MS + run.steppedMs(owner, to))) /
         limit.windowMs,

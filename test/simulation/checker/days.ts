@@ -7,11 +7,11 @@ const COUNTED_AS = { admitted: "admitted", refused: "refused", suspended: "refus
 /** A rate's count of requests is no cost. */
 const isCost = (limit) => isBilled(limit) || (isRate(limit) && limit.unit !== "requests");
 
-/** Each request and lease of an account, with its days and the least and the most that it costs in the end. */
+/** Each request of an account, with its days and the least and the most that it costs in the end. */
 function chargesOf(run, counters, object) {
   const end = run.quietAt;
   const isErased = ({ from }) => run.erasures(object).some(({ to }) => to > from);
-  const requests = run.all("admission", object).map((admission) => {
+  return run.all("admission", object).map((admission) => {
     const { from, caller, label, decision } = admission;
     const last = lastDecided(run, admission);
     const cost = {};
@@ -21,7 +21,7 @@ function chargesOf(run, counters, object) {
       const isSure = !isErased(admission) && !(use.isUncertain && isRate(counter.limit)) && use.lease?.isBack !== false;
       cost[counter.limit.unit] = {
         least: Math.max(known.least, isSure ? least : 0),
-        most: Math.max(known.most, most * use.times),
+        most: Math.max(known.most, use.lease?.isLost ? 0 : most * use.times),
       };
     }
     const isGone = run.erasures(object).some((erasure) => erasure.isSure && erasure.from > last);
@@ -31,15 +31,6 @@ function chargesOf(run, counters, object) {
         : run.clock(object, from, last);
     return { days: times.map(dayOf), key: caller.key, route: label, cost: isGone ? {} : cost };
   });
-  const lost = run
-    .all("lease", object)
-    .filter((lease) => run.backAt(lease) === Infinity)
-    .map((lease) => ({
-      days: run.clock(object, lease.from, lastDecided(run, lease)).map(dayOf),
-      route: lease.label,
-      cost: Object.fromEntries(Object.entries(lease.amounts).map(([unit, most]) => [unit, { least: 0, most }])),
-    }));
-  return [...requests, ...lost];
 }
 
 function checkCosts(run, charges, { by, items }) {
@@ -52,11 +43,10 @@ function checkCosts(run, charges, { by, items }) {
     () => items,
   );
   const places = new Map([...shown].map(([place, { day, name }]) => [place, [day, name]]));
-  for (const charge of charges)
-    if (!by || charge[by]) places.set(placeOf(charge.days[0], charge[by]), [charge.days[0], charge[by]]);
+  for (const charge of charges) places.set(placeOf(charge.days[0], charge[by]), [charge.days[0], charge[by]]);
   for (const [place, [day, name]] of places) {
     const here = charges.filter(
-      (charge) => charge.days[0] <= day && charge.days[1] >= day && (!by || (charge[by] ?? name) === name),
+      (charge) => charge.days[0] <= day && charge.days[1] >= day && (!by || charge[by] === name),
     );
     const { cost = {} } = shown.get(place) ?? {};
     for (const unit of new Set([cost, ...here.map((charge) => charge.cost)].flatMap(Object.keys))) {

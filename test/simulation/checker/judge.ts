@@ -15,6 +15,8 @@ class Violation extends Error {}
 function checkNothingIsLeft(run) {
   for (const { result } of run.all("holds"))
     run.expect(result.items.length === 0, "no leaks: no reservation, slot or hold is left", () => result);
+  const late = run.all("recall").filter(({ from }) => from > run.quietAt);
+  run.expect(late.length === 0, "no leaks: an idle account returns its slices", () => late);
   for (const { result } of run.all("undelivered"))
     run.expect(result.items.length === 0, "events: in the end none is waiting", () => result);
 }

@@ -11,6 +11,12 @@ export function checkPayments(run) {
     const isPaid = run.limitsOf(admissions.get(request)).some((limit) => isBilled(limit) && limit.unit === "money");
     if (!isPaid) continue;
     run.expect(first.result.status, "once: a request that cost money can be settled", () => first.result);
+    for (const { result } of run.all("lateSettlement", first.object).filter(({ id }) => id === first.id))
+      run.expect(
+        result.status === "repeated",
+        "once: a settlement is known for as long as its request is on record",
+        () => result,
+      );
     if (!second) continue;
     const isRight = isSame(first.cost, second.cost)
       ? ["repeated", "waiting"].includes(second.result.status)
