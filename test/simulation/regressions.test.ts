@@ -170,3 +170,19 @@ test("a deposit that comes right behind an erasure is not erased", async () => {
   });
   expect(meters[0].remaining).toBe(50);
 });
+
+test("an unlimited bucket shows no usage after a crash", async () => {
+  const world = calmWorld();
+  const bucket = { ...WINDOW, type: "token-bucket", per: "account", limit: Number.MAX_SAFE_INTEGER };
+  const unlimited = { version: 1, definitions: [bucket] };
+  const admit = { op: "admit", limits: unlimited, cost: { requests: 1 }, caller: { account: "ana" } };
+  const call = (command) => world.network.call("account:ana", [command], 1500);
+  const [{ limits }] = await world.scheduler.run(async () => {
+    for (const id of ["r1", "r2", "r3"]) await call({ ...admit, id });
+    await call({ op: "ping" });
+    world.object("account:ana").crash();
+    await world.scheduler.sleep(100);
+    return call({ ...admit, id: "r4" });
+  });
+  expect(limits[0].used).toBe(1);
+});

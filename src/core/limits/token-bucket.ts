@@ -1,5 +1,5 @@
 import type { Counter, EarlierUsage, Take, Usage } from "./counter.ts";
-import { ceilingOf, NEVER, type Rule } from "./rule.ts";
+import { ceilingOf, NEVER, type Rule, UNLIMITED } from "./rule.ts";
 
 /**
  * The lowest level that the bucket has had from just before `at` until now. It caps the refund of an earlier request.
@@ -147,6 +147,8 @@ export class TokenBucket implements Counter {
   }
 
   coversTake(): boolean {
+    // An unlimited bucket refills at once, so it has no take to store, and needs no lead.
+    if (this.#burst === UNLIMITED) return true;
     this.#takes++;
     const lead = this.#lead;
     return (
@@ -157,7 +159,8 @@ export class TokenBucket implements Counter {
   /** The saved level includes a lead, if the bucket is busy enough for one. */
   save(): SavedBucket {
     const lead = least(LEAD_MS * this.#rate, (BigInt(this.#burst) * this.#token) / 10n);
-    const pays = this.#takes >= BUSY_TAKES && lead >= LEAST_LEAD_TOKENS * this.#token;
+    const isBusy = this.#takes >= BUSY_TAKES && this.#burst !== UNLIMITED;
+    const pays = isBusy && lead >= LEAST_LEAD_TOKENS * this.#token;
     const ahead = pays && this.#level + lead <= LEAD_HORIZON_MS * this.#rate;
     this.#storedLevel = ahead ? this.#level + lead : this.#level;
     const until = Math.min(this.#now + LEAD_LASTS_MS, this.rule.until ?? NEVER);

@@ -264,20 +264,19 @@ export class Counter {
     return level;
   }
 
+  /** The refill that a crash costs is missed when the object next looks at the bucket. An unlimited one misses none. */
+  #costOfCrash(crashedAt, to) {
+    const steppedMs = this.run.steppedMs(this.owner, to);
+    const next = this.uses.find((use) => use.from > crashedAt + 1 + steppedMs && use.status && use.admission.askedAt);
+    const { limit, size } = this.terms(crashedAt - 10 * CRASH_MS, crashedAt);
+    const amount = size.least === UNLIMITED ? 0 : (limit.most * (CRASH_MS + steppedMs)) / this.limit.windowMs;
+    return { at: Math.min(to, next?.last ?? to), amount };
+  }
+
   #mostInBucket(takes, from, to, now) {
     const { run, limit, owner } = this;
     const known = new Map();
-    const first = this.uses[0]?.from ?? to;
-    const crashes = run.crashes(owner, first, to).map((crash) => ({
-      // The refill that it cost is missed when the bucket is next used.
-      at: Math.min(
-        to,
-        this.uses.find((use) => use.from > crash.from + 1 + run.steppedMs(owner, to) && use.status)?.last ?? to,
-      ),
-      amount:
-        (this.terms(crash.from - 10 * CRASH_MS, crash.from).limit.most * (CRASH_MS + run.steppedMs(owner, to))) /
-        limit.windowMs,
-    }));
+    const crashes = run.crashes(owner, this.uses[0]?.from ?? to, to).map(({ from: at }) => this.#costOfCrash(at, to));
     let [taken, level] = [0, 0];
     for (const { at, amount } of [...takes, ...crashes].filter((take) => take.amount > 0).sort((a, b) => b.at - a.at)) {
       taken += amount;
