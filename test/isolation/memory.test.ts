@@ -16,6 +16,14 @@ const statusOf = async ({ answer }) => (await answer).status;
 const CLOSED = 0;
 const range = (count, make) => Array.from({ length: count }, (_, index) => make(index));
 
+/** Two stalled uploads that fill a key's share. The refusal of a third shows that the gateway has both. */
+async function fillShare({ url }, body, key) {
+  const uploads = range(3, () => upload(`${url}/demo/chat`, body, { key, stallAt: 1 }));
+  const refused = await Promise.race(uploads.map((each) => each.answer.then(() => each)));
+  expect([429, CLOSED]).toContain(await statusOf(refused));
+  return uploads.filter((each) => each !== refused);
+}
+
 test.each([
   { count: 20, bytes: 8 * MB, chunked: false },
   { count: 20, bytes: 8 * MB, chunked: true },
@@ -35,11 +43,12 @@ test.each([
 });
 
 test("when the budget is full, the largest holder gives way to a newcomer", async () => {
+  // No other test's upload may still have a claim, and none of these may run out.
+  const own = await ownGateway(withSocketRoute(defaultPolicy));
+  await own.clock(Date.now());
   const body = jsonOfSize(8 * MB);
-  const accounts = await Promise.all(range(3, () => gateway.account()));
-  const stalled = [...accounts, ...accounts].map(({ key }) => chat(body, { key, stallAt: 1 }));
-  await sleep(300);
-  expect(await statusOf(chat(body, await gateway.account({ funds: 1000 })))).toBe(200);
+  const stalled = (await Promise.all(range(3, async () => fillShare(own, body, (await own.account()).key)))).flat();
+  expect(await statusOf(upload(`${own.url}/demo/chat`, body, await own.account({ funds: 1000 })))).toBe(200);
   for (const { resume } of stalled) resume();
   expect(tally(await Promise.all(stalled.map(statusOf)))).toEqual({ 402: 5, 429: 1 });
 });
@@ -47,8 +56,7 @@ test("when the budget is full, the largest holder gives way to a newcomer", asyn
 test("a client that leaves in mid-upload gives its share back", async () => {
   const { key } = await gateway.account({ funds: 1000 });
   const body = jsonOfSize(8 * MB);
-  const stalled = range(2, () => chat(body, { key, stallAt: 1 }));
-  await sleep(300);
+  const stalled = await fillShare(gateway, body, key);
   expect(await statusOf(chat(body, { key, stallAt: 0 }))).toBe(429);
   for (const { leave } of stalled) leave();
   await expect.poll(() => statusOf(chat(body, { key }))).toBe(200);
@@ -113,8 +121,7 @@ test("a stalled socket that breaks gives its share back at once", async () => {
 
 test("a hold gets its id although its client has filled its share, and left", async () => {
   const { key, path } = await gateway.account({ funds: 1000 });
-  const stalled = range(2, () => chat(jsonOfSize(8 * 2 ** 20), { key, stallAt: 0 }));
-  await sleep(300);
+  const stalled = await fillShare(gateway, jsonOfSize(8 * 2 ** 20), key);
   gateway.origin.handler = async (_, response) => {
     client.leave();
     await sleep(100);
