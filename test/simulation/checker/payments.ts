@@ -17,7 +17,8 @@ export function checkPayments(run) {
         "once: a settlement is known for as long as its request is on record",
         () => result,
       );
-    if (!second) continue;
+    // A release waits only for a hold that was admitted before it, by the object's clock.
+    if (!second || (first.release && run.steppedMs(first.object, first.to) > 0)) continue;
     const isRight = isSame(first.cost, second.cost)
       ? ["repeated", "waiting"].includes(second.result.status)
       : second.result.reason === "conflict";
