@@ -32,6 +32,7 @@ export default defineConfig({
     projects: [
       project("main", "test", 60_000),
       project("browser", "browser", 60_000),
+      project("prometheus", "prometheus", 60_000),
       project("crash", "crash", 600_000),
       project("package", "package", 600_000),
     ],

@@ -79,8 +79,9 @@ async function startWorld(row) {
   const world = { roundTripMs: ROUND_TRIP_MS, serviceMs: 1000 / (CEILING * scaleOf(row)), backlogMs: BACKLOG_MS };
   const variables = { WORLD: JSON.stringify(world), POLICY: JSON.stringify(row.policy) };
   const objects = await gatewayWorker({ policy: {}, variables, port: 0, script });
+  objects.config.exports = { Limiter: objects.config.exports.Limiter };
   delete objects.config.env.DIRECTORY;
-  delete objects.config.exports.Directory;
+  delete objects.config.env.TRAFFIC;
   const isolates = names("isolate", row.isolates).map((name) => {
     const isolate = structuredClone(objects);
     isolate.config.name = name;

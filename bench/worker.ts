@@ -19,8 +19,9 @@ export async function startWorker(entry, { origin, inspectorPort, policy = usual
     script: join(directory, "worker.js"),
   });
   if (entry !== GATEWAY) {
+    worker.config.exports = { Limiter: worker.config.exports.Limiter };
     delete worker.config.env.DIRECTORY;
-    delete worker.config.exports.Directory;
+    delete worker.config.env.TRAFFIC;
   }
   const { miniflare, url } = await startRuntime([worker], {
     stateDirectory: directory,

@@ -15,6 +15,7 @@ import type {
   Push,
 } from "../objects/directory/commands.ts";
 import type { Policy } from "../policy/policy.ts";
+import type { Recent } from "../traffic/live/timeline.ts";
 import type { Operator } from "./access/operator.ts";
 import { AdminError } from "./error.ts";
 
@@ -46,6 +47,7 @@ export interface GatewayParts {
   directory: AskDirectory;
   keys: Keys;
   callers: Callers;
+  traffic: { read(lastMs: number): Promise<Recent | Unavailable> };
   source: CurrentPolicy["source"];
 }
 

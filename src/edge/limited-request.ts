@@ -25,7 +25,10 @@ export interface Question {
 }
 
 /** A denial, or a cause of the HTTP layer's own. */
-type Cause = Denial | { outcome: "unreadable" | "throttled" | "no-route" | "upstream"; cause?: string };
+type Cause =
+  | Denial
+  | { outcome: "unreadable" | "throttled" | "no-route" | "upstream"; cause?: string }
+  | { outcome: "shed"; limit: string };
 
 /**
  * One request, from its decision to its end. The direct API and the middleware are both built on it, so
@@ -168,6 +171,7 @@ export class LimitedRequest {
       reason: cause.outcome,
       cause: "cause" in cause ? cause.cause : undefined,
       ...(cause.outcome === "refused" && logFields(cause.by)),
+      ...(cause.outcome === "shed" && { limit: cause.limit }),
       ...(cause.outcome === "forbidden" && { scope: cause.scope }),
       ...more,
     });

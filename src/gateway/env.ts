@@ -4,11 +4,13 @@ import type { AskDirectory } from "../objects/directory/commands.ts";
 import type { Namespace } from "../objects/limiter/limiter.ts";
 import type { Health } from "./health.ts";
 import type { Policies } from "./policies.ts";
+import type { TrafficWatch } from "./traffic/watch.ts";
 
 /** The gateway's bindings. docs/deployment.md describes each. */
 export interface GatewayEnv {
   LIMITER: Namespace;
   DIRECTORY: Namespace;
+  TRAFFIC: Namespace;
   CACHE?: KVNamespace;
   ORIGIN?: string | Fetcher;
   ORIGIN_SECRET?: string;
@@ -26,4 +28,5 @@ export interface Services {
   health: Health;
   keys: Keys;
   policies: Policies;
+  traffic: TrafficWatch;
 }

@@ -15,6 +15,8 @@ import type { GatewayEnv, Services } from "./env.ts";
 import { Health } from "./health.ts";
 import { deployedRegion, Policies } from "./policies.ts";
 import { proxy } from "./proxy.ts";
+import { TrafficLink } from "./traffic/link.ts";
+import { TrafficWatch } from "./traffic/watch.ts";
 
 type Env = { Bindings: GatewayEnv };
 
@@ -23,11 +25,13 @@ export function createGateway(policyToml: string): Hono<Env> {
   let services: Services | undefined;
   const servicesOf = ({ env }: Context<Env>): Services => {
     if (!services) {
-      const [directory, cache] = [directoryOf(env, deployedRegion(policyToml)), new Cache(env.CACHE)];
+      const region = deployedRegion(policyToml);
+      const [directory, cache] = [directoryOf(env, region), new Cache(env.CACHE)];
       const policies = new Policies(policyToml, directory, cache);
       const keys = new Keys(directory, cache);
       const callers = new Callers(keys, directory, cache, env.JWKS);
-      services = { directory, policies, keys, callers, health: new Health(policies, limiterOf(env)) };
+      const traffic = new TrafficWatch(new TrafficLink(env.TRAFFIC, region));
+      services = { directory, policies, keys, callers, traffic, health: new Health(policies, limiterOf(env)) };
     }
     return services;
   };
@@ -40,6 +44,8 @@ export function createGateway(policyToml: string): Hono<Env> {
     },
     // `OPTIONS *` has no URL.
     path: (c) => (URL.canParse(c.req.url) ? withoutDotSegments(c.req.url).pathname : "*"),
+    screen: (state) => services?.traffic.screen(state),
+    onDecision: (state, verdict) => services?.traffic.countDecision(state, verdict),
     apis: { openai, anthropic, gemini, ollama },
     unmatched: "refuse",
     verbatim: true,
@@ -54,9 +60,11 @@ export function createGateway(policyToml: string): Hono<Env> {
         return control.fetch(c.req.raw, { ...c.env, services: servicesOf(c) }, c.executionCtx);
       }
       const current = await servicesOf(c).policies.current();
-      return "policy" in current ? pipeline(c, next, current.policy, hooks) : refuseUnavailable(current.cause);
+      if ("policy" in current) return pipeline(c, next, current.policy, hooks);
+      servicesOf(c).traffic.countUnavailable();
+      return refuseUnavailable(current.cause);
     })
-    .all("*", proxy)
+    .all("*", (c) => proxy(c, servicesOf(c).traffic))
     .onError((error) => refuseUnavailable(String(error)));
 }
 

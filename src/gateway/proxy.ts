@@ -12,6 +12,7 @@ import type { GatewayEnv } from "./env.ts";
 import { rewriteOriginUrls } from "./origin-urls.ts";
 import { BindingError, type Origin, originOf } from "./origins.ts";
 import { hideAccount, maskKey, replaceCredential } from "./provider-account.ts";
+import type { TrafficWatch } from "./traffic/watch.ts";
 import { withheld } from "./withheld.ts";
 
 const HOP_BY_HOP = [
@@ -30,17 +31,21 @@ const CLIENT_LEFT = 499;
 const FAILURES = { 502: "the origin could not be reached", 504: "the origin did not answer in time" };
 
 /** Passes a request that the middleware let through to the origin. */
-export async function proxy(c: Context<{ Bindings: GatewayEnv }>): Promise<Response> {
+export async function proxy(c: Context<{ Bindings: GatewayEnv }>, traffic: TrafficWatch): Promise<Response> {
   const state = c.get("esclusa") as RequestState;
   const { route, policy } = state;
   const { signal } = c.req.raw;
   const stop = new AbortController();
   const abort = (): void => stop.abort();
+  let heard: ((status?: number) => void) | undefined;
   let drain: ReturnType<typeof setTimeout> | undefined;
   const onLeave = (): void => {
     // The origin may go on with work that it has begun. Only its answer says when that ends, and what it cost.
     if (state.drains) drain = setTimeout(abort, state.startDrain());
-    else abort();
+    else {
+      heard?.();
+      abort();
+    }
   };
   // The answer to a hold or a release is still wanted when the client has left: it says what to settle.
   if (!route?.hold && !route?.release) signal.addEventListener("abort", onLeave);
@@ -53,8 +58,10 @@ export async function proxy(c: Context<{ Bindings: GatewayEnv }>): Promise<Respo
     const publicUrl = publicUrlOf(c.req.raw, url, policy);
     const headers = forwardedHeaders(c.req.raw, state, origin, publicUrl);
     if (credential) replaceCredential(headers, url, credential, policy.identity);
+    heard = traffic.followCall(state);
     const call = send(address, url, c.req.raw, headers, stop.signal);
     const answered = await within(route?.originTimeoutMs ?? policy.originTimeoutMs, call);
+    heard(answered ? plainStatus(answered.status) : 504);
     if (!answered) {
       state.letGo(call, abort);
       return signal.aborted ? new Response(null, { status: CLIENT_LEFT }) : failure(state, 504);
@@ -89,8 +96,10 @@ export async function proxy(c: Context<{ Bindings: GatewayEnv }>): Promise<Respo
     // A call that breaks while it is being drained has failed by itself.
     if (signal.aborted && (drain === undefined || stop.signal.aborted))
       return new Response(null, { status: CLIENT_LEFT });
+    heard?.(502);
     return failure(state, 502, withoutUrls(String(error)));
   } finally {
+    heard?.();
     if (drain !== undefined) clearTimeout(drain);
     signal.removeEventListener("abort", onLeave);
   }

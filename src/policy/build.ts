@@ -10,10 +10,11 @@ import {
   type Policy,
   type Price,
   type Route,
+  type Share,
   type Sum,
   USAGE_UNITS,
 } from "./policy.ts";
-import type { Amount, LimitSettings, NumberSettings, RouteSettings, Settings } from "./schema.ts";
+import type { Amount, LimitSettings, NumberSettings, RouteSettings, Settings, ShareSettings } from "./schema.ts";
 
 const SLOT_TTL_MS = 60_000;
 /** The runtime allows 30 s once a client has left, and the last update needs some of it. */
@@ -52,6 +53,7 @@ export function buildPolicy(settings: TopLevel, document: unknown, version: numb
     },
     trustedProxies: settings.trusted_proxies?.map((text) => parseRange(text) as AddressRange) ?? [],
     limits: new Map(),
+    shares: new Map(),
     models: new Map(),
     plans: new Map(),
     routes: [],
@@ -94,8 +96,12 @@ export function buildLimit(name: string, settings: LimitSettings, top: TopLevel)
   return { definition, onFailure: settings.on_failure ?? top.on_failure ?? "deny", message: settings.message };
 }
 
-export function buildNumbers({ limit, window, burst, overage }: NumberSettings): Numbers {
-  return { limit, windowMs: window, burst, overage };
+export function buildShare(name: string, { was: _, window, slow, unit = "requests", ...rest }: ShareSettings): Share {
+  return { ...rest, name, unit, windowMs: window, slowMs: slow };
+}
+
+export function buildNumbers({ limit, window, burst, overage, weight }: NumberSettings): Numbers {
+  return { limit, windowMs: window, burst, overage, weight };
 }
 
 function buildPrices(cost: Record<string, Amount | { estimate?: Amount; actual?: Amount }> = {}): Price[] {
@@ -116,11 +122,11 @@ export function buildRoute(
   top: TopLevel,
 ): Route {
   const definitions = limits.map(({ definition }) => definition);
-  const defaults = definitions
-    .filter(({ unit }) => unit === "requests" || unit === "credits")
-    .map(({ unit }) => [unit, 1]);
+  const shares = settings.limits.flatMap((name) => policy.shares.get(name) ?? []);
+  const units = [...definitions, ...shares].map(({ unit }) => unit);
+  const defaults = units.filter((unit) => unit === "requests" || unit === "credits").map((unit) => [unit, 1]);
   const prices = buildPrices({ ...Object.fromEntries(defaults), ...settings.cost });
-  const usageUnits = USAGE_UNITS.filter((unit) => settings.usage && definitions.some((limit) => limit.unit === unit));
+  const usageUnits = USAGE_UNITS.filter((unit) => settings.usage && units.includes(unit));
   const fixed = [
     ...prices.map(
       ({ unit, estimate = [] }) =>
@@ -163,6 +169,7 @@ export function buildRoute(
     drainMs: settings.drain ?? DRAIN_MS,
     readsOn: usage !== undefined || readsJson,
     limits,
+    shares,
     addressLimits: withText({ version: policy.version, route: label, definitions: byAddress }),
     mainLimits: withText({ version: policy.version, route: label, scopes, definitions: main, region: policy.region }),
     prices,

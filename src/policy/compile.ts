@@ -1,7 +1,7 @@
 import QuickLRU from "quick-lru";
 import type * as z from "zod/mini";
 import { digestOf } from "../core/limits/definition.ts";
-import { buildLimit, buildNumbers, buildPolicy, buildRoute } from "./build.ts";
+import { buildLimit, buildNumbers, buildPolicy, buildRoute, buildShare } from "./build.ts";
 import { compilePattern, foreignParamFault, type Pattern } from "./pattern.ts";
 import type { Limit, Policy, Route, StoredNames } from "./policy.ts";
 import { type Place, PolicyError, type Problem, problem, problemsOf } from "./problems.ts";
@@ -114,6 +114,12 @@ function compile(
   for (const [name, data] of Object.entries(rawLimits)) {
     const settings = readable(limitSchema, data);
     if (!settings) continue;
+    if (settings.type === "fair-share") {
+      policy.shares.set(name, { ...buildShare(name, settings), ...inherited("limits", name, data) });
+      if (inApp) problems.push(problem(["limits", name], "is a fair share, which only the gateway has"));
+      if (settings.limit === 0) problems.push(problem(["limits", name, "limit"], "must be 1 or more"));
+      continue;
+    }
     const limit = buildLimit(name, settings, top);
     Object.assign(limit.definition, inherited("limits", name, data));
     policy.limits.set(name, limit);
@@ -135,7 +141,7 @@ function compile(
     for (const [name, data] of Object.entries(tableOf(limits))) {
       // A limit may be named `was` too, and then has a table.
       if (name === "was" && (typeof data !== "object" || Array.isArray(data))) continue;
-      const definition = known(name, ["plans", plan, name])?.definition;
+      const definition = known(name, ["plans", plan, name])?.definition ?? policy.shares.get(name);
       const settings = readable(numbersSchema, data);
       if (!definition || !settings) continue;
       const numbers = buildNumbers(settings);
@@ -156,7 +162,7 @@ function compile(
     const patterns = settings && compilePatterns(settings.paths, index, problems, accepted);
     if (!settings || !patterns) continue;
     const route = buildRoute(index, settings, patterns, limits, policy, top);
-    problems.push(...routeProblems(route, limits.length === names.length));
+    problems.push(...routeProblems(route, limits.length + route.shares.length === names.length));
     problems.push(...usageProblems(route, settings, Object.keys(tableOf(raw.models))));
     if (!accepted) problems.push(...paramProblems(route), ...unreachableProblems(route, policy.routes));
     policy.routes.push(route);

@@ -1,4 +1,4 @@
-import type { Cost, Definition, HoldTerms, Limits } from "../core/limits/definition.ts";
+import type { Cost, Definition, HoldTerms, Limits, Numbers } from "../core/limits/definition.ts";
 import { KINDS } from "../core/limits/kinds.ts";
 import type { AddressRange } from "../identity/address.ts";
 import type { JwtSettings } from "../identity/jwt.ts";
@@ -20,6 +20,16 @@ export interface Limit {
   definition: Definition;
   onFailure: "deny" | "allow";
   message?: string;
+}
+
+/** A limit of the type `fair-share`. No object counts it, so it is kept apart from the others. */
+export interface Share extends Pick<Definition, "name" | "storedAs" | "unit" | "limit" | "shadow"> {
+  type: "fair-share";
+  windowMs: number;
+  slowMs?: number;
+  message?: string;
+  /** By each name that a plan is stored under. */
+  plans?: Record<string, Numbers>;
 }
 
 export interface Hold extends HoldTerms {
@@ -53,6 +63,7 @@ export interface Route {
   /** Whether the rest of a response can still tell its cost or its hold once the client has left. */
   readsOn: boolean;
   limits: Limit[];
+  shares: Share[];
   /**
    * The per-address limits, which the address's object decides. `mainLimits` are the rest, which the account's
    * object decides, or the platform's on a public route.
@@ -103,10 +114,16 @@ export interface Policy {
   identity: { headers: string[]; query?: string; jwt?: JwtSettings };
   trustedProxies: AddressRange[];
   limits: Map<string, Limit>;
+  shares: Map<string, Share>;
   models: Map<string, Model>;
   /** By each plan's name, the names that it is stored under. New accounts get the first. */
   plans: Map<string, string[]>;
   routes: Route[];
+}
+
+/** The limit or fair share of this name. */
+export function definitionNamed({ limits, shares }: Policy, name: string): Definition | Share | undefined {
+  return limits.get(name)?.definition ?? shares.get(name);
 }
 
 /** The units whose cost a route's `usage` gives. */

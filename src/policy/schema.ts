@@ -79,15 +79,30 @@ export const limitSchema = z.discriminatedUnion(
     table({ type: z.literal("concurrency"), ...common, limit: ceiling, ttl: z.optional(duration("1s", "1d")) }),
     table({ type: z.literal("pending"), ...common, limit: ceiling }),
     table({ type: z.literal("capacity"), ...common, limit: ceiling }),
+    table({
+      type: z.literal("fair-share"),
+      was,
+      unit: common.unit,
+      shadow: flag,
+      message: common.message,
+      limit: size(),
+      window: duration(),
+      slow: z.optional(duration()),
+    }),
   ],
-  { error: ({ input }) => expecting(`one of ${LIMIT_TYPES.join(", ")}`).error({ input: Object(input).type }) },
+  {
+    error: ({ input }) =>
+      expecting(`one of ${LIMIT_TYPES.join(", ")}, fair-share`).error({ input: Object(input).type }),
+  },
 );
 
+const WEIGHT = expecting("a number from 0.001 to 1000000");
 export const numbers = {
   limit: z.optional(ceiling),
   window: z.optional(duration()),
   burst: z.optional(size()),
   overage: z.optional(ceiling),
+  weight: z.optional(z.number(WEIGHT).check(z.minimum(0.001, WEIGHT), z.maximum(1e6, WEIGHT))),
 };
 export const numbersSchema = table(numbers);
 /** A limit may be named `was` too, and then has a table. */
@@ -236,7 +251,8 @@ export type Statuses = z.output<typeof statuses>;
 export type Value = z.output<typeof value>;
 export type Term = z.output<typeof term>;
 export type Amount = z.output<typeof amount>;
-export type LimitSettings = z.output<typeof limitSchema>;
+export type ShareSettings = Extract<z.output<typeof limitSchema>, { type: "fair-share" }>;
+export type LimitSettings = Exclude<z.output<typeof limitSchema>, ShareSettings>;
 export type NumberSettings = z.output<typeof numbersSchema>;
 export type RouteSettings = z.output<typeof routeSchema>;
 export type Settings = z.output<typeof policySchema>;

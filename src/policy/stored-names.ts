@@ -1,11 +1,12 @@
-import type { Policy } from "./policy.ts";
+import { definitionNamed, type Policy } from "./policy.ts";
 
 // Objects store a renamed limit or plan under its first name. Operators and customers see its present one.
 
 /** The present name of the limit that is stored under this one. One that has left the policy keeps its stored name. */
-export function limitName({ limits }: Policy, stored: string): string {
-  for (const { definition } of limits.values()) if (definition.storedAs?.includes(stored)) return definition.name;
-  return limits.get(stored)?.definition.storedAs ? dropped(stored) : stored;
+export function limitName(policy: Policy, stored: string): string {
+  for (const name of [...policy.limits.keys(), ...policy.shares.keys()])
+    if (definitionNamed(policy, name)?.storedAs?.includes(stored)) return name;
+  return definitionNamed(policy, stored)?.storedAs ? dropped(stored) : stored;
 }
 
 export function planName({ plans }: Policy, stored: string): string {

@@ -14,6 +14,7 @@ import {
   isFollowedAlone,
   type Route,
   responseValues,
+  type Share,
   termsOf,
   USAGE_UNITS,
 } from "./policy.ts";
@@ -70,11 +71,12 @@ export function renameProblems(part: string, former: Map<string, string[]>): Pro
 }
 
 /** Why a plan or an override cannot give a limit these numbers. */
-export function numbersFault(
-  { type, per, period }: Definition,
-  { windowMs, burst, overage }: Numbers,
-  byTeam = false,
-): string | undefined {
+export function numbersFault(definition: Definition | Share, numbers: Numbers, byTeam = false): string | undefined {
+  const { limit, windowMs, burst, overage, weight } = numbers;
+  if (definition.type === "fair-share")
+    return (limit ?? windowMs ?? burst ?? overage) === undefined ? undefined : "is a fair share, so give it a weight";
+  const { type, per, period } = definition;
+  if (weight !== undefined) return `is a ${type} limit, which has no weight`;
   if (per === "ip" || per === "platform") return `is counted per ${per}, so only the policy sets its numbers`;
   if (!byTeam && !variesByAccount({ type, per }))
     return "is a team's rate, so only the policy and that team's override set its numbers";
@@ -87,8 +89,8 @@ export function numbersFault(
 }
 
 /** Finds a size such as "1GiB" given for money. It needs the numbers as `written`, since parsing hides a size. */
-export function sizeProblems(definition: Definition, written: unknown, place: Place): Problem[] {
-  if (!costsMoney(definition) || definition.unit === "bytes") return [];
+export function sizeProblems(definition: Definition | Share, written: unknown, place: Place): Problem[] {
+  if (definition.type === "fair-share" || !costsMoney(definition) || definition.unit === "bytes") return [];
   return ["limit", "burst", "overage"].flatMap((field) => {
     const amount: unknown = Object(written)[field];
     if (typeof amount !== "string" || amount === "unlimited") return [];
@@ -102,21 +104,25 @@ export function routeProblems(route: Route, allKnown: boolean): Problem[] {
   const wrong = (place: Place, message: string): void =>
     void problems.push(problem(["routes", route.index, ...place], message));
   const definitions = route.limits.map(({ definition }) => definition);
-  for (const { name, type, per, unit } of definitions) {
+  for (const { name, type, per } of definitions) {
     if (route.public && per !== "ip" && per !== "platform")
       wrong(["limits"], `"${name}" is counted per ${per}, and a public route has no ${per}`);
     if (KINDS[type].countsHolds && !route.hold)
       wrong(["limits"], `"${name}" counts open holds, and the route has no hold`);
+  }
+  const counted = [...definitions, ...route.shares];
+  for (const { name, unit } of counted) {
     if (!route.prices.some((price) => price.unit === unit) && !route.usage?.units.includes(unit))
       wrong(["cost"], `gives no cost in ${unit}, which "${name}" counts`);
   }
   for (const { unit } of allKnown ? route.prices : []) {
-    if (!definitions.some((definition) => definition.unit === unit))
-      wrong(["cost", unit], `no limit of the route counts ${unit}`);
+    if (!counted.some((each) => each.unit === unit)) wrong(["cost", unit], `no limit of the route counts ${unit}`);
   }
   for (const field of ["hold", "release", "respond", "scopes"] as const) {
     if (route.public && route[field]) wrong([field], "needs an account, and the route is public");
   }
+  if (route.respond && route.shares.length > 0)
+    wrong(["limits"], "has a fair share of the origin, and the route has respond");
   if (route.respond && route.hold) wrong(["hold"], "needs an answer from the origin, and the route has respond");
   if (route.respond && allKnown && !definitions.some(isCallersQuota)) {
     wrong(["respond"], "needs a quota of the account or key among the route's limits");

@@ -2,7 +2,7 @@
 import { createLimiter } from "../../src/index.ts";
 import { withProbe } from "../support/probe.ts";
 
-export { Directory, Limiter } from "../support/probe.ts";
+export { Directory, Limiter, Traffic } from "../support/probe.ts";
 
 export default withProbe({
   async fetch(request, env) {

@@ -1,7 +1,7 @@
 import { createLimiter, esclusa } from "../../src/index.ts";
 import { withProbe } from "../support/probe.ts";
 
-export { Directory, Limiter } from "../support/probe.ts";
+export { Directory, Limiter, Traffic } from "../support/probe.ts";
 
 const limits = {
   rate: { type: "sliding-window", limit: 60, window: "1h" },

@@ -57,7 +57,7 @@ beforeAll(async () => {
     entry: "test/examples/stripe-worker.ts",
     variables: { ...vars, ...secrets, MONEY_DECIMALS: "4", STRIPE_URL: stripe.url, GATEWAY_URL: toGateway.url },
     adjust({ config }) {
-      const { LIMITER, DIRECTORY, CACHE, ...texts } = config.env;
+      const { LIMITER, DIRECTORY, TRAFFIC, CACHE, ...texts } = config.env;
       const OVERAGE = { type: "durable-object", worker: WORKER_NAME, exportName: "Overage" };
       config.env = { ...texts, OVERAGE, CUSTOMERS: { type: "kv", id: "customers" } };
       config.exports = { Overage: { type: "durable-object", storage: "sqlite" } };

@@ -6,6 +6,8 @@ import { createGateway } from "../../src/gateway/gateway.ts";
 import { POLICY_COPY } from "../../src/objects/directory/commands.ts";
 import { Directory as ProbedDirectory, Limiter as ProbedLimiter, withProbe } from "../support/probe.ts";
 
+export { Traffic } from "../support/probe.ts";
+
 const isolates = new Map();
 let writes = 0;
 let sentLimits = "";

@@ -1,7 +1,7 @@
 // The gateway, noting the location hint with which each object is first called. Local workerd ignores hints.
 import gateway, { Limiter as RealLimiter } from "../../src/gateway/worker.ts";
 
-export { Directory } from "../../src/gateway/worker.ts";
+export { Directory, Traffic } from "../../src/gateway/worker.ts";
 
 const hints = {};
 

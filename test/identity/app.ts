@@ -3,7 +3,7 @@ import { adminApp } from "../../src/admin/admin.ts";
 import { definePolicy, esclusa } from "../../src/index.ts";
 import { withProbe } from "../support/probe.ts";
 
-export { Directory, Limiter } from "../support/probe.ts";
+export { Directory, Limiter, Traffic } from "../support/probe.ts";
 
 const policy = definePolicy({
   limits: { calls: { type: "quota", limit: 100, period: "total" } },

@@ -4,7 +4,7 @@ import { admin, adminApp } from "../../src/admin/admin.ts";
 import { definePolicy, esclusa } from "../../src/index.ts";
 import { withProbe } from "../support/probe.ts";
 
-export { Directory, Limiter } from "../support/probe.ts";
+export { Directory, Limiter, Traffic } from "../support/probe.ts";
 
 const policy = definePolicy({
   dialect: "coded",

@@ -5,6 +5,7 @@ import { PROTOCOL } from "../../src/core/protocol/commands.ts";
 import { Limiter as RealLimiter } from "../../src/gateway/limiter.ts";
 import { Directory as RealDirectory } from "../../src/objects/directory/directory.ts";
 import { EventSender } from "../../src/objects/limiter/event-sender.ts";
+import { Traffic as RealTraffic } from "../../src/objects/traffic/traffic.ts";
 
 const realNow = Date.now;
 
@@ -153,7 +154,19 @@ class BundledDirectory extends RealDirectory {
 }
 export class Directory extends probed(BundledDirectory) {}
 
-const stub = (env, object) => (object === "directory" ? env.DIRECTORY : env.LIMITER).getByName(object);
+export class Traffic extends probed(RealTraffic) {
+  async report(text) {
+    count("traffic", "calls");
+    const { kind, ms } = takeFault("traffic", ["report"]) ?? {};
+    if (kind === "throw") throw new Error("injected: throw");
+    if (kind === "late-call") await sleep(ms);
+    const answer = super.report(kind === "garbled-call" ? text.slice(0, -20) : text);
+    return kind === "garbled-reply" ? '{"shares":7}' : answer;
+  }
+}
+
+const stub = (env, object) =>
+  ({ directory: env.DIRECTORY, traffic: env.TRAFFIC })[object]?.getByName(object) ?? env.LIMITER.getByName(object);
 
 /** Only workerd can resolve this module, so its name is kept from the bundler. */
 const UNSAFE = "workerd:unsafe";

@@ -13,6 +13,7 @@ import * as refusal from "../operations/refusal.ts";
 import * as restore from "../operations/restore.ts";
 import * as search from "../operations/search.ts";
 import * as sharedLimits from "../operations/shared-limits.ts";
+import * as traffic from "../operations/traffic.ts";
 import type { AnswerOf, OperationName } from "./endpoints.ts";
 
 type Operations = { [Name in OperationName]: (on: never, ...args: never[]) => Promise<AnswerOf<Name>> };
@@ -33,9 +34,10 @@ const OPERATIONS: Operations = {
   ...restore,
   ...search,
   ...sharedLimits,
+  ...traffic,
 };
 
 /** Runs the operation of an endpoint. Each operation checks its own arguments. */
-export function perform(name: string, on: Backend | PolicyControl, args: unknown[]): Promise<object> {
+export function perform(name: string, on: Backend | PolicyControl, args: unknown[]): Promise<object | string> {
   return OPERATIONS[name as OperationName](on as never, ...(args as never[]));
 }

@@ -15,7 +15,8 @@ export interface Endpoint {
   /** For a body that may be larger than most. */
   maxBodyBytes?: number;
   query?: z.ZodMiniObject;
-  answer: z.ZodMiniObject;
+  /** An object is sent as JSON, and a string as plain text. */
+  answer: z.ZodMiniObject | z.ZodMiniString;
   /** What it does beyond reading, which decides the roles that may call it. */
   action?: Action;
   /** The status is 201 if the operation's result has `created: true`. */
@@ -282,6 +283,23 @@ export const ENDPOINTS = {
     summary: "Show the platform's usage",
     answer: views.metered,
     command: "platform",
+  },
+  getTraffic: {
+    method: "GET",
+    path: "/traffic",
+    summary: "Show recent traffic: refusals, latencies, the heaviest accounts and routes, and the fair shares",
+    query: inputs.trafficQuery,
+    answer: views.traffic,
+    gatewayOnly: true,
+    frequent: true,
+  },
+  getMetrics: {
+    method: "GET",
+    path: "/metrics",
+    summary: "Show the traffic's totals in Prometheus's text format",
+    answer: views.metrics,
+    gatewayOnly: true,
+    frequent: true,
   },
   getAddress: {
     method: "GET",

@@ -26,6 +26,7 @@ const override = table({
   window: z.nullish(numbers.window),
   burst: z.nullish(numbers.burst),
   overage: z.nullish(numbers.overage),
+  weight: z.nullish(numbers.weight),
   until: z.nullish(instant),
 }).check(z.describe("a change sets the numbers that it names, and null removes one"));
 export const overrides = z.optional(byName(z.nullable(override)));
@@ -125,6 +126,9 @@ export const eventQuery = table({
   id: described(z.optional(id), "only this event"),
   ...paging,
 });
+export const trafficQuery = table({
+  last: described(z.prefault(duration("10s", "1h"), "5m"), "how far back to look, from 10s to 1h"),
+});
 export const refusalQuery = table({ key: z.optional(id) });
 export const auditQuery = table({ account: z.optional(id), ...paging });
 export const newToken = table({
@@ -200,6 +204,7 @@ export type Settlement = z.input<typeof settlement>;
 export type PageQuery = z.input<typeof page>;
 export type UsageQuery = z.input<typeof usageQuery>;
 export type EventQuery = z.input<typeof eventQuery>;
+export type TrafficQuery = z.input<typeof trafficQuery>;
 export type RefusalQuery = z.input<typeof refusalQuery>;
 export type Rotation = z.input<typeof rotation>;
 export type AuditQuery = z.input<typeof auditQuery>;

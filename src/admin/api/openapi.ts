@@ -26,7 +26,8 @@ function operation(endpoint: Described): object {
   const json = (schema: z.ZodMiniType, io: "input" | "output") => ({
     "application/json": { schema: jsonSchema(schema, io) },
   });
-  const success = (description: string): object => ({ description, content: json(answer, "output") });
+  const content = "shape" in answer ? json(answer, "output") : { "text/plain": { schema: { type: "string" } } };
+  const success = (description: string): object => ({ description, content });
   return {
     operationId:
       method.toLowerCase() + path.replace(/\/(:?)(.)/g, (_, param, first) => (param ? "By" : "") + first.toUpperCase()),

@@ -12,6 +12,7 @@ import { ENDPOINTS, type Endpoint, OWN_ENDPOINTS, parametersOf, takesPolicy } fr
 
 const MAX_BODY_BYTES = 64 * 1024;
 const MAX_DEPTH = 8;
+const PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8";
 
 export interface RouteOptions<E extends Env> {
   /** Only the gateway has one. */
@@ -51,9 +52,11 @@ export function adminRoutes<E extends Env>(options: RouteOptions<E>): Hono<E> {
       async (c) => {
         const args = [...pathValues(c, endpoint), await inputOf(c, endpoint), c.req.query()];
         const operator = operators.get(c) as Operator;
-        const { created, ...answer }: { created?: boolean } = await (endpoint.controlsPolicy
+        const result = await (endpoint.controlsPolicy
           ? perform(name, options.control?.(c as Context, operator) as PolicyControl, args)
           : runWithPolicy(c as Context, options, operator, endpoint, (backend) => perform(name, backend, args)));
+        if (typeof result === "string") return c.text(result, 200, { "Content-Type": PROMETHEUS_TEXT });
+        const { created, ...answer }: { created?: boolean } = result;
         return c.json(answer, created ? 201 : 200);
       },
     );
@@ -85,8 +88,8 @@ async function runWithPolicy<E extends Env>(
   options: RouteOptions<E>,
   operator: Operator,
   { frequent }: Endpoint,
-  run: (backend: Backend) => Promise<object>,
-): Promise<object> {
+  run: (backend: Backend) => Promise<object | string>,
+): Promise<object | string> {
   if (!frequent || !options.cachedBackend) return run(await options.backend(c, operator));
   const cached = await options.cachedBackend(c, operator);
   try {

@@ -43,6 +43,7 @@ const numbers = z.object({
   window: z.optional(z.string()),
   burst: z.optional(z.int()),
   overage: z.optional(amount),
+  weight: z.optional(z.number()),
 });
 const overrides = z.record(z.string(), z.extend(numbers, { until: z.optional(time), standing: z.optional(numbers) }));
 const orphaned = z.optional(
@@ -227,6 +228,48 @@ export const events = listOf(
     error: z.optional(z.string()),
   }),
 );
+const counts = z.record(z.string(), z.int());
+/** In milliseconds, or null if nothing was timed. */
+const latency = { p50: z.nullable(z.number()), p99: z.nullable(z.number()) };
+const decided = { admitted: z.int(), refused: z.int() };
+export const traffic = z.object({
+  from: time,
+  to: time,
+  admitted: z.int(),
+  /** By reason. `shadow` has the admitted calls that a limit or a policy in shadow would have refused. */
+  refused: counts,
+  shadow: counts,
+  origin: z.object({ statuses: counts, ...latency }),
+  limiter: z.object(latency),
+  accounts: z.array(z.object({ account: z.string(), ...decided })),
+  routes: z.array(z.object({ route: z.string(), ...decided })),
+  /** How each fair share stands now, in its unit a second. */
+  shares: z.array(
+    z.object({
+      name: z.string(),
+      unit: z.string(),
+      limit: z.number(),
+      /** What the origin is being given, which is under the limit while it is overloaded or recovering. */
+      total: z.number(),
+      demand: z.number(),
+      /** The share of an account of weight 1, or null while there is room for all. */
+      level: z.nullable(z.number()),
+      overloaded: z.boolean(),
+    }),
+  ),
+  /** The same time in steps, oldest first. `failed` counts the origin's 429 and 5xx. */
+  series: z.array(
+    z.object({
+      at: time,
+      seconds: z.number(),
+      ...decided,
+      failed: z.int(),
+      origin: z.object(latency),
+      limiter: z.object(latency),
+    }),
+  ),
+});
+export const metrics = z.string();
 const source = z.enum(["file", "pushed"]);
 const loss = z.object({ kind: z.enum(["limit", "plan"]), name: z.string(), message: z.string() });
 export const policy = z.object({
@@ -321,6 +364,7 @@ export type Request = z.infer<typeof request>;
 export type Requests = z.infer<typeof requests>;
 export type Deposits = z.infer<typeof deposits>;
 export type Events = z.infer<typeof events>;
+export type Traffic = z.infer<typeof traffic>;
 export type Policy = z.infer<typeof policy>;
 export type Loss = z.infer<typeof loss>;
 export type PolicyCheck = z.infer<typeof policyCheck>;

@@ -7,7 +7,7 @@ import {
   type Overrides,
   overrideOf,
 } from "../../core/settings/overrides.ts";
-import type { Policy } from "../../policy/policy.ts";
+import { definitionNamed, type Policy } from "../../policy/policy.ts";
 import type { Place } from "../../policy/problems.ts";
 import { numbersFault, sizeProblems } from "../../policy/validate.ts";
 import * as inputs from "../api/inputs.ts";
@@ -18,8 +18,11 @@ import { showOverrides } from "./show.ts";
 
 export function limitNamed(policy: Policy, name: string, pers: Per[], place: Place): Definition {
   const definition = policy.limits.get(name)?.definition;
-  if (!definition)
-    refuse(place, `the policy has no limit named ${name}; it has ${[...policy.limits.keys()].join(", ")}`);
+  if (policy.shares.has(name)) refuse(place, `${name} is a fair share, for which an account has only a weight`);
+  if (!definition) {
+    const names = [...policy.limits.keys(), ...policy.shares.keys()].join(", ");
+    refuse(place, `the policy has no limit named ${name}; it has ${names}`);
+  }
   if (!pers.includes(definition.per))
     refuse(place, `${name} is counted per ${definition.per}, and this takes limits per ${pers.join(" or ")}`);
   return definition;
@@ -51,13 +54,13 @@ export async function checkOverrides(
   const stored = readStored && entries.length > 0 ? (await readStored()).overrides : {};
   return entries.flatMap(([name, given]): OverrideChange | OverrideChange[] => {
     const place = ["overrides", name];
-    const names = policy.limits.get(name)?.definition.storedAs ?? [name];
+    const names = definitionNamed(policy, name)?.storedAs ?? [name];
     // An override can be removed even after its limit has left the policy.
     if (given === null && name in showOverrides(policy, stored)) return { names, to: "remove" };
-    const definition = limitNamed(policy, name, pers, place);
+    const definition = (pers.includes("account") && policy.shares.get(name)) || limitNamed(policy, name, pers, place);
     if (given === null) return { names, to: "remove" };
-    const { limit, window: windowMs, burst, overage, until } = given;
-    const numbers = { limit, windowMs, burst, overage };
+    const { limit, window: windowMs, burst, overage, weight, until } = given;
+    const numbers = { limit, windowMs, burst, overage, weight };
     const namesNumber = Object.values(numbers).some((number) => number !== undefined);
     checkFuture(until, [...place, "until"]);
     const changes: OverrideChange[] = until === null ? [{ names, to: "end" }] : [];

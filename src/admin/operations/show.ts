@@ -8,7 +8,7 @@ import { layersOf, type Overrides, overrideOf } from "../../core/settings/overri
 import { type Profile, planOf, timedPlanOf } from "../../core/settings/profile.ts";
 import { iso } from "../../events/bodies.ts";
 import { durationText } from "../../policy/fields.ts";
-import type { Policy } from "../../policy/policy.ts";
+import { definitionNamed, type Policy } from "../../policy/policy.ts";
 import { limitName, planName } from "../../policy/stored-names.ts";
 import type * as views from "../api/views.ts";
 
@@ -49,12 +49,13 @@ export function showMeters(list: LimitStatus[]): views.Metered {
   return shown;
 }
 
-function showNumbers({ limit, windowMs, burst, overage }: Numbers): views.Numbers {
+function showNumbers({ limit, windowMs, burst, overage, weight }: Numbers): views.Numbers {
   return {
     limit: maybe(limit, shownLimit),
     window: maybe(windowMs, durationText),
     burst,
     overage: maybe(overage, shownLimit),
+    weight,
   };
 }
 
@@ -62,7 +63,7 @@ function showNumbers({ limit, windowMs, burst, overage }: Numbers): views.Number
 export function showOverrides(policy: Policy, stored: Overrides): views.Overrides {
   const entries = Object.entries(stored).flatMap(([storedName, override]) => {
     const name = limitName(policy, storedName);
-    const definition = policy.limits.get(name)?.definition;
+    const definition = definitionNamed(policy, name);
     const { standing, timed } = layersOf((definition && overrideOf(stored, definition)) ?? override, Date.now());
     if (!timed) return standing ? [[name, showNumbers(standing)]] : [];
     return [[name, { ...showNumbers(timed), until: maybe(timed.until, iso), standing: maybe(standing, showNumbers) }]];

@@ -2,7 +2,7 @@ import type { Definition } from "../limits/definition.ts";
 import type { Caller } from "../protocol/commands.ts";
 import type { Barred } from "../protocol/decision.ts";
 import { hasExpired, type Key, termsOf } from "../settings/keys.ts";
-import type { Profile } from "../settings/profile.ts";
+import { type Profile, profileFor } from "../settings/profile.ts";
 import type { LedgerState } from "./state.ts";
 
 /** The stored key, if the caller may act at all. Except in a `preview`, a token makes its account and sets its plan. */
@@ -25,15 +25,6 @@ export function storePlan(state: LedgerState, profile: Profile): void {
   if (profile === state.head.profile) return;
   state.change({ profile });
   state.counters.retunePeriods();
-}
-
-/** The profile, with the plan that the caller names. An API key names none, and of two tokens the newer counts. */
-export function profileFor(profile: Profile, { sha256, plan, token }: Caller): Profile {
-  if (sha256 !== undefined) return profile;
-  if (!token) return plan === profile.appPlan ? profile : { ...profile, appPlan: plan };
-  const isNewer = token.issuedAt > (profile.appPlanAt ?? -Infinity);
-  const isSilent = plan === undefined && profile.appPlanAt === undefined;
-  return isNewer && !isSilent ? { ...profile, appPlan: plan, appPlanAt: token.issuedAt } : profile;
 }
 
 /** An app names the team itself. For an API key, the stored key does. */

@@ -10,8 +10,9 @@ import { type Admit, objectName, type RemoteStep } from "../protocol/commands.ts
 import type { Barred, Forbidden, Refused } from "../protocol/decision.ts";
 import { amountFor, chargeOf, type LimitCharge } from "../requests/record.ts";
 import { type KeyTerms, missingScope, termsOf } from "../settings/keys.ts";
+import { profileFor } from "../settings/profile.ts";
 import type { InForce } from "../settings/rules.ts";
-import { appliesTo, authorize, profileFor, storePlan, teamOf } from "./callers.ts";
+import { appliesTo, authorize, storePlan, teamOf } from "./callers.ts";
 import type { LedgerState } from "./state.ts";
 
 /** An amount, held against one limit's counter in this object. */

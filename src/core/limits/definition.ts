@@ -10,6 +10,8 @@ export interface Numbers {
   windowMs?: number;
   burst?: number;
   overage?: number;
+  /** Only for a fair share. */
+  weight?: number;
 }
 
 export interface PenaltyTerms {

@@ -22,7 +22,10 @@ export interface OverrideChange {
   to: (NumbersChange & { until?: number }) | "end" | "remove";
 }
 
-export function overrideOf(overrides: Overrides | undefined, { name, storedAs }: Definition): Override | undefined {
+export function overrideOf(
+  overrides: Overrides | undefined,
+  { name, storedAs }: Pick<Definition, "name" | "storedAs">,
+): Override | undefined {
   return storedAs ? stacked(storedAs.map((each) => overrides?.[each])) : overrides?.[name];
 }
 

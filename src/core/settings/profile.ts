@@ -1,3 +1,4 @@
+import type { Caller } from "../protocol/commands.ts";
 import { changeOverrides, type OverrideChange, type Overrides } from "./overrides.ts";
 
 /** An account's or a team's settings. Plans go by the names that they are stored under. */
@@ -36,6 +37,15 @@ export function timedPlanOf({ timedPlan }: Profile, now: number): Profile["timed
 export function planOf(profile: Profile, now: number): string | undefined {
   const timed = timedPlanOf(profile, now);
   return timed ? timed.plan : (profile.appPlan ?? profile.plan);
+}
+
+/** The profile, with the plan that the caller names. An API key names none, and of two tokens the newer counts. */
+export function profileFor(profile: Profile, { sha256, plan, token }: Caller): Profile {
+  if (sha256 !== undefined) return profile;
+  if (!token) return plan === profile.appPlan ? profile : { ...profile, appPlan: plan };
+  const isNewer = token.issuedAt > (profile.appPlanAt ?? -Infinity);
+  const isSilent = plan === undefined && profile.appPlanAt === undefined;
+  return isNewer && !isSilent ? { ...profile, appPlan: plan, appPlanAt: token.issuedAt } : profile;
 }
 
 /** What a field of a patch makes of a setting: left out, it stays, and null removes it. */

@@ -22,6 +22,7 @@ export function priceBatch(elements: PricedRequest[]): PricedRequest {
       const [before, amount] = [amounts[definition.name] ?? 0, element.cost[definition.unit] ?? 0];
       amounts[definition.name] = takesSlot(definition, false) ? Math.max(before, amount) : before + amount;
     }
+    for (const { name, unit } of element.route.shares) amounts[name] = (amounts[name] ?? 0) + (element.cost[unit] ?? 0);
   }
   return { route: merged(first, routes), cost, amounts };
 }
@@ -35,6 +36,7 @@ function merged(first: Route, routes: Route[]): Route {
     ...first,
     scopes,
     limits: all(({ limits }) => limits),
+    shares: all(({ shares }) => shares),
     addressLimits: limitsOf("addressLimits"),
     mainLimits: limitsOf("mainLimits"),
     prices: all(({ prices }) => prices),
@@ -43,6 +45,7 @@ function merged(first: Route, routes: Route[]): Route {
     public: routes.every((route) => route.public),
     failsOpen: routes.every(({ failsOpen }) => failsOpen),
     followed: routes.some(({ followed }) => followed),
+    outlastsClient: true,
     leased: false,
   };
 }

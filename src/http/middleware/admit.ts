@@ -27,6 +27,8 @@ export interface AdmissionHooks {
   rationsLookUps: boolean;
   /** The APIs that routes may name in `usage`. */
   apis: Pricing["apis"];
+  /** Hears of a request once its caller and its price are known, and may turn it away before it spends anything. */
+  screen?(state: RequestState): Verdict | undefined | Promise<Verdict | undefined>;
 }
 
 type Candidates = [Candidate, ...Candidate[]];
@@ -50,7 +52,8 @@ export async function admit(
   if (!state.priced && candidates.some(({ route }) => route.public))
     unreadable ??= await read(c, state, candidates, hooks);
   if (state.route.public) {
-    if (unreadable || state.route.mainLimits.definitions.length === 0) return unreadable;
+    const verdict = unreadable ?? (hooks.screen && (await hooks.screen(state)));
+    if (verdict || state.route.mainLimits.definitions.length === 0) return verdict;
     return state.judge(await ask(state, objectName("platform"), state.route.mainLimits));
   }
 
@@ -61,6 +64,8 @@ export async function admit(
   if (!state.priced) unreadable ??= await read(c, state, candidates, hooks);
   // A policy in shadow forwards an unreadable request, and no object will have checked its key.
   if (unreadable) return (state.policy.shadow && barredByTerms(state, identity)) || unreadable;
+  const screened = hooks.screen && (await hooks.screen(state));
+  if (screened) return screened;
   let decision = await askAccount(state, identity);
   if (decision.outcome === "unauthorized") {
     // The key may have been erased, and imported for another account, since it was cached. A token's account may be
@@ -115,8 +120,13 @@ async function admitAddress(
     }
     outcome.unreadable = worthReading ? await read(c, state, candidates, hooks) : overloaded("the address had no room");
   }
-  const { addressLimits } = state.route as Route;
+  const { addressLimits, shares, public: isPublic } = state.route as Route;
   if (addressLimits.definitions.length === 0) return outcome;
+  if (state.priced && shares.length > 0) {
+    state.caller = await earlyCaller();
+    const verdict = (isPublic || state.caller) && (await hooks.screen?.(state));
+    if (verdict) return { verdict };
+  }
   outcome.verdict = state.judge(await ask(state, objectName("ip", state.address), addressLimits));
   if (outcome.verdict) reportRefusal(state, outcome.verdict, state.caller ?? recallCaller(c, state));
   return outcome;

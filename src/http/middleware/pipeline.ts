@@ -41,6 +41,7 @@ export interface Hooks extends AdmissionHooks {
   /** Whether other policies may use the same namespace, and so must agree with this one on each limit's name. */
   sharesNamespace?: boolean;
   onRefusal?(c: Context, refusal: HttpRefusal): OwnResponse | Promise<OwnResponse>;
+  onDecision?(state: RequestState, verdict: Verdict | undefined): void;
 }
 
 const MAX_LOGGED_PATH = 200;
@@ -81,6 +82,7 @@ async function pass(c: Context, next: Next, state: RequestState, match: Match, h
   try {
     const verdict =
       match.outcome === "matched" ? await admit(c, state, match.candidates, hooks) : UNMATCHED[match.outcome];
+    hooks.onDecision?.(state, verdict);
     if (verdict) {
       const refusal = answer(verdict, state.dialect, state.requestId);
       const [, { status }] = refusal;

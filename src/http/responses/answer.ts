@@ -61,14 +61,15 @@ function bodyOf(verdict: Verdict, wording: Wording, dialect: Dialect, requestId:
       return { code: wording.code ?? status, msg: wording.codedSentence ?? sentence, request_id: requestId, credits };
     case "standard": {
       const by = verdict.outcome === "refused" ? verdict.by : undefined;
-      const problem = by && problemType(status, by);
+      const limit = verdict.outcome === "shed" ? verdict.limit : by?.name;
+      const problem = limit && problemType(status, by);
       return {
         type: problem ? PROBLEM_TYPES + problem : "about:blank",
         title: TITLES[status],
         status,
         detail: sentence,
         code: reason,
-        "violated-policies": by && [by.name],
+        "violated-policies": limit && [limit],
         resets_at: by?.resetsAt && !by.onLease ? new Date(by.resetsAt).toISOString() : undefined,
         request_id: requestId,
         credits,
@@ -77,7 +78,7 @@ function bodyOf(verdict: Verdict, wording: Wording, dialect: Dialect, requestId:
   }
 }
 
-function problemType(status: number, { blockedUntil }: LimitStatus): string | undefined {
-  if (status === 429) return blockedUntil !== undefined ? "abnormal-usage-detected" : "quota-exceeded";
+function problemType(status: number, by: LimitStatus | undefined): string | undefined {
+  if (status === 429) return by?.blockedUntil !== undefined ? "abnormal-usage-detected" : "quota-exceeded";
   return status === 503 ? "temporary-reduced-capacity" : undefined;
 }

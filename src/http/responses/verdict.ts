@@ -8,6 +8,7 @@ export type Verdict =
   | Denial
   | { outcome: "unreadable"; status: 400 | 413 | 415 | 429; cause: string }
   | { outcome: "throttled" | "no-route" }
+  | { outcome: "shed"; limit: string; message?: string }
   | { outcome: "upstream"; status: 502 | 504 };
 
 export interface Credits {
@@ -56,6 +57,10 @@ export function wordingOf(verdict: Verdict): Wording {
         : { status: verdict.status, reason: UNREADABLE[verdict.status], sentence: verdict.cause };
     case "throttled":
       return { status: 429, reason: "too_many_unknown_keys", sentence: TOO_MANY_UNKNOWN_KEYS, retryAfterMs: SOON_MS };
+    case "shed": {
+      const sentence = verdict.message ?? "The service is overloaded. Retry in a moment.";
+      return { status: 503, code: 50301, reason: "overloaded", sentence, retryAfterMs: SOON_MS };
+    }
     case "no-route":
       return { status: 404, reason: "not_found", sentence: "Not found" };
     case "upstream":

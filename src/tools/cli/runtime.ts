@@ -55,10 +55,11 @@ export async function gatewayWorker({
       env: {
         LIMITER: object("Limiter"),
         DIRECTORY: object("Directory"),
+        TRAFFIC: object("Traffic"),
         CACHE: { type: "kv", id: "cache" },
         ...Object.fromEntries(texts),
       },
-      exports: { Limiter: sqlite, Directory: sqlite },
+      exports: { Limiter: sqlite, Directory: sqlite, Traffic: sqlite },
     },
     // Clients connect straight to the Worker. Miniflare's entry Worker would resolve `..` and compress bodies,
     // which a deployed gateway does not.

@@ -92,10 +92,11 @@ function typed<Input extends Argument | Option>(input: Input, field: Field): Inp
 /** A list is read to its end. Under --json it is named after the last plural in its path, as in `{ holds: [] }`. */
 async function call(
   client: AdminClient,
-  { method, path: pattern, answer: { shape } }: Endpoint,
+  { method, path: pattern, answer: schema }: Endpoint,
   target: string,
   input: Query | undefined,
 ): Promise<{ answer: object; data: object }> {
+  const shape = "shape" in schema ? schema.shape : {};
   if (!("next" in shape)) {
     const answer = await client.submit<object>(method, target, input);
     return { answer, data: answer };

@@ -1,0 +1,120 @@
+import type { Flow, ShareReport } from "../report.ts";
+import { Demands, type Measured } from "./demands.ts";
+import { NO_KEY, type Shares } from "./division.ts";
+import { Signs } from "./signs.ts";
+import { Total } from "./total.ts";
+
+/** Shedding begins only this far past the total, so that chance alone does not start it. */
+const TOLERANCE = 1.05;
+/** What the origin is sent and serves is averaged over about this long. */
+const LOAD_MS = 700;
+
+/** How a fair share stands, a second. */
+export interface ShareStatus {
+  name: string;
+  limit: number;
+  /** What the origin is being given, which is under the limit while it is overloaded or recovering. */
+  total: number;
+  demand: number;
+  /** The share of an account of weight 1, or null if there is room for all. */
+  level: number | null;
+  overloaded: boolean;
+}
+
+/** An isolate's latest flows, which stand for its traffic until `until`. */
+interface Latest {
+  flows: Flow[];
+  seconds: number;
+  until: number;
+}
+
+/** Works out the shares of one limit from the isolates' reports. */
+export class FairShare {
+  /** Undefined while there is room. */
+  shares: Shares | undefined;
+  status: ShareStatus;
+  #version = 0;
+  #updatedAt: number;
+  readonly #latest = new Map<string, Latest>();
+  readonly #accounts = new Demands();
+  readonly #addresses = new Demands();
+  readonly #signs = new Signs();
+  #total = new Total();
+  readonly #load = { sent: 0, served: 0 };
+
+  constructor(name: string, now: number) {
+    this.status = { name, limit: 0, total: 0, demand: 0, level: null, overloaded: false };
+    this.#updatedAt = now;
+  }
+
+  take(isolate: string, { version, perSecond, flows }: ShareReport, spanMs: number, until: number, now: number): void {
+    if (version >= this.#version) [this.#version, this.status.limit] = [version, perSecond];
+    this.#latest.set(isolate, { flows, seconds: spanMs / 1000, until });
+    const hadOneVoice = this.#signs.hasOneVoice;
+    for (const flow of flows) this.#signs.add(flow.isAddress ? NO_KEY : flow.name, flow, now);
+    // What one account alone has shown of the origin is not held against the next.
+    if (hadOneVoice && !this.#signs.hasOneVoice) this.#total = new Total();
+  }
+
+  /** `lagMs` is how long isolates now wait between reports. */
+  update(now: number, lagMs: number): void {
+    const elapsedMs = Math.max(0, now - this.#updatedAt);
+    this.#updatedAt = now;
+    for (const [isolate, { until }] of this.#latest) if (until <= now) this.#latest.delete(isolate);
+    const { accounts, addresses, sent, served } = measure(this.#latest.values());
+    this.#accounts.update(accounts, elapsedMs);
+    this.#addresses.update(addresses, elapsedMs);
+    const pull = 1 - Math.exp(-elapsedMs / LOAD_MS);
+    this.#load.sent += pull * (sent - this.#load.sent);
+    this.#load.served += pull * (served - this.#load.served);
+    this.#signs.advance(now);
+    const { isOverloaded } = this.#signs;
+    const total = this.#total.update(this.status.limit, { ...this.#load, isOverloaded }, now, lagMs);
+    const demand = this.#accounts.perSecond;
+    const division = demand > total * TOLERANCE ? this.#accounts.divide(total) : undefined;
+    const level = division && division.level < Infinity ? division.level : null;
+    this.shares = division && { accounts: division, addresses: this.#addresses.divide(level ?? Infinity) };
+    Object.assign(this.status, { total, demand, level, overloaded: isOverloaded });
+  }
+}
+
+type Rates = Measured & Pick<Flow, "passed" | "refused">;
+
+/** Sums the isolates' flows, as rates. */
+function measure(reports: Iterable<Latest>): Record<"accounts" | "addresses", Map<string, Measured>> & {
+  sent: number;
+  served: number;
+} {
+  const [accounts, addresses] = [new Map<string, Rates>(), new Map<string, Rates>()];
+  let [sent, served] = [0, 0];
+  for (const { flows, seconds } of reports) {
+    for (const flow of flows) {
+      sent += flow.passed / seconds;
+      served += flow.served / seconds;
+      if (flow.calls === 0) continue;
+      addFlow(accounts, flow.isAddress ? NO_KEY : flow.name, flow, seconds);
+      if (flow.isAddress) addFlow(addresses, flow.name, flow, seconds);
+    }
+  }
+  for (const all of [accounts, addresses]) {
+    for (const rates of all.values()) {
+      // Other limits would have refused their part of what was shed, so that part is no demand on the origin.
+      const { passed, refused } = rates;
+      const passing = refused > 0 ? passed / (passed + refused) : 1;
+      rates.perSecond *= passing;
+      rates.variance *= passing ** 2;
+    }
+  }
+  return { accounts, addresses, sent, served };
+}
+
+function addFlow(all: Map<string, Rates>, name: string, flow: Flow, seconds: number): void {
+  const rates = all.get(name) ?? { perSecond: 0, variance: 0, weight: undefined, passed: 0, refused: 0 };
+  const perSecond = (flow.passed + flow.refused + flow.shed) / seconds;
+  rates.perSecond += perSecond;
+  rates.variance += perSecond ** 2 / flow.calls;
+  rates.passed += flow.passed;
+  rates.refused += flow.refused;
+  rates.weight = flow.weight ?? rates.weight;
+  all.set(name, rates);
+}
