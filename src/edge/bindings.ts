@@ -78,12 +78,10 @@ class_name = "${className}"
 
 [exports.${className}]
 type = "durable-object"
-storage = "sqlite"
-
-and to your Worker's main module:
-
-export { ${className} } from "esclusa";`;
-  throw new Error(inWorker ? inWorkerd : inNode);
+storage = "sqlite"`;
+  // The gateway's entry exports its classes already.
+  const inApp = `\n\nand to your Worker's main module:\n\nexport { Limiter } from "esclusa";`;
+  throw new Error(inWorker ? inWorkerd + (className === "Limiter" ? inApp : "") : inNode);
 }
 
 /** The isolate's connection to `env.LIMITER`. */

@@ -98,7 +98,8 @@ export class Policies implements PolicyKeeper {
 
 /** The time counts too, because KV may hold a higher version from a directory that has since been deleted. */
 function isNewer({ version, at }: PolicyInForce, other: PolicyInForce | null): boolean {
-  return !other || version > other.version || at > other.at;
+  // Put this way round, it also holds against an entry of KV that is no policy.
+  return !(other && version <= other.version && at <= other.at);
 }
 
 function compile({ document, version, storedNames, source }: PolicyInForce): Current {

@@ -5,9 +5,9 @@ import { limitSchema } from "../../src/policy/schema.ts";
 
 const compile = (limit) => compilePolicy({ limits: { a: limit }, routes: [{ paths: ["/*"], limits: [] }] });
 
-test("the schema takes every kind in the table, and no other", () => {
+test("the schema takes every kind in the table, and the fair share, which no counter has", () => {
   const types = limitSchema.def.options.flatMap(({ shape }) => shape.type.def.values);
-  expect(types.toSorted()).toEqual(LIMIT_TYPES.toSorted());
+  expect(types.toSorted()).toEqual([...LIMIT_TYPES, "fair-share"].toSorted());
 });
 
 test.each([
