@@ -7,10 +7,11 @@ import { openLog } from "./logs/log-file.ts";
 import { peakUsageOf } from "./peak-usage.ts";
 import { PricedLog } from "./priced-log.ts";
 import { countsOpen, limitsUnder, reaches } from "./replayed-limits.ts";
+import { ReplayedShares } from "./replayed-shares.ts";
 import { Replayer } from "./replayer.ts";
 import { assumptions, GRAINS, type LogFacts } from "./report/assumptions.ts";
 import type { PolicyReport, Report } from "./report/report.ts";
-import { type Causes, iso, limitReport, refusedAccounts, refusedBy, timeline } from "./report/summary.ts";
+import { type Causes, iso, limitReport, refusedAccounts, refusedBy, shareReport, timeline } from "./report/summary.ts";
 import { Traffic } from "./traffic.ts";
 
 const LOOKALIKE =
@@ -44,19 +45,19 @@ export async function replay(
 ): Promise<Report> {
   const named = policies.filter((each) => each !== undefined);
   const definitions = named.flatMap(({ policy }) => [...policy.limits.values()].map(({ definition }) => definition));
+  const shares = named.flatMap(({ policy }) => [...policy.shares.values()]);
   const reading: Reading = {
     options,
-    units: [...new Set(definitions.map(({ unit }) => unit))],
+    units: [...new Set([...definitions, ...shares].map(({ unit }) => unit))],
     times: new TimeReader(options.dateOrder),
     skipped: new Findings(),
     leftOut: new Findings(),
     doubts: new Findings(),
   };
   const { format, batches } = await openLog(path, reading, (share) => options.onProgress?.("Reading", share));
-  const traffic = new Traffic(
-    definitions.map(({ per }) => per),
-    format.units,
-  );
+  const pers = definitions.map(({ per }) => per);
+  // A fair share tells callers with no account apart by address.
+  const traffic = new Traffic(shares.length > 0 ? [...pers, "ip"] : pers, format.units);
   const pricedLog = named.map(({ policy }) => new PricedLog(policy, traffic));
   const lookalikes = new Lookalikes();
   const accounts = traffic.accounts.names;
@@ -122,7 +123,9 @@ function tryPolicy(name: string, pricedLog: PricedLog, log: Log, { plan, onProgr
   const { traffic, requests } = log;
   const all = limitsUnder(pricedLog.policy, plan);
   const replayer = new Replayer(traffic, pricedLog, all, requests);
-  const causes = replayer.run((share) => onProgress?.("Replaying", share));
+  const hasShares = pricedLog.usedRoutes().some(({ route }) => route.shares.length > 0);
+  const shares = hasShares ? new ReplayedShares(traffic, pricedLog, requests, log.grainMs, plan) : undefined;
+  const causes = replayer.run(shares, (share) => onProgress?.("Replaying", share));
   const accounts = refusedAccounts(traffic, causes);
   const refused = accounts.reduce((sum, account) => sum + account.refused, 0);
   const reached = all.filter((definition) => requests.some(reaches(definition, pricedLog, traffic)));
@@ -132,16 +135,23 @@ function tryPolicy(name: string, pricedLog: PricedLog, log: Log, { plan, onProgr
     const shadowed = definition.shadow ? (replayer.shadowed.get(definition.name) ?? 0) : undefined;
     return { ...limitReport(definition, usage, accounts, traffic), shadow_refused: shadowed };
   });
+  const shareUsage = [...(shares?.usage ?? [])];
   const report: PolicyReport = {
     policy: name,
     admitted: requests.length - refused,
     refused,
     no_route: refusedBy(accounts, "no route"),
     bad_request: refusedBy(accounts, "bad request"),
-    limits,
+    limits: [...limits, ...shareUsage.map(([share, usage]) => shareReport(share, usage, accounts, traffic))],
     refused_accounts: accounts,
     timeline: timeline(traffic, causes, log.from, log.to),
-    assumptions: assumptions(log, pricedLog, reached, plan),
+    assumptions: assumptions(
+      log,
+      pricedLog,
+      reached,
+      shareUsage.map(([share]) => share),
+      plan,
+    ),
   };
   return { report, causes };
 }

@@ -11,6 +11,7 @@ import type { Route } from "../../policy/policy.ts";
 import { LedgerPool } from "./ledger-pool.ts";
 import type { PricedLog } from "./priced-log.ts";
 import { isWorthAsking } from "./replayed-limits.ts";
+import type { ReplayedShares } from "./replayed-shares.ts";
 import { groups } from "./series.ts";
 import type { Traffic } from "./traffic.ts";
 
@@ -67,13 +68,14 @@ export class Replayer {
   }
 
   /** For each request, what refused it, if anything did. */
-  run(onProgress: (share: number) => void): (string | undefined)[] {
+  run(shares: ReplayedShares | undefined, onProgress: (share: number) => void): (string | undefined)[] {
     const causes = new Array<string | undefined>(this.#requests.length).fill(undefined);
     const pools = [...this.#pools.values()];
     let done = 0;
-    for (const group of this.#independentGroups(pools)) {
+    // A fair share ties all accounts together.
+    for (const group of shares ? [this.#requests] : this.#independentGroups(pools)) {
       for (const request of group) {
-        causes[request] = this.#decide(request);
+        causes[request] = shares ? shares.decide(request, () => this.#decide(request)) : this.#decide(request);
         for (const pool of pools) pool.close(request);
         if (++done % 4096 === 0) onProgress(done / causes.length);
       }

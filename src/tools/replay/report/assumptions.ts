@@ -1,7 +1,7 @@
 import { DAY_MS } from "../../../core/limits/calendar.ts";
 import { type Definition, followsCost } from "../../../core/limits/definition.ts";
 import { isRate, KINDS } from "../../../core/limits/kinds.ts";
-import { termsOf } from "../../../policy/policy.ts";
+import { type Share, termsOf } from "../../../policy/policy.ts";
 import type { LoggedRoute } from "../logged-route.ts";
 import type { Format } from "../logs/entry.ts";
 import type { PricedLog } from "../priced-log.ts";
@@ -30,6 +30,7 @@ export function assumptions(
   log: LogFacts,
   pricedLog: PricedLog,
   limits: Definition[],
+  shares: Share[],
   plan: string | undefined,
 ): string[] {
   const { columns, units } = log.format;
@@ -67,6 +68,7 @@ export function assumptions(
       ({ type }) => KINDS[type].prepaid,
       "not judged. A log has no deposits, so funds never run out. The peak is the most that one account spent.",
     ),
+    ...shareAssumptions(log, shares, routes),
     about(({ period }) => period, "usage starts at 0 with the log, and a month on its 1st."),
     about(
       ({ overage }) => overage,
@@ -100,7 +102,7 @@ export function assumptions(
         hasHiddenCondition &&
         `routes[${route.index}]: its \`when\` reads a body or header, which a log does not have. Every request that reaches it is taken to match.`,
     ),
-    ...[...new Set(limits.map(({ unit }) => unit))]
+    ...[...new Set([...limits, ...shares].map(({ unit }) => unit))]
       .filter((unit) => !units.includes(unit))
       .map((unit) => unknownCost(unit, routes)),
     routes.some(({ route }) => route.hold) &&
@@ -112,6 +114,19 @@ export function assumptions(
         ? "No account has a plan or an override. --plan gives all of them a plan."
         : `Every account is on the plan ${plan}, with no overrides.`),
   ].filter((sentence): sentence is string => Boolean(sentence));
+}
+
+function shareAssumptions({ format, grainMs }: LogFacts, shares: Share[], routes: LoggedRoute[]): string[] {
+  if (shares.length === 0) return [];
+  const isByAddress = !format.columns.account || routes.some(({ route }) => route.public && route.shares.length > 0);
+  return [
+    "the origin's signs of overload are left out, so the total stays at the limit. Requests are shed by chance, as by one isolate, so the figures are approximate.",
+    grainMs > 1 &&
+      `the log's times are whole ${GRAINS.get(grainMs)}, so the requests of each are spread evenly over it.`,
+    isByAddress &&
+      !format.columns.ip &&
+      "the log has no address column, so requests with no account share one address. --ip names one.",
+  ].flatMap((sentence) => (sentence ? `${shares.map(({ name }) => name).join(", ")}: ${sentence}` : []));
 }
 
 function unknownCost(unit: string, routes: LoggedRoute[]): string | false {

@@ -4,7 +4,8 @@ import type { Finding } from "../logs/findings.ts";
 
 // What a replay finds. `--json` prints it as it is.
 
-export interface LimitReport extends Pick<Definition, "name" | "type" | "per" | "unit" | "period" | "burst"> {
+export interface LimitReport extends Pick<Definition, "name" | "per" | "unit" | "period" | "burst"> {
+  type: Definition["type"] | "fair-share";
   limit: number | "unlimited" | null;
   window?: string;
   /** How much a quota admits past its limit. */

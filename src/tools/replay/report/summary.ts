@@ -2,8 +2,10 @@ import type { Definition } from "../../../core/limits/definition.ts";
 import { KINDS } from "../../../core/limits/kinds.ts";
 import { shownLimit } from "../../../core/limits/rule.ts";
 import { durationText } from "../../../policy/fields.ts";
+import type { Share } from "../../../policy/policy.ts";
 import type { PeakUsage } from "../peak-usage.ts";
 import { isJudged } from "../replayed-limits.ts";
+import type { ShareUsage } from "../replayed-shares.ts";
 import type { Traffic } from "../traffic.ts";
 import type { AccountReport, LimitReport, Timeline } from "./report.ts";
 
@@ -71,6 +73,30 @@ export function limitReport(
     peak_by: (usage && holders.nameAt(usage.peakRequest)) || undefined,
     peak_at: usage && iso(traffic.times.at(usage.peakRequest)),
     smallest_limit: isJudged(definition) ? (usage?.smallest ?? null) : null,
+  };
+}
+
+/** A fair share sheds by chance, so no limit is the smallest that refuses nothing. */
+export function shareReport(
+  { name, type, unit, limit, windowMs, shadow }: Share,
+  { shed, peak, peakRequest }: ShareUsage,
+  accounts: AccountReport[],
+  { times }: Traffic,
+): LimitReport {
+  return {
+    name,
+    type,
+    per: "platform",
+    unit,
+    limit,
+    window: durationText(windowMs),
+    judged: true,
+    refused: refusedBy(accounts, name),
+    accounts_refused: accounts.filter(({ by }) => by[name]).length,
+    shadow_refused: shadow ? shed : undefined,
+    peak,
+    peak_at: iso(times.at(peakRequest)),
+    smallest_limit: null,
   };
 }
 

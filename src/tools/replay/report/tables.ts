@@ -63,20 +63,20 @@ export function limitRows({ limits }: PolicyReport): Rows {
         ? limit.refused
         : "not judged",
     limit.peak ?? "-",
-    limit.smallest_limit ?? (limit.judged ? "raise burst" : "-"),
+    limit.smallest_limit ?? (limit.burst !== undefined ? "raise burst" : "-"),
     [limit.peak_at && moment(limit.peak_at), limit.peak_by].filter(Boolean).join(" by "),
   ]);
   return [["Limit", "Allows", ...LIMIT_FIGURES, "Peak at"], ...rows];
 }
 
-function allowance({ limit, unit, window, period, burst, overage, per }: LimitReport): string {
+function allowance({ type, limit, unit, window, period, burst, overage, per }: LimitReport): string {
   const shown = (amount: number | string): string => (typeof amount === "number" ? figure(amount) : amount);
   const span = window ?? period;
   return [
     `${shown(limit ?? "deposited")} ${unit}${span ? `/${span}` : ""}`,
     burst !== undefined && `burst ${figure(burst)}`,
     overage !== undefined && `overage ${shown(overage)}`,
-    per !== "account" && `per ${per}`,
+    type === "fair-share" ? "shared fairly" : per !== "account" && `per ${per}`,
   ]
     .filter(Boolean)
     .join(", ");
