@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { esclusa } from "../support/command.ts";
+import { fileOf } from "./operator.ts";
 
 const explain = async (...args) => JSON.parse((await esclusa(["explain", ...args, "--json"])).stdout);
 
@@ -29,6 +30,20 @@ test("it lists each `when` candidate, with a plan's numbers", async () => {
   expect(routes.map(({ when }) => when?.in)).toEqual([[true], undefined]);
   expect(routes[0].limits[0]).toMatchObject({ name: "requests", limit: 5000, window: "1m", source: "plan" });
   expect(await explain("GET", "/other", ...llm)).toMatchObject({ outcome: "none", routes: [] });
+});
+
+test("a fair share is listed with the plan's weight, and `check` counts it", async () => {
+  const policy = {
+    limits: { origin: { type: "fair-share", limit: 1800, window: "1s", slow: "500ms" } },
+    plans: { gold: { origin: { weight: 4 } } },
+    routes: [{ paths: ["/*"], limits: ["origin"] }],
+  };
+  const file = await fileOf(JSON.stringify(policy), "p.json");
+  expect((await esclusa(["explain", "GET", "/", "--policy", file, "--plan", "gold"])).stdout).toMatch(
+    /origin +fair-share +all callers +1,800 requests in 1s, weight 4, slow after 500ms\n/,
+  );
+  expect((await explain("GET", "/", "--policy", file)).routes[0].shares).toMatchObject([{ name: "origin", weight: 1 }]);
+  expect((await esclusa(["check", file])).stdout).toContain("1 limit, 1 plan, 1 route");
 });
 
 test.each([

@@ -62,6 +62,19 @@ test("a rename is one change, in either direction", () => {
   expect(diff(parse(RENAMED), parse(POLICY))).toEqual(["Renamed limit wallet to balance"]);
 });
 
+test("a fair share's limit and weights are compared", () => {
+  const policy = (limit, weight) => ({
+    limits: { origin: { type: "fair-share", limit, window: "1s" } },
+    plans: { pro: { origin: { weight } } },
+  });
+  expect(diff(policy(100, 2), policy(200, 4))).toEqual([
+    "Changed limit origin",
+    "  limit: 100 -> 200",
+    "Changed plan pro",
+    "  origin.weight: 2 -> 4",
+  ]);
+});
+
 test("a difference is told by setting, limit, plan and route", () => {
   const [a, b] = ["/a", "/b"].map((path) => ({ paths: [path], limits: ["rate"] }));
   const older = { limits: { rate: { limit: 1 } }, plans: { pro: { rate: { limit: 5 } } }, routes: [a, b] };

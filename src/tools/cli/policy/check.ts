@@ -10,9 +10,9 @@ export const check: Command = new Command("check")
   .option("--json", "print the result as JSON")
   .action(async (path: string, { json }: { json?: boolean }) => {
     try {
-      const { limits, plans, routes } = await loadPolicy(path);
-      const counts = { limits: limits.size, plans: plans.size, routes: routes.length };
-      const summary = [counted(limits.size, "limit"), counted(plans.size, "plan"), counted(routes.length, "route")];
+      const { limits, shares, plans, routes } = await loadPolicy(path);
+      const counts = { limits: limits.size + shares.size, plans: plans.size, routes: routes.length };
+      const summary = [counted(counts.limits, "limit"), counted(plans.size, "plan"), counted(routes.length, "route")];
       console.log(
         json ? JSON.stringify({ valid: true, ...counts, problems: [] }) : `${path} is valid: ${summary.join(", ")}`,
       );

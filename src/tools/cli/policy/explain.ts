@@ -3,7 +3,13 @@ import type { Price, Sum } from "../../../policy/policy.ts";
 import type { Value } from "../../../policy/schema.ts";
 import { figure } from "../../table/figures.ts";
 import { columns, print, printJson } from "../output.ts";
-import { type ExplainedLimit, type ExplainedRoute, type Explanation, explainRequest } from "./explanation.ts";
+import {
+  type ExplainedLimit,
+  type ExplainedRoute,
+  type ExplainedShare,
+  type Explanation,
+  explainRequest,
+} from "./explanation.ts";
 import { checkPlan, loadPolicy } from "./file.ts";
 
 const UNROUTED = {
@@ -39,7 +45,7 @@ function explanationLines({ method, path, plan, shadow, outcome, routes }: Expla
 }
 
 function routeLines(route: ExplainedRoute, position: number): string[] {
-  const { index, label, when, params, limits, costs, usage, hold, release } = route;
+  const { index, label, when, params, limits, shares, costs, usage, hold, release } = route;
   const condition = when
     ? `, if ${valueText(when)} is ${when.in.map((value) => JSON.stringify(value)).join(" or ")}`
     : position > 0
@@ -73,9 +79,12 @@ function routeLines(route: ExplainedRoute, position: number): string[] {
     ["Dialect", route.dialect],
     ["Limiter down", route.on_failure === "allow" ? "allow: known callers pass" : "deny: 429"],
   ];
-  const limitRows = limits.map((limit) => [limit.name, limit.type, `per ${limit.per}`, limitText(limit)]);
+  const limitRows = [
+    ...limits.map((limit) => [limit.name, limit.type, `per ${limit.per}`, limitText(limit)]),
+    ...shares.map((share) => [share.name, share.type, "all callers", shareText(share)]),
+  ];
   const body = [
-    ...(limits.length > 0 ? columns(limitRows) : ["No limits"]),
+    ...(limitRows.length > 0 ? columns(limitRows) : ["No limits"]),
     "",
     ...columns(facts.filter((fact): fact is [string, string] => Boolean(fact[1]))),
   ];
@@ -97,6 +106,12 @@ function limitText(explained: ExplainedLimit): string {
     explained.lease && "leased",
     explained.shadow && "shadow",
   ]
+    .filter(Boolean)
+    .join(", ");
+}
+
+function shareText({ limit, unit, window, weight, slow, shadow }: ExplainedShare): string {
+  return [`${figure(limit)} ${unit} in ${window}`, `weight ${weight}`, slow && `slow after ${slow}`, shadow && "shadow"]
     .filter(Boolean)
     .join(", ");
 }

@@ -4,7 +4,8 @@ import { underPlan } from "../../../core/settings/rules.ts";
 import { durationText } from "../../../policy/fields.ts";
 import { type Candidate, matchRoute } from "../../../policy/match.ts";
 import { isOwnPath, withoutDotSegments } from "../../../policy/paths.ts";
-import type { Limit, Policy, Price, Route } from "../../../policy/policy.ts";
+import type { Limit, Policy, Price, Route, Share } from "../../../policy/policy.ts";
+import { weightOf } from "../../../traffic/fair-share/weight.ts";
 
 const text = (ms: number | undefined): string | undefined => (ms === undefined ? undefined : durationText(ms));
 
@@ -26,6 +27,7 @@ export interface ExplainedRoute
   > {
   params: Record<string, string>;
   limits: ExplainedLimit[];
+  shares: ExplainedShare[];
   costs: Price[];
   drain?: string;
   refund_on: Route["refundOn"];
@@ -35,6 +37,7 @@ export interface ExplainedRoute
 }
 
 export type ExplainedLimit = ReturnType<typeof explainLimit>;
+export type ExplainedShare = ReturnType<typeof explainShare>;
 
 /** `target` is a path or a whole URL. */
 export function explainRequest(policy: Policy, method: string, target: string, plan?: string): Explanation {
@@ -57,6 +60,8 @@ function explainRoute({ route, params }: Candidate, plan: string | undefined): E
     scopes: route.scopes,
     dialect,
     limits: route.limits.map((limit) => explainLimit(limit, plan)),
+    // A caller with no key has no plan.
+    shares: route.shares.map((share) => explainShare(share, route.public ? undefined : plan)),
     costs: route.prices,
     usage: route.usage,
     origin: route.origin,
@@ -68,6 +73,12 @@ function explainRoute({ route, params }: Candidate, plan: string | undefined): E
     release: release && { kind: release.kind },
     respond,
   };
+}
+
+function explainShare(share: Share, plan: string | undefined) {
+  const { name, type, unit, limit, windowMs, slowMs, shadow } = share;
+  const weight = weightOf(share, { plan, overrides: {}, revision: 0 }, 0);
+  return { name, type, unit, limit, window: durationText(windowMs), slow: text(slowMs), weight, shadow };
 }
 
 function explainLimit({ definition, onFailure }: Limit, plan: string | undefined) {
