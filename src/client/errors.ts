@@ -43,7 +43,7 @@ export class RateLimitError extends RefusalError {
 }
 
 /**
- * The platform has no capacity for the route or model, or has switched it off.
+ * The platform has no capacity for the route or model, or has switched it off, or the origin is overloaded.
  *
  * @example
  * if (error instanceof CapacityError) console.log("Try another model");

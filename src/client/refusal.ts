@@ -43,7 +43,8 @@ const KINDS: Record<string, Kind> = {
   "503 50301": "capacity",
 };
 
-const SIMPLE_SENTENCE = /^(No execution capacity$|Insufficient balance$|Spend limit reached)/;
+const SIMPLE_SENTENCE =
+  /^(No execution capacity$|The service is overloaded\. Retry in a moment\.$|Insufficient balance$|Spend limit reached)/;
 
 /** Reads a refusal in any dialect. Undefined for an ordinary response of the API. */
 export async function refusalOf(response: Response): Promise<Refusal | undefined> {
@@ -60,12 +61,15 @@ export async function refusalOf(response: Response): Promise<Refusal | undefined
       ? headers.get("x-should-retry") === "false" || sendsRetryAfter(response, body)
       : headers.get("x-should-retry") === "false" && retryAfterMs <= 60_000;
 
-  let kind = KINDS[`${status} ${codeOf(body)}`];
+  const code = `${status} ${codeOf(body)}`;
+  let kind = KINDS[code];
   if (status === 429) kind ??= credits ? "quota" : kindOf429(sentence, isFinal, retryAfterMs);
   // A 402 or 503 from the origin may come after work was done, so one counts as a refusal only if it has marks that
   // Esclusa alone gives it.
   else if (body.success === false && (headers.has("x-should-retry") || SIMPLE_SENTENCE.test(sentence)))
     kind ??= status === 402 ? "money" : "capacity";
+  // An origin may well use this word too, so the headers must be Esclusa's.
+  else if (code === "503 overloaded" && isFromEsclusa(headers) && retryAfterMs !== undefined) kind = "capacity";
   if (!kind) return undefined;
   return { kind, curable: !isFinal && (kind === "rate" || kind === "capacity"), sentence, retryAfterMs, credits };
 }

@@ -30,8 +30,8 @@ export function answer(verdict: Verdict, dialect: Dialect, requestId: string): A
   if (retryAfterS !== undefined && (dialect !== "simple" || verdict.outcome !== "refused"))
     headers["Retry-After"] = String(retryAfterS);
   // A `simple` client tells refusals apart by their sentence. A policy's own message replaces it, so a header must say.
-  if (dialect === "simple" && verdict.outcome === "refused" && verdict.message !== undefined)
-    headers["x-should-retry"] = String(retryAfterS !== undefined);
+  const hasMessage = (verdict.outcome === "refused" || verdict.outcome === "shed") && verdict.message !== undefined;
+  if (dialect === "simple" && hasMessage) headers["x-should-retry"] = String(retryAfterS !== undefined);
   if (isApiDialect(dialect) && retryAfterS === undefined && verdict.outcome !== "upstream")
     headers["x-should-retry"] = "false";
   if (dialect === "anthropic") headers["request-id"] = requestId;
