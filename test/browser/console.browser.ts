@@ -29,6 +29,7 @@ test("with no JavaScript, an operator raises a limit, and the API and the custom
   const urls = [];
   page.on("request", (request) => urls.push(request.url()));
   await signIn(page, "/operator", ADMIN_TOKEN);
+  await page.getByRole("link", { name: "Find an account" }).click();
   await page.getByLabel("Find an account").fill(key);
   await page.getByRole("button", { name: "Find" }).click();
   await page.waitForURL(/\/operator\/key\?/);
@@ -80,7 +81,7 @@ test("on a small phone in the dark, long ids stay text, nothing overflows and no
   const pages = [`account?${account}`, `limit?${account}&name=read`, `key?${ownKey}`, `revoke?${ownKey}`, "policy"];
   await gateway.call("/anything", { key });
   pages.push(`usage?${account}&by=key`, `requests?${account}`);
-  for (const path of ["", "/usage", "/operator", ...pages.map((each) => `/operator/${each}`)]) {
+  for (const path of ["", "/usage", "/operator", "/operator/accounts", ...pages.map((each) => `/operator/${each}`)]) {
     await page.goto(urlOf(path));
     const seen = await page.evaluate(() => ({
       width: document.documentElement.scrollWidth,

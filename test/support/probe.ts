@@ -163,6 +163,11 @@ export class Traffic extends probed(RealTraffic) {
     const answer = super.report(kind === "garbled-call" ? text.slice(0, -20) : text);
     return kind === "garbled-reply" ? '{"shares":7}' : answer;
   }
+
+  read(lastMs) {
+    if (takeFault("traffic", ["read"])?.kind === "throw") throw new Error("injected: throw");
+    return super.read(lastMs);
+  }
 }
 
 const stub = (env, object) =>

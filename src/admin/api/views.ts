@@ -255,6 +255,8 @@ export const traffic = z.object({
       /** The share of an account of weight 1, or null while there is room for all. */
       level: z.nullable(z.number()),
       overloaded: z.boolean(),
+      /** It, or the whole policy, is in shadow, so nothing is shed. */
+      shadow: z.boolean(),
     }),
   ),
   /** The same time in steps, oldest first. `failed` counts the origin's 429 and 5xx. */

@@ -25,6 +25,7 @@ export const CHART_STYLE = `
 .chart line { stroke: var(--chart-grid); }
 .chart text { fill: var(--chart-text); font-size: 12px; }
 .chart .use { fill: var(--chart-use); background: var(--chart-use); }
+.chart .tail { fill: var(--chart-use); background: var(--chart-use); opacity: 0.4; }
 .chart .refused { fill: var(--chart-refused); background: var(--chart-refused); }
 .chart .step { fill: transparent; }
 .chart g:hover > .step { fill: var(--chart-grid); fill-opacity: 0.5; }
@@ -35,7 +36,7 @@ export const CHART_STYLE = `
 
 export interface Series {
   name: string;
-  colour: "use" | "refused";
+  colour: "use" | "tail" | "refused";
   /** One for each step. */
   values: number[];
 }

@@ -24,6 +24,9 @@ export function amountOf(form: Query, field: string, measure: Measure): number |
   return "problem" in read ? refuse([field], read.problem) : read.amount;
 }
 
+/** Any text but a number is passed on as NaN, for the operation to say what a weight must be. */
+export const weightIn = ({ weight }: Query): number | undefined => (weight === undefined ? undefined : Number(weight));
+
 /** Takes the console's own "per minute" as well as "1m". */
 export function windowOf(text: string | undefined): string | undefined {
   const span = text?.replace(/^per /i, "").replace(/\s/g, "");

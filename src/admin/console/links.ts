@@ -11,6 +11,7 @@ export function link(path: string, query: Query = {}): string {
 }
 
 export const OPERATOR_HOME = link("/operator");
+export const ACCOUNTS = link("/operator/accounts");
 
 const HOMES: Record<Role, string> = { customer: ROOT, operator: OPERATOR_HOME };
 

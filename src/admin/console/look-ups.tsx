@@ -9,7 +9,7 @@ import { getRefusal } from "../operations/refusal.ts";
 import { findKey, search } from "../operations/search.ts";
 import { getMember, getPlatform, getTeam, listMembers } from "../operations/shared-limits.ts";
 import { formOf } from "./form-values.ts";
-import { link, OPERATOR_HOME, type Query } from "./links.ts";
+import { ACCOUNTS, link, type Query } from "./links.ts";
 import { cappedFor } from "./meters/standing.tsx";
 import { optional } from "./optional.ts";
 import { AccountPage } from "./pages/account.tsx";
@@ -22,22 +22,24 @@ import { render } from "./parts/layout.tsx";
 import { ROWS } from "./parts/table.tsx";
 import { tidyKey } from "./session/pasted-key.ts";
 import { subjectLink } from "./subject.ts";
+import { showTraffic } from "./traffic/route.tsx";
 import { visitOf } from "./visit.ts";
 
 /** The operator's pages that change nothing. */
 export const lookUpRoutes: Hono = new Hono()
-  .get("/", async (c) => {
+  .get("/", showTraffic)
+  .get("/accounts", async (c) => {
     const { after } = c.req.query();
     const listed = await listAccounts(visitOf(c).backend, { after, limit: ROWS });
     return restart(c, { after: listed.accounts }) ?? render(c, <AccountsPage listed={listed} after={after} />);
   })
   .post("/", async (c) => {
     const { text } = await formOf(c);
-    return text === undefined ? c.redirect(OPERATOR_HOME, 303) : find(c, text);
+    return text === undefined ? c.redirect(ACCOUNTS, 303) : find(c, text);
   })
   .get("/search", async (c) => {
     const place = c.req.query();
-    if (!place.text) return c.redirect(OPERATOR_HOME);
+    if (!place.text) return c.redirect(ACCOUNTS);
     return render(c, <MatchesPage found={await searchAll(visitOf(c).backend, place)} place={place} />);
   })
   .get("/account", async (c) => {

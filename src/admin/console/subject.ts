@@ -41,10 +41,10 @@ export function cappable({ limits }: Policy): Limit["definition"][] {
     .filter((definition) => definition.per !== "account" && numbersFault(definition, {}) === undefined);
 }
 
-/** The names of the subject's own limits and, for an account, of those that it can cap. */
+/** The names of the subject's own limits and, for an account, of those that it can cap and of the fair shares. */
 export function overridable(policy: Policy, subject: Subject, { limits }: Figures): string[] {
-  const caps = kindOf(subject) === "account" ? cappable(policy) : [];
-  return [...Object.keys(limits), ...caps.map(({ name }) => name)];
+  const others = kindOf(subject) === "account" ? [...cappable(policy), ...policy.shares.values()] : [];
+  return [...Object.keys(limits), ...others.map(({ name }) => name)];
 }
 
 /** The numbers of a limit's timed or standing override, if it has that one. */

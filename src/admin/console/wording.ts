@@ -89,15 +89,17 @@ interface Numbers {
   burst?: number | string;
   period?: string;
   overage?: number | string;
+  weight?: number;
 }
 
 /** Such as "1,000 per 10s, burst 50". A plan or an override may give only some of the numbers. */
-export function numbersText({ limit, window, burst, period, overage }: Numbers, unit?: string): string {
+export function numbersText({ limit, window, burst, period, overage, weight }: Numbers, unit?: string): string {
   const span = window ? (WINDOWS[window] ?? window) : period;
   const per = span === undefined || limit === "unlimited" ? "" : span === "total" ? " in total" : ` per ${span}`;
   const rate = limit === undefined ? window && `window ${window}` : amountText(limit, unit) + per;
   const bursts = burst !== undefined && `burst ${amountText(burst, unit)}`;
-  return [rate, bursts, overage !== undefined && overageText(overage, unit)].filter(Boolean).join(", ");
+  const weighs = weight !== undefined && `weight ${weight}`;
+  return [rate, bursts, overage !== undefined && overageText(overage, unit), weighs].filter(Boolean).join(", ");
 }
 
 function overageText(overage: number | string, unit?: string): string {

@@ -1,5 +1,4 @@
 import { iso } from "../../events/bodies.ts";
-import type { ShareStatus } from "../../traffic/fair-share/fair-share.ts";
 import { perSecondOf } from "../../traffic/fair-share/gate.ts";
 import { FigureSum, percentileMs, sumOf } from "../../traffic/live/figures.ts";
 import { metricsText } from "../../traffic/live/metrics.ts";
@@ -43,14 +42,15 @@ async function read({ gateway }: Backend, lastMs: number): Promise<Recent> {
 }
 
 /** Every fair share of the policy, also one that has had no traffic. */
-function sharesOf({ policy }: Backend, { shares }: Recent): (ShareStatus & { unit: string })[] {
+function sharesOf({ policy }: Backend, { shares }: Recent): views.Traffic["shares"] {
   const short = (perSecond: number): number => Math.round(perSecond * 1000) / 1000;
   return [...policy.shares.values()].map((share) => {
     const { name, unit } = share;
     const limit = perSecondOf(share);
     const status = shares.find((each) => each.name === name);
     const { total = limit, demand = 0, level = null, overloaded = false } = status ?? {};
-    return { name, unit, limit, total: short(total), demand: short(demand), level: level && short(level), overloaded };
+    const rates = { limit, total: short(total), demand: short(demand), level: level && short(level) };
+    return { name, unit, ...rates, overloaded, shadow: Boolean(policy.shadow || share.shadow) };
   });
 }
 

@@ -9,6 +9,7 @@ export interface OverrideOptions {
   window?: Pairs;
   burst?: Pairs;
   overage?: Pairs;
+  weight?: Pairs;
   until?: string | number;
   end?: string[];
   remove?: string[];
@@ -61,6 +62,10 @@ export function amount(text: string): number | string {
   return /^\d+$/.test(text) ? Number(text) : text;
 }
 
+function decimal(text: string): number | string {
+  return /^\d*\.?\d+$/.test(text) ? Number(text) : text;
+}
+
 export function thousandsOption(): Option {
   return new Option("--thousands <mark>", "what separates thousands in a number such as 1.234").choices([",", "."]);
 }
@@ -96,17 +101,18 @@ export function withOverrides(command: Command, until: Option = untilOption()): 
 /** The `overrides` of a call's body, if the options give any. `timesPlan` says that `--until` has another use too. */
 export function overridesOf(options: OverrideOptions, timesPlan = false): Record<string, object | null> | undefined {
   const overrides = new Map<string, object | null>();
-  for (const field of ["limit", "window", "burst", "overage"] as const) {
+  for (const field of ["limit", "window", "burst", "overage", "weight"] as const) {
+    const read = field === "weight" ? decimal : amount;
     for (const [name, value] of Object.entries(options[field] ?? {}))
       overrides.set(name, {
         ...overrides.get(name),
-        [field]: value === "null" ? null : amount(value),
+        [field]: value === "null" ? null : read(value),
         until: options.until,
       });
   }
   if (options.until !== undefined && overrides.size === 0 && !timesPlan)
     throw new Error(
-      "--until needs something to end: give --limit, --window, --burst or --overage, or an account's --plan",
+      "--until needs something to end: give --limit, --window, --burst or --overage, or an account's --plan or --weight",
     );
   for (const name of new Set(options.end)) {
     if (overrides.has(name)) throw new Error(`The override of ${name} is both set and ended`);

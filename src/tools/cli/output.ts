@@ -6,7 +6,7 @@ const UNPRINTABLE = /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu;
 const PROGRESS_MS = { terminal: 100, file: 2000 };
 
 /** Escapes the characters that could control a terminal. The escapes are JSON's, so JSON output keeps its meaning. */
-function printable(text: string): string {
+export function printable(text: string): string {
   return text.replace(UNPRINTABLE, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }
 

@@ -1,6 +1,7 @@
 import type { FC } from "hono/jsx";
 import type { Limit } from "../../../policy/policy.ts";
 import { exactText, expectedText, type Measure } from "../../../policy/typed-amount.ts";
+import type { Numbers } from "../../api/views.ts";
 import { kindOf } from "../../operations/show.ts";
 import { minuteOf } from "../form-values.ts";
 import { link } from "../links.ts";
@@ -32,7 +33,6 @@ export const LimitPage: FC<LimitProps> = ({ subject, figures, name, measure, lay
   const text = (amount?: number | "unlimited"): string | undefined =>
     amount === undefined ? undefined : exactText(amount, measure);
   const expected = capitalised(expectedText({ ...measure, mayBeUnlimited: true }));
-  const afterwards = standing ? `the standing override (${numbersText(standing, measure.unit)})` : "the usual limit";
   const fields = (
     <>
       {override.until && !isTimed && (
@@ -69,14 +69,7 @@ export const LimitPage: FC<LimitProps> = ({ subject, figures, name, measure, lay
           hint="How much more is admitted past the limit, or “Unlimited”. 0 for none, empty for the usual overage."
         />
       )}
-      <SheetField
-        name="until"
-        label="Until, in UTC (optional)"
-        type="datetime-local"
-        value={isTimed ? minuteOf(override.until) : undefined}
-        min={minuteOf(nowIso())}
-        hint={`At this time ${afterwards} comes back. Empty for no end${standing ? ", which changes the standing override" : ""}.`}
-      />
+      <UntilField until={isTimed ? override.until : undefined} standing={standing} unit={measure.unit} usual="limit" />
     </>
   );
   const hidden = { layer: isTimed ? "timed" : "standing" };
@@ -104,6 +97,27 @@ export const LimitPage: FC<LimitProps> = ({ subject, figures, name, measure, lay
       <CapChoices subject={subject} chosen={name} />
       {fields}
     </SheetPage>
+  );
+};
+
+interface UntilProps {
+  until: string | undefined;
+  standing: Numbers | undefined;
+  unit?: string;
+  usual: "limit" | "weight";
+}
+
+export const UntilField: FC<UntilProps> = ({ until, standing, unit, usual }) => {
+  const afterwards = standing ? `the standing override (${numbersText(standing, unit)})` : `the usual ${usual}`;
+  return (
+    <SheetField
+      name="until"
+      label="Until, in UTC (optional)"
+      type="datetime-local"
+      value={minuteOf(until)}
+      min={minuteOf(nowIso())}
+      hint={`At this time ${afterwards} comes back. Empty for no end${standing ? ", which changes the standing override" : ""}.`}
+    />
   );
 };
 

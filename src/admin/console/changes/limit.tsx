@@ -1,19 +1,34 @@
 import type { Measure } from "../../../policy/typed-amount.ts";
+import type { Numbers } from "../../api/views.ts";
 import type { Backend } from "../../backend.ts";
 import { AdminError, refuse } from "../../error.ts";
 import { resetAccount } from "../../operations/accounts.ts";
 import { isResettable } from "../../operations/checks.ts";
-import { amountOf, instantOf, windowOf } from "../form-values.ts";
+import { amountOf, instantOf, weightIn, windowOf } from "../form-values.ts";
+import type { Query } from "../links.ts";
 import { readingsOf } from "../meters/reading.ts";
 import type { Done } from "../parts/notice.tsx";
 import { type Figures, getFigures, layerOf, overridable, setOverrides, subjectOf, updateOf } from "../subject.ts";
 import { LimitPage, RESET_FIELD, ResetPage } from "./limit-forms.tsx";
 import { type Change, simpleChange } from "./routes.tsx";
+import { WeightPage } from "./weight-form.tsx";
 
 function measureOf({ policy }: Backend, name: string): Measure {
   const limit = policy.limits.get(name);
   if (!limit) throw new AdminError(404, `The policy has no limit named ${JSON.stringify(name)}.`);
   return { unit: limit.definition.unit, currency: policy.currency };
+}
+
+/** The numbers in an override's form. An empty field is undefined. */
+function typedNumbers(backend: Backend, name: string, form: Query): Numbers {
+  if (backend.policy.shares.has(name)) return { weight: weightIn(form) };
+  const measure = measureOf(backend, name);
+  return {
+    limit: amountOf(form, "limit", { ...measure, mayBeUnlimited: true }),
+    window: windowOf(form.window),
+    burst: amountOf(form, "burst", measure) as number | undefined,
+    overage: amountOf(form, "overage", { ...measure, mayBeUnlimited: true }),
+  };
 }
 
 /** Says so if less has changed than the operator may think. */
@@ -34,17 +49,12 @@ export const limitChanges: Record<string, Change> = {
       const figures = await getFigures(backend, subject);
       if (!overridable(backend.policy, subject, figures).includes(name))
         throw new AdminError(404, `There is no limit named ${JSON.stringify(name)} here.`);
+      if (backend.policy.shares.has(name)) return <WeightPage {...{ subject, figures, name, layer }} />;
       return <LimitPage {...{ subject, figures, name, layer }} measure={measureOf(backend, name)} />;
     },
     async save(backend, form) {
       const { name = "", layer } = form;
-      const measure = measureOf(backend, name);
-      const typed = {
-        limit: amountOf(form, "limit", { ...measure, mayBeUnlimited: true }),
-        window: windowOf(form.window),
-        burst: amountOf(form, "burst", measure),
-        overage: amountOf(form, "overage", { ...measure, mayBeUnlimited: true }),
-      };
+      const typed = typedNumbers(backend, name, form);
       const subject = subjectOf(form);
       const before = await getFigures(backend, subject);
       const [wasTimed, isTimed] = [layer === "timed", form.until !== undefined];

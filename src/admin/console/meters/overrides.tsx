@@ -1,4 +1,5 @@
 import type { Child, FC } from "hono/jsx";
+import { definitionNamed } from "../../../policy/policy.ts";
 import { ActionButton, ActionLink } from "../parts/actions.tsx";
 import { Section } from "../parts/layout.tsx";
 import { Table } from "../parts/table.tsx";
@@ -12,7 +13,7 @@ export const Overrides: FC<{ subject: Subject; figures: Figures }> = ({ subject,
   const [needs, from] = [updateOf(subject), useFormQuery(subject)];
   const editable = overridable(policy, subject, figures);
   const rows = Object.entries(figures.overrides).flatMap(([name, { until, standing, ...numbers }]): Child[][] => {
-    const definition = policy.limits.get(name)?.definition;
+    const definition = definitionNamed(policy, name);
     const query = { ...from, name };
     const row = (shown: typeof numbers, end: string, layer: string, last: Child): Child[] => [
       <strong>{name}</strong>,

@@ -1,7 +1,7 @@
 import type { Child, FC } from "hono/jsx";
 import type { Account, Holds, Keys, RefusalView, Team } from "../../api/views.ts";
 import { fundableOf, planText } from "../changes/account-forms.tsx";
-import { link, type Query } from "../links.ts";
+import { ACCOUNTS, link, type Query } from "../links.ts";
 import { Meters } from "../meters/meter.tsx";
 import { Overrides } from "../meters/overrides.tsx";
 import { readingsOf } from "../meters/reading.ts";
@@ -39,14 +39,16 @@ interface AccountProps {
 export const AccountPage: FC<AccountProps> = ({ account, keys, holds, last, teams, place }) => {
   const subject = { account: account.id };
   const query = useFormQuery(subject);
-  const [cap] = cappable(useVisit().backend.policy);
+  const { policy } = useVisit().backend;
+  const [cap] = cappable(policy);
+  const [share] = policy.shares.keys();
   const paged = (list: "keys" | "holds") => (after: string | undefined) =>
     `${link("/operator/account", { ...place, [`${list}_after`]: after })}#${list}`;
   return (
     <Layout title={account.id} signedIn="operator" tab="Accounts">
       {!account.suspended && <RefusalNotice last={last} withKey />}
       <Heading
-        above={<a href={link("/operator")}>Accounts</a>}
+        above={<a href={ACCOUNTS}>Accounts</a>}
         title={account.id}
         facts={{
           Status: <AccountStatus account={account} last={last} />,
@@ -92,6 +94,11 @@ export const AccountPage: FC<AccountProps> = ({ account, keys, holds, last, team
         {cap && (
           <ActionLink class="button" needs="account.update" path="/limit" query={{ ...query, name: cap.name }}>
             Cap keys or teams
+          </ActionLink>
+        )}
+        {share && (
+          <ActionLink class="button" needs="account.update" path="/limit" query={{ ...query, name: share }}>
+            Set weight
           </ActionLink>
         )}
         <ActionLink class="button" needs="account.reset" path="/reset" query={query}>

@@ -17,7 +17,12 @@ export function matchLink(kind: Found["kind"], { id, account }: Matches["items"]
   return subjectLink(kind === "team" ? { team: id } : account === undefined ? { account: id } : { account, key: id });
 }
 
-const SearchLayout: FC<PropsWithChildren<{ text?: string; problem?: string }>> = ({ text, problem, children }) => (
+const SearchLayout: FC<PropsWithChildren<{ text?: string; problem?: string; autofocus?: boolean }>> = ({
+  text,
+  problem,
+  autofocus,
+  children,
+}) => (
   <Layout title="Accounts" signedIn="operator" tab="Accounts">
     <Heading title="Accounts">
       <ActionLink class="button" needs="key.create" path="/new-account">
@@ -33,6 +38,7 @@ const SearchLayout: FC<PropsWithChildren<{ text?: string; problem?: string }>> =
         value={text}
         hint="Any part of its id, an API key, or a key's SHA-256."
         problem={problem}
+        autofocus={autofocus}
       />
       <button type="submit" class="button primary">
         Find
@@ -43,7 +49,7 @@ const SearchLayout: FC<PropsWithChildren<{ text?: string; problem?: string }>> =
 );
 
 export const AccountsPage: FC<{ listed: Accounts; after?: string }> = ({ listed, after }) => (
-  <SearchLayout>
+  <SearchLayout autofocus={after === undefined}>
     <Section title="All accounts">
       <Table
         columns={["Account", "Created", "Region"]}
@@ -54,7 +60,7 @@ export const AccountsPage: FC<{ listed: Accounts; after?: string }> = ({ listed,
         ])}
         empty="No accounts yet."
       />
-      <Pager of="accounts" after={after} next={listed.next} to={(after) => link("/operator", { after })} />
+      <Pager of="accounts" after={after} next={listed.next} to={(after) => link("/operator/accounts", { after })} />
     </Section>
   </SearchLayout>
 );

@@ -1,5 +1,6 @@
 import type { Child, FC } from "hono/jsx";
 import { stringify } from "smol-toml";
+import { definitionNamed } from "../../../policy/policy.ts";
 import type { PolicyDocument } from "../../../policy/schema.ts";
 import type { Policy } from "../../api/views.ts";
 import { link } from "../links.ts";
@@ -14,7 +15,7 @@ export const PolicyPage: FC = () => {
   const { backend, policy: shown } = useVisit();
   const { version, source, policy, orphaned } = shown;
   // These have the defaults that the document leaves out.
-  const compiled = backend.policy.limits;
+  const { limits: compiled, shares } = backend.policy;
   const { limits = {}, plans = {}, routes, shadow } = policy as PolicyDocument;
   return (
     <Layout title="Policy" signedIn="operator" tab="Policy">
@@ -35,8 +36,11 @@ export const PolicyPage: FC = () => {
               <strong>{name}</strong> {limit.shadow && <Badge>Shadow</Badge>}
             </>,
             limit.type,
-            compiled.get(name)?.definition.per,
-            "limit" in limit ? numbersText(limit, compiled.get(name)?.definition.unit) : "What is deposited",
+            shares.has(name) ? "all accounts, by weight" : compiled.get(name)?.definition.per,
+            <>
+              {"limit" in limit ? numbersText(limit, definitionNamed(backend.policy, name)?.unit) : "What is deposited"}
+              {"slow" in limit && `, less while the origin takes over ${limit.slow}`}
+            </>,
           ])}
           empty="This policy has no limits."
         />

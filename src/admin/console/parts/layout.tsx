@@ -13,11 +13,14 @@ import { CONTROL_STYLE } from "../style/controls.ts";
 import { DATA_STYLE } from "../style/data.ts";
 import { HISTORY_STYLE } from "../style/history.ts";
 import { OPERATOR_STYLE } from "../style/operator.ts";
+import { TRAFFIC_STYLE } from "../style/traffic.ts";
 import { VisitContext } from "../visit.ts";
 import { Form, FormToken } from "./form.tsx";
 import { DoneNotice, Notice } from "./notice.tsx";
 
-const STYLE = raw(BASE_STYLE + CONTROL_STYLE + DATA_STYLE + HISTORY_STYLE + OPERATOR_STYLE + CHART_STYLE);
+const STYLE = raw(
+  BASE_STYLE + CONTROL_STYLE + DATA_STYLE + HISTORY_STYLE + OPERATOR_STYLE + TRAFFIC_STYLE + CHART_STYLE,
+);
 
 /** The logo: water stepping down through a canal lock. */
 const MARK = `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 28 28" aria-hidden="true"><rect width="28" height="28" rx="7" fill="#0b6b7c"/><g fill="none" stroke-width="2.2" stroke-linecap="round" stroke-linejoin="round"><path d="M6 9h8v5h8" stroke="#fff"/><path d="M6 19.5q2-2 4 0t4 0 4 0 4 0" stroke="#8fdbe6"/></g></svg>`;
@@ -28,7 +31,8 @@ const ICON = `data:image/svg+xml,${encodeURIComponent(MARK)}`;
 const TABS = {
   customer: { Limits: "", History: "/usage" },
   operator: {
-    Accounts: "/operator",
+    Traffic: "/operator",
+    Accounts: "/operator/accounts",
     Platform: "/operator/platform",
     Policy: "/operator/policy",
     "Audit log": "/operator/audit",

@@ -59,7 +59,7 @@ dt, .lead { color: var(--quiet); }
 .aside { text-align: center; font-size: 0.875rem; }
 @media (max-width: 44rem) {
   .top > div, main { padding-inline: 1rem; }
-  .top nav { order: 1; width: 100%; }
+  .top nav { order: 1; width: 100%; gap: 0 clamp(0.5rem, 12vw - 1.9rem, 1.5rem); flex-wrap: wrap; font-size: 0.875rem; }
   main { padding-top: 1.5rem; }
   main.narrow { padding-top: 2rem; }
   h1 { font-size: 1.5rem; }

@@ -84,7 +84,8 @@ remote(
       .addOption(new Option("--end-plan", "end a timed plan now, so that the next one begins").conflicts("until"))
       .addOption(new Option("--suspend", "refuse all its requests").conflicts("resume"))
       .option("--resume", "end a suspension")
-      .option("--billing-day <day>", "the day on which its month starts, from 1 to 31", integer),
+      .option("--billing-day <day>", "the day on which its month starts, from 1 to 31", integer)
+      .option("--weight <name=number>", "override its weight in a fair share, as in origin=4 or origin=0.5", pairs),
     new Option(
       "--until <time>",
       `when this plan and these overrides end: 2027-02-01T00:00:00Z, 7d, or ${PERIOD_END} for the end of its month`,
