@@ -2,8 +2,8 @@ import { Agent, get } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 
 /** Numbers between 0 and 1, the same on every run. */
-function seeded() {
-  let state = 20_261_231;
+function seeded(seed) {
+  let state = 20_261_231 + 7919 * seed;
   return () => {
     state = (state * 48_271) % 2_147_483_647;
     return state / 2_147_483_647;
@@ -14,10 +14,10 @@ function seeded() {
  * Sends Poisson arrivals for `seconds`, each to any of `urls` with any of `keys`, without waiting for answers.
  * A latency runs from when the request was due, so that a sender that falls behind hides no delay.
  */
-export async function arrivals({ urls, path, keys, perSecond, seconds }) {
+export async function arrivals({ urls, path, keys, perSecond, seconds, seed = 0 }) {
   // workerd closes a connection that has been idle for 5 s, which a new request could race with.
   const agent = new Agent({ keepAlive: true, timeout: 3000, maxFreeSockets: Infinity });
-  const random = seeded();
+  const random = seeded(seed);
   const anyOf = (choices) => choices[Math.floor(random() * choices.length)];
   const gapMs = () => (-Math.log(random()) * 1000) / perSecond;
   const started = performance.now();

@@ -1,22 +1,13 @@
-import { mkdtempDisposable } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { bundleWorker } from "../scripts/bundle.ts";
-import { gatewayWorker, startRuntime } from "../src/tools/cli/runtime.ts";
 import { arrivals } from "./arrivals.ts";
 import { median, names, printTable, quantile } from "./load.ts";
 import { policy as usual } from "./workers/policy.ts";
+import { CEILING, ROUND_TRIP_MS, startWorld } from "./world.ts";
 
-const ROUND_TRIP_MS = 80;
-/** Calls a second that one object takes on Cloudflare. */
-const CEILING = 1000;
 /**
  * Shrinks both the ceiling and the load of a row marked `scaled`, since all its isolates and objects share one thread.
  */
 const SCALE = 0.25;
-/** Cloudflare does not publish how long a queue may grow. */
-const BACKLOG_MS = 1000;
 const WARM_UP_MS = 2000;
 const PATH = "/open";
 
@@ -71,41 +62,13 @@ const GROUPS = [
 
 const scaleOf = (row) => (row.scaled ? SCALE : 1);
 
-/** One workerd, in which the first Worker holds the objects and each of the others is an isolate that calls them. */
-async function startWorld(row) {
-  const directory = await mkdtempDisposable(join(tmpdir(), "esclusa-bench-"));
-  const script = join(directory.path, "worker.js");
-  await bundleWorker(`bench/workers/distant-${row.policy ? "esclusa" : "peer"}.ts`, script);
-  const world = { roundTripMs: ROUND_TRIP_MS, serviceMs: 1000 / (CEILING * scaleOf(row)), backlogMs: BACKLOG_MS };
-  const variables = { WORLD: JSON.stringify(world), POLICY: JSON.stringify(row.policy) };
-  const objects = await gatewayWorker({ policy: {}, variables, port: 0, script });
-  objects.config.exports = { Limiter: objects.config.exports.Limiter };
-  delete objects.config.env.DIRECTORY;
-  delete objects.config.env.TRAFFIC;
-  const isolates = names("isolate", row.isolates).map((name) => {
-    const isolate = structuredClone(objects);
-    isolate.config.name = name;
-    delete isolate.config.exports;
-    return isolate;
+function startRow(row) {
+  const entry = `bench/workers/distant-${row.policy ? "esclusa" : "peer"}.ts`;
+  return startWorld(entry, {
+    isolates: row.isolates,
+    scale: scaleOf(row),
+    variables: { POLICY: JSON.stringify(row.policy) },
   });
-  const { miniflare, url } = await startRuntime([objects, ...isolates], {
-    stateDirectory: directory.path,
-    onLog: () => {},
-  });
-  const urls = [];
-  for (const { config } of isolates) urls.push((await miniflare.unsafeGetDirectURL(config.name)).origin);
-  return {
-    urls,
-    async ask(path) {
-      const response = await fetch(url + path);
-      if (!response.ok) throw new Error(`${row.name}: ${await response.text()}`);
-      return response.json();
-    },
-    async [Symbol.asyncDispose]() {
-      await miniflare.dispose();
-      await directory.remove();
-    },
-  };
 }
 
 async function measure(row, { urls, ask }, measuredMs) {
@@ -165,7 +128,7 @@ export async function distance({ rounds, seconds, only = "" }) {
     );
     await using running = new AsyncDisposableStack();
     const worlds = new Map();
-    for (const row of chosen) worlds.set(row, running.use(await startWorld(row)));
+    for (const row of chosen) worlds.set(row, running.use(await startRow(row)));
     const measuredMs = group[0].perSecond > light.perSecond ? busyMs : lightMs;
     await Promise.all([...worlds].map(async ([row, world]) => results.set(row, await measure(row, world, measuredMs))));
     for (const [row, world] of worlds) results.get(row).later = await laterRows(world);

@@ -5,6 +5,7 @@ import { cost } from "./cost.ts";
 import { distance } from "./distance.ts";
 import { isolation } from "./isolation.ts";
 import { memory } from "./memory.ts";
+import { overload } from "./overload/overload.ts";
 import { profile } from "./profile.ts";
 import { record } from "./record.ts";
 import { replay } from "./replay.ts";
@@ -15,6 +16,7 @@ import { streams } from "./streams.ts";
 const PARTS = {
   accounts,
   distance,
+  overload,
   middleware,
   gateway,
   streams,
@@ -33,12 +35,15 @@ const { values, positionals } = parseArgs({
     rounds: { type: "string", default: "5" },
     seconds: { type: "string", default: "2" },
     only: { type: "string" },
+    chart: { type: "string" },
   },
 });
-const options = { rounds: Number(values.rounds), seconds: Number(values.seconds), only: values.only };
+const options = { ...values, rounds: Number(values.rounds), seconds: Number(values.seconds) };
 const chosen = positionals.length > 0 ? positionals : ["distance", "middleware", "gateway", "cost", "scale"];
 if (!chosen.every((name) => Object.hasOwn(PARTS, name)) || !(options.rounds >= 1 && options.seconds > 0)) {
-  console.error(`Usage: npm run bench -- [${Object.keys(PARTS).join("] [")}] [--rounds N] [--seconds N] [--only TEXT]`);
+  console.error(
+    `Usage: npm run bench -- [${Object.keys(PARTS).join("] [")}] [--rounds N] [--seconds N] [--only TEXT] [--chart FILE]`,
+  );
   process.exit(1);
 }
 console.log(

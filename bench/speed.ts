@@ -4,7 +4,7 @@ import { load, median, names, printTable } from "./load.ts";
 import { GATEWAY, startWorker } from "./worker.ts";
 
 /** Runs the contenders in turn, in an order that rotates. Each ratio is to the first, within a round. */
-async function compare(
+export async function compare(
   title,
   contenders,
   { rounds, seconds, keys, connections = 64, flood = false, sharedKeys = false },
@@ -69,10 +69,15 @@ export async function middleware({ only = "", ...options }) {
   for (const [title, contenders, traffic] of loads) await compare(title, contenders, { ...options, ...traffic });
 }
 
-export async function gateway(options) {
-  await using server = createServer((_, response) => response.end("ok"));
+export async function startQuickOrigin() {
+  const server = createServer((_, response) => response.end("ok"));
   await once(server.listen(0, "127.0.0.1"), "listening");
-  const origin = `http://127.0.0.1:${server.address().port}`;
+  return Object.assign(server, { url: `http://127.0.0.1:${server.address().port}` });
+}
+
+export async function gateway(options) {
+  await using server = await startQuickOrigin();
+  const origin = server.url;
   await using whole = await startWorker(GATEWAY, { origin });
   await using baselines = await startWorker("bench/workers/baselines.ts", { origin });
   const keys = names("key", 10);

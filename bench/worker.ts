@@ -18,7 +18,7 @@ export async function startWorker(entry, { origin, inspectorPort, policy = usual
     port: 0,
     script: join(directory, "worker.js"),
   });
-  if (entry !== GATEWAY) {
+  if (!entry.includes("gateway")) {
     worker.config.exports = { Limiter: worker.config.exports.Limiter };
     delete worker.config.env.DIRECTORY;
     delete worker.config.env.TRAFFIC;

@@ -11,7 +11,7 @@ Date.now = () => realNow() + skippedMs;
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 /** Every object lives in one isolate, so that isolate can count for them all. */
-const counts = { accountCalls: 0, platformCalls: 0, overloaded: 0, rows: 0 };
+const counts = { accountCalls: 0, platformCalls: 0, directoryCalls: 0, trafficCalls: 0, overloaded: 0, rows: 0 };
 const objectNames = new Set();
 
 function distantStub(stub) {
@@ -27,14 +27,14 @@ function distantStub(stub) {
   return new Proxy({}, { get: (_, method) => (method === "then" ? undefined : (...args) => call(method, args)) });
 }
 
-const distantEnv = {
-  ...settings,
-  LIMITER: {
-    idFromName: (name) => settings.LIMITER.idFromName(name),
-    get: (...args) => distantStub(settings.LIMITER.get(...args)),
-    getByName: (...args) => distantStub(settings.LIMITER.getByName(...args)),
-  },
-};
+const distantNamespace = (namespace) =>
+  namespace && {
+    idFromName: (name) => namespace.idFromName(name),
+    get: (...args) => distantStub(namespace.get(...args)),
+    getByName: (...args) => distantStub(namespace.getByName(...args)),
+  };
+const distantEnv = { ...settings };
+for (const binding of ["LIMITER", "DIRECTORY", "TRAFFIC"]) distantEnv[binding] = distantNamespace(settings[binding]);
 
 export function distantObject(Real) {
   return class extends Real {
@@ -59,7 +59,8 @@ export function distantObject(Real) {
     }
 
     #countCall() {
-      counts[this.ctx.id.name === "platform" ? "platformCalls" : "accountCalls"]++;
+      const kind = `${this.ctx.id.name}Calls`;
+      counts[kind in counts ? kind : "accountCalls"]++;
     }
 
     async arrive(method, args) {

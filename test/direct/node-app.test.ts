@@ -2,6 +2,7 @@ import { gzipSync } from "node:zlib";
 import { Hono } from "hono";
 import { expect, test } from "vitest";
 import { adminApp } from "../../src/admin/admin.ts";
+import { unpackAnswers } from "../../src/core/protocol/wire.ts";
 import { esclusa } from "../../src/index.ts";
 import { quota, setting, window } from "./setting.ts";
 
@@ -123,12 +124,12 @@ test.each([
   });
   let mark;
   wire.around = async (run) => {
-    const [result] = JSON.parse(await run());
-    if (result.outcome !== "admitted") return JSON.stringify([result]);
-    mark = result.mark ?? { life: "life" };
-    return JSON.stringify([{ ...result, mark }]);
+    const answers = await run();
+    mark ??= unpackAnswers([{ limits: { definitions: [{}] } }], answers)[0].mark;
+    return answers;
   };
   await call();
+  expect(mark.incarnation).toBeDefined();
   expect(sent).toMatchObject([{ op: "admit" }, { op: "update", mark, after: { declared: ["credits"] } }]);
 });
 
