@@ -55,7 +55,7 @@ export class Controller {
 
   #nextTurn(isolates: number, now: number, hasShares: boolean): number {
     const isTight = [...this.#limits.values()].some(({ share }) => share.shares || share.status.overloaded);
-    const leastMs = WAIT_MS[!hasShares ? "watching" : isTight ? "shedding" : "room"];
+    const leastMs = WAIT_MS[isTight ? "shedding" : hasShares ? "room" : "watching"];
     // A few isolates need not queue for turns.
     const at = isolates <= MAX_SURGING ? now + leastMs : Math.max(now + leastMs, this.#lastTurnAt + TURN_MS);
     this.#lastTurnAt = at;

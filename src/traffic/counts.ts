@@ -7,6 +7,8 @@ import { Sample } from "./sample.ts";
 const FIRST_WAIT_MS = 1000;
 /** Shares hold for this long with no newer answer. After that, nothing is shed. */
 const SHARES_LAST_MS = 30_000;
+/** An isolate that has shares reports while it is idle too, to hear when they end. After this long it forgets them. */
+const IDLE_MS = 20_000;
 /** A surge is this many times the last report's pace, for at least this many calls and this long. */
 const SURGE = { factor: 3, calls: 12, leastMs: 200 };
 const MAX_ROUTE_CHARS = 200;
@@ -41,6 +43,7 @@ export class Counts {
   /** When the first thing since the last report happened. */
   #firstAt: number | undefined;
   #calls = 0;
+  #busyAt = 0;
   #last = { at: -Infinity, callsPerMs: 0, wasSurge: false };
   #answer: Answer & { at: number } = { at: -Infinity, waitMs: FIRST_WAIT_MS, wantsSurges: false, shares: [] };
 
@@ -52,8 +55,8 @@ export class Counts {
   }
 
   gate(terms: ShareTerms, version: number, now: number): Gate {
-    if (this.#answer.shares.length > 0 && Math.abs(now - this.#answer.at) > SHARES_LAST_MS)
-      this.takeAnswer({ ...this.#answer, shares: [] }, this.#answer.at);
+    const isOld = Math.abs(now - this.#answer.at) > SHARES_LAST_MS || now - this.#busyAt > IDLE_MS;
+    if (isOld && this.#answer.shares.length > 0) this.takeAnswer({ ...this.#answer, shares: [] }, this.#answer.at);
     let gate = this.#gates.get(terms.name);
     if (!gate) {
       gate = new Gate(terms, this.#random);
@@ -69,6 +72,7 @@ export class Counts {
     const figures = this.#figures;
     const outcome = reason === undefined ? "admitted" : "refused";
     this.#firstAt ??= now;
+    this.#busyAt = now;
     this.#calls++;
     if (reason === undefined) figures.admitted++;
     else figures.refused[reason] = (figures.refused[reason] ?? 0) + 1;
@@ -85,10 +89,11 @@ export class Counts {
     addLatency(origin, originMs);
   }
 
-  /** When the next report is due. Undefined if there is nothing to report. */
+  /** When the next report is due. Undefined if there is nothing to report or to hear. */
   get dueAt(): number | undefined {
-    if (this.#firstAt === undefined) return undefined;
-    if (!this.#isSteady) return this.#firstAt + FIRST_WAIT_MS;
+    const isListening = this.#answer.shares.length > 0 && this.#last.at < this.#busyAt + IDLE_MS;
+    if (this.#firstAt === undefined && !isListening) return undefined;
+    if (!this.#isSteady) return (this.#firstAt as number) + FIRST_WAIT_MS;
     // The report of a surge still had the calm before it, so the true pace must follow soon.
     return this.#last.at + (this.#last.wasSurge ? SURGE.leastMs : this.#answer.waitMs);
   }
@@ -120,7 +125,7 @@ export class Counts {
   }
 
   get #isSteady(): boolean {
-    return (this.#firstAt ?? Infinity) < this.#last.at + this.#answer.waitMs;
+    return (this.#firstAt ?? this.#last.at) < this.#last.at + this.#answer.waitMs;
   }
 
   get #spanStart(): number {

@@ -52,7 +52,7 @@ const flow = z.object({
   slow: amount,
 });
 
-const share = z.object({ name, version: amount, perSecond: amount, flows: few(flow) });
+const share = z.object({ name, version: amount, limit: amount, windowMs: positive, flows: few(flow) });
 
 export const reportSchema = z.object({
   isolate: name,

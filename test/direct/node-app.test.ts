@@ -2,7 +2,6 @@ import { gzipSync } from "node:zlib";
 import { Hono } from "hono";
 import { expect, test } from "vitest";
 import { adminApp } from "../../src/admin/admin.ts";
-import { unpackAnswers } from "../../src/core/protocol/wire.ts";
 import { esclusa } from "../../src/index.ts";
 import { quota, setting, window } from "./setting.ts";
 
@@ -125,7 +124,7 @@ test.each([
   let mark;
   wire.around = async (run) => {
     const answers = await run();
-    mark ??= unpackAnswers([{ limits: { definitions: [{}] } }], answers)[0].mark;
+    mark ??= JSON.parse(answers)[0][1];
     return answers;
   };
   await call();

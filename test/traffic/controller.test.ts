@@ -68,6 +68,26 @@ describe.each([1, 2])("seed %i", (seed) => {
     expect(play({ seed, seconds: 15, crowds: all })(0).shed).toBe(0);
   });
 
+  test("a low limit with a long window sheds nothing under it, and is shared over it", () => {
+    const quiet = { name: "quiet", accounts: 5, perSecond: () => 0.4 };
+    const heavy = { name: "heavy", perSecond: (s) => (s >= 300 ? 3 : 0) };
+    const during = play({ seed, seconds: 700, crowds: [quiet, heavy], limit: 60, windowMs: 60_000, isolates: 2 });
+    expect(during(0, 300).shed).toBe(0);
+    expect(Math.abs(during(400).sentPerSecond - 1)).toBeLessThan(0.25);
+    expect(during(400, 700, "quiet").succeeded).toBeGreaterThan(0.95);
+  });
+
+  test("a window's worth passes at any pace", () => {
+    const rush = { name: "rush", perSecond: (s) => (s < 3 ? 150 : 0) };
+    expect(play({ seed, seconds: 5, crowds: [rush], limit: 600, windowMs: 60_000 })(0).shed).toBe(0);
+  });
+
+  test("shares end soon after a burst, also in isolates that have been idle since", () => {
+    const burst = { name: "burst", accounts: 1000, perSecond: (s) => (s < 5 ? 1000 : 0) };
+    const during = play({ seed, seconds: 14, crowds: [burst, { name: "late", perSecond: (s) => (s > 9 ? 20 : 0) }] });
+    expect([during(0, 5).shed > 0, during(9).shed]).toEqual([true, 0]);
+  });
+
   test("half of the reports may be lost", () => {
     const during = play({ seed, seconds: 25, crowds, isLost: (_, random) => random() < 0.5 });
     expect(during(0, 25, "polite").shed).toBeLessThan(10);

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { compilePolicy, compileShared } from "../../src/policy/compile.ts";
 import { ownGateway, sharedGateway } from "../support/gateway.ts";
@@ -42,6 +43,16 @@ describe("a fair share", () => {
     await expect.poll(() => coded.answers.find(({ status }) => status === 503)?.body.code).toBe(50301);
     expect(gateway.logs({ event: "refusal", account: heavy.id, limit: "plain" })[0]).toMatchObject({ status: 503 });
     expect(await shareNamed("plain")).toMatchObject({ limit: 8, total: 8, level: expect.any(Number) });
+  });
+
+  test("stops shedding soon after a flood, with no further call to tell it so", async () => {
+    const heavy = await gateway.account();
+    const calls = flood(() => gateway.call("/plain", heavy));
+    await expect.poll(() => calls.recent(503)).toBeGreaterThan(0.5);
+    await calls.stop();
+    await expect.poll(async () => (await shareNamed("plain")).level).toBeNull();
+    await sleep(1000);
+    expect(await gateway.statuses(4, "/plain", heavy)).toEqual([200, 200, 200, 200]);
   });
 
   test("a shed call spends nothing, and is not sent to its account", async () => {
@@ -132,10 +143,11 @@ test("reports that are lost, late or garbled refuse nothing, and the last shares
   await expect.poll(() => calls.recent(503)).toBeGreaterThan(0.5);
   await gateway.faults({ object: "traffic", kind: "throw" });
   await calls.stop();
-  await gateway.clock(Date.now() + 25_000);
-  expect(await gateway.statuses(20, "/plain", heavy)).toContain(503);
-  await gateway.clock(Date.now() + 31_000);
-  expect(await gateway.statuses(20, "/plain", heavy)).not.toContain(503);
+  const shedsAfter = async (ms) => {
+    await gateway.clock(Date.now() + ms);
+    return (await gateway.statuses(20, "/plain", heavy)).includes(503);
+  };
+  expect([await shedsAfter(12_000), await shedsAfter(24_000), await shedsAfter(31_000)]).toEqual([true, true, false]);
 });
 
 describe("the policy check", () => {

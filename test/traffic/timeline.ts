@@ -24,6 +24,7 @@ export function play({
   seconds,
   crowds,
   limit = 180,
+  windowMs = 1000,
   slowMs = 500,
   origin = () => 100,
   workers = 20,
@@ -35,7 +36,7 @@ export function play({
   onReport,
 }) {
   const random = seeded(seed);
-  const terms = { name: "origin", limit, windowMs: 1000, slowMs: slowMs ?? undefined };
+  const terms = { name: "origin", limit, windowMs, slowMs: slowMs ?? undefined };
   const controller = new Controller();
   const all = Array.from({ length: isolates }, (_, index) => new Counts(`isolate-${index}`, random));
   const later = new Map();

@@ -21,23 +21,24 @@ export class TrafficLink {
   readonly counts: Counts = new Counts(crypto.randomUUID(), Math.random);
   readonly #namespace: Namespace | undefined;
   readonly #region: DurableObjectLocationHint | undefined;
-  /** The time that a timer has been set for. */
-  #plannedAt: number | undefined;
+  /** The timer for the next report. `isIdle` says that the last report set it, and no request has come since. */
+  #planned: { dueAt: number; isIdle: boolean } | undefined;
 
   constructor(namespace: Namespace | undefined, region: DurableObjectLocationHint | undefined) {
     this.#namespace = namespace;
     this.#region = region;
   }
 
-  /** Call this after counting. A timer belongs to one request and may end with it, so every request looks too. */
-  plan(now: number): void {
+  /** Call this after counting. A timer ends soon after its request does, so the newest request sets one of its own. */
+  plan(now: number, isIdle = false): void {
     const { dueAt } = this.counts;
     if (dueAt === undefined) return;
-    if (now >= dueAt || this.counts.isSurging(now)) waitUntil(this.#report());
-    else if (dueAt !== this.#plannedAt) {
-      this.#plannedAt = dueAt;
-      const waited = scheduler.wait(Math.min(dueAt - now, LONGEST_WAIT_MS));
-      waitUntil(waited.then(() => (this.#plannedAt === dueAt ? this.#report() : undefined)));
+    if (!isIdle && (now >= dueAt || this.counts.isSurging(now))) waitUntil(this.#report());
+    else if (dueAt !== this.#planned?.dueAt || (this.#planned.isIdle && !isIdle)) {
+      const planned = { dueAt, isIdle };
+      this.#planned = planned;
+      const waited = scheduler.wait(Math.min(Math.max(0, dueAt - now), LONGEST_WAIT_MS));
+      waitUntil(waited.then(() => (this.#planned === planned ? this.#report() : undefined)));
     }
   }
 
@@ -46,13 +47,14 @@ export class TrafficLink {
   }
 
   async #report(): Promise<void> {
-    this.#plannedAt = undefined;
+    this.#planned = undefined;
     const report = this.counts.report(Date.now());
     try {
       this.counts.takeAnswer(await this.#call<Answer>((stub) => stub.report(JSON.stringify(report))), report.at);
     } catch (error) {
       log.write({ event: "error", error: "a report of traffic was lost", cause: unavailable(error).cause }, waitUntil);
     }
+    this.plan(Date.now(), true);
   }
 
   async #call<Result>(send: (stub: Stub) => Promise<string>): Promise<Result> {

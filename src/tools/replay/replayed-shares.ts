@@ -44,8 +44,8 @@ export class ReplayedShares {
   decide(request: number, askLimits: () => string | undefined): string | undefined {
     const counts = this.#counts;
     const now = this.#times[request] as number;
-    // An idle isolate has nothing more to report, so a gap of any length costs one report.
-    if ((counts.dueAt ?? Infinity) <= now) this.#report(counts.dueAt as number);
+    // An idle isolate soon stops reporting, so a gap of any length costs only a few reports.
+    while ((counts.dueAt ?? Infinity) <= now) this.#report(counts.dueAt as number);
     const { route, rejected } = this.#pricedLog.at(request);
     const parts = (route && !rejected ? route.shares : []).map((share) => {
       const gate = counts.gate(share, 0, now);

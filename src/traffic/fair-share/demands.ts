@@ -1,6 +1,6 @@
 import { type Demand, type Division, divide } from "./division.ts";
 
-/** Rates are averaged over about this long. */
+/** Rates are averaged over about this long, or over half of the window if that is longer. */
 const SMOOTHING_MS = 2000;
 /** A rate that is this many standard deviations from its average has changed, and is believed at once. */
 const DEVIATIONS = 3;
@@ -25,6 +25,7 @@ interface Average {
 export class Demands {
   #byName = new Map<string, Demand & Average>();
   readonly #byWeight = new Map<number, Average>();
+  #smoothingMs = SMOOTHING_MS;
 
   get perSecond(): number {
     return [...this.#byWeight.values()].reduce((sum, { perSecond }) => sum + perSecond, 0);
@@ -34,8 +35,9 @@ export class Demands {
     return this.#byName.get(name)?.perSecond ?? 0;
   }
 
-  update(latest: Map<string, Measured>, elapsedMs: number): void {
-    const pull = 1 - Math.exp(-elapsedMs / SMOOTHING_MS);
+  update(latest: Map<string, Measured>, elapsedMs: number, windowMs: number): void {
+    this.#smoothingMs = Math.max(SMOOTHING_MS, windowMs / 2);
+    const pull = 1 - Math.exp(-elapsedMs / this.#smoothingMs);
     const byWeight = new Map<number, Measured>();
     for (const [name, { perSecond, variance, weight: heard }] of latest) {
       const known = this.#byName.get(name) ?? { name, weight: 1, perSecond: 0, grain: 0 };
@@ -58,7 +60,7 @@ export class Demands {
     const grain = all.reduce((sum, each) => sum + each.grain * each.perSecond, 0) / (this.perSecond || 1);
     const heavy = this.#heaviest(MAX_HEAVY + 1);
     const next = heavy[MAX_HEAVY];
-    const leastLevel = Math.max(grain, next ? next.perSecond / next.weight : 0);
+    const leastLevel = Math.max((grain * SMOOTHING_MS) / this.#smoothingMs, next ? next.perSecond / next.weight : 0);
     const byWeight = new Map([...this.#byWeight].map(([weight, { perSecond }]) => [weight, perSecond]));
     return divide(total, heavy.slice(0, MAX_HEAVY), byWeight, leastLevel);
   }

@@ -1,6 +1,7 @@
 import type { Flow, ShareReport } from "../report.ts";
 import { Demands, type Measured } from "./demands.ts";
 import { NO_KEY, type Shares } from "./division.ts";
+import { perSecondOf } from "./gate.ts";
 import { Signs } from "./signs.ts";
 import { Total } from "./total.ts";
 
@@ -33,7 +34,9 @@ export class FairShare {
   /** Undefined while there is room. */
   shares: Shares | undefined;
   status: ShareStatus;
-  #version = 0;
+  #terms = { version: 0, limit: 0, windowMs: 1 };
+  /** What has been asked for in about the last window. */
+  readonly #lately = { amount: 0, at: 0 };
   #updatedAt: number;
   readonly #latest = new Map<string, Latest>();
   readonly #accounts = new Demands();
@@ -47,8 +50,11 @@ export class FairShare {
     this.#updatedAt = now;
   }
 
-  take(isolate: string, { version, perSecond, flows }: ShareReport, spanMs: number, until: number, now: number): void {
-    if (version >= this.#version) [this.#version, this.status.limit] = [version, perSecond];
+  take(isolate: string, { flows, ...terms }: ShareReport, spanMs: number, until: number, now: number): void {
+    if (terms.version >= this.#terms.version) [this.#terms, this.status.limit] = [terms, perSecondOf(terms)];
+    const lately = this.#lately;
+    const kept = lately.amount * Math.exp(-Math.max(0, now - lately.at) / this.#terms.windowMs);
+    [lately.amount, lately.at] = [flows.reduce((sum, { passed, shed }) => sum + passed + shed, kept), now];
     this.#latest.set(isolate, { flows, seconds: spanMs / 1000, until });
     const hadOneVoice = this.#signs.hasOneVoice;
     for (const flow of flows) this.#signs.add(flow.isAddress ? NO_KEY : flow.name, flow, now);
@@ -59,19 +65,22 @@ export class FairShare {
   /** `lagMs` is how long isolates now wait between reports. */
   update(now: number, lagMs: number): void {
     const elapsedMs = Math.max(0, now - this.#updatedAt);
+    const { limit, windowMs } = this.#terms;
     this.#updatedAt = now;
     for (const [isolate, { until }] of this.#latest) if (until <= now) this.#latest.delete(isolate);
-    const { accounts, addresses, sent, served } = measure(this.#latest.values());
-    this.#accounts.update(accounts, elapsedMs);
-    this.#addresses.update(addresses, elapsedMs);
+    const { accounts, addresses, sent, served } = measure(this.#latest.values(), elapsedMs / 1000);
+    this.#accounts.update(accounts, elapsedMs, windowMs);
+    this.#addresses.update(addresses, elapsedMs, windowMs);
     const pull = 1 - Math.exp(-elapsedMs / LOAD_MS);
     this.#load.sent += pull * (sent - this.#load.sent);
     this.#load.served += pull * (served - this.#load.served);
     this.#signs.advance(now);
     const { isOverloaded } = this.#signs;
-    const total = this.#total.update(this.status.limit, { ...this.#load, isOverloaded }, now, lagMs);
+    const total = this.#total.update(this.status.limit, { ...this.#load, sentNow: sent, isOverloaded }, now, lagMs);
     const demand = this.#accounts.perSecond;
-    const division = demand > total * TOLERANCE ? this.#accounts.divide(total) : undefined;
+    // A healthy origin takes a window's worth at any pace.
+    const isFull = this.shares !== undefined || total < this.status.limit || this.#lately.amount > limit;
+    const division = isFull && demand > total * TOLERANCE ? this.#accounts.divide(total) : undefined;
     const level = division && division.level < Infinity ? division.level : null;
     this.shares = division && { accounts: division, addresses: this.#addresses.divide(level ?? Infinity) };
     Object.assign(this.status, { total, demand, level, overloaded: isOverloaded });
@@ -80,15 +89,19 @@ export class FairShare {
 
 type Rates = Measured & Pick<Flow, "passed" | "refused">;
 
-/** Sums the isolates' flows, as rates. */
-function measure(reports: Iterable<Latest>): Record<"accounts" | "addresses", Map<string, Measured>> & {
+/** Sums the isolates' flows, as rates over the `elapsed` seconds or more. Nothing else was reported in that time. */
+function measure(
+  reports: Iterable<Latest>,
+  elapsed: number,
+): Record<"accounts" | "addresses", Map<string, Measured>> & {
   sent: number;
   served: number;
 } {
   const [accounts, addresses] = [new Map<string, Rates>(), new Map<string, Rates>()];
   let [sent, served] = [0, 0];
-  for (const { flows, seconds } of reports) {
-    for (const flow of flows) {
+  for (const report of reports) {
+    const seconds = Math.max(report.seconds, elapsed);
+    for (const flow of report.flows) {
       sent += flow.passed / seconds;
       served += flow.served / seconds;
       if (flow.calls === 0) continue;

@@ -10,7 +10,8 @@ const SCALED = ["passed", "refused", "shed", "served", "judged", "failed", "slow
 
 export type ShareTerms = Pick<Share, "name" | "limit" | "windowMs" | "slowMs">;
 
-export const perSecondOf = ({ limit, windowMs }: ShareTerms): number => (limit * 1000) / windowMs;
+export const perSecondOf = ({ limit, windowMs }: Pick<Share, "limit" | "windowMs">): number =>
+  (limit * 1000) / windowMs;
 
 /** One call's part in one fair share. It has an account, or else an address. */
 export interface Claim {
@@ -92,9 +93,9 @@ export class Gate {
   /** Undefined if nothing has happened since the last. */
   report(now: number): ShareReport | undefined {
     this.#noteSlow(now);
-    const { terms, version } = this;
+    const { name, limit, windowMs } = this.terms;
     const flows = this.#flows.take();
-    return flows.length > 0 ? { name: terms.name, version, perSecond: perSecondOf(terms), flows } : undefined;
+    return flows.length > 0 ? { name, version: this.version, limit, windowMs, flows } : undefined;
   }
 
   /** A call is slow from when its time is up, since an origin that hangs never answers. */

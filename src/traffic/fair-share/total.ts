@@ -14,6 +14,8 @@ export interface Load {
   isOverloaded: boolean;
   sent: number;
   served: number;
+  /** What it is sent by the latest reports alone, where the other two are averages. */
+  sentNow: number;
 }
 
 /**
@@ -29,10 +31,10 @@ export class Total {
   #surgedAt = -Infinity;
 
   /** `lagMs` is how long isolates now wait between reports. */
-  update(limit: number, { isOverloaded, sent, served }: Load, now: number, lagMs: number): number {
+  update(limit: number, { isOverloaded, sent, served, sentNow }: Load, now: number, lagMs: number): number {
     const settleMs = Math.max(SETTLE_MS, 2 * lagMs);
     const total = this.#grown(limit, this.#drain?.at ?? now, settleMs);
-    if (sent > (1 + 2 * MARGIN) * total) this.#surgedAt = now;
+    if (sentNow > (1 + 2 * MARGIN) * total) this.#surgedAt = now;
     if (isOverloaded) this.#drain ??= { from: served, at: now, isSurge: false };
     const drain = this.#drain;
     if (!drain) return total;
