@@ -134,3 +134,11 @@ test("a lease's requests are owed in full by a bucket that an actual cost has em
   account.run(0, { op: "return", id: "one", used: amounts });
   expect(account.admit(0, { credits: 1 }).waitMs).toBe((21 * DAY) / 100);
 });
+
+test("a lease that comes back late, after its limit was lowered, is no overage", () => {
+  const account = ledgerOf({ quota: { ...quota, overage: 100 } });
+  borrow(account, 0);
+  account.run(3100, { op: "configure", patch: { overrides: [{ names: ["quota"], to: { limit: 5 } }] } });
+  giveBack(account, 4000, 20);
+  expect(account.meters(4000).quota).toMatchObject({ used: 20, overage: 0 });
+});

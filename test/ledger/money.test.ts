@@ -110,3 +110,14 @@ test("a cancel that arrives first blocks its admission, across a restart", () =>
   account.restart();
   expect([account.run(1, admission).outcome, account.meters(1).credits.used]).toEqual(["unavailable", 0]);
 });
+
+test("what a balance admitted in shadow is no debt, also after `was` has joined it with another", () => {
+  const account = ledgerOf({ old: { type: "balance", shadow: true }, funds: { type: "balance", shadow: true } });
+  const funds = account.limits.definitions[1];
+  const only = (more) => ({ limits: { version: 0, definitions: [{ ...funds, ...more }] } });
+  account.run(0, { op: "deposit", id: "first", name: "old", amount: 1000 });
+  account.admit(0, { money: 700 }, only());
+  account.admit(1, { money: 0 }, only({ storedAs: ["old", "funds"] }));
+  const { meters } = account.run(2, { op: "view", ...only({ storedAs: ["old", "funds"], shadow: undefined }) });
+  expect(meters).toMatchObject([{ used: 0, remaining: 1000 }]);
+});

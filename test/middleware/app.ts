@@ -18,7 +18,7 @@ const policy = definePolicy({
   plans: { pro: { rate: { limit: 30 } } },
   routes: [
     { paths: ["/api/priced"], limits: ["credits"], cost: { credits: { json: "/n" } } },
-    { paths: ["/api/twice"], limits: ["credits"] },
+    { paths: ["/api/twice", "/api/late"], limits: ["credits"] },
     { paths: ["/api/keyed"], limits: ["keyed"] },
     { paths: ["/api/team"], limits: ["team"] },
     { paths: ["/api/*"], limits: ["rate", "credits", "slot"] },
@@ -60,6 +60,11 @@ const app = new Hono()
       for (const credits of [9, 0]) await c.get("esclusa").setCost({ credits });
     }),
   )
+  .get("/api/late", async (c) => {
+    await fetch(c.env.ORIGIN);
+    await c.get("esclusa").setCost({ credits: 50 });
+    return c.text("done");
+  })
   .post("/api/priced", async (c) => c.json(await c.req.json()))
   .get("/api/*", (c) => {
     const context = c.get("esclusa");

@@ -27,6 +27,17 @@ test("an unmatched route passes on untouched; no account is 401; a handler sees 
   expect((await app.call("/api/../free", as("a"))).status).toBe(400);
 });
 
+test("a handler's cost is charged though its client has left", async () => {
+  const arrived = Promise.withResolvers();
+  app.origin.handler = (_, response) => arrived.resolve(response);
+  const { leave } = app.open("/api/late", as("leaver"));
+  const response = await arrived.promise;
+  leave();
+  await app.call("/free");
+  response.end();
+  await expect.poll(() => credits("leaver")).toBe(50);
+});
+
 test("a handler may return fetch() or Response.redirect(): status and body are kept, and limit headers added", async () => {
   const fetched = await app.call("/api/fetch", as("b"));
   expect(fetched).toMatchObject({ status: 201, body: { ok: true }, headers: { "x-ratelimit-remaining": "2" } });

@@ -383,7 +383,7 @@ export const BUGS = [
   bug(
     "a balance runs up debt in shadow",
     "core/limits/balance.ts",
-    "this.rule.shadow ? this.#state.inShadow : undefined",
+    "(this.rule.shadow && this.#state.inShadow)",
     "this.#state.inShadow",
   ),
   bug("shadow forgives earlier overage", "core/limits/quota.ts", "if (!isUnbilled) state.isEnforced = true;", ""),

@@ -4,6 +4,7 @@ import { MemoryStore } from "../../src/core/store/memory-store.ts";
 import { needsUpgrade, upgradeStep } from "../../src/core/store/upgrade.ts";
 import { capHeap } from "../support/crowd.ts";
 import { T0 } from "../support/gateway.ts";
+import { ledgerOf } from "../support/ledger.ts";
 import { openFixture } from "./fixture.ts";
 
 afterAll(capHeap(128));
@@ -87,4 +88,23 @@ test("a Worker of format 1 is refused as by an overloaded object, and changes no
     overloaded: true,
   });
   expect(await gateway.object(object, "dump")).toEqual(before);
+});
+
+test("a lease that was out at the upgrade from format 2 counts, and is not billed", () => {
+  const account = ledgerOf({ credits: { type: "quota", limit: 1000, period: "month", overage: "unlimited" } });
+  const rule = { type: "quota", unit: "credits", limit: 1000, period: "month" };
+  const tally = { used: 1400, held: 0, deposited: 0, start: 0, end: T0 + 1e9, opened: T0, isEnforced: true, now: T0 };
+  const limits = [{ name: "credits", type: "quota", unit: "credits", ceiling: 1000 }];
+  const head = {
+    now: T0,
+    profile: { overrides: {}, revision: 0 },
+    counters: { counters: [["quota:credits", rule, tally]], penalties: [] },
+    leases: [{ id: "one", amounts: { credits: 400 }, at: T0, endsAt: T0 + 1000, limits }],
+  };
+  account.store.write(new Map([["head", JSON.stringify({ format: 2, head })]]));
+  const surroundings = { name: "account:a", nonce: "one", scratch: new Map(), keepsHistory: true };
+  while (needsUpgrade(JSON.parse(account.store.get("head"))))
+    account.store.write(upgradeStep(account.store, surroundings, T0).changes);
+  account.restart();
+  expect(account.meters(T0 + 60_000).credits).toMatchObject({ used: 1400, overage: 0 });
 });

@@ -18,13 +18,12 @@ export function joinRenamed(
   const joined = open({ ...address, limit: first }).counter;
   for (const limit of others) {
     const other = open({ ...address, limit });
-    const { period, deposited = 0 } = other.counter;
+    const { period, deposited = 0, unbilled = { used: 0, held: 0 } } = other.counter;
     const { used, held } = other.counter.usage();
     if (joined.backfill) joined.backfill([[now, used]], used);
     else if (used + held > 0) {
-      const unbilled = period?.inShadow ?? 0;
-      joined.add(now, unbilled, 0, true);
-      joined.add(now, used - unbilled, held, period?.shadow);
+      joined.add(now, unbilled.used, unbilled.held, true);
+      joined.add(now, used - unbilled.used, held - unbilled.held, period?.shadow);
     }
     joined.deposit?.(deposited);
     set.remove(other);

@@ -1,6 +1,7 @@
 import { type Check, type CheckedRequest, checkRequest, statusOf } from "../ledger/checks.ts";
 import type { LedgerState } from "../ledger/state.ts";
 import { DAY_MS, dayOf } from "../limits/calendar.ts";
+import type { Counter } from "../limits/counter.ts";
 import { type Cost, followsCost } from "../limits/definition.ts";
 import { isRate } from "../limits/kinds.ts";
 import { ceilingOf, NEVER } from "../limits/rule.ts";
@@ -153,7 +154,9 @@ export class Leases {
       // A reset waits for the leases that are held, so it can only have wiped one that is overdue.
       if (counters.wasResetAfter(limit, lease.resets ?? 0, takenAt)) continue;
       if (lease.isOverdue) counters.post(limit, { takenAt, used: back, held: 0, isUnbilled: true });
-      counters.post(limit, { takenAt, used: used[limit.unit] as number, held: lease.isOverdue ? 0 : back });
+      // An overdue lease had no part in what stayed included when its limit fell, so it must not become overage.
+      const isUnbilled = lease.isOverdue && hasFallen(counters.find(limit), limit);
+      counters.post(limit, { takenAt, used: used[limit.unit] as number, held: lease.isOverdue ? 0 : back, isUnbilled });
     }
     const units = lease.limits.filter(followsCost).map(({ unit }) => unit);
     history?.days.charge(lease, Object.fromEntries(units.map((unit) => [unit, used[unit] as number])));
@@ -165,11 +168,13 @@ export class Leases {
       const amount = used[limit.unit] as number;
       const counter = counters.find(limit, at);
       if (!counter) continue;
-      const hasFallen = ceilingOf(counter.rule) < limit.ceiling;
-      counters.edit(limit, () => counter.backfill?.([[at, amount]], hasFallen ? amount : 0));
+      counters.edit(limit, () => counter.backfill?.([[at, amount]], hasFallen(counter, limit) ? amount : 0));
     }
   }
 }
+
+const hasFallen = (counter: Counter | undefined, { ceiling }: Lease["limits"][number]): boolean =>
+  counter !== undefined && ceilingOf(counter.rule) < ceiling;
 
 function mapCost(cost: Cost, amountIn: (unit: string) => number): Cost {
   return Object.fromEntries(Object.keys(cost).map((unit) => [unit, amountIn(unit)]));

@@ -19,7 +19,7 @@ import { keyView, limitsOf, meterOf, noKey, type SomeKey } from "./views.ts";
 
 // What an operator changes in an object: keys, plan, overrides, usage and funds.
 
-const KEYS_PER_STEP = 50;
+export const KEYS_PER_STEP = 50;
 
 export function addKey(state: LedgerState, command: AddKey): Result<"addKey"> | RemoteStep {
   const { account, key: sent, limits, first: opening } = command;

@@ -1,10 +1,9 @@
 import { NEVER } from "../limits/rule.ts";
 import { IDLE_MS } from "../shared/loans.ts";
 import type { Topic } from "./agenda.ts";
-import { retuneKeys } from "./changes.ts";
+import { KEYS_PER_STEP, retuneKeys } from "./changes.ts";
 import type { Parts } from "./parts.ts";
 
-const KEYS_PER_STEP = 50;
 const [SECOND_MS, MINUTE_MS, HOUR_MS] = [1000, 60_000, 3_600_000];
 
 /** What is done when a topic of the agenda is due. */

@@ -1,9 +1,9 @@
 import { NEVER } from "../limits/rule.ts";
 import { DONE, type RemoteStep, type Result, WAIT } from "../protocol/commands.ts";
 import { under } from "../store/rows.ts";
+import { KEYS_PER_STEP } from "./changes.ts";
 import type { Parts } from "./parts.ts";
 
-const KEYS_PER_STEP = 50;
 const EVENTS_PER_HAND_OVER = 250;
 
 /**

@@ -23,6 +23,10 @@ export class Balance implements Counter {
     return this.#state.deposited;
   }
 
+  get unbilled(): Taken {
+    return (this.rule.shadow && this.#state.inShadow) || { used: 0, held: 0 };
+  }
+
   advance(): void {}
 
   retune(rule: Rule): void {
@@ -32,8 +36,8 @@ export class Balance implements Counter {
   /** `remaining` may be negative, so that remaining, held and used always add up to the deposits. */
   usage(): Usage {
     const { deposited } = this.#state;
-    const more = this.rule.shadow ? this.#state.inShadow : undefined;
-    const [used, held] = [moved(this.#state.used, more?.used ?? 0), moved(this.#state.held, more?.held ?? 0)];
+    const more = this.unbilled;
+    const [used, held] = [moved(this.#state.used, more.used), moved(this.#state.held, more.held)];
     return { limit: deposited, used, held, remaining: deposited - used - held };
   }
 

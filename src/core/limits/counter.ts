@@ -70,6 +70,8 @@ export interface Counter {
   /** Raises the ceiling, or lowers it by a negative amount. */
   deposit?(amount: number): void;
   readonly deposited?: number;
+  /** The part of `usage` that is never billed. */
+  readonly unbilled?: Pick<Usage, "used" | "held">;
 
   // Only quotas have these.
 

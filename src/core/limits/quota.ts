@@ -51,6 +51,10 @@ export class Quota implements Counter {
     return this.#state.deposited;
   }
 
+  get unbilled(): Pick<Usage, "used" | "held"> {
+    return { used: this.#state.inShadow ?? 0, held: 0 };
+  }
+
   get period(): PeriodUsage | undefined {
     const { opened: start, used, inShadow, isEnforced } = this.#state;
     if (start === undefined) return undefined;

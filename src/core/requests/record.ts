@@ -7,6 +7,7 @@ import {
   type HoldTerms,
   isFinal,
   isInShadow,
+  isShared,
   storedName,
   takesSlot,
 } from "../limits/definition.ts";
@@ -106,7 +107,7 @@ export function chargeOf(definition: Definition, admission: Priced): LimitCharge
   if (charge.ttlMs !== undefined || !followsCost(definition)) charge.fixed = amountFor(definition, admission);
   else if (amountFor(definition, admission) < (admission.cost[unit] ?? 0))
     charge.most = amountFor(definition, admission);
-  if (isBilled(type) && isInShadow(definition)) charge.inShadow = true;
+  if (isBilled(type) ? isInShadow(definition) : definition.shadow && isShared(per)) charge.inShadow = true;
   if (isFinal(definition)) charge.final = true;
   return charge;
 }

@@ -158,6 +158,8 @@ export class Borrower {
     const takenAt = charge.ownerAt ?? at;
     // A request belongs to the period of its admission.
     if (!loan || (takenAt < loan.at && !isRate(charge.type))) return;
+    // A rate in shadow may have left the request out, so a refund could free the room of one that is enforced.
+    if (used < 0 && charge.inShadow && isRate(charge.type) && isEnforced(loan.limit)) return;
     const amounts = charge.ttlMs ? { used: 0, held: used } : { used, held };
     const ask = this.#waiting.get(id)?.asks.find(({ owner }) => owner === charge.owner);
     if (ask?.granted.delete(loanKey(charge))) add(loan, amounts);

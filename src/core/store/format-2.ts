@@ -1,9 +1,10 @@
 import { type Addressed, addressOf } from "../counters/address.ts";
-import type { SavedCounterSet } from "../counters/counter-set.ts";
+import { limitIn, type SavedCounterSet } from "../counters/counter-set.ts";
 import type { AlertState } from "../history/alerts.ts";
 import type { Lease } from "../leases/lease.ts";
 import type { HeadRow, Parts } from "../ledger/parts.ts";
 import type { Head } from "../ledger/state.ts";
+import { storedName } from "../limits/definition.ts";
 import { isRate, KINDS } from "../limits/kinds.ts";
 import type { SavedQuota } from "../limits/quota.ts";
 import { type Rule, UNLIMITED } from "../limits/rule.ts";
@@ -52,10 +53,19 @@ export function upgradeHead({ head: old, requests, loans, name }: Format2Row, ke
     const rates = limits.filter(({ type }) => isRate(type));
     return lapsed ? [] : { ...lease, limits: rates.map((each) => ({ ...addressOf(each), ...each })) };
   });
+  const upgraded = counters && upgradeCounters(counters);
+  // A Worker of the earlier release cannot give a lease back to this one, so no quota may bill it.
+  for (const [id, { type, unit }, state] of upgraded?.counters ?? []) {
+    const isOfCounter = (limit: Addressed): boolean => storedName(limit) === limitIn(id) && limit.unit === unit;
+    const quota = state as SavedQuota;
+    for (const { at, amounts, limits } of type === "quota" ? leases : [])
+      if (at >= quota.start && limits.some(isOfCounter))
+        quota.inShadow = Math.min(quota.used, (quota.inShadow ?? 0) + (amounts[unit as string] as number));
+  }
   return {
     format: FORMAT,
     name,
-    head: { ...head, incarnation: life, counters: counters && upgradeCounters(counters), leases: open, agenda },
+    head: { ...head, incarnation: life, counters: upgraded, leases: open, agenda },
     requests: requests && { recent: upgradeJournal(requests.recent), paid: upgradeJournal(requests.paid) },
     loans,
   };

@@ -69,10 +69,12 @@ export function pipeline(c: Context, next: Next, policy: Policy, hooks: Hooks): 
   const state = new RequestState(connection, policy, c.req.raw, hooks.verbatim);
   c.set("esclusa", state);
   if (asked !== null) return Promise.resolve(send(c, state, respond(c, preflightAnswer(c.req.raw, asked))));
-  if (match.outcome !== "matched" || !match.candidates.some(({ route }) => route.outlastsClient))
-    return pass(c, next, state, match, hooks);
+  const routes = match.outcome === "matched" ? match.candidates : [];
+  const outlasts = routes.some(({ route }) => route.outlastsClient);
+  // An app's handler may still set a cost once the client has left. The gateway would cancel its call to the origin.
+  if (!outlasts && (hooks.verbatim || !routes[0]?.route.followed)) return pass(c, next, state, match, hooks);
   // The runtime cancels a request whose client leaves. `waitUntil` lets it go on to release its slot, hold or body.
-  c.req.raw.signal.addEventListener("abort", () => state.startDrain());
+  if (outlasts) c.req.raw.signal.addEventListener("abort", () => state.startDrain());
   const work = pass(c, next, state, match, hooks);
   waitUntil(work.catch(() => {}));
   return work;
