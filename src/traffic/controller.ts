@@ -36,6 +36,7 @@ export class Controller {
     if (hasPlace && now - at < LATE_MS) {
       const until = now + (isSteady ? waitMs + TRIP_MS : spanMs);
       this.#isolates.set(isolate, until);
+      for (const { share } of this.#limits.values()) share.forget(isolate);
       for (const report of shares) {
         const share = this.#limits.get(report.name)?.share ?? new FairShare(report.name, now);
         this.#limits.set(report.name, { share, heardAt: now });

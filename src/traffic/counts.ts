@@ -25,6 +25,8 @@ const NAMES = {
 /** A request that has been decided. `reason` is absent if it was admitted. */
 export interface Decided {
   account?: string;
+  /** Counted if there is no account. */
+  address?: string;
   route?: string;
   reason?: string;
   /** Why something in shadow would have refused it. */
@@ -38,6 +40,7 @@ export class Counts {
   readonly #random: () => number;
   readonly #gates = new Map<string, Gate>();
   readonly #accounts: Sample<Named>;
+  readonly #addresses: Sample<Named>;
   readonly #routes: Sample<Named>;
   #figures = noFigures();
   /** When the first thing since the last report happened. */
@@ -51,6 +54,7 @@ export class Counts {
     this.#isolate = isolate;
     this.#random = random;
     this.#accounts = new Sample(NAMES, random);
+    this.#addresses = new Sample(NAMES, random);
     this.#routes = new Sample(NAMES, random);
   }
 
@@ -68,7 +72,7 @@ export class Counts {
     return gate;
   }
 
-  countDecision({ account, route, reason, shadowReason, limiterMs }: Decided, now: number): void {
+  countDecision({ account, address, route, reason, shadowReason, limiterMs }: Decided, now: number): void {
     const figures = this.#figures;
     const outcome = reason === undefined ? "admitted" : "refused";
     this.#firstAt ??= now;
@@ -78,6 +82,7 @@ export class Counts {
     else figures.refused[reason] = (figures.refused[reason] ?? 0) + 1;
     if (shadowReason !== undefined) figures.shadow[shadowReason] = (figures.shadow[shadowReason] ?? 0) + 1;
     if (account !== undefined) this.#accounts.of(account)[outcome]++;
+    else if (address !== undefined) this.#addresses.of(address)[outcome]++;
     if (route !== undefined) this.#routes.of(route.slice(0, MAX_ROUTE_CHARS))[outcome]++;
     if (limiterMs !== undefined) addLatency(figures.limiter, limiterMs);
   }
@@ -108,7 +113,12 @@ export class Counts {
   /** Gives the counts, and starts again. */
   report(now: number): Report {
     const spanMs = Math.max(SURGE.leastMs, now - this.#spanStart);
-    const figures = { ...this.#figures, accounts: this.#accounts.take(), routes: this.#routes.take() };
+    const figures = {
+      ...this.#figures,
+      accounts: this.#accounts.take(),
+      addresses: this.#addresses.take(),
+      routes: this.#routes.take(),
+    };
     const shares = [...this.#gates.values()].flatMap((gate) => gate.report(now) ?? []);
     const report: Report = { isolate: this.#isolate, at: now, spanMs, isSteady: this.#isSteady, figures, shares };
     this.#last = { at: now, callsPerMs: this.#calls / spanMs, wasSurge: this.isSurging(now) };

@@ -28,6 +28,8 @@ const figures = z.object({
   origin: histogram,
   limiter: histogram,
   accounts: few(named),
+  /** Of the requests that had no account. */
+  addresses: few(named),
   routes: few(named),
 });
 

@@ -124,3 +124,11 @@ test("a log is replayed under the default policy", async () => {
   const { stdout } = await (await inClone()).follow("docs/replay.md", "Try it");
   expect(stdout).toMatch(/192\.0\.2\.1 +75 +15 +requests/);
 });
+
+test("a fair share sheds the noisy account, and top names it", async () => {
+  const reader = await inClone();
+  await reader.follow("docs/guides/protect-origin.md");
+  const authorized = { headers: { Authorization: "Bearer local-token" } };
+  const { body } = await reader.server.call("/_esclusa/traffic", authorized);
+  expect(body.accounts[0]).toMatchObject({ account: "noisy", refused: body.refused.overloaded });
+});

@@ -4,7 +4,7 @@ import { runInThisContext } from "node:vm";
 import { parse } from "smol-toml";
 import { expect, test } from "vitest";
 import { costsMoney } from "../../src/core/limits/definition.ts";
-import { compileShared } from "../../src/policy/compile.ts";
+import { compilePolicy } from "../../src/policy/compile.ts";
 import { anchorsOf, blocksOf, linksOf, pages } from "./markdown.ts";
 
 test.each(pages("**/*.md"))("each relative link in %s leads to a file, and to a heading if it names one", (page) => {
@@ -46,10 +46,13 @@ function policiesIn({ language, code }, page) {
   return document.limits && Array.isArray(document.routes) ? [document] : [];
 }
 
+/** A policy for the direct API needs no routes. */
+const compile = (document) => compilePolicy({ routes: [{ paths: ["/*"], limits: [] }], ...document });
+
 const policiesOf = (page) => blocksOf(page).flatMap((block) => policiesIn(block, page));
 
 test.each(pages("README.md", "docs/**/*.md"))("each whole policy in %s compiles", (page) => {
-  for (const policy of policiesOf(page)) expect(() => compileShared(policy, { needsRoutes: false })).not.toThrow();
+  for (const policy of policiesOf(page)) expect(() => compile(policy)).not.toThrow();
 });
 
 test("the README's three policies are found, and some on each page of the reference", () => {
@@ -61,7 +64,7 @@ test.each(pages("policy.toml", "examples/*.toml", "README.md", "{docs,examples}/
   "in %s, a route that costs money names every balance and cap",
   (file) => {
     for (const document of file.endsWith(".toml") ? [parse(readFileSync(file, "utf8"))] : policiesOf(file)) {
-      const { limits, routes } = compileShared(document, { needsRoutes: false });
+      const { limits, routes } = compile(document);
       const caps = [...limits.values()].filter(({ definition }) => costsMoney(definition));
       for (const route of routes.filter(({ moneyUnits }) => moneyUnits.length > 0)) {
         const missing = caps.filter((cap) => !route.limits.includes(cap)).map(({ definition }) => definition.name);

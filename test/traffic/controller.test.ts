@@ -88,9 +88,9 @@ describe.each([1, 2])("seed %i", (seed) => {
     expect([during(0, 5).shed > 0, during(9).shed]).toEqual([true, 0]);
   });
 
-  test("half of the reports may be lost", () => {
-    const during = play({ seed, seconds: 25, crowds, isLost: (_, random) => random() < 0.5 });
-    expect(during(0, 25, "polite").shed).toBeLessThan(10);
+  test("lost reports shed nothing while there is room", () => {
+    const busy = { name: "busy", perSecond: () => 100 };
+    expect(play({ seed, seconds: 25, crowds: [polite, busy], isLost: (_, random) => random() < 0.5 })(0).shed).toBe(0);
   });
 
   test("with the controller down, the shares hold for 30 s, and then nothing is shed", () => {

@@ -41,6 +41,7 @@ test("shows what was decided, with nothing set up", async () => {
       { account: heavy.id, admitted: 5, refused: 4 },
       { account: light.id, admitted: 3, refused: 0 },
     ],
+    addresses: [{ address: "unknown", admitted: 0, refused: 2 }],
     routes: [
       { route: "* /api/*", admitted: 6, refused: 5 },
       { route: "* /trial", admitted: 2, refused: 0 },

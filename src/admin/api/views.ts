@@ -242,6 +242,8 @@ export const traffic = z.object({
   origin: z.object({ statuses: counts, ...latency }),
   limiter: z.object(latency),
   accounts: z.array(z.object({ account: z.string(), ...decided })),
+  /** Of the requests that had no account. */
+  addresses: z.array(z.object({ address: z.string(), ...decided })),
   routes: z.array(z.object({ route: z.string(), ...decided })),
   /** How each fair share stands now, in its unit a second. */
   shares: z.array(

@@ -15,7 +15,7 @@ const MAX_NAMES = 50;
 export async function getTraffic(backend: Backend, input: inputs.TrafficQuery = {}): Promise<views.Traffic> {
   const { last } = parse(inputs.trafficQuery, input);
   const recent = await read(backend, last);
-  const { admitted, refused, shadow, statuses, origin, limiter, accounts, routes } = sum(recent.steps);
+  const { admitted, refused, shadow, statuses, origin, limiter, accounts, addresses, routes } = sum(recent.steps);
   const from = Math.floor((recent.now - last) / STEP_MS) * STEP_MS;
   return {
     from: iso(from),
@@ -26,6 +26,7 @@ export async function getTraffic(backend: Backend, input: inputs.TrafficQuery = 
     origin: { statuses, ...latencyOf(origin) },
     limiter: latencyOf(limiter),
     accounts: accounts.slice(0, MAX_NAMES).map((named) => ({ account: named.name, ...rounded(named) })),
+    addresses: addresses.slice(0, MAX_NAMES).map((named) => ({ address: named.name, ...rounded(named) })),
     routes: routes.slice(0, MAX_NAMES).map((named) => ({ route: named.name, ...rounded(named) })),
     shares: sharesOf(backend, recent),
     series: seriesOf(recent, from, Math.ceil(last / STEP_MS / MAX_POINTS) * STEP_MS),

@@ -48,9 +48,18 @@ export interface Headline {
   detail: string;
 }
 
+export type Caller = Traffic["accounts" | "addresses"][number];
+
+/** Accounts, and addresses with no key, the heaviest first. */
+export const callersOf = ({ accounts, addresses }: Traffic): Caller[] =>
+  [...accounts, ...addresses].sort((a, b) => b.admitted + b.refused - a.admitted - a.refused);
+
+export const callerText = (caller: Caller): string =>
+  "account" in caller ? caller.account : `${caller.address} (no key)`;
+
 export interface Headlines extends Record<"refused" | "origin" | "limiter", Headline> {
-  /** Its figure is the account's id. Undefined if no request had an account. */
-  heaviest: Headline | undefined;
+  /** The heaviest caller, which is an account or an address with no key. */
+  heaviest: (Headline & { caller: Caller }) | undefined;
 }
 
 /** What an operator on call needs first. */
@@ -62,17 +71,18 @@ export function headlinesOf(traffic: Traffic): Headlines {
     figure: latencyText(p99),
     detail: `p50 ${latencyText(p50)}`,
   });
-  const culprit = ({ account, admitted, refused }: Traffic["accounts"][number]): Headline => ({
-    label: "Heaviest account",
-    figure: account,
-    detail: [
-      `${partText(traffic, { admitted, refused })} of requests`,
-      `${roughText((admitted + refused) / seconds)}/s on average`,
-      `${percentText(refused, admitted + refused)} refused`,
-    ].join(", "),
-  });
+  const [caller] = callersOf(traffic);
   return {
-    heaviest: traffic.accounts[0] && culprit(traffic.accounts[0]),
+    heaviest: caller && {
+      caller,
+      label: "account" in caller ? "Heaviest account" : "Heaviest address",
+      figure: callerText(caller),
+      detail: [
+        `${partText(traffic, caller)} of requests`,
+        `${roughText((caller.admitted + caller.refused) / seconds)}/s on average`,
+        `${percentText(caller.refused, caller.admitted + caller.refused)} refused`,
+      ].join(", "),
+    },
     refused: {
       label: "Refused",
       figure: percentText(sumOf(traffic.refused), requests),

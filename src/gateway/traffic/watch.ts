@@ -64,8 +64,10 @@ export class TrafficWatch {
     for (const part of parts) part.gate.count(part.claim, isShed(part) ? "shed" : verdict ? "refused" : "passed");
     const cause = verdict && wordingOf(verdict).reason;
     const [reason, shadowReason] = state.policy.shadow ? [undefined, cause] : [cause];
+    const account = verdict?.outcome === "unauthorized" ? undefined : state.account;
     const decided = {
-      account: verdict?.outcome === "unauthorized" ? undefined : state.account,
+      account,
+      address: account === undefined ? state.address : undefined,
       route: state.route?.label,
       reason,
       shadowReason: shadowReason ?? (verdict ? undefined : shadowReasonOf(state, parts)),

@@ -62,6 +62,11 @@ export class FairShare {
     if (hadOneVoice && !this.#signs.hasOneVoice) this.#total = new Total();
   }
 
+  /** The isolate has reported again, so its earlier flows no longer stand for its traffic. */
+  forget(isolate: string): void {
+    this.#latest.delete(isolate);
+  }
+
   /** `lagMs` is how long isolates now wait between reports. */
   update(now: number, lagMs: number): void {
     const elapsedMs = Math.max(0, now - this.#updatedAt);

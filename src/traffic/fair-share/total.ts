@@ -6,6 +6,8 @@ const DRAIN = 0.55;
 const CRUISE = 0.9;
 /** It takes about this long for a change of the total to show in the signs, if isolates report at their quickest. */
 const SETTLE_MS = 1500;
+/** Chance alone does not send the origin this many times its total. */
+const SURGE = 1.5;
 /** Two rates that differ by less than this part are taken to be the same. */
 const MARGIN = 0.15;
 
@@ -34,7 +36,7 @@ export class Total {
   update(limit: number, { isOverloaded, sent, served, sentNow }: Load, now: number, lagMs: number): number {
     const settleMs = Math.max(SETTLE_MS, 2 * lagMs);
     const total = this.#grown(limit, this.#drain?.at ?? now, settleMs);
-    if (sentNow > (1 + 2 * MARGIN) * total) this.#surgedAt = now;
+    if (sentNow > SURGE * total) this.#surgedAt = now;
     if (isOverloaded) this.#drain ??= { from: served, at: now, isSurge: false };
     const drain = this.#drain;
     if (!drain) return total;

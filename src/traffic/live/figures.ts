@@ -2,7 +2,7 @@ import type { Figures, Histogram, Named } from "../report.ts";
 
 /** Each bucket of a histogram ends 2^(1/4) times later than the one before, so a percentile is at most 9% off. */
 const BUCKETS_PER_DOUBLING = 4;
-/** Sums keep this many of the heaviest accounts, and of the heaviest routes. */
+/** Sums keep this many of the heaviest accounts, and as many addresses and routes. */
 const MAX_SUMMED = 100;
 
 export const noHistogram = (): Histogram => ({ sumMs: 0, buckets: {} });
@@ -16,6 +16,7 @@ export function noFigures(): Figures {
     origin: noHistogram(),
     limiter: noHistogram(),
     accounts: [],
+    addresses: [],
     routes: [],
   };
 }
@@ -46,6 +47,7 @@ export const sumOf = (counts: Record<string, number>): number => Object.values(c
 export class FigureSum {
   readonly #sum: Figures = noFigures();
   readonly #accounts = new Map<string, Named>();
+  readonly #addresses = new Map<string, Named>();
   readonly #routes = new Map<string, Named>();
 
   add(figures: Figures): this {
@@ -59,13 +61,15 @@ export class FigureSum {
       addCounts(sum[part].buckets, figures[part].buckets);
     }
     addNames(this.#accounts, figures.accounts);
+    addNames(this.#addresses, figures.addresses);
     addNames(this.#routes, figures.routes);
     return this;
   }
 
   /** The heaviest names come first. */
   get figures(): Figures {
-    return { ...this.#sum, accounts: heaviest(this.#accounts, MAX_SUMMED), routes: heaviest(this.#routes, MAX_SUMMED) };
+    const top = (names: Map<string, Named>): Named[] => heaviest(names, MAX_SUMMED);
+    return { ...this.#sum, accounts: top(this.#accounts), addresses: top(this.#addresses), routes: top(this.#routes) };
   }
 }
 

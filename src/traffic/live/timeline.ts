@@ -33,7 +33,7 @@ export class Timeline {
     if (totals) this.#totals.add(totals);
   }
 
-  /** They name no account, and so may be kept for good. */
+  /** They name no account or address, and so may be kept for good. */
   get totals(): Figures {
     return this.#totals.figures;
   }
@@ -42,7 +42,7 @@ export class Timeline {
     const at = Math.max(now - (now % STEP_MS), this.#open?.at ?? 0);
     if (this.#open?.at !== at) this.#begin(at);
     this.#open?.sum.add(figures);
-    this.#totals.add({ ...figures, accounts: [] });
+    this.#totals.add({ ...figures, accounts: [], addresses: [] });
     this.#changed.add(at);
   }
 

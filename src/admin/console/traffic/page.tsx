@@ -6,10 +6,9 @@ import { ActionLink } from "../parts/actions.tsx";
 import { Choices } from "../parts/choices.tsx";
 import { Layout } from "../parts/layout.tsx";
 import { Notice } from "../parts/notice.tsx";
-import { subjectLink } from "../subject.ts";
 import { nowIso, secondText } from "../wording.ts";
 import { TrafficCharts } from "./charts.tsx";
-import { TrafficTables } from "./tables.tsx";
+import { CallerName, TrafficTables } from "./tables.tsx";
 
 export const RANGES: Record<string, string> = { "1m": "minute", "5m": "5 minutes", "1h": "hour" };
 export const REFRESH_S = 5;
@@ -83,7 +82,7 @@ const Headlines: FC<{ traffic: Traffic }> = ({ traffic }) => {
   );
   return (
     <dl class="totals headlines">
-      {heaviest && tile(heaviest, <a href={subjectLink({ account: heaviest.figure })}>{heaviest.figure}</a>, "culprit")}
+      {heaviest && tile(heaviest, <CallerName caller={heaviest.caller} />, "culprit")}
       {[refused, origin, limiter].map((headline) => tile(headline))}
     </dl>
   );

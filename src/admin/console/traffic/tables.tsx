@@ -1,6 +1,6 @@
 import type { Child, FC } from "hono/jsx";
 import type { Traffic } from "../../api/views.ts";
-import { ranked } from "../../reports/traffic.ts";
+import { type Caller, callersOf, callerText, ranked } from "../../reports/traffic.ts";
 import { FiguresTable } from "../history/figures.tsx";
 import { Section } from "../parts/layout.tsx";
 import { subjectLink } from "../subject.ts";
@@ -8,13 +8,20 @@ import { amountText } from "../wording.ts";
 
 const MOST_NAMES = 10;
 
-export const TrafficTables: FC<{ traffic: Traffic }> = ({ traffic: { accounts, routes, refused, shadow, origin } }) => (
+export const CallerName: FC<{ caller: Caller }> = ({ caller }) =>
+  "account" in caller ? (
+    <a href={subjectLink({ account: caller.account })}>{caller.account}</a>
+  ) : (
+    <span>{callerText(caller)}</span>
+  );
+
+export const TrafficTables: FC<{ traffic: Traffic }> = ({ traffic, traffic: { routes, refused, shadow, origin } }) => (
   <div class="pairs">
     <Heaviest
       title="Heaviest accounts"
       heading="Account"
-      rows={accounts.map((each) => [<a href={subjectLink({ account: each.account })}>{each.account}</a>, each])}
-      empty="No request had an account."
+      rows={callersOf(traffic).map((each) => [<CallerName caller={each} />, each])}
+      empty="None."
     />
     <Heaviest
       title="Heaviest routes"

@@ -1,6 +1,14 @@
 import stringWidth from "string-width";
 import type { Traffic } from "../../../admin/api/views.ts";
-import { headlinesOf, isQuiet, partText, ranked, shareStateOf } from "../../../admin/reports/traffic.ts";
+import {
+  callersOf,
+  callerText,
+  headlinesOf,
+  isQuiet,
+  partText,
+  ranked,
+  shareStateOf,
+} from "../../../admin/reports/traffic.ts";
 import { figure } from "../../table/figures.ts";
 import { printable, table } from "../output.ts";
 
@@ -43,7 +51,7 @@ export function screenLines(traffic: Traffic, last: string, { width, height }: S
   // The accounts get two thirds of the rows that are left, and any that the routes do not need.
   const rows = Math.max(1, height - summary.length - 2 * TABLE_HEAD);
   const routes = traffic.routes.slice(0, Math.min(MOST_NAMES, Math.floor(rows / 3)));
-  const accounts = traffic.accounts.slice(0, Math.min(MOST_NAMES, rows - routes.length));
+  const accounts = callersOf(traffic).slice(0, Math.min(MOST_NAMES, rows - routes.length));
   // A name comes last, so that cutting a long one loses no figure.
   const figures = {
     Part: (each: { admitted: number; refused: number }) => partText(traffic, each),
@@ -52,7 +60,7 @@ export function screenLines(traffic: Traffic, last: string, { width, height }: S
   } as const;
   return [
     ...summary,
-    ...(accounts.length > 0 ? ["", ...table(accounts, { ...figures, Account: "account" })] : []),
+    ...(accounts.length > 0 ? ["", ...table(accounts, { ...figures, Account: callerText })] : []),
     ...(routes.length > 0 ? ["", ...table(routes, { ...figures, Route: "route" })] : []),
   ]
     .slice(0, height)
