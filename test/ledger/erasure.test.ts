@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { MemoryStore } from "../../src/core/store/memory-store.ts";
 import { LedgerRunner } from "../../src/objects/limiter/ledger-runner.ts";
+import { ledgerOf } from "../support/ledger.ts";
 
 const capacity = { name: "capacity", type: "capacity", per: "platform", unit: "requests", limit: 1, ttlMs: 60_000 };
 const limits = { version: 1, definitions: [capacity] };
@@ -27,4 +28,14 @@ test.each([
 
   const [{ meters }] = await call("platform", [{ op: "view", limits }]);
   expect(meters).toMatchObject([{ used: 0, held: 0 }]);
+});
+
+test("what a key uses after an erasure has broken off is billed when the erasure is repeated", () => {
+  const account = ledgerOf({ credits: { type: "quota", per: "key", limit: 100, period: "month" } });
+  const caller = { account: "a", key: "one" };
+  account.admit(1000, { credits: 6 }, { caller });
+  account.run(2000, { op: "erase" });
+  account.admit(3000, { credits: 4 }, { caller });
+  const { events } = account.run(4000, { op: "erase" });
+  expect(JSON.stringify(events).match(/"used":\d+/g)).toEqual(['"used":6', '"used":4']);
 });

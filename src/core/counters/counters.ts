@@ -154,9 +154,9 @@ export class Counters {
     const set = this.#setOf(value);
     for (const entry of set.entries) {
       const { period } = entry.counter;
-      if (!period || period.end === NEVER || period.used === 0) continue;
-      this.#options.periods?.close(entry, { ...period, end: this.#around.now }, undefined);
-      entry.counter.reset(0);
+      if (!period || period.end === NEVER) continue;
+      if (period.used > 0) this.#options.periods?.close(entry, { ...period, end: this.#around.now }, undefined);
+      entry.counter.endPeriod?.();
       set.changed = true;
     }
   }

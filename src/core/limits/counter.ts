@@ -79,6 +79,8 @@ export interface Counter {
   readonly periodEnd?: number;
   /** The present period, if anything has been posted to it. */
   readonly period?: PeriodUsage | undefined;
+  /** Forgets the present period's usage, so that the next posting opens it anew. */
+  endPeriod?(): void;
   /** Whether `at` lies in a period that is over. */
   isPast?(at: number): boolean;
 }

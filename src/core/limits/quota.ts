@@ -121,6 +121,11 @@ export class Quota implements Counter {
     state.kept &&= Math.min(state.kept, this.#billable);
   }
 
+  endPeriod(): void {
+    this.reset(0);
+    this.#state.opened = undefined;
+  }
+
   /** The usage has been billed with the period that ended meanwhile, so here it only counts against the limit. */
   restore({ at, used, clearsAt }: EarlierUsage): void {
     if (this.isPast(at) && this.#now < clearsAt) this.add(this.#now, used, 0, true);
