@@ -1,3 +1,4 @@
+import { storedName } from "../core/limits/definition.ts";
 import { Gate, type ShareTerms } from "./fair-share/gate.ts";
 import { addLatency, noFigures } from "./live/figures.ts";
 import type { Answer, Named, Report } from "./report.ts";
@@ -61,11 +62,12 @@ export class Counts {
   gate(terms: ShareTerms, version: number, now: number): Gate {
     const isOld = Math.abs(now - this.#answer.at) > SHARES_LAST_MS || now - this.#busyAt > IDLE_MS;
     if (isOld && this.#answer.shares.length > 0) this.takeAnswer({ ...this.#answer, shares: [] }, this.#answer.at);
-    let gate = this.#gates.get(terms.name);
+    const stored = storedName(terms);
+    let gate = this.#gates.get(stored);
     if (!gate) {
       gate = new Gate(terms, this.#random);
-      gate.shares = this.#answer.shares.find(([name]) => name === terms.name)?.[1];
-      this.#gates.set(terms.name, gate);
+      gate.shares = this.#answer.shares.find(([name]) => name === stored)?.[1];
+      this.#gates.set(stored, gate);
     }
     gate.terms = terms;
     gate.version = version;

@@ -49,6 +49,29 @@ describe.each([1, 2])("seed %i", (seed) => {
     expect(during(5, 20, "paying").succeeded).toBeGreaterThan(0.9);
   });
 
+  test("a dead origin is noticed with one heavy account and one quiet one", () => {
+    const few = [
+      { name: "heavy", perSecond: () => 150 },
+      { name: "quiet", perSecond: () => 2 },
+    ];
+    const during = play({ seed, seconds: 25, crowds: few, origin: (s) => (s >= 5 ? "down" : 100) });
+    expect(during(11).sentPerSecond).toBeLessThan(25);
+  });
+
+  test("a few accounts whose calls fail shrink nothing for the others", () => {
+    const failing = { name: "failing", accounts: 3, perSecond: () => 15, answer: { status: 429, ms: 5 } };
+    expect(play({ seed, seconds: 20, crowds: [{ ...polite, accounts: 8 }, failing] })(0).shed).toBe(0);
+  });
+
+  test.each([
+    ["weighty", { weight: 100, perSecond: () => 300 }],
+    ["costly", { cost: 5000, perSecond: () => 1, answer: { status: 200, ms: 5 } }],
+  ])("one %s account does not starve a quiet one", (name, heavy) => {
+    const quiet = { name: "quiet", perSecond: () => 0.5 };
+    const during = play({ seed, seconds: 100, limit: 100, crowds: [{ name, ...heavy }, quiet] });
+    expect(during(5, 100, "quiet").succeeded).toBeGreaterThan(0.85);
+  });
+
   test("callers with no key are one account, shared by address", () => {
     const noKey = (name, accounts, rate) => ({ name, accounts, hasNoKey: true, perSecond: () => rate });
     const all = [polite, greedy("keyed", 1), noKey("flood", 1, 500), noKey("visitors", 10, 10)];

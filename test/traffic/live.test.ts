@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { beforeAll, expect, test, vi } from "vitest";
-import { sharedGateway } from "../support/gateway.ts";
+import { ownGateway, sharedGateway } from "../support/gateway.ts";
 
 const policy = {
   limits: {
@@ -66,6 +66,18 @@ test("gives the same as metrics to the role read, with no account's name", async
 test.each(["2h", "5", "soon"])("refuses last=%s", async (last) => {
   const { status, body } = await gateway.admin("GET", `/traffic?last=${last}`);
   expect([status, body.error]).toEqual([400, expect.stringMatching(/last.*must be/)]);
+});
+
+test("a call that the origin never answers shows once its client leaves", async () => {
+  const own = await ownGateway(policy);
+  const arrived = Promise.withResolvers();
+  own.origin.handler = arrived.resolve;
+  const { leave } = own.open("/api/a", await own.account());
+  await arrived.promise;
+  await sleep(300);
+  leave();
+  await expect.poll(async () => (await own.must("GET", "/traffic")).origin.statuses).toEqual({ 499: 1 });
+  expect((await own.must("GET", "/traffic")).origin.p99).toBeGreaterThan(250);
 });
 
 test("a quiet gateway sends no reports, and its figures outlast a restart", async () => {

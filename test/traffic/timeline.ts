@@ -1,20 +1,11 @@
 // The production controller and isolates' counts on a made-up clock, in front of an origin with workers and a queue.
+import { seededRandom } from "../../src/tools/replay/replayed-shares.ts";
 import { Controller } from "../../src/traffic/controller.ts";
 import { Counts } from "../../src/traffic/counts.ts";
 import { reportSchema } from "../../src/traffic/report.ts";
 
 const TICK_MS = 10;
 const HALF_TRIP_MS = 40;
-
-export function seeded(seed) {
-  let state = seed;
-  return () => {
-    state = (state + 0x6d2b79f5) | 0;
-    let mixed = Math.imul(state ^ (state >>> 15), state | 1);
-    mixed ^= mixed + Math.imul(mixed ^ (mixed >>> 7), mixed | 61);
-    return ((mixed ^ (mixed >>> 14)) >>> 0) / 2 ** 32;
-  };
-}
 
 /**
  * Each group of `crowds` has `accounts` accounts, which together make `perSecond(s)` calls at second `s`. `origin(s)`
@@ -35,7 +26,7 @@ export function play({
   onCall,
   onReport,
 }) {
-  const random = seeded(seed);
+  const random = seededRandom(seed);
   const terms = { name: "origin", limit, windowMs, slowMs: slowMs ?? undefined };
   const controller = new Controller();
   const all = Array.from({ length: isolates }, (_, index) => new Counts(`isolate-${index}`, random));

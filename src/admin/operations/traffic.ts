@@ -1,3 +1,4 @@
+import { storedName } from "../../core/limits/definition.ts";
 import { iso } from "../../events/bodies.ts";
 import { perSecondOf } from "../../traffic/fair-share/gate.ts";
 import { FigureSum, percentileMs, sumOf } from "../../traffic/live/figures.ts";
@@ -48,7 +49,7 @@ function sharesOf({ policy }: Backend, { shares }: Recent): views.Traffic["share
   return [...policy.shares.values()].map((share) => {
     const { name, unit } = share;
     const limit = perSecondOf(share);
-    const status = shares.find((each) => each.name === name);
+    const status = shares.find((each) => each.name === storedName(share));
     const { total = limit, demand = 0, level = null, overloaded = false } = status ?? {};
     const rates = { limit, total: short(total), demand: short(demand), level: level && short(level) };
     return { name, unit, ...rates, overloaded, shadow: Boolean(policy.shadow || share.shadow) };

@@ -24,6 +24,9 @@ interface Screened {
   parts: Part[];
 }
 
+/** As nginx logs it. */
+const CLIENT_LEFT = 499;
+
 const isShed = ({ claim, leastWeight }: Part): boolean => (claim.weight ?? 1) < leastWeight;
 
 /** Watches the gateway's requests: it sheds those that a fair share has no room for, and counts what becomes of each. */
@@ -96,7 +99,8 @@ export class TrafficWatch {
       isOver = true;
       const now = Date.now();
       for (const { gate, claim } of parts) gate.answer(claim, status, now);
-      if (status !== undefined) this.#link.counts.countAnswer(status, now - sentAt, now);
+      // An origin that hangs shows only in how long its callers wait.
+      this.#link.counts.countAnswer(status ?? CLIENT_LEFT, now - sentAt, now);
       this.#link.plan(now);
     };
   }

@@ -24,7 +24,7 @@ export interface ShareUsage {
 export class ReplayedShares {
   /** For each fair share that a request has reached. */
   readonly usage = new Map<Share, ShareUsage & { window: SlidingWindow }>();
-  readonly #counts = new Counts("replay", seededRandom());
+  readonly #counts = new Counts("replay", seededRandom(1));
   readonly #controller = new Controller();
   readonly #traffic: Traffic;
   readonly #pricedLog: PricedLog;
@@ -108,9 +108,9 @@ function spreadTimes({ times }: Traffic, requests: Uint32Array, grainMs: number)
   return spread;
 }
 
-/** Mulberry32 with a fixed seed, so that a log always gives the same report. */
-function seededRandom(): () => number {
-  let state = 1;
+/** Mulberry32. It has a seed, so that a log always gives the same report. */
+export function seededRandom(seed: number): () => number {
+  let state = seed;
   return () => {
     state = (state + 0x6d2b79f5) | 0;
     let mixed = Math.imul(state ^ (state >>> 15), state | 1);

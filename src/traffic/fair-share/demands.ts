@@ -6,6 +6,7 @@ const SMOOTHING_MS = 2000;
 const DEVIATIONS = 3;
 /** Only this many are held to a share by name. The others are too small for that to matter. */
 const MAX_HEAVY = 500;
+const FEW = 10;
 const MAX_TRACKED = 4 * MAX_HEAVY;
 
 /** A rate as the latest reports have it. Counts are random, so it has a variance. */
@@ -56,11 +57,14 @@ export class Demands {
 
   divide(total: number): Division & { level: number } {
     const all = [...this.#byWeight.values()];
-    // A share of less than this could not be told from a single call.
-    const grain = all.reduce((sum, each) => sum + each.grain * each.perSecond, 0) / (this.perSecond || 1);
     const heavy = this.#heaviest(MAX_HEAVY + 1);
     const next = heavy[MAX_HEAVY];
-    const leastLevel = Math.max((grain * SMOOTHING_MS) / this.#smoothingMs, next ? next.perSecond / next.weight : 0);
+    // A share of less than this could not be told from a single call.
+    const grain = all.reduce((sum, each) => sum + each.grain * each.perSecond, 0) / (this.perSecond || 1);
+    const oneCall = (grain * SMOOTHING_MS) / this.#smoothingMs;
+    // A few accounts with costly calls or great weights must not take all the room by that.
+    const weightOfFew = heavy.slice(0, FEW).reduce((sum, { weight }) => sum + weight, 0);
+    const leastLevel = Math.max(Math.min(oneCall, total / 2 / weightOfFew), next ? next.perSecond / next.weight : 0);
     const byWeight = new Map([...this.#byWeight].map(([weight, { perSecond }]) => [weight, perSecond]));
     return divide(total, heavy.slice(0, MAX_HEAVY), byWeight, leastLevel);
   }

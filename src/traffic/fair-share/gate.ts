@@ -1,3 +1,4 @@
+import { storedName } from "../../core/limits/definition.ts";
 import type { Share } from "../../policy/policy.ts";
 import type { Flow, ShareReport } from "../report.ts";
 import { Sample } from "../sample.ts";
@@ -8,7 +9,7 @@ const MAX_WAITING = 10_000;
 const SIGNS_OF_OVERLOAD = [429, 502, 503, 504];
 const SCALED = ["passed", "refused", "shed", "served", "judged", "failed", "slow"] as const;
 
-export type ShareTerms = Pick<Share, "name" | "limit" | "windowMs" | "slowMs">;
+export type ShareTerms = Pick<Share, "name" | "storedAs" | "limit" | "windowMs" | "slowMs">;
 
 export const perSecondOf = ({ limit, windowMs }: Pick<Share, "limit" | "windowMs">): number =>
   (limit * 1000) / windowMs;
@@ -35,7 +36,7 @@ export class Gate {
   constructor(terms: ShareTerms, random: () => number) {
     this.terms = terms;
     this.#random = random;
-    this.#flows = new Sample<Flow>({ create: newFlow, sizeOf: (flow) => sizeOf(flow), scale }, random);
+    this.#flows = new Sample<Flow>({ create: newFlow, sizeOf, scale }, random);
   }
 
   set shares(shares: Shares | undefined) {
@@ -93,9 +94,11 @@ export class Gate {
   /** Undefined if nothing has happened since the last. */
   report(now: number): ShareReport | undefined {
     this.#noteSlow(now);
-    const { name, limit, windowMs } = this.terms;
+    const { limit, windowMs } = this.terms;
     const flows = this.#flows.take();
-    return flows.length > 0 ? { name, version: this.version, limit, windowMs, flows } : undefined;
+    return flows.length > 0
+      ? { name: storedName(this.terms), version: this.version, limit, windowMs, flows }
+      : undefined;
   }
 
   /** A call is slow from when its time is up, since an origin that hangs never answers. */

@@ -2,7 +2,7 @@ import type { Flow } from "../report.ts";
 
 /** Signs fade over about this long. */
 const MEMORY_MS = 1000;
-/** The origin is overloaded if the average account has this part of its calls fail, or this part come late. */
+/** An account is in trouble if more than this part of its calls fail, or more than this part come late. */
 const FAILING = 0.1;
 const SLOW = 0.5;
 /** One or two bad calls may be chance. */
@@ -14,8 +14,8 @@ const MAX_ACCOUNTS = 2000;
 type Calls = Pick<Flow, "judged" | "failed" | "slow">;
 
 /**
- * Tells from the origin's answers whether it is overloaded. Each account has one vote, and the worst of several is left
- * out, so no account can shrink the others' shares by its own failing or slow calls.
+ * Tells from the origin's answers whether it is overloaded. It is if most accounts are in trouble, so none can shrink
+ * the others' shares by its own failing or slow calls.
  */
 export class Signs {
   readonly #accounts = new Map<string, Calls & { heardAt: number }>();
@@ -52,16 +52,16 @@ export class Signs {
   }
 
   #isOver(sign: "failed" | "slow", part: number): boolean {
-    const all = [...this.#accounts.values()];
+    const all = [...this.#accounts.values()].filter(({ judged }) => judged > 0);
     const worst = all.length > 1 ? all.reduce((a, b) => (b[sign] > a[sign] ? b : a)) : undefined;
     let [votes, against, badCalls] = [0, 0, 0];
-    for (const calls of all.filter((each) => each !== worst && each.judged > 0)) {
-      // An account that has not been heard lately has less than a whole vote.
-      const vote = Math.min(1, calls.judged);
-      votes += vote;
-      against += (vote * calls[sign]) / calls.judged;
+    for (const calls of all) {
       badCalls += calls[sign];
+      // The worst has no vote, since it could outweigh any number of accounts that have been quiet for a moment.
+      const vote = calls === worst ? 0 : Math.min(1, calls.judged);
+      votes += vote;
+      if (calls[sign] > part * calls.judged) against += vote;
     }
-    return badCalls >= LEAST_BAD_CALLS && against > part * votes;
+    return badCalls >= LEAST_BAD_CALLS && against > votes / 2;
   }
 }
