@@ -1,7 +1,6 @@
 export type { Cost } from "./core/limits/definition.ts";
 export type { LimitStatus } from "./core/limits/status.ts";
-export type { AccountIdentity } from "./edge/arguments.ts";
-export type { CallOptions } from "./edge/direct/call.ts";
+export type { CallOptions } from "./direct/call.ts";
 export {
   type Admission,
   createLimiter,
@@ -10,7 +9,8 @@ export {
   type LimiterOptions,
   type LimitResult,
   type Reservation,
-} from "./edge/direct/create-limiter.ts";
+} from "./direct/create-limiter.ts";
+export type { AccountIdentity } from "./edge/arguments.ts";
 export type { Reason, Refusal } from "./edge/refusal.ts";
 export type { EsclusaContext } from "./http/middleware/context.ts";
 export { type EsclusaOptions, esclusa } from "./http/middleware/esclusa.ts";

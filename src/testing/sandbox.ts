@@ -1,6 +1,6 @@
 import { connections } from "../edge/bindings.ts";
 import { Connection } from "../edge/connection.ts";
-import { WaitingRoom } from "../edge/direct/waiting-room.ts";
+import { WaitingRoom } from "../edge/waiting-room.ts";
 import { log } from "../runtime/log.ts";
 import { MemoryObjects } from "./memory-objects.ts";
 import { TestClock } from "./test-clock.ts";

@@ -1,17 +1,17 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 
 import { env } from "#runtime";
-import type { Cost } from "../../core/limits/definition.ts";
-import type { LimitStatus } from "../../core/limits/status.ts";
-import type { Namespace } from "../../objects/limiter/limiter.ts";
-import { compileShared } from "../../policy/compile.ts";
-import type { Limit } from "../../policy/policy.ts";
-import type { DirectPolicy } from "../../policy/schema.ts";
-import type { AccountIdentity } from "../arguments.ts";
-import { checkCost } from "../arguments.ts";
-import { connectionOf, connections, isNamespace } from "../bindings.ts";
-import { claimAtStart } from "../limit-names.ts";
-import type { Refusal } from "../refusal.ts";
+import type { Cost } from "../core/limits/definition.ts";
+import type { LimitStatus } from "../core/limits/status.ts";
+import type { AccountIdentity } from "../edge/arguments.ts";
+import { checkCost } from "../edge/arguments.ts";
+import { connectionOf, connections, isNamespace } from "../edge/bindings.ts";
+import { claimAtStart } from "../edge/limit-names.ts";
+import type { Refusal } from "../edge/refusal.ts";
+import type { Namespace } from "../objects/limiter/limiter.ts";
+import { compileShared } from "../policy/compile.ts";
+import type { Limit } from "../policy/policy.ts";
+import type { DirectPolicy } from "../policy/schema.ts";
 import { type CallOptions, readCall } from "./call.ts";
 import { DirectRequest, type Verb } from "./direct-request.ts";
 

@@ -1,14 +1,14 @@
-import { type Cost, costsMoney } from "../../core/limits/definition.ts";
-import type { Decision } from "../../core/protocol/decision.ts";
-import type { Policy } from "../../policy/policy.ts";
-import type { Connection } from "../connection.ts";
-import { LimitedRequest } from "../limited-request.ts";
-import { NewAddresses, TOO_MANY_ADDRESSES } from "../new-addresses.ts";
-import type { RequestUpdate } from "../progress.ts";
-import { type Refusal, refusalOf } from "../refusal.ts";
-import { newRequestId } from "../request-id.ts";
+import { type Cost, costsMoney } from "../core/limits/definition.ts";
+import type { Decision } from "../core/protocol/decision.ts";
+import type { Connection } from "../edge/connection.ts";
+import { LimitedRequest } from "../edge/limited-request.ts";
+import { NewAddresses, TOO_MANY_ADDRESSES } from "../edge/new-addresses.ts";
+import type { RequestUpdate } from "../edge/progress.ts";
+import { type Refusal, refusalOf } from "../edge/refusal.ts";
+import { newRequestId } from "../edge/request-id.ts";
+import { WaitingRoom } from "../edge/waiting-room.ts";
+import type { Policy } from "../policy/policy.ts";
 import { type Call, placesOf } from "./call.ts";
-import { WaitingRoom } from "./waiting-room.ts";
 
 export type Verb = "limit" | "check" | "reserve";
 

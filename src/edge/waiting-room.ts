@@ -1,8 +1,8 @@
-import { isRate } from "../../core/limits/kinds.ts";
-import type { LimitStatus } from "../../core/limits/status.ts";
-import { type Decision, type Refused, unavailable } from "../../core/protocol/decision.ts";
-import type { Connection } from "../connection.ts";
-import { SOON_MS } from "../refusal.ts";
+import { isRate } from "../core/limits/kinds.ts";
+import type { LimitStatus } from "../core/limits/status.ts";
+import { type Decision, type Refused, unavailable } from "../core/protocol/decision.ts";
+import type { Connection } from "./connection.ts";
+import { SOON_MS } from "./refusal.ts";
 
 const MAX_WAITERS = 5000;
 const MAX_WAITERS_PER_CALLER = 1000;

@@ -1,14 +1,14 @@
 import QuickLRU from "quick-lru";
-import { type Cost, type Definition, type Limits, takesSlot, withText } from "../../core/limits/definition.ts";
-import { KINDS } from "../../core/limits/kinds.ts";
-import { type Caller, objectName } from "../../core/protocol/commands.ts";
-import { addressGroup } from "../../identity/address.ts";
-import { ID_RULE } from "../../identity/ids.ts";
-import { routeOfLimits } from "../../policy/compile.ts";
-import type { Limit, Policy, Route } from "../../policy/policy.ts";
-import { type AccountIdentity, callerOf, checkCost } from "../arguments.ts";
-import type { Question } from "../limited-request.ts";
-import type { Place } from "./waiting-room.ts";
+import { type Cost, type Definition, type Limits, takesSlot, withText } from "../core/limits/definition.ts";
+import { KINDS } from "../core/limits/kinds.ts";
+import { type Caller, objectName } from "../core/protocol/commands.ts";
+import { type AccountIdentity, callerOf, checkCost } from "../edge/arguments.ts";
+import type { Question } from "../edge/limited-request.ts";
+import type { Place } from "../edge/waiting-room.ts";
+import { addressGroup } from "../identity/address.ts";
+import { ID_RULE } from "../identity/ids.ts";
+import { routeOfLimits } from "../policy/compile.ts";
+import type { Limit, Policy, Route } from "../policy/policy.ts";
 
 export interface CallOptions {
   /** Amounts by unit. `requests` and `credits` are 1 unless given, and any other unit must be given. */
