@@ -186,3 +186,22 @@ test("an unlimited bucket shows no usage after a crash", async () => {
   });
   expect(limits[0].used).toBe(1);
 });
+
+test("a team's first report, if it comes after the period's end, does not count in the next", async () => {
+  const world = calmWorld();
+  const daily = { name: "daily", type: "spend", per: "team", unit: "money", limit: 99, period: "day", shadow: true };
+  const limits = { version: 1, definitions: [daily] };
+  const call = async (object, command) => (await world.network.call(object, [command], 1500))[0];
+  const { meters } = await world.scheduler.run(async () => {
+    const caller = { account: "ana", team: "red" };
+    await call("account:ana", { op: "check", id: "r0", limits, cost: { money: 1 }, caller });
+    world.object("team:red").downUntil = Infinity;
+    await call("account:ana", { op: "admit", id: "r1", limits, cost: { money: 17 }, caller });
+    await world.scheduler.sleep(40_000);
+    world.object("team:red").downUntil = 0;
+    await call("account:ana", { op: "admit", id: "r2", limits: { version: 1, definitions: [] }, cost: {}, caller });
+    await world.scheduler.sleep(120_000);
+    return call("team:red", { op: "view", limits });
+  });
+  expect(meters).toMatchObject([{ used: 0 }]);
+});
