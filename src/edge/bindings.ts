@@ -6,6 +6,7 @@ import type { Namespace } from "../objects/limiter/limiter.ts";
 import { Batcher } from "./batcher.ts";
 import type { LimiterClient } from "./client.ts";
 import { Connection, callObject } from "./connection.ts";
+import { setUpError } from "./set-up.ts";
 
 /** A Worker has a few namespaces, but a test suite may make one for each test. */
 const MAX_NAMESPACES = 100;
@@ -68,20 +69,9 @@ export function isNamespace(given: unknown): given is Namespace {
 function bound(env: unknown, binding: string, className: string): Namespace {
   const namespace = (env as Record<string, unknown> | undefined)?.[binding];
   if (isNamespace(namespace)) return namespace;
-  const inNode = `Esclusa needs a ${binding} binding. In Node, use memoryNamespace() from "esclusa/testing": pass it as
-app.request(path, init, { ${binding} }) or createLimiter(policy, { namespace }), or set it on that module's env.`;
-  const inWorkerd = `Esclusa needs a Durable Object binding named ${binding}. Add to wrangler.toml:
-
-[[durable_objects.bindings]]
-name = "${binding}"
-class_name = "${className}"
-
-[exports.${className}]
-type = "durable-object"
-storage = "sqlite"`;
-  // The gateway's entry exports its classes already.
-  const inApp = `\n\nand to your Worker's main module:\n\nexport { Limiter } from "esclusa";`;
-  throw new Error(inWorker ? inWorkerd + (className === "Limiter" ? inApp : "") : inNode);
+  if (inWorker) throw setUpError(`Esclusa needs a Durable Object binding named ${binding}`, binding, className);
+  throw new Error(`Esclusa needs a ${binding} binding. In Node, use memoryNamespace() from "esclusa/testing": pass it as
+app.request(path, init, { ${binding} }) or createLimiter(policy, { namespace }), or set it on that module's env.`);
 }
 
 /** The isolate's connection to `env.LIMITER`. */

@@ -9,7 +9,7 @@ import {
   type RefusedCall,
   type Result,
 } from "../core/protocol/commands.ts";
-import type { Admitted, Decision } from "../core/protocol/decision.ts";
+import { type Admitted, type Decision, isSetUpWrong } from "../core/protocol/decision.ts";
 import { has } from "../core/protocol/traits.ts";
 import type { Answers } from "../core/protocol/wire.ts";
 import { Throttle } from "../runtime/throttle.ts";
@@ -150,7 +150,7 @@ export class LimiterClient {
     const first = await this.ask(object, command, timeoutMs);
     if (first.outcome === "refused") this.#refusals.keep(object, command, first, sentAt, generation);
     if (first.outcome !== "unavailable") return this.#noteSuspension(object, first);
-    if ((first as SendFailure).unsent || first.isOtherRelease) return first;
+    if ((first as SendFailure).unsent || first.isOtherRelease || isSetUpWrong(first)) return first;
     const again = first.retryable && !first.overloaded && Date.now() < deadline;
     const decision = again ? await this.ask(object, command, deadline - Date.now()) : first;
     if (decision.outcome !== "admitted")

@@ -4,7 +4,7 @@ import { isRate } from "../core/limits/kinds.ts";
 import type { LimitStatus } from "../core/limits/status.ts";
 import type { Admit, Caller, Naming } from "../core/protocol/commands.ts";
 import { objectName } from "../core/protocol/commands.ts";
-import { type Decision, logFields, type Unavailable } from "../core/protocol/decision.ts";
+import { type Decision, isSetUpWrong, logFields, type Unavailable } from "../core/protocol/decision.ts";
 import type { Policy, Route } from "../policy/policy.ts";
 import { type LogLine, log } from "../runtime/log.ts";
 import type { Connection } from "./connection.ts";
@@ -12,6 +12,7 @@ import { OpenRequest } from "./open-request.ts";
 import type { RequestUpdate } from "./progress.ts";
 import type { Denial } from "./refusal.ts";
 import { newRequestId } from "./request-id.ts";
+import { setUpError } from "./set-up.ts";
 
 /** What one object is asked about a request. */
 export interface Question {
@@ -112,9 +113,12 @@ export class LimitedRequest {
     return this.connection.client.ask(object, command, this.policy.limiterTimeoutMs);
   }
 
-  /** Takes note of an object's decision. Returns why the request may not pass, if it may not. */
+  /** Takes note of an object's decision. Returns why the request may not pass, if it may not. Throws if the set-up is wrong. */
   judge(decision: Decision): Denial | undefined {
-    if (decision.outcome === "unavailable") return this.#failOpen(decision) ? undefined : decision;
+    if (decision.outcome === "unavailable") {
+      if (isSetUpWrong(decision)) throw setUpError(decision.cause, "LIMITER", "Limiter");
+      return this.#failOpen(decision) ? undefined : decision;
+    }
     if (!("limits" in decision)) return decision;
     const earlier = this.limits;
     this.limits = earlier.length > 0 ? earlier.concat(decision.limits) : decision.limits;

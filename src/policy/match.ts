@@ -11,8 +11,8 @@ export type Match =
   | { outcome: "none" }
   /** Origins normalise paths differently, and this one leads to different routes depending on how that is done. */
   | { outcome: "ambiguous" }
-  /** The request goes to the first candidate whose `when` holds, or that has none. */
-  | { outcome: "matched"; candidates: [Candidate, ...Candidate[]] };
+  /** The request goes to the first candidate whose `when` holds, or that has none. `takesAll` is for `/*`. */
+  | { outcome: "matched"; candidates: [Candidate, ...Candidate[]]; takesAll: boolean };
 
 interface Found extends Candidate {
   pattern: Pattern;
@@ -39,7 +39,7 @@ export function matchRoute({ routes }: Policy, method: string, path: string): Ma
     const params = pattern && capture(pattern, first.reading);
     if (params) candidates.push({ route, params });
   }
-  return { outcome: "matched", candidates };
+  return { outcome: "matched", candidates, takesAll: first.pattern.text === "/*" };
 }
 
 function takesMethod({ methods }: Route, method: string): boolean {

@@ -1,5 +1,7 @@
-import { env as runtimeEnv } from "#runtime";
-import { connections } from "../edge/bindings.ts";
+import { inWorker, env as runtimeEnv } from "#runtime";
+import { connectionOf, connections } from "../edge/bindings.ts";
+import { Connection } from "../edge/connection.ts";
+import { forgetNames } from "../edge/limit-names.ts";
 import type { Namespace } from "../objects/limiter/limiter.ts";
 import { Sandbox } from "./sandbox.ts";
 
@@ -37,6 +39,21 @@ export function memoryNamespace(): MemoryNamespace {
   };
   connections.set(namespace, sandbox.connection);
   return namespace;
+}
+
+/**
+ * For Cloudflare's Vitest plugin, whose `reset()` wipes only the objects. Drops what the isolate remembers of them:
+ * refusals, leases, throttles and limit definitions.
+ *
+ * @example
+ * beforeEach(() => reset().then(() => resetIsolate()));
+ */
+export function resetIsolate(namespace?: Namespace): void {
+  if (!inWorker) throw new TypeError("resetIsolate() is for tests in a Worker. In Node, call the namespace's reset()");
+  const old = namespace ? connections.get(namespace) : connectionOf(runtimeEnv);
+  old.closed = true;
+  connections.set(old.namespace, new Connection(old.namespace));
+  forgetNames();
 }
 
 /**

@@ -54,6 +54,11 @@ export function unavailable(cause: unknown): Unavailable {
   return { outcome: "unavailable", cause: message, overloaded, retryable, isOtherRelease };
 }
 
+/** Whether the runtime says that the class has no SQLite storage, is not exported, or is not a `Limiter`. */
+export function isSetUpWrong({ cause }: Unavailable): boolean {
+  return /SQLite-backed|does not (export|implement|support RPC)|no such (actor|Durable Object) class/i.test(cause);
+}
+
 /** A failure that a flood may have caused, which `on_failure = "allow"` therefore never lets pass. */
 export function overloaded(cause: string): Unavailable {
   return { outcome: "unavailable", cause, overloaded: true };

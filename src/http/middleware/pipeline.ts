@@ -14,6 +14,7 @@ import { type Verdict, wordingOf } from "../responses/verdict.ts";
 import { type AdmissionHooks, admit } from "./admit.ts";
 import { NO_ROUTE } from "./context.ts";
 import { preflightAnswer, preflightMethod, setCorsHeaders } from "./cors.ts";
+import { matchInApp } from "./mount.ts";
 import { plainStatus, uncountedLimits } from "./pricing.ts";
 import { editRequestBody, keepingBody } from "./request-body.ts";
 import { RequestState } from "./request-state.ts";
@@ -58,7 +59,8 @@ const UNMATCHED = {
 /** request → match route → address limits → identify → admit → next handler → settle */
 export function pipeline(c: Context, next: Next, policy: Policy, hooks: Hooks): Promise<void> {
   const asked = policy.corsOrigins && !policy.shadow ? preflightMethod(c.req.raw) : null;
-  const match = matchRoute(policy, asked ?? c.req.method, hooks.path(c));
+  const [method, path] = [asked ?? c.req.method, hooks.path(c)];
+  const match = hooks.unmatched === "pass" ? matchInApp(c, policy, method, path) : matchRoute(policy, method, path);
   if (match.outcome === "none" && hooks.unmatched === "pass") {
     // An earlier `esclusa()` may have matched the request, and its context must stay.
     if (!c.get("esclusa")) c.set("esclusa", NO_ROUTE);

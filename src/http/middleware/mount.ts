@@ -1,0 +1,29 @@
+import type { Context } from "hono";
+import { type Match, matchRoute } from "../../policy/match.ts";
+import type { Policy } from "../../policy/policy.ts";
+
+interface HonoRoute {
+  path: string;
+  /** Absent in early releases of Hono 4. */
+  basePath?: string;
+}
+
+/** Where `route()` or `basePath()` has put the app that the running middleware belongs to. */
+function mountOf({ req }: Context): string {
+  // Hono 5 keeps its matches under a symbol, and its reader of them, "hono/route", would make Hono a dependency.
+  const inner = req as unknown as { matchedRoutes?: HonoRoute[] } & Record<symbol, [[[unknown, HonoRoute]][]]>;
+  const [matches] = Object.getOwnPropertySymbols(Object.getPrototypeOf(req));
+  const route = matches ? inner[matches]?.[0]?.[req.routeIndex]?.[0][1] : inner.matchedRoutes?.[req.routeIndex];
+  return route?.basePath ?? (route?.path.endsWith("/*") ? route.path.slice(0, -2) : "");
+}
+
+/** Matches the whole path. If no route names that, other than by `/*`, it matches the path within the mounted app. */
+export function matchInApp(c: Context, policy: Policy, method: string, path: string): Match {
+  const whole = matchRoute(policy, method, path);
+  if (whole.outcome === "ambiguous" || (whole.outcome === "matched" && !whole.takesAll)) return whole;
+  const depth = mountOf(c).match(/\/[^/]/g)?.length;
+  if (!depth) return whole;
+  const segments = path.split("/").slice(depth + 1);
+  const within = matchRoute(policy, method, `/${segments.join("/")}`);
+  return within.outcome === "none" ? whole : within;
+}
