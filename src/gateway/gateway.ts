@@ -38,6 +38,7 @@ export function createGateway(policyToml: string): Hono<Env> {
   const hooks: Hooks = {
     identify: (c, policy, fresh) =>
       servicesOf(c).callers.identify(credentialOf(c.req.raw, policy.identity), c.req.raw, policy, fresh),
+    isAnonymous: (c, policy) => credentialOf(c.req.raw, policy.identity) === undefined,
     fingerprint: async (c, policy) => {
       const credential = credentialOf(c.req.raw, policy.identity);
       return credential && keyIdOf(await hashOf(credential));

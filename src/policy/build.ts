@@ -6,6 +6,7 @@ import type { Pattern } from "./pattern.ts";
 import {
   actualTerms,
   holdValues,
+  isCostByDefault,
   type Limit,
   type Policy,
   type Price,
@@ -96,7 +97,10 @@ export function buildLimit(name: string, settings: LimitSettings, top: TopLevel)
   return { definition, onFailure: settings.on_failure ?? top.on_failure ?? "deny", message: settings.message };
 }
 
-export function buildShare(name: string, { was: _, window, slow, unit = "requests", ...rest }: ShareSettings): Share {
+export function buildShare(
+  name: string,
+  { was: _, always: __, window, slow, unit = "requests", ...rest }: ShareSettings,
+): Share {
   return { ...rest, name, unit, windowMs: window, slowMs: slow };
 }
 
@@ -122,9 +126,9 @@ export function buildRoute(
   top: TopLevel,
 ): Route {
   const definitions = limits.map(({ definition }) => definition);
-  const shares = settings.limits.flatMap((name) => policy.shares.get(name) ?? []);
+  const shares = settings.limits?.flatMap((name) => policy.shares.get(name) ?? []) ?? [];
   const units = [...definitions, ...shares].map(({ unit }) => unit);
-  const defaults = units.filter((unit) => unit === "requests" || unit === "credits").map((unit) => [unit, 1]);
+  const defaults = units.filter(isCostByDefault).map((unit) => [unit, 1]);
   const prices = buildPrices({ ...Object.fromEntries(defaults), ...settings.cost });
   const usageUnits = USAGE_UNITS.filter((unit) => settings.usage && units.includes(unit));
   const fixed = [
@@ -159,9 +163,10 @@ export function buildRoute(
     methods: methods?.includes("GET") ? [...methods, "HEAD"] : methods,
     dialect: settings.dialect ?? usage ?? policy.dialect,
     originTimeoutMs: settings.origin_timeout ?? policy.originTimeoutMs,
-    public: settings.public ?? false,
+    public: settings.public ?? settings.anonymous ?? false,
+    anonymous: settings.anonymous ?? false,
     scopes,
-    when: settings.when,
+    when: settings.when && [settings.when].flat(),
     batch: settings.batch ?? false,
     origin: settings.origin,
     usage: usage && { api: usage, model, units: usageUnits },

@@ -1,9 +1,10 @@
 import QuickLRU from "quick-lru";
 import type * as z from "zod/mini";
 import { digestOf } from "../core/limits/definition.ts";
+import { limitNamesOf } from "./always.ts";
 import { buildLimit, buildNumbers, buildPolicy, buildRoute, buildShare } from "./build.ts";
 import { compilePattern, foreignParamFault, type Pattern } from "./pattern.ts";
-import type { Limit, Policy, Route, StoredNames } from "./policy.ts";
+import { definitionNamed, type Limit, type Policy, type Route, type StoredNames } from "./policy.ts";
 import { type Place, PolicyError, type Problem, problem, problemsOf } from "./problems.ts";
 import {
   directPolicySchema,
@@ -152,24 +153,31 @@ function compile(
     }
   }
   for (const { definition } of inApp ? policy.limits.values() : []) definition.digest = digestOf(definition);
+  const declared = Object.keys(rawLimits);
+  const always = declared.filter((name) => tableOf(rawLimits[name]).always === true);
+  const unapplied = new Set(always.filter((name) => definitionNamed(policy, name)));
   for (const [index, data] of listOf(raw.routes).entries()) {
     const names = listOf(tableOf(data).limits);
-    const limits = [...new Set(names)].flatMap(
-      (name) => known(name, ["routes", index, "limits", names.indexOf(name)]) ?? [],
-    );
+    for (const name of new Set(names)) known(name, ["routes", index, "limits", names.indexOf(name)]);
     if (new Set(names).size < names.length) problems.push(problem(["routes", index, "limits"], "names a limit twice"));
     const settings = readable(routeSchema, data);
     const patterns = settings && compilePatterns(settings.paths, index, problems, accepted);
     if (!settings || !patterns) continue;
-    const route = buildRoute(index, settings, patterns, limits, policy, top);
-    problems.push(...routeProblems(route, limits.length + route.shares.length === names.length));
+    const applied = limitNamesOf(policy, settings, always, declared);
+    for (const name of applied) unapplied.delete(name);
+    const limits = applied.flatMap((name) => policy.limits.get(name) ?? []);
+    const route = buildRoute(index, { ...settings, limits: applied }, patterns, limits, policy, top);
+    const allKnown = [...applied, ...always].every((name) => definitionNamed(policy, name));
+    problems.push(...routeProblems(route, allKnown));
     problems.push(...usageProblems(route, settings, Object.keys(tableOf(raw.models))));
     if (!accepted) problems.push(...paramProblems(route), ...unreachableProblems(route, policy.routes));
     policy.routes.push(route);
   }
-  // Releases are checked only if every route was read, since an unreadable route may be the one that makes the hold.
-  if (policy.routes.length === listOf(raw.routes).length)
+  // An unreadable route may be the one that makes a hold, or that a limit applies to.
+  if (policy.routes.length === listOf(raw.routes).length) {
     problems.push(...policy.routes.flatMap((route) => releaseProblems(route, policy.routes)));
+    for (const name of unapplied) problems.push(problem(["limits", name, "always"], "applies to no route"));
+  }
   if (problems.length > 0) throw new PolicyError(problems);
   return policy;
 }

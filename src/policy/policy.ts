@@ -48,9 +48,12 @@ export interface Route {
   dialect: Dialect;
   originTimeoutMs: number;
   public: boolean;
+  /** Whether it takes only requests with no credential. */
+  anonymous: boolean;
   /** What a key or a token must have. */
   scopes?: string[];
-  when?: Condition;
+  /** All must hold. It is never empty. */
+  when?: Condition[];
   /** Whether a JSON array is priced as one request for each element. */
   batch: boolean;
   /** The name of the origin that the gateway sends it to, if that is not the default one. */
@@ -128,6 +131,9 @@ export function definitionNamed({ limits, shares }: Policy, name: string): Defin
 
 /** The units whose cost a route's `usage` gives. */
 export const USAGE_UNITS = ["tokens", "money"];
+
+/** Whether a request costs 1 in this unit on a route that gives no cost in it. */
+export const isCostByDefault = (unit: string): boolean => unit === "requests" || unit === "credits";
 
 export function hasStatus(statuses: Statuses, status: number): boolean {
   return statuses.includes(status) || statuses.includes(`${Math.floor(status / 100)}xx`);

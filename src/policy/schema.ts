@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
 import { isTimeZone } from "../core/limits/calendar.ts";
 import { LIMIT_TYPES } from "../core/limits/kinds.ts";
-import { MAX_AMOUNT } from "../core/limits/rule.ts";
+import { MAX_AMOUNT, PERIODS } from "../core/limits/rule.ts";
 import { parseRange } from "../identity/address.ts";
 import { byName, ceiling, duration, expecting, list, matching, name, oneOf, size, table, whole } from "./fields.ts";
 
@@ -43,6 +43,7 @@ export const scopes = list(matching(/^[!-~]{1,100}$/, SCOPE)).check(z.maxLength(
 
 const common = {
   was,
+  always: flag,
   per: z.optional(oneOf(["account", "key", "ip", "team", "platform"])),
   unit: z.optional(name),
   on_failure: onFailure,
@@ -63,7 +64,7 @@ const TIME_ZONE = 'a time zone such as "Europe/Madrid"';
 const periodic = {
   ...common,
   limit: ceiling,
-  period: oneOf(["day", "month", "total"]),
+  period: oneOf(PERIODS),
   time_zone: z.optional(z.string(expecting(TIME_ZONE)).check(z.refine(isTimeZone, expecting(TIME_ZONE)))),
   alert_at: z.optional(list(whole(1, 1000)).check(z.maxLength(20, "has more than 20 percentages"))),
 };
@@ -82,6 +83,7 @@ export const limitSchema = z.discriminatedUnion(
     table({
       type: z.literal("fair-share"),
       was,
+      always: flag,
       unit: common.unit,
       shadow: flag,
       message: common.message,
@@ -146,7 +148,8 @@ const price = z.union(
 );
 const releasePrice = z.union([amount, table({ actual: amount })], expecting(`${AMOUNT}, or { actual }`));
 
-const when = z.optional(table({ ...sources, default: z.optional(scalar), in: list(scalar, 1) }).check(oneSource));
+const condition = table({ ...sources, default: z.optional(scalar), in: list(scalar, 1) }).check(oneSource);
+const when = z.optional(condition);
 
 /** Prices are money for a million tokens. */
 export const modelSchema = table({
@@ -165,12 +168,13 @@ export const modelSchema = table({
 export const routeSchema = table({
   paths: list(matching(/^[/*]/, 'a path such as "/v1/*"'), 1),
   methods: z.optional(list(matching(/^[A-Za-z-]+$/, 'a method such as "GET"'), 1)),
-  limits: list(name),
+  limits: z.optional(list(name)),
   dialect,
   origin_timeout: originTimeout,
   public: flag,
+  anonymous: flag,
   scopes: z.optional(scopes),
-  when,
+  when: z.optional(z.union([condition, list(condition, 1)], expecting("a test, or a list of tests"))),
   batch: flag,
   origin: z.optional(name),
   usage: z.optional(oneOf(APIS)),
@@ -274,7 +278,7 @@ type PolicyWithoutRoutes<Name extends string> = Frozen<
 };
 
 type Routes<Name extends string> = readonly (Frozen<Omit<z.input<typeof routeSchema>, "limits">> & {
-  readonly limits: readonly NoInfer<Name>[];
+  readonly limits?: readonly NoInfer<Name>[];
 })[];
 
 /** A policy as an object. Routes and plans may only name the limits that `limits` has. */

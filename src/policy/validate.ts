@@ -19,7 +19,7 @@ import {
   USAGE_UNITS,
 } from "./policy.ts";
 import { type Place, type Problem, problem } from "./problems.ts";
-import type { RouteSettings, Value } from "./schema.ts";
+import type { Condition, RouteSettings, Value } from "./schema.ts";
 
 // The rules that a schema cannot state: whether the parts of a policy make sense together.
 
@@ -121,6 +121,7 @@ export function routeProblems(route: Route, allKnown: boolean): Problem[] {
   for (const field of ["hold", "release", "respond", "scopes"] as const) {
     if (route.public && route[field]) wrong([field], "needs an account, and the route is public");
   }
+  if (route.anonymous && !route.public) wrong(["public"], "cannot be false with anonymous");
   if (route.respond && route.shares.length > 0)
     wrong(["limits"], "has a fair share of the origin, and the route has respond");
   if (route.respond && route.hold) wrong(["hold"], "needs an answer from the origin, and the route has respond");
@@ -130,7 +131,7 @@ export function routeProblems(route: Route, allKnown: boolean): Problem[] {
 
   const prices = [...route.prices, ...(route.release?.prices ?? [])];
   const fromRequest: (Value | undefined)[] = [
-    route.when,
+    ...(route.when ?? []),
     route.release?.id,
     ...termsOf(prices.map(({ estimate }) => estimate)),
   ];
@@ -178,8 +179,11 @@ export function usageProblems(route: Route, settings: RouteSettings, models: str
 
 /** Reports a route only if it is certain that the earlier ones leave it no request. */
 export function unreachableProblems(route: Route, earlier: Route[]): Problem[] {
-  const takers = routesCovering(route, earlier).map(({ index }) => `routes[${index}]`);
-  if (takers.length === 0) return [];
+  // A request with no credential meets every earlier route, and one with a credential skips the anonymous ones.
+  const met = route.anonymous ? [earlier] : [earlier, earlier.filter(({ anonymous }) => !anonymous)];
+  const covering = met.map((routes) => routesCovering(route, routes));
+  if (covering.some((routes) => routes.length === 0)) return [];
+  const takers = [...new Set(covering.flat())].map(({ index }) => `routes[${index}]`);
   return [problem(["routes", route.index], `is unreachable: all its requests go to ${takers.join(", ")}`)];
 }
 
@@ -194,9 +198,13 @@ function routesCovering(route: Route, earlier: Route[]): Route[] {
       const sameMethod = covering.filter(({ methods }) => !methods || methods.includes(method));
       const samePath = ({ patterns }: Route): boolean => patterns.some(({ shape }) => shape === pattern.shape);
       const takesAll = (other: Route): boolean =>
-        !other.when ||
-        (condition(other, pattern) === condition(route, pattern) &&
-          route.when?.in.every((listed) => other.when?.in.includes(listed)) === true);
+        (other.when ?? []).every((wide) =>
+          route.when?.some(
+            (narrow) =>
+              valueRead(wide, other, pattern) === valueRead(narrow, route, pattern) &&
+              narrow.in.every((listed) => wide.in.includes(listed)),
+          ),
+        );
       // A request that misses a `when` goes on only to routes with the same path, so only those can take it.
       const [first] = sameMethod;
       const taker = first && samePath(first) ? sameMethod.filter(samePath).find(takesAll) : first;
@@ -207,10 +215,10 @@ function routesCovering(route: Route, earlier: Route[]): Route[] {
   return [...takers];
 }
 
-/** What a route's `when` reads on this path. A parameter goes by its position, since routes may name it differently. */
-function condition({ when, patterns }: Route, { shape }: Pattern): string {
+/** What a route's test reads on this path. A parameter goes by its position, since routes may name it differently. */
+function valueRead(when: Condition, { patterns }: Route, { shape }: Pattern): string {
   const params = patterns.find((pattern) => pattern.shape === shape)?.params;
-  return JSON.stringify({ ...when, in: undefined, param: when?.param && params?.lastIndexOf(when.param) });
+  return JSON.stringify({ ...when, in: undefined, param: when.param && params?.lastIndexOf(when.param) });
 }
 
 /** Whether a route's patterns, between them, surely match every path that `narrow` does. */

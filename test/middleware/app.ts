@@ -19,12 +19,19 @@ const policy = definePolicy({
   routes: [
     { paths: ["/api/priced"], limits: ["credits"], cost: { credits: { json: "/n" } } },
     { paths: ["/api/twice", "/api/late"], limits: ["credits"] },
+    { paths: ["/api/trial"], anonymous: true },
     { paths: ["/api/keyed"], limits: ["keyed"] },
     { paths: ["/api/team"], limits: ["team"] },
     { paths: ["/api/*"], limits: ["rate", "credits", "slot"] },
   ],
 });
-const limit = esclusa({ policy, account: async (c) => JSON.parse(c.req.header("x-caller") ?? "null") });
+const limit = esclusa({
+  policy,
+  account: async (c) => {
+    if (c.req.query("count")) c.header("X-Asked", "once", { append: true });
+    return JSON.parse(c.req.header("x-caller") ?? "null");
+  },
+});
 
 const app = new Hono()
   .route("/_esclusa", adminApp({ policy }))

@@ -135,3 +135,9 @@ test("the entry has no admin, console, testing, adapter or Hono code, and is und
   ).toEqual([]);
   expect(gzipSync(outputFiles[0].contents).length).toBeLessThan(97_000);
 });
+
+test("an anonymous route takes those for whom `account` gives nothing, and `account` is called once", async () => {
+  const [visitor, customer] = [await app.call("/api/trial?count=1"), await app.call("/api/trial?count=1", as("known"))];
+  expect([visitor.status, visitor.headers["x-asked"], customer.headers["x-asked"]]).toEqual([200, "once", "once"]);
+  expect([visitor.headers["x-ratelimit-limit"], customer.headers["x-ratelimit-limit"]]).toEqual([undefined, "3"]);
+});

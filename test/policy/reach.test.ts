@@ -94,7 +94,7 @@ test("no route that some request reaches is reported", async () => {
       for (const path of paths) {
         const { candidates = [] } = matchRoute(policy, method, path);
         for (const value of ["x", "y", "z"]) {
-          const taker = candidates.find(({ route }) => !route.when || route.when.in.includes(value));
+          const taker = candidates.find(({ route }) => !route.when || route.when[0].in.includes(value));
           if (taker) reached.add(`routes[${taker.route.index}]`);
         }
       }

@@ -62,6 +62,8 @@ function plainLimit(random, { type, per }, size, unit = TYPES[type].unit) {
   return TYPES[type][size] ? { ...limit, limit: drawNumber(random, limit, size) } : limit;
 }
 
+const SHORTER = { day: "hour", month: "week", total: "total" };
+
 const FIRST = { between: (low) => low, pick: ([first]) => first };
 
 /** Every type and `per` that go together. */
@@ -151,6 +153,22 @@ function nextDocument(random, first, size, chances) {
   };
 }
 
+/** The same policy, with `always` in place of a limit's listings wherever that gives each route the same limits. */
+export function withAlways(document) {
+  const names = document.routes.map(({ limits }) => limits).join(";");
+  const namesIn = (other) =>
+    compilePolicy(other)
+      .routes.map(({ limits }) => limits.map(({ definition }) => definition.name))
+      .join(";");
+  let written = document;
+  for (const [name, limit] of Object.entries(document.limits)) {
+    const routes = written.routes.map((route) => ({ ...route, limits: route.limits.filter((each) => each !== name) }));
+    const shorter = { ...written, limits: { ...written.limits, [name]: { ...limit, always: true } }, routes };
+    if (isValid(shorter) && namesIn(shorter) === names) written = shorter;
+  }
+  return written;
+}
+
 /** The kinds that take an option. */
 const kindsWith = (option) =>
   KINDS.filter((kind) => {
@@ -180,6 +198,8 @@ export function drawPolicies(seed, random, size, theme) {
   const limits = Object.fromEntries(
     [first, ...others].map((kind, index) => [`limit${index}`, drawLimit(random, kind, size, chances)]),
   );
+  if (seed % 20 === 8)
+    for (const limit of Object.values(limits)) if (limit.period) limit.period = SHORTER[limit.period];
   const own = adjustable(limits);
   const pro = own.filter(() => random.chance(0.5)).map(([name, limit]) => [name, drawNumbers(random, limit, size)]);
   const document = { limits, plans: { pro: Object.fromEntries(pro) }, routes: drawRoutes(random, limits, chances) };

@@ -1,5 +1,6 @@
 import { DurableObject } from "./durable-object.ts";
 import { Network } from "./network.ts";
+import { withAlways } from "./policies.ts";
 import { compilePolicy } from "./product.ts";
 import { Random } from "./random.ts";
 import { Receiver } from "./receiver.ts";
@@ -33,7 +34,7 @@ export class World {
     this.random = new Random(seed);
     this.scenario = scenario(seed, this.random);
     this.scheduler = new Scheduler(this.scenario.start);
-    this.policies = this.scenario.documents.map((document, index) => compilePolicy(document, index + 1));
+    this.policies = this.scenario.documents.map((document, index) => compilePolicy(withAlways(document), index + 1));
   }
 
   object(name) {

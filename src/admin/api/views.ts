@@ -1,5 +1,6 @@
 import * as z from "zod/mini";
 import { LIMIT_TYPES } from "../../core/limits/kinds.ts";
+import { PERIODS } from "../../core/limits/rule.ts";
 import { ROLES } from "../../objects/directory/commands.ts";
 
 // What the admin API answers. These schemas give its OpenAPI document and its types.
@@ -26,7 +27,7 @@ const detail = z.object({
   window: z.optional(z.string()),
   burst: z.optional(z.int()),
   overage_limit: z.optional(amount),
-  period: z.optional(z.enum(["day", "month", "total"])),
+  period: z.optional(z.enum(PERIODS)),
   shadow: z.optional(z.boolean()),
   resets_at: z.optional(time),
   blocked_until: z.optional(time),

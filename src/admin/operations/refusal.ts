@@ -83,7 +83,7 @@ function showLimit(policy: Policy, stored: string): NamedLimit {
 
 /** If the stored label does not name exactly one route, or the call was a batch, the call keeps its stored limits. */
 function callOf(policy: Policy, last: LastRefusal): Call {
-  const [route, other] = policy.routes.filter(({ label }) => label === last.route);
+  const [route, other] = policy.routes.filter(({ label, anonymous }) => label === last.route && !anonymous);
   if (route && !other && !last.amounts) {
     const cost = { ...route.leastCost, ...last.cost, ...route.fixedCost };
     return { definitions: route.limits.map(({ definition }) => definition), cost, scopes: route.scopes };

@@ -3,6 +3,11 @@ import { NEVER, type Rule, sameCalendar } from "./rule.ts";
 // A `day` here is a date, counted from 1 January 1970. A `month` is counted from that January.
 
 export const DAY_MS = 86_400_000;
+const HOUR_MS = 3_600_000;
+/** Longer than any one period, whatever the clocks do. */
+const LONGEST_MS = { hour: 2 * HOUR_MS, day: 2 * DAY_MS, week: 8 * DAY_MS, month: 32 * DAY_MS };
+/** 5 January 1970. */
+const FIRST_MONDAY = 4;
 const MEAN_MONTH_DAYS = 30.436875;
 /** `Intl` takes these too, but they are not IANA names and they mislead: its BST is Bangladesh. */
 const ICU_ABBREVIATION = /^(AC|AE|AG|AR|AS|BE|BS|CA|CN|CS|CT|EA|EC|IE|IS|JS|MI|NE|NS|PL|PN|PR|PS|SS|VS)T$/i;
@@ -26,18 +31,21 @@ export function nextBoundary(now: number, rule: Rule): number {
 /** When the period that holds `now` began. A total has no calendar, so it begins now. */
 export function periodStart(now: number, rule: Rule): number {
   if (rule.period === "total") return now;
-  let start = now - (rule.period === "day" ? 2 : 32) * DAY_MS;
+  let start = now - LONGEST_MS[rule.period ?? "month"];
   for (let next = findBoundary(start, rule); next <= now; next = findBoundary(next, rule)) start = next;
   return start;
 }
 
 function findBoundary(now: number, { period, timeZone = "UTC", billingDay = 1 }: Rule): number {
   if (period === "total") return NEVER;
-  const today = Math.floor((now + offsetMs(now, timeZone)) / DAY_MS);
+  const offset = offsetMs(now, timeZone);
+  // An hour that a clock change repeats is a period of its own.
+  if (period === "hour") return (Math.floor((now + offset) / HOUR_MS) + 1) * HOUR_MS - offset;
+  const today = dayOf(now + offset);
   const earlierMonth = Math.floor(today / MEAN_MONTH_DAYS) - 1;
   for (let ahead = 0; ; ahead++) {
-    const day = period === "day" ? today + ahead : billingDate(earlierMonth + ahead, billingDay);
-    if (day <= today) continue;
+    const day = period === "day" || period === "week" ? today + ahead : billingDate(earlierMonth + ahead, billingDay);
+    if (day <= today || (period === "week" && (day - FIRST_MONDAY) % 7 !== 0)) continue;
     const boundary = startOfDay(day, timeZone);
     if (boundary > now) return boundary;
   }

@@ -13,7 +13,8 @@ export type LimitType =
 
 export type Per = "account" | "key" | "ip" | "team" | "platform";
 
-export type Period = "day" | "month" | "total";
+export const PERIODS = ["hour", "day", "week", "month", "total"] as const;
+export type Period = (typeof PERIODS)[number];
 
 /** The numbers in force for one limit, once plan and overrides are applied. */
 export interface Rule {

@@ -3,7 +3,7 @@ import type { HoldName } from "../../core/protocol/commands.ts";
 import { isId } from "../../identity/ids.ts";
 import type { Candidate } from "../../policy/match.ts";
 import { type Price, type Route, termsOf } from "../../policy/policy.ts";
-import type { ApiName, Model, Value } from "../../policy/schema.ts";
+import type { ApiName, Condition, Model, Value } from "../../policy/schema.ts";
 import type { ModelApi, ModelCall } from "../models/call.ts";
 import { priceBatch } from "./batch.ts";
 import type { BodyNeeds, JsonDocument, RequestBody } from "./request-body.ts";
@@ -47,7 +47,7 @@ const WHOLE_JSON: Value = { json: "" };
 /** Every value that `priceRequest` may read. */
 export function requestValues(candidates: Candidate[]): Value[] {
   return candidates.flatMap(({ route }) => [
-    ...(route.when ? [route.when] : []),
+    ...(route.when ?? []),
     ...(route.batch ? [WHOLE_JSON] : []),
     ...pricedValues(route),
   ]);
@@ -80,16 +80,24 @@ export async function priceRequest(
       finders: [...finders.values()].filter((each) => !!each),
     });
   };
+  /** The first test that fails. The body is not read for those after it. */
+  const missed = async (tests: Condition[], source: Source, element?: JsonDocument): Promise<Value | undefined> => {
+    for (const test of tests) {
+      await prepare([test]);
+      if (!element && body?.scanner.isArray && pointersOf([test]).some((pointer) => !expectsArray(pointer)))
+        throw new Unreadable("The body is an array, and this path takes one call at a time");
+      if (!holds(test, source)) return test;
+    }
+    return undefined;
+  };
   const price = async (element?: JsonDocument): Promise<PricedRequest> => {
+    let firstMiss: Value | undefined;
     for (const { route, params } of candidates) {
       const { when, release, usage } = route;
       const source: Source = (value) => valueIn(value, { request, params, body, document: element ?? body });
-      if (when) {
-        await prepare([when]);
-        if (!element && body?.scanner.isArray && pointersOf([when]).some((pointer) => !expectsArray(pointer)))
-          throw new Unreadable("The body is an array, and this path takes one call at a time");
-        if (!holds(when, source)) continue;
-      }
+      const miss = when && (await missed(when, source, element));
+      firstMiss ??= miss;
+      if (miss) continue;
       await prepare(pricedValues(route));
       const priced: PricedRequest = { route, cost: route.fixedCost ?? estimate(route.prices, source) };
       if (release) {
@@ -101,8 +109,7 @@ export async function priceRequest(
       const call = (pricing.apis[usage.api] as ModelApi).begin(route, pricing.models, modelRequest);
       return { ...priced, cost: { ...priced.cost, ...call.reserved }, call };
     }
-    const when = (candidates[0] as Candidate).route.when as Value;
-    throw new Unreadable(`${describe(when)} is missing, or is not one that this path takes`);
+    throw new Unreadable(`${describe(firstMiss as Value)} is missing, or is not one that this path takes`);
   };
 
   if (batch) await prepare([WHOLE_JSON]);

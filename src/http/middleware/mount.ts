@@ -18,12 +18,12 @@ function mountOf({ req }: Context): string {
 }
 
 /** Matches the whole path. If no route names that, other than by `/*`, it matches the path within the mounted app. */
-export function matchInApp(c: Context, policy: Policy, method: string, path: string): Match {
-  const whole = matchRoute(policy, method, path);
+export function matchInApp(c: Context, policy: Policy, method: string, path: string, anonymous: boolean): Match {
+  const whole = matchRoute(policy, method, path, anonymous);
   if (whole.outcome === "ambiguous" || (whole.outcome === "matched" && !whole.takesAll)) return whole;
   const depth = mountOf(c).match(/\/[^/]/g)?.length;
   if (!depth) return whole;
   const segments = path.split("/").slice(depth + 1);
-  const within = matchRoute(policy, method, `/${segments.join("/")}`);
+  const within = matchRoute(policy, method, `/${segments.join("/")}`, anonymous);
   return within.outcome === "none" ? whole : within;
 }

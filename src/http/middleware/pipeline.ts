@@ -4,7 +4,7 @@ import { waitUntil } from "#runtime";
 import type { LimitStatus } from "../../core/limits/status.ts";
 import { connectionOf } from "../../edge/bindings.ts";
 import type { Refusal } from "../../edge/refusal.ts";
-import { type Match, matchRoute } from "../../policy/match.ts";
+import { dependsOnCredential, type Match, matchRoute } from "../../policy/match.ts";
 import { hasStatus, isCallersQuota, type Policy, type Route } from "../../policy/policy.ts";
 import { parseCostHeader } from "../metering/values.ts";
 import { type Answer, answer, creditsAnswer } from "../responses/answer.ts";
@@ -35,6 +35,8 @@ export interface Hooks extends AdmissionHooks {
   /** The path that the next handler will act on. */
   path(c: Context): string;
   unmatched: "pass" | "refuse";
+  /** Without this, a request is anonymous if `identify` finds no caller. */
+  isAnonymous?(c: Context, policy: Policy): boolean;
   /** Names the caller's credential in a log line, without giving it away. */
   fingerprint?(c: Context, policy: Policy): Promise<string | undefined>;
   /** Whether the next handler gives the origin's own bytes, still in their `Content-Encoding`. */
@@ -60,7 +62,30 @@ const UNMATCHED = {
 export function pipeline(c: Context, next: Next, policy: Policy, hooks: Hooks): Promise<void> {
   const asked = policy.corsOrigins && !policy.shadow ? preflightMethod(c.req.raw) : null;
   const [method, path] = [asked ?? c.req.method, hooks.path(c)];
-  const match = hooks.unmatched === "pass" ? matchInApp(c, policy, method, path) : matchRoute(policy, method, path);
+  const matchAs = (anonymous: boolean): Match =>
+    hooks.unmatched === "pass"
+      ? matchInApp(c, policy, method, path, anonymous)
+      : matchRoute(policy, method, path, anonymous);
+  const match = matchAs(true);
+  // A preflight has no credential, whatever the request after it will have, so any route may answer it.
+  if (asked !== null || !dependsOnCredential(policy, match)) return begin(c, next, policy, hooks, match, asked);
+  const beginAs = (anonymous: boolean, own: Hooks): Promise<void> =>
+    begin(c, next, policy, own, anonymous ? match : matchAs(false), null);
+  if (hooks.isAnonymous) return beginAs(hooks.isAnonymous(c, policy), hooks);
+  return Promise.resolve(hooks.identify(c, policy, false)).then((identity) =>
+    beginAs(identity.outcome === "unauthorized", { ...hooks, identify: () => identity }),
+  );
+}
+
+/** `asked` is the method that a preflight asks about. */
+function begin(
+  c: Context,
+  next: Next,
+  policy: Policy,
+  hooks: Hooks,
+  match: Match,
+  asked: string | null,
+): Promise<void> {
   if (match.outcome === "none" && hooks.unmatched === "pass") {
     // An earlier `esclusa()` may have matched the request, and its context must stay.
     if (!c.get("esclusa")) c.set("esclusa", NO_ROUTE);

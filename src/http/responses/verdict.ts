@@ -44,7 +44,9 @@ const SPANS: [name: string, ms: number][] = [
   ["millisecond", 1],
 ];
 const PERIODS = {
+  hour: ["Hourly", " Resets next hour."],
   day: ["Daily", " Resets tomorrow."],
+  week: ["Weekly", " Resets on Monday."],
   month: ["Monthly", " Resets next month."],
   total: ["Total", ""],
 } as const;

@@ -7,7 +7,7 @@ export interface LoggedRoute {
   route: Route;
   /** A copy of the route that reads only the path and the query. */
   readable: Route;
-  /** Whether the route's `when` reads a header or a body. */
+  /** Whether a test of the route's `when` reads a header or a body. */
   hasHiddenCondition: boolean;
   /** The units whose estimate reads a header or a body. */
   guessedUnits: string[];
@@ -38,11 +38,12 @@ function withUsageAsPrices({ usage, ...route }: Route): Route {
 
 export function loggedRoute(given: Route): LoggedRoute {
   const route = withUsageAsPrices(given);
-  const hasHiddenCondition = route.when !== undefined && isHidden(route.when);
+  const hasHiddenCondition = route.when?.some(isHidden) ?? false;
+  const shown = route.when?.filter((test) => !isHidden(test));
   const prices = route.prices.map((price) => ({ ...price, estimate: price.estimate && withDefaults(price.estimate) }));
   return {
     route,
-    readable: { ...route, prices, when: hasHiddenCondition ? undefined : route.when, release: undefined, batch: false },
+    readable: { ...route, prices, when: shown?.length ? shown : undefined, release: undefined, batch: false },
     hasHiddenCondition,
     guessedUnits: route.prices.filter(({ estimate }) => termsOf([estimate]).some(isHidden)).map(({ unit }) => unit),
     variesByUrl: termsOf(prices.map(({ estimate }) => estimate)).some((term) => !isHidden(term)),

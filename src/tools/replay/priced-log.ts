@@ -50,11 +50,11 @@ export class PricedLog {
   }
 
   async add(entries: Entry[]): Promise<void> {
-    for (const { method, target, status = 200 } of entries) {
+    for (const { method, target, anonymous, status = 200 } of entries) {
       const path = pathOf(target);
       // A log has no headers to tell a preflight by. Most OPTIONS requests are preflights, which cost nothing.
       const isPreflight = method === "OPTIONS" && this.policy.corsOrigins !== undefined;
-      const match = isPreflight || isOwnPath(path) ? undefined : matchRoute(this.policy, method, path);
+      const match = isPreflight || isOwnPath(path) ? undefined : matchRoute(this.policy, method, path, anonymous);
       if (match?.outcome !== "matched") {
         const rejected = match && (match.outcome === "none" ? "no route" : "bad request");
         this.#push(rejected ?? "", () => ({ ...UNPRICED, rejected }));

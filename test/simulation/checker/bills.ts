@@ -120,7 +120,8 @@ export function checkBills(run, counters) {
     run.about = listing;
     const { object, result } = listing;
     const periodic = counters.all.filter(
-      ({ owner, limit }) => owner === object && !isShared(limit) && ["day", "month"].includes(limit.period),
+      ({ owner, limit }) =>
+        owner === object && !isShared(limit) && ["hour", "day", "week", "month"].includes(limit.period),
     );
     for (const counter of periodic) {
       if (counter.erasures.length > 0) {

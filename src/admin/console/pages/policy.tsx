@@ -1,6 +1,6 @@
 import type { Child, FC } from "hono/jsx";
 import { stringify } from "smol-toml";
-import { definitionNamed } from "../../../policy/policy.ts";
+import { definitionNamed, type Route } from "../../../policy/policy.ts";
 import type { PolicyDocument } from "../../../policy/schema.ts";
 import type { Policy } from "../../api/views.ts";
 import { link } from "../links.ts";
@@ -34,6 +34,7 @@ export const PolicyPage: FC = () => {
           rows={Object.entries(limits).map(([name, limit]) => [
             <>
               <strong>{name}</strong> {limit.shadow && <Badge>Shadow</Badge>}
+              {limit.always && <Badge>Always</Badge>}
             </>,
             limit.type,
             shares.has(name) ? "all accounts, by weight" : compiled.get(name)?.definition.per,
@@ -59,7 +60,10 @@ export const PolicyPage: FC = () => {
         </Section>
       )}
       <Section title="Routes, in the order they are tried">
-        <Table columns={["Paths", "Methods", "Limits"]} rows={routes.map(routeRow)} />
+        <Table
+          columns={["Paths", "Methods", "Limits"]}
+          rows={routes.map((route, index) => routeRow(route, backend.policy.routes[index]))}
+        />
       </Section>
       <details class="panel">
         <summary>The whole policy, as TOML</summary>
@@ -94,7 +98,8 @@ const Orphaned: FC<{ orphaned: NonNullable<Policy["orphaned"]> }> = ({ orphaned 
   </Section>
 );
 
-function routeRow({ paths, methods, limits, when, public: open }: PolicyDocument["routes"][number]): Child[] {
+function routeRow({ paths, methods }: PolicyDocument["routes"][number], route: Route | undefined): Child[] {
+  const limits = [...(route?.limits.map(({ definition }) => definition) ?? []), ...(route?.shares ?? [])];
   return [
     <>
       {paths.map((path) => (
@@ -102,15 +107,17 @@ function routeRow({ paths, methods, limits, when, public: open }: PolicyDocument
           <code>{path}</code>
         </div>
       ))}
-      {open && <Badge>Public</Badge>}
-      {when && <Badge>Only for {when.in.join(", ")}</Badge>}
+      {route?.public && <Badge>{route.anonymous ? "Only with no credential" : "Public"}</Badge>}
+      {route?.when?.map((test) => (
+        <Badge>Only for {test.in.join(", ")}</Badge>
+      ))}
     </>,
     methods?.join(", ") ?? "All",
     limits.length === 0 ? (
       "None"
     ) : (
       <div class="tags">
-        {limits.map((name) => (
+        {limits.map(({ name }) => (
           <Badge>{name}</Badge>
         ))}
       </div>

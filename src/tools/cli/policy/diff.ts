@@ -8,7 +8,7 @@ import {
 
 type Table = Record<string, unknown>;
 type Tables = Record<string, Table>;
-type Route = Table & { paths: string[]; methods?: string[]; limits: string[] };
+type Route = Table & { paths: string[]; methods?: string[]; limits?: string[] };
 type Document = Table & { limits?: Tables; plans?: Tables; models?: Tables; routes?: Route[] };
 
 export interface PolicyChange {
@@ -36,7 +36,7 @@ export function policyChanges(older: unknown, newer: unknown): PolicyChange[] {
   const limitRenames = renamesOf(oldLimits, limits);
   const present = (limit: string): string => limitRenames.get(limit) ?? limit;
   const presentPlans = Object.entries(oldPlans).map(([name, plan]) => [name, withNames(plan, present)]);
-  const oldRoutes = byLabel(routes.map((route) => ({ ...route, limits: route.limits.map(present) })));
+  const oldRoutes = byLabel(routes.map((route) => ({ ...route, limits: route.limits?.map(present) })));
   return [
     ...changed("settings", undefined, old, settings),
     ...compare("limit", oldLimits, limits, limitRenames),
@@ -109,8 +109,10 @@ function withNames(table: Table, rename: (name: string) => string): Table {
 /** A route has no name, so it is known by the requests that it takes. */
 function byLabel(routes: Route[]): Tables {
   return Object.fromEntries(
-    routes.map(({ methods = [], paths, when, ...rest }) => [
-      [methods.join(","), paths.join(" "), when && `when ${valueText(when)}`].filter(Boolean).join(" "),
+    routes.map(({ methods = [], paths, when, anonymous, ...rest }) => [
+      [methods.join(","), paths.join(" "), anonymous && "anonymous", when && `when ${valueText(when)}`]
+        .filter(Boolean)
+        .join(" "),
       rest,
     ]),
   );

@@ -1,6 +1,6 @@
 import { Command } from "commander";
 import type { Price, Sum } from "../../../policy/policy.ts";
-import type { Value } from "../../../policy/schema.ts";
+import type { Condition, Value } from "../../../policy/schema.ts";
 import { figure } from "../../table/figures.ts";
 import { columns, print, printJson } from "../output.ts";
 import {
@@ -18,39 +18,46 @@ const UNROUTED = {
   gateway: "The gateway answers this path itself; no route or limit applies.",
 };
 
+const PERIOD_TEXT = { hour: "an hour", day: "a day", week: "a week", month: "a month", total: "in total" };
+
+interface Options {
+  policy: string;
+  plan?: string;
+  anonymous?: boolean;
+  json?: boolean;
+}
+
 export const explain: Command = new Command("explain")
   .description("show the route that takes a request, with its limits and costs")
   .argument("<method>", "such as GET")
   .argument("<path>", "such as /v1/models, or a whole URL")
   .option("--policy <file>", "a TOML or JSON policy", "policy.toml")
   .option("--plan <name>", "show the numbers of this plan")
+  .option("--anonymous", "explain a request with no credential")
   .option("--json", "print the result as JSON")
-  .action(async (method: string, path: string, options: { policy: string; plan?: string; json?: boolean }) => {
+  .action(async (method: string, path: string, options: Options) => {
     if (!/^[A-Za-z-]+$/.test(method) || !(path.startsWith("/") || (/^https?:/.test(path) && URL.canParse(path))))
       throw new Error("Give a method and then a path, as in: esclusa explain GET /v1/models");
     const policy = await loadPolicy(options.policy);
     checkPlan(policy, options.plan);
-    const explanation = explainRequest(policy, method, path, options.plan);
+    const explanation = explainRequest(policy, method, path, options.plan, options.anonymous);
     if (options.json) printJson(explanation);
     else print(explanationLines(explanation));
   });
 
-function explanationLines({ method, path, plan, shadow, outcome, routes }: Explanation): string[] {
+function explanationLines({ method, path, plan, shadow, outcome, routes, anonymous }: Explanation): string[] {
   return [
     `${method} ${path}${plan ? `, on the plan ${plan}` : ""}`,
     ...(shadow ? ["The policy is in shadow: every request is forwarded, and refusals are only logged."] : []),
     ...(outcome === "matched" ? routes.flatMap(routeLines) : [UNROUTED[outcome]]),
     ...(routes.at(-1)?.when ? ["", "With any other value, the request gets 400."] : []),
+    ...(anonymous === false ? ["", "A request with no credential may take another route: add --anonymous."] : []),
   ];
 }
 
 function routeLines(route: ExplainedRoute, position: number): string[] {
   const { index, label, when, params, limits, shares, costs, usage, hold, release } = route;
-  const condition = when
-    ? `, if ${valueText(when)} is ${when.in.map((value) => JSON.stringify(value)).join(" or ")}`
-    : position > 0
-      ? ", otherwise"
-      : "";
+  const condition = when ? `, if ${[when].flat().map(testText).join(", and ")}` : position > 0 ? ", otherwise" : "";
   const facts: [string, string | undefined][] = [
     [
       "Captures",
@@ -58,7 +65,10 @@ function routeLines(route: ExplainedRoute, position: number): string[] {
         .map((pair) => pair.join(" = "))
         .join(", "),
     ],
-    ["Caller", route.public ? "anyone, with no key" : "needs a key"],
+    [
+      "Caller",
+      route.anonymous ? "only those with no credential" : route.public ? "anyone, with no key" : "needs a key",
+    ],
     ["Scopes", route.scopes?.join(" and ")],
     ...costs.map((price, at): [string, string] => [at === 0 ? "Cost" : "", priceText(price)]),
     [
@@ -93,7 +103,7 @@ function routeLines(route: ExplainedRoute, position: number): string[] {
 
 function limitText(explained: ExplainedLimit): string {
   const { limit, unit, window, period, burst, overage, time_zone, penalty, count_on } = explained;
-  const span = window ? ` in ${window}` : period === "total" ? " in total" : period ? ` a ${period}` : " at once";
+  const span = window ? ` in ${window}` : period ? ` ${PERIOD_TEXT[period]}` : " at once";
   return [
     limit === undefined ? `the ${unit} deposited` : `${figure(limit)} ${unit}${span}`,
     time_zone,
@@ -128,6 +138,10 @@ function sumText(sum: Sum): string {
         : `${valueText(term)}${term.times === undefined ? "" : ` * ${term.times}`}${term.divide ? ` / ${term.divide}` : ""}`,
     )
     .join(" + ");
+}
+
+function testText(test: Condition): string {
+  return `${valueText(test)} is ${test.in.map((value) => JSON.stringify(value)).join(" or ")}`;
 }
 
 function valueText(value: Value): string {

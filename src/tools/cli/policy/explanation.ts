@@ -2,9 +2,10 @@ import { KINDS } from "../../../core/limits/kinds.ts";
 import { shownLimit } from "../../../core/limits/rule.ts";
 import { underPlan } from "../../../core/settings/rules.ts";
 import { durationText } from "../../../policy/fields.ts";
-import { type Candidate, matchRoute } from "../../../policy/match.ts";
+import { type Candidate, dependsOnCredential, matchRoute } from "../../../policy/match.ts";
 import { isOwnPath, withoutDotSegments } from "../../../policy/paths.ts";
 import type { Limit, Policy, Price, Route, Share } from "../../../policy/policy.ts";
+import type { Condition } from "../../../policy/schema.ts";
 import { weightOf } from "../../../traffic/fair-share/weight.ts";
 
 const text = (ms: number | undefined): string | undefined => (ms === undefined ? undefined : durationText(ms));
@@ -15,16 +16,17 @@ export interface Explanation {
   path: string;
   plan?: string;
   shadow: boolean;
+  /** Whether the request is one with no credential. Absent if that makes no difference. */
+  anonymous?: boolean;
   outcome: "matched" | "none" | "ambiguous" | "gateway";
   /** The request goes to the first whose `when` holds, or that has none. */
   routes: ExplainedRoute[];
 }
 
 export interface ExplainedRoute
-  extends Pick<
-    Route,
-    "index" | "label" | "when" | "public" | "scopes" | "dialect" | "respond" | "usage" | "origin" | "batch"
-  > {
+  extends Pick<Route, "index" | "label" | "public" | "scopes" | "dialect" | "respond" | "usage" | "origin" | "batch"> {
+  when?: Condition | Condition[];
+  anonymous?: true;
   params: Record<string, string>;
   limits: ExplainedLimit[];
   shares: ExplainedShare[];
@@ -40,13 +42,20 @@ export type ExplainedLimit = ReturnType<typeof explainLimit>;
 export type ExplainedShare = ReturnType<typeof explainShare>;
 
 /** `target` is a path or a whole URL. */
-export function explainRequest(policy: Policy, method: string, target: string, plan?: string): Explanation {
+export function explainRequest(
+  policy: Policy,
+  method: string,
+  target: string,
+  plan?: string,
+  anonymous = false,
+): Explanation {
   const path = withoutDotSegments(target.startsWith("/") ? `http://gateway${target}` : target).pathname;
   const request = { method: method.toUpperCase(), path, plan, shadow: policy.shadow };
   if (isOwnPath(path)) return { ...request, outcome: "gateway", routes: [] };
-  const match = matchRoute(policy, method, path);
+  const match = matchRoute(policy, method, path, anonymous);
+  const matters = dependsOnCredential(policy, matchRoute(policy, method, path, true));
   const routes = match.outcome === "matched" ? match.candidates.map((each) => explainRoute(each, plan)) : [];
-  return { ...request, outcome: match.outcome, routes };
+  return { ...request, anonymous: matters ? anonymous : undefined, outcome: match.outcome, routes };
 }
 
 function explainRoute({ route, params }: Candidate, plan: string | undefined): ExplainedRoute {
@@ -54,9 +63,10 @@ function explainRoute({ route, params }: Candidate, plan: string | undefined): E
   return {
     index,
     label,
-    when,
+    when: when?.length === 1 ? when[0] : when,
     params: Object.fromEntries(params),
     public: route.public,
+    anonymous: route.anonymous || undefined,
     scopes: route.scopes,
     dialect,
     limits: route.limits.map((limit) => explainLimit(limit, plan)),

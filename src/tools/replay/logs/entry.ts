@@ -23,6 +23,8 @@ export interface Entry {
   /** A path or a whole URL, with its query. */
   target: string;
   account: string;
+  /** Whether the log names accounts, and has none for this request. */
+  anonymous?: boolean;
   status?: number;
   ip?: string;
   key?: string;

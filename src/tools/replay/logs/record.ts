@@ -81,6 +81,7 @@ export class RecordReader {
         method,
         target,
         account: account ?? "",
+        anonymous: account === "",
         ip,
         key: id(fields.key),
         team: id(fields.team),

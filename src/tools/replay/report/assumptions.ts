@@ -98,15 +98,17 @@ export function assumptions(
       routes.some(({ route }) => route.limits.some(({ definition }) => definition.per === "team")) &&
       "The log has no team column, so no team's limit applies.",
     ...routes.map(
-      ({ route, hasHiddenCondition }) =>
+      ({ route, readable, hasHiddenCondition }) =>
         hasHiddenCondition &&
-        `routes[${route.index}]: its \`when\` reads a body or header, which a log does not have. Every request that reaches it is taken to match.`,
+        `routes[${route.index}]: its \`when\` reads a body or header, which a log does not have. Every request that reaches it is taken to ${readable.when ? "pass those tests" : "match"}.`,
     ),
     ...[...new Set([...limits, ...shares].map(({ unit }) => unit))]
       .filter((unit) => !units.includes(unit))
       .map((unit) => unknownCost(unit, routes)),
     routes.some(({ route }) => route.hold) &&
       "Held credits and money are charged at once; later releases, settlements and expiries are not seen.",
+    policy.routes.some(({ anonymous }) => anonymous) &&
+      "A log does not show credentials, so only a request whose account column is empty can take an anonymous route.",
     policy.corsOrigins && "Every OPTIONS request is taken for a CORS preflight, which costs nothing.",
     policy.shadow && "The policy is in shadow, and is replayed as if it were enforced.",
     policy.plans.size > 0 &&
