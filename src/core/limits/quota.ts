@@ -66,8 +66,8 @@ export class Quota implements Counter {
     this.#now = Math.max(this.#now, now);
     const { end } = this.#state;
     // A team's first news of a limit may be a late report of the period before.
-    if (end === undefined) this.#state.start = periodStart(this.#now, this.rule);
-    else if (end <= this.#now) this.#state = { used: 0, held: 0, deposited: 0, start: end };
+    if (end === undefined && this.rule.period !== "total") this.#state.start = periodStart(this.#now, this.rule);
+    if (end !== undefined && end <= this.#now) this.#state = { used: 0, held: 0, deposited: 0, start: end };
     this.#state.end ??= nextBoundary(this.#now, this.rule);
   }
 
