@@ -4,19 +4,27 @@ import { env } from "#runtime";
 import type { Cost } from "../core/limits/definition.ts";
 import type { LimitStatus } from "../core/limits/status.ts";
 import type { AccountIdentity } from "../edge/arguments.ts";
-import { checkCost } from "../edge/arguments.ts";
+import { checkCost, needsHash, withHashes } from "../edge/arguments.ts";
 import { connectionOf, connections, isNamespace } from "../edge/bindings.ts";
+import type { Connection } from "../edge/connection.ts";
 import { claimAtStart } from "../edge/limit-names.ts";
 import type { Refusal } from "../edge/refusal.ts";
 import type { Namespace } from "../objects/limiter/limiter.ts";
 import { compileShared } from "../policy/compile.ts";
 import type { Limit } from "../policy/policy.ts";
 import type { DirectPolicy } from "../policy/schema.ts";
-import { type CallOptions, readCall } from "./call.ts";
+import { type CallOptions, readCall, readTarget } from "./call.ts";
 import { DirectRequest, type Verb } from "./direct-request.ts";
+import { headersOf } from "./headers.ts";
+import { reset } from "./reset.ts";
+
+interface WithHeaders {
+  /** The headers that the middleware would send, for your own response. */
+  headers: Record<string, string>;
+}
 
 /** A call that may go ahead. The fields of a refusal are declared too, so that any result can be destructured. */
-export interface Admission {
+export interface Admission extends WithHeaders {
   ok: true;
   requestId: string;
   /** How each limit stands. For `limit` and `reserve`, this call's cost is included. */
@@ -28,7 +36,7 @@ export interface Admission {
   retryAfterMs?: undefined;
 }
 
-export type LimitResult = Admission | Refusal;
+export type LimitResult = Admission | (Refusal & WithHeaders);
 
 /** Admitted work. The first of `settle`, `cancel` and disposal ends it, and the later ones do nothing. */
 export interface Job extends Admission, AsyncDisposable {
@@ -38,11 +46,11 @@ export interface Job extends Admission, AsyncDisposable {
   cancel(): Promise<void>;
 }
 
-export type Reservation = Job | (Refusal & AsyncDisposable);
+export type Reservation = Job | (Refusal & WithHeaders & AsyncDisposable);
 
 type Method<Name extends string, Result> = (
   names: Name | readonly Name[],
-  caller: string | AccountIdentity,
+  caller: string | AccountIdentity<Name>,
   options?: CallOptions,
 ) => Promise<Result>;
 
@@ -54,6 +62,8 @@ export interface DirectLimiter<Name extends string = string> {
   check: Method<Name, LimitResult>;
   /** Takes the cost as an estimate, and any slots, until the job ends. `await using` ends it at the estimate. */
   reserve: Method<Name, Reservation>;
+  /** Sets the caller's usage to 0, and ends any penalty. Rejects if that is not confirmed. */
+  reset(names: Name | readonly Name[], caller: string | AccountIdentity<Name>): Promise<void>;
 }
 
 export interface LimiterOptions {
@@ -77,27 +87,41 @@ export function createLimiter<const Name extends string = never>(
     throw new TypeError("`namespace` must be a Durable Object binding, or the result of memoryNamespace()");
   if (namespace === undefined || namespace === (env as { LIMITER?: unknown }).LIMITER) claimAtStart(policy);
 
-  const start = (verb: Verb, ...args: Parameters<Method<string, unknown>>): DirectRequest => {
-    const call = readCall(policy, ...args);
+  const connect = (): Connection => {
     const connection = namespace ? connections.get(namespace) : connectionOf(env);
     connection.names.claim(policy);
-    return new DirectRequest(connection, policy, verb, call);
+    return connection;
   };
-  const decide = async (request: DirectRequest): Promise<LimitResult> =>
-    (await request.decide()) ?? admissionOf(request);
+  const method =
+    <Result>(verb: Verb, resultOf: (request: DirectRequest, refusal?: Refusal) => Result): Method<string, Result> =>
+    async (names, who, options) => {
+      const call = readCall(policy, names, needsHash(who) ? await withHashes(who) : who, options);
+      const request = new DirectRequest(connect(), policy, verb, call);
+      return resultOf(request, await request.decide());
+    };
   return {
-    limit: async (...args) => decide(start("limit", ...args)),
-    check: async (...args) => decide(start("check", ...args)),
-    reserve: async (...args) => {
-      const request = start("reserve", ...args);
-      const refusal = await request.decide();
-      return refusal ? { ...refusal, [Symbol.asyncDispose]: async () => {} } : jobOf(request);
+    limit: method("limit", resultOf),
+    check: method("check", resultOf),
+    reserve: method("reserve", (request, refusal) =>
+      refusal
+        ? { ...refusal, headers: headersOf(request, refusal), [Symbol.asyncDispose]: async () => {} }
+        : jobOf(request),
+    ),
+    reset: async (names, who) => {
+      const target = readTarget(policy, names, needsHash(who) ? await withHashes(who) : who);
+      await reset(connect(), target, policy.limiterTimeoutMs);
     },
   };
 }
 
-function admissionOf({ requestId, limits, outcome }: DirectRequest): Admission {
-  return outcome === "admitted" ? { ok: true, requestId, limits } : { ok: true, requestId, limits, outcome };
+function resultOf(request: DirectRequest, refusal?: Refusal): LimitResult {
+  return refusal ? { ...refusal, headers: headersOf(request, refusal) } : admissionOf(request);
+}
+
+function admissionOf(request: DirectRequest): Admission {
+  const { requestId, limits, outcome } = request;
+  const admission: Admission = { ok: true, requestId, limits, headers: headersOf(request) };
+  return outcome === "admitted" ? admission : { ...admission, outcome };
 }
 
 function jobOf(request: DirectRequest): Job {

@@ -1,20 +1,48 @@
 import type { Cost } from "../core/limits/definition.ts";
 import { MAX_AMOUNT } from "../core/limits/rule.ts";
 import type { Caller } from "../core/protocol/commands.ts";
+import { hashOf } from "../identity/credential.ts";
 import { ID_RULE, isId } from "../identity/ids.ts";
 import type { Limit } from "../policy/policy.ts";
+import type { CallNumbers } from "./own-numbers.ts";
 
 /** Who is calling. `key` is an id for limits per key, never the secret itself. */
-export interface AccountIdentity {
+export interface AccountIdentity<Name extends string = string> {
   id: string;
   plan?: string;
   key?: string;
   team?: string;
+  /** This caller's own numbers, by the limit's name. */
+  limits?: { readonly [Key in Name]?: CallNumbers };
+}
+
+const FIELDS = ["id", "plan", "key", "team", "limits", "scopes"];
+
+const isOddText = (text: unknown): text is string => typeof text === "string" && text !== "" && !isId(text);
+
+/** Whether the account or the key is text that cannot be an id. */
+export function needsHash(given: string | AccountIdentity): boolean {
+  return typeof given === "string" ? isOddText(given) : isOddText(given?.id) || isOddText(given?.key);
+}
+
+/** The caller with the SHA-256 of such text in its place. */
+export async function withHashes(given: string | AccountIdentity): Promise<AccountIdentity> {
+  const caller = typeof given === "string" ? { id: given } : { ...given };
+  if (isOddText(caller.id)) caller.id = await hashOf(caller.id);
+  if (isOddText(caller.key)) caller.key = await hashOf(caller.key);
+  return caller;
 }
 
 /** Reads a caller that an app gave. Undefined if it has no id. `origin` tells a `TypeError` where it came from. */
 export function callerOf(given: string | AccountIdentity | undefined | null, origin: string): Caller | undefined {
   const { id, plan, key, team }: Partial<AccountIdentity> = typeof given === "object" ? (given ?? {}) : { id: given };
+  const unknown = typeof given === "object" && Object.keys(given ?? {}).find((field) => !FIELDS.includes(field));
+  if (unknown) {
+    const instead = /^(limit|window|burst)$/.test(unknown)
+      ? `limits: { <name>: { ${unknown} } }`
+      : `only ${FIELDS.join(", ")}`;
+    throw new TypeError(`A caller has no field "${unknown}". Write ${instead}`);
+  }
   if (id === undefined || id === null || id === "") return undefined;
   const caller = { account: id, plan: plan ?? undefined, key: key ?? undefined, team: team ?? undefined };
   for (const field of ["account", "plan", "key", "team"] as const) {

@@ -1,5 +1,6 @@
 import QuickLRU from "quick-lru";
 import { waitUntil } from "#runtime";
+import type { Numbers } from "../core/limits/definition.ts";
 import type { Caller } from "../core/protocol/commands.ts";
 import { type Unavailable, unavailable } from "../core/protocol/decision.ts";
 import { hasExpired, type KeyTerms, VOID_TERMS } from "../core/settings/keys.ts";
@@ -21,6 +22,8 @@ const RECHECK_MS = 5000;
 export interface Known {
   outcome: "known";
   caller: Caller;
+  /** The numbers that an app gave for this caller, by the limit's name. */
+  numbers?: Record<string, Numbers>;
   /** What a token, or an app, says that the caller may do. Absent if it may do everything. */
   scopes?: string[];
   /** A stored key's terms as last heard. Its object goes by its own, so these count only while that is down. */

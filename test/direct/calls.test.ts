@@ -12,6 +12,7 @@ test("limit spends, check does not, and a refusal says why and for how long", as
   expect(await limiter.limit("emails", "a")).toEqual({
     ok: true,
     requestId: expect.stringMatching(/^req_/),
+    headers: expect.any(Object),
     limits: [expect.objectContaining({ name: "emails", remaining: 0 })],
   });
   const refusal = { ok: false, reason: "rate_limit_exceeded", by: "emails", retryAfterMs: expect.closeTo(60_000, -4) };
@@ -32,6 +33,7 @@ test("a list is one decision, and a refusal that waiting cannot end has no retry
     by: "funds",
     requestId: expect.any(String),
     limits: expect.any(Array),
+    headers: expect.not.objectContaining({ "Retry-After": expect.anything() }),
   });
   expect(await used("emails")).toBe(0);
 });
@@ -106,7 +108,7 @@ test.each([
   [[[], "a"], "Give a limit's name"],
   [[undefined, "a"], "Give a limit's name"],
   [[["emails", "emails"], "a"], "names a limit twice"],
-  ...[undefined, null, "", 7, {}, " a", "a".repeat(201)].map((id) => [["emails", id], "account of a caller must be"]),
+  ...[undefined, null, "", 7, {}].map((id) => [["emails", id], "account of a caller must be"]),
   [["emails", { id: "a", team: "" }], "team of a caller must be"],
   [["keyed", "a"], "the caller needs a key"],
   [["team", "a"], "the caller needs a team"],

@@ -10,6 +10,7 @@ import {
 } from "../../core/protocol/decision.ts";
 import { hasExpired, missingScope, VOID_TERMS } from "../../core/settings/keys.ts";
 import { NewAddresses, TOO_MANY_ADDRESSES } from "../../edge/new-addresses.ts";
+import { withNumbers } from "../../edge/own-numbers.ts";
 import type { Identity, Known } from "../../identity/keys.ts";
 import type { Candidate } from "../../policy/match.ts";
 import type { Policy, Route } from "../../policy/policy.ts";
@@ -137,7 +138,12 @@ function askAccount(state: RequestState, identity: Known): Decision | Promise<De
   state.caller = identity.caller;
   const scope = missingScope(identity, scopes);
   if (scope !== undefined) return { outcome: "forbidden", scope };
-  return ask(state, objectName("account", identity.caller.account), mainLimits, identity.caller);
+  return ask(
+    state,
+    objectName("account", identity.caller.account),
+    withNumbers(mainLimits, identity.numbers),
+    identity.caller,
+  );
 }
 
 /** Keeps to what the object last said of a key, while the object is down and requests could pass. */

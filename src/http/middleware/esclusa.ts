@@ -1,25 +1,31 @@
 import type { Context, Env, MiddlewareHandler } from "hono";
-import { type AccountIdentity, callerOf } from "../../edge/arguments.ts";
 import { claimAtStart } from "../../edge/limit-names.ts";
-import type { Identity } from "../../identity/keys.ts";
 import { compileShared } from "../../policy/compile.ts";
 import type { PolicyDocument } from "../../policy/schema.ts";
 import type { ModelApi } from "../models/call.ts";
-import { type Hooks, type HttpRefusal, type OwnResponse, pipeline } from "./pipeline.ts";
-
-/** With `scopes`, the caller gets 403 on a route that needs one that is not among them. */
-type Found = string | (AccountIdentity & { scopes?: readonly string[] }) | undefined | null;
+import { appHooks, type Found, type OnRefusal } from "./app-hooks.ts";
+import { type Hooks, pipeline } from "./pipeline.ts";
+import { type RateLimitOptions, SHORT_OPTIONS, shortForm } from "./short-form.ts";
 
 export interface EsclusaOptions<Name extends string = string, E extends Env = Env> {
   policy: PolicyDocument<Name>;
   /** Undefined is answered with 401. It is not called for public routes. */
-  account: (c: Context<E>) => Found | Promise<Found>;
+  account: (c: Context<E>) => Found<NoInfer<Name>> | Promise<Found<NoInfer<Name>>>;
   /** The APIs that the policy's routes name in `usage`, from "esclusa/apis". */
   apis?: ModelApi[];
-  /** Called for each request that Esclusa refuses. A response that it returns is sent in place of Esclusa's own. */
-  onRefusal?: (c: Context<E>, refusal: HttpRefusal) => OwnResponse | Promise<OwnResponse>;
+  onRefusal?: OnRefusal<E>;
 }
 
+const POLICY_OPTIONS = ["policy", "account", "apis", "onRefusal"];
+
+/**
+ * Limits the rate of the requests that reach it, by address or by `key`.
+ *
+ * @example
+ * app.use(esclusa({ limit: 60, window: "1m" }));
+ */
+// biome-ignore lint/suspicious/noExplicitAny: as in Hono's own middleware, so that any app's variables can be read.
+export function esclusa<E extends Env = any>(options: RateLimitOptions<E>): MiddlewareHandler<E>;
 /**
  * Limits the requests that the policy's routes match; others pass to the next handler.
  * Throws a `PolicyError` at once if the policy is invalid.
@@ -36,12 +42,25 @@ export interface EsclusaOptions<Name extends string = string, E extends Env = En
 // biome-ignore lint/suspicious/noExplicitAny: as in Hono's own middleware, so that any app's variables can be read.
 export function esclusa<const Name extends string = never, E extends Env = any>(
   options: EsclusaOptions<Name, E>,
-): MiddlewareHandler<E> {
+): MiddlewareHandler<E>;
+export function esclusa(options: EsclusaOptions | RateLimitOptions): MiddlewareHandler {
+  const hasPolicy = "policy" in Object(options);
+  const known = hasPolicy ? POLICY_OPTIONS : SHORT_OPTIONS;
+  for (const [name, value] of Object.entries(options ?? {})) {
+    if (!known.includes(name))
+      throw new TypeError(
+        `esclusa() ${hasPolicy ? "with" : "without"} a policy takes ${known.join(", ")}, not "${name}"`,
+      );
+    if ((name === "key" || name === "onRefusal") && value !== undefined && typeof value !== "function")
+      throw new TypeError(`\`${name}\` must be a function`);
+  }
+  return hasPolicy ? policyForm(options as EsclusaOptions) : shortForm((options ?? {}) as RateLimitOptions);
+}
+
+function policyForm(options: EsclusaOptions): MiddlewareHandler {
   const policy = compileShared(options.policy, { needsRoutes: true });
   if (typeof options.account !== "function")
     throw new TypeError("esclusa() needs `account`: a function that returns the caller's account id");
-  if (options.onRefusal !== undefined && typeof options.onRefusal !== "function")
-    throw new TypeError("`onRefusal` must be a function");
   const apis = Object.fromEntries((options.apis ?? []).map((api) => [api.name, api]));
   const missing = policy.routes.find(({ usage }) => usage && !apis[usage.api])?.usage?.api;
   if (missing)
@@ -49,29 +68,8 @@ export function esclusa<const Name extends string = never, E extends Env = any>(
       `A route has usage = "${missing}": import { ${missing} } from "esclusa/apis", and pass it in apis`,
     );
   claimAtStart(policy);
-  const hooks: Hooks = {
-    identify: (c) => {
-      const found = options.account(c);
-      return typeof found === "string" ? identityOf(found) : Promise.resolve(found).then(identityOf);
-    },
-    // The path is read from the URL, since Hono has partly decoded `c.req.path`.
-    path: (c) => /^[^/]*\/\/[^/?#]*([^?#]*)/.exec(c.req.url)?.[1] ?? c.req.url,
-    apis,
-    unmatched: "pass",
-    verbatim: false,
-    rationsLookUps: false,
-    sharesNamespace: true,
-    onRefusal: options.onRefusal,
-  };
+  const hooks: Hooks = { ...appHooks(options.account, options.onRefusal), apis };
   return function esclusa(c, next) {
     return pipeline(c, next, policy, hooks);
   };
-}
-
-function identityOf(found: Found): Identity {
-  const caller = callerOf(found, "that `account` returned");
-  const scopes = typeof found === "object" ? (found?.scopes ?? undefined) : undefined;
-  if (scopes !== undefined && !Array.isArray(scopes))
-    throw new TypeError("The scopes that `account` returned must be a list");
-  return caller ? { outcome: "known", caller, scopes } : { outcome: "unauthorized" };
 }

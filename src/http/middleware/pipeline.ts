@@ -43,6 +43,8 @@ export interface Hooks extends AdmissionHooks {
   verbatim: boolean;
   /** Whether other policies may use the same namespace, and so must agree with this one on each limit's name. */
   sharesNamespace?: boolean;
+  /** Whether the handler goes on seeing an earlier `esclusa()`, whose cost it may have to set. */
+  keepsContext?: boolean;
   onRefusal?(c: Context, refusal: HttpRefusal): OwnResponse | Promise<OwnResponse>;
   onDecision?(state: RequestState, verdict: Verdict | undefined): void;
 }
@@ -94,7 +96,12 @@ function begin(
   const connection = connectionOf(c.env);
   if (hooks.sharesNamespace) connection.names.claim(policy);
   const state = new RequestState(connection, policy, c.req.raw, hooks.verbatim);
-  c.set("esclusa", state);
+  const earlier = c.get("esclusa");
+  if (earlier instanceof RequestState) {
+    state.stack = earlier.stack;
+    state.stack.push(state);
+  }
+  if (!hooks.keepsContext || state.stack.length === 1) c.set("esclusa", state);
   if (asked !== null) return Promise.resolve(send(c, state, respond(c, preflightAnswer(c.req.raw, asked))));
   const routes = match.outcome === "matched" ? match.candidates : [];
   const outlasts = routes.some(({ route }) => route.outlastsClient);
@@ -123,6 +130,7 @@ async function pass(c: Context, next: Next, state: RequestState, match: Match, h
       if (state.isOpen && state.route)
         await state.report({ uncounted: uncountedLimits(state.route, { status, departed: false }), ended: true });
       if (stands) {
+        c.set("esclusa", state);
         const own = hooks.onRefusal && (await askApp(c, state, verdict, hooks));
         return send(c, state, own ?? respond(c, refusal));
       }
@@ -215,11 +223,11 @@ function respond(c: Context, [body, { status, headers }]: Answer): Response {
 function send(c: Context, state: RequestState, response: Response): void {
   let sent = response;
   try {
-    setHeaders(sent, c.req.raw, state);
+    setHeaders(sent, c, state);
   } catch {
     // The headers of `fetch` and `Response.redirect` cannot be changed.
     sent = new Response(response.body, response);
-    setHeaders(sent, c.req.raw, state);
+    setHeaders(sent, c, state);
   }
   if (c.finalized && c.res === sent) return;
   // Hono copies the headers of a response that is replaced, which would bring back any that were removed.
@@ -227,16 +235,17 @@ function send(c: Context, state: RequestState, response: Response): void {
   c.res = sent;
 }
 
-function setHeaders({ headers, status }: Response, request: Request, state: RequestState): void {
-  const { policy, requestId, dialect, limits } = state;
+function setHeaders({ headers, status }: Response, c: Context, state: RequestState): void {
+  const { policy, dialect, stack } = state;
+  const limits = stack.length > 1 ? stack.flatMap((each) => (each.policy.shadow ? [] : each.limits)) : state.limits;
   if (headers.has("esclusa-cost")) headers.delete("esclusa-cost");
   if (policy.shadow) return;
-  headers.set("X-Request-Id", requestId);
+  headers.set("X-Request-Id", c.get("esclusa").requestId ?? state.requestId);
   setLimitHeaders(headers, status, dialect, limits);
   const plain = plainStatus(status);
   if (isApiDialect(dialect) || (plain === 504 && state.route?.moneyUnits.length)) setRetryAdvice(headers, plain);
   if (state.caller) keepPrivate(headers);
-  if (policy.corsOrigins) setCorsHeaders(headers, request, policy.corsOrigins);
+  if (policy.corsOrigins) setCorsHeaders(headers, c.req.raw, policy.corsOrigins);
 }
 
 /** A shared cache keeps answers to `Authorization` apart, but knows nothing of other credentials. */

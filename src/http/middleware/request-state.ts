@@ -21,6 +21,8 @@ export class RequestState extends LimitedRequest implements EsclusaContext {
   declared: Cost = {};
   /** The response's status has been charged for, so a later cost goes straight to the limiter. */
   answered = false;
+  /** The state of each `esclusa()` that the request has passed through. They share the list. */
+  stack: RequestState[] = [this];
 
   /** The request's body, if it had to be read. */
   heldBody: HeldBody | undefined;

@@ -6,7 +6,12 @@ import { isApiDialect } from "./api-errors.ts";
 const seconds = (ms: number): number => Math.ceil(ms / 1000);
 
 /** Sets the rate-limit headers from the route's rate limits. They replace the origin's own. */
-export function setLimitHeaders(headers: Headers, status: number, dialect: Dialect, limits: LimitStatus[]): void {
+export function setLimitHeaders(
+  headers: Pick<Headers, "set">,
+  status: number,
+  dialect: Dialect,
+  limits: LimitStatus[],
+): void {
   if (dialect === "simple") return;
   if (isApiDialect(dialect)) for (const unit of ["requests", "tokens"]) setUnitHeaders(headers, unit, limits);
   const rates = ratesIn("requests", limits);
@@ -37,7 +42,7 @@ function tightestOf(rates: LimitStatus[]): LimitStatus {
 }
 
 /** The three headers that OpenAI's API sends for each unit. */
-function setUnitHeaders(headers: Headers, unit: string, limits: LimitStatus[]): void {
+function setUnitHeaders(headers: Pick<Headers, "set">, unit: string, limits: LimitStatus[]): void {
   const rates = ratesIn(unit, limits);
   if (rates.length === 0) return;
   const tightest = tightestOf(rates);
@@ -73,7 +78,7 @@ const LONGEST_HEEDED_WAIT_S = 60;
  * Stops a model API's clients from retrying after a long wait, or repeating work that timed out and may still be
  * charged.
  */
-export function setRetryAdvice(headers: Headers, status: number): void {
+export function setRetryAdvice(headers: Pick<Headers, "get" | "set">, status: number): void {
   if (status === 504 || (status >= 400 && Number(headers.get("retry-after")) > LONGEST_HEEDED_WAIT_S))
     headers.set("x-should-retry", "false");
 }
