@@ -15,6 +15,9 @@ export async function reset(
       throw new TypeError(`"${name}" cannot be reset: only a caller's own rate limit, quota or spend limit can`);
     used[name] = 0;
   }
-  const result = await client.ask(object, { op: "reset", limits, used, key: caller?.key }, timeoutMs);
-  if (result.outcome !== "done") throw new Error(`The reset was not confirmed: ${result.cause}`);
+  // One command resets either a key's limits or the object's own.
+  for (const key of new Set(limits.definitions.map(({ per }) => (per === "key" ? caller?.key : undefined)))) {
+    const result = await client.ask(object, { op: "reset", limits, used, key }, timeoutMs);
+    if (result.outcome !== "done") throw new Error(`The reset was not confirmed: ${result.cause}`);
+  }
 }

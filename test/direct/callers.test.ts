@@ -37,7 +37,7 @@ test("a caller's numbers serve a list, a job's settlement and the ended period",
   await job.settle({ credits: 30 });
   expect(await used("credits")).toBe(30);
   await memory.advance(2 * 86_400_000);
-  expect((await operator.listPeriods("a")).items).toMatchObject([{ used: 30, limit: 50 }]);
+  expect((await operator.listPeriods("a")).items).toMatchObject([{ used: 30, included: 50 }]);
 });
 
 test("leases keep to a call's numbers", async () => {

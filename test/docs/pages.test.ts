@@ -55,8 +55,8 @@ test.each(pages("README.md", "docs/**/*.md"))("each whole policy in %s compiles"
   for (const policy of policiesOf(page)) expect(() => compile(policy)).not.toThrow();
 });
 
-test("the README's three policies are found, and some on each page of the reference", () => {
-  expect(policiesOf("README.md")).toHaveLength(3);
+test("the README's two policies are found, and some on each page of the reference", () => {
+  expect(policiesOf("README.md")).toHaveLength(2);
   expect(REFERENCE.filter((page) => policiesOf(page).length === 0)).toEqual([]);
 });
 

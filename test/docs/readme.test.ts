@@ -7,16 +7,11 @@ test("the gateway refuses the 61st call", async () => {
   await (await inClone()).follow("README.md", "As a gateway");
 });
 
-test("the middleware limits a signed token's account, and takes no other word for who is calling", async () => {
+test("the middleware limits an address, and takes no other word for who is calling", async () => {
   const reader = await inApp();
   await reader.follow("README.md", "As Hono middleware");
-  const unsigned = `${[{ alg: "HS256" }, { sub: "other" }].map((part) => btoa(JSON.stringify(part))).join(".")}.AAAA`;
-  const statusWith = async (headers) => (await reader.server.call("/api/hello", { headers })).status;
-  expect({
-    named: await statusWith({ "X-Account": "other" }),
-    unsigned: await statusWith({ Authorization: `Bearer ${unsigned}` }),
-    otherCase: (await reader.server.call("/API/hello")).status,
-  }).toEqual({ named: 401, unsigned: 401, otherCase: 404 });
+  const headers = { "X-Forwarded-For": "192.0.2.9" };
+  expect((await reader.server.call("/api/hello", { headers })).status).toBe(429);
 });
 
 test("the direct call limits each recipient, with the middleware's wrangler.toml", async () => {

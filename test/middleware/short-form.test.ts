@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { Hono } from "hono";
 import { expect, test } from "vitest";
 import { esclusa } from "../../src/index.ts";
@@ -76,4 +77,9 @@ test.each([
 ])("%j is a TypeError at once", (options, message) => {
   expect(() => esclusa(options)).toThrow(TypeError);
   expect(() => esclusa(options)).toThrow(message);
+});
+
+test("the types take both forms, and refuse mistakes", () => {
+  const { stdout, status } = spawnSync("node_modules/.bin/tsc", ["-p", "test/middleware/types"], { encoding: "utf8" });
+  expect({ stdout, status }).toEqual({ stdout: "", status: 0 });
 });

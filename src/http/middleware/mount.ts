@@ -3,17 +3,23 @@ import { type Match, matchRoute } from "../../policy/match.ts";
 import type { Policy } from "../../policy/policy.ts";
 
 interface HonoRoute {
+  method: string;
   path: string;
   /** Absent in early releases of Hono 4. */
   basePath?: string;
 }
 
-/** Where `route()` or `basePath()` has put the app that the running middleware belongs to. */
-function mountOf({ req }: Context): string {
+/** The app's routes that match the request. The running handler's is at `req.routeIndex`. */
+export function matchedRoutes({ req }: Context): HonoRoute[] {
   // Hono 5 keeps its matches under a symbol, and its reader of them, "hono/route", would make Hono a dependency.
   const inner = req as unknown as { matchedRoutes?: HonoRoute[] } & Record<symbol, [[[unknown, HonoRoute]][]]>;
   const [matches] = Object.getOwnPropertySymbols(Object.getPrototypeOf(req));
-  const route = matches ? inner[matches]?.[0]?.[req.routeIndex]?.[0][1] : inner.matchedRoutes?.[req.routeIndex];
+  return (matches ? inner[matches]?.[0]?.map(([[, route]]) => route) : inner.matchedRoutes) ?? [];
+}
+
+/** Where `route()` or `basePath()` has put the app that the running middleware belongs to. */
+function mountOf(c: Context): string {
+  const route = matchedRoutes(c)[c.req.routeIndex];
   return route?.basePath ?? (route?.path.endsWith("/*") ? route.path.slice(0, -2) : "");
 }
 

@@ -1,5 +1,4 @@
 import type { Context, Env, MiddlewareHandler } from "hono";
-import type { RouterRoute } from "hono/types";
 import { type Definition, digestOf } from "../../core/limits/definition.ts";
 import { claimAtStart } from "../../edge/limit-names.ts";
 import type { CallNumbers } from "../../edge/own-numbers.ts";
@@ -8,6 +7,7 @@ import type { Policy } from "../../policy/policy.ts";
 import { PolicyError } from "../../policy/problems.ts";
 import type { PolicyDocument } from "../../policy/schema.ts";
 import { appHooks, type OnRefusal } from "./app-hooks.ts";
+import { matchedRoutes } from "./mount.ts";
 import { pipeline } from "./pipeline.ts";
 
 type Key = string | undefined | null;
@@ -74,18 +74,10 @@ export function shortForm<E extends Env>(options: RateLimitOptions<E>): Middlewa
 }
 
 /** The method and path pattern of the running handler, and its place among those that have the same. */
-function mountOf({ req }: Context): string {
-  const routes = matchedRoutes(req);
-  const own = routes?.[req.routeIndex];
+function mountOf(c: Context): string {
+  const routes = matchedRoutes(c);
+  const own = routes[c.req.routeIndex];
   if (!own) throw new TypeError("esclusa() cannot tell where it is mounted, so give it a `name`");
   const place = routes.filter(({ method, path }) => method === own.method && path === own.path).indexOf(own);
   return `${own.method} ${own.path} ${place}`;
-}
-
-/** Hono 5 has these only under a symbol, for its `hono/route` helper, and this entry imports no Hono. */
-function matchedRoutes(req: object): RouterRoute[] | undefined {
-  if ("matchedRoutes" in req) return req.matchedRoutes as RouterRoute[];
-  const [symbol] = Object.getOwnPropertySymbols(Object.getPrototypeOf(req));
-  const result = symbol && (Reflect.get(req, symbol) as [[[unknown, RouterRoute]][]] | undefined);
-  return result?.[0]?.map(([[, route]]) => route);
 }
