@@ -28,8 +28,8 @@ test("replay follows `anonymous`, `always`, hours, and the tests of a `when` tha
     ["ana", "/a", 60],
   ];
   const log = csvOf(rows.map(([account, path, minute]) => ({ time: T + minute * 60_000, account, path })));
-  const { policies } = await replayed(log, policy);
-  expect(policies[0].limits).toMatchObject([
+  const { limits } = await replayed(log, policy);
+  expect(limits).toMatchObject([
     { name: "trial", peak: 2 },
     { name: "credits", peak: 11 },
   ]);
