@@ -82,13 +82,14 @@ export class Backend {
     this.gateway = gateway;
   }
 
+  /** A limit with `by` has no one count to show or to set, and is left out. */
   limits(...pers: Per[]): Limits {
     const definitions = [...this.policy.limits.values()].map(({ definition }) => definition);
     const { version, region } = this.policy;
     const placed = !pers.includes("ip");
     return {
       version,
-      definitions: definitions.filter(({ per }) => pers.includes(per)),
+      definitions: definitions.filter(({ per, by }) => pers.includes(per) && !by),
       region: placed ? region : undefined,
     };
   }

@@ -13,6 +13,7 @@ import { getKey, listKeys, revokeKey, updateKey } from "./operations/keys.ts";
 import { deposit, listHolds, settle } from "./operations/money.ts";
 import { getRefusal } from "./operations/refusal.ts";
 import { getPlatform, getTeam, updateTeam } from "./operations/shared-limits.ts";
+import { getValue, resetValue } from "./operations/values.ts";
 
 export { AdminError } from "./error.ts";
 
@@ -41,6 +42,8 @@ const OPERATIONS = {
   getPlatform,
   getAddress,
   eraseAddress,
+  getValue,
+  resetValue,
 };
 
 /** Each takes what its admin call takes, gives what that call answers, and rejects with an `AdminError`. */

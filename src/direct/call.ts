@@ -1,11 +1,10 @@
 import QuickLRU from "quick-lru";
 import { type Cost, type Definition, type Limits, takesSlot, withText } from "../core/limits/definition.ts";
 import { KINDS } from "../core/limits/kinds.ts";
-import { type Caller, objectName } from "../core/protocol/commands.ts";
+import { objectName } from "../core/protocol/commands.ts";
 import { type AccountIdentity, callerOf, checkCost } from "../edge/arguments.ts";
 import type { Question } from "../edge/limited-request.ts";
 import { type CallNumbers, limitNamed, readNumbers, withNumbers } from "../edge/own-numbers.ts";
-import type { Place } from "../edge/waiting-room.ts";
 import { addressGroup } from "../identity/address.ts";
 import { ID_RULE } from "../identity/ids.ts";
 import { routeOfLimits } from "../policy/compile.ts";
@@ -25,8 +24,6 @@ export interface CallOptions extends CallNumbers {
 interface Terms {
   route: Route;
   limits: Limits;
-  /** The same limits, but a refusal under them counts towards no `count_rejected`, penalty or history. */
-  lenientLimits: Limits;
 }
 
 /** Whose counts a call is about, and under which numbers. */
@@ -90,25 +87,11 @@ export function readTarget(
   const call = {
     ...terms,
     limits: withNumbers(terms.limits, own),
-    lenientLimits: withNumbers(terms.lenientLimits, own),
   };
   if (first.per !== "ip") return { ...call, object: objectName("account", caller.account), caller, address: undefined };
   const address = addressGroup(caller.account);
   if (!address) throw new TypeError(`"${first.name}" is counted per ip, so the caller must be an IPv4 or IPv6 address`);
   return { ...call, object: objectName("ip", address), address };
-}
-
-/** Where a call queues at each of its limits. */
-export function placesOf({ limits, object, caller, cost }: Call): Place[] {
-  const counterOf = ({ per }: Definition): string => {
-    if (per === "key") return `${object}\n${caller?.key}`;
-    return per === "team" || per === "platform" ? objectName(per, (caller as Caller).team) : object;
-  };
-  return limits.definitions.map((definition) => ({
-    limit: definition.name,
-    queue: `${definition.name}\n${counterOf(definition)}`,
-    amount: cost[definition.unit] as number,
-  }));
 }
 
 function termsOf(policy: Policy, names: readonly string[]): Terms {
@@ -132,16 +115,16 @@ function buildTerms(policy: Policy, label: string, named: Limit[]): Terms {
     const { name, type, per } = definition;
     if (KINDS[type].family === "open" && !takesSlot(definition, false))
       throw new TypeError(`"${name}" counts holds, which only a route can make. Use a concurrency limit for jobs`);
+    if (definition.by)
+      throw new TypeError(`"${name}" has by, which needs a request. Pass the value as the caller instead`);
     if (per === "ip" && definitions.some((other) => other.per !== "ip"))
       throw new TypeError(`"${name}" is counted per ip, and cannot share a decision with an account. Make two calls`);
   }
   // An address's object is best placed where it is first called, which is near the address.
   const region = definitions[0]?.per === "ip" ? undefined : policy.region;
   const scope = { version: policy.version, route: label, region };
-  const lenient = definitions.map(({ countRejected: _, penalty: __, ...definition }) => definition);
   return {
     route: routeOfLimits(policy, label, named),
     limits: withText({ ...scope, definitions }),
-    lenientLimits: withText({ ...scope, definitions: lenient, waiting: true }),
   };
 }

@@ -5,15 +5,12 @@ import { LimitedRequest } from "../edge/limited-request.ts";
 import { NewAddresses, TOO_MANY_ADDRESSES } from "../edge/new-addresses.ts";
 import type { RequestUpdate } from "../edge/progress.ts";
 import { type Refusal, refusalOf } from "../edge/refusal.ts";
-import { newRequestId } from "../edge/request-id.ts";
+import { placesOf, tryAdmission, waitForRoom } from "../edge/waiting.ts";
 import { WaitingRoom } from "../edge/waiting-room.ts";
 import type { Policy } from "../policy/policy.ts";
-import { type Call, placesOf } from "./call.ts";
+import type { Call } from "./call.ts";
 
 export type Verb = "limit" | "check" | "reserve";
-
-/** A check, the admission, and its end. */
-const MOST_TRIPS_PER_ATTEMPT = 3;
 
 /** One call of `limit`, `check` or `reserve`. */
 export class DirectRequest extends LimitedRequest {
@@ -70,26 +67,9 @@ export class DirectRequest extends LimitedRequest {
 
   async #decision(): Promise<Decision> {
     const call = this.#call;
-    const { object, waitMs, signal } = call;
     // A policy in shadow must change nothing, so it delays nothing.
-    if (waitMs === 0 || this.policy.shadow) return this.#attempt(false);
-    const decision = await WaitingRoom.of(this.connection).wait({
-      object,
-      places: placesOf(call),
-      waitMs,
-      signal,
-      attemptMs: MOST_TRIPS_PER_ATTEMPT * this.policy.limiterTimeoutMs,
-      attempt: () => {
-        // An object answers a repeated id as it did the first time, so each try needs its own.
-        this.requestId = newRequestId(this.connection.clock.now());
-        return this.#attempt(true);
-      },
-      peek: () => this.check(call),
-    });
-    // The object left each try's refusal out of the history, and this is the one that counts.
-    if (this.#verb !== "check" && (decision.outcome === "refused" || decision.outcome === "suspended"))
-      this.connection.client.countRefusal(object, call, this.policy.limiterTimeoutMs);
-    return decision;
+    if (call.waitMs === 0 || this.policy.shadow) return this.#attempt(false);
+    return waitForRoom(this, call, call, () => this.#attempt(true));
   }
 
   #attempt(waiting: boolean): Promise<Decision> {
@@ -100,21 +80,18 @@ export class DirectRequest extends LimitedRequest {
   }
 
   async #tryOnce(waiting: boolean): Promise<Decision> {
-    const { signal } = this.#call;
-    const decision = this.#verb === "check" ? await this.check(this.#call) : await this.#admit(waiting);
+    const call = this.#call;
+    const { signal } = call;
+    const decision = await (this.#verb === "check"
+      ? this.check(call)
+      : waiting
+        ? tryAdmission(this, call)
+        : this.admit(call));
     if (signal?.aborted) {
       await this.cancel();
       throw signal.reason;
     }
     if (this.#verb === "limit" && this.isOpen) await this.settle({});
     return decision;
-  }
-
-  async #admit(waiting: boolean): Promise<Decision> {
-    const call = this.#call;
-    if (!waiting) return this.admit(call);
-    // The lenient limits have no penalty, so only a check under the real ones can see a block.
-    const checked = call.limits.definitions.some(({ penalty }) => penalty) ? await this.check(call) : undefined;
-    return checked && checked.outcome !== "admitted" ? checked : this.admit({ ...call, limits: call.lenientLimits });
   }
 }

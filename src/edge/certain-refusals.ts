@@ -15,7 +15,8 @@ interface Kept {
   until: number;
 }
 
-const idOf = (object: string, { caller, limits }: Admit): string => `${object}\n${caller?.key}\n${limits.route}`;
+const idOf = (object: string, { caller, limits, values }: Admit): string =>
+  `${object}\n${caller?.key}\n${limits.route}\n${values && Object.values(values)}`;
 
 function sameCost(a: Cost, b: Cost): boolean {
   for (const unit in a) if (a[unit] !== b[unit]) return false;

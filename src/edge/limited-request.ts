@@ -3,8 +3,8 @@ import { type Cost, canChange, costsMoney, hasAlerts, type Limits } from "../cor
 import { isRate } from "../core/limits/kinds.ts";
 import type { LimitStatus } from "../core/limits/status.ts";
 import type { Admit, Caller, Naming } from "../core/protocol/commands.ts";
-import { objectName } from "../core/protocol/commands.ts";
-import { type Decision, isSetUpWrong, logFields, type Unavailable } from "../core/protocol/decision.ts";
+import { lastRefusalOf, objectName } from "../core/protocol/commands.ts";
+import { type Admitted, type Decision, isSetUpWrong, logFields, type Unavailable } from "../core/protocol/decision.ts";
 import type { Policy, Route } from "../policy/policy.ts";
 import { type LogLine, log } from "../runtime/log.ts";
 import type { Connection } from "./connection.ts";
@@ -20,9 +20,12 @@ export interface Question {
   limits: Limits;
   cost: Cost;
   amounts?: Admit["amounts"];
+  values?: Admit["values"];
   /** Absent at an address's object, and at the platform's for a request with no account. */
   caller?: Caller;
   model?: string;
+  /** What further objects are asked, once this one has admitted the request. */
+  others?: Question[];
 }
 
 /** A denial, or a cause of the HTTP layer's own. */
@@ -82,13 +85,41 @@ export class LimitedRequest {
     return usage?.units.includes(unit) || prices.some((price) => price.unit === unit && price.actual);
   }
 
-  /** Asks one object to admit the request. Pass the decision to `judge`. */
-  async admit({ object, limits, cost, amounts, caller, model }: Question): Promise<Decision> {
+  /** Asks an object to admit the request. Pass the decision to `judge`. */
+  admit(question: Question): Promise<Decision> {
+    return question.others ? this.#admitAtAll(question, question.others) : this.#admitAt(question);
+  }
+
+  /** If any of the objects does not admit the request, the others give back what they took. */
+  async #admitAtAll(question: Question, others: Question[]): Promise<Decision> {
+    const { client, clock } = this.connection;
+    const { object, caller, limits } = question;
+    const timeoutMs = this.policy.limiterTimeoutMs;
+    const openBefore = this.#open.length;
+    const asked = caller || limits.definitions.length > 0 ? [question] : [];
+    const decisions = await Promise.all(asked.map((each) => this.#admitAt(each)));
+    if (decisions[0] && decisions[0].outcome !== "admitted") return decisions[0];
+    decisions.push(...(await Promise.all(others.map((each) => this.#admitAt(each)))));
+    const statuses = decisions.flatMap((decision) => (decision as Partial<Admitted>).limits ?? []);
+    const failure = decisions.find(({ outcome }) => outcome !== "admitted");
+    if (!failure) return { ...(decisions[0] as Admitted), limits: statuses };
+    for (const open of this.#open.splice(openBefore)) open.stopRenewing();
+    const taken = [...asked, ...others].filter((_, index) => decisions[index]?.outcome === "admitted");
+    await Promise.all(
+      taken.map((each) => client.sendWithRetry(each.object, { op: "cancel", id: this.requestId }, timeoutMs)),
+    );
+    const [refusal] = decisions.filter((each) => each.outcome === "refused").sort((a, b) => b.waitMs - a.waitMs);
+    if (refusal && caller && !limits.waiting && !this.policy.shadow)
+      client.reportRefusal(object, { ...lastRefusalOf(question, clock.now()), by: refusal.by }, caller, timeoutMs, 1);
+    return refusal ?? failure;
+  }
+
+  async #admitAt({ object, limits, cost, amounts, values, caller, model }: Question): Promise<Decision> {
     const { client, clock } = this.connection;
     const timeoutMs = this.policy.limiterTimeoutMs;
     const { sinceLeftMs } = this;
     const hold = this.route?.hold;
-    const command: Admit = { op: "admit", id: this.requestId, limits, cost, amounts, caller, model };
+    const command: Admit = { op: "admit", id: this.requestId, limits, cost, amounts, values, caller, model };
     if (hold && caller) command.hold = { kind: hold.kind, ttlMs: hold.ttlMs, onExpiry: hold.onExpiry };
     if (this.cancellable) command.cancellable = true;
     if (limits.definitions.some((limit) => (costsMoney(limit) || hasAlerts(limit)) && this.isEstimate(limit.unit)))
@@ -108,8 +139,8 @@ export class LimitedRequest {
   }
 
   /** Asks one object what `admit` would decide. It spends and records nothing. */
-  check({ object, limits, cost, caller }: Question): Promise<Decision> {
-    const command = { op: "check", id: this.requestId, limits, cost, caller } as const;
+  check({ object, limits, cost, values, caller }: Question): Promise<Decision> {
+    const command = { op: "check", id: this.requestId, limits, cost, values, caller } as const;
     return this.connection.client.ask(object, command, this.policy.limiterTimeoutMs);
   }
 

@@ -58,6 +58,10 @@ export class OpenRequest {
     return this.#hasSlot;
   }
 
+  stopRenewing(): void {
+    this.#stopRenewing?.();
+  }
+
   /** Resolves once the change is stored or its first try has failed. It never rejects. */
   async report(learnt: RequestUpdate): Promise<void> {
     const admission = this.#admission;

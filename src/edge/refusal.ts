@@ -30,7 +30,11 @@ const BY_OUTCOME = {
 } as const;
 
 /** The cause of a refusal, for programs. Responses carry the same codes. */
-export type Reason = (typeof BY_LIMIT)[LimitType] | (typeof BY_OUTCOME)[keyof typeof BY_OUTCOME] | "cost_exceeds_limit";
+export type Reason =
+  | (typeof BY_LIMIT)[LimitType]
+  | (typeof BY_OUTCOME)[keyof typeof BY_OUTCOME]
+  | "cost_exceeds_limit"
+  | "too_many_values";
 
 /** A refusal as an app sees it. */
 export interface Refusal<Cause extends string = Reason> {
@@ -49,6 +53,7 @@ export function reasonOf(denial: Denial): Reason {
   if (denial.outcome !== "refused") return BY_OUTCOME[denial.outcome];
   const { by } = denial;
   if (by.onLease) return "rate_limit_exceeded";
+  if (by.hasTooManyValues) return "too_many_values";
   // These limits always empty in time, so a wait without end means that the request is larger than the limit.
   const neverFits = by.waitMs === NEVER && (isRate(by.type) || takesSlot(by, true));
   return neverFits ? "cost_exceeds_limit" : BY_LIMIT[by.type];

@@ -12,6 +12,8 @@ function canApply(policy: Policy, name: string, route: RouteSettings): boolean {
   if (!hasCost) return false;
   if (limit.type === "fair-share") return !route.respond;
   if (KINDS[limit.type].countsHolds && !route.hold) return false;
+  const params = route.paths.flatMap((path) => path.split(/[/{?]/));
+  if (policy.limits.get(name)?.by?.some(({ param }) => param && !params.includes(`:${param}`))) return false;
   return !(route.public ?? route.anonymous) || limit.per === "ip" || limit.per === "platform";
 }
 

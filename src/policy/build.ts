@@ -94,7 +94,10 @@ export function buildLimit(name: string, settings: LimitSettings, top: TopLevel)
   if ("count_rejected" in settings) definition.countRejected = settings.count_rejected;
   if ("period" in settings) Object.assign(definition, { period: settings.period, timeZone: settings.time_zone });
   if (kind.slot) definition.ttlMs = ("ttl" in settings ? settings.ttl : undefined) ?? SLOT_TTL_MS;
-  return { definition, onFailure: settings.on_failure ?? top.on_failure ?? "deny", message: settings.message };
+  if (settings.history ?? top.history) definition.keepsHistory = true;
+  const by = "by" in settings && settings.by ? [settings.by].flat() : undefined;
+  if (by) definition.by = JSON.stringify(by);
+  return { definition, by, onFailure: settings.on_failure ?? top.on_failure ?? "deny", message: settings.message };
 }
 
 export function buildShare(
@@ -152,7 +155,10 @@ export function buildRoute(
     !settings.respond &&
     (enforced.length > 0 ? enforced.every(({ onFailure }) => onFailure === "allow") : top.on_failure === "allow");
   const byAddress = definitions.filter(({ per }) => per === "ip");
-  const main = definitions.filter(({ per }) => per !== "ip");
+  const byValue = definitions.filter(({ per, by }) => per === "platform" && by);
+  const main = definitions.filter((each) => each.per !== "ip" && !byValue.includes(each));
+  const countsByValue = definitions.some(({ by }) => by);
+  const scope = { version: policy.version, route: label, region: policy.region };
   const costIsKnown = !hold && !release && !usage && !settings.respond && prices.every(({ actual }) => !actual);
   const fixedCost = !usage && fixed.every(([, amount]) => amount <= MAX_AMOUNT) ? Object.fromEntries(fixed) : undefined;
   const addressCosts = byAddress.map(({ unit }) => fixed.find(([priced]) => priced === unit)?.[1] ?? 0);
@@ -176,21 +182,32 @@ export function buildRoute(
     limits,
     shares,
     addressLimits: withText({ version: policy.version, route: label, definitions: byAddress }),
-    mainLimits: withText({ version: policy.version, route: label, scopes, definitions: main, region: policy.region }),
+    mainLimits: withText({ ...scope, scopes, definitions: main }),
+    valueLimits: byValue.map((each) => withText({ ...scope, definitions: [{ ...each, by: undefined }] })),
+    countsByValue,
+    waitMs: settings.wait,
     prices,
     fixedCost,
     leastCost: Object.fromEntries(fixed.map(([unit, amount]) => [unit, amount <= MAX_AMOUNT ? amount : 1])),
-    addressTerms: addressCosts.every((amount) => amount <= MAX_AMOUNT)
-      ? JSON.stringify([byAddress.map(({ name }) => name), addressCosts, failsOpen])
-      : undefined,
+    addressTerms:
+      addressCosts.every((amount) => amount <= MAX_AMOUNT) && !byAddress.some(({ by }) => by)
+        ? JSON.stringify([byAddress.map(({ name }) => name), addressCosts, failsOpen])
+        : undefined,
     moneyUnits,
     followed: hold !== undefined || release !== undefined || usage !== undefined || definitions.some(canChange),
     outlastsClient:
       !costIsKnown ||
       !fixedCost ||
+      countsByValue ||
+      settings.wait !== undefined ||
       Boolean(settings.when ?? settings.batch) ||
       definitions.some(({ countOn, ttlMs }) => countOn ?? ttlMs),
-    leased: costIsKnown && !policy.shadow && main.length > 0 && main.every(({ lease, shadow }) => lease && !shadow),
+    leased:
+      costIsKnown &&
+      !countsByValue &&
+      !policy.shadow &&
+      main.length > 0 &&
+      main.every(({ lease, shadow }) => lease && !shadow),
     failsOpen,
     refundOn: settings.refund_on ?? [307, 308, "4xx", "5xx"],
     hold: hold && {

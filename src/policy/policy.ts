@@ -18,6 +18,8 @@ export interface Price {
 
 export interface Limit {
   definition: Definition;
+  /** The values of a request that it is counted by. */
+  by?: Value[];
   onFailure: "deny" | "allow";
   message?: string;
 }
@@ -73,6 +75,12 @@ export interface Route {
    */
   addressLimits: Limits;
   mainLimits: Limits;
+  /** The limits per platform that have `by` are none of those. Each value's own object decides its one limit. */
+  valueLimits: Limits[];
+  /** Whether any of its limits has `by`. */
+  countsByValue: boolean;
+  /** How long a request may wait for room. */
+  waitMs?: number;
   prices: Price[];
   /** The estimate, if nothing in the request can change it. */
   fixedCost?: Cost;
@@ -140,8 +148,8 @@ export function hasStatus(statuses: Statuses, status: number): boolean {
 }
 
 /** Whether `respond = "credits"` can report this limit. */
-export function isCallersQuota({ type, per }: Pick<Definition, "type" | "per">): boolean {
-  return KINDS[type].credits === true && (per === "account" || per === "key");
+export function isCallersQuota({ type, per, by }: Pick<Definition, "type" | "per" | "by">): boolean {
+  return KINDS[type].credits === true && !by && (per === "account" || per === "key");
 }
 
 export function hasSlots({ limits }: Route): boolean {
@@ -180,8 +188,8 @@ export function responseValues(route: Route): Value[] {
 }
 
 /** Whether a request needs a response that is about it alone, and so cannot be part of a batch. */
-export function isFollowedAlone({ usage, hold, release, respond, prices }: Route): boolean {
-  return Boolean(usage ?? hold ?? release ?? respond) || prices.some(({ actual }) => actual);
+export function isFollowedAlone({ usage, hold, release, respond, prices, countsByValue }: Route): boolean {
+  return Boolean(usage ?? hold ?? release ?? respond) || countsByValue || prices.some(({ actual }) => actual);
 }
 
 /** Whether `drop` accepts the loss of a limit or plan. It may give the old name, or the one in the new policy. */

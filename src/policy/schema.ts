@@ -41,6 +41,28 @@ const was = z.optional(z.union([name, list(name, 1)], expecting(WAS)));
 const SCOPE = "a scope: up to 100 visible ASCII characters, with no spaces";
 export const scopes = list(matching(/^[!-~]{1,100}$/, SCOPE)).check(z.maxLength(100, "has more than 100 scopes"));
 
+const SOURCES = ["header", "query", "param", "json", "form", "body"] as const;
+const POINTER = 'a JSON pointer such as "/usage/total_tokens"';
+const pointer = matching(/^(\/([^~/]|~[01])*)*$/, POINTER);
+const sources = {
+  header: z.optional(token),
+  query: z.optional(text),
+  param: z.optional(text),
+  json: z.optional(z.union([pointer, list(pointer, 1)], expecting(`${POINTER}, or a list of those`))),
+  form: z.optional(text),
+  body: z.optional(z.literal("bytes", expecting('"bytes"'))),
+};
+const oneSource = z.refine<Partial<Record<(typeof SOURCES)[number], unknown>>>(
+  (value) => SOURCES.filter((source) => value[source] !== undefined).length === 1,
+  // Otherwise a union would report this form alone, however much closer the input came to another.
+  { error: `needs exactly one of ${SOURCES.join(", ")}`, abort: true },
+);
+const scalar = z.union([z.string(), z.number(), z.boolean()], expecting("text, a number, true or false"));
+const value = table({ ...sources, default: z.optional(scalar) }).check(oneSource);
+const by = z.optional(
+  z.union([value, list(value, 1)], expecting('a value such as { json = "/to" }, or a list of those')),
+);
+
 const common = {
   was,
   always: flag,
@@ -48,12 +70,14 @@ const common = {
   unit: z.optional(name),
   on_failure: onFailure,
   shadow: flag,
+  history: flag,
   message: z.optional(text),
 };
 const rate = {
   ...common,
   limit: ceiling,
   window: duration(),
+  by,
   lease: flag,
   count_on: z.optional(statuses.check(z.minLength(1, "must not be empty"))),
   penalty: z.optional(
@@ -74,10 +98,10 @@ export const limitSchema = z.discriminatedUnion(
   [
     table({ type: z.literal("sliding-window"), ...rate, count_rejected: flag }),
     table({ type: z.literal("token-bucket"), ...rate, burst: z.optional(size()) }),
-    table({ type: z.literal("quota"), ...periodic, lease: flag, overage: z.optional(ceiling) }),
+    table({ type: z.literal("quota"), ...periodic, by, lease: flag, overage: z.optional(ceiling) }),
     table({ type: z.literal("spend"), ...periodic }),
     table({ type: z.literal("balance"), ...common, alert_below: z.optional(whole(0)) }),
-    table({ type: z.literal("concurrency"), ...common, limit: ceiling, ttl: z.optional(duration("1s", "1d")) }),
+    table({ type: z.literal("concurrency"), ...common, by, limit: ceiling, ttl: z.optional(duration("1s", "1d")) }),
     table({ type: z.literal("pending"), ...common, limit: ceiling }),
     table({ type: z.literal("capacity"), ...common, limit: ceiling }),
     table({
@@ -116,24 +140,6 @@ const planSchema = z.catchall(
   numbersSchema,
 );
 
-const SOURCES = ["header", "query", "param", "json", "form", "body"] as const;
-const POINTER = 'a JSON pointer such as "/usage/total_tokens"';
-const pointer = matching(/^(\/([^~/]|~[01])*)*$/, POINTER);
-const sources = {
-  header: z.optional(token),
-  query: z.optional(text),
-  param: z.optional(text),
-  json: z.optional(z.union([pointer, list(pointer, 1)], expecting(`${POINTER}, or a list of those`))),
-  form: z.optional(text),
-  body: z.optional(z.literal("bytes", expecting('"bytes"'))),
-};
-const oneSource = z.refine<Partial<Record<(typeof SOURCES)[number], unknown>>>(
-  (value) => SOURCES.filter((source) => value[source] !== undefined).length === 1,
-  // Otherwise a union would report this form alone, however much closer the input came to another.
-  { error: `needs exactly one of ${SOURCES.join(", ")}`, abort: true },
-);
-const scalar = z.union([z.string(), z.number(), z.boolean()], expecting("text, a number, true or false"));
-const value = table({ ...sources, default: z.optional(scalar) }).check(oneSource);
 const term = table({
   ...sources,
   default: z.optional(whole(0)),
@@ -181,6 +187,7 @@ export const routeSchema = table({
   model: z.optional(text),
   allow: z.optional(list(oneOf(EXTRAS))),
   drain: z.optional(z.union([z.literal(0), duration("0s", "25s")], expecting('0, or a duration of up to "25s"'))),
+  wait: z.optional(duration("1ms", "1m")),
   cost: z.optional(byName(price)),
   refund_on: z.optional(statuses),
   hold: z.optional(
@@ -223,6 +230,7 @@ const settings = {
   origin_timeout: originTimeout,
   max_body: z.optional(size("32MiB")),
   shadow: flag,
+  history: flag,
   cors: z.optional(
     table({
       origins: list(

@@ -23,13 +23,16 @@ import type { Condition, RouteSettings, Value } from "./schema.ts";
 
 // The rules that a schema cannot state: whether the parts of a policy make sense together.
 
-const NO_PERIODS = "needs a quota per account or key, since overage is billed from an account's ended periods";
+const NO_PERIODS =
+  "needs a quota per account or key with no by, since overage is billed from an account's ended periods";
 
 export function limitProblems(definition: Definition): Problem[] {
   const { name, type, per, penalty, lease } = definition;
   const wrong = (field: string, message: string): Problem[] => [problem(["limits", name, field], message)];
   const kind = KINDS[type];
   if (!kind.per.includes(per)) return wrong("per", kind.wrongPerMessage ?? `must be ${kind.per.join(" or ")}`);
+  const clash = per === "team" ? "a limit per team" : lease ? "lease" : definition.alertAt && "alert_at";
+  if (definition.by && clash) return wrong("by", `cannot go with ${clash}`);
   if (penalty && penalty.maxBlockMs < penalty.blockMs)
     return wrong("penalty", "has a max_block shorter than its block");
   if (definition.overage !== undefined && !keepsPeriods(definition)) return wrong("overage", NO_PERIODS);
@@ -75,7 +78,7 @@ export function numbersFault(definition: Definition | Share, numbers: Numbers, b
   const { limit, windowMs, burst, overage, weight } = numbers;
   if (definition.type === "fair-share")
     return (limit ?? windowMs ?? burst ?? overage) === undefined ? undefined : "is a fair share, so give it a weight";
-  const { type, per, period } = definition;
+  const { type, per } = definition;
   if (weight !== undefined) return `is a ${type} limit, which has no weight`;
   if (per === "ip" || per === "platform") return `is counted per ${per}, so only the policy sets its numbers`;
   if (!byTeam && !variesByAccount({ type, per }))
@@ -84,7 +87,7 @@ export function numbersFault(definition: Definition | Share, numbers: Numbers, b
   if (windowMs !== undefined && !isRate(type)) return `is a ${type} limit, which has no window`;
   if (burst !== undefined && !KINDS[type].hasBurst) return `is a ${type} limit, which has no burst`;
   if (overage !== undefined && !KINDS[type].hasOverage) return `is a ${type} limit, which has no overage`;
-  if (overage !== undefined && !keepsPeriods({ period, per })) return `has an overage, which ${NO_PERIODS}`;
+  if (overage !== undefined && !keepsPeriods(definition)) return `has an overage, which ${NO_PERIODS}`;
   return undefined;
 }
 
@@ -133,6 +136,7 @@ export function routeProblems(route: Route, allKnown: boolean): Problem[] {
   const fromRequest: (Value | undefined)[] = [
     ...(route.when ?? []),
     route.release?.id,
+    ...route.limits.flatMap(({ by = [] }) => by),
     ...termsOf(prices.map(({ estimate }) => estimate)),
   ];
   for (const { param } of fromRequest.filter((value) => value !== undefined)) {
@@ -143,7 +147,10 @@ export function routeProblems(route: Route, allKnown: boolean): Problem[] {
     wrong([], "reads a query, param or form from a response, which has only header, json and body");
   }
   if (route.batch && isFollowedAlone(route))
-    wrong(["batch"], "cannot go with usage, actual, hold, release or respond, which need a response of their own");
+    wrong(
+      ["batch"],
+      "cannot go with usage, actual, hold, release, respond or a limit with by, which take one call at a time",
+    );
   if (/^secret$|(^|[-_])credential$/i.test(route.origin ?? ""))
     wrong(["origin"], "cannot be secret or end in credential, since bindings of those names hold secrets");
   if (route.hold && (route.hold.id.default !== undefined || route.hold.id.body)) {

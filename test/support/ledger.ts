@@ -40,6 +40,12 @@ export function ledgerOf(limits, plans) {
     }),
     admit: (at, cost, more) => account.run(at, account.admission(cost, more)),
     meters: (at) => Object.fromEntries(account.run(at, { op: "view" }).meters.map((meter) => [meter.name, meter])),
+    /** Does all that is due by `at`, and tells when the object may delete itself. */
+    forgettableAt(at) {
+      do account.run(at, { op: "holds", limit: 1 });
+      while (ledger.wakeAt() <= at);
+      return ledger.forgettableAt();
+    },
     /** Loses memory, as an eviction or a crash does. */
     restart() {
       ledger = load();

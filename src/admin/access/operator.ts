@@ -15,6 +15,7 @@ export const ACTIONS = {
   "account.create": "billing",
   "account.update": "billing",
   "account.reset": "billing",
+  "value.reset": "billing",
   "deposit.create": "billing",
   "settlement.create": "billing",
   "team.update": "billing",

@@ -14,6 +14,7 @@ import * as restore from "../operations/restore.ts";
 import * as search from "../operations/search.ts";
 import * as sharedLimits from "../operations/shared-limits.ts";
 import * as traffic from "../operations/traffic.ts";
+import * as values from "../operations/values.ts";
 import type { AnswerOf, OperationName } from "./endpoints.ts";
 
 type Operations = { [Name in OperationName]: (on: never, ...args: never[]) => Promise<AnswerOf<Name>> };
@@ -35,6 +36,7 @@ const OPERATIONS: Operations = {
   ...search,
   ...sharedLimits,
   ...traffic,
+  ...values,
 };
 
 /** Runs the operation of an endpoint. Each operation checks its own arguments. */

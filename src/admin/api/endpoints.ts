@@ -316,6 +316,21 @@ export const ENDPOINTS = {
     answer: views.erased,
     command: "addresses unblock <ip>",
   },
+  getValue: {
+    method: "POST",
+    path: "/values/look-up",
+    summary: "Show one value's count, for a limit with `by`; it is a POST so that the value stays out of logs",
+    body: inputs.valueQuery,
+    answer: views.metered,
+  },
+  resetValue: {
+    method: "POST",
+    path: "/values/reset",
+    action: "value.reset",
+    summary: "Set one value's count to 0, and lift its block",
+    body: inputs.valueQuery,
+    answer: views.metered,
+  },
   endSessions: {
     method: "DELETE",
     path: "/sessions",

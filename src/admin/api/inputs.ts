@@ -92,6 +92,14 @@ export const reset = table({
   limits: z.optional(z.union([list(name), used], expecting("a list of limit names, or their usage by name"))),
   key: z.optional(id),
 });
+const valuePart = z.union([z.string(), z.number(), z.boolean()], "must be text, a number, or a list of those");
+export const valueQuery = table({
+  limit: name,
+  value: z.union([valuePart, z.array(valuePart)], "must be text, a number, or a list of those"),
+  account: z.optional(id),
+  key: z.optional(id),
+  address: z.optional(id),
+});
 export const deposit = table({
   id: described(id, "such as an invoice's number; each id counts once"),
   amount: described(whole(-MAX_AMOUNT), "in the smallest unit; a negative one takes back"),
@@ -199,6 +207,7 @@ export type KeyPatch = z.input<typeof keyPatch>;
 export type AccountPatch = z.input<typeof accountPatch>;
 export type TeamPatch = z.input<typeof teamPatch>;
 export type Reset = z.input<typeof reset>;
+export type ValueQuery = z.input<typeof valueQuery>;
 export type Deposit = z.input<typeof deposit>;
 export type Settlement = z.input<typeof settlement>;
 export type PageQuery = z.input<typeof page>;

@@ -34,11 +34,13 @@ export function subjectName(subject: Subject): string {
 /** The action that changes the subject's overrides. */
 export const updateOf = (subject: Subject): Action => `${kindOf(subject)}.update`;
 
-/** The limits per key or per team that an account can override. Such an override is a cap on each of its keys or teams. */
+/** The limits per key, team or value that an account can override. Such an override is a cap on each of those. */
 export function cappable({ limits }: Policy): Limit["definition"][] {
   return [...limits.values()]
     .map(({ definition }) => definition)
-    .filter((definition) => definition.per !== "account" && numbersFault(definition, {}) === undefined);
+    .filter(
+      (definition) => (definition.per !== "account" || definition.by) && numbersFault(definition, {}) === undefined,
+    );
 }
 
 /** The names of the subject's own limits and, for an account, of those that it can cap and of the fair shares. */

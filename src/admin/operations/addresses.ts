@@ -5,7 +5,7 @@ import type { Backend } from "../backend.ts";
 import { refuse } from "../error.ts";
 import { showMeters } from "./show.ts";
 
-function groupOf(ip: string): string {
+export function groupOf(ip: string): string {
   return ip === NO_ADDRESS
     ? ip
     : (addressGroup(ip.replace(/\/64$/, "")) ?? refuse(["ip"], "must be an IPv4 or IPv6 address"));

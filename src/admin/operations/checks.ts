@@ -16,13 +16,19 @@ import { showOverrides } from "./show.ts";
 
 // Checks the names of limits and plans in an operator's input against the policy in force.
 
-export function limitNamed(policy: Policy, name: string, pers: Per[], place: Place): Definition {
+/** With `byValue`, the limit must have `by`, or must not. */
+export function limitNamed(policy: Policy, name: string, pers: Per[], place: Place, byValue?: boolean): Definition {
   const definition = policy.limits.get(name)?.definition;
   if (policy.shares.has(name)) refuse(place, `${name} is a fair share, for which an account has only a weight`);
   if (!definition) {
     const names = [...policy.limits.keys(), ...policy.shares.keys()].join(", ");
     refuse(place, `the policy has no limit named ${name}; it has ${names}`);
   }
+  if (byValue !== undefined && byValue !== (definition.by !== undefined))
+    refuse(
+      place,
+      byValue ? `${name} has no by` : `${name} has a count for each value, so name one with the calls for values`,
+    );
   if (!pers.includes(definition.per))
     refuse(place, `${name} is counted per ${definition.per}, and this takes limits per ${pers.join(" or ")}`);
   return definition;
@@ -88,7 +94,7 @@ export function isResettable({ windowMs, period }: Definition): boolean {
 
 export function checkUsage(policy: Policy, used: Record<string, number>, per: Per, place: Place): void {
   for (const name of Object.keys(used)) {
-    const definition = limitNamed(policy, name, [per], [...place, name]);
+    const definition = limitNamed(policy, name, [per], [...place, name], false);
     if (!isResettable(definition)) refuse([...place, name], `is a ${definition.type} limit, whose usage cannot be set`);
   }
 }

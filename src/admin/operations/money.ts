@@ -25,7 +25,13 @@ async function makeDeposit(backend: Backend, account: string, input: inputs.Depo
   const balances = limits.definitions.filter(({ type }) => KINDS[type].prepaid);
   if (limit === undefined && balances.length !== 1)
     refuse(["limit"], `is needed, since the policy has ${balances.length} balances`);
-  const { name, type } = limitNamed(backend.policy, limit ?? (balances[0]?.name as string), ["account"], ["limit"]);
+  const { name, type } = limitNamed(
+    backend.policy,
+    limit ?? (balances[0]?.name as string),
+    ["account"],
+    ["limit"],
+    false,
+  );
   if (!isBilled(type)) refuse(["limit"], `${name} is a ${type} limit; deposits go to a balance, quota or spend limit`);
   const { repeated, meter } = await backend.ask(await accountObject(backend, account), {
     op: "deposit",

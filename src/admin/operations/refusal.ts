@@ -1,9 +1,9 @@
-import { type Cost, type Definition, isShared } from "../../core/limits/definition.ts";
+import { type Cost, type Definition, isShared, storedName } from "../../core/limits/definition.ts";
 import { KINDS } from "../../core/limits/kinds.ts";
 import type { Per } from "../../core/limits/rule.ts";
 import { ceilingOf, NEVER } from "../../core/limits/rule.ts";
 import type { LimitStatus } from "../../core/limits/status.ts";
-import { type Caller, type LastRefusal, objectName } from "../../core/protocol/commands.ts";
+import { type Caller, type LastRefusal, objectName, valueObject } from "../../core/protocol/commands.ts";
 import { missingScope } from "../../core/settings/keys.ts";
 import { newRequestId } from "../../edge/request-id.ts";
 import { iso } from "../../events/bodies.ts";
@@ -101,12 +101,22 @@ async function obstaclesTo(
 ): Promise<Obstacle[]> {
   const { definitions, cost, scopes } = callOf(backend.policy, last);
   const account = objectName("account", caller.account);
+  const enforced = definitions.filter(({ shadow }) => !shadow);
+  const byValue = enforced.filter(({ name, per, by }) => per === "platform" && by && last.values?.[name]);
   const under = (...pers: Per[]): Definition[] =>
-    definitions.filter(({ per, shadow }) => pers.includes(per) && !shadow);
+    enforced.filter(({ per, by }) => pers.includes(per) && !(per === "platform" && by));
 
   async function check(object: string, definitions: Definition[], caller?: Caller): Promise<Obstacle[]> {
     const limits = { ...backend.limits(caller ? "account" : "ip"), definitions, scopes };
-    const command = { op: "check", id: newRequestId(), limits, cost, amounts: last.amounts, caller } as const;
+    const command = {
+      op: "check",
+      id: newRequestId(),
+      limits,
+      cost,
+      amounts: last.amounts,
+      values: last.values,
+      caller,
+    } as const;
     const decision = await backend.ask(object, { ...command, withHoldEnds: true });
     switch (decision.outcome) {
       case "admitted":
@@ -139,7 +149,12 @@ async function obstaclesTo(
   const own = await check(account, under("account", "key"), caller);
   // A caller that may not call at all would get the same answer for each of the other limits.
   if (own.some(({ limit }) => !limit)) return own;
-  return own.concat(...(await Promise.all((["team", "platform", "ip"] as const).map(checkOthers))));
+  const checkValue = (definition: Definition): Promise<Obstacle[]> =>
+    check(valueObject(storedName(definition), last.values?.[definition.name] as string), [
+      { ...definition, by: undefined },
+    ]);
+  const others = [...(["team", "platform", "ip"] as const).map(checkOthers), ...byValue.map(checkValue)];
+  return own.concat(...(await Promise.all(others)));
 }
 
 /** Says what has to happen, and when it will, before a call fits the limit that refuses it. */

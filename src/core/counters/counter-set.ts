@@ -39,12 +39,14 @@ export class CounterSet {
   aliases: SavedCounterSet["aliases"];
   replaced: SavedCounterSet["replaced"];
   changed = false;
+  isStored: boolean;
   readonly #rows: Rows;
   readonly #penalties = new Map<string, Penalty>();
 
   constructor(rows: Rows, value: string | undefined, saved?: SavedCounterSet) {
     this.#rows = rows;
     this.value = value;
+    this.isStored = saved !== undefined;
     [this.resets, this.aliases, this.replaced] = [saved?.resets, saved?.aliases, saved?.replaced];
     for (const [id, rule, state, alerts] of saved?.counters ?? []) this.#load(id, rule, state).alerts = alerts;
     for (const [limit, state] of saved?.penalties ?? []) this.#loadPenalty(limit, state);
@@ -95,6 +97,13 @@ export class CounterSet {
     this.changed = true;
   }
 
+  /** Frees the pages of its logs, before its row is deleted. */
+  clear(): void {
+    for (const entry of [...this.entries]) this.remove(entry);
+    for (const penalty of this.#penalties.values()) penalty.reset();
+    this.save();
+  }
+
   penalty(address: Address): Penalty {
     const limit = this.resolve(address.limit);
     return this.#penalties.get(limit) ?? this.#loadPenalty(limit);
@@ -111,7 +120,7 @@ export class CounterSet {
   }
 
   save(): SavedCounterSet {
-    this.changed = false;
+    [this.changed, this.isStored] = [false, true];
     return {
       counters: this.entries.map(({ id, counter, alerts }) =>
         alerts ? [id, counter.rule, counter.save(), alerts] : [id, counter.rule, counter.save()],

@@ -1,4 +1,3 @@
-import QuickLRU from "quick-lru";
 import type { Surroundings } from "../ledger/surroundings.ts";
 import type { Counter, PeriodUsage } from "../limits/counter.ts";
 import { isBilled } from "../limits/kinds.ts";
@@ -6,12 +5,11 @@ import type { Penalty } from "../limits/penalty.ts";
 import { NEVER, type Rule, sameCalendar, sameRule } from "../limits/rule.ts";
 import type { Orphan } from "../protocol/commands.ts";
 import type { InForce } from "../settings/rules.ts";
-import type { Address } from "./address.ts";
+import { type Address, isByValue } from "./address.ts";
 import { advanceAsItIs, CounterSet, type Entry, type SavedCounterSet } from "./counter-set.ts";
 import { joinRenamed } from "./renames.ts";
 import { swapDefinition } from "./rivals.ts";
-
-const MAX_CACHED = 1000;
+import { type SavedValueSets, ValueSets } from "./value-sets.ts";
 
 /** A change in the usage of what was admitted at `takenAt`. */
 export interface Posting {
@@ -48,23 +46,20 @@ export interface CountersOptions {
 
 /** All of an object's counters and penalties, by address. */
 export class Counters {
+  readonly values: ValueSets;
   readonly #around: Surroundings;
   readonly #options: CountersOptions;
   readonly #own: CounterSet;
-  /** The values' sets that have been used since the last save, and when each then had a period to close. */
-  readonly #inUse = new Map<string, { set: CounterSet; closesAt: number }>();
-  #cache: QuickLRU<string, CounterSet> | undefined;
 
-  constructor(around: Surroundings, options: CountersOptions, saved?: SavedCounterSet) {
+  constructor(around: Surroundings, options: CountersOptions, saved?: SavedCounterSet, values?: SavedValueSets) {
     this.#around = around;
     this.#options = options;
     this.#own = new CounterSet(around.rows, undefined, saved);
+    this.values = new ValueSets(around, options.periods !== undefined, values);
   }
 
   get changed(): boolean {
-    if (this.#own.changed) return true;
-    for (const { set } of this.#inUse.values()) if (set.changed) return true;
-    return false;
+    return this.#own.changed || this.values.changed;
   }
 
   /** The counter now, under `limit` from now on. With `preview`, it gives a copy where it would change anything. */
@@ -178,20 +173,6 @@ export class Counters {
     return this.#own.clearsAt();
   }
 
-  /** Writes the values' sets that have changed, and has each come up when its first period ends. */
-  saveValues(): void {
-    if (this.#inUse.size === 0) return;
-    const { rows, agenda } = this.#around;
-    this.#cache ??= new QuickLRU({ maxSize: MAX_CACHED });
-    for (const [value, { set, closesAt: planned }] of this.#inUse) {
-      const { closesAt } = set;
-      if (set.changed) rows.put(`usage/${value}`, set.save());
-      if (this.#options.periods && closesAt !== planned && closesAt !== NEVER) agenda.add("closing", closesAt, value);
-      this.#cache.set(value, set);
-    }
-    this.#inUse.clear();
-  }
-
   /** Gives the object's own set, for the head row. */
   saveOwn(): SavedCounterSet {
     if (this.#options.periods) this.#around.agenda.move("period", this.#own.closesAt);
@@ -204,15 +185,8 @@ export class Counters {
 
   /** An ended period is handed over before its counter can forget it. */
   #setOf(value: string | undefined): CounterSet {
-    const set = value === undefined ? this.#own : (this.#inUse.get(value)?.set ?? this.#load(value));
+    const set = value === undefined ? this.#own : this.values.get(value);
     this.#closeEnded(set);
-    return set;
-  }
-
-  #load(value: string): CounterSet {
-    const { rows } = this.#around;
-    const set = this.#cache?.get(value) ?? new CounterSet(rows, value, rows.get(`usage/${value}`));
-    this.#inUse.set(value, { set, closesAt: set.closesAt });
     return set;
   }
 
@@ -243,7 +217,7 @@ export class Counters {
   #closeEnded(set: CounterSet): void {
     const { periods, inForceAt } = this.#options;
     const { now } = this.#around;
-    if (!periods) return;
+    if (!periods || isByValue(set.value)) return;
     for (const entry of set.entries) {
       const { counter } = entry;
       if ((counter.periodEnd ?? NEVER) > now || !counter.period) continue;

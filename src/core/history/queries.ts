@@ -7,7 +7,7 @@ import { openingCells } from "./openings.ts";
 
 // The commands that read an account's history, or an object's events.
 
-const historyOf = (state: LedgerState): History => state.history as History;
+const historyOf = (state: LedgerState): History => state.storedHistory as History;
 
 export function listUsage(state: LedgerState, command: Command<"usage">): Result<"usage"> {
   return { ...DONE, ...historyOf(state).days.list(command, openingCells(state.rows, command.limits.definitions)) };

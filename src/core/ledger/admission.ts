@@ -103,7 +103,7 @@ export class Admission {
     const isSeen = !command.limits.waiting && !command.limits.definitions.some(({ inShadowPolicy }) => inShadowPolicy);
     if (isSeen) this.#state.history?.noteRefusal({ ...lastRefusalOf(command, now), by: decision.by });
     if (counted) this.#requests.note(id, { phase: "refused", by: decision.by });
-    else if (shared.length === 0 && checks.every(({ penalty, lent }) => !penalty && !lent)) {
+    else if (shared.length === 0 && checks.every(({ penalty, lent, placeMs }) => !penalty && !lent && !placeMs)) {
       // Only a wait that no refund can shorten is certain.
       const by = checks.find(({ limit }) => limit.definition.name === decision.by) as Check;
       const waitMs = by.counter.waitMs(by.amount);

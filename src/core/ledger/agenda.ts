@@ -20,7 +20,7 @@ const PREFIXES = {
 const SLOTS_IN_HEAD = 256;
 
 export type ListedTopic = keyof typeof PREFIXES;
-export type Topic = ListedTopic | "leases" | "recent" | "paid" | "period" | "days" | "periods" | "refusals";
+export type Topic = ListedTopic | "leases" | "usage" | "recent" | "paid" | "period" | "days" | "periods" | "refusals";
 
 export interface SavedAgenda {
   due: Partial<Record<Topic, number>>;

@@ -1,5 +1,5 @@
 import type { Definition } from "../limits/definition.ts";
-import type { Caller } from "../protocol/commands.ts";
+import type { Admit, Caller } from "../protocol/commands.ts";
 import type { Barred } from "../protocol/decision.ts";
 import { hasExpired, type Key, termsOf } from "../settings/keys.ts";
 import { type Profile, profileFor } from "../settings/profile.ts";
@@ -33,6 +33,11 @@ export function teamOf(state: LedgerState, { key, sha256, team }: Caller): strin
 }
 
 /** With no caller, as on a public route, every limit applies, and this object is itself the one that counts. */
-export function appliesTo({ per }: Definition, caller: Caller | undefined, team: string | undefined): boolean {
+export function appliesTo(
+  { name, per, by }: Definition,
+  { caller, values }: Pick<Admit, "caller" | "values">,
+  team: string | undefined,
+): boolean {
+  if (by && values?.[name] === undefined) return false;
   return !caller || !((per === "key" && caller.key === undefined) || (per === "team" && team === undefined));
 }

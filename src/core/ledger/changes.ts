@@ -80,7 +80,7 @@ export function storeDefinitions(
   return DONE;
 }
 
-export function reset(state: LedgerState, { limits, used, key: keyId }: Command<"reset">): Result<"reset"> {
+export function reset(state: LedgerState, { limits, used, key: keyId, values }: Command<"reset">): Result<"reset"> {
   const key = keyId === undefined ? undefined : (state.key(keyId) ?? { id: keyId });
   const resets = (state.head.resets ?? 0) + 1;
   const before: Record<string, number> = {};
@@ -88,7 +88,7 @@ export function reset(state: LedgerState, { limits, used, key: keyId }: Command<
     const { name } = limit.definition;
     const amount = used[name];
     if (amount === undefined) continue;
-    const { address, counter } = check(state, limit, 0, keyId);
+    const { address, counter } = check(state, limit, 0, keyId, false, values?.[name]);
     before[name] = counter.usage().used;
     state.counters.reset(address, amount, resets);
     state.change({ resets });

@@ -23,6 +23,8 @@ export interface Check {
   counter: Counter;
   penalty: Penalty | undefined;
   lent: Lent | undefined;
+  /** How long a new value must wait, if the object counts too many already. */
+  placeMs: number;
   over: boolean;
 }
 
@@ -65,7 +67,7 @@ export function checkRequest(
   const checked: CheckedRequest = { checks: [], shared: [], keyTerms: key && termsOf(key, caller?.sha256) };
   for (const definition of state.definitions.newest(limits)) {
     const { per } = definition;
-    if (!appliesTo(definition, caller, team)) continue;
+    if (!appliesTo(definition, admission, team)) continue;
     const nearest = caller && per === "team" ? state.team(team as string) : per === "key" ? key : undefined;
     if (caller && per === "team" && !nearest) return { outcome: "join", team: team as string, account: caller.account };
     const limit = state.inForce(definition, nearest?.overrides, profile);
@@ -73,7 +75,7 @@ export function checkRequest(
     if (caller && isShared(per)) {
       const charge = { ...chargeOf(definition, admission), owner: objectName(per, team) };
       checked.shared.push({ charge, limit, amount, version: limits.version });
-    } else checked.checks.push(check(state, limit, amount, caller?.key, preview));
+    } else checked.checks.push(check(state, limit, amount, caller?.key, preview, admission.values?.[definition.name]));
   }
   if (checked.shared.length > 1)
     checked.shared.sort((a, b) => Number(a.charge.per === "platform") - Number(b.charge.per === "platform"));
@@ -81,14 +83,22 @@ export function checkRequest(
 }
 
 /** With `preview`, nothing is changed, so the check can be shown but not taken. */
-export function check(state: LedgerState, limit: InForce, amount: number, key?: string, preview = false): Check {
-  const address = addressOf(limit.definition, key);
-  const counter = state.counters.open(address, limit, preview);
+export function check(
+  state: LedgerState,
+  limit: InForce,
+  amount: number,
+  key?: string,
+  preview = false,
+  hash?: string,
+): Check {
+  const address = addressOf(limit.definition, key, limit.definition.by && hash);
+  const placeMs = state.counters.values.waitMs(address.value);
+  const counter = state.counters.open(address, limit, preview || placeMs > 0);
   const penalty = limit.definition.penalty && state.counters.penalty(address);
   const lent = state.head.leases && lentOf(state.head.leases, address);
   const isBlocked = penalty !== undefined && penalty.waitMs(state.now) > 0;
-  const over = counter.waitMs(amount + (lent?.apart ?? 0)) > 0 || isBlocked;
-  return { limit, amount, address, counter, penalty, lent, over };
+  const over = counter.waitMs(amount + (lent?.apart ?? 0)) > 0 || isBlocked || placeMs > 0;
+  return { limit, amount, address, counter, penalty, lent, placeMs, over };
 }
 
 export function refuses({ over, limit }: Check): boolean {
@@ -96,14 +106,15 @@ export function refuses({ over, limit }: Check): boolean {
 }
 
 /** A shadow rate limit counts as it would if enforced, or it would run up a debt that nobody owes. */
-export function isUncounted({ over, limit: { definition } }: Check): boolean {
-  return over && definition.shadow === true && isRate(definition.type);
+export function isUncounted({ over, placeMs, limit: { definition } }: Check): boolean {
+  return over && definition.shadow === true && (isRate(definition.type) || placeMs > 0);
 }
 
 /** Counts a refusal where the limit asks for it, and tells whether that changed anything. */
 export function countRefusal({ counters, now }: LedgerState, checked: Check): boolean {
   const { limit, amount, address, counter, penalty, over } = checked;
   const { countRejected, penalty: terms } = limit.definition;
+  if (checked.placeMs > 0) return false;
   if (over) counters.noteRefusal(address);
   // A request that could never fit says nothing of the client's pace, and would fill the whole window.
   const logged = countRejected === true && amount <= limit.rule.limit;
@@ -120,15 +131,16 @@ export function expectStatus({ counters, now }: LedgerState, { limit, address, p
 }
 
 export function statusOf(checked: Check, now: number): LimitStatus {
-  const { limit: inForce, amount, counter, penalty, lent, over } = checked;
+  const { limit: inForce, amount, counter, penalty, lent, placeMs, over } = checked;
   const { definition, rule, source } = inForce;
   const { name, type, per, unit } = definition;
   const { limit, used, held, remaining, overage } = counter.usage();
   const blockMs = penalty?.waitMs(now) ?? 0;
-  const waitMs = Math.max(blockMs, waitBesideLeases(counter, lent, amount, now));
+  const waitMs = Math.max(blockMs, placeMs, waitBesideLeases(counter, lent, amount, now));
   const status: LimitStatus = { name, type, per, unit, source, limit, used, held, remaining, cost: amount, waitMs };
   if (lent?.apart) [status.held, status.remaining] = [lent.apart, Math.max(0, remaining - lent.apart)];
   if (over && fitsButForLeases(counter, lent, amount)) status.onLease = true;
+  if (placeMs > 0) status.hasTooManyValues = true;
   if (blockMs > 0) [status.remaining, status.blockedUntil] = [0, now + blockMs];
   if (isRate(type)) {
     const resetMs = waitBesideLeases(counter, lent, status.remaining + 1, now);

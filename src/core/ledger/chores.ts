@@ -21,12 +21,18 @@ const tidying = ({ borrower }: Parts): number => (borrower.hasLoans ? SECOND_MS 
 
 /** In the order in which they are done. Events are on the agenda too, but it takes a runtime to send them. */
 const CHORES: Record<Exclude<Topic, "event">, Chore> = {
+  usage: {
+    run: ({ state }) => state.counters.values.sweep(),
+    slackMs: ({ state }) => (state.isLasting ? HOUR_MS : MINUTE_MS),
+  },
   leases: { run: ({ leases }, now) => leases.expire(now), slackMs: () => MINUTE_MS },
   slot: {
     run: ({ requests }, now) => requests.expire("slot", now),
     isUrgent: true,
-    // A request whose Worker is gone has an event to send, but is too rare to be worth an alarm each minute.
-    slackMs: ({ borrower, state }) => (borrower.hasLoans ? SECOND_MS : state.events.isOn ? HOUR_MS : NEVER),
+    // A request whose Worker is gone has an event to send, or keeps its object from going. It is too rare to be worth an
+    // alarm each minute.
+    slackMs: ({ borrower, state }) =>
+      borrower.hasLoans ? SECOND_MS : state.events.isOn || !state.isLasting ? HOUR_MS : NEVER,
   },
   hold: { run: ({ requests }, now) => requests.expire("hold", now), isUrgent: true, slackMs: tidying },
   expiry: { run: ({ requests }) => requests.dropExpiredRows(), isUrgent: true, slackMs: tidying },

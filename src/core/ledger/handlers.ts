@@ -6,7 +6,7 @@ import { countCarried } from "../store/format-1.ts";
 import { addKey, changeKey, configure, deposit, reset, storeDefinitions } from "./changes.ts";
 import { erase } from "./erasure.ts";
 import type { Parts } from "./parts.ts";
-import { findKey, listKeys, view, viewOwn } from "./views.ts";
+import { findKey, listKeys, view, viewOwn, viewValue } from "./views.ts";
 
 /** A handler that gives nothing is done. */
 // biome-ignore lint/suspicious/noConfusingVoidType: most of those are calls of a method with no `return`.
@@ -49,6 +49,7 @@ export const HANDLERS: { [Name in Exclude<Op, "load">]: Handler<Name> } = {
   key: ({ state }, command) => findKey(state, command),
   keys: ({ state }, command) => listKeys(state, command),
   view: ({ state, requests }, command) => view(state, requests, command),
+  viewValue: ({ state }, command) => viewValue(state, command),
   viewOwn: ({ state, requests }, command) => viewOwn(state, requests, command),
   holds: ({ requests }, { after, limit }) => ({ ...DONE, ...requests.holds(after, limit) }),
 

@@ -19,6 +19,7 @@ import { type Changes, Rows, type Store } from "../store/rows.ts";
 import { authorize } from "./callers.ts";
 import { doChores, wakeAt } from "./chores.ts";
 import { HANDLERS } from "./handlers.ts";
+import { makesLasting } from "./lasting.ts";
 import { type HeadRow, type LedgerOptions, loadParts, type Parts, saveParts } from "./parts.ts";
 import type { Note } from "./surroundings.ts";
 
@@ -84,10 +85,12 @@ export class Ledger {
     return wakeAt(this.#parts);
   }
 
-  /** When forgetting the whole object changes no answer, if nothing more happens. */
+  /** When the object may delete itself, if nothing more happens, or `NEVER`. */
   forgettableAt(): number {
     const { state, requests } = this.#parts;
-    if (!state.events.isEmpty || state.events.isListed) return NEVER;
+    const isBusy =
+      state.counters.values.saved?.count || state.head.leases || !state.events.isEmpty || state.events.isListed;
+    if (state.isLasting || isBusy) return NEVER;
     return Math.max(state.counters.clearsAt(), requests.keptUntil);
   }
 
@@ -100,7 +103,7 @@ export class Ledger {
   save(): Changes {
     const { state, requests } = this.#parts;
     const changed = state.changed || requests.changed || state.history?.isSaveDue;
-    state.counters.saveValues();
+    state.counters.values.save();
     if (changed) state.rows.put("head", saveParts(this.#parts));
     requests.unload();
     return state.rows.takeChanges();
@@ -112,6 +115,7 @@ export class Ledger {
     const { limits, caller } = command as { limits?: Limits; caller?: Caller };
     if (limits?.definitions.some(({ type }) => !Object.hasOwn(KINDS, type)))
       return unavailable("this object does not know one of the limits' types");
+    if (state.head.isTransient && makesLasting(command)) state.makeLasting();
     const draining = state.head.leases && has(command, "endsLeases") && leases.drain();
     if (draining) return draining;
     if (state.agenda.dueAt("closing") <= state.now && has(command, "awaitsClosings")) return WAIT;

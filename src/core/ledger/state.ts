@@ -1,6 +1,7 @@
 import QuickLRU from "quick-lru";
 import type { Entry, SavedCounterSet } from "../counters/counter-set.ts";
 import { Counters } from "../counters/counters.ts";
+import type { SavedValueSets } from "../counters/value-sets.ts";
 import { Alerts } from "../history/alerts.ts";
 import { History, type SavedHistory } from "../history/history.ts";
 import { Outbox, type SavedOutbox } from "../history/outbox.ts";
@@ -27,9 +28,12 @@ export interface Head {
   incarnation?: string;
   /** The account was listed in the directory for a JWT. One that has a key is listed too. */
   isListed?: true;
+  /** The account has nothing worth keeping, as `makesLasting` decides. */
+  isTransient?: true;
   /** How many times usage has been set outright. */
   resets?: number;
   counters?: SavedCounterSet;
+  values?: SavedValueSets;
   leases?: Lease[];
   history?: SavedHistory;
   events?: SavedOutbox;
@@ -41,6 +45,8 @@ export interface StateOptions {
   nonce: string;
   /** Whether it keeps the history, which only an account's object does. */
   keepsHistory?: boolean;
+  /** Whether it deletes itself once it is as good as new, as the object of an address or a value does. */
+  isForgettable?: boolean;
   /** Whether anyone receives events. If not, none is stored. */
   sendsEvents?: boolean;
 }
@@ -53,9 +59,10 @@ export class LedgerState implements Surroundings {
   readonly definitions: Definitions;
   readonly counters: Counters;
   readonly events: Outbox;
-  readonly history: History | undefined;
-  /** They hear of each change to a request or a counter. */
-  readonly listeners: RequestListener[];
+  /** For reading. What writes to it uses `history`. */
+  readonly storedHistory: History | undefined;
+  readonly #listeners: RequestListener[];
+  readonly #isForgettable: boolean;
   readonly #head: Head;
   readonly #nonce: string;
   #headChanged = false;
@@ -65,20 +72,21 @@ export class LedgerState implements Surroundings {
 
   constructor(
     rows: Rows,
-    { nonce, keepsHistory = false, sendsEvents = false }: StateOptions,
-    head: Head = { now: 0, profile: { overrides: {}, revision: 0 } },
+    { nonce, keepsHistory = false, isForgettable = false, sendsEvents = false }: StateOptions,
+    head: Head = { now: 0, profile: { overrides: {}, revision: 0 }, isTransient: keepsHistory || undefined },
   ) {
     this.rows = rows;
     this.#head = head;
     this.#nonce = nonce;
+    this.#isForgettable = isForgettable;
     this.agenda = new Agenda(rows, head.agenda);
     this.definitions = new Definitions(rows, keepsHistory);
     this.events = new Outbox(this, sendsEvents, head.events);
-    this.history = keepsHistory ? new History(this, this.events, head.history) : undefined;
-    const listeners = [this.history, sendsEvents && new Alerts(this, this.events)].filter((each) => !!each);
+    const history = keepsHistory ? new History(this, this.events, head.history) : undefined;
+    const listeners = [history, sendsEvents && new Alerts(this, this.events)].filter((each) => !!each);
     const inForceAt = (entry: Entry, at: number): InForce | undefined => this.#inForceAt(entry, at);
-    this.listeners = listeners;
-    this.counters = new Counters(this, { listeners, periods: this.history?.periods, inForceAt }, head.counters);
+    [this.storedHistory, this.#listeners] = [history, listeners];
+    this.counters = new Counters(this, { listeners, periods: history?.periods, inForceAt }, head.counters, head.values);
   }
 
   get head(): Readonly<Head> {
@@ -87,6 +95,26 @@ export class LedgerState implements Surroundings {
 
   get now(): number {
     return this.#head.now;
+  }
+
+  get history(): History | undefined {
+    return this.#head.isTransient ? undefined : this.storedHistory;
+  }
+
+  /** They hear of each change to a request. */
+  get listeners(): RequestListener[] {
+    return this.#head.isTransient ? [] : this.#listeners;
+  }
+
+  /** Whether the object stays when nothing counts any more. */
+  get isLasting(): boolean {
+    return !this.#isForgettable && !this.#head.isTransient;
+  }
+
+  /** Keeps the account for good. One that has stored nothing yet does not start now. */
+  makeLasting(): void {
+    this.#head.isTransient = undefined;
+    if (this.#head.incarnation !== undefined) this.change();
   }
 
   /** Whether anything is waiting to be saved. */
@@ -146,6 +174,7 @@ export class LedgerState implements Surroundings {
     const head = this.#head;
     this.#headChanged = false;
     head.counters = this.counters.saveOwn();
+    head.values = this.counters.values.saved;
     head.history = this.history?.save();
     head.events = this.events.save();
     head.agenda = this.agenda.save();

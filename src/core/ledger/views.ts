@@ -36,6 +36,11 @@ export function viewOwn(state: LedgerState, requests: Requests, command: Command
   return { ...DONE, profile: state.head.profile, meters, key: terms };
 }
 
+export function viewValue(state: LedgerState, { limits, key, hash }: Command<"viewValue">): Result<"viewValue"> {
+  const found = key === undefined ? undefined : (state.key(key) ?? { id: key });
+  return { ...DONE, meters: limitsOf(state, limits, found).map((limit) => meterOf(state, limit, key, hash)) };
+}
+
 export function findKey(state: LedgerState, { limits, id }: Command<"key">): Result<"key"> {
   const key = state.key(id);
   return key ? { ...DONE, key: keyView(state, key, limits) } : noKey(id);
@@ -64,9 +69,9 @@ export function limitsOf(state: LedgerState, limits: Limits, key?: SomeKey): InF
     .map((definition) => state.inForce(definition, key?.overrides));
 }
 
-export function meterOf(state: LedgerState, limit: InForce, key?: string): LimitStatus {
+export function meterOf(state: LedgerState, limit: InForce, key?: string, hash?: string): LimitStatus {
   const { now } = state;
-  const checked = check(state, limit, 0, key, true);
+  const checked = check(state, limit, 0, key, true, hash);
   const { counter } = checked;
   const resetsAt = counter.periodEnd ?? counter.clearsAt();
   // A block is shown beside what is left, and not in its place.

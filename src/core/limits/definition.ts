@@ -30,6 +30,8 @@ export interface Definition extends Numbers {
   per: Per;
   unit: string;
   limit: number;
+  /** Where the request has the values that it is counted by, as JSON text. */
+  by?: string;
   period?: Period;
   timeZone?: string;
   /** When the policy last changed its period or time zone, if that is known. */
@@ -44,6 +46,8 @@ export interface Definition extends Numbers {
   shadow?: boolean;
   /** The whole policy is in shadow. The object refuses as usual, and the Worker lets the request pass. */
   inShadowPolicy?: true;
+  /** An app's account that uses it keeps its history, and is never forgotten. */
+  keepsHistory?: true;
   /** Isolates may borrow from it. */
   lease?: true;
   /** By each name that a plan is stored under. */
@@ -80,7 +84,7 @@ export interface HoldTerms {
 }
 
 /** The order in which plans and statuses were written makes no difference. */
-export function digestOf({ plans = {}, countOn, inShadowPolicy: _, ...rest }: Definition): string {
+export function digestOf({ plans = {}, countOn, inShadowPolicy: _, keepsHistory: __, ...rest }: Definition): string {
   const sortedPlans = Object.entries(plans).sort(([a], [b]) => (a < b ? -1 : 1));
   // FNV-1a, since the runtime's own hashes are asynchronous.
   let hash = 0x811c9dc5;
@@ -127,8 +131,8 @@ export function hasAlerts({ alertAt, alertBelow }: Definition): boolean {
 }
 
 /** Whether an account's history has the limit's ended periods. */
-export function keepsPeriods({ period, per }: Pick<Definition, "period" | "per">): boolean {
-  return period !== undefined && (per === "account" || per === "key");
+export function keepsPeriods({ period, per, by }: Pick<Definition, "period" | "per" | "by">): boolean {
+  return period !== undefined && !by && (per === "account" || per === "key");
 }
 
 export function isShared(per: Per): boolean {

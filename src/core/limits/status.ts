@@ -42,6 +42,8 @@ export interface LimitStatus {
   over?: true;
   /** Set if it would have fitted, but for room that isolates have on lease. */
   onLease?: true;
+  /** Set if the value is new, and its account or address has too many. */
+  hasTooManyValues?: true;
   shadow?: boolean;
   /** Set if a shadow limit passed the request without counting it. */
   uncounted?: true;

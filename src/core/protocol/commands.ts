@@ -35,6 +35,11 @@ export const ERASED = "erased";
 /** The object that delivers the events which an erased account has left. */
 export const erasedObject = (account: string): string => `${ERASED}:${account}`;
 
+export const VALUE = "value";
+
+/** The object that counts one value of a limit per platform that has `by`. */
+export const valueObject = (limit: string, hash: string): string => `${VALUE}:${limit}:${hash}`;
+
 /** What `objectName` was given. */
 export function subjectOf(object: string): { per: string; id: string } {
   const [per = "", ...id] = object.split(":");
@@ -59,6 +64,8 @@ export interface Admit {
   cost: Cost;
   /** By limit, the most that it takes of `cost`. The elements of a batch may fall under different limits. */
   amounts?: Record<string, number>;
+  /** By limit, the hash of the request's value. A limit with `by` that has none here is left out. */
+  values?: Record<string, string>;
   /** Absent at an address's object, and at the platform's for a public route. */
   caller?: Caller;
   hold?: HoldTerms;
@@ -73,7 +80,7 @@ export interface Admit {
 }
 
 /** A refused call, with enough of it to ask again. It has neither `by` nor `scope` if it waited for room in vain. */
-export interface LastRefusal extends Pick<Admit, "cost" | "amounts">, Pick<Caller, "key" | "team"> {
+export interface LastRefusal extends Pick<Admit, "cost" | "amounts" | "values">, Pick<Caller, "key" | "team"> {
   at: number;
   route?: string;
   /** The names of its limits, and of the one that refused. */
@@ -85,11 +92,11 @@ export interface LastRefusal extends Pick<Admit, "cost" | "amounts">, Pick<Calle
   address?: string;
 }
 
-export type RefusedCall = Pick<Admit, "caller" | "limits" | "cost" | "amounts">;
+export type RefusedCall = Pick<Admit, "caller" | "limits" | "cost" | "amounts" | "values">;
 
-export function lastRefusalOf({ caller, limits, cost, amounts }: RefusedCall, at: number): LastRefusal {
+export function lastRefusalOf({ caller, limits, cost, amounts, values }: RefusedCall, at: number): LastRefusal {
   const names = limits.definitions.map(storedName);
-  return { at, key: caller?.key, team: caller?.team, route: limits.route, limits: names, cost, amounts };
+  return { at, key: caller?.key, team: caller?.team, route: limits.route, limits: names, cost, amounts, values };
 }
 
 /** All that the Worker has learnt of a request since its admission. */
@@ -298,13 +305,15 @@ interface Operations {
   keys: [{ op: "keys"; limits: Limits } & Paged, Done<Page<KeyView>>];
   configure: [{ op: "configure"; limits: Limits; patch: ProfilePatch }, Done<{ profile: Profile; before: Profile }>];
   view: [{ op: "view"; limits: Limits }, View];
+  /** Shows the count of one value, under the one limit that it is sent. */
+  viewValue: [{ op: "viewValue"; limits: Limits; key?: string; hash?: string }, Done<{ meters: LimitStatus[] }>];
   /** The key is checked, and its own limits are shown too. */
   viewOwn: [
     { op: "viewOwn"; limits: Limits; caller: Caller },
     (View & { key?: KeyTerms & Pick<Key, "name"> }) | Barred,
   ];
   reset: [
-    { op: "reset"; limits: Limits; used: Record<string, number>; key?: string },
+    { op: "reset"; limits: Limits; used: Record<string, number>; key?: string } & Pick<Admit, "values">,
     Done<{ before: Record<string, number> }>,
   ];
   deposit: [

@@ -13,6 +13,8 @@ type Trait =
   | "storesDefinitions"
   /** It waits until every period that has ended is closed, since those close under the settings that they ended with. */
   | "awaitsClosings"
+  /** It is an operator's change, which the account must not forget. */
+  | "makesLasting"
   /** If it has a caller, the key is checked first. */
   | "checksCaller"
   /** It shows refusals, so an isolate first sends those that it has counted. */
@@ -38,7 +40,7 @@ const TRAITS: { [Name in Op]: Traits<Name> } = {
   },
   renew: {},
   cancel: {},
-  settle: { endsRefusals: ({ release }) => !release },
+  settle: { makesLasting: true, endsRefusals: ({ release }) => !release },
 
   lease: { staysHere: true },
   return: { staysHere: true },
@@ -53,16 +55,29 @@ const TRAITS: { [Name in Op]: Traits<Name> } = {
   storeTeam: {},
 
   storeDefinitions: { awaitsClosings: true },
-  addKey: { endsRefusals: true, storesDefinitions: true },
-  changeKey: { endsRefusals: true, endsLeases: true, storesDefinitions: true, awaitsClosings: true },
-  configure: { endsRefusals: true, endsLeases: true, storesDefinitions: true, awaitsClosings: true },
+  addKey: { makesLasting: true, endsRefusals: true, storesDefinitions: true },
+  changeKey: {
+    makesLasting: true,
+    endsRefusals: true,
+    endsLeases: true,
+    storesDefinitions: true,
+    awaitsClosings: true,
+  },
+  configure: {
+    makesLasting: true,
+    endsRefusals: true,
+    endsLeases: true,
+    storesDefinitions: true,
+    awaitsClosings: true,
+  },
   reset: { endsRefusals: true, endsLeases: true, storesDefinitions: true },
-  deposit: { endsRefusals: true, endsLeases: ({ amount }) => amount < 0, storesDefinitions: true },
+  deposit: { makesLasting: true, endsRefusals: true, endsLeases: ({ amount }) => amount < 0, storesDefinitions: true },
   erase: { endsRefusals: true, endsLeases: true },
 
   key: {},
   keys: {},
   view: {},
+  viewValue: {},
   viewOwn: {},
   holds: {},
 

@@ -27,7 +27,7 @@ export function post(
     else if (record.lease && isRate(charge.type)) postLeased(state, record, charge, used);
     else {
       const [isUnbilled, isFinal] = [charge.inShadow, !before && charge.final];
-      state.counters.post(addressOf(charge, record.key), {
+      state.counters.post(addressOf(charge, record.key, charge.hash), {
         takenAt: record.at,
         used,
         held,
@@ -53,7 +53,8 @@ export function markWiped({ head: { resets }, counters }: LedgerState, record: R
   if (resets === undefined || resets === record.resets) return record;
   const charges = record.charges.map((charge) => {
     const isWiped =
-      !charge.owner && counters.wasResetAfter(addressOf(charge, record.key), record.resets ?? 0, record.at);
+      !charge.owner &&
+      counters.wasResetAfter(addressOf(charge, record.key, charge.hash), record.resets ?? 0, record.at);
     return isWiped ? { ...charge, wiped: amountsOf(record, charge).used } : charge;
   });
   return { ...record, charges, resets };

@@ -22,11 +22,13 @@ const AWAIT_COST_MS = HOUR_MS;
 
 /** A limit that counts a request. */
 export interface LimitCharge extends Pick<Definition, "name" | "storedAs" | "type" | "per" | "unit"> {
+  /** Under `by`, the hash of the request's value. */
+  hash?: string;
   /** The amount, where it does not follow the request's cost. */
   fixed?: number;
   /** For a batch: the most that it takes of the cost. */
   most?: number;
-  /** It is billed, and was admitted in shadow. */
+  /** It is billed or shared, and was admitted in shadow. */
   inShadow?: true;
   /** No response can give it back. */
   final?: true;
@@ -92,7 +94,7 @@ export interface RequestListener {
   onRequest(before: RequestRecord | undefined, after: RequestRecord): void;
 }
 
-type Priced = Pick<Admit, "cost" | "amounts" | "hold">;
+type Priced = Pick<Admit, "cost" | "amounts" | "values" | "hold">;
 
 /** What a request asks of one limit at admission. */
 export function amountFor({ name, unit }: Definition, { cost, amounts }: Priced): number {
@@ -103,6 +105,7 @@ export function chargeOf(definition: Definition, admission: Priced): LimitCharge
   const { name, type, per, unit, ttlMs } = definition;
   const charge: LimitCharge = { name, type, per, unit };
   if (definition.storedAs) charge.storedAs = [storedName(definition)];
+  if (definition.by) charge.hash = admission.values?.[name];
   if (takesSlot(definition, admission.hold !== undefined)) charge.ttlMs = ttlMs;
   if (charge.ttlMs !== undefined || !followsCost(definition)) charge.fixed = amountFor(definition, admission);
   else if (amountFor(definition, admission) < (admission.cost[unit] ?? 0))

@@ -2,6 +2,7 @@ import { addressOf } from "../counters/address.ts";
 import type { Leases } from "../leases/leases.ts";
 import { appliesTo, teamOf } from "../ledger/callers.ts";
 import { check } from "../ledger/checks.ts";
+import { makesLasting } from "../ledger/lasting.ts";
 import type { LedgerState } from "../ledger/state.ts";
 import { awaitsStatus, type Cost, costsMoney, isShared, type PenaltyTerms } from "../limits/definition.ts";
 import { isBilled, isRate } from "../limits/kinds.ts";
@@ -16,6 +17,7 @@ import {
   type Settle,
   type Update,
 } from "../protocol/commands.ts";
+import { profileFor } from "../settings/profile.ts";
 import type { Borrower } from "../shared/borrower.ts";
 import { abandonedAt, amountsOf, chargeOf, isHeld, type RequestRecord } from "./record.ts";
 import { nameRow, type Requests } from "./requests.ts";
@@ -140,7 +142,7 @@ export class Settlement {
     const team = caller && teamOf(this.#state, caller);
     const charges = definitions
       .filter(({ name, type }) => (isRate(type) || isBilled(type)) && !before.uncounted.includes(name))
-      .filter((definition) => appliesTo(definition, caller, team))
+      .filter((definition) => appliesTo(definition, admission, team))
       .map((definition) => {
         const owner = caller && isShared(definition.per) ? objectName(definition.per, team) : undefined;
         // The policy may have gone in or out of shadow since the admission.
@@ -170,21 +172,23 @@ export class Settlement {
   }
 
   /**
-   * An account that was erased owes nothing. But an address's object deletes itself as soon as its usage has
+   * An account that was erased owes nothing. But other objects delete themselves as soon as their usage has
    * gone, and a long request may yet cost more than the estimate that went with it.
    */
   #rebuildForgotten(command: Update): RequestRecord | undefined {
     const state = this.#state;
-    const { limits, caller } = command.admission;
-    const record = caller ? undefined : this.#rebuild(command);
+    const { limits, caller, values } = command.admission;
+    const record = caller && makesLasting(command.admission) ? undefined : this.#rebuild(command);
     if (!record?.charges.some(({ unit }) => (command.after.cost[unit] ?? 0) > (record.cost[unit] ?? 0)))
       return undefined;
-    for (const definition of state.definitions.newest(limits)) check(state, state.inForce(definition), 0);
+    const profile = caller && profileFor(state.head.profile, caller);
+    for (const definition of state.definitions.newest(limits))
+      check(state, state.inForce(definition, undefined, profile), 0, caller?.key, false, values?.[definition.name]);
     const charges = record.charges.map((charge) => ({ ...charge, wiped: amountsOf(record, charge).used }));
     return { ...record, charges, resets: state.head.resets };
   }
 
-  #tellPenalties({ admission: { limits, caller }, after }: Update, { at, charges }: RequestRecord): void {
+  #tellPenalties({ admission: { limits, caller, values }, after }: Update, { at, charges }: RequestRecord): void {
     const state = this.#state;
     for (const definition of state.definitions.newest(limits).filter(awaitsStatus)) {
       const { name, per, penalty: terms } = definition;
@@ -192,7 +196,7 @@ export class Settlement {
       const shared = charges.find((charge) => charge.name === name && charge.owner);
       if (shared) this.#borrower.noteStatus(shared, counted);
       if (caller && isShared(per)) continue;
-      const address = addressOf(definition, caller?.key);
+      const address = addressOf(definition, caller?.key, values?.[name]);
       const penalty = state.counters.penalty(address);
       state.counters.edit(address, () => penalty.decide(state.now, terms as PenaltyTerms, at, counted));
     }

@@ -64,7 +64,8 @@ export class Definitions {
   #newestOf(sent: Definition, version: number): Definition {
     const [knownVersion = 0, known = sent] = this.#stored[storedName(sent)] ?? [];
     // The command's cost and object were chosen for the limit as its own policy has it.
-    const fits = known.unit === sent.unit && known.per === sent.per && known.ttlMs === sent.ttlMs;
+    const fits =
+      known.unit === sent.unit && known.per === sent.per && known.ttlMs === sent.ttlMs && known.by === sent.by;
     if (knownVersion <= version || !fits) return sent;
     return known.name === sent.name ? known : { ...known, name: sent.name };
   }

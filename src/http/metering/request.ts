@@ -1,6 +1,7 @@
 import type { Cost } from "../../core/limits/definition.ts";
 import type { HoldName } from "../../core/protocol/commands.ts";
 import { isId } from "../../identity/ids.ts";
+import { hashOfValues } from "../../identity/value.ts";
 import type { Candidate } from "../../policy/match.ts";
 import { type Price, type Route, termsOf } from "../../policy/policy.ts";
 import type { ApiName, Condition, Model, Value } from "../../policy/schema.ts";
@@ -17,6 +18,8 @@ export interface PricedRequest {
   cost: Cost;
   /** For a batch: what each limit takes of `cost`. */
   amounts?: Record<string, number>;
+  /** By each limit that has `by`, the hash of its values. */
+  values?: Record<string, string>;
   /** The hold that it closes, and that hold's cost as far as the request gives it. */
   release?: { target: HoldName; cost: Cost };
   call?: ModelCall;
@@ -32,14 +35,15 @@ export interface Pricing {
 
 /** The priced request, if the route's price needs no value from the request. */
 export function fixedPrice({ route }: Candidate): PricedRequest | undefined {
-  const isFixed = route.fixedCost && !route.when && !route.release && !route.batch;
+  const isFixed = route.fixedCost && !route.when && !route.release && !route.batch && !route.countsByValue;
   return isFixed ? { route, cost: route.fixedCost as Cost } : undefined;
 }
 
 /** The values that pricing a request for this route reads, once its `when` has held. */
-function pricedValues({ prices, release, usage }: Route): Value[] {
+function pricedValues({ prices, release, usage, limits }: Route): Value[] {
   const estimates = [...prices, ...(release?.prices ?? [])].map(({ estimate }) => estimate);
-  return [...termsOf(estimates), ...(release ? [release.id] : []), ...(usage ? [WHOLE_JSON] : [])];
+  const counted = limits.flatMap(({ by = [] }) => by);
+  return [...termsOf(estimates), ...counted, ...(release ? [release.id] : []), ...(usage ? [WHOLE_JSON] : [])];
 }
 
 const WHOLE_JSON: Value = { json: "" };
@@ -100,6 +104,10 @@ export async function priceRequest(
       if (miss) continue;
       await prepare(pricedValues(route));
       const priced: PricedRequest = { route, cost: route.fixedCost ?? estimate(route.prices, source) };
+      for (const { definition, by } of route.limits) {
+        const hash = by && (await hashOfValues(by.map((value) => readText(value, source))));
+        if (hash) priced.values = { ...priced.values, [definition.name]: hash };
+      }
       if (release) {
         const target = { kind: release.kind, id: readId(release.id, source) };
         priced.release = { target, cost: estimate(release.prices, source) };
@@ -147,6 +155,18 @@ export function readId(value: Value, source: Source): string {
   const id = Number.isSafeInteger(found) ? String(found) : found;
   if (!isId(id)) throw new Unreadable(`${describe(value)} is not an id`);
   return id;
+}
+
+/** A value that a limit is counted by. */
+function readText(value: Value, source: Source): string {
+  const found = read(value, (each) => {
+    const given = source(each);
+    return typeof given === "string" && given.trim() === "" ? undefined : given;
+  });
+  // The runtime joins a header that is given twice with a comma, and an origin may read either part.
+  if (typeof found === "object" || (value.header !== undefined && String(found).includes(",")))
+    throw new Unreadable(`${describe(value)} must be a single value`);
+  return String(found);
 }
 
 function estimate(prices: Price[], source: Source): Cost {

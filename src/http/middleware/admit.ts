@@ -1,5 +1,4 @@
 import type { Context } from "hono";
-import type { Limits } from "../../core/limits/definition.ts";
 import { type Caller, objectName } from "../../core/protocol/commands.ts";
 import {
   type Barred,
@@ -17,6 +16,7 @@ import type { Policy, Route } from "../../policy/policy.ts";
 import { fixedPrice, type Pricing, priceRequest, requestValues } from "../metering/request.ts";
 import { readsBody, Unreadable } from "../metering/values.ts";
 import type { Verdict } from "../responses/verdict.ts";
+import { ask } from "./questions.ts";
 import { meterRequestBody } from "./request-body.ts";
 import type { RequestState } from "./request-state.ts";
 import { recallCaller, rememberCaller, reportRefusal } from "./unseen-refusals.ts";
@@ -54,7 +54,7 @@ export async function admit(
     unreadable ??= await read(c, state, candidates, hooks);
   if (state.route.public) {
     const verdict = unreadable ?? (hooks.screen && (await hooks.screen(state)));
-    if (verdict || state.route.mainLimits.definitions.length === 0) return verdict;
+    if (verdict || state.route.mainLimits.definitions.length + state.route.valueLimits.length === 0) return verdict;
     return state.judge(await ask(state, objectName("platform"), state.route.mainLimits));
   }
 
@@ -190,9 +190,4 @@ async function read(
     if (!(error instanceof Unreadable)) throw error;
     return { outcome: "unreadable", status: error.status, cause: error.message };
   }
-}
-
-function ask(state: RequestState, object: string, limits: Limits, caller?: Caller): Promise<Decision> {
-  const { cost = (state.route as Route).leastCost, amounts, call } = state.priced ?? {};
-  return state.admit({ object, limits, cost, amounts, caller, model: call?.modelName });
 }

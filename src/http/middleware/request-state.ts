@@ -23,6 +23,8 @@ export class RequestState extends LimitedRequest implements EsclusaContext {
   answered = false;
   /** The state of each `esclusa()` that the request has passed through. They share the list. */
   stack: RequestState[] = [this];
+  /** Until when it may wait for room, once it has begun to. */
+  waitsUntil: number | undefined;
 
   /** The request's body, if it had to be read. */
   heldBody: HeldBody | undefined;
@@ -36,6 +38,10 @@ export class RequestState extends LimitedRequest implements EsclusaContext {
     super(connection, policy);
     this.#request = request;
     this.verbatim = verbatim;
+  }
+
+  get signal(): AbortSignal {
+    return this.#request.signal;
   }
 
   get address(): string {

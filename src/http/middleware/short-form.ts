@@ -13,7 +13,7 @@ import { pipeline } from "./pipeline.ts";
 type Key = string | undefined | null;
 
 export interface RateLimitOptions<E extends Env = Env>
-  extends Pick<PolicyDocument, "dialect" | "trusted_proxies" | "on_failure"> {
+  extends Pick<PolicyDocument, "dialect" | "trusted_proxies" | "on_failure" | "history"> {
   limit: NonNullable<CallNumbers["limit"]>;
   window: NonNullable<CallNumbers["window"]>;
   /** Makes it a token bucket of this size. Otherwise it is a sliding window. */
@@ -26,16 +26,18 @@ export interface RateLimitOptions<E extends Env = Env>
   policy?: undefined;
 }
 
-export const SHORT_OPTIONS = "limit window burst key name onRefusal dialect trusted_proxies on_failure".split(" ");
+export const SHORT_OPTIONS = "limit window burst key name onRefusal dialect trusted_proxies on_failure history".split(
+  " ",
+);
 
 /** Limits every request that reaches it, by a policy of one limit. */
 export function shortForm<E extends Env>(options: RateLimitOptions<E>): MiddlewareHandler<E> {
-  const { limit, window, burst, key, name, onRefusal, dialect, trusted_proxies, on_failure } = options;
+  const { limit, window, burst, key, name, onRefusal, dialect, trusted_proxies, on_failure, history } = options;
   const rate = burst === undefined ? { type: "sliding-window" } : { type: "token-bucket", burst };
   const policyOf = (name: string, per: string): Policy => {
     const limits = { [name]: { ...rate, limit, window, per } };
     const routes = [{ paths: ["/"], limits: [name], public: per === "ip" }];
-    return compileShared({ dialect, trusted_proxies, on_failure, limits, routes }, { needsRoutes: true });
+    return compileShared({ dialect, trusted_proxies, on_failure, history, limits, routes }, { needsRoutes: true });
   };
   // A name has one definition, so the requests that have no key are counted under a second name.
   const policiesOf = (name: string): Policy[] =>

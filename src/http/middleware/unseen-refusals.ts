@@ -33,10 +33,10 @@ export function reportRefusal(state: RequestState, verdict: Verdict | undefined,
   const { mainLimits, addressLimits, leastCost } = state.route as Route;
   const byAddress = addressLimits.definitions.length > 0;
   if (verdict.outcome !== "forbidden" && !(verdict.outcome === "refused" && byAddress)) return;
-  const { cost = leastCost, amounts } = state.priced ?? {};
+  const { cost = leastCost, amounts, values } = state.priced ?? {};
   const limits = { ...mainLimits, definitions: [...addressLimits.definitions, ...mainLimits.definitions] };
   const last = {
-    ...lastRefusalOf({ caller, limits, cost, amounts }, state.connection.clock.now()),
+    ...lastRefusalOf({ caller, limits, cost, amounts, values }, state.connection.clock.now()),
     ...(verdict.outcome === "refused" ? { by: verdict.by.name } : { scope: verdict.scope }),
     address: byAddress ? state.address : undefined,
   };

@@ -82,6 +82,7 @@ function denialWording(denial: Denial, reason: Reason): Phrasing {
       const { by, message } = denial;
       // The limit has not been reached, so nothing may say that it has.
       if (by.onLease) return BUSY;
+      if (by.hasTooManyValues) return { status: 429, sentence: `Too many different values for the limit ${by.name}` };
       const wording = refusalWording(by, reason);
       return message === undefined ? wording : { ...wording, sentence: message, codedSentence: message };
     }

@@ -14,6 +14,7 @@ import {
   type RemoteStep,
   type Result,
   subjectOf,
+  VALUE,
 } from "../../core/protocol/commands.ts";
 import { overloaded, type Unavailable, unavailable } from "../../core/protocol/decision.ts";
 import { has } from "../../core/protocol/traits.ts";
@@ -49,8 +50,6 @@ export class LedgerRunner {
   readonly #gauge = new LoadGauge();
   /** The recalls that are under way, by borrower. Commands that wait together share them. */
   readonly #recalls = new Map<string, Promise<Result | undefined>>();
-  /** An address's object, or one with an erased account's events, deletes itself once it is as good as new. */
-  readonly #isForgettable: boolean;
   #ledger: Ledger | undefined;
   #upgrader: Upgrader | undefined;
   #countsTimerIsSet = false;
@@ -64,7 +63,6 @@ export class LedgerRunner {
       (work) => this.#step(work),
       () => this.#wakeAt(runtime.now()),
     );
-    this.#isForgettable = ["ip", ERASED].includes(subjectOf(runtime.name).per);
   }
 
   /** Takes a call as it travels, and gives its results as JSON text: packed, if the call was. */
@@ -92,7 +90,7 @@ export class LedgerRunner {
       this.#step((ledger) => ledger.borrower.recallIdle());
       await this.#reporter.sendAll();
       if (this.#ledger && this.#ledger.events.nextAt <= runtime.now()) void this.#sender.send();
-      if (this.#step((ledger) => this.#isForgettable && ledger.forgettableAt() <= runtime.now())) await this.#clear();
+      if (this.#step((ledger) => ledger.forgettableAt() <= runtime.now())) await this.#clear();
       else this.#setAlarm(this.#ledger as Ledger);
     } catch (error) {
       if (error instanceof Upgrading) return;
@@ -143,8 +141,16 @@ export class LedgerRunner {
       },
       set: (id: string, record: RequestRecord) => unstored.set(id, [nonce, record]),
     };
-    const keepsHistory = subjectOf(name).per === "account";
-    const options: LedgerOptions = { name, nonce, scratch, keepsHistory, sendsEvents: deliver !== undefined };
+    const { per } = subjectOf(name);
+    const [keepsHistory, isForgettable] = [per === "account", ["ip", VALUE, ERASED].includes(per)];
+    const options: LedgerOptions = {
+      name,
+      nonce,
+      scratch,
+      keepsHistory,
+      isForgettable,
+      sendsEvents: deliver !== undefined,
+    };
     const read = (): HeadRow | undefined => new Rows(storage).get("head");
     const row = read();
     if (!needsUpgrade(row)) return new Ledger(storage, options, row);
@@ -312,7 +318,7 @@ export class LedgerRunner {
   }
 
   #setAlarm(ledger: Ledger): void {
-    this.#wakeAt(Math.min(ledger.wakeAt(), this.#isForgettable ? ledger.forgettableAt() : NEVER));
+    this.#wakeAt(Math.min(ledger.wakeAt(), ledger.forgettableAt()));
   }
 
   /** Setting an alarm is billed as a row, so one that comes too early is left to find that out. */

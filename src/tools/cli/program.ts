@@ -18,6 +18,7 @@ const REMOTE: Modules = {
   accounts: () => import("./remote/accounts.ts"),
   usage: () => import("./usage/command.ts"),
   teams: () => import("./remote/teams.ts"),
+  values: () => import("./remote/values.ts"),
   policy: () => import("./policy/command.ts"),
   tokens: () => import("./remote/tokens.ts"),
   audit: () => import("./remote/audit.ts"),

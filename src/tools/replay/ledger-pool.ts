@@ -59,7 +59,7 @@ export class LedgerPool {
     if (!object) {
       const store = this.#asleep.get(scope) ?? new MemoryStore();
       const name = objectName(this.per, this.scopes.nameAt(request));
-      object = { ledger: new Ledger(store, { name, nonce: "", scratch: this.#scratch }), store };
+      object = { ledger: new Ledger(store, { name, nonce: "", isForgettable: true, scratch: this.#scratch }), store };
       this.#awake.set(scope, object);
     }
     object.ledger.advance(this.#traffic.times.at(request));

@@ -139,7 +139,7 @@ function someOf(names: string[], hint = " (--json lists all)"): string {
 
 function quotaOf({ limits }: Policy, given: string | undefined): string {
   const quotas = [...limits.values()]
-    .filter(({ definition }) => KINDS[definition.type].credits && definition.per === "account")
+    .filter(({ definition }) => KINDS[definition.type].credits && definition.per === "account" && !definition.by)
     .map(({ definition }) => definition.name);
   const name = given ?? (quotas.length === 1 ? (quotas[0] as string) : "credits");
   if (quotas.includes(name)) return name;

@@ -77,6 +77,7 @@ function routeLines(route: ExplainedRoute, position: number): string[] {
         `${usage.units.join(" and ")} as ${usage.api} reports them, at the prices of ${usage.model ?? "the request's model"}`,
     ],
     ["Batches", route.batch ? "each element of an array is priced by its own route" : ""],
+    ["No room", route.wait && `waits for up to ${route.wait}`],
     ["Client leaves", route.drain && `the response is read on for ${route.drain}`],
     ["Origin", route.origin],
     [
@@ -106,6 +107,7 @@ function limitText(explained: ExplainedLimit): string {
   const span = window ? ` in ${window}` : period ? ` ${PERIOD_TEXT[period]}` : " at once";
   return [
     limit === undefined ? `the ${unit} deposited` : `${figure(limit)} ${unit}${span}`,
+    explained.by && `for each ${explained.by.map(valueText).join(" and ")}`,
     time_zone,
     burst !== undefined && `burst ${figure(burst)}`,
     overage !== undefined && `overage ${figure(overage)}`,

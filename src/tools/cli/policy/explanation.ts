@@ -31,6 +31,7 @@ export interface ExplainedRoute
   limits: ExplainedLimit[];
   shares: ExplainedShare[];
   costs: Price[];
+  wait?: string;
   drain?: string;
   refund_on: Route["refundOn"];
   on_failure: "allow" | "deny";
@@ -76,6 +77,7 @@ function explainRoute({ route, params }: Candidate, plan: string | undefined): E
     usage: route.usage,
     origin: route.origin,
     batch: route.batch,
+    wait: text(route.waitMs),
     drain: route.drainMs > 0 ? durationText(route.drainMs) : undefined,
     refund_on: route.refundOn,
     on_failure: route.failsOpen ? "allow" : "deny",
@@ -91,13 +93,14 @@ function explainShare(share: Share, plan: string | undefined) {
   return { name, type, unit, limit, window: durationText(windowMs), slow: text(slowMs), weight, shadow };
 }
 
-function explainLimit({ definition, onFailure }: Limit, plan: string | undefined) {
+function explainLimit({ definition, by, onFailure }: Limit, plan: string | undefined) {
   const { name, type, per, unit, penalty } = definition;
   const { rule, source } = underPlan(definition, plan);
   return {
     name,
     type,
     per,
+    by,
     unit,
     limit: KINDS[type].prepaid ? undefined : shownLimit(rule.limit),
     window: text(rule.windowMs),

@@ -79,7 +79,7 @@ export function answerLines(operation: string, answer: object, input: Query, val
   return wording ? wording(answer, input, values) : differences(null, answer).map(soleValueText);
 }
 
-function meterLines({ limits, details }: Metered): string[] {
+export function meterLines({ limits, details }: Metered): string[] {
   const rows = Object.entries(limits).map(([name, { limit, used, held, remaining, overage = 0 }]) => {
     const { unit, window, period, burst, overage_limit, source, shadow, resets_at, blocked_until } = details[
       name

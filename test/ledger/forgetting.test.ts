@@ -1,0 +1,66 @@
+import { expect, test } from "vitest";
+import { NEVER } from "../../src/core/limits/rule.ts";
+import { ledgerOf } from "../support/ledger.ts";
+
+const HOUR = 3_600_000;
+const rate = { type: "sliding-window", limit: 5, window: "5s" };
+const rowsOf = ({ store }) => [...store.list({ start: "a", end: "~" })].map(([key]) => key);
+
+test("an account that has only used a rate has no history, and can go once nothing counts", () => {
+  const account = ledgerOf({ rate, slots: { type: "concurrency", limit: 1 } });
+  account.admit(0);
+  expect(account.forgettableAt(1000)).toBe(NEVER);
+  expect(account.forgettableAt(HOUR)).toBeLessThanOrEqual(HOUR + 60_000);
+  expect(account.run(HOUR, { op: "usage", from: 0, to: 1, limit: 10 }).items).toEqual([]);
+});
+
+test.each([
+  ["a quota", { credits: { type: "quota", limit: 5, period: "day" } }],
+  ["money", { rate: { ...rate, unit: "money" } }],
+  ["history = true", { rate: { ...rate, history: true } }],
+  ["an operator's change", { rate }, { op: "configure", patch: { suspended: false } }],
+  ["the gateway", { rate }, { op: "view", limits: { version: 1, definitions: [] } }],
+])("%s keeps an account for good, also through a restart", (_, limits, command) => {
+  const account = ledgerOf(limits);
+  account.admit(0, { money: 1 });
+  if (command) account.run(1, command);
+  account.restart();
+  expect(account.forgettableAt(1000 * HOUR)).toBe(NEVER);
+});
+
+test("the empty counts of keys and values go, pages and all, and those that still count stay", () => {
+  const limits = { short: { ...rate, limit: 1000, by: { query: "a" } }, long: { ...rate, per: "key", window: "10h" } };
+  const account = ledgerOf(limits);
+  const only = (index) => ({ version: 0, definitions: [account.limits.definitions[index]] });
+  for (let index = 0; index < 900; index++)
+    account.admit(index, {}, { limits: only(0), values: { short: index < 250 ? `v${index}` : "busy" } });
+  account.admit(900, {}, { limits: only(1), caller: { account: "a", key: "one" } });
+  expect(rowsOf(account).some((row) => row.startsWith("page/"))).toBe(true);
+  expect(account.forgettableAt(HOUR)).toBe(NEVER);
+  expect(rowsOf(account).filter((row) => /^(usage|page)\//.test(row))).toEqual(["usage/one"]);
+  expect(account.forgettableAt(11 * HOUR)).toBeLessThanOrEqual(11 * HOUR);
+});
+
+test("a key's quota stays, since a late bill may correct its ended period", () => {
+  const account = ledgerOf({ credits: { type: "quota", per: "key", limit: 5, period: "day" } });
+  account.admit(0, {}, { caller: { account: "a", key: "one" } });
+  account.forgettableAt(24 * 40 * HOUR);
+  expect(rowsOf(account)).toContain("usage/one");
+  account.forgettableAt(24 * 500 * HOUR);
+  expect(rowsOf(account)).not.toContain("usage/one");
+});
+
+test("past 50,000 values a new one is refused and stores nothing, until some have gone", () => {
+  const account = ledgerOf({ rate: { ...rate, by: { query: "a" } } });
+  const admit = (at, value) => account.admit(at, {}, { values: { rate: value } });
+  admit(0, "known");
+  const head = JSON.parse(account.store.get("head"));
+  head.head.values.count = 50_000;
+  account.store.write(new Map([["head", JSON.stringify(head)]]));
+  account.restart();
+  const { rowsWritten } = account;
+  const refusal = admit(1, "new");
+  expect([refusal.limits[0].hasTooManyValues, account.rowsWritten]).toEqual([true, rowsWritten]);
+  expect(admit(2, "known").outcome).toBe("admitted");
+  expect(admit(200_000, "new").outcome).toBe("admitted");
+});
