@@ -16,6 +16,8 @@ const project = (name: string, suffix: string, testTimeout: number) => ({
     include: [`test/**/*.${suffix}.ts`],
     // A worker runs many files, so that it loads Vitest and Miniflare only once.
     isolate: false,
+    // Packing builds `dist` anew, so two files cannot do it at once.
+    ...(name === "package" && { fileParallelism: false }),
     setupFiles: "test/support/fresh-modules.ts",
     testTimeout,
     hookTimeout: 60_000,

@@ -4,18 +4,9 @@ import { pathToFileURL } from "node:url";
 import { expect, onTestFinished, test } from "vitest";
 import { createTestHarness } from "wrangler";
 import { run, scratch, serve } from "../support/command.ts";
+import { must, pack } from "./tarball.ts";
 
-async function must(file, args, options) {
-  const { code, stdout, stderr } = await run(file, args, options);
-  expect(code, stdout + stderr).toBe(0);
-  return stdout;
-}
-
-async function tarball() {
-  const directory = await scratch();
-  await must("npm", ["pack", "--pack-destination", directory]);
-  return join(directory, (await readdir(directory))[0]);
-}
+const tarball = async () => pack(await scratch());
 
 test.each([
   ["the tarball", "5", tarball],
