@@ -44,7 +44,10 @@ function undone(run, admission, estimate) {
   if (run.arrivalsOf(admission).length === 0) return [];
   // A shared limit hears of a cancel only with the account's next report, and its checks allow for that.
   const by = troubledAt ? Math.min(cancelledAt ?? Infinity, storedBy(run, admission, { from: to, to })) : to;
-  return [estimate, { ...estimate, held: false }, { from, by, amount: 0 }].map((step) => ({ by: Infinity, ...step }));
+  // An erasure forgets the cancel, so a copy that arrives after both is admitted by the new account.
+  const outlives = (erasure) => erasure.to > from && run.arrivalsOf(admission).some((each) => each.to > erasure.from);
+  const goneBy = troubledAt && run.erasures(admission.object).some(outlives) ? Infinity : by;
+  return [estimate, { ...estimate, held: false }, { from, by: goneBy, amount: 0 }].map((step) => ({ by: Infinity, ...step }));
 }
 
 function slotSteps(run, admission, limit) {

@@ -95,7 +95,9 @@ export class Counter {
     const last = lastDecided(this.run, lease);
     const lapsesBy = last + LAPSE_MS + this.run.steppedMs(this.owner, Infinity);
     const until = isInTime || !isRate(this.limit) ? to : Infinity;
-    const amount = this.run.arrivalsOf(lease).length > 0 ? (amounts[this.limit.unit] ?? 0) : 0;
+    const granted = this.run.arrivalsOf(lease).length > 0 ? (amounts[this.limit.unit] ?? 0) : 0;
+    // What a late copy is granted anew, after an erasure, may be more than the first was.
+    const amount = to > (lease.to ?? Infinity) ? UNLIMITED : granted;
     const periods = this.periods(from, last);
     this.leases.push({
       id,
