@@ -1,7 +1,7 @@
 import { KEPT_DAYS } from "../src/core/history/days.ts";
 import { DAY_MS } from "../src/core/limits/calendar.ts";
 import { WORKER_NAME } from "../src/tools/cli/runtime.ts";
-import { load, printTable } from "./load.ts";
+import { load, names, printTable } from "./load.ts";
 import { startWorker } from "./worker.ts";
 
 // Dollars on the Paid plan, past what it includes.
@@ -12,6 +12,7 @@ const AWAKE_MS_PRICE = ((12.5 / 1e6) * 0.128) / 1000;
 /** $0.20 a GB-month. */
 const BYTE_MS_PRICE = 0.2 / 1e9 / (30 * DAY_MS);
 
+const ONE_OFF_KEYS = 2000;
 const HIBERNATES_AFTER_MS = 10_000;
 /** By then, every row that a run leaves has been deleted. */
 const AFTERMATH_MS = (KEPT_DAYS + 41) * DAY_MS;
@@ -54,8 +55,40 @@ export async function cost({ seconds, only = "" }) {
       start += AFTERMATH_MS;
     }
   }
-  if (table.length === 0) throw new Error(`No row has "${only}" in its name`);
-  printTable("What each request costs in objects", table);
+  if (table.length > 0) printTable("What each request costs in objects", table);
+  if ("one-off keys".includes(only.toLowerCase())) await oneOffKeys(worker, start);
+  else if (table.length === 0) throw new Error(`No row has "${only}" in its name`);
+}
+
+/** Each key makes one request. Ten minutes later, what is left of their objects is counted. */
+async function oneOffKeys(worker, start) {
+  const sums = { calls: 0, rows: 0, byteMs: 0, rowsLeft: 0, alarmsLeft: 0 };
+  for (let first = 0; first < ONE_OFF_KEYS; first += 100) {
+    const at = start + first * 10_000;
+    const keys = names(`once-${first}`, 100);
+    const objects = keys.map((key) => `account:${key}`);
+    await worker.probe("clock", at);
+    await Promise.all(keys.map((key) => worker.call("/brief", { key })));
+    await worker.probe("advance", objects, at + 600_000);
+    for (const { rows, alarm, byteMs, ...use } of await worker.probe("remains", objects)) {
+      sums.calls += use.counts.calls;
+      // Deleting an object is billed as its rows are, and it has one.
+      sums.rows += use.counts.rows + 1;
+      sums.byteMs += byteMs;
+      sums.rowsLeft += Object.keys(rows).length;
+      sums.alarmsLeft += Number(alarm !== null);
+    }
+  }
+  const price = sums.calls * CALL_PRICE + sums.rows * ROW_PRICE + sums.byteMs * BYTE_MS_PRICE;
+  printTable(`${ONE_OFF_KEYS} one-off keys, under a window of 5 s`, [
+    {
+      "Rows left": sums.rowsLeft,
+      "Alarms left": sums.alarmsLeft,
+      "Calls for each": (sums.calls / ONE_OFF_KEYS).toFixed(2),
+      "Rows for each": (sums.rows / ONE_OFF_KEYS).toFixed(2),
+      "$ a million keys": ((price / ONE_OFF_KEYS) * 1e6).toFixed(2),
+    },
+  ]);
 }
 
 /** Sends a new account's traffic, and gives the use for each request. */

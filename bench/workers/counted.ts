@@ -1,6 +1,6 @@
 // The benchmark's Worker under the tests' probe, with what a bill needs besides calls and rows: how long each object
 // has a timer pending, and how much it stores for how long.
-import { Limiter as ProbedLimiter, setClock, withProbe } from "../../test/support/probe.ts";
+import { countsOf, Limiter as ProbedLimiter, setClock, withProbe } from "../../test/support/probe.ts";
 import app from "./esclusa.ts";
 
 const { AsyncLocalStorage } = process.getBuiltinModule("node:async_hooks");
@@ -115,4 +115,13 @@ async function advance(env, names, end) {
   }
 }
 
-export default withProbe({ fetch: (request, env, ctx) => app.fetch(request, watched(env), ctx) }, { advance });
+/** What these objects have used, and what they still store. */
+const remains = (env, names) =>
+  Promise.all(
+    names.map(async (name) => {
+      const object = env.LIMITER.getByName(name);
+      return { ...(await object.dump()), ...(await object.readMeter()), counts: countsOf(name) };
+    }),
+  );
+
+export default withProbe({ fetch: (request, env, ctx) => app.fetch(request, watched(env), ctx) }, { advance, remains });

@@ -45,27 +45,29 @@ test("a reseller's provider gets only the call that is paid for, under the resel
   expect(provider.calls.map(({ headers }) => headers.authorization)).toEqual(["Bearer provider-key"]);
 });
 
-test("the login guard counts an address's failures alone, also when they come at once", async () => {
+test("the login guard counts a name's and an address's failures alone, also when they come at once", async () => {
   const site = await ownOrigin(({ body }, response) => json(response, {}, body.includes("wrong") ? 401 : 200));
   const reader = await inClone();
   reader.replace("http://127.0.0.1:3000", site.url);
-  await reader.follow("docs/guides/login.md", "Limit each address", "Let someone back in");
+  await reader.follow("docs/guides/login.md", "Count failed logins", "Let someone back in");
   const guide = site.calls.length;
-  const headers = { "CF-Connecting-IP": "192.0.2.1" };
-  const logIn = (body) => reader.server.call("/login", { body, headers });
+  const headers = { "CF-Connecting-IP": "192.0.2.1", "Content-Type": "application/x-www-form-urlencoded" };
+  const logIn = (password, user = "luis") =>
+    reader.server.call("/login", { body: `user=${user}&password=${password}`, headers });
   const right = new Set();
   for (let count = 0; count < 6; count++) right.add((await logIn("right")).status);
   expect({
     guide,
     right: [...right],
-    wrong: await race(20, () => logIn("wrong")),
+    wrong: await race(15, () => logIn("wrong")),
+    others: await race(9, (index) => logIn("wrong", `user-${index}`)),
     page: (await reader.server.call("/", { headers })).status,
-  }).toEqual({ guide: 6, right: [200], wrong: { 401: 5, 429: 15 }, page: 200 });
+  }).toEqual({ guide: 6, right: [200], wrong: { 401: 5, 429: 10 }, others: { 401: 5, 429: 4 }, page: 200 });
 });
 
 test("the login guard counts a user name's failures alone, in any letter case", async () => {
   const reader = await inApp();
-  await reader.follow("docs/guides/login.md", "Limit each user name");
+  await reader.follow("docs/guides/login.md", "In a Worker");
   const script = `import { env, memoryNamespace } from "esclusa/testing";
     import { logIn } from "./src/login.ts";
     env.LIMITER = memoryNamespace();
@@ -80,7 +82,7 @@ test("the login guard counts a user name's failures alone, in any letter case", 
     right: Array(11).fill(200),
     wrong: [...Array(10).fill(401), 429],
     other: 200,
-    odd: [429, 400, 400],
+    odd: [429, 400, 401],
   });
 });
 

@@ -1,7 +1,7 @@
 import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
 import { expect, test } from "vitest";
-import { sharedGateway } from "../support/gateway.ts";
+import { sharedGateway, T0 } from "../support/gateway.ts";
 import { race } from "../support/http.ts";
 
 /** An app has the one binding. */
@@ -36,6 +36,15 @@ test("a handler's cost is charged though its client has left", async () => {
   await app.call("/free");
   response.end();
   await expect.poll(() => credits("leaver")).toBe(50);
+});
+
+test("an account that has only used a rate leaves no row and no alarm behind", async () => {
+  await app.clock(T0);
+  await app.call("/api/keyed", as({ id: "passing", key: "one" }));
+  expect(Object.keys((await app.object("account:passing", "dump")).rows)).toContain("head");
+  await app.clock(T0 + 3_700_000);
+  while (await app.object("account:passing", "wakeIfDue"));
+  expect(await app.object("account:passing", "dump")).toEqual({ rows: {}, alarm: null });
 });
 
 test("a handler may return fetch() or Response.redirect(): status and body are kept, and limit headers added", async () => {

@@ -20,8 +20,10 @@ let faults = [];
 const counts = new Map();
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
+export const countsOf = (object) => counts.get(object) ?? { calls: 0, rows: 0 };
+
 function count(object, what) {
-  const counted = counts.get(object) ?? { calls: 0, rows: 0 };
+  const counted = countsOf(object);
   counted[what]++;
   counts.set(object, counted);
 }
@@ -184,7 +186,7 @@ const actions = {
   faults: (_env, given) => {
     faults = given;
   },
-  counts: (_env, object) => counts.get(object) ?? { calls: 0, rows: 0 },
+  counts: (_env, object) => countsOf(object),
   mostInTurn: (_env, object) => mostInTurn.get(object),
   evict: async (env, object) => (await import(UNSAFE)).default.evict(stub(env, object)),
   callById: (env, object, method, ...args) =>

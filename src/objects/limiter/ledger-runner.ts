@@ -35,7 +35,7 @@ const ALARM_RETRY_MS = 30_000;
 const RECALL_TIMEOUT_MS = 1000;
 
 /** The records that no object in this isolate found worth a write, so that their memory has one bound. */
-const unstored = new QuickLRU<string, [nonce: string, record: RequestRecord]>({ maxSize: 4096 });
+const unstored = new QuickLRU<string, RequestRecord>({ maxSize: 4096 });
 
 /** Gives a ledger its clock, storage, alarm and peers. */
 export class LedgerRunner {
@@ -134,12 +134,10 @@ export class LedgerRunner {
   #load(): Ledger {
     const { storage, name, deliver, now } = this.#runtime;
     const nonce = crypto.randomUUID().slice(-17);
+    // Several objects of one isolate may decide the same request.
     const scratch = {
-      get: (id: string) => {
-        const [owner, record] = unstored.get(id) ?? [];
-        return owner === nonce ? record : undefined;
-      },
-      set: (id: string, record: RequestRecord) => unstored.set(id, [nonce, record]),
+      get: (id: string) => unstored.get(nonce + id),
+      set: (id: string, record: RequestRecord) => unstored.set(nonce + id, record),
     };
     const { per } = subjectOf(name);
     const [keepsHistory, isForgettable] = [per === "account", ["ip", VALUE, ERASED].includes(per)];

@@ -47,7 +47,10 @@ function undone(run, admission, estimate) {
   // An erasure forgets the cancel, so a copy that arrives after both is admitted by the new account.
   const outlives = (erasure) => erasure.to > from && run.arrivalsOf(admission).some((each) => each.to > erasure.from);
   const goneBy = troubledAt && run.erasures(admission.object).some(outlives) ? Infinity : by;
-  return [estimate, { ...estimate, held: false }, { from, by: goneBy, amount: 0 }].map((step) => ({ by: Infinity, ...step }));
+  return [estimate, { ...estimate, held: false }, { from, by: goneBy, amount: 0 }].map((step) => ({
+    by: Infinity,
+    ...step,
+  }));
 }
 
 function slotSteps(run, admission, limit) {
