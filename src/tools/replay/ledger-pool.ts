@@ -25,7 +25,7 @@ class LatestRecord implements Scratch {
   }
 }
 
-/** The ledgers of all accounts, addresses or teams. Each is in memory only while it is needed. */
+/** The ledgers of all accounts, addresses, teams or values. Each is in memory only while it is needed. */
 export class LedgerPool {
   readonly per: Per;
   readonly scopes: Names;
@@ -35,13 +35,12 @@ export class LedgerPool {
   readonly #asleep = new Map<number, MemoryStore>();
   /** For each request, the time of the next request to the same ledger, or `NEVER`. */
   readonly #nextAt: Float64Array;
-  /** Whether a ledger may be dropped at its `forgettableAt`. That time ignores the counters of keys. */
+  /** Whether a ledger may be dropped at its `forgettableAt`. That time ignores the counters of keys and values that are not saved yet. */
   readonly #forgettable: boolean;
 
-  constructor(per: Per, traffic: Traffic, requests: Uint32Array, countsKeys: boolean) {
-    const scopes = traffic.scopes(per);
+  constructor(per: Per, scopes: Names, traffic: Traffic, requests: Uint32Array, hasInnerCounts: boolean) {
     this.per = per;
-    this.#forgettable = !countsKeys;
+    this.#forgettable = !hasInnerCounts;
     this.scopes = scopes;
     this.#traffic = traffic;
     this.#nextAt = new Float64Array(requests.length);

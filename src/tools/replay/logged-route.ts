@@ -1,5 +1,5 @@
 import { readsBody } from "../../http/metering/values.ts";
-import { type Route, type Sum, termsOf } from "../../policy/policy.ts";
+import { type Limit, type Route, type Sum, termsOf } from "../../policy/policy.ts";
 import type { Value } from "../../policy/schema.ts";
 
 /** A route as far as a log can tell: it has a request's path and query, but no headers or bodies. */
@@ -11,12 +11,17 @@ export interface LoggedRoute {
   hasHiddenCondition: boolean;
   /** The units whose estimate reads a header or a body. */
   guessedUnits: string[];
-  /** Whether the route's estimate depends on the path or the query. */
+  /** Whether the route's estimate, or a value that it is counted by, depends on the path or the query. */
   variesByUrl: boolean;
 }
 
 function isHidden(value: Value): boolean {
   return readsBody(value) || value.header !== undefined;
+}
+
+/** Whether the limit is counted by a header or a body. Its default is no stand-in, as all requests would share one count. */
+export function hasHiddenValue({ by }: Limit): boolean {
+  return by?.some(isHidden) ?? false;
 }
 
 /** Replaces each value from a header or a body with an absent header, so that pricing takes its default. */
@@ -41,11 +46,13 @@ export function loggedRoute(given: Route): LoggedRoute {
   const hasHiddenCondition = route.when?.some(isHidden) ?? false;
   const shown = route.when?.filter((test) => !isHidden(test));
   const prices = route.prices.map((price) => ({ ...price, estimate: price.estimate && withDefaults(price.estimate) }));
+  const limits = route.limits.filter((limit) => !hasHiddenValue(limit));
+  const estimates = termsOf(prices.map(({ estimate }) => estimate));
   return {
     route,
-    readable: { ...route, prices, when: shown?.length ? shown : undefined, release: undefined, batch: false },
+    readable: { ...route, limits, prices, when: shown?.length ? shown : undefined, release: undefined, batch: false },
     hasHiddenCondition,
     guessedUnits: route.prices.filter(({ estimate }) => termsOf([estimate]).some(isHidden)).map(({ unit }) => unit),
-    variesByUrl: termsOf(prices.map(({ estimate }) => estimate)).some((term) => !isHidden(term)),
+    variesByUrl: estimates.some((term) => !isHidden(term)) || limits.some(({ by }) => by),
   };
 }

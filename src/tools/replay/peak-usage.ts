@@ -5,7 +5,7 @@ import { NO_PAGES } from "../../core/limits/paged-queue.ts";
 import { MAX_AMOUNT, NEVER, UNLIMITED } from "../../core/limits/rule.ts";
 import { SlidingWindow } from "../../core/limits/sliding-window.ts";
 import type { PricedLog } from "./priced-log.ts";
-import { finalUsage, reaches } from "./replayed-limits.ts";
+import { countsOf, finalUsage, reaches } from "./replayed-limits.ts";
 import { groups } from "./series.ts";
 import type { Traffic } from "./traffic.ts";
 
@@ -18,7 +18,7 @@ export interface PeakUsage {
   smallest: number | undefined;
 }
 
-/** The requests of one account, key, address or team, copied into arrays because a search reads them many times. */
+/** The requests of one account, key, address, team or value, copied into arrays because a search reads them many times. */
 interface ScopeRequests {
   count: number;
   times: Float64Array;
@@ -45,7 +45,7 @@ export function peakUsageOf(
     periodEnds: column(),
   };
   const usage: PeakUsage = { peak: 0, peakRequest: reaching[0] as number, smallest: 0 };
-  const scopes = traffic.scopes(definition.per);
+  const scopes = countsOf(definition, pricedLog, traffic);
   for (const group of groups(reaching, scopes.names.length, (request) => scopes.at(request))) {
     asked.count = group.length;
     group.forEach((request, index) => {

@@ -1,5 +1,5 @@
 import type { Cost } from "../../core/limits/definition.ts";
-import { type Pricing, priceRequest } from "../../http/metering/request.ts";
+import { type PricedRequest, type Pricing, priceRequest } from "../../http/metering/request.ts";
 import { Unreadable } from "../../http/metering/values.ts";
 import { actualCost, plainStatus, priceByStatus, uncountedLimits } from "../../http/middleware/pricing.ts";
 import { type Candidate, matchRoute } from "../../policy/match.ts";
@@ -7,7 +7,7 @@ import { isOwnPath, withoutDotSegments } from "../../policy/paths.ts";
 import { type Policy, type Route, termsOf } from "../../policy/policy.ts";
 import { type LoggedRoute, loggedRoute } from "./logged-route.ts";
 import { DEPARTED, type Entry } from "./logs/entry.ts";
-import { Series } from "./series.ts";
+import { Names, Series } from "./series.ts";
 import type { Traffic } from "./traffic.ts";
 
 const NO_HEADERS = new Headers();
@@ -30,6 +30,8 @@ export interface LoggedPrice {
   uncounted: string[];
 }
 
+type Values = PricedRequest["values"];
+
 const UNPRICED: LoggedPrice = { estimate: {}, estimatedUnits: [], knownCost: {}, responseUnits: [], uncounted: [] };
 
 /** Each request's route and price under one policy. */
@@ -42,11 +44,14 @@ export class PricedLog {
   readonly #byRequest = new Series(Uint32Array);
   /** The same indexes, by a text that is equal for requests that are alike. */
   readonly #indexes = new Map<string, number>();
+  /** By each limit that has `by`, the hash of each request's value. It is empty if the request has none. */
+  readonly #hashes = new Map<string, Names>();
 
   constructor(policy: Policy, traffic: Traffic) {
     this.policy = policy;
     this.#routes = policy.routes.map(loggedRoute);
     this.#traffic = traffic;
+    for (const { definition, by } of policy.limits.values()) if (by) this.#hashes.set(definition.name, new Names());
   }
 
   async add(entries: Entry[]): Promise<void> {
@@ -58,21 +63,30 @@ export class PricedLog {
       if (match?.outcome !== "matched") {
         const rejected = match && (match.outcome === "none" ? "no route" : "bad request");
         this.#push(rejected ?? "", () => ({ ...UNPRICED, rejected }));
+        this.#pushHashes();
         continue;
       }
       const { route, readable, variesByUrl } = this.#logged(match.candidates[0].route);
       const name = variesByUrl || readable.when ? undefined : `${route.index} ${status}`;
       const known = name === undefined ? undefined : this.#indexes.get(name);
-      if (known !== undefined) this.#byRequest.push(known);
-      else {
-        const price = await this.#read(match.candidates, target, status);
+      if (known !== undefined) {
+        this.#byRequest.push(known);
+        this.#pushHashes();
+      } else {
+        const { values, ...price } = await this.#read(match.candidates, target, status);
         this.#push(name ?? JSON.stringify([price.route?.index, price.rejected, status, price.estimate]), () => price);
+        this.#pushHashes(values);
       }
     }
   }
 
   at(request: number): LoggedPrice {
     return this.#prices[this.#byRequest.at(request)] as LoggedPrice;
+  }
+
+  /** Each request's value under a limit that has `by`. */
+  hashes(limit: string): Names {
+    return this.#hashes.get(limit) as Names;
   }
 
   /** The routes that at least one request took. */
@@ -114,13 +128,21 @@ export class PricedLog {
     this.#byRequest.push(this.#indexes.get(name) as number);
   }
 
-  async #read(candidates: [Candidate, ...Candidate[]], target: string, status: number): Promise<LoggedPrice> {
+  #pushHashes(values?: Values): void {
+    if (this.#hashes.size > 0) for (const [limit, hashes] of this.#hashes) hashes.add(values?.[limit] ?? "");
+  }
+
+  async #read(
+    candidates: [Candidate, ...Candidate[]],
+    target: string,
+    status: number,
+  ): Promise<LoggedPrice & { values?: Values }> {
     // Pricing reads only these two fields, and a real `Request` for each line would double a replay's time.
     const request = { url: urlOf(target), headers: NO_HEADERS } as Request;
     const readable = candidates.map(({ route, params }) => ({ route: this.#logged(route).readable, params }));
     try {
       const price = await priceRequest(request, readable, NO_BODY);
-      return priced(this.#logged(price.route), price.cost, status);
+      return { ...priced(this.#logged(price.route), price.cost, status), values: price.values };
     } catch (error) {
       if (!(error instanceof Unreadable)) throw error;
       // The address still pays for a bad request, at the route's least cost.

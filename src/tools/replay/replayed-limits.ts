@@ -3,6 +3,7 @@ import { KINDS } from "../../core/limits/kinds.ts";
 import { isEnforced, underPlan } from "../../core/settings/rules.ts";
 import type { Policy } from "../../policy/policy.ts";
 import type { PricedLog } from "./priced-log.ts";
+import { Names } from "./series.ts";
 import type { Traffic } from "./traffic.ts";
 
 /** A policy's limits, with a plan's numbers in place. */
@@ -36,7 +37,7 @@ export function isWorthAsking(definition: Definition, pricedLog: PricedLog, requ
 
 /** Returns a test of whether this limit applies to a request. */
 export function reaches(
-  { name, per }: Definition,
+  { name, per, by }: Definition,
   pricedLog: PricedLog,
   traffic: Traffic,
 ): (request: number) => boolean {
@@ -45,8 +46,18 @@ export function reaches(
   );
   return (request) => {
     const { route, rejected } = pricedLog.at(request);
+    if (by && pricedLog.hashes(name).nameAt(request) === "") return false;
     return onRoute[route?.index ?? -1] === true && (!rejected || per === "ip") && traffic.isCounted(request, per);
   };
+}
+
+/** For each request, which of the limit's counts it belongs to. */
+export function countsOf({ name, per, by }: Definition, pricedLog: PricedLog, traffic: Traffic): Names {
+  const scopes = traffic.scopes(per);
+  if (!by) return scopes;
+  const [hashes, counts] = [pricedLog.hashes(name), new Names()];
+  for (let request = 0; request < scopes.length; request++) counts.add(`${scopes.at(request)} ${hashes.at(request)}`);
+  return counts;
 }
 
 /** How much of a limit an admitted request has used once it is over. */

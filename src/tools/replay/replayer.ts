@@ -21,6 +21,10 @@ const OBJECTS = ["ip", "account", "team", "platform"] as const;
 /** The limits of a route that one object decides. */
 interface Stage {
   object: Per;
+  /** The name of its one limit, if that is per platform and has `by`. Each value then has a ledger of its own. */
+  valuesOf?: string;
+  /** The names of the limits that have a count for each value within the ledger. */
+  byValue: string[];
   limits: Limits;
   units: string[];
   countsKeys: boolean;
@@ -51,7 +55,7 @@ export class Replayer {
   readonly #requests: Uint32Array;
   /** Each route's stages, by the route's index. */
   readonly #stages: Stage[][];
-  readonly #pools = new Map<Per, LedgerPool>();
+  readonly #pools = new Map<Stage, LedgerPool>();
 
   /** `requests` are in time order. */
   constructor(traffic: Traffic, pricedLog: PricedLog, limits: Definition[], requests: Uint32Array) {
@@ -60,17 +64,23 @@ export class Replayer {
     this.#requests = requests;
     const asked = limits.filter((definition) => isWorthAsking(definition, pricedLog, requests));
     this.#stages = pricedLog.policy.routes.map(() => []);
-    for (const { route } of pricedLog.usedRoutes()) this.#stages[route.index] = stagesOf(route, asked);
-    for (const [object, stages] of Map.groupBy(this.#stages.flat(), (stage) => stage.object)) {
-      const countsKeys = stages.some((stage) => stage.countsKeys);
-      this.#pools.set(object, new LedgerPool(object, traffic, requests, countsKeys));
+    for (const { readable } of pricedLog.usedRoutes()) this.#stages[readable.index] = stagesOf(readable, asked);
+    for (const stages of Map.groupBy(
+      this.#stages.flat(),
+      ({ object, valuesOf }) => `${object} ${valuesOf ?? ""}`,
+    ).values()) {
+      const { object, valuesOf } = stages[0] as Stage;
+      const scopes = valuesOf ? pricedLog.hashes(valuesOf) : traffic.scopes(object);
+      const hasInnerCounts = stages.some(({ countsKeys, byValue }) => countsKeys || byValue.length > 0);
+      const pool = new LedgerPool(object, scopes, traffic, requests, hasInnerCounts);
+      for (const stage of stages) this.#pools.set(stage, pool);
     }
   }
 
   /** For each request, what refused it, if anything did. */
   run(shares: ReplayedShares | undefined, onProgress: (share: number) => void): (string | undefined)[] {
     const causes = new Array<string | undefined>(this.#requests.length).fill(undefined);
-    const pools = [...this.#pools.values()];
+    const pools = [...new Set(this.#pools.values())];
     let done = 0;
     // A fair share ties all accounts together.
     for (const group of shares ? [this.#requests] : this.#independentGroups(pools)) {
@@ -88,7 +98,7 @@ export class Replayer {
     const requests = this.#requests;
     // Whether each inner scope belongs to a single outer one, as when no account is in two teams.
     const contains = (outer: LedgerPool, inner: LedgerPool): boolean => {
-      if (outer.per === inner.per) return true;
+      if (outer === inner) return true;
       const owners = new Uint32Array(inner.scopes.names.length);
       for (const request of requests) owners[inner.scopes.at(request)] = outer.scopes.at(request);
       return requests.every((request) => owners[inner.scopes.at(request)] === outer.scopes.at(request));
@@ -102,19 +112,23 @@ export class Replayer {
     const { route, rejected, uncounted } = this.#pricedLog.at(request);
     if (!route) return rejected;
     const admitted: AdmittedStage[] = [];
+    let refusal: Refused | undefined;
     for (const stage of this.#stages[route.index] as Stage[]) {
       // The gateway answers a bad request after the address has paid, and before it asks any other object.
       if ((rejected && stage.object !== "ip") || !this.#traffic.isCounted(request, stage.object)) continue;
-      const ledger = (this.#pools.get(stage.object) as LedgerPool).open(request);
+      const ledger = (this.#pools.get(stage) as LedgerPool).open(request);
       const admission = this.#admission(request, stage);
       const decision = ledger.execute(admission) as Admitted | Refused;
       for (const { name, over, shadow } of decision.limits)
         if (over && shadow) this.shadowed.set(name, (this.shadowed.get(name) ?? 0) + 1);
-      if (decision.outcome === "refused") {
-        for (const each of admitted) report(each, { uncounted: givenBack(route, each.stage, decision), ended: true });
-        return decision.by;
-      }
-      admitted.push({ stage, ledger, admission, decision });
+      if (decision.outcome === "admitted") admitted.push({ stage, ledger, admission, decision });
+      else if (!refusal || decision.waitMs > refusal.waitMs) refusal = decision;
+      // The values' own objects come last and are asked together, so each hears of a request that another refuses.
+      if (refusal && !stage.valuesOf) break;
+    }
+    if (refusal) {
+      for (const each of admitted) report(each, { uncounted: givenBack(route, each.stage, refusal), ended: true });
+      return refusal.by;
     }
     for (const each of admitted) {
       const { needsResponse, units } = each.stage;
@@ -123,9 +137,13 @@ export class Replayer {
     return rejected;
   }
 
-  #admission(request: number, { limits, units, countsKeys }: Stage): Admit {
+  #admission(request: number, { limits, units, countsKeys, byValue }: Stage): Admit {
     const admission: Admit = { op: "admit", id: String(request), limits, cost: {} };
     for (const unit of units) admission.cost[unit] = this.#pricedLog.estimate(request, unit);
+    for (const name of byValue) {
+      const hash = this.#pricedLog.hashes(name).nameAt(request);
+      if (hash) admission.values = { ...admission.values, [name]: hash };
+    }
     if (countsKeys) {
       const key = String(this.#traffic.scopes("key").at(request));
       admission.caller = { account: this.#traffic.accounts.nameAt(request), key };
@@ -137,17 +155,26 @@ export class Replayer {
 /** A route's stages, in order. `limits` are those of the policy that are to be asked. */
 function stagesOf(route: Route, limits: Definition[]): Stage[] {
   const asked = route.limits.flatMap(({ definition }) => limits.find(({ name }) => name === definition.name) ?? []);
-  return OBJECTS.flatMap((object) => {
-    const definitions = asked.filter(({ per }) => (per === "key" ? "account" : per) === object);
-    if (definitions.length === 0) return [];
-    return {
-      object,
-      limits: { version: 0, definitions },
-      units: [...new Set(definitions.map(({ unit }) => unit))],
-      countsKeys: definitions.some(({ per }) => per === "key"),
-      needsResponse: definitions.some(canChange),
-    };
+  const apart = asked.filter(({ per, by }) => per === "platform" && by);
+  const stages = OBJECTS.flatMap((object) => {
+    const definitions = asked.filter(
+      (each) => (each.per === "key" ? "account" : each.per) === object && !apart.includes(each),
+    );
+    return definitions.length > 0 ? stageOf(object, definitions) : [];
   });
+  return stages.concat(apart.map((each) => stageOf("platform", [{ ...each, by: undefined }], each.name)));
+}
+
+function stageOf(object: Per, definitions: Definition[], valuesOf?: string): Stage {
+  return {
+    object,
+    valuesOf,
+    byValue: definitions.flatMap(({ name, by }) => (by ? name : [])),
+    limits: { version: 0, definitions },
+    units: [...new Set(definitions.map(({ unit }) => unit))],
+    countsKeys: definitions.some(({ per }) => per === "key"),
+    needsResponse: definitions.some(canChange),
+  };
 }
 
 /** Sends a request's only update, if the ledger needs to hear of it. */
@@ -166,5 +193,7 @@ function givenBack(route: Route, { object, limits }: Stage, refusal: Refused): s
     return uncountedLimits(route, { status, departed: false });
   }
   // In production the account itself gives a shared limit's refusal, so its `count_rejected` limits count it.
-  return limits.definitions.flatMap(({ name, countRejected }) => (object === "account" && countRejected ? [] : name));
+  const isSeen =
+    object === "account" && !route.valueLimits.some(({ definitions }) => definitions[0]?.name === refusal.by);
+  return limits.definitions.flatMap(({ name, countRejected }) => (isSeen && countRejected ? [] : name));
 }

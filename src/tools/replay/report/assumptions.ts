@@ -2,7 +2,7 @@ import { DAY_MS } from "../../../core/limits/calendar.ts";
 import { type Definition, followsCost } from "../../../core/limits/definition.ts";
 import { isRate, KINDS } from "../../../core/limits/kinds.ts";
 import { type Share, termsOf } from "../../../policy/policy.ts";
-import type { LoggedRoute } from "../logged-route.ts";
+import { hasHiddenValue, type LoggedRoute } from "../logged-route.ts";
 import type { Format } from "../logs/entry.ts";
 import type { PricedLog } from "../priced-log.ts";
 import { countsOpen } from "../replayed-limits.ts";
@@ -44,6 +44,10 @@ export function assumptions(
       .join(", ")}: ${sentence}`;
   const hasStatusRules = limits.some((limit) => limit.countOn || (followsCost(limit) && !countsOpen(limit)));
   const scoped = routes.flatMap(({ route }) => (route.scopes?.length ? `routes[${route.index}]` : []));
+  const waiting = routes.flatMap(({ route }) => (route.waitMs ? `routes[${route.index}]` : []));
+  const hidden = new Set(
+    routes.flatMap(({ route }) => route.limits.filter(hasHiddenValue).map(({ definition }) => definition.name)),
+  );
   return [
     ...log.format.caveats,
     !columns.account && "The log has no account column, so all requests are one account's. --account names one.",
@@ -68,6 +72,14 @@ export function assumptions(
       ({ type }) => KINDS[type].prepaid,
       "not judged. A log has no deposits, so funds never run out. The peak is the most that one account spent.",
     ),
+    hidden.size > 0 &&
+      `${[...hidden].join(", ")}: left out. Its \`by\` reads a body or header, which a log does not have, so it refuses nothing and no request gets 400 for lacking the value.`,
+    about(
+      ({ by }) => by,
+      "the peak and the smallest limit are those of the busiest value. The bound on how many values one caller may bring is not judged.",
+    ),
+    waiting.length > 0 &&
+      `${waiting.join(", ")}: \`wait\` is not replayed, so a request that finds no room is refused at once. The gateway would admit some of those after a delay.`,
     ...shareAssumptions(log, shares, routes),
     about(({ period }) => period, "usage starts at 0 with the log, and a month on its 1st."),
     about(
