@@ -1,6 +1,6 @@
 import { execSync } from "node:child_process";
 import { chmod, readdir, readFile, rm, writeFile } from "node:fs/promises";
-import * as z from "zod/mini";
+import { jsonSchemaOf } from "../src/policy/json-schema.ts";
 import { policySchema } from "../src/policy/schema.ts";
 import { bundleGateway } from "./bundle.ts";
 
@@ -22,5 +22,5 @@ await writeFile(
 );
 await bundleGateway();
 await chmod("dist/tools/cli/bin.js", 0o755);
-const schema = z.toJSONSchema(policySchema, { io: "input", target: "draft-7", reused: "ref" });
+const schema = jsonSchemaOf(policySchema);
 await writeFile("dist/policy.schema.json", JSON.stringify({ title: "Esclusa policy", ...schema }, null, 2));

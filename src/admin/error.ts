@@ -1,5 +1,5 @@
-import type * as z from "zod/mini";
-import { type Place, type Problem, problem, problemsOf, problemText } from "../policy/problems.ts";
+import type * as v from "valibot";
+import { examine, type Place, type Problem, problem, problemText } from "../policy/problems.ts";
 
 /** An operation that was not carried out. After a 503 it may have been, and is safe to repeat. */
 export class AdminError extends Error {
@@ -23,10 +23,14 @@ export function refuse(place: Place, message: string): never {
   throw invalid([problem(place, message)]);
 }
 
-export function parse<Schema extends z.ZodMiniType>(schema: Schema, input: unknown, name?: string): z.output<Schema> {
-  const parsed = schema.safeParse(input, { reportInput: true });
-  if (!parsed.success) throw invalid(problemsOf(parsed.error.issues, name ? [name] : []));
-  return parsed.data;
+export function parse<Schema extends v.GenericSchema>(
+  schema: Schema,
+  input: unknown,
+  name?: string,
+): v.InferOutput<Schema> {
+  const { output, problems } = examine(schema, input, name ? [name] : []);
+  if (problems.length > 0) throw invalid(problems);
+  return output;
 }
 
 /** A 429 that knows how long to wait. */

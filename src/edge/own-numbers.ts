@@ -1,15 +1,15 @@
 import QuickLRU from "quick-lru";
-import type * as z from "zod/mini";
+import type * as v from "valibot";
 import { type Limits, type Numbers, withText } from "../core/limits/definition.ts";
 import { UNLIMITED } from "../core/limits/rule.ts";
 import { buildNumbers } from "../policy/build.ts";
 import type { Limit, Policy } from "../policy/policy.ts";
-import { problem, problemsOf, problemText } from "../policy/problems.ts";
+import { examine, problem, problemText } from "../policy/problems.ts";
 import { numbersSchema } from "../policy/schema.ts";
 import { numbersFault, sizeProblems } from "../policy/validate.ts";
 
 /** Numbers that an app gives for one caller. They come after an operator's override, and before the plan. */
-export type CallNumbers = Pick<z.input<typeof numbersSchema>, "limit" | "window" | "burst">;
+export type CallNumbers = Pick<v.InferInput<typeof numbersSchema>, "limit" | "window" | "burst">;
 
 /** By the limit's name. Only the fields that were given are present. */
 export type OwnNumbers = Record<string, Numbers>;
@@ -29,16 +29,14 @@ export function readNumbers(policy: Policy, given: unknown): OwnNumbers | undefi
   const own: OwnNumbers = {};
   for (const [name, written = {}] of Object.entries(given)) {
     const { definition } = limitNamed(policy, name);
-    const { data = {}, error } = numbersSchema.safeParse(written, { reportInput: true });
-    const numbers = buildNumbers(data);
+    const { output = {}, problems } = examine(numbersSchema, written, [name]);
+    const numbers = buildNumbers(output);
     // A team's object would take one member's numbers for the whole team's.
     const fault =
       definition.per === "team"
         ? "is counted per team, so no caller sets its numbers"
         : numbersFault(definition, numbers);
-    const [first] = fault
-      ? [problem([name], fault)]
-      : [...problemsOf(error?.issues ?? [], [name]), ...sizeProblems(definition, written, [name])];
+    const [first] = fault ? [problem([name], fault)] : [...problems, ...sizeProblems(definition, written, [name])];
     if (first) throw new TypeError(problemText(first));
     own[name] = Object.fromEntries(Object.entries(numbers).filter(([, value]) => value !== undefined));
   }

@@ -1,11 +1,12 @@
 import QuickLRU from "quick-lru";
-import type * as z from "zod/mini";
+import * as v from "valibot";
 import { digestOf } from "../core/limits/definition.ts";
 import { limitNamesOf } from "./always.ts";
 import { buildLimit, buildNumbers, buildPolicy, buildRoute, buildShare } from "./build.ts";
+import { UNKNOWN_KEY } from "./fields.ts";
 import { compilePattern, foreignParamFault, type Pattern } from "./pattern.ts";
 import { definitionNamed, type Limit, type Policy, type Route, type StoredNames } from "./policy.ts";
-import { type Place, PolicyError, type Problem, problem, problemsOf } from "./problems.ts";
+import { examine, type Place, PolicyError, type Problem, problem } from "./problems.ts";
 import {
   directPolicySchema,
   limitSchema,
@@ -96,9 +97,7 @@ function compile(
 ): Policy {
   const raw = tableOf(document);
   refuseLarge(raw);
-  const parsed = (needsRoutes ? policySchema : directPolicySchema).safeParse(document, { reportInput: true });
-  const problems = problemsOf(parsed.error?.issues ?? []);
-  const top = parsed.data ?? {};
+  const { output: top = {}, problems } = examine(needsRoutes ? policySchema : directPolicySchema, document);
   const policy = buildPolicy(top, document, version);
 
   // Each part is read again alone, so that a mistake in one does not hide those in the others.
@@ -192,16 +191,16 @@ function refuseLarge({ limits, plans, routes }: Table): void {
 }
 
 /** Parses one part of a policy, and passes over its unknown keys. Undefined if anything else is wrong with it. */
-function readable<Schema extends z.ZodMiniType>(schema: Schema, data: unknown): z.output<Schema> | undefined {
-  const parsed = schema.safeParse(data);
-  if (parsed.success) return parsed.data;
-  const unknown = parsed.error.issues.flatMap((issue) =>
-    issue.code === "unrecognized_keys" && issue.path.length === 0 ? issue.keys : [],
+function readable<Schema extends v.GenericSchema>(schema: Schema, data: unknown): v.InferOutput<Schema> | undefined {
+  const parsed = v.safeParse(schema, data);
+  if (parsed.success) return parsed.output;
+  const unknown = parsed.issues.flatMap(({ path, message }) =>
+    path?.length === 1 && message.startsWith(UNKNOWN_KEY) ? [path[0].key] : [],
   );
   // Without a misspelt key, a route could seem to take more requests than its author meant.
-  if (unknown.length === 0 || (schema as z.ZodMiniType) === routeSchema) return undefined;
-  return schema.safeParse(Object.fromEntries(Object.entries(tableOf(data)).filter(([key]) => !unknown.includes(key))))
-    .data;
+  if (unknown.length === 0 || (schema as v.GenericSchema) === routeSchema) return undefined;
+  return examine(schema, Object.fromEntries(Object.entries(tableOf(data)).filter(([key]) => !unknown.includes(key))))
+    .output;
 }
 
 function compilePatterns(

@@ -1,5 +1,6 @@
-import * as z from "zod/mini";
+import * as v from "valibot";
 import { MAX_AMOUNT, UNLIMITED } from "../core/limits/rule.ts";
+import { either, guarded, record, withEntries } from "./containers.ts";
 
 const MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 export const BYTES: Record<string, number> = {
@@ -21,10 +22,8 @@ function shown(input: unknown): string {
 }
 
 /** An error message that says what was expected, and what was there. */
-export function expecting(what: string): { error: (issue: { input?: unknown }) => string } {
-  return {
-    error: ({ input }) => (input === undefined ? `is missing: give ${what}` : `must be ${what}, not ${shown(input)}`),
-  };
+export function expecting(what: string): (issue: { input?: unknown }) => string {
+  return ({ input }) => (input === undefined ? `is missing: give ${what}` : `must be ${what}, not ${shown(input)}`);
 }
 
 function scaled(text: string, scales: Record<string, number>): number {
@@ -34,21 +33,27 @@ function scaled(text: string, scales: Record<string, number>): number {
 
 /** A schema for text such as "10s" or "5MB", from `least` to `most`. It gives the amount in the smallest unit. */
 function quantity(scales: Record<string, number>, least: string, most: string, what: string) {
+  const pattern = new RegExp(`^\\d+(${Object.keys(scales).join("|")})$`);
   const inRange = (text: string): boolean => {
     const value = scaled(text, scales);
     return value >= scaled(least, scales) && value <= scaled(most, scales);
   };
-  const text = z
-    .string(expecting(what))
-    .check(
-      z.regex(new RegExp(`^\\d+(${Object.keys(scales).join("|")})$`), { ...expecting(what), abort: true }),
-      z.refine(inRange, expecting(`from ${least} to ${most}`)),
-    );
-  return z.pipe(
-    text,
-    z.transform((value: string) => scaled(value, scales)),
+  return v.pipe(
+    matching(pattern, what),
+    v.check((text) => !pattern.test(text) || inRange(text), expecting(`from ${least} to ${most}`)),
+    v.transform((text) => scaled(text, scales)),
   );
 }
+
+/** A fraction is of another type, so a union answers it with all of its alternatives. */
+export function integer(message?: v.ErrorMessage<v.GenericIssue>) {
+  return v.pipe(
+    v.custom<number>(Number.isSafeInteger as (input: unknown) => boolean, message),
+    v.metadata({ type: "integer" }),
+  );
+}
+
+export const finite = guarded(v.number(), Number.isFinite, "must be a finite number");
 
 export function whole(least: number, most: number = MAX_AMOUNT) {
   const error = expecting(
@@ -56,7 +61,7 @@ export function whole(least: number, most: number = MAX_AMOUNT) {
       ? `a whole number of ${least} or more, with at most 15 digits`
       : `a whole number from ${least} to ${most}`,
   );
-  return z.int({ ...error, abort: true }).check(z.minimum(least, error), z.maximum(most, error));
+  return v.pipe(integer(error), v.minValue(least, error), v.maxValue(most, error));
 }
 
 /** In milliseconds. */
@@ -67,19 +72,19 @@ export function duration(least = "1ms", most = LONGEST) {
 /** In bytes. */
 export function size(most = "900TiB") {
   const what = 'a whole number, or for bytes a size such as "5MB" or "1GiB"';
-  return z.union(
+  return either(
     [whole(0, scaled(most, BYTES)), quantity(BYTES, "0B", most, what)],
     expecting(`${what}, up to ${most}`),
   );
 }
 
-export const ceiling = z.union(
+export const ceiling = either(
   [
     whole(0),
     size(),
-    z.pipe(
-      z.literal("unlimited"),
-      z.transform(() => UNLIMITED),
+    v.pipe(
+      v.literal("unlimited"),
+      v.transform(() => UNLIMITED),
     ),
   ],
   expecting(
@@ -90,9 +95,10 @@ export const ceiling = z.union(
 const NAME_RULE = "a name: a letter, then up to 63 letters, digits, - or _";
 
 /** Names become object keys, header values and parts of row keys. */
-export const name = z.string(expecting(NAME_RULE)).check(
-  z.regex(/^[A-Za-z][\w-]{0,63}$/, expecting(NAME_RULE)),
-  z.refine((text) => !(text in Object.prototype), expecting("a name that JavaScript does not reserve")),
+export const name = v.pipe(
+  v.string(expecting(NAME_RULE)),
+  v.regex(/^[A-Za-z][\w-]{0,63}$/, expecting(NAME_RULE)),
+  v.check((text) => !(text in Object.prototype), expecting("a name that JavaScript does not reserve")),
 );
 
 /** The text that `duration` reads as `ms`, in the largest unit that fits. */
@@ -102,27 +108,30 @@ export function durationText(ms: number): string {
 }
 
 export function oneOf<const Values extends readonly [string, ...string[]]>(values: Values) {
-  return z.enum(values, expecting(`one of ${values.join(", ")}`));
+  return v.picklist(values, expecting(`one of ${values.join(", ")}`));
 }
 
-export function table<Shape extends z.core.$ZodLooseShape>(shape: Shape) {
-  const keys = Object.keys(shape).join(", ");
-  return z.strictObject(shape, {
-    error: (issue) =>
-      issue.code === "unrecognized_keys"
-        ? `is not a known key; the keys here are ${keys}`
-        : expecting("a table of keys and values").error(issue),
-  });
+export const UNKNOWN_KEY = "is not a known key";
+export const TABLE = expecting("a table of keys and values");
+
+export function table<Shape extends v.ObjectEntries>(shape: Shape) {
+  const message = `${UNKNOWN_KEY}; the keys here are ${Object.keys(shape).join(", ")}`;
+  // An unknown key leaves the table's type whole, so the table's own checks still run.
+  const unknown = v.pipe(
+    v.unknown(),
+    v.check(() => false, message),
+  );
+  return withEntries(v.strictObject(shape), unknown, TABLE);
 }
 
-export function list<Item extends z.ZodMiniType>(item: Item, least = 0) {
-  return z.array(item, expecting("a list")).check(z.minLength(least, "must not be empty"));
+export function list<Item extends v.GenericSchema>(item: Item, least = 0) {
+  return v.pipe(v.array(item, expecting("a list")), v.minLength(least, "must not be empty"));
 }
 
-export function byName<Item extends z.ZodMiniType>(item: Item) {
-  return z.record(name, item, expecting("a table of keys and values"));
+export function byName<Item extends v.GenericSchema>(item: Item) {
+  return record(name, item, TABLE);
 }
 
 export function matching(pattern: RegExp, what: string) {
-  return z.string(expecting(what)).check(z.regex(pattern, expecting(what)));
+  return v.pipe(v.string(expecting(what)), v.regex(pattern, expecting(what)));
 }

@@ -1,4 +1,4 @@
-import type * as z from "zod/mini";
+import * as v from "valibot";
 
 export type Place = PropertyKey[];
 
@@ -34,26 +34,23 @@ export class PolicyError extends Error {
   }
 }
 
-type Issue = z.core.$ZodIssue;
-
-/**
- * Turns a schema's issues into problems, with one for each unknown key. For a union, it reports the alternative
- * that the input came closest to.
- */
-export function problemsOf(issues: readonly Issue[], base: Place = []): Problem[] {
-  return issues.flatMap((issue) => {
-    const place = [...base, ...issue.path];
-    if (issue.code === "unrecognized_keys") return issue.keys.map((key) => problem([...place, key], issue.message));
-    if (issue.code === "invalid_key") return problemsOf(issue.issues, place);
-    if (issue.code === "invalid_union") {
-      const forms = issue.errors.filter((form) => form.some(isAboutAField)).map((form) => problemsOf(form, place));
-      if (forms.length > 0) return forms.reduce((a, b) => (b.length < a.length ? b : a));
-    }
-    return [problem(place, issue.message)];
-  });
+export interface Parsed<Output> {
+  /** Absent if there are problems. */
+  output?: Output;
+  problems: Problem[];
 }
 
-function isAboutAField(issue: Issue): boolean {
-  if (issue.code === "invalid_union" && issue.errors.flat().some(isAboutAField)) return true;
-  return issue.path.length > 0 || issue.code === "unrecognized_keys" || issue.code === "custom";
+/** Valibot's own messages quote the input, which may be a secret. */
+const CONFIG = { message: "Invalid input" };
+
+/** Reads an input, and lists all that is wrong with it at places that start with `base`. */
+export function examine<Schema extends v.GenericSchema>(
+  schema: Schema,
+  input: unknown,
+  base: Place = [],
+): Parsed<v.InferOutput<Schema>> {
+  const { success, output, issues } = v.safeParse(schema, input, CONFIG);
+  if (success) return { output, problems: [] };
+  const placeOf = ({ path }: v.GenericIssue): Place => [...base, ...(path ?? []).map(({ key }) => key as PropertyKey)];
+  return { problems: issues.map((issue) => problem(placeOf(issue), issue.message)) };
 }

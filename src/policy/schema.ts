@@ -1,9 +1,24 @@
-import * as z from "zod/mini";
+import * as v from "valibot";
 import { isTimeZone } from "../core/limits/calendar.ts";
 import { LIMIT_TYPES } from "../core/limits/kinds.ts";
 import { MAX_AMOUNT, PERIODS } from "../core/limits/rule.ts";
 import { parseRange } from "../identity/address.ts";
-import { byName, ceiling, duration, expecting, list, matching, name, oneOf, size, table, whole } from "./fields.ts";
+import { either, guarded, isTable, record, withEntries } from "./containers.ts";
+import {
+  byName,
+  ceiling,
+  duration,
+  expecting,
+  finite,
+  list,
+  matching,
+  name,
+  oneOf,
+  size,
+  TABLE,
+  table,
+  whole,
+} from "./fields.ts";
 
 /** The model APIs that a route's `usage` may name. Each is a dialect too. */
 const APIS = ["openai", "anthropic", "gemini", "ollama"] as const;
@@ -26,52 +41,55 @@ export const REGIONS = [
   "me",
 ] as const;
 
-const flag = z.optional(z.boolean(expecting("true or false")));
+const flag = v.optional(v.boolean(expecting("true or false")));
 const text = matching(/\S/, "some text");
 const token = matching(/^[\w!#$%&'*+.^`|~-]+$/, "a header name");
-const dialect = z.optional(oneOf(DIALECTS));
-const onFailure = z.optional(oneOf(["deny", "allow"]));
-const originTimeout = z.optional(duration("1ms", "1d"));
+const dialect = v.optional(oneOf(DIALECTS));
+const onFailure = v.optional(oneOf(["deny", "allow"]));
+const originTimeout = v.optional(duration("1ms", "1d"));
 const STATUS = 'a status such as 404, or a class such as "4xx"';
-const statuses = list(z.union([whole(100, 599), matching(/^[1-5]xx$/, STATUS)], expecting(STATUS)));
+const statuses = list(either([whole(100, 599), matching(/^[1-5]xx$/, STATUS)], expecting(STATUS)));
 
 const WAS = "its former name, or a list of those";
 /** What a limit or a plan was called before. A list has the oldest name first. */
-const was = z.optional(z.union([name, list(name, 1)], expecting(WAS)));
+const was = v.optional(either([name, list(name, 1)], expecting(WAS)));
 const SCOPE = "a scope: up to 100 visible ASCII characters, with no spaces";
-export const scopes = list(matching(/^[!-~]{1,100}$/, SCOPE)).check(z.maxLength(100, "has more than 100 scopes"));
+export const scopes = v.pipe(list(matching(/^[!-~]{1,100}$/, SCOPE)), v.maxLength(100, "has more than 100 scopes"));
 
 const SOURCES = ["header", "query", "param", "json", "form", "body"] as const;
 const POINTER = 'a JSON pointer such as "/usage/total_tokens"';
 const pointer = matching(/^(\/([^~/]|~[01])*)*$/, POINTER);
 const sources = {
-  header: z.optional(token),
-  query: z.optional(text),
-  param: z.optional(text),
-  json: z.optional(z.union([pointer, list(pointer, 1)], expecting(`${POINTER}, or a list of those`))),
-  form: z.optional(text),
-  body: z.optional(z.literal("bytes", expecting('"bytes"'))),
+  header: v.optional(token),
+  query: v.optional(text),
+  param: v.optional(text),
+  json: v.optional(either([pointer, list(pointer, 1)], expecting(`${POINTER}, or a list of those`))),
+  form: v.optional(text),
+  body: v.optional(v.literal("bytes", expecting('"bytes"'))),
 };
-const oneSource = z.refine<Partial<Record<(typeof SOURCES)[number], unknown>>>(
-  (value) => SOURCES.filter((source) => value[source] !== undefined).length === 1,
-  // Otherwise a union would report this form alone, however much closer the input came to another.
-  { error: `needs exactly one of ${SOURCES.join(", ")}`, abort: true },
-);
-const scalar = z.union([z.string(), z.number(), z.boolean()], expecting("text, a number, true or false"));
-const value = table({ ...sources, default: z.optional(scalar) }).check(oneSource);
-const by = z.optional(
-  z.union([value, list(value, 1)], expecting('a value such as { json = "/to" }, or a list of those')),
+function oneSource<Given extends Partial<Record<(typeof SOURCES)[number], unknown>>>() {
+  return v.rawCheck<Given>(({ dataset, addIssue }) => {
+    if (!dataset.typed || SOURCES.filter((source) => dataset.value[source] !== undefined).length === 1) return;
+    addIssue({ message: `needs exactly one of ${SOURCES.join(", ")}` });
+    // Otherwise a union would report this form alone, however much closer the input came to another.
+    Object.assign(dataset, { typed: false });
+  });
+}
+const scalar = either([v.string(), finite, v.boolean()], expecting("text, a number, true or false"));
+const value = v.pipe(table({ ...sources, default: v.optional(scalar) }), oneSource());
+const by = v.optional(
+  either([value, list(value, 1)], expecting('a value such as { json = "/to" }, or a list of those')),
 );
 
 const common = {
   was,
   always: flag,
-  per: z.optional(oneOf(["account", "key", "ip", "team", "platform"])),
-  unit: z.optional(name),
+  per: v.optional(oneOf(["account", "key", "ip", "team", "platform"])),
+  unit: v.optional(name),
   on_failure: onFailure,
   shadow: flag,
   history: flag,
-  message: z.optional(text),
+  message: v.optional(text),
 };
 const rate = {
   ...common,
@@ -79,9 +97,9 @@ const rate = {
   window: duration(),
   by,
   lease: flag,
-  count_on: z.optional(statuses.check(z.minLength(1, "must not be empty"))),
-  penalty: z.optional(
-    table({ after: whole(1, 100_000), within: duration(), block: duration(), max_block: z.optional(duration()) }),
+  count_on: v.optional(v.pipe(statuses, v.minLength(1, "must not be empty"))),
+  penalty: v.optional(
+    table({ after: whole(1, 100_000), within: duration(), block: duration(), max_block: v.optional(duration()) }),
   ),
 };
 const TIME_ZONE = 'a time zone such as "Europe/Madrid"';
@@ -89,23 +107,24 @@ const periodic = {
   ...common,
   limit: ceiling,
   period: oneOf(PERIODS),
-  time_zone: z.optional(z.string(expecting(TIME_ZONE)).check(z.refine(isTimeZone, expecting(TIME_ZONE)))),
-  alert_at: z.optional(list(whole(1, 1000)).check(z.maxLength(20, "has more than 20 percentages"))),
+  time_zone: v.optional(v.pipe(v.string(expecting(TIME_ZONE)), v.check(isTimeZone, expecting(TIME_ZONE)))),
+  alert_at: v.optional(v.pipe(list(whole(1, 1000)), v.maxLength(20, "has more than 20 percentages"))),
 };
 
-export const limitSchema = z.discriminatedUnion(
+const TYPE = expecting(`one of ${LIMIT_TYPES.join(", ")}, fair-share`);
+const limitTypes = v.variant(
   "type",
   [
-    table({ type: z.literal("sliding-window"), ...rate, count_rejected: flag }),
-    table({ type: z.literal("token-bucket"), ...rate, burst: z.optional(size()) }),
-    table({ type: z.literal("quota"), ...periodic, by, lease: flag, overage: z.optional(ceiling) }),
-    table({ type: z.literal("spend"), ...periodic }),
-    table({ type: z.literal("balance"), ...common, alert_below: z.optional(whole(0)) }),
-    table({ type: z.literal("concurrency"), ...common, by, limit: ceiling, ttl: z.optional(duration("1s", "1d")) }),
-    table({ type: z.literal("pending"), ...common, limit: ceiling }),
-    table({ type: z.literal("capacity"), ...common, limit: ceiling }),
+    table({ type: v.literal("sliding-window"), ...rate, count_rejected: flag }),
+    table({ type: v.literal("token-bucket"), ...rate, burst: v.optional(size()) }),
+    table({ type: v.literal("quota"), ...periodic, by, lease: flag, overage: v.optional(ceiling) }),
+    table({ type: v.literal("spend"), ...periodic }),
+    table({ type: v.literal("balance"), ...common, alert_below: v.optional(whole(0)) }),
+    table({ type: v.literal("concurrency"), ...common, by, limit: ceiling, ttl: v.optional(duration("1s", "1d")) }),
+    table({ type: v.literal("pending"), ...common, limit: ceiling }),
+    table({ type: v.literal("capacity"), ...common, limit: ceiling }),
     table({
-      type: z.literal("fair-share"),
+      type: v.literal("fair-share"),
       was,
       always: flag,
       unit: common.unit,
@@ -113,94 +132,98 @@ export const limitSchema = z.discriminatedUnion(
       message: common.message,
       limit: size(),
       window: duration(),
-      slow: z.optional(duration()),
+      slow: v.optional(duration()),
     }),
   ],
-  {
-    error: ({ input }) =>
-      expecting(`one of ${LIMIT_TYPES.join(", ")}, fair-share`).error({ input: Object(input).type }),
-  },
+  TYPE,
 );
+export const limitSchema = guarded(limitTypes, isTable, () => TYPE({}));
 
 const WEIGHT = expecting("a number from 0.001 to 1000000");
 export const numbers = {
-  limit: z.optional(ceiling),
-  window: z.optional(duration()),
-  burst: z.optional(size()),
-  overage: z.optional(ceiling),
-  weight: z.optional(z.number(WEIGHT).check(z.minimum(0.001, WEIGHT), z.maximum(1e6, WEIGHT))),
+  limit: v.optional(ceiling),
+  window: v.optional(duration()),
+  burst: v.optional(size()),
+  overage: v.optional(ceiling),
+  weight: v.optional(v.pipe(v.number(WEIGHT), v.minValue(0.001, WEIGHT), v.maxValue(1e6, WEIGHT))),
 };
 export const numbersSchema = table(numbers);
 /** A limit may be named `was` too, and then has a table. */
-const planSchema = z.catchall(
-  z.object(
-    { was: z.optional(z.union([name, list(name, 1), numbersSchema], expecting(WAS))) },
-    expecting("a table of keys and values"),
-  ),
+const planSchema = withEntries(
+  v.objectWithRest({ was: v.optional(either([name, list(name, 1), numbersSchema], expecting(WAS))) }, numbersSchema),
   numbersSchema,
+  TABLE,
 );
 
-const term = table({
-  ...sources,
-  default: z.optional(whole(0)),
-  times: z.optional(whole(-MAX_AMOUNT)),
-  divide: z.optional(whole(1)),
-}).check(oneSource);
+const term = v.pipe(
+  table({
+    ...sources,
+    default: v.optional(whole(0)),
+    times: v.optional(whole(-MAX_AMOUNT)),
+    divide: v.optional(whole(1)),
+  }),
+  oneSource(),
+);
 const AMOUNT = 'a whole number, a value such as { json = "/n" }, or a list of those';
-const amount = z.union([whole(0), term, list(z.union([whole(0), term], expecting(AMOUNT)), 1)], expecting(AMOUNT));
-const price = z.union(
-  [amount, table({ estimate: amount, actual: z.optional(amount) })],
+const amount = either([whole(0), term, list(either([whole(0), term], expecting(AMOUNT)), 1)], expecting(AMOUNT));
+const price = either(
+  [amount, table({ estimate: amount, actual: v.optional(amount) })],
   expecting(`${AMOUNT}, or { estimate, actual }`),
 );
-const releasePrice = z.union([amount, table({ actual: amount })], expecting(`${AMOUNT}, or { actual }`));
+const releasePrice = either([amount, table({ actual: amount })], expecting(`${AMOUNT}, or { actual }`));
 
-const condition = table({ ...sources, default: z.optional(scalar), in: list(scalar, 1) }).check(oneSource);
-const when = z.optional(condition);
+const condition = v.pipe(table({ ...sources, default: v.optional(scalar), in: list(scalar, 1) }), oneSource());
+const when = v.optional(condition);
 
 /** Prices are money for a million tokens. */
-export const modelSchema = table({
-  input: whole(0),
-  output: z.optional(whole(0)),
-  cached_input: z.optional(whole(0)),
-  cache_write: z.optional(whole(0)),
-  max_output: z.optional(whole(0)),
-}).check(
-  z.refine(({ output, max_output }) => !output || Boolean(max_output), {
-    path: ["max_output"],
-    error: "is missing: give the most output tokens of one answer, which is reserved when a request names no limit",
+export const modelSchema = v.pipe(
+  table({
+    input: whole(0),
+    output: v.optional(whole(0)),
+    cached_input: v.optional(whole(0)),
+    cache_write: v.optional(whole(0)),
+    max_output: v.optional(whole(0)),
   }),
+  v.forward(
+    v.check(
+      ({ output, max_output }) => !output || Boolean(max_output),
+      "is missing: give the most output tokens of one answer, which is reserved when a request names no limit",
+    ),
+    ["max_output"],
+  ),
 );
 
 export const routeSchema = table({
   paths: list(matching(/^[/*]/, 'a path such as "/v1/*"'), 1),
-  methods: z.optional(list(matching(/^[A-Za-z-]+$/, 'a method such as "GET"'), 1)),
-  limits: z.optional(list(name)),
+  methods: v.optional(list(matching(/^[A-Za-z-]+$/, 'a method such as "GET"'), 1)),
+  limits: v.optional(list(name)),
   dialect,
   origin_timeout: originTimeout,
   public: flag,
   anonymous: flag,
-  scopes: z.optional(scopes),
-  when: z.optional(z.union([condition, list(condition, 1)], expecting("a test, or a list of tests"))),
+  scopes: v.optional(scopes),
+  when: v.optional(either([condition, list(condition, 1)], expecting("a test, or a list of tests"))),
   batch: flag,
-  origin: z.optional(name),
-  usage: z.optional(oneOf(APIS)),
-  model: z.optional(text),
-  allow: z.optional(list(oneOf(EXTRAS))),
-  drain: z.optional(z.union([z.literal(0), duration("0s", "25s")], expecting('0, or a duration of up to "25s"'))),
-  wait: z.optional(duration("1ms", "1m")),
-  cost: z.optional(byName(price)),
-  refund_on: z.optional(statuses),
-  hold: z.optional(
-    table({ kind: name, id: value, when, ttl: duration(), on_expiry: z.optional(oneOf(["charge", "refund"])) }),
+  origin: v.optional(name),
+  usage: v.optional(oneOf(APIS)),
+  model: v.optional(text),
+  allow: v.optional(list(oneOf(EXTRAS))),
+  drain: v.optional(either([v.literal(0), duration("0s", "25s")], expecting('0, or a duration of up to "25s"'))),
+  wait: v.optional(duration("1ms", "1m")),
+  cost: v.optional(byName(price)),
+  refund_on: v.optional(statuses),
+  hold: v.optional(
+    table({ kind: name, id: value, when, ttl: duration(), on_expiry: v.optional(oneOf(["charge", "refund"])) }),
   ),
-  release: z.optional(table({ kind: name, id: value, when, cost: z.optional(byName(releasePrice)) })),
-  respond: z.optional(oneOf(["credits"])),
+  release: v.optional(table({ kind: name, id: value, when, cost: v.optional(byName(releasePrice)) })),
+  respond: v.optional(oneOf(["credits"])),
 });
 
 const RANGE = 'an address, or a range such as "198.51.100.0/24"';
-const addressRange = z
-  .string(expecting(RANGE))
-  .check(z.refine((text) => parseRange(text) !== undefined, expecting(RANGE)));
+const addressRange = v.pipe(
+  v.string(expecting(RANGE)),
+  v.check((text) => parseRange(text) !== undefined, expecting(RANGE)),
+);
 
 const JWKS_URL = "an https URL, or an http one on loopback";
 const isKeySetUrl = (given: string): boolean => {
@@ -209,12 +232,12 @@ const isKeySetUrl = (given: string): boolean => {
   return (protocol === "https:" || (protocol === "http:" && isLoopback)) && !username && !password;
 };
 const CLAIM = 'a pointer into the claims, such as "/org_id"';
-const claim = z.optional(matching(/^(\/([^~/]|~[01])*)+$/, CLAIM));
+const claim = v.optional(matching(/^(\/([^~/]|~[01])*)+$/, CLAIM));
 const jwt = table({
   issuer: text,
   audience: text,
-  audience_claim: z.optional(matching(/^[^/\s]\S*$/, 'the name of a claim, such as "client_id"')),
-  jwks_url: z.string(expecting(JWKS_URL)).check(z.refine(isKeySetUrl, expecting(JWKS_URL))),
+  audience_claim: v.optional(matching(/^[^/\s]\S*$/, 'the name of a claim, such as "client_id"')),
+  jwks_url: v.pipe(v.string(expecting(JWKS_URL)), v.check(isKeySetUrl, expecting(JWKS_URL))),
   account: claim,
   plan: claim,
   team: claim,
@@ -222,16 +245,16 @@ const jwt = table({
 });
 
 const settings = {
-  $schema: z.optional(z.string()),
+  $schema: v.optional(v.string()),
   dialect,
   on_failure: onFailure,
-  region: z.optional(oneOf(REGIONS)),
-  limiter_timeout: z.optional(duration("1ms", "20s")),
+  region: v.optional(oneOf(REGIONS)),
+  limiter_timeout: v.optional(duration("1ms", "20s")),
   origin_timeout: originTimeout,
-  max_body: z.optional(size("32MiB")),
+  max_body: v.optional(size("32MiB")),
   shadow: flag,
   history: flag,
-  cors: z.optional(
+  cors: v.optional(
     table({
       origins: list(
         matching(/^(\*|[a-z][a-z\d+.-]*:\/\/[^/\sA-Z*]+)$/, 'an origin such as "https://app.example.com", or "*"'),
@@ -239,53 +262,53 @@ const settings = {
       ),
     }),
   ),
-  identity: z.optional(table({ headers: z.optional(list(token)), query: z.optional(text), jwt: z.optional(jwt) })),
-  currency: z.optional(
+  identity: v.optional(table({ headers: v.optional(list(token)), query: v.optional(text), jwt: v.optional(jwt) })),
+  currency: v.optional(
     table({ code: matching(/^[A-Z]{3}$/, 'three capital letters, such as "USD"'), decimals: whole(0, 12) }),
   ),
-  trusted_proxies: z.optional(list(addressRange)),
-  limits: z.optional(byName(limitSchema)),
-  models: z.optional(z.record(z.string(), modelSchema, expecting("a table of keys and values"))),
-  plans: z.optional(byName(planSchema)),
+  trusted_proxies: v.optional(list(addressRange)),
+  limits: v.optional(byName(limitSchema)),
+  models: v.optional(record(v.string(), modelSchema, TABLE)),
+  plans: v.optional(byName(planSchema)),
 };
 
 /** A policy for the gateway or the middleware, which would limit nothing without routes. */
 export const policySchema = table({ ...settings, routes: list(routeSchema, 1) });
 /** A policy for `createLimiter`, whose calls name their limits. */
-export const directPolicySchema = table({ ...settings, routes: z.optional(list(routeSchema)) });
+export const directPolicySchema = table({ ...settings, routes: v.optional(list(routeSchema)) });
 
 export type Dialect = (typeof DIALECTS)[number];
 export type ApiName = (typeof APIS)[number];
 export type Extra = (typeof EXTRAS)[number];
-export type Model = z.output<typeof modelSchema>;
-export type Condition = NonNullable<z.output<typeof when>>;
-export type Statuses = z.output<typeof statuses>;
-export type Value = z.output<typeof value>;
-export type Term = z.output<typeof term>;
-export type Amount = z.output<typeof amount>;
-export type ShareSettings = Extract<z.output<typeof limitSchema>, { type: "fair-share" }>;
-export type LimitSettings = Exclude<z.output<typeof limitSchema>, ShareSettings>;
-export type NumberSettings = z.output<typeof numbersSchema>;
-export type RouteSettings = z.output<typeof routeSchema>;
-export type Settings = z.output<typeof policySchema>;
+export type Model = v.InferOutput<typeof modelSchema>;
+export type Condition = NonNullable<v.InferOutput<typeof when>>;
+export type Statuses = v.InferOutput<typeof statuses>;
+export type Value = v.InferOutput<typeof value>;
+export type Term = v.InferOutput<typeof term>;
+export type Amount = v.InferOutput<typeof amount>;
+export type ShareSettings = Extract<v.InferOutput<typeof limitSchema>, { type: "fair-share" }>;
+export type LimitSettings = Exclude<v.InferOutput<typeof limitSchema>, ShareSettings>;
+export type NumberSettings = v.InferOutput<typeof numbersSchema>;
+export type RouteSettings = v.InferOutput<typeof routeSchema>;
+export type Settings = v.InferOutput<typeof policySchema>;
 
 type Frozen<Data> = Data extends object ? { readonly [Key in keyof Data]: Frozen<Data[Key]> } : Data;
 
 type Former = string | readonly string[];
 type Plan<Name extends string> = string extends Name
-  ? Readonly<Record<string, z.input<typeof numbersSchema> | Former | undefined>>
-  : { readonly [Key in Name]?: z.input<typeof numbersSchema> } & ("was" extends Name
+  ? Readonly<Record<string, v.InferInput<typeof numbersSchema> | Former | undefined>>
+  : { readonly [Key in Name]?: v.InferInput<typeof numbersSchema> } & ("was" extends Name
       ? unknown
       : { readonly was?: Former });
 
 type PolicyWithoutRoutes<Name extends string> = Frozen<
-  Omit<z.input<typeof policySchema>, "limits" | "plans" | "routes">
+  Omit<v.InferInput<typeof policySchema>, "limits" | "plans" | "routes">
 > & {
-  readonly limits?: { readonly [Key in Name]: Frozen<z.input<typeof limitSchema>> };
+  readonly limits?: { readonly [Key in Name]: Frozen<v.InferInput<typeof limitSchema>> };
   readonly plans?: Readonly<Record<string, Plan<NoInfer<Name>>>>;
 };
 
-type Routes<Name extends string> = readonly (Frozen<Omit<z.input<typeof routeSchema>, "limits">> & {
+type Routes<Name extends string> = readonly (Frozen<Omit<v.InferInput<typeof routeSchema>, "limits">> & {
   readonly limits?: readonly NoInfer<Name>[];
 })[];
 

@@ -1,4 +1,4 @@
-import * as z from "zod/mini";
+import * as v from "valibot";
 import type { Shares } from "./fair-share/division.ts";
 
 // A busy isolate reports what it has seen about once a second, and the answer has the shares. A report has at most a
@@ -8,18 +8,20 @@ export const MAX_NAMES = 64;
 /** A policy has no more limits than this. */
 const MAX_SHARES = 200;
 
-const amount = z.number().check(z.minimum(0), z.maximum(1e18));
-const positive = z.number().check(z.minimum(1e-9), z.maximum(1e18));
-const name = z.string().check(z.maxLength(600));
-const few = <Item extends z.ZodMiniType>(item: Item, most = MAX_NAMES): z.ZodMiniArray<Item> =>
-  z.array(item).check(z.maxLength(most));
+const amount = v.pipe(v.number(), v.minValue(0), v.maxValue(1e18));
+const positive = v.pipe(v.number(), v.minValue(1e-9), v.maxValue(1e18));
+const name = v.pipe(v.string(), v.maxLength(600));
+const few = <Item extends v.GenericSchema>(item: Item, most = MAX_NAMES) => v.pipe(v.array(item), v.maxLength(most));
 
-const named = z.object({ name, admitted: amount, refused: amount });
-const counts = (most: number): z.ZodMiniRecord<typeof name, typeof amount> =>
-  z.record(name, amount).check(z.refine((given) => Object.keys(given).length <= most));
-const histogram = z.object({ sumMs: amount, buckets: counts(200) });
+const named = v.object({ name, admitted: amount, refused: amount });
+const counts = (most: number) =>
+  v.pipe(
+    v.record(name, amount),
+    v.check((given) => Object.keys(given).length <= most),
+  );
+const histogram = v.object({ sumMs: amount, buckets: counts(200) });
 
-const figures = z.object({
+const figures = v.object({
   admitted: amount,
   /** By reason: the calls that were refused, and the admitted ones that something in shadow would have refused. */
   refused: counts(100),
@@ -34,12 +36,12 @@ const figures = z.object({
 });
 
 /** What one account, or one address with no key, has asked of a fair share. */
-const flow = z.object({
+const flow = v.object({
   /** An account's id, or an address. */
   name,
-  isAddress: z.optional(z.literal(true)),
+  isAddress: v.optional(v.literal(true)),
   /** Absent until the isolate has heard it from the account. */
-  weight: z.optional(positive),
+  weight: v.optional(positive),
   /** How many calls it made. This is not scaled up in a sample, so it tells how far the rest can be trusted. */
   calls: amount,
   /** In the limit's unit: what went on to the origin, what other limits refused, and what was shed. */
@@ -54,26 +56,26 @@ const flow = z.object({
   slow: amount,
 });
 
-const share = z.object({ name, version: amount, limit: amount, windowMs: positive, flows: few(flow) });
+const share = v.object({ name, version: amount, limit: amount, windowMs: positive, flows: few(flow) });
 
-export const reportSchema = z.object({
+export const reportSchema = v.object({
   isolate: name,
   /** When it was sent. */
   at: amount,
   /** How long it took these counts to come about. */
   spanMs: positive,
   /** It follows straight on the isolate's last report, so another is likely to follow it. */
-  isSteady: z.boolean(),
+  isSteady: v.boolean(),
   figures,
   shares: few(share, MAX_SHARES),
 });
 
-export type Named = z.infer<typeof named>;
-export type Histogram = z.infer<typeof histogram>;
-export type Figures = z.infer<typeof figures>;
-export type Flow = z.infer<typeof flow>;
-export type ShareReport = z.infer<typeof share>;
-export type Report = z.infer<typeof reportSchema>;
+export type Named = v.InferOutput<typeof named>;
+export type Histogram = v.InferOutput<typeof histogram>;
+export type Figures = v.InferOutput<typeof figures>;
+export type Flow = v.InferOutput<typeof flow>;
+export type ShareReport = v.InferOutput<typeof share>;
+export type Report = v.InferOutput<typeof reportSchema>;
 
 export interface Answer {
   /** When to report next. */

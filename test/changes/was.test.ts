@@ -2,10 +2,10 @@ import { writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { Hono } from "hono";
 import { expect, onTestFinished, test } from "vitest";
-import * as z from "zod/mini";
 import { admin } from "../../src/admin/functions.ts";
 import { createLimiter, esclusa } from "../../src/index.ts";
 import { compilePolicy } from "../../src/policy/compile.ts";
+import { jsonSchemaOf } from "../../src/policy/json-schema.ts";
 import { policySchema } from "../../src/policy/schema.ts";
 import { memoryNamespace } from "../../src/testing/testing.ts";
 import { logLines } from "../direct/setting.ts";
@@ -110,7 +110,7 @@ test("a limit may be named was", () => {
 });
 
 test("the JSON schema offers was on every type of limit and on a plan", () => {
-  const { limits, plans } = z.toJSONSchema(policySchema, { io: "input", target: "draft-7" }).properties;
+  const { limits, plans } = jsonSchemaOf(policySchema).properties;
   const { oneOf, anyOf = oneOf } = limits.additionalProperties;
   const typesOf = ({ properties }) => properties.was.anyOf.map(({ type }) => type).join();
   expect({ limits: new Set(anyOf.map(typesOf)), plan: typesOf(plans.additionalProperties) }).toEqual({

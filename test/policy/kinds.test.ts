@@ -6,7 +6,7 @@ import { limitSchema } from "../../src/policy/schema.ts";
 const compile = (limit) => compilePolicy({ limits: { a: limit }, routes: [{ paths: ["/*"], limits: [] }] });
 
 test("the schema takes every kind in the table, and the fair share, which no counter has", () => {
-  const types = limitSchema.def.options.flatMap(({ shape }) => shape.type.def.values);
+  const types = limitSchema.options.map(({ entries }) => entries.type.literal);
   expect(types.toSorted()).toEqual([...LIMIT_TYPES, "fair-share"].toSorted());
 });
 

@@ -1,3 +1,4 @@
+import * as v from "valibot";
 import { expect, test } from "vitest";
 import * as views from "../../src/admin/api/views.ts";
 import { sharedGateway, T0 } from "../support/gateway.ts";
@@ -170,7 +171,7 @@ test("the OpenAPI document has each call of the record, and the answers fit its 
   };
   for (const [what, schema] of Object.entries(schemas)) {
     const answer = await gateway.must("GET", `${path}/${what}`);
-    expect(schema.parse(answer)).toEqual(answer);
+    expect(v.parse(schema, answer)).toEqual(answer);
     const described = paths[`/accounts/{id}/${what}`].get.responses[200].content["application/json"].schema;
     expect(Object.keys(answer.items[0])).toEqual(expect.arrayContaining(described.properties.items.items.required));
     if (what !== "deposits") expect(paths[`/me/${what}`].get.security).toEqual([{ apiKey: [] }]);

@@ -1,4 +1,4 @@
-import type * as z from "zod/mini";
+import type * as v from "valibot";
 import { policySchema } from "../../policy/schema.ts";
 import type { Action } from "../access/operator.ts";
 import * as inputs from "./inputs.ts";
@@ -7,16 +7,18 @@ import * as views from "./views.ts";
 // This file imports no operation, so that the command line can read it without loading the gateway's code.
 
 /** Describes one admin operation. The operation takes the path's parameters in order, and then the body or query. */
+type TableSchema = v.GenericSchema & { entries: v.ObjectEntries };
+
 export interface Endpoint {
   method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   path: string;
   summary: string;
-  body?: z.ZodMiniType;
+  body?: v.GenericSchema;
   /** For a body that may be larger than most. */
   maxBodyBytes?: number;
-  query?: z.ZodMiniObject;
+  query?: TableSchema;
   /** An object is sent as JSON, and a string as plain text. */
-  answer: z.ZodMiniObject | z.ZodMiniString;
+  answer: TableSchema | v.StringSchema<undefined>;
   /** What it does beyond reading, which decides the roles that may call it. */
   action?: Action;
   /** The status is 201 if the operation's result has `created: true`. */
@@ -37,7 +39,7 @@ export interface Endpoint {
 }
 
 export type OperationName = keyof typeof ENDPOINTS;
-export type AnswerOf<Name extends OperationName> = z.infer<(typeof ENDPOINTS)[Name]["answer"]>;
+export type AnswerOf<Name extends OperationName> = v.InferOutput<(typeof ENDPOINTS)[Name]["answer"]>;
 
 /** Whether its body is a policy, in TOML or JSON. */
 export const takesPolicy = ({ body }: Endpoint): boolean => body === policySchema;

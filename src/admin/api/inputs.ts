@@ -1,117 +1,141 @@
-import * as z from "zod/mini";
+import * as v from "valibot";
 import { MAX_AMOUNT } from "../../core/limits/rule.ts";
 import { MAX_KEY_LENGTH } from "../../identity/credential.ts";
 import { ID_RULE, isId } from "../../identity/ids.ts";
 import { ROLES } from "../../objects/directory/commands.ts";
-import { byName, duration, expecting, list, matching, name, oneOf, table, whole } from "../../policy/fields.ts";
+import { either, guarded } from "../../policy/containers.ts";
+import {
+  byName,
+  duration,
+  expecting,
+  finite,
+  integer,
+  list,
+  matching,
+  name,
+  oneOf,
+  table,
+  whole,
+} from "../../policy/fields.ts";
 import { numbers, REGIONS, scopes } from "../../policy/schema.ts";
+import { isoDay, zonedTime } from "./times.ts";
 
 /** Gives a field the words that the OpenAPI document and a command's help show for it. */
-const described = <Schema extends z.ZodMiniType>(schema: Schema, words: string): Schema =>
-  schema.check(z.describe(words));
+const described = <Schema extends v.GenericSchema>(schema: Schema, words: string) =>
+  v.pipe(schema, v.description(words));
 
-export const id = z.string(expecting(ID_RULE)).check(z.refine(isId, expecting(ID_RULE)));
+export const id = v.pipe(
+  v.string(expecting(ID_RULE)),
+  v.check((text: string) => isId(text), expecting(ID_RULE)),
+);
 
 const INSTANT = 'a time such as "2027-01-31T00:00:00Z", or milliseconds since 1970';
-const instant = z.union(
+const instant = either(
   [
-    z.pipe(z.iso.datetime({ offset: true, ...expecting(INSTANT) }), z.transform(Date.parse)),
+    v.pipe(zonedTime(expecting(INSTANT)), v.transform(Date.parse)),
     // A smaller number is a time in seconds, and would be read as one in 1970.
-    z.int(expecting(INSTANT)).check(z.minimum(1e12, expecting(INSTANT)), z.maximum(1e14, expecting(INSTANT))),
+    v.pipe(integer(expecting(INSTANT)), v.minValue(1e12, expecting(INSTANT)), v.maxValue(1e14, expecting(INSTANT))),
   ],
   expecting(INSTANT),
 );
-const override = table({
-  limit: z.nullish(numbers.limit),
-  window: z.nullish(numbers.window),
-  burst: z.nullish(numbers.burst),
-  overage: z.nullish(numbers.overage),
-  weight: z.nullish(numbers.weight),
-  until: z.nullish(instant),
-}).check(z.describe("a change sets the numbers that it names, and null removes one"));
-export const overrides = z.optional(byName(z.nullable(override)));
+const override = v.pipe(
+  table({
+    limit: v.nullish(numbers.limit),
+    window: v.nullish(numbers.window),
+    burst: v.nullish(numbers.burst),
+    overage: v.nullish(numbers.overage),
+    weight: v.nullish(numbers.weight),
+    until: v.nullish(instant),
+  }),
+  v.description("a change sets the numbers that it names, and null removes one"),
+);
+export const overrides = v.optional(byName(v.nullable(override)));
 // The messages of these two schemas never quote the input, which may be a live key.
-const key = z
-  .string("must be text")
-  .check(
-    z.regex(
-      new RegExp(`^[!-~]{1,${MAX_KEY_LENGTH}}$`),
-      `must be 1 to ${MAX_KEY_LENGTH} visible ASCII characters, with no spaces`,
-    ),
-  );
-const sha256 = z
-  .string("must be text")
-  .check(z.regex(/^[\da-fA-F]{64}$/, "must be 64 hexadecimal digits"), z.toLowerCase());
-const plan = z.optional(z.nullable(name));
-const billingDay = z.optional(z.nullable(whole(1, 31)));
+const key = v.pipe(
+  v.string("must be text"),
+  v.regex(
+    new RegExp(`^[!-~]{1,${MAX_KEY_LENGTH}}$`),
+    `must be 1 to ${MAX_KEY_LENGTH} visible ASCII characters, with no spaces`,
+  ),
+);
+const sha256 = v.pipe(
+  v.string("must be text"),
+  v.regex(/^[\da-fA-F]{64}$/, "must be 64 hexadecimal digits"),
+  v.toLowerCase(),
+);
+const plan = v.optional(v.nullable(name));
+const billingDay = v.optional(v.nullable(whole(1, 31)));
 const used = byName(whole(0));
 /** A whole number, which in a path or a query is text. */
-const numeral = (least: number, most?: number) =>
-  z.pipe(
-    z.transform((given: number | string) => (given === "" ? given : Number(given))),
+const numeral = (least: number, most = MAX_AMOUNT) =>
+  v.pipe(
+    v.custom<number | string>(() => true),
+    v.metadata({ type: "integer", minimum: least, maximum: most }),
+    v.transform((given) => (given === "" ? given : Number(given))),
     whole(least, most),
   );
 const keyTerms = {
-  name: z.optional(z.nullable(id)),
-  expires_at: z.optional(z.nullable(instant)),
-  scopes: z.optional(z.nullable(scopes)),
+  name: v.optional(v.nullable(id)),
+  expires_at: v.optional(v.nullable(instant)),
+  scopes: v.optional(v.nullable(scopes)),
 };
 export const PAGE_SIZE = 100;
 export const MAX_PAGE_SIZE = 1000;
 export const CURSOR_RULE = "the `next` of the page before";
-const pageSize = (usual: number) => z._default(numeral(1, MAX_PAGE_SIZE), usual);
-const paging = { after: z.optional(matching(/^.{1,600}$/s, CURSOR_RULE)), limit: pageSize(PAGE_SIZE) };
+const pageSize = (usual: number) => v.optional(numeral(1, MAX_PAGE_SIZE), usual);
+const paging = { after: v.optional(matching(/^[\s\S]{1,600}$/, CURSOR_RULE)), limit: pageSize(PAGE_SIZE) };
 
 export const newKey = table({
-  id: z.optional(id),
-  key: z.optional(key),
-  sha256: z.optional(sha256),
+  id: v.optional(id),
+  key: v.optional(key),
+  sha256: v.optional(sha256),
   ...keyTerms,
-  team: z.optional(id),
+  team: v.optional(id),
   overrides,
-  region: z.optional(oneOf(REGIONS)),
-  account: z.optional(table({ plan, billing_day: billingDay, used: z.optional(used) })),
+  region: v.optional(oneOf(REGIONS)),
+  account: v.optional(table({ plan, billing_day: billingDay, used: v.optional(used) })),
 });
-export const keyPatch = table({ ...keyTerms, team: z.optional(z.nullable(id)), overrides });
+export const keyPatch = table({ ...keyTerms, team: v.optional(v.nullable(id)), overrides });
 export const rotation = table({
   grace: described(
-    z.prefault(duration("0s", "365d"), "1h"),
+    v.optional(duration("0s", "365d"), "1h"),
     "how long the old secret goes on working, from 0s to 365d",
   ),
 });
 export const accountPatch = table({
   plan,
-  plan_until: z.optional(z.nullable(instant)),
+  plan_until: v.optional(v.nullable(instant)),
   next_plan: plan,
-  suspended: z.optional(z.boolean(expecting("true or false"))),
+  suspended: v.optional(v.boolean(expecting("true or false"))),
   billing_day: billingDay,
   overrides,
 });
 export const teamPatch = table({ overrides });
 export const reset = table({
-  limits: z.optional(z.union([list(name), used], expecting("a list of limit names, or their usage by name"))),
-  key: z.optional(id),
+  limits: v.optional(either([list(name), used], expecting("a list of limit names, or their usage by name"))),
+  key: v.optional(id),
 });
-const valuePart = z.union([z.string(), z.number(), z.boolean()], "must be text, a number, or a list of those");
+const valuePart = either([v.string(), finite, v.boolean()], "must be text, a number, or a list of those");
 export const valueQuery = table({
   limit: name,
-  value: z.union([valuePart, z.array(valuePart)], "must be text, a number, or a list of those"),
-  account: z.optional(id),
-  key: z.optional(id),
-  address: z.optional(id),
+  value: either([valuePart, v.array(valuePart)], "must be text, a number, or a list of those"),
+  account: v.optional(id),
+  key: v.optional(id),
+  address: v.optional(id),
 });
 export const deposit = table({
   id: described(id, "such as an invoice's number; each id counts once"),
   amount: described(whole(-MAX_AMOUNT), "in the smallest unit; a negative one takes back"),
-  limit: described(z.optional(name), "a balance, quota or spend limit (default: the only balance)"),
+  limit: described(v.optional(name), "a balance, quota or spend limit (default: the only balance)"),
 });
-export const settlement = table({
-  kind: z.optional(name),
-  id: z.optional(id),
-  request_id: z.optional(id),
-  cost: used,
-}).check(
-  z.refine(
+export const settlement = v.pipe(
+  table({
+    kind: v.optional(name),
+    id: v.optional(id),
+    request_id: v.optional(id),
+    cost: used,
+  }),
+  v.check(
     (given) =>
       given.request_id === undefined
         ? given.kind !== undefined && given.id !== undefined
@@ -120,44 +144,44 @@ export const settlement = table({
   ),
 );
 export const page = table(paging);
-const day = z.optional(z.iso.date(expecting('a day such as "2027-01-31"')));
+const day = v.optional(isoDay(expecting('a day such as "2027-01-31"')));
 export const usageQuery = table({
   from: day,
   to: day,
-  by: z.optional(oneOf(["key", "route"])),
+  by: v.optional(oneOf(["key", "route"])),
   ...paging,
   // Every day that is kept fits in one page.
   limit: pageSize(MAX_PAGE_SIZE),
 });
 export const eventQuery = table({
-  account: described(z.optional(id), "only this account's events"),
-  id: described(z.optional(id), "only this event"),
+  account: described(v.optional(id), "only this account's events"),
+  id: described(v.optional(id), "only this event"),
   ...paging,
 });
 export const trafficQuery = table({
-  last: described(z.prefault(duration("10s", "1h"), "5m"), "how far back to look, from 10s to 1h"),
+  last: described(v.optional(duration("10s", "1h"), "5m"), "how far back to look, from 10s to 1h"),
 });
-export const refusalQuery = table({ key: z.optional(id) });
-export const auditQuery = table({ account: z.optional(id), ...paging });
+export const refusalQuery = table({ key: v.optional(id) });
+export const auditQuery = table({ account: v.optional(id), ...paging });
 export const newToken = table({
   name: described(id, "what the audit log calls the token's holder"),
   role: described(oneOf(ROLES), "what it may do"),
 });
 export const version = numeral(1);
-const names = z.pipe(
-  z.string(),
-  z.transform((text: string) => text.split(",").flatMap((each) => each.trim() || [])),
+const names = v.pipe(
+  v.string(),
+  v.transform((text: string) => text.split(",").flatMap((each) => each.trim() || [])),
 );
-export const dropQuery = table({ drop: z.optional(names) });
-export const rollback = table({ version: whole(1), drop: z.optional(list(name)) });
+export const dropQuery = table({ drop: v.optional(names) });
+export const rollback = table({ version: whole(1), drop: v.optional(list(name)) });
 export const accountSearch = table({
   ...paging,
-  prefix: described(z.optional(z.string()), "only ids that start so"),
-  sha256: described(z.optional(sha256), "only the account whose key has this hash"),
+  prefix: described(v.optional(v.string()), "only ids that start so"),
+  sha256: described(v.optional(sha256), "only the account whose key has this hash"),
 });
 export const search = table({
-  text: matching(/^.{1,1024}$/s, "1 to 1,024 characters of an id"),
-  kind: z.optional(oneOf(["account", "team", "key"])),
+  text: matching(/^[\s\S]{1,1024}$/, "1 to 1,024 characters of an id"),
+  kind: v.optional(oneOf(["account", "team", "key"])),
   ...paging,
 });
 
@@ -170,8 +194,8 @@ const isObject = (text: string): boolean =>
   text === DIRECTORY || text === "platform" || isId(/^(?:team|account):(.*)$/s.exec(text)?.[1]);
 /** An object that a backup has, and where it is placed. */
 const placed = {
-  object: z.string(expecting(OBJECT)).check(z.refine(isObject, expecting(OBJECT))),
-  region: z.optional(oneOf(REGIONS)),
+  object: v.pipe(v.string(expecting(OBJECT)), v.check(isObject, expecting(OBJECT))),
+  region: v.optional(oneOf(REGIONS)),
 };
 function isJson(text: string): boolean {
   try {
@@ -181,50 +205,56 @@ function isJson(text: string): boolean {
     return false;
   }
 }
-const json = z.string("must be text").check(z.refine(isJson, "must be JSON text"));
-const flag = z.boolean(expecting("true or false"));
+const json = v.pipe(v.string("must be text"), v.check(isJson, "must be JSON text"));
+const flag = v.boolean(expecting("true or false"));
 export const savedPageQuery = table({ ...placed, after: paging.after });
 export const restore = table({
   stored_format: whole(1),
   started_at: instant,
   accounts: whole(0),
   policy: json,
-  dry_run: z.optional(flag),
+  dry_run: v.optional(flag),
 });
-export const objectCheck = table({ objects: list(table(placed)).check(z.maxLength(MAX_CHECKED_OBJECTS)) });
+export const objectCheck = table({ objects: v.pipe(list(table(placed)), v.maxLength(MAX_CHECKED_OBJECTS)) });
+const isPair = (given: unknown): boolean => Array.isArray(given) && given.length === 2;
+const row = guarded(
+  v.strictTuple([matching(/^[a-z]/, "a row's key"), json]),
+  isPair,
+  "must be a key and its JSON text",
+);
 export const loadedPage = table({
   ...placed,
   page: whole(0),
   last: flag,
-  rows: list(z.tuple([matching(/^[a-z]/, "a row's key"), json], "must be a key and its JSON text")),
+  rows: list(row),
 });
 export const objectStep = table({ ...placed, after: paging.after });
-export const opening = table({ ...objectStep.shape, created_at: z.optional(instant) });
+export const opening = table({ ...objectStep.entries, created_at: v.optional(instant) });
 
-export type Overrides = z.input<typeof overrides>;
-export type NewKey = z.input<typeof newKey>;
-export type KeyPatch = z.input<typeof keyPatch>;
-export type AccountPatch = z.input<typeof accountPatch>;
-export type TeamPatch = z.input<typeof teamPatch>;
-export type Reset = z.input<typeof reset>;
-export type ValueQuery = z.input<typeof valueQuery>;
-export type Deposit = z.input<typeof deposit>;
-export type Settlement = z.input<typeof settlement>;
-export type PageQuery = z.input<typeof page>;
-export type UsageQuery = z.input<typeof usageQuery>;
-export type EventQuery = z.input<typeof eventQuery>;
-export type TrafficQuery = z.input<typeof trafficQuery>;
-export type RefusalQuery = z.input<typeof refusalQuery>;
-export type Rotation = z.input<typeof rotation>;
-export type AuditQuery = z.input<typeof auditQuery>;
-export type NewToken = z.input<typeof newToken>;
-export type DropQuery = z.input<typeof dropQuery>;
-export type Rollback = z.input<typeof rollback>;
-export type AccountSearch = z.input<typeof accountSearch>;
-export type Search = z.input<typeof search>;
-export type SavedPageQuery = z.input<typeof savedPageQuery>;
-export type Restore = z.input<typeof restore>;
-export type ObjectCheck = z.input<typeof objectCheck>;
-export type LoadedPage = z.input<typeof loadedPage>;
-export type ObjectStep = z.input<typeof objectStep>;
-export type Opening = z.input<typeof opening>;
+export type Overrides = v.InferInput<typeof overrides>;
+export type NewKey = v.InferInput<typeof newKey>;
+export type KeyPatch = v.InferInput<typeof keyPatch>;
+export type AccountPatch = v.InferInput<typeof accountPatch>;
+export type TeamPatch = v.InferInput<typeof teamPatch>;
+export type Reset = v.InferInput<typeof reset>;
+export type ValueQuery = v.InferInput<typeof valueQuery>;
+export type Deposit = v.InferInput<typeof deposit>;
+export type Settlement = v.InferInput<typeof settlement>;
+export type PageQuery = v.InferInput<typeof page>;
+export type UsageQuery = v.InferInput<typeof usageQuery>;
+export type EventQuery = v.InferInput<typeof eventQuery>;
+export type TrafficQuery = v.InferInput<typeof trafficQuery>;
+export type RefusalQuery = v.InferInput<typeof refusalQuery>;
+export type Rotation = v.InferInput<typeof rotation>;
+export type AuditQuery = v.InferInput<typeof auditQuery>;
+export type NewToken = v.InferInput<typeof newToken>;
+export type DropQuery = v.InferInput<typeof dropQuery>;
+export type Rollback = v.InferInput<typeof rollback>;
+export type AccountSearch = v.InferInput<typeof accountSearch>;
+export type Search = v.InferInput<typeof search>;
+export type SavedPageQuery = v.InferInput<typeof savedPageQuery>;
+export type Restore = v.InferInput<typeof restore>;
+export type ObjectCheck = v.InferInput<typeof objectCheck>;
+export type LoadedPage = v.InferInput<typeof loadedPage>;
+export type ObjectStep = v.InferInput<typeof objectStep>;
+export type Opening = v.InferInput<typeof opening>;

@@ -1,4 +1,5 @@
-import * as z from "zod/mini";
+import type * as v from "valibot";
+import { jsonSchemaOf } from "../../policy/json-schema.ts";
 import { rolesFor } from "../access/operator.ts";
 import { ENDPOINTS, type Endpoint, OWN_ENDPOINTS, parametersOf, takesPolicy } from "./endpoints.ts";
 import * as views from "./views.ts";
@@ -16,17 +17,17 @@ const OPEN_ENDPOINTS: Described[] = [
   ...Object.values(OWN_ENDPOINTS).map((own): Described => ({ ...own, security: [{ apiKey: [] }] })),
 ];
 
-function jsonSchema(schema: z.core.$ZodType, io: "input" | "output"): object {
-  const { $schema: _, ...converted } = z.toJSONSchema(schema, { io, unrepresentable: "any" });
+function jsonSchema(schema: v.GenericSchema, io: "input" | "output"): object {
+  const { $schema: _, ...converted } = jsonSchemaOf(schema, { typeMode: io, target: "draft-2020-12" });
   return converted;
 }
 
 function operation(endpoint: Described): object {
   const { method, path, summary, action, body, query, answer, creates, settles, security } = endpoint;
-  const json = (schema: z.ZodMiniType, io: "input" | "output") => ({
+  const json = (schema: v.GenericSchema, io: "input" | "output") => ({
     "application/json": { schema: jsonSchema(schema, io) },
   });
-  const content = "shape" in answer ? json(answer, "output") : { "text/plain": { schema: { type: "string" } } };
+  const content = "entries" in answer ? json(answer, "output") : { "text/plain": { schema: { type: "string" } } };
   const success = (description: string): object => ({ description, content });
   return {
     operationId:
@@ -36,7 +37,7 @@ function operation(endpoint: Described): object {
     security: security ?? [{ adminToken: [] }, ...(settles ? [{ settleToken: [] }] : [])],
     parameters: [
       ...parametersOf(endpoint).map((name) => ({ name, in: "path", required: true, schema: { type: "string" } })),
-      ...Object.entries(query?.shape ?? {}).map(([name, schema]) => ({
+      ...Object.entries(query?.entries ?? {}).map(([name, schema]) => ({
         name,
         in: "query",
         schema: jsonSchema(schema, name === "limit" ? "output" : "input"),

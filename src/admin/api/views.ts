@@ -1,184 +1,198 @@
-import * as z from "zod/mini";
+import * as v from "valibot";
 import { LIMIT_TYPES } from "../../core/limits/kinds.ts";
 import { PERIODS } from "../../core/limits/rule.ts";
 import { ROLES } from "../../objects/directory/commands.ts";
+import { isoDay, utcTime } from "./times.ts";
 
 // What the admin API answers. These schemas give its OpenAPI document and its types.
 
-const amount = z.union([z.int(), z.literal("unlimited")]);
-const time = z.iso.datetime();
-const next = z.optional(z.string());
-const per = z.enum(["account", "key", "ip", "team", "platform"]);
-const cost = z.record(z.string(), z.int());
-const listOf = <Item extends z.ZodMiniType>(item: Item) => z.object({ items: z.array(item), next });
+const int = v.pipe(v.number(), v.safeInteger());
+const amount = v.union([int, v.literal("unlimited")]);
+const time = utcTime();
+const next = v.optional(v.string());
+const per = v.picklist(["account", "key", "ip", "team", "platform"]);
+const cost = v.record(v.string(), int);
+const listOf = <Item extends v.GenericSchema>(item: Item) => v.strictObject({ items: v.array(item), next });
 
-const usage = z.object({
+const usage = v.strictObject({
   limit: amount,
-  used: z.int(),
-  held: z.int(),
+  used: int,
+  held: int,
   remaining: amount,
-  overage: z.optional(z.int()),
+  overage: v.optional(int),
 });
-const detail = z.object({
-  type: z.enum(LIMIT_TYPES),
+const detail = v.strictObject({
+  type: v.picklist(LIMIT_TYPES),
   per,
-  unit: z.string(),
-  source: z.enum(["policy", "plan", "account", "key", "team"]),
-  window: z.optional(z.string()),
-  burst: z.optional(z.int()),
-  overage_limit: z.optional(amount),
-  period: z.optional(z.enum(PERIODS)),
-  shadow: z.optional(z.boolean()),
-  resets_at: z.optional(time),
-  blocked_until: z.optional(time),
+  unit: v.string(),
+  source: v.picklist(["policy", "plan", "account", "key", "team"]),
+  window: v.optional(v.string()),
+  burst: v.optional(int),
+  overage_limit: v.optional(amount),
+  period: v.optional(v.picklist(PERIODS)),
+  shadow: v.optional(v.boolean()),
+  resets_at: v.optional(time),
+  blocked_until: v.optional(time),
   /** When a rate limit with no room next has some. */
-  room_at: z.optional(time),
+  room_at: v.optional(time),
   /** When the first of a pending limit's holds expires. */
-  hold_expires_at: z.optional(time),
+  hold_expires_at: v.optional(time),
   /** How much of a quota's or spend limit's `limit` is deposits. */
-  deposited: z.optional(z.int()),
+  deposited: v.optional(int),
 });
-const meters = { limits: z.record(z.string(), usage), details: z.record(z.string(), detail) };
-const numbers = z.object({
-  limit: z.optional(amount),
-  window: z.optional(z.string()),
-  burst: z.optional(z.int()),
-  overage: z.optional(amount),
-  weight: z.optional(z.number()),
+const meters = { limits: v.record(v.string(), usage), details: v.record(v.string(), detail) };
+const numbers = v.strictObject({
+  limit: v.optional(amount),
+  window: v.optional(v.string()),
+  burst: v.optional(int),
+  overage: v.optional(amount),
+  weight: v.optional(v.number()),
 });
-const overrides = z.record(z.string(), z.extend(numbers, { until: z.optional(time), standing: z.optional(numbers) }));
-const orphaned = z.optional(
-  z.array(
-    z.object({
-      name: z.string(),
-      type: z.enum(LIMIT_TYPES),
-      unit: z.optional(z.string()),
-      used: z.int(),
-      held: z.int(),
-      deposited: z.int(),
+const overrides = v.record(
+  v.string(),
+  v.strictObject({ ...numbers.entries, until: v.optional(time), standing: v.optional(numbers) }),
+);
+const orphaned = v.optional(
+  v.array(
+    v.strictObject({
+      name: v.string(),
+      type: v.picklist(LIMIT_TYPES),
+      unit: v.optional(v.string()),
+      used: int,
+      held: int,
+      deposited: int,
     }),
   ),
 );
 
-export const metered = z.object(meters);
-const keySettings = z.object({
-  id: z.string(),
-  name: z.nullable(z.string()),
-  team: z.nullable(z.string()),
-  scopes: z.nullable(z.array(z.string())),
-  revoked: z.boolean(),
-  expired: z.boolean(),
+export const metered = v.strictObject(meters);
+const keySettings = v.strictObject({
+  id: v.string(),
+  name: v.nullable(v.string()),
+  team: v.nullable(v.string()),
+  scopes: v.nullable(v.array(v.string())),
+  revoked: v.boolean(),
+  expired: v.boolean(),
   created_at: time,
-  expires_at: z.nullable(time),
+  expires_at: v.nullable(time),
   /** While an earlier secret still works: until when. */
-  grace_until: z.optional(time),
+  grace_until: v.optional(time),
   overrides,
 });
-export const key = z.extend(keySettings, { last_used_at: z.nullable(time), ...meters });
-export const keys = z.object({ keys: z.array(key), next });
-export const madeKey = z.object({
-  id: z.string(),
-  key: z.optional(z.string()),
+export const key = v.strictObject({ ...keySettings.entries, last_used_at: v.nullable(time), ...meters });
+export const keys = v.strictObject({ keys: v.array(key), next });
+export const madeKey = v.strictObject({
+  id: v.string(),
+  key: v.optional(v.string()),
   /** Set if the key does not work, or soon will not. */
-  state: z.optional(z.enum(["revoked", "expired", "rotated"])),
-  new_account: z.optional(z.boolean()),
+  state: v.optional(v.picklist(["revoked", "expired", "rotated"])),
+  new_account: v.optional(v.boolean()),
 });
-const profile = z.object({
-  plan: z.nullable(z.string()),
-  plan_until: z.optional(time),
-  next_plan: z.optional(z.nullable(z.string())),
-  suspended: z.boolean(),
-  billing_day: z.int(),
+const profile = v.strictObject({
+  plan: v.nullable(v.string()),
+  plan_until: v.optional(time),
+  next_plan: v.optional(v.nullable(v.string())),
+  suspended: v.boolean(),
+  billing_day: int,
   overrides,
 });
-export const account = z.extend(profile, { id: z.string(), keys: z.array(key), keys_next: next, ...meters, orphaned });
-export const me = z.object({
-  id: z.string(),
-  plan: z.nullable(z.string()),
-  key: z.string(),
+export const account = v.strictObject({
+  ...profile.entries,
+  id: v.string(),
+  keys: v.array(key),
+  keys_next: next,
   ...meters,
-  plan_until: z.optional(time),
-  next_plan: z.optional(z.nullable(z.string())),
-  key_name: z.optional(z.string()),
-  /** Absent if the key has every scope. */
-  scopes: z.optional(z.array(z.string())),
-  expires_at: z.optional(time),
+  orphaned,
 });
-export const accounts = z.object({
-  accounts: z.array(
-    z.object({ id: z.string(), created_at: time, region: z.optional(z.string()), key: z.optional(z.string()) }),
+export const me = v.strictObject({
+  id: v.string(),
+  plan: v.nullable(v.string()),
+  key: v.string(),
+  ...meters,
+  plan_until: v.optional(time),
+  next_plan: v.optional(v.nullable(v.string())),
+  key_name: v.optional(v.string()),
+  /** Absent if the key has every scope. */
+  scopes: v.optional(v.array(v.string())),
+  expires_at: v.optional(time),
+});
+export const accounts = v.strictObject({
+  accounts: v.array(
+    v.strictObject({ id: v.string(), created_at: time, region: v.optional(v.string()), key: v.optional(v.string()) }),
   ),
   next,
 });
-export const team = z.object({ id: z.string(), overrides, ...meters, orphaned });
+export const team = v.strictObject({ id: v.string(), overrides, ...meters, orphaned });
 /** `caps` has the team's limits whose number, for this account, comes from its plan or its own override. */
-const member = z.extend(z.pick(profile, { plan: true, suspended: true }), {
-  id: z.string(),
-  caps: z.record(z.string(), z.object({ limit: amount, source: z.enum(["plan", "account"]) })),
+const member = v.strictObject({
+  ...v.pick(profile, ["plan", "suspended"]).entries,
+  id: v.string(),
+  caps: v.record(v.string(), v.strictObject({ limit: amount, source: v.picklist(["plan", "account"]) })),
 });
 export const members = listOf(member);
 /** With `stopped_early`, the search did not read every id, so others may match too. */
-export const matches = z.extend(listOf(z.object({ id: z.string(), account: z.optional(z.string()) })), {
-  stopped_early: z.optional(z.boolean()),
+export const matches = v.strictObject({
+  ...listOf(v.strictObject({ id: v.string(), account: v.optional(v.string()) })).entries,
+  stopped_early: v.optional(v.boolean()),
 });
-export const address = z.object({ address: z.string(), ...meters });
-export const deposit = z.object({ id: z.string(), repeated: z.boolean(), ...meters });
-export const settlement = z.object({ status: z.enum(["settled", "waiting", "repeated"]) });
-const hold = z.object({
-  request_id: z.string(),
-  kind: z.string(),
-  id: z.nullable(z.string()),
-  key: z.nullable(z.string()),
+export const address = v.strictObject({ address: v.string(), ...meters });
+export const deposit = v.strictObject({ id: v.string(), repeated: v.boolean(), ...meters });
+export const settlement = v.strictObject({ status: v.picklist(["settled", "waiting", "repeated"]) });
+const hold = v.strictObject({
+  request_id: v.string(),
+  kind: v.string(),
+  id: v.nullable(v.string()),
+  key: v.nullable(v.string()),
   cost,
   created_at: time,
   expires_at: time,
 });
-export const holds = z.object({ holds: z.array(hold), next });
+export const holds = v.strictObject({ holds: v.array(hold), next });
 export const usageList = listOf(
-  z.object({
-    day: z.iso.date(),
-    key: z.optional(z.nullable(z.string())),
-    route: z.optional(z.nullable(z.string())),
-    admitted: z.int(),
-    refused: z.int(),
+  v.strictObject({
+    day: isoDay(),
+    key: v.optional(v.nullable(v.string())),
+    route: v.optional(v.nullable(v.string())),
+    admitted: int,
+    refused: int,
     cost,
   }),
 );
 export const periods = listOf(
-  z.object({
-    limit: z.string(),
-    key: z.optional(z.string()),
-    unit: z.optional(z.string()),
+  v.strictObject({
+    limit: v.string(),
+    key: v.optional(v.string()),
+    unit: v.optional(v.string()),
     start: time,
     end: time,
-    used: z.int(),
+    used: int,
     included: amount,
-    overage: z.int(),
-    used_in_shadow: z.optional(z.int()),
-    revision: z.int(),
-    shadow: z.optional(z.boolean()),
+    overage: int,
+    used_in_shadow: v.optional(int),
+    revision: int,
+    shadow: v.optional(v.boolean()),
   }),
 );
-export const request = z.object({
-  request_id: z.string(),
+export const request = v.strictObject({
+  request_id: v.string(),
   at: time,
-  key: z.nullable(z.string()),
-  route: z.nullable(z.string()),
-  model: z.optional(z.string()),
+  key: v.nullable(v.string()),
+  route: v.nullable(v.string()),
+  model: v.optional(v.string()),
   cost,
-  held: z.optional(cost),
-  estimated: z.boolean(),
+  held: v.optional(cost),
+  estimated: v.boolean(),
 });
 export const requests = listOf(request);
-export const deposits = listOf(z.object({ id: z.string(), limit: z.string(), amount: z.int(), at: time }));
-const namedLimit = z.object({
-  name: z.string(),
+export const deposits = listOf(v.strictObject({ id: v.string(), limit: v.string(), amount: int, at: time }));
+const namedLimit = v.strictObject({
+  name: v.string(),
   /** Absent if the limit has left the policy. */
-  per: z.optional(per),
+  per: v.optional(per),
 });
 /** One thing that keeps a call from passing. docs/console.md explains each `until`. */
-const obstacle = z.object({
-  until: z.enum([
+const obstacle = v.strictObject({
+  until: v.picklist([
     "room",
     "block_ends",
     "period_ends",
@@ -193,200 +207,200 @@ const obstacle = z.object({
     "unknown",
   ]),
   /** When it is gone at the latest, if nothing more is used. */
-  ends_at: z.optional(time),
+  ends_at: v.optional(time),
   /** When a timed override or plan ends, if that is sooner. The limit's numbers may then be others. */
-  changes_at: z.optional(time),
-  limit: z.optional(namedLimit),
-  scope: z.optional(z.string()),
+  changes_at: v.optional(time),
+  limit: v.optional(namedLimit),
+  scope: v.optional(v.string()),
   /** Only for a limit of the account or the key, since any other counts the usage of others too. */
-  figures: z.optional(z.object({ unit: z.string(), cost: z.int(), left: z.int(), held: z.int(), most: z.int() })),
+  figures: v.optional(v.strictObject({ unit: v.string(), cost: int, left: int, held: int, most: int })),
 });
-export const lastRefusal = z.object({
-  refusal: z.nullable(
-    z.object({
+export const lastRefusal = v.strictObject({
+  refusal: v.nullable(
+    v.strictObject({
       at: time,
-      key: z.nullable(z.string()),
-      route: z.nullable(z.string()),
+      key: v.nullable(v.string()),
+      route: v.nullable(v.string()),
       cost,
       /** The limit that refused, or the scope that was missing. */
-      limit: z.optional(namedLimit),
-      scope: z.optional(z.string()),
+      limit: v.optional(namedLimit),
+      scope: v.optional(v.string()),
       /** What keeps the same call from passing now. */
-      obstacles: z.array(obstacle),
+      obstacles: v.array(obstacle),
       /** When the same call passes; null if waiting is not sure to be enough. */
-      passes_at: z.nullable(time),
+      passes_at: v.nullable(time),
     }),
   ),
 });
 export const events = listOf(
-  z.object({
-    id: z.string(),
-    type: z.enum(["limit.reached", "balance.low", "period.closed", "request.estimated"]),
+  v.strictObject({
+    id: v.string(),
+    type: v.picklist(["limit.reached", "balance.low", "period.closed", "request.estimated"]),
     timestamp: time,
-    data: z.record(z.string(), z.unknown()),
-    attempts: z.int(),
-    next_attempt_at: z.nullable(time),
-    error: z.optional(z.string()),
+    data: v.record(v.string(), v.unknown()),
+    attempts: int,
+    next_attempt_at: v.nullable(time),
+    error: v.optional(v.string()),
   }),
 );
-const counts = z.record(z.string(), z.int());
+const counts = v.record(v.string(), int);
 /** In milliseconds, or null if nothing was timed. */
-const latency = { p50: z.nullable(z.number()), p99: z.nullable(z.number()) };
-const decided = { admitted: z.int(), refused: z.int() };
-export const traffic = z.object({
+const latency = { p50: v.nullable(v.number()), p99: v.nullable(v.number()) };
+const decided = { admitted: int, refused: int };
+export const traffic = v.strictObject({
   from: time,
   to: time,
-  admitted: z.int(),
+  admitted: int,
   /** By reason. `shadow` has the admitted calls that a limit or a policy in shadow would have refused. */
   refused: counts,
   shadow: counts,
-  origin: z.object({ statuses: counts, ...latency }),
-  limiter: z.object(latency),
-  accounts: z.array(z.object({ account: z.string(), ...decided })),
+  origin: v.strictObject({ statuses: counts, ...latency }),
+  limiter: v.strictObject(latency),
+  accounts: v.array(v.strictObject({ account: v.string(), ...decided })),
   /** Of the requests that had no account. */
-  addresses: z.array(z.object({ address: z.string(), ...decided })),
-  routes: z.array(z.object({ route: z.string(), ...decided })),
+  addresses: v.array(v.strictObject({ address: v.string(), ...decided })),
+  routes: v.array(v.strictObject({ route: v.string(), ...decided })),
   /** How each fair share stands now, in its unit a second. */
-  shares: z.array(
-    z.object({
-      name: z.string(),
-      unit: z.string(),
-      limit: z.number(),
+  shares: v.array(
+    v.strictObject({
+      name: v.string(),
+      unit: v.string(),
+      limit: v.number(),
       /** What the origin is being given, which is under the limit while it is overloaded or recovering. */
-      total: z.number(),
-      demand: z.number(),
+      total: v.number(),
+      demand: v.number(),
       /** The share of an account of weight 1, or null while there is room for all. */
-      level: z.nullable(z.number()),
-      overloaded: z.boolean(),
+      level: v.nullable(v.number()),
+      overloaded: v.boolean(),
       /** It, or the whole policy, is in shadow, so nothing is shed. */
-      shadow: z.boolean(),
+      shadow: v.boolean(),
     }),
   ),
   /** The same time in steps, oldest first. `failed` counts the origin's 429 and 5xx. */
-  series: z.array(
-    z.object({
+  series: v.array(
+    v.strictObject({
       at: time,
-      seconds: z.number(),
+      seconds: v.number(),
       ...decided,
-      failed: z.int(),
-      origin: z.object(latency),
-      limiter: z.object(latency),
+      failed: int,
+      origin: v.strictObject(latency),
+      limiter: v.strictObject(latency),
     }),
   ),
 });
-export const metrics = z.string();
-const source = z.enum(["file", "pushed"]);
-const loss = z.object({ kind: z.enum(["limit", "plan"]), name: z.string(), message: z.string() });
-export const policy = z.object({
-  version: z.int(),
+export const metrics = v.string();
+const source = v.picklist(["file", "pushed"]);
+const loss = v.strictObject({ kind: v.picklist(["limit", "plan"]), name: v.string(), message: v.string() });
+export const policy = v.strictObject({
+  version: int,
   source,
-  policy: z.unknown(),
-  orphaned: z.optional(z.array(z.extend(loss, { version: z.int(), at: time }))),
+  policy: v.unknown(),
+  orphaned: v.optional(v.array(v.strictObject({ ...loss.entries, version: int, at: time }))),
   /** Why the deployed file is not in force. */
-  file_problems: z.optional(z.array(z.object({ place: z.string(), message: z.string() }))),
+  file_problems: v.optional(v.array(v.strictObject({ place: v.string(), message: v.string() }))),
 });
-export const policyCheck = z.object({
-  losses: z.array(z.extend(loss, { becomes: z.optional(z.string()) })),
-  deployed: z.boolean(),
+export const policyCheck = v.strictObject({
+  losses: v.array(v.strictObject({ ...loss.entries, becomes: v.optional(v.string()) })),
+  deployed: v.boolean(),
 });
-const policyVersion = z.object({ version: z.int(), at: time, source, actor: z.optional(z.string()) });
+const policyVersion = v.strictObject({ version: int, at: time, source, actor: v.optional(v.string()) });
 export const policyVersions = listOf(policyVersion);
-export const pastPolicy = z.extend(policyVersion, { policy: z.unknown() });
-export const dismissed = z.object({ dismissed: z.string() });
+export const pastPolicy = v.strictObject({ ...policyVersion.entries, policy: v.unknown() });
+export const dismissed = v.strictObject({ dismissed: v.string() });
 export const audit = listOf(
-  z.object({
+  v.strictObject({
     at: time,
-    actor: z.string(),
-    action: z.string(),
-    account: z.optional(z.string()),
-    before: z.unknown(),
-    after: z.unknown(),
-    unconfirmed: z.optional(z.boolean()),
+    actor: v.string(),
+    action: v.string(),
+    account: v.optional(v.string()),
+    before: v.unknown(),
+    after: v.unknown(),
+    unconfirmed: v.optional(v.boolean()),
   }),
 );
-export const token = z.object({ id: z.string(), name: z.string(), role: z.enum(ROLES), created_at: time });
+export const token = v.strictObject({ id: v.string(), name: v.string(), role: v.picklist(ROLES), created_at: time });
 export const tokens = listOf(token);
-export const madeToken = z.object({ id: z.string(), token: z.string() });
-export const erased = z.object({ erased: z.string() });
-export const endedSessions = z.object({ ended_at: time });
-export const backup = z.object({
-  id: z.string(),
-  stored_format: z.int(),
+export const madeToken = v.strictObject({ id: v.string(), token: v.string() });
+export const erased = v.strictObject({ erased: v.string() });
+export const endedSessions = v.strictObject({ ended_at: time });
+export const backup = v.strictObject({
+  id: v.string(),
+  stored_format: int,
   started_at: time,
-  region: z.optional(z.string()),
+  region: v.optional(v.string()),
 });
-export const teamIds = listOf(z.string());
+export const teamIds = listOf(v.string());
 /** `policy` comes with the directory's first page. `erased` says that an account has gone since it was listed. */
-export const savedPage = z.object({
-  rows: z.array(z.tuple([z.string(), z.string()])),
+export const savedPage = v.strictObject({
+  rows: v.array(v.strictTuple([v.string(), v.string()])),
   next,
-  policy: z.optional(z.string()),
-  erased: z.optional(z.literal(true)),
+  policy: v.optional(v.string()),
+  erased: v.optional(v.literal(true)),
 });
-export const restore = z.object({ state: z.enum(["new", "under-way", "finished"]) });
+export const restore = v.strictObject({ state: v.picklist(["new", "under-way", "finished"]) });
 /** With no `next`, the object is whole. `skipped` says that an earlier run has put the account into service. */
-export const loadedPage = z.object({ next: z.optional(z.int()), skipped: z.optional(z.literal(true)) });
-export const step = z.object({ next });
-export const done = z.object({});
-export const restoreEnd = z.object({ events: z.optional(z.literal("paused")) });
-export const status = z.object({
-  status: z.enum(["ok", "down"]),
-  policy_version: z.optional(z.int()),
-  events: z.optional(z.literal("paused")),
+export const loadedPage = v.strictObject({ next: v.optional(int), skipped: v.optional(v.literal(true)) });
+export const step = v.strictObject({ next });
+export const done = v.strictObject({});
+export const restoreEnd = v.strictObject({ events: v.optional(v.literal("paused")) });
+export const status = v.strictObject({
+  status: v.picklist(["ok", "down"]),
+  policy_version: v.optional(int),
+  events: v.optional(v.literal("paused")),
 });
-export const error = z.object({
-  error: z.string(),
-  problems: z.optional(z.array(z.object({ place: z.string(), message: z.string() }))),
+export const error = v.strictObject({
+  error: v.string(),
+  problems: v.optional(v.array(v.strictObject({ place: v.string(), message: v.string() }))),
 });
 
-export type Detail = z.infer<typeof detail>;
-export type Numbers = z.infer<typeof numbers>;
-export type Overrides = z.infer<typeof overrides>;
-export type Profile = z.infer<typeof profile>;
-export type KeySettings = z.infer<typeof keySettings>;
-export type Hold = z.infer<typeof hold>;
-export type NamedLimit = z.infer<typeof namedLimit>;
-export type Obstacle = z.infer<typeof obstacle>;
-export type RefusalView = z.infer<typeof lastRefusal>;
-export type Metered = z.infer<typeof metered>;
-export type Key = z.infer<typeof key>;
-export type Keys = z.infer<typeof keys>;
-export type MadeKey = z.infer<typeof madeKey>;
-export type Account = z.infer<typeof account>;
-export type Me = z.infer<typeof me>;
-export type Accounts = z.infer<typeof accounts>;
-export type Team = z.infer<typeof team>;
-export type Member = z.infer<typeof member>;
-export type Members = z.infer<typeof members>;
-export type Matches = z.infer<typeof matches>;
-export type Address = z.infer<typeof address>;
-export type Deposit = z.infer<typeof deposit>;
-export type Settlement = z.infer<typeof settlement>;
-export type Holds = z.infer<typeof holds>;
-export type UsageList = z.infer<typeof usageList>;
-export type Periods = z.infer<typeof periods>;
-export type Request = z.infer<typeof request>;
-export type Requests = z.infer<typeof requests>;
-export type Deposits = z.infer<typeof deposits>;
-export type Events = z.infer<typeof events>;
-export type Traffic = z.infer<typeof traffic>;
-export type Policy = z.infer<typeof policy>;
-export type Loss = z.infer<typeof loss>;
-export type PolicyCheck = z.infer<typeof policyCheck>;
-export type PolicyVersions = z.infer<typeof policyVersions>;
-export type PastPolicy = z.infer<typeof pastPolicy>;
-export type Dismissed = z.infer<typeof dismissed>;
-export type Audit = z.infer<typeof audit>;
-export type Token = z.infer<typeof token>;
-export type Tokens = z.infer<typeof tokens>;
-export type MadeToken = z.infer<typeof madeToken>;
-export type RestoreEnd = z.infer<typeof restoreEnd>;
-export type Erased = z.infer<typeof erased>;
-export type EndedSessions = z.infer<typeof endedSessions>;
-export type Backup = z.infer<typeof backup>;
-export type TeamIds = z.infer<typeof teamIds>;
-export type SavedPage = z.infer<typeof savedPage>;
-export type Restore = z.infer<typeof restore>;
-export type LoadedPage = z.infer<typeof loadedPage>;
-export type Done = z.infer<typeof done>;
-export type Step = z.infer<typeof step>;
+export type Detail = v.InferOutput<typeof detail>;
+export type Numbers = v.InferOutput<typeof numbers>;
+export type Overrides = v.InferOutput<typeof overrides>;
+export type Profile = v.InferOutput<typeof profile>;
+export type KeySettings = v.InferOutput<typeof keySettings>;
+export type Hold = v.InferOutput<typeof hold>;
+export type NamedLimit = v.InferOutput<typeof namedLimit>;
+export type Obstacle = v.InferOutput<typeof obstacle>;
+export type RefusalView = v.InferOutput<typeof lastRefusal>;
+export type Metered = v.InferOutput<typeof metered>;
+export type Key = v.InferOutput<typeof key>;
+export type Keys = v.InferOutput<typeof keys>;
+export type MadeKey = v.InferOutput<typeof madeKey>;
+export type Account = v.InferOutput<typeof account>;
+export type Me = v.InferOutput<typeof me>;
+export type Accounts = v.InferOutput<typeof accounts>;
+export type Team = v.InferOutput<typeof team>;
+export type Member = v.InferOutput<typeof member>;
+export type Members = v.InferOutput<typeof members>;
+export type Matches = v.InferOutput<typeof matches>;
+export type Address = v.InferOutput<typeof address>;
+export type Deposit = v.InferOutput<typeof deposit>;
+export type Settlement = v.InferOutput<typeof settlement>;
+export type Holds = v.InferOutput<typeof holds>;
+export type UsageList = v.InferOutput<typeof usageList>;
+export type Periods = v.InferOutput<typeof periods>;
+export type Request = v.InferOutput<typeof request>;
+export type Requests = v.InferOutput<typeof requests>;
+export type Deposits = v.InferOutput<typeof deposits>;
+export type Events = v.InferOutput<typeof events>;
+export type Traffic = v.InferOutput<typeof traffic>;
+export type Policy = v.InferOutput<typeof policy>;
+export type Loss = v.InferOutput<typeof loss>;
+export type PolicyCheck = v.InferOutput<typeof policyCheck>;
+export type PolicyVersions = v.InferOutput<typeof policyVersions>;
+export type PastPolicy = v.InferOutput<typeof pastPolicy>;
+export type Dismissed = v.InferOutput<typeof dismissed>;
+export type Audit = v.InferOutput<typeof audit>;
+export type Token = v.InferOutput<typeof token>;
+export type Tokens = v.InferOutput<typeof tokens>;
+export type MadeToken = v.InferOutput<typeof madeToken>;
+export type RestoreEnd = v.InferOutput<typeof restoreEnd>;
+export type Erased = v.InferOutput<typeof erased>;
+export type EndedSessions = v.InferOutput<typeof endedSessions>;
+export type Backup = v.InferOutput<typeof backup>;
+export type TeamIds = v.InferOutput<typeof teamIds>;
+export type SavedPage = v.InferOutput<typeof savedPage>;
+export type Restore = v.InferOutput<typeof restore>;
+export type LoadedPage = v.InferOutput<typeof loadedPage>;
+export type Done = v.InferOutput<typeof done>;
+export type Step = v.InferOutput<typeof step>;

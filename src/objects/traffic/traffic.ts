@@ -1,3 +1,4 @@
+import * as v from "valibot";
 import { DurableObject } from "#runtime";
 import { Controller } from "../../traffic/controller.ts";
 import { KEPT_MS, type Recent, STEP_MS, type Step, Timeline } from "../../traffic/live/timeline.ts";
@@ -30,7 +31,7 @@ export class Traffic extends DurableObject {
   /** Takes an isolate's report, and answers with the shares. Both are JSON text. A malformed report changes nothing. */
   report(text: string): string {
     if (text.length > MAX_REPORT_CHARS) throw new Error("the report is too large");
-    const report: Report = reportSchema.parse(JSON.parse(text));
+    const report: Report = v.parse(reportSchema, JSON.parse(text));
     const now = Date.now();
     this.#timeline.add(report.figures, now);
     if (now >= this.#savedAt + SAVE_EVERY_MS) this.#save();

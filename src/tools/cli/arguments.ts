@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import * as z from "zod/mini";
+import * as v from "valibot";
+import { isoDay, zonedTime } from "../../admin/api/times.ts";
 import { duration } from "../../policy/fields.ts";
 
 export type Pairs = Record<string, string>;
@@ -40,10 +41,10 @@ export function commaList(text: string, earlier: string[] = []): string[] {
 
 /** A time to come, as the admin API takes it, from a duration, a day or a time with its zone. */
 export function futureTime(text: string): string | number {
-  const span = duration().safeParse(text);
-  if (span.success) return Date.now() + span.data;
-  const time = z.iso.date().safeParse(text).success ? `${text}T00:00:00Z` : text;
-  if (!z.iso.datetime({ offset: true }).safeParse(time).success)
+  const span = v.safeParse(duration(), text);
+  if (span.success) return Date.now() + span.output;
+  const time = v.safeParse(isoDay(), text).success ? `${text}T00:00:00Z` : text;
+  if (!v.safeParse(zonedTime(), time).success)
     throw new InvalidArgumentError("Give a duration such as 7d, a day such as 2027-02-01, or 2027-02-01T09:00:00Z.");
   if (Date.parse(time) <= Date.now()) throw new InvalidArgumentError("That time is past.");
   return time;

@@ -2,9 +2,11 @@ import { createHash, randomUUID } from "node:crypto";
 import { closeSync, fsyncSync, openSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { type FileHandle, open, stat } from "node:fs/promises";
 import { crc32 } from "node:zlib";
-import * as z from "zod/mini";
+import * as v from "valibot";
 import { DIRECTORY, loadedPage, MAX_PAGE_BYTES } from "../../../admin/api/inputs.ts";
+import { utcTime } from "../../../admin/api/times.ts";
 import { FORMAT, subjectOf } from "../../../core/protocol/commands.ts";
+import { integer } from "../../../policy/fields.ts";
 
 // A backup is JSON lines: a header, pages of objects' rows, and a trailer with the SHA-256 of all that is before it.
 // The pages of several objects are mixed. An object that had to be read again starts again at page 0, and its earlier
@@ -15,18 +17,18 @@ const VERSION = 1;
 const HEADER_START = `{"format":"${NAME}",`;
 const NEWLINE = 10;
 
-const versions = z.object({ version: z.int(), stored_format: z.int() });
-const header = z.object({ ...versions.shape, id: z.string(), started_at: z.iso.datetime() });
-const page = z.object({
-  ...loadedPage.shape,
-  created_at: z.optional(z.iso.datetime()),
-  policy: z.optional(z.string()),
+const versions = v.object({ version: integer(), stored_format: integer() });
+const header = v.object({ ...versions.entries, id: v.string(), started_at: utcTime() });
+const page = v.object({
+  ...loadedPage.entries,
+  created_at: v.optional(utcTime()),
+  policy: v.optional(v.string()),
 });
-const trailer = z.strictObject({ accounts: z.int(), teams: z.int(), sha256: z.string() });
+const trailer = v.strictObject({ accounts: integer(), teams: integer(), sha256: v.string() });
 
-export type Header = Omit<z.infer<typeof header>, "version">;
-export type Page = z.infer<typeof page>;
-export type Counts = Omit<z.infer<typeof trailer>, "sha256">;
+export type Header = Omit<v.InferOutput<typeof header>, "version">;
+export type Page = v.InferOutput<typeof page>;
+export type Counts = Omit<v.InferOutput<typeof trailer>, "sha256">;
 
 /** An object's name, its region, and for an account when it was made. */
 export type Subject = Pick<Page, "object" | "region" | "created_at">;
@@ -132,7 +134,7 @@ async function check(
   const hash = createHash("sha256");
   const objects = new Map<string, SavedObject & { isWhole: boolean }>();
   let first: Header | undefined;
-  let last: z.infer<typeof trailer> | undefined;
+  let last: v.InferOutput<typeof trailer> | undefined;
   let policy: string | undefined;
   let [number, offset] = [0, 0];
   for await (const line of linesOf(file)) {
@@ -142,10 +144,10 @@ async function check(
     if (line.length > MAX_PAGE_BYTES) throw damaged(`line ${number} is too long`);
     if (line.at(-1) !== NEWLINE) break;
     const data = jsonOf(line);
-    const as = <Schema extends z.ZodMiniType>(schema: Schema): z.output<Schema> => {
-      const parsed = schema.safeParse(data);
+    const as = <Schema extends v.GenericSchema>(schema: Schema): v.InferOutput<Schema> => {
+      const parsed = v.safeParse(schema, data);
       if (!parsed.success) throw damaged(`line ${number} cannot be read`);
-      return parsed.data;
+      return parsed.output;
     };
     if (number === 1) {
       checkVersions(name, as(versions));
@@ -173,7 +175,7 @@ async function check(
   return { header: first, counts, policy, objects: [...whole.values()] };
 }
 
-function checkVersions(name: string, { version, stored_format: format }: z.infer<typeof versions>): void {
+function checkVersions(name: string, { version, stored_format: format }: v.InferOutput<typeof versions>): void {
   if (version <= VERSION && format <= FORMAT) return;
   throw new Error(
     `${name} is from a newer release: its version is ${version} and its stored format ${format}, and this release reads up to ${VERSION} and ${FORMAT}`,

@@ -1,6 +1,7 @@
 import { newKey } from "../../../admin/api/inputs.ts";
 import { DAY_MS } from "../../../core/limits/calendar.ts";
 import { ID_RULE, isId } from "../../../identity/ids.ts";
+import { examine } from "../../../policy/problems.ts";
 import { REGIONS, scopes as scopeList } from "../../../policy/schema.ts";
 import { Ambiguous, checkDigits, type Thousands, wholeNumber } from "../../table/cells.ts";
 import { type DateOrder, TimeReader } from "../../table/time.ts";
@@ -74,8 +75,8 @@ export class KeyCells {
       case "key":
       case "sha256": {
         checkDigits(text);
-        const parsed = newKey.shape[field].safeParse(text);
-        return parsed.data ?? wrong(parsed.error?.issues[0]?.message as string);
+        const parsed = examine(newKey.entries[field], text);
+        return parsed.output ?? wrong(parsed.problems[0]?.message as string);
       }
       case "expiry": {
         if (NO_TIME.test(text)) return undefined;
@@ -130,7 +131,7 @@ function scopesOf(text: string, known: string[]): string[] | undefined {
     .flatMap((word) => word.replace(/^(["'])(.*)\1$/, "$2") || []);
   // Split into words, "no write" or {"write": false} would grant what it denies.
   const isProse = words.some((word) => /["'{}[\]()]|[:=]$|^(no|not|except|but|without|true|false)$/i.test(word));
-  if (isProse || !scopeList.safeParse(words).success) wrong("must be a list such as read,write");
+  if (isProse || !examine(scopeList, words).output) wrong("must be a list such as read,write");
   if (words.length === 1 && words[0] === "*") return undefined;
   return [...new Set(words.map((word) => among(known, word) ?? word))].sort();
 }

@@ -1,6 +1,6 @@
 import { Argument, type Command, Option } from "commander";
-import * as z from "zod/mini";
 import { ENDPOINTS, type Endpoint, parametersOf } from "../../../admin/api/endpoints.ts";
+import { jsonSchemaOf } from "../../../policy/json-schema.ts";
 import { integer } from "../arguments.ts";
 import { remote } from "./action.ts";
 import { type AdminClient, path, type Query } from "./admin-client.ts";
@@ -66,7 +66,7 @@ function subcommand(parent: Command, name: string): Command {
 function fieldsOf({ body, query }: Endpoint): Field[] {
   const input = body ?? query;
   if (!input) return [];
-  const { properties = {}, required = [] } = z.toJSONSchema(input, { io: "input", unrepresentable: "any" });
+  const { properties = {}, required = [] } = jsonSchemaOf(input);
   const paging = "after" in properties ? ["after", "limit"] : [];
   return Object.entries(properties)
     .filter(([name]) => !paging.includes(name))
@@ -96,7 +96,7 @@ async function call(
   target: string,
   input: Query | undefined,
 ): Promise<{ answer: object; data: object }> {
-  const shape = "shape" in schema ? schema.shape : {};
+  const shape = "entries" in schema ? schema.entries : {};
   if (!("next" in shape)) {
     const answer = await client.submit<object>(method, target, input);
     return { answer, data: answer };

@@ -1,4 +1,5 @@
 import { InvalidArgumentError, Option } from "commander";
+import * as v from "valibot";
 import { usageQuery } from "../../../admin/api/inputs.ts";
 import { addDays, type DayRange, dayAt } from "../../../admin/reports/usage.ts";
 import { KEPT_DAYS } from "../../../core/history/days.ts";
@@ -6,7 +7,7 @@ import { KEPT_DAYS } from "../../../core/history/days.ts";
 const DEFAULT_DAYS = 30;
 
 function day(text: string): string {
-  if (!usageQuery.safeParse({ from: text }).success) throw new InvalidArgumentError("Give a day such as 2027-01-31.");
+  if (!v.is(usageQuery, { from: text })) throw new InvalidArgumentError("Give a day such as 2027-01-31.");
   return text;
 }
 
