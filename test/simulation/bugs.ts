@@ -36,12 +36,7 @@ export const BUGS = [
     "this.#level <= this.#storedLevel",
     "this.#takes > BUSY_TAKES",
   ),
-  bug(
-    "a key's usage is not stored",
-    "core/counters/counters.ts",
-    "if (set.changed) rows.put(",
-    "if (set.changed) void (",
-  ),
+  bug("a key's usage is not stored", "core/counters/value-sets.ts", "rows.put(ROWS + value,", "void (ROWS + value,"),
   bug("a crash forgets a bucket's lead", "core/limits/token-bucket.ts", "lead: saved &&", "lead: undefined &&"),
   bug("a restart forgets when slots run out", "core/ledger/agenda.ts", "slots: [...this.#slots]", "slots: []"),
   bug("an old policy brings old numbers back", "core/settings/definitions.ts", "knownVersion <= version", "true"),
@@ -271,8 +266,8 @@ export const BUGS = [
   bug(
     "an idle address stays",
     "objects/limiter/ledger-runner.ts",
-    "this.#isForgettable ? ledger.forgettableAt() : NEVER",
-    "NEVER",
+    "Math.min(ledger.wakeAt(), ledger.forgettableAt())",
+    "ledger.wakeAt()",
   ),
 
   // Penalties.
@@ -290,12 +285,7 @@ export const BUGS = [
     "this.#undecided.length === 0 &&",
     "",
   ),
-  bug(
-    "a block is left out of the wait",
-    "core/ledger/checks.ts",
-    "Math.max(blockMs, waitBesideLeases(counter, lent, amount, now))",
-    "waitBesideLeases(counter, lent, amount, now)",
-  ),
+  bug("a block is left out of the wait", "core/ledger/checks.ts", "Math.max(blockMs, placeMs,", "Math.max(placeMs,"),
 
   // Shadow limits.
   bug("a refusal names a shadow limit", "core/ledger/checks.ts", "by = enforced", "by = limits"),
@@ -349,7 +339,7 @@ export const BUGS = [
     "row.revision + 1 }, true)",
     "row.revision + 1 }, false)",
   ),
-  bug("a quiet key's period never closes", "core/counters/counters.ts", "closesAt !== planned", "false"),
+  bug("a quiet key's period never closes", "core/counters/value-sets.ts", "closesAt !== planned", "false"),
   bug(
     "a restart forgets which alerts were sent",
     "core/counters/counter-set.ts",
@@ -399,8 +389,8 @@ export const BUGS = [
   bug(
     "a key's change does not wait for leases",
     "core/protocol/traits.ts",
-    "changeKey: { endsRefusals: true, endsLeases: true,",
-    "changeKey: { endsRefusals: true,",
+    "changeKey: {\n    makesLasting: true,\n    endsRefusals: true,\n    endsLeases: true,",
+    "changeKey: {\n    makesLasting: true,\n    endsRefusals: true,",
   ),
   bug(
     "a timed override erases the standing one",
@@ -412,6 +402,18 @@ export const BUGS = [
   bug("lower numbers put a bucket in debt", "core/limits/token-bucket.ts", "* to + debt", "* to + level"),
   bug("a rotated secret outlives its grace", "core/settings/keys.ts", "former.until", "NEVER"),
   bug("a lease outlives its key", "core/leases/leases.ts", "keyTerms?.expiresAt", "undefined"),
+
+  // Counts by value, and waiting for room.
+  bug(
+    "a sweep deletes a value that still counts",
+    "core/counters/value-sets.ts",
+    "goneAt(set) > now",
+    "goneAt(set) > now + 5000",
+  ),
+  bug("an empty value is never swept", "core/counters/value-sets.ts", "this.#plan(goneAt(set));\n        rows", "rows"),
+  bug("keys share a value's count", "core/counters/address.ts", '(ofKey ?? "") + BEFORE_HASH', "BEFORE_HASH"),
+  bug("a value's refusal gives nothing back", "edge/limited-request.ts", "taken.map((each)", "[].map((each)"),
+  bug("each try of a waiting request is a refusal", "edge/waiting.ts", "definitions, waiting: true", "definitions"),
 ];
 
 /** Whether the code has changed so that the edit has no one place. */

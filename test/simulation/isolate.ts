@@ -1,5 +1,5 @@
 import { drawAnswer } from "./origin.ts";
-import { LimitedRequest, LimiterClient } from "./product.ts";
+import { LimitedRequest, LimiterClient, tryAdmission, valueObject, waitForRoom } from "./product.ts";
 
 const TIMEOUT_MS = 2000;
 const BUDGET_SHARE = 0.75;
@@ -11,6 +11,15 @@ const subjectOf = (command) => command.admission?.id ?? command.id;
 /** The production client, which tells of each call that it makes and how that went. */
 class WatchedClient extends LimiterClient {
   watch;
+  /** By request, what hears of each object's own decision. */
+  listeners = new Map();
+
+  admit(object, command, ...rest) {
+    const decided = this.listeners.get(command.id)?.(object);
+    const decision = super.admit(object, command, ...rest);
+    if (decided) void Promise.resolve(decision).then(decided);
+    return decision;
+  }
 
   ask(object, command, ...rest) {
     const answered = this.watch(object, command);
@@ -75,7 +84,7 @@ export class Isolate {
    * A request from start to end. `onDecision` hears of its last decision, and `nameWork` gives the id under which
    * the origin holds its work. Resolves to the admission by its account or the platform, if it got that far.
    */
-  async serve({ route: index, address, caller, cost }, { onDecision, nameWork }) {
+  async serve({ route: index, address, caller, value, cost }, { onDecision, nameWork }) {
     const { random, scheduler, policies, scenario } = this.#world;
     const { version } = this;
     const [policy, document] = [policies[version - 1], scenario.documents[version - 1]];
@@ -83,19 +92,28 @@ export class Isolate {
     const request = Object.assign(new LimitedRequest(this.#connection, policy), {
       route,
       requestId: this.#world.newRequestId(),
-      quiet: true,
+      log: () => {},
     });
-    const { addressLimits, mainLimits } = route;
+    const { addressLimits, mainLimits, valueLimits } = route;
+    const values =
+      value && Object.fromEntries(route.limits.flatMap(({ definition, by }) => (by ? [[definition.name, value]] : [])));
+    const others = valueLimits.map((limits) => {
+      const [{ name, storedAs = [name] }] = limits.definitions;
+      return { object: valueObject(storedAs[0], value), limits, cost };
+    });
     const main = route.public ? { object: "platform" } : { object: `account:${caller.account}`, caller };
     const questions = [
-      { object: `ip:${address}`, limits: addressLimits, cost },
-      { ...main, limits: mainLimits, cost },
-    ].filter((question) => question.caller || question.limits.definitions.length > 0);
+      { object: `ip:${address}`, limits: addressLimits, cost, values },
+      { ...main, limits: mainLimits, cost, values, others: others.length > 0 ? others : undefined },
+    ].filter((question) => question.caller || question.others || question.limits.definitions.length > 0);
 
     const admissions = [];
     for (const question of questions) {
       if (this.#dead || admissions.some(({ decision }) => decision.outcome !== "admitted")) break;
-      admissions.push(await this.#admit(request, question, { version, route: index, label: route.label }));
+      const about = { version, route: index, label: route.label, value };
+      if (route.waitMs && !policy.shadow) admissions.push(...(await this.#wait(request, question, about)));
+      else if (question.others) admissions.push(...(await this.#admitAtAll(request, question, about)));
+      else admissions.push(await this.#admit(request, question, about));
     }
     const last = admissions.at(-1);
     const isAdmitted = !this.#dead && last.decision.outcome === "admitted";
@@ -114,14 +132,58 @@ export class Isolate {
     return isAdmitted && !this.#dead ? last : undefined;
   }
 
-  async #admit(request, question, about) {
+  async #admit(request, question, about, admit = () => request.admit(question)) {
     const { object, caller, cost } = question;
     const id = request.requestId;
     const admission = this.#open({ type: "admission", id, object, caller, cost, ...about, reports: [] });
-    const decision = await request.admit(question);
+    const decision = await admit();
     if (this.#dead) return admission;
     if (decision.outcome === "admitted" && !admission.askedAt) this.#world.count("admitOnLease");
     return Object.assign(admission, { decision, to: this.#world.moment() });
+  }
+
+  /** Gives an admission for each object that was asked, the first one last. One that was given back is `undone`. */
+  async #admitAtAll(request, question, about, admit = () => request.admit(question)) {
+    const { listeners } = this.#connection.client;
+    const id = request.requestId;
+    const answers = new Map();
+    listeners.set(id, (object) => {
+      const { caller, cost } = [question, ...question.others].find((each) => each.object === object);
+      if (this.#dead) return undefined;
+      const admission = this.#open({ type: "admission", id, object, caller, cost, ...about, reports: [] });
+      answers.set(admission, {});
+      return (decision) => this.#dead || answers.set(admission, { decision, to: this.#world.moment() });
+    });
+    const { outcome } = await admit();
+    listeners.delete(id);
+    for (const [admission, answer] of answers) {
+      const isUndone = outcome !== "admitted" && answer.decision?.outcome === "admitted";
+      if (!isUndone) Object.assign(admission, answer);
+      else if (!this.#dead)
+        Object.assign(admission, { decision: { outcome: "undone", as: outcome }, to: this.#world.moment() });
+    }
+    return [...answers.keys()].toReversed();
+  }
+
+  /** Each try is an admission of its own. Gives those of the try that was admitted, or else only the decision. */
+  async #wait(request, question, about) {
+    const { object } = question;
+    const { waitMs } = request.route;
+    const wait = this.#world.record({ type: "wait", object, waitMs });
+    let admissions;
+    const attempt = async () => {
+      if (this.#dead) return { outcome: "unavailable" };
+      request.requestId = this.#world.newRequestId();
+      let decision;
+      const args = [request, question, { ...about, isTry: true }, () => (decision = tryAdmission(request, question))];
+      const isRetry = admissions !== undefined;
+      admissions = question.others ? await this.#admitAtAll(...args) : [await this.#admit(...args)];
+      if (isRetry && (await decision).outcome === "admitted") this.#world.count("admitAfterWait");
+      return decision;
+    };
+    const decision = await waitForRoom(request, question, { waitMs }, attempt);
+    if (!this.#dead) Object.assign(wait, { outcome: decision.outcome, to: this.#world.moment() });
+    return decision.outcome === "admitted" ? admissions : [{ decision, reports: [] }];
   }
 
   #watch(object, command) {

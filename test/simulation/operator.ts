@@ -1,6 +1,7 @@
 import { drawCost } from "./origin.ts";
 import { DEAREST, drawNumbers } from "./policies.ts";
-import { ACCOUNTS, TEAMS } from "./scenario.ts";
+import { valueObject } from "./product.ts";
+import { ACCOUNTS, TEAMS, VALUES } from "./scenario.ts";
 
 const DAY_MS = 86_400_000;
 const SETTLEMENT_WAIT_MS = 25 * 3_600_000;
@@ -41,12 +42,12 @@ export class Operator {
     return random.pick([given.at(-1), random.pick(given.slice(-3))]);
   }
 
-  // The changes that a scenario may name. Each is given an account, one of its keys, and the limits that it is using.
+  // The changes that a scenario may name. Each is given an account, one of its keys, the limits that it is using, and its value.
 
   /** A payment webhook may come again, and a mistaken one may use its id for another amount. */
   async deposit({ id: account }) {
     const { random } = this.#world;
-    const limit = this.#anyLimit(({ type, per }) => FUNDED.includes(type) && per === "account");
+    const limit = this.#anyLimit(({ type, per, by }) => FUNDED.includes(type) && !by && per === "account");
     if (!limit) return;
     const [id, amount] = [`deposit${++this.#changes}`, random.pick([8, 8, 3, -2]) * DEAREST[limit.unit]];
     const amounts = [amount].concat(random.pick([[], [amount], [amount + 1]]));
@@ -121,7 +122,7 @@ export class Operator {
     await this.#suspend(id, false);
   }
 
-  reset({ id }, usedKey) {
+  reset({ id }, usedKey, _inUse, value = VALUES[0]) {
     const { random } = this.#world;
     const key = random.chance(0.4) ? usedKey : undefined;
     const limits = this.#limits(OWN);
@@ -129,8 +130,9 @@ export class Operator {
       ({ type, per }) => RESETTABLE.includes(type) && (per === "key") === (key !== undefined) && random.chance(0.7),
     );
     const used = Object.fromEntries(named.map(({ name }) => [name, 0]));
-    const resets = named.map((definition) => `${namesOf(definition)[0]} ${key ?? ""}`);
-    return this.#change(`account:${id}`, { resets }, { op: "reset", limits, used, key });
+    const resets = named.map((definition) => `${namesOf(definition)[0]} ${key ?? ""}${definition.by ? value : ""}`);
+    const values = Object.fromEntries(named.flatMap(({ name, by }) => (by ? [[name, value]] : [])));
+    return this.#change(`account:${id}`, { resets }, { op: "reset", limits, used, key, values });
   }
 
   /** As the admin API erases. The account is back at once, so that requests of its last life meet the new one. */
@@ -200,19 +202,34 @@ export class Operator {
       );
   }
 
-  /** Reads an account's meters, and those of its keys. */
-  async view({ id }) {
+  /** Reads an account's meters, and those of its keys and values. */
+  async view({ id, keys }) {
     const [object, limits] = [`account:${id}`, this.#limits(OWN)];
     const { version } = limits;
     await this.#ask({ type: "view", object, version }, { op: "view", limits });
     await this.#ask({ type: "view", object, version }, { op: "keys", limits, limit: 10 });
+    for (const definition of limits.definitions.filter(({ by }) => by)) {
+      const key = definition.per === "key" ? this.#world.random.pick(keys).id : undefined;
+      const command = { op: "viewValue", limits: { version, definitions: [definition] }, key };
+      for (const value of VALUES)
+        await this.#ask({ type: "view", object, version, key, value }, { ...command, hash: value });
+    }
   }
 
   /** Shared objects come first, so that they show what accounts told them without being woken by a call. */
   async audit() {
     for (const object of OWNERS) {
-      const limits = this.#limits([object.split(":")[0]]);
-      await this.#ask({ type: "view", object, version: limits.version }, { op: "view", limits });
+      const { version, definitions } = this.#limits([object.split(":")[0]]);
+      const limits = { version, definitions: definitions.filter(({ by }) => !by) };
+      await this.#ask({ type: "view", object, version }, { op: "view", limits });
+      for (const definition of definitions.filter(({ by }) => by)) {
+        const command = { op: "viewValue", limits: { version, definitions: [{ ...definition, by: undefined }] } };
+        for (const value of VALUES)
+          await this.#ask(
+            { type: "view", object: valueObject(namesOf(definition)[0], value), version, value },
+            command,
+          );
+      }
     }
     for (const account of ACCOUNTS) {
       await this.view(account);

@@ -7,6 +7,9 @@ const PERS = ["account", "key", "ip", "team", "platform"];
 export const DEAREST = { requests: 1, credits: 5, tokens: 40, money: 60 };
 const ALERT_AT = [30, 80, 100];
 
+/** Lower seeds draw no `by` or `wait`, and so keep the histories that catch the planted bugs. */
+export const FIRST_SEED_WITH_VALUES = 200_000;
+
 const rate = (random, per) => ({
   // An address's object outlives its usage unless that lasts longer than its records of requests.
   window: `${random.pick([1000, 1000, 1500, 5000, 15_000].concat(per === "ip" ? [90_000, 90_000, 90_000] : []))}ms`,
@@ -75,6 +78,8 @@ function drawLimit(random, kind, size, chances) {
   const unit = random.chance(0.3) ? random.pick(Object.keys(DEAREST)) : undefined;
   let limit = plainLimit(random, kind, size, unit);
   if (limit.limit && random.chance(0.07)) limit.limit = "unlimited";
+  const byValue = random.chance(chances.by) && { ...limit, by: { header: "value" } };
+  if (byValue && isValid({ limits: { x: byValue } })) limit = byValue;
   for (const [field, draw] of Object.entries(OPTIONS)) {
     const richer = random.chance(chances[field]) && { ...limit, [field]: draw(random, limit) };
     if (richer && isValid({ limits: { x: richer } })) limit = richer;
@@ -113,7 +118,10 @@ function drawRoutes(random, limits, chances) {
     const isPublic = index === 1 || (index === 4 && random.chance(0.3));
     const needsHold = names.some((name) => limits[name].type === "pending");
     const access = isPublic ? { public: true } : { hold: hold(`job${index}`, needsHold) };
-    return drawRoute(random, limits, names, { paths: [`/r${index}`], ...access }, chances);
+    const route = drawRoute(random, limits, names, { paths: [`/r${index}`], ...access }, chances);
+    // The checker does not follow tries that count towards no penalty or `count_rejected`.
+    const mayWait = route.limits.every((name) => !limits[name].penalty && !limits[name].count_rejected);
+    return mayWait && random.chance(chances.wait) ? { ...route, wait: random.pick(["300ms", "2000ms"]) } : route;
   });
   return drafts.filter((route) => route.limits.length > 0);
 }
@@ -189,6 +197,7 @@ const THEMES = {
 export function drawPolicies(seed, random, size, theme) {
   const options = [...Object.keys(OPTIONS), "hold", "actual", "rename"];
   const chances = Object.fromEntries(options.map((option) => [option, random.pick([0, 0.25, 0.7])]));
+  if (seed >= FIRST_SEED_WITH_VALUES) [chances.by, chances.wait] = [random.pick([0, 0.5, 1]), random.pick([0, 0, 0.6])];
   if (theme) chances[theme] = 1;
   if (theme === "lease" || theme === "slices") for (const option of ["shadow", "hold", "actual"]) chances[option] /= 5;
   const first = KINDS[seed % KINDS.length];

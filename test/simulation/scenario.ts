@@ -38,6 +38,9 @@ export const TEAMS = ["red", "blue"];
 
 export const ADDRESSES = ["192.0.2.1", "192.0.2.2", "192.0.2.3"];
 
+/** Stand-ins for the hashes of the values that requests are counted by. */
+export const VALUES = ["v1", "v2", "v3"];
+
 /** The size of a policy's numbers, and its theme. Tight limits refuse often, and only roomy ones are lent. */
 const STYLES = [
   ["tight"],

@@ -7,7 +7,8 @@ import { TROUBLES } from "./receiver.ts";
 import { FAULTS } from "./scenario.ts";
 import { simulate } from "./simulate.ts";
 
-const SEEDS = 96;
+/** The lower seeds draw no `by` or `wait`. */
+const SEEDS = [...Array(96).keys(), 200_001, 200_004, 200_019, 200_022, 200_024, 200_039, 200_044];
 
 const INVARIANTS = {
   exact: "no limit, own or shared, admits more than it allows, and what fits is admitted",
@@ -51,7 +52,7 @@ function isValid({ type, per }, isPublic) {
 }
 
 beforeAll(async () => {
-  for (let seed = 0; seed < SEEDS; seed++) {
+  for (const seed of SEEDS) {
     const { history, ...run } = await simulate(seed);
     runs.push({ ...run, played: playedIn(run.scenario, history) });
     // A history never yields to real I/O, which the test runner needs.
@@ -73,7 +74,9 @@ test("every check belongs to an invariant", () => {
 test("the seeds meet every kind of fault, and some meet none", () => {
   const met = new Set(runs.flatMap(({ counts }) => Object.keys(counts)));
   const deliveries = [...Object.keys(TROUBLES), "period.closed", "limit.reached", "balance.low", "request.estimated"];
-  expect(met).toEqual(new Set([...Object.keys(FAULTS), ...deliveries, "evict", "grantLease", "admitOnLease"]));
+  expect(met).toEqual(
+    new Set([...Object.keys(FAULTS), ...deliveries, "evict", "grantLease", "admitOnLease", "admitAfterWait"]),
+  );
   expect(runs.some(({ counts }) => Object.keys(FAULTS).every((fault) => !counts[fault]))).toBe(true);
 });
 
@@ -94,6 +97,14 @@ test.each(["lease", "shadow", "count_on", "count_rejected", "penalty", "burst", 
     expect(runs.some(({ played }) => played.some(([limit]) => limit[option]))).toBe(true);
   },
 );
+
+test("the seeds count by value, in every type and every per that can", () => {
+  const limits = runs.flatMap(({ played }) => played.flatMap(([limit]) => (limit.by ? limit : [])));
+  expect(new Set(limits.map(({ type }) => type))).toEqual(
+    new Set(["sliding-window", "token-bucket", "quota", "concurrency"]),
+  );
+  expect(new Set(limits.map(({ per }) => per))).toEqual(new Set(["account", "key", "ip", "platform"]));
+});
 
 test("leases are granted and spent, with faults and without", () => {
   const leasing = runs.filter(({ counts }) => counts.grantLease >= 5 && counts.admitOnLease >= 50);

@@ -1,7 +1,7 @@
 import { Isolate } from "./isolate.ts";
 import { Operator } from "./operator.ts";
 import { drawEstimate } from "./origin.ts";
-import { ACCOUNTS, ADDRESSES } from "./scenario.ts";
+import { ACCOUNTS, ADDRESSES, VALUES } from "./scenario.ts";
 
 /** Longer than a Worker's tries, a slot, a hold, an alarm's retries and a late alarm together. */
 const QUIET_MS = 360_000;
@@ -62,12 +62,12 @@ export class Traffic {
     for (const account of ACCOUNTS) await this.#operator.readBills(account);
   }
 
-  #operate({ account, key, route }) {
+  #operate({ account, key, route, value }) {
     const { random, scenario } = this.#world;
     if (random.chance(0.15)) this.#underWay.push(this.#operator.view(account));
     for (const change of scenario.changes.filter((name) => random.chance(name === "erase" ? 0.05 : 0.2))) {
       if (change === "push") this.#push();
-      else this.#underWay.push(this.#operator[change](account, key, scenario.documents[0].routes[route].limits));
+      else this.#underWay.push(this.#operator[change](account, key, scenario.documents[0].routes[route].limits, value));
     }
   }
 
@@ -96,9 +96,10 @@ export class Traffic {
   }
 
   #callOn(route) {
-    const { random } = this.#world;
+    const { random, policies } = this.#world;
     const account = random.pick(ACCOUNTS);
-    return { route, account, key: random.pick(account.keys).id, address: random.pick(ADDRESSES) };
+    const call = { route, account, key: random.pick(account.keys).id, address: random.pick(ADDRESSES) };
+    return policies[0].routes[route].countsByValue ? { ...call, value: random.pick(VALUES) } : call;
   }
 
   /** Requests at once, or nearly: mostly of one caller, and all on one route, so that they contend. */
@@ -164,12 +165,14 @@ export class Traffic {
     }
   }
 
-  async #request({ route: index, account, key, address, isolate = this.#anyIsolate() }, onDecided) {
+  async #request({ route: index, account, key, address, value, isolate = this.#anyIsolate() }, onDecided) {
     const { random, scenario } = this.#world;
     this.#requests++;
     const route = scenario.documents[0].routes[index];
     const caller = { account: account.id, key, sha256: this.#operator.secretOf(key) };
-    const call = { route: index, address, caller, cost: drawEstimate(random, route) };
+    const call = { route: index, address, caller, value, cost: drawEstimate(random, route) };
+    // One caller's values must not be taken for each other.
+    if (value && random.chance(0.2)) call.value = random.pick(VALUES);
     const place = `${account.id} ${index}`;
     // The origin answers a retry with the work that it has already.
     const retryOf = random.chance(0.2) && this.#remembersWork(route) ? this.#named.get(place) : undefined;
@@ -186,7 +189,8 @@ export class Traffic {
   /** An account forgets a hold with nothing to bill once it is over, and every hold when it is erased. */
   #remembersWork(route) {
     const { documents, changes } = this.#world.scenario;
-    const bills = ({ type, per }) => ["quota", "spend", "balance"].includes(type) && per !== "ip" && per !== "team";
+    const bills = ({ type, per, by }) =>
+      ["quota", "spend", "balance"].includes(type) && per !== "ip" && per !== "team" && !(by && per === "platform");
     return !changes.includes("erase") && route.limits.some((name) => bills(documents[0].limits[name]));
   }
 

@@ -1,12 +1,14 @@
-import { TRIES_MS } from "./run.ts";
+import { isForgettable, TRIES_MS } from "./run.ts";
 
-/** An address's object deletes itself once it is as good as new, and no sooner. */
+/** The object of an address or a value deletes itself once it is as good as new, and no sooner. */
 export function checkAddresses(run, counters) {
-  const isForEver = [...run.limits.values()].some(({ per, period }) => per === "ip" && period === "total");
+  const isForEver = [...run.limits.values()].some(
+    ({ per, period }) => ["ip", "value"].includes(per) && period === "total",
+  );
   for (const { object, isEmpty } of isForEver ? [] : run.all("forgotten"))
-    if (object.startsWith("ip:")) run.expect(isEmpty, "isolated: an idle address deletes itself", () => object);
+    if (isForgettable(object)) run.expect(isEmpty, "isolated: an idle address deletes itself", () => object);
 
-  for (const deletion of run.all("deletion").filter(({ object }) => object.startsWith("ip:"))) {
+  for (const deletion of run.all("deletion").filter(({ object }) => isForgettable(object))) {
     run.about = deletion;
     const { object, from: at } = deletion;
     const [now, latest] = run.clock(object, at, at);

@@ -121,7 +121,7 @@ export function checkBills(run, counters) {
     const { object, result } = listing;
     const periodic = counters.all.filter(
       ({ owner, limit }) =>
-        owner === object && !isShared(limit) && ["hour", "day", "week", "month"].includes(limit.period),
+        owner === object && !isShared(limit) && !limit.by && ["hour", "day", "week", "month"].includes(limit.period),
     );
     for (const counter of periodic) {
       if (counter.erasures.length > 0) {

@@ -166,7 +166,7 @@ export function stepsOf(run, admission, limit) {
   const hasHold = Boolean(caller && run.routes[admission.route].hold);
   const estimate = { from, amount: cost[limit.unit], held: hasHold && !isRate(limit) && limit.type !== "concurrency" };
   if (!isAdmitted(admission)) {
-    const mayHaveCounted = troubledAt || !decision || isShared(limit);
+    const mayHaveCounted = troubledAt || !decision || decision.outcome === "undone" || isShared(limit);
     const steps = mayHaveCounted ? undone(run, admission, estimate) : [];
     return underErasure(run, admission, limit, [NOTHING, ...steps]);
   }

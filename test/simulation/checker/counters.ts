@@ -29,10 +29,10 @@ export class Counter {
   uses = [];
   leases = [];
 
-  constructor(run, limit, owner, key) {
+  constructor(run, limit, owner, key, value) {
     Object.assign(this, { run, limit, owner, key, object: owner });
-    this.name = [limit.name, owner, key].filter(Boolean).join(" of ");
-    const named = `${limit.name} ${key ?? ""}`;
+    this.name = [limit.name, owner, key, value].filter(Boolean).join(" of ");
+    const named = `${limit.name} ${key ?? ""}${value ?? ""}`;
     this.resets = isShared(limit) ? [] : run.executions(owner, named, ({ resets }) => resets?.includes(named));
     this.erasures = run.erasures(owner);
   }
@@ -308,7 +308,7 @@ export class Counters {
     for (const admission of admissions) {
       const lines = run.limitsOf(admission).map((limit) => {
         const owner = { team: `team:${admission.caller && run.teamOf(admission)}`, platform: "platform" }[limit.per];
-        const counter = this.of(limit, owner ?? admission.object, admission.caller?.key);
+        const counter = this.of(limit, owner ?? admission.object, admission.caller?.key, admission.value);
         return { counter, use: counter.add(admission) };
       });
       this.lines.set(admission, lines);
@@ -319,10 +319,11 @@ export class Counters {
     return [...this.#all.values()];
   }
 
-  of(limit, owner, key) {
+  of(limit, owner, key, given) {
+    const value = limit.by && given;
     const own = limit.per === "key" ? key : undefined;
-    const name = `${limit.name} ${owner} ${own}`;
-    if (!this.#all.has(name)) this.#all.set(name, new Counter(this.#run, limit, owner, own));
+    const name = `${limit.name} ${owner} ${own} ${value}`;
+    if (!this.#all.has(name)) this.#all.set(name, new Counter(this.#run, limit, owner, own, value));
     return this.#all.get(name);
   }
 }

@@ -68,7 +68,13 @@ function checkCounts(run, { object, items }) {
   const isExact = run.firstFault === Infinity && run.erasures(object).length === 0;
   for (const name of ["admitted", "refused"]) {
     const shown = sum(items, (item) => item[name]);
-    const answers = admissions.filter(({ decision }) => COUNTED_AS[decision?.outcome] === name);
+    // A request that waited in vain is one refusal, however often it tried.
+    const answers = admissions
+      .filter(
+        ({ decision, isTry }) =>
+          COUNTED_AS[decision?.as ?? decision?.outcome] === name && !(isTry && name === "refused"),
+      )
+      .concat(run.all("wait", object).filter(({ outcome }) => name === "refused" && COUNTED_AS[outcome] === name));
     const unclear = admissions.filter(({ decision, troubledAt }) => !decision || troubledAt);
     const detail = () => ({ name, shown, answers: answers.length, unclear: unclear.length });
     if (isExact && unclear.length === 0)

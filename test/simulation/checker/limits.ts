@@ -158,11 +158,11 @@ export function checkViews(run, counters) {
     run.about = view;
     const { meters = [], items: keys = [] } = view.result;
     const shown = [
-      ...meters.map((meter) => [meter]),
+      ...meters.map((meter) => [meter, view.key]),
       ...keys.flatMap((key) => key.meters.map((meter) => [meter, key.id])),
     ];
     for (const [meter, key] of shown) {
-      const counter = counters.of(run.limits.get(firstName(meter.name)), view.object, key);
+      const counter = counters.of(run.limits.get(firstName(meter.name)), view.object, key, view.value);
       const isOpen = meter.held > 0 || (meter.used > 0 && !isRate(meter) && !isBilled(meter));
       if (view.from > run.quietAt) run.expect(!isOpen, "no leaks: no reservation, slot or hold is left", () => meter);
       const check = isShared(meter)

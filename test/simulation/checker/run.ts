@@ -11,6 +11,8 @@ export const sum = (items, amount) => items.reduce((total, item) => total + amou
 export const isRate = ({ type }) => type === "sliding-window" || type === "token-bucket";
 export const isBilled = ({ type }) => type === "quota" || type === "spend" || type === "balance";
 export const isShared = ({ per }) => per === "team" || per === "platform";
+/** The object of an address, or of one value of a limit per platform, deletes itself. */
+export const isForgettable = (object) => /^(ip|value):/.test(object);
 
 /**
  * One history, with what the checks need to look up in it. Its times are moments of true time, and an event that took
@@ -36,7 +38,9 @@ export class Run {
         const named = Object.keys(limits).find((each) => firstName(each) === name);
         return { ...limits[named], pro: plans.pro[named], inShadowPolicy: shadow };
       });
-      this.limits.set(name, { ...settings, name, versions, windowMs: settings.window && msOf(settings.window) });
+      // Each value's object decides such a limit by itself, so nothing about it is shared.
+      const per = settings.by && settings.per === "platform" ? "value" : settings.per;
+      this.limits.set(name, { ...settings, per, name, versions, windowMs: settings.window && msOf(settings.window) });
     }
   }
 
@@ -70,9 +74,12 @@ export class Run {
 
   /** The limits of its route that this admission is about. A limit per team leaves out a key that has none. */
   limitsOf(admission) {
-    const isAddress = admission.object.startsWith("ip:");
+    const [kind, name] = admission.object.split(":");
+    if (kind === "value") return [this.limits.get(name)];
+    const isAddress = kind === "ip";
     return this.routes[admission.route].limits
-      .map((name) => this.limits.get(name))
+      .map((each) => this.limits.get(each))
+      .filter(({ per }) => per !== "value")
       .filter(({ per }) => (per === "ip") === isAddress && (per !== "team" || this.teamOf(admission)));
   }
 

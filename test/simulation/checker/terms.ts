@@ -1,4 +1,4 @@
-import { amountOf, isRate, isShared, UNLIMITED } from "./run.ts";
+import { amountOf, isForgettable, isRate, isShared, UNLIMITED } from "./run.ts";
 
 // What was in force between two moments. Calls overlap, and some are lost or come twice, so each answer is a list of
 // all that may have been.
@@ -54,8 +54,8 @@ function hearings(run, { limit, object, owner }) {
       .map(({ from, to, askedAt, decision, ...rest }) => ({
         from,
         to: Math.max(to ?? Infinity, ...run.arrivalsOf(rest).map((arrival) => arrival.to)),
-        // An address forgets all that it has heard when it deletes itself.
-        isSure: Boolean(askedAt && decision?.limits) && limit.per !== "ip",
+        // An address or a value forgets all that it has heard when it deletes itself.
+        isSure: Boolean(askedAt && decision?.limits) && !isForgettable(object),
       }));
     const changes = run
       .all("change")
@@ -87,7 +87,7 @@ function layersOf(run, { limit, object, owner }, { key, account = object }, from
     timedValuesOf(run, holder, `timed ${name} ${of}`, from, to),
     valuesOf(run, holder, `standing ${name} ${of}`, from, to),
   ];
-  if (per === "ip" || per === "platform") return [];
+  if (per === "ip" || per === "platform" || per === "value") return [];
   const nearest = per === "team" ? overrides(owner) : per === "key" ? overrides(account, key) : [];
   return per === "team" && isRate(limit) ? nearest : [...nearest, ...overrides(account)];
 }

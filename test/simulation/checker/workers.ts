@@ -1,7 +1,7 @@
 import { dayOf } from "./calendar.ts";
 import { isAdmitted } from "./charges.ts";
 import { LEASE_MS } from "./counters.ts";
-import { isRate, isShared, sum, UNLIMITED } from "./run.ts";
+import { isForgettable, isRate, isShared, sum, UNLIMITED } from "./run.ts";
 
 /** The default `limiter_timeout`. */
 const TIMEOUT_MS = 2000;
@@ -60,6 +60,7 @@ function checkRepeated(run, admission, lines) {
   const repeats = (first) =>
     first.isolate === isolate &&
     first.route === route &&
+    first.value === admission.value &&
     first.caller?.key === caller?.key &&
     first.askedAt < from &&
     Math.floor(from) - Math.floor(first.from) < Math.min(REPEAT_REFUSAL_MS, first.decision?.waitMs) &&
@@ -86,7 +87,7 @@ function checkTime(run, admission) {
   const earlier = run
     .all("admission", object)
     .filter((each) => isAdmitted(each) && each.from > since && each.to < from && each.askedAt);
-  const least = Math.max(earliest, ...earlier.map((each) => (object.startsWith("ip:") ? 0 : each.decision.at)));
+  const least = Math.max(earliest, ...earlier.map((each) => (isForgettable(object) ? 0 : each.decision.at)));
   run.expect(decision.at >= least && decision.at <= latest, "changes: the clock never runs backwards", () => ({
     least,
     latest,
@@ -113,11 +114,20 @@ function checkLeases(run) {
   }
 }
 
+/** A request's last try begins as its wait ends, and may ask several objects in turn. */
+function checkWaits(run) {
+  for (const wait of run.all("wait").filter(({ to }) => to < run.firstFault)) {
+    run.about = wait;
+    const { from, to, waitMs } = wait;
+    run.expect(to - from <= waitMs + TIMEOUT_MS, "closed: a wait for room ends in time", () => to - from);
+  }
+}
+
 /** What a caller can tell of the way that its request was decided, whatever the limits had left. */
 export function checkWorkers(run, counters) {
   for (const [admission, lines] of counters.lines) {
     const { from, decision, askedAt, lostAt } = admission;
-    if (!decision) continue;
+    if (!decision || decision.outcome === "undone") continue;
     run.about = admission;
     checkDecided(run, admission, lines);
     if (lostAt) run.expect(lostAt - from >= LEAST_TRIES_MS, "no leaks: a Worker keeps trying", () => lostAt - from);
@@ -126,4 +136,5 @@ export function checkWorkers(run, counters) {
     else if (!askedAt) checkRepeated(run, admission, lines);
   }
   checkLeases(run);
+  checkWaits(run);
 }
