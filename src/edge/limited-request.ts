@@ -96,15 +96,20 @@ export class LimitedRequest {
     const { object, caller, limits } = question;
     const timeoutMs = this.policy.limiterTimeoutMs;
     const openBefore = this.#open.length;
-    const asked = caller || limits.definitions.length > 0 ? [question] : [];
-    const decisions = await Promise.all(asked.map((each) => this.#admitAt(each)));
-    if (decisions[0] && decisions[0].outcome !== "admitted") return decisions[0];
-    decisions.push(...(await Promise.all(others.map((each) => this.#admitAt(each)))));
-    const statuses = decisions.flatMap((decision) => (decision as Partial<Admitted>).limits ?? []);
-    const failure = decisions.find(({ outcome }) => outcome !== "admitted");
-    if (!failure) return { ...(decisions[0] as Admitted), limits: statuses };
+    const first = caller || limits.definitions.length > 0 ? await this.#admitAt(question) : undefined;
+    if (first && first.outcome !== "admitted") return first;
+    const decisions = await Promise.all(others.map((each) => this.#admitAt(each)));
+    const mayPass = (decision: Decision, index: number): boolean =>
+      decision.outcome === "admitted" ||
+      (decision.outcome === "unavailable" &&
+        (others[index]?.limits.definitions[0]?.shadow ?? this.#failOpen(decision)));
+    const failure = decisions.find((decision, index) => !mayPass(decision, index));
+    if (!failure) {
+      const statuses = [first, ...decisions].flatMap((decision) => (decision as Admitted | undefined)?.limits ?? []);
+      return { outcome: "admitted", at: clock.now(), ...first, limits: statuses };
+    }
     for (const open of this.#open.splice(openBefore)) open.stopRenewing();
-    const taken = [...asked, ...others].filter((_, index) => decisions[index]?.outcome === "admitted");
+    const taken = others.filter((_, index) => decisions[index]?.outcome === "admitted").concat(first ? question : []);
     await Promise.all(
       taken.map((each) => client.sendWithRetry(each.object, { op: "cancel", id: this.requestId }, timeoutMs)),
     );

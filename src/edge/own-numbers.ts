@@ -1,7 +1,6 @@
 import QuickLRU from "quick-lru";
 import type * as v from "valibot";
 import { type Limits, type Numbers, withText } from "../core/limits/definition.ts";
-import { UNLIMITED } from "../core/limits/rule.ts";
 import { buildNumbers } from "../policy/build.ts";
 import type { Limit, Policy } from "../policy/policy.ts";
 import { examine, problem, problemText } from "../policy/problems.ts";
@@ -45,19 +44,13 @@ export function readNumbers(policy: Policy, given: unknown): OwnNumbers | undefi
 
 const copies = new QuickLRU<string, Limits>({ maxSize: 200 });
 
-/** The limits with these numbers in place of the policy's and each plan's. Digests stay, so the counts are the same. */
+/** The limits, each with the caller's own numbers. */
 export function withNumbers(limits: Limits, own: OwnNumbers | undefined): Limits {
   if (!own) return limits;
   const id = JSON.stringify(own) + limits.text;
   let copy = copies.get(id);
   if (!copy) {
-    const definitions = limits.definitions.map((definition) => {
-      const given = own[definition.name];
-      // An inherited burst would go on refusing for a limit that was lifted.
-      const numbers = given?.limit === UNLIMITED ? { burst: undefined, ...given } : given;
-      const plans = Object.entries(definition.plans ?? {}).map(([plan, its]) => [plan, { ...its, ...numbers }]);
-      return { ...definition, ...numbers, plans: definition.plans && Object.fromEntries(plans) };
-    });
+    const definitions = limits.definitions.map((definition) => ({ ...definition, own: own[definition.name] }));
     copy = withText({ ...limits, definitions, text: undefined });
     copies.set(id, copy);
   }

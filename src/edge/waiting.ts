@@ -21,6 +21,9 @@ function leniently(question: Question): Question {
   return { ...question, limits, others: question.others?.map(leniently) };
 }
 
+const countsRefusals = ({ limits }: Question): boolean =>
+  limits.definitions.some(({ penalty, countRejected }) => penalty ?? countRejected);
+
 /** One try of a request that waits. A refusal costs it nothing. */
 export async function tryAdmission(request: LimitedRequest, question: Question): Promise<Decision> {
   // The lenient limits have no penalty, so only a check under the real ones can see a block.
@@ -31,11 +34,14 @@ export async function tryAdmission(request: LimitedRequest, question: Question):
   return request.admit(leniently(question));
 }
 
-/** Makes `attempt` in the request's turn, until it is admitted or `waitMs` is too short. It rejects if `signal` aborts. */
+/**
+ * Makes `attempt` in the request's turn, until it is admitted or `waitMs` is too short. It rejects if `signal` aborts.
+ * With `endsStrictly`, the last refusal counts towards `count_rejected` and penalties.
+ */
 export async function waitForRoom(
   request: LimitedRequest,
   question: Question,
-  { waitMs, signal }: { waitMs: number; signal: AbortSignal | undefined },
+  { waitMs, signal, endsStrictly }: { waitMs: number; signal: AbortSignal | undefined; endsStrictly?: true },
   attempt: () => Promise<Decision> = () => tryAdmission(request, question),
 ): Promise<Decision> {
   const { connection, policy } = request;
@@ -52,6 +58,10 @@ export async function waitForRoom(
     },
     peek: () => request.check(question),
   });
+  if (endsStrictly && decision.outcome === "refused" && [question, ...(question.others ?? [])].some(countsRefusals)) {
+    request.requestId = newRequestId(connection.clock.now());
+    return request.admit(question);
+  }
   // The object left each try's refusal out of the history, and this is the one that counts.
   if (!request.quiet && (decision.outcome === "refused" || decision.outcome === "suspended"))
     connection.client.countRefusal(question.object, question, policy.limiterTimeoutMs);

@@ -18,6 +18,11 @@ function readBy<Schema extends v.GenericSchema>(schema: Schema, read: (input: un
   return { ...schema, "~run": run };
 }
 
+/** What Valibot's types and its JSON Schema converter see of a container, without Valibot's code for reading it. */
+export function outline<Schema extends v.GenericSchema>(parts: Pick<Schema, "type"> & Partial<Schema>): Schema {
+  return { kind: "schema", async: false, ...parts } as Schema;
+}
+
 const refusing = (message: Message): v.GenericSchema => v.custom(() => false, message);
 
 /** Refuses outright what fails `test`, without a look at its parts. */
@@ -64,7 +69,8 @@ export function withEntries<Schema extends v.GenericSchema & { entries: v.Object
 const isPlain = (input: unknown): input is Table => Object.prototype.toString.call(input) === "[object Object]";
 
 export function record<Item extends v.GenericSchema>(name: v.GenericSchema<string>, item: Item, message: Message) {
-  return readBy(v.record(name, item), (input, run) => {
+  const schema = outline<v.RecordSchema<typeof name, Item, undefined>>({ type: "record", key: name, value: item });
+  return readBy(schema, (input, run) => {
     if (!isPlain(input)) return run(refusing(message), input);
     const keys = Object.keys(input).filter((key) => key !== "__proto__");
     const fields = keys.map((key): Field => {
@@ -79,7 +85,7 @@ const isSpecific = ({ path, type }: v.GenericIssue): boolean => path !== undefin
 
 /** A union that reports the alternative that the input came closest to, or `message` if it is close to none. */
 export function either<const Options extends v.GenericSchema[]>(options: Options, message: Message) {
-  return readBy(v.union(options), (input, run) => {
+  return readBy(outline<v.UnionSchema<Options, undefined>>({ type: "union", options }), (input, run) => {
     const results: Result[] = [];
     for (const option of options) {
       const result = run(option, input);

@@ -1,6 +1,6 @@
 import * as v from "valibot";
 import { MAX_AMOUNT, UNLIMITED } from "../core/limits/rule.ts";
-import { either, guarded, record, withEntries } from "./containers.ts";
+import { either, guarded, outline, record, withEntries } from "./containers.ts";
 
 const MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 export const BYTES: Record<string, number> = {
@@ -121,7 +121,11 @@ export function table<Shape extends v.ObjectEntries>(shape: Shape) {
     v.unknown(),
     v.check(() => false, message),
   );
-  return withEntries(v.strictObject(shape), unknown, TABLE);
+  return withEntries(
+    outline<v.StrictObjectSchema<Shape, undefined>>({ type: "strict_object", entries: shape }),
+    unknown,
+    TABLE,
+  );
 }
 
 export function list<Item extends v.GenericSchema>(item: Item, least = 0) {

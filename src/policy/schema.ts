@@ -3,7 +3,7 @@ import { isTimeZone } from "../core/limits/calendar.ts";
 import { LIMIT_TYPES } from "../core/limits/kinds.ts";
 import { MAX_AMOUNT, PERIODS } from "../core/limits/rule.ts";
 import { parseRange } from "../identity/address.ts";
-import { either, guarded, isTable, record, withEntries } from "./containers.ts";
+import { either, guarded, isTable, outline, record, withEntries } from "./containers.ts";
 import {
   byName,
   ceiling,
@@ -149,8 +149,13 @@ export const numbers = {
 };
 export const numbersSchema = table(numbers);
 /** A limit may be named `was` too, and then has a table. */
+const formerNames = { was: v.optional(either([name, list(name, 1), numbersSchema], expecting(WAS))) };
 const planSchema = withEntries(
-  v.objectWithRest({ was: v.optional(either([name, list(name, 1), numbersSchema], expecting(WAS))) }, numbersSchema),
+  outline<v.ObjectWithRestSchema<typeof formerNames, typeof numbersSchema, undefined>>({
+    type: "object_with_rest",
+    entries: formerNames,
+    rest: numbersSchema,
+  }),
   numbersSchema,
   TABLE,
 );

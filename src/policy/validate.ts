@@ -107,9 +107,11 @@ export function routeProblems(route: Route, allKnown: boolean): Problem[] {
   const wrong = (place: Place, message: string): void =>
     void problems.push(problem(["routes", route.index, ...place], message));
   const definitions = route.limits.map(({ definition }) => definition);
-  for (const { name, type, per } of definitions) {
+  for (const { name, type, per, by } of definitions) {
     if (route.public && per !== "ip" && per !== "platform")
       wrong(["limits"], `"${name}" is counted per ${per}, and a public route has no ${per}`);
+    if (route.hold && type === "quota" && per === "platform" && by)
+      wrong(["hold"], `cannot refund "${name}", whose values have objects of their own`);
     if (KINDS[type].countsHolds && !route.hold)
       wrong(["limits"], `"${name}" counts open holds, and the route has no hold`);
   }

@@ -99,6 +99,7 @@ test("each change has one entry, with its actor, before and after, and no secret
   );
   expect(Object.keys(ACTIONS).filter((action) => !seen.has(action))).toEqual([
     "account.create",
+    "value.reset",
     "settlement.create",
     "events.resend",
     "token.list",

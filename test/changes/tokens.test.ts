@@ -21,6 +21,7 @@ const labelOf = ({ method, path }) => `${method} ${path}`;
 const READS = [
   ...endpoints.filter(({ method, path }) => method === "GET" && !/^\/(tokens|backups)/.test(path)).map(labelOf),
   "POST /policy/check",
+  "POST /values/look-up",
 ];
 
 test.each([
@@ -40,6 +41,7 @@ test.each([
       "PUT /accounts/:id",
       "PATCH /accounts/:id",
       "POST /accounts/:id/reset",
+      "POST /values/reset",
       "POST /accounts/:id/deposits",
       "POST /accounts/:id/settlements",
       "POST /events/resend",

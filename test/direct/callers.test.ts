@@ -25,7 +25,7 @@ test("an operator's look does not end a call's longer window", async () => {
   const call = () => limiter.limit("calls", "a", { limit: 2, window: "1h" });
   expect(await passes(3, call)).toBe(2);
   await memory.advance(120_000);
-  expect((await operator.getAccount("a")).limits.calls.limit).toBe(1);
+  expect((await operator.getAccount("a")).limits.calls.limit).toBe(2);
   await memory.advance(120_000);
   expect((await call()).ok).toBe(false);
 });

@@ -17,13 +17,18 @@ const policy = {
     guesses: window(2, { per: "platform", by: { form: "user" }, count_on: ["4xx"] }),
     visits: window(2, { per: "ip", by: { query: "page" } }),
     paced: { type: "token-bucket", limit: 10, window: "1s", burst: 1, by: { query: "lane" } },
-    slow: window(1, { count_rejected: true }),
+    slow: window(1, { penalty: { after: 2, within: "1h", block: "1d" } }),
+    trial: window(1, { per: "platform", by: { query: "to" }, shadow: true }),
+    lenient: window(1, { per: "platform", by: { query: "to" }, on_failure: "allow" }),
+    allowance: { type: "quota", limit: 2, period: "month", on_failure: "allow" },
   },
   plans: { pro: { repo: { limit: 5 } } },
   routes: [
     { paths: ["/repos/:repo"], limits: ["repo"] },
     { paths: ["/pair"], limits: ["pair"] },
     { paths: ["/sms"], limits: ["sms", "credits"] },
+    { paths: ["/trial"], limits: ["trial"] },
+    { paths: ["/lenient"], limits: ["lenient", "allowance"] },
     { paths: ["/both"], limits: ["sms", "daily"] },
     { paths: ["/build"], limits: ["builds"] },
     { paths: ["/print"], limits: ["pages"] },
@@ -142,6 +147,14 @@ describe("per platform", () => {
     expect((await lookUp({ limit: "sms", value: "+15550102" })).used).toBe(0);
   });
 
+  test("a value's object that fails refuses nothing in shadow, and leaves the account's count under allow", async () => {
+    const account = await gateway.account();
+    await gateway.faults({ object: "value:", op: "admit", kind: "throw" });
+    expect(await gateway.statuses(2, "/trial?to=a", account)).toEqual([200, 200]);
+    expect(await gateway.statuses(3, "/lenient?to=a", account)).toEqual([200, 200, 429]);
+    expect([(await text(account, "+15550103")).status, (await account.usage("credits")).used]).toEqual([429, 0]);
+  });
+
   test("failed logins are counted for a user name, from any address, until an operator resets it", async () => {
     const logIn = async (user, status, address) => {
       const headers = {
@@ -176,6 +189,8 @@ test.each([
   ["/sms", { body: { to: ["a", "b"] } }, "must be a single value"],
   ["/sms", { body: { to: { number: "a" } } }, "must be a single value"],
   ["/sms", { body: '{"to":"a","TO":"b"}' }, "twice"],
+  ["/pair?to=a&To=b", { headers: { "X-From": "a" } }, "another spelling"],
+  ["/pair?to[]=b", { headers: { "X-From": "a" } }, "another spelling"],
   ["/pair?to=a&to=b", { headers: { "X-From": "a" } }, "more than once"],
   ["/pair", { headers: { "X-From": ["a", "b"] } }, "must be a single value"],
 ])("%s with %j is 400", async (path, options, detail) => {
@@ -203,6 +218,11 @@ test.each([
 test.each([
   [window(1, { per: "team", by: { query: "a" } }), {}, /by.*cannot go with a limit per team/],
   [window(1, { lease: true, by: { query: "a" } }), {}, /by.*cannot go with lease/],
+  [
+    { type: "quota", limit: 1, period: "day", per: "platform", by: { query: "a" } },
+    { hold: { kind: "job", id: { json: "/id" }, ttl: "1m" } },
+    /hold.*cannot refund/,
+  ],
   [window(1, { by: { param: "repo" } }), {}, /has no parameter :repo/],
   [window(1, { by: { json: "/a" } }), { batch: true }, /batch.*a limit with by/],
   [{ type: "quota", limit: 1, period: "day", overage: 1, by: { query: "a" } }, {}, /overage.*with no by/],
@@ -243,8 +263,9 @@ describe("a route with wait", () => {
     expect((await lookUp({ limit: "builds", value: "a", account: account.id })).used).toBe(0);
   });
 
-  test("refuses at once if room cannot come in time", async () => {
+  test("refuses at once if room cannot come in time, and that counts towards a penalty", async () => {
     const account = await gateway.account();
-    expect(await gateway.statuses(2, "/hopeless", account)).toEqual([200, 429]);
+    expect(await gateway.statuses(3, "/hopeless", account)).toEqual([200, 429, 429]);
+    expect(Number((await gateway.call("/hopeless", account)).headers["retry-after"])).toBeGreaterThan(80_000);
   });
 });

@@ -19,6 +19,7 @@ test.each([
   ["money", { rate: { ...rate, unit: "money" } }],
   ["history = true", { rate: { ...rate, history: true } }],
   ["an operator's change", { rate }, { op: "configure", patch: { suspended: false } }],
+  ["usage that an operator set", { rate }, { op: "reset", used: { rate: 2 } }],
   ["the gateway", { rate }, { op: "view", limits: { version: 1, definitions: [] } }],
 ])("%s keeps an account for good, also through a restart", (_, limits, command) => {
   const account = ledgerOf(limits);

@@ -55,7 +55,7 @@ test("the admin functions give the history of direct calls", async () => {
 });
 
 test("a call that waits is one admission or one refusal, however often it asked, and a check is neither", async () => {
-  const { limiter, operator, memory } = setting({ emails: window(1) });
+  const { limiter, operator, memory } = setting({ emails: window(1) }, { history: true });
   await limiter.limit("emails", "a");
   await limiter.check("emails", "a");
   const waits = [90_000, 90_000, 90_000].map((waitMs) => limiter.limit("emails", "a", { waitMs }));
@@ -72,7 +72,7 @@ test("a call that waits is counted as refused in an account that was suspended b
 });
 
 test("refusals that an isolate has yet to send do not bring an erased account back", async () => {
-  const { limiter, operator, memory } = setting({ emails: window(1) });
+  const { limiter, operator, memory } = setting({ emails: window(1) }, { history: true });
   for (let call = 0; call < 5; call++) await limiter.limit("emails", "a");
   await operator.eraseAccount("a");
   await memory.advance(10_000);

@@ -78,6 +78,11 @@ export class Counters {
     return counter;
   }
 
+  /** The rule that the counter last had, if there is one. */
+  ruleOf(address: Address): Rule | undefined {
+    return this.#setOf(address.value).find(address, true)?.counter.rule;
+  }
+
   penalty(address: Address): Penalty {
     return this.#setOf(address.value).penalty(address);
   }

@@ -184,7 +184,7 @@ export class LedgerState implements Surroundings {
   #inForceAt({ limit, value, counter }: Entry, at: number): InForce | undefined {
     const definition = this.definitions.withPeriods(limit, counter.rule.unit, value === undefined ? "account" : "key");
     const overrides = value === undefined ? undefined : this.key(value)?.overrides;
-    return definition && inForce(definition, this.#head.profile, overrides, at);
+    return definition && inForce({ ...definition, own: counter.rule.own }, this.#head.profile, overrides, at);
   }
 
   #cached<Value extends object>(row: string): Value | undefined {

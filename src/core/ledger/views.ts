@@ -66,7 +66,10 @@ export function limitsOf(state: LedgerState, limits: Limits, key?: SomeKey): InF
   return state.definitions
     .newest(limits)
     .filter(({ per }) => (per === "key") === (key !== undefined))
-    .map((definition) => state.inForce(definition, key?.overrides));
+    .map((definition) => {
+      const own = definition.own ?? state.counters.ruleOf(addressOf(definition, key?.id))?.own;
+      return state.inForce(own ? { ...definition, own } : definition, key?.overrides);
+    });
 }
 
 export function meterOf(state: LedgerState, limit: InForce, key?: string, hash?: string): LimitStatus {

@@ -18,6 +18,8 @@ export type Period = (typeof PERIODS)[number];
 
 /** The numbers in force for one limit, once plan and overrides are applied. */
 export interface Rule {
+  /** The numbers that an app gave with its last call, which stay in force until its next. */
+  own?: { limit?: number; windowMs?: number; burst?: number };
   type: LimitType;
   /** The limit's present name, if it is stored under another. */
   name?: string;

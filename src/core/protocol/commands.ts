@@ -52,6 +52,8 @@ export interface Caller {
   /** If present, the key must be this account's, and the stored key gives the team. */
   sha256?: string;
   plan?: string;
+  /** The caller does not know of plans, so the one that the app last named stays. */
+  keepsPlan?: true;
   team?: string;
   /** Set if a JWT names the caller. `isListed` says that the directory has just listed its account. */
   token?: { issuedAt: number; isListed?: true };

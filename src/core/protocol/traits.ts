@@ -70,7 +70,12 @@ const TRAITS: { [Name in Op]: Traits<Name> } = {
     storesDefinitions: true,
     awaitsClosings: true,
   },
-  reset: { endsRefusals: true, endsLeases: true, storesDefinitions: true },
+  reset: {
+    makesLasting: ({ used }) => Object.values(used).some(Boolean),
+    endsRefusals: true,
+    endsLeases: true,
+    storesDefinitions: true,
+  },
   deposit: { makesLasting: true, endsRefusals: true, endsLeases: ({ amount }) => amount < 0, storesDefinitions: true },
   erase: { endsRefusals: true, endsLeases: true },
 

@@ -31,7 +31,7 @@ export class Definitions {
   store(limits: Limits, comparesText: boolean = limits.version === 0): void {
     const { version, definitions } = limits;
     if (this.#compared.has(limits) && comparesText === (version === 0)) return;
-    for (const sent of definitions) {
+    for (const { own: _, ...sent } of definitions) {
       if (version === 0 && !(this.#keepsPeriods && keepsPeriods(sent))) continue;
       const [knownVersion = -1, known] = this.#stored[storedName(sent)] ?? [];
       if (knownVersion > version || (knownVersion === version && !(comparesText && differs(known, sent)))) continue;

@@ -40,8 +40,8 @@ export function planOf(profile: Profile, now: number): string | undefined {
 }
 
 /** The profile, with the plan that the caller names. An API key names none, and of two tokens the newer counts. */
-export function profileFor(profile: Profile, { sha256, plan, token }: Caller): Profile {
-  if (sha256 !== undefined) return profile;
+export function profileFor(profile: Profile, { sha256, plan, keepsPlan, token }: Caller): Profile {
+  if (sha256 !== undefined || keepsPlan) return profile;
   if (!token) return plan === profile.appPlan ? profile : { ...profile, appPlan: plan };
   const isNewer = token.issuedAt > (profile.appPlanAt ?? -Infinity);
   const isSilent = plan === undefined && profile.appPlanAt === undefined;

@@ -47,6 +47,10 @@ export function inForce(
     const plan = planOf(profile, now);
     if (plans && profile.timedPlan) endBy(rule, timedPlanOf(profile, now)?.until);
     if (plans && plan !== undefined && Object.hasOwn(plans, plan)) apply(result, plans[plan] as Numbers, "plan", now);
+    if (definition.own) {
+      rule.own = definition.own;
+      applyLayer(result, definition.own, result.source);
+    }
     apply(result, overrideOf(profile.overrides, definition), "account", now);
   }
   if (per === "key" || per === "team") apply(result, overrideOf(nearest, definition), per, now);

@@ -141,11 +141,14 @@ function valueIn(value: Value, { request, params, body, document }: Parts): unkn
       .map((pointer) => document?.json(pointer) ?? undefined)
       .find((found) => found !== undefined);
   if (value.form !== undefined && body && body.bytes > 0 && !body.form) throw new Unreadable("The body is not a form");
-  const given =
-    value.form === undefined
-      ? new URL(request.url).searchParams.getAll(value.query as string)
-      : (body?.form?.getAll(value.form) ?? []);
-  if (new Set(given).size > 1) throw new Unreadable(`${describe(value)} is given more than once`);
+  const name = (value.form ?? value.query) as string;
+  const fields = value.form === undefined ? new URL(request.url).searchParams : (body?.form ?? new URLSearchParams());
+  const given = fields.getAll(name);
+  // Some origins ignore a name's letter case, or read `to[]` as `to`.
+  const isRival = (other: string): boolean =>
+    other !== name && `${other}[`.toLowerCase().startsWith(`${name}[`.toLowerCase());
+  if (new Set<unknown>(given).size > 1 || [...fields.keys()].some(isRival))
+    throw new Unreadable(`${describe(value)} is given more than once, or in another spelling`);
   return given[0];
 }
 

@@ -46,7 +46,11 @@ async function wait(state: RequestState, question: Question, mostMs: number): Pr
   const now = connection.clock.now();
   state.waitsUntil ??= now + mostMs;
   try {
-    return await waitForRoom(state, question, { waitMs: Math.max(0, state.waitsUntil - now), signal });
+    return await waitForRoom(state, question, {
+      waitMs: Math.max(0, state.waitsUntil - now),
+      signal,
+      endsStrictly: true,
+    });
   } catch (error) {
     if (!signal.aborted) throw error;
     return overloaded("the client left while it waited for room");

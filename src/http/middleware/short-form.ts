@@ -10,7 +10,7 @@ import { appHooks, type OnRefusal } from "./app-hooks.ts";
 import { matchedRoutes } from "./mount.ts";
 import { pipeline } from "./pipeline.ts";
 
-type Key = string | undefined | null;
+type Key = string | number | undefined | null;
 
 export interface RateLimitOptions<E extends Env = Env>
   extends Pick<PolicyDocument, "dialect" | "trusted_proxies" | "on_failure" | "history"> {
@@ -68,9 +68,10 @@ export function shortForm<E extends Env>(options: RateLimitOptions<E>): Middlewa
 
   return async function esclusa(c, next) {
     const [byAddress, byKey] = (name ? checked : policiesAt(mountOf(c))) as [Policy, Policy];
-    const id = (key && (await key(c))) ?? "";
-    if (typeof id !== "string") throw new TypeError(`\`key\` must return text, not ${typeof id}`);
-    const hooks = { ...appHooks(() => id, onRefusal), path: () => "/", keepsContext: true };
+    const given = (key && (await key(c))) ?? "";
+    const id = Number.isSafeInteger(given) ? String(given) : given;
+    if (typeof id !== "string") throw new TypeError(`\`key\` must return text or a whole number, not ${typeof id}`);
+    const hooks = { ...appHooks(() => id, onRefusal, true), path: () => "/", keepsContext: true };
     return pipeline(c, next, id ? byKey : byAddress, hooks);
   };
 }
