@@ -95,18 +95,23 @@ async function thousand() {
 
 async function mix() {
   await using stage = await startStage("share", [...POLITE, "greedy"]);
-  const reports = { name: "reports", keys: POLITE, path: "/report", perSecond: 4, to: 26 };
-  const greedy = { name: "greedy", keys: ["greedy"], path: "/report", perSecond: 50, from: 10, to: 26 };
+  const reports = { name: "reports", keys: POLITE, path: "/report", perSecond: 4, to: 36 };
+  const greedy = { name: "greedy", keys: ["greedy"], path: "/report", perSecond: 50, from: 10, to: 36 };
   let shed;
-  const during = await play(stage, [polite(26), reports, greedy], [[10, async () => (shed = await shedBy(stage))]]);
-  const burst = during(14, 26);
+  const during = await play(stage, [polite(36), reports, greedy], [[10, async () => (shed = await shedBy(stage))]]);
+  const rowOf = (from, to) => {
+    const span = during(10 + from, 10 + to);
+    return {
+      "Into the flood": `${from} to ${to} s`,
+      "Shed before it": shed,
+      "Polite quick calls that succeed": percent(span.succeeded("polite")),
+      "Polite reports that succeed within 2 s": percent(span.succeeded("reports", 2000)),
+      "What the origin gets, of the limit": percent(span.sent() / LIMIT),
+    };
+  };
   printTable("Quick calls, and reports that take and cost ten times as much. One account then floods with reports", [
-    {
-      "Shed before the flood": shed,
-      "Polite quick calls that succeed, from 4 s on": percent(burst.succeeded("polite")),
-      "Polite reports that succeed within 2 s": percent(burst.succeeded("reports", 2000)),
-      "What the origin gets, of the limit": percent(burst.sent() / LIMIT),
-    },
+    rowOf(4, 16),
+    rowOf(16, 26),
   ]);
 }
 

@@ -1,4 +1,5 @@
 // The production controller and isolates' counts on a made-up clock, in front of an origin with workers and a queue.
+import * as v from "valibot";
 import { seededRandom } from "../../src/tools/replay/replayed-shares.ts";
 import { Controller } from "../../src/traffic/controller.ts";
 import { Counts } from "../../src/traffic/counts.ts";
@@ -79,7 +80,7 @@ export function play({
     const text = JSON.stringify(counts.report(now));
     if (isLost(now / 1000, random)) return;
     at(now + HALF_TRIP_MS, () => {
-      const parsed = reportSchema.parse(JSON.parse(text));
+      const parsed = v.parse(reportSchema, JSON.parse(text));
       const answer = controller.take(parsed, now);
       onReport?.({ s: now / 1000, report: parsed, bytes: text.length, answer, controller, now });
       at(now + HALF_TRIP_MS, () => counts.takeAnswer(answer, parsed.at));
