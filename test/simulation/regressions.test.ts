@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { simulate } from "./simulate.ts";
 import { World } from "./world.ts";
 
 const WINDOW = { name: "all", type: "sliding-window", per: "platform", unit: "requests", limit: 40, windowMs: 10_000 };
@@ -204,4 +205,8 @@ test("a team's first report, if it comes after the period's end, does not count 
     return call("team:red", { op: "view", limits });
   });
   expect(meters).toMatchObject([{ used: 0 }]);
+});
+
+test("a quota of requests by value is charged for a hold that is settled after it was refunded", async () => {
+  expect((await simulate(300441)).failure).toBeUndefined();
 });

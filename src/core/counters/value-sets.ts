@@ -14,7 +14,7 @@ const MAX_SETS = 50_000;
 const SWEPT_PER_STEP = 100;
 /** Sweeps are this far apart for each set, so that a large object does not spend its time reading. */
 const SWEEP_MS_PER_SET = 2;
-/** An actual cost may come this long after its request. */
+/** An actual cost may come this long after its request, for any limit but a rate of requests. */
 const LATE_COST_MS = 3_600_000;
 /** A key's ended periods can be corrected through its counter for as long as the history has them. */
 const LATE_BILL_MS = 400 * DAY_MS;
@@ -125,7 +125,7 @@ export class ValueSets {
 function goneAt(set: CounterSet): number {
   const graces = set.entries.map(({ counter: { rule } }) => {
     if (isBilled(rule.type) && !isByValue(set.value)) return LATE_BILL_MS;
-    return rule.unit === "requests" ? 0 : LATE_COST_MS;
+    return rule.unit === "requests" && !isBilled(rule.type) ? 0 : LATE_COST_MS;
   });
   return Math.min(NEVER, set.clearsAt() + Math.max(0, ...graces));
 }
