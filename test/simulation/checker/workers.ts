@@ -57,10 +57,11 @@ function checkNames(run, { version, route, decision: { limits, by } }) {
 /** An isolate may repeat an object's refusal for a second, while that refusal's wait lasts. */
 function checkRepeated(run, admission, lines) {
   const { isolate, object, route, caller, from, decision } = admission;
+  const isByValue = lines.some(({ counter }) => counter.limit.by);
   const repeats = (first) =>
     first.isolate === isolate &&
     first.route === route &&
-    first.value === admission.value &&
+    (!isByValue || first.value === admission.value) &&
     first.caller?.key === caller?.key &&
     first.askedAt < from &&
     Math.floor(from) - Math.floor(first.from) < Math.min(REPEAT_REFUSAL_MS, first.decision?.waitMs) &&
