@@ -96,9 +96,9 @@ export class LimitedRequest {
     const { object, caller, limits } = question;
     const timeoutMs = this.policy.limiterTimeoutMs;
     const openBefore = this.#open.length;
-    const first = caller || limits.definitions.length > 0 ? await this.#admitAt(question) : undefined;
+    const first = caller || limits.definitions.length > 0 ? await this.#admitAt(question, true) : undefined;
     if (first && first.outcome !== "admitted") return first;
-    const decisions = await Promise.all(others.map((each) => this.#admitAt(each)));
+    const decisions = await Promise.all(others.map((each) => this.#admitAt(each, others.length > 1)));
     const mayPass = (decision: Decision, index: number): boolean =>
       decision.outcome === "admitted" ||
       (decision.outcome === "unavailable" &&
@@ -119,7 +119,10 @@ export class LimitedRequest {
     return refusal ?? failure;
   }
 
-  async #admitAt({ object, limits, cost, amounts, values, caller, model }: Question): Promise<Decision> {
+  async #admitAt(
+    { object, limits, cost, amounts, values, caller, model }: Question,
+    isTentative = false,
+  ): Promise<Decision> {
     const { client, clock } = this.connection;
     const timeoutMs = this.policy.limiterTimeoutMs;
     const { sinceLeftMs } = this;
@@ -127,6 +130,7 @@ export class LimitedRequest {
     const command: Admit = { op: "admit", id: this.requestId, limits, cost, amounts, values, caller, model };
     if (hold && caller) command.hold = { kind: hold.kind, ttlMs: hold.ttlMs, onExpiry: hold.onExpiry };
     if (this.cancellable) command.cancellable = true;
+    if (isTentative) command.isTentative = true;
     if (limits.definitions.some((limit) => (costsMoney(limit) || hasAlerts(limit)) && this.isEstimate(limit.unit)))
       command.awaitsCost = true;
     const mayLease = this.route?.leased && caller && !this.cancellable;

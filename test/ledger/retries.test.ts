@@ -21,3 +21,15 @@ test.each(["charge", "refund"])("a retry whose hold has lapsed to a %s is charge
   expect(nameRetry(7000, { cost: { money: 7 }, declared: ["money"] }).retryOf).toBeDefined();
   expect(account.meters(7000).balance).toMatchObject({ used: 7, held: 0 });
 });
+
+test("a tentative admission that changed no limit can be cancelled after a crash", () => {
+  const account = ledgerOf({ credits: { type: "quota", limit: 5, period: "day" } });
+  account.admit(0);
+  const admission = account.admission({}, { limits: { version: 0, definitions: [] }, isTentative: true });
+  account.run(1, admission);
+  // This stores the day's counts.
+  account.admit(2);
+  account.restart();
+  account.run(3, { op: "cancel", id: admission.id });
+  expect(account.run(4, { op: "usage", from: 0, to: 0, limit: 1 }).items).toMatchObject([{ admitted: 2 }]);
+});

@@ -210,3 +210,7 @@ test("a team's first report, if it comes after the period's end, does not count 
 test("a quota of requests by value is charged for a hold that is settled after it was refunded", async () => {
   expect((await simulate(300441)).failure).toBeUndefined();
 });
+
+test("a request that its value refuses is not counted as admitted, though its account crashed meanwhile", async () => {
+  expect((await simulate(300686)).failure).toBeUndefined();
+});

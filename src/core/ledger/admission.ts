@@ -128,6 +128,7 @@ export class Admission {
     if (command.model !== undefined) record.model = command.model;
     if (command.awaitsCost) record.awaitsCost = true;
     if (hold) record.hold = { ...hold, endsMs: hold.ttlMs };
+    if (command.isTentative) this.#state.change();
     this.#state.incarnate();
     this.#requests.open(record);
     const admitted = this.#admitted(record, head.resets, this.#statuses(request).concat(shared));

@@ -73,6 +73,8 @@ export interface Admit {
   hold?: HoldTerms;
   /** It may be given back whole, even to limits that no response can change. */
   cancellable?: true;
+  /** Another object may yet refuse it. So it is stored in any case, for the cancel to find after a crash. */
+  isTentative?: true;
   /** The model that it calls, for its record. */
   model?: string;
   /** Its cost is an estimate that an update will confirm or replace. Set only for money, and for limits with alerts. */
