@@ -65,3 +65,40 @@ test("past 50,000 values a new one is refused and stores nothing, until some hav
   expect(admit(2, "known").outcome).toBe("admitted");
   expect(admit(200_000, "new").outcome).toBe("admitted");
 });
+
+const total = { type: "quota", unit: "money", limit: 100, period: "total", by: { query: "a" } };
+const ofValue = { caller: { account: "a", key: "one" }, values: { spent: "v" } };
+
+/** Admits a request under the limit `spent`, and gives the means to settle it and to read its count. */
+function paidUnder(spent, money) {
+  const account = ledgerOf({ spent });
+  const admission = account.admission({ money }, ofValue);
+  account.run(0, admission);
+  return {
+    account,
+    settle: (at, money) =>
+      account.run(at, { op: "settle", target: { requestId: admission.id }, cost: { money }, waitMs: 0 }).status,
+    used: (at) => account.run(at, { ...account.admission({ money: 0 }, ofValue), op: "check" }).limits[0].used,
+  };
+}
+
+test.each([
+  ["a value's quota", total, 30],
+  ["a value's quota, only in its own period", { ...total, period: "day" }, 0],
+  ["a value's window", { ...rate, unit: "money", limit: 100, by: total.by }, 30],
+  ["a key's bucket", { type: "token-bucket", unit: "money", limit: 100, window: "1m", per: "key" }, 30],
+])("a settlement counts in %s, though the empty count was deleted", (_, limit, expected) => {
+  const { account, settle, used } = paidUnder(limit, 0);
+  account.forgettableAt(48 * HOUR);
+  expect(rowsOf(account).join()).not.toContain("usage/");
+  account.restart();
+  expect([settle(49 * HOUR, 30), used(49 * HOUR)]).toEqual(["settled", expected]);
+});
+
+test("a late refund gives back nothing that a reset of its value wiped", () => {
+  const { account, settle, used } = paidUnder(total, 40);
+  account.run(1, { op: "reset", used: { spent: 0 }, values: ofValue.values });
+  account.forgettableAt(48 * HOUR);
+  account.admit(48 * HOUR, { money: 25 }, ofValue);
+  expect([settle(49 * HOUR, 0), used(49 * HOUR)]).toEqual(["settled", 25]);
+});

@@ -89,7 +89,7 @@ export class Counters {
 
   post(address: Address, posting: Posting): void {
     const set = this.#setOf(address.value);
-    const entry = set.find(address);
+    const entry = set.find(address) ?? this.values.revive(set, address);
     if (!entry) return;
     const { counter } = entry;
     advanceAsItIs(counter, this.#around.now);

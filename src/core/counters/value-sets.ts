@@ -1,11 +1,12 @@
 import QuickLRU from "quick-lru";
 import type { Surroundings } from "../ledger/surroundings.ts";
 import { DAY_MS } from "../limits/calendar.ts";
+import { followsCost } from "../limits/definition.ts";
 import { isBilled } from "../limits/kinds.ts";
-import { NEVER } from "../limits/rule.ts";
+import { NEVER, type Rule } from "../limits/rule.ts";
 import { under } from "../store/rows.ts";
-import { isByValue } from "./address.ts";
-import { CounterSet, type SavedCounterSet } from "./counter-set.ts";
+import { type Address, isByValue } from "./address.ts";
+import { CounterSet, type Entry, type SavedCounterSet } from "./counter-set.ts";
 
 const ROWS = "usage/";
 const MAX_CACHED = 1000;
@@ -14,9 +15,9 @@ const MAX_SETS = 50_000;
 const SWEPT_PER_STEP = 100;
 /** Sweeps are this far apart for each set, so that a large object does not spend its time reading. */
 const SWEEP_MS_PER_SET = 2;
-/** An actual cost may come this long after its request, for any limit but a rate of requests. */
+/** Most actual costs come within this time, and so find their counter under its own numbers. */
 const LATE_COST_MS = 3_600_000;
-/** A key's ended periods can be corrected through its counter for as long as the history has them. */
+/** A late bill needs a quota's counter to correct a key's ended periods, or to learn what a reset has wiped. */
 const LATE_BILL_MS = 400 * DAY_MS;
 
 export interface SavedValueSets {
@@ -26,6 +27,8 @@ export interface SavedValueSets {
   /** While a sweep is under way: how far it has come, and when the first set that stays can go. */
   after?: string;
   nextAt?: number;
+  /** For each limit that follows costs, the rule of the last counter that was deleted. */
+  rules?: Record<string, Rule>;
 }
 
 interface InUse {
@@ -70,6 +73,14 @@ export class ValueSets {
     return agenda.dueAt("usage") === NEVER ? NEVER : Math.max(1000, agenda.dueAt("usage") - now);
   }
 
+  /** Makes a counter again that a sweep has deleted, since a cost may come for as long as its request is on record. */
+  revive(set: CounterSet, address: Address): Entry | undefined {
+    const rule = this.saved?.rules?.[nameOf(address.limit, address)];
+    return rule && set.value && !set.find(address, true)
+      ? set.create(address, rule, this.#around.now, false)
+      : undefined;
+  }
+
   /** Writes the sets that have changed, and has each come up when its first period ends and when it is empty. */
   save(): void {
     if (this.#inUse.size === 0) return;
@@ -100,6 +111,8 @@ export class ValueSets {
       const set = this.#inUse.get(saved.after)?.set ?? new CounterSet(rows, saved.after, stored);
       if (goneAt(set) > now) this.#plan(goneAt(set));
       else {
+        for (const { limit, counter } of set.entries)
+          if (followsCost(counter.rule)) saved.rules = { ...saved.rules, [nameOf(limit, counter.rule)]: counter.rule };
         set.clear();
         rows.delete(row);
         this.#cache?.delete(saved.after);
@@ -108,8 +121,8 @@ export class ValueSets {
       }
     }
     if (found.length === SWEPT_PER_STEP) return;
-    const { count, nextAt = NEVER } = saved;
-    this.saved = { count, restUntil: now + count * SWEEP_MS_PER_SET };
+    const { count, rules, nextAt = NEVER } = saved;
+    this.saved = { count, rules, restUntil: now + count * SWEEP_MS_PER_SET };
     agenda.move("usage", Math.max(nextAt, this.saved.restUntil));
     this.#around.change();
   }
@@ -121,11 +134,13 @@ export class ValueSets {
   }
 }
 
+const nameOf = (limit: string, { type, unit }: Pick<Rule, "type" | "unit">): string => `${type}:${limit}:${unit}`;
+
 /** When deleting a set changes no answer, if nothing more is taken. */
 function goneAt(set: CounterSet): number {
   const graces = set.entries.map(({ counter: { rule } }) => {
-    if (isBilled(rule.type) && !isByValue(set.value)) return LATE_BILL_MS;
-    return rule.unit === "requests" && !isBilled(rule.type) ? 0 : LATE_COST_MS;
+    if (!isBilled(rule.type)) return rule.unit === "requests" ? 0 : LATE_COST_MS;
+    return isByValue(set.value) && !set.resets ? LATE_COST_MS : LATE_BILL_MS;
   });
   return Math.min(NEVER, set.clearsAt() + Math.max(0, ...graces));
 }

@@ -1,5 +1,5 @@
 import { isRate, KINDS } from "./kinds.ts";
-import type { LimitType, Per, Period } from "./rule.ts";
+import type { LimitType, Per, Period, Rule } from "./rule.ts";
 
 /** Whole amounts, by unit. */
 export type Cost = Record<string, number>;
@@ -107,7 +107,7 @@ export function costsMoney({ type, unit }: Pick<Definition, "type" | "unit">): b
  * Whether a request's actual cost replaces its estimate. It does not for concurrency, or a rate limit that counts
  * requests.
  */
-export function followsCost({ type, unit }: Pick<Definition, "type" | "unit">): boolean {
+export function followsCost({ type, unit }: Pick<Rule, "type" | "unit">): boolean {
   return KINDS[type].slot !== "always" && !(isRate(type) && unit === "requests");
 }
 
