@@ -3,6 +3,7 @@ import { MAX_AMOUNT } from "../core/limits/rule.ts";
 import type { Caller } from "../core/protocol/commands.ts";
 import { hashOf } from "../identity/credential.ts";
 import { ID_RULE, isId } from "../identity/ids.ts";
+import { isPlain } from "../policy/containers.ts";
 import type { Limit } from "../policy/policy.ts";
 import type { CallNumbers } from "./own-numbers.ts";
 
@@ -56,8 +57,7 @@ export function callerOf(given: string | AccountIdentity | undefined | null, ori
  * Throws unless a cost that an app gave has whole amounts, in units that `limits` count. `whose` names those limits.
  */
 export function checkCost(cost: Cost, limits: Limit[], whose: string): void {
-  if (Object.prototype.toString.call(cost) !== "[object Object]")
-    throw new TypeError("A cost must be an object of amounts by unit, such as { credits: 3 }");
+  if (!isPlain(cost)) throw new TypeError("A cost must be an object of amounts by unit, such as { credits: 3 }");
   for (const [unit, amount] of Object.entries(cost)) {
     if (!Number.isInteger(amount) || amount < 0 || amount > MAX_AMOUNT)
       throw new RangeError(`The cost in ${unit} must be a whole number from 0 to ${MAX_AMOUNT}, not ${String(amount)}`);

@@ -72,13 +72,17 @@ export class Batcher<Command, Result> {
     this.#waitUntil = waitUntil;
   }
 
-  /** Never rejects, and gives up after `timeoutMs`. Commands travel only with others of their `lane`. */
+  /**
+   * Never rejects, and gives up after `timeoutMs`. Commands travel only with others of their `lane`. With `outlastsClient`,
+   * the request goes on to act on its answer even if its client has left.
+   */
   send(
     object: string,
     command: Command,
     timeoutMs: number,
     send: Send<Command, Result>,
     lane = "",
+    outlastsClient = true,
   ): Promise<Result | SendFailure<Result>> {
     const now = Date.now();
     const queue = this.#queueOf(object, lane + object, now);
@@ -94,17 +98,24 @@ export class Batcher<Command, Result> {
     const entry: Entry<Command, Result> = { command, timer, answer: resolve };
     batch.live++;
     if (batch.entries.push(entry) === queue.batchSize) batch.wake?.(true);
-    if (!joins) batches.push(batch);
-    // A request whose client has left must still send its batch, and act on its answer.
-    this.#waitUntil(joins ? promise : this.#lead(queue, batch, send));
-    return joins ? promise.finally(() => clearTimeout(timer)) : promise;
+    if (!joins) {
+      batches.push(batch);
+      // A leader whose client has left must still send its batch.
+      this.#waitUntil(this.#lead(queue, batch, send));
+      return promise;
+    }
+    if (outlastsClient) this.#waitUntil(promise);
+    return promise.then((answer) => {
+      clearTimeout(timer);
+      return answer;
+    });
   }
 
   #queueOf(object: string, key: string, now: number): Queue<Command, Result> {
     const queue = this.#queues.get(key) ?? this.#newQueue(object, key);
     queue.crowded = queue.batches.length > 0;
     while (queue.batches[0] && queue.batches[0].staleAt <= now) this.#remove(queue, queue.batches[0]);
-    this.#queues.set(key, queue);
+    if (queue.batches.length === 0) this.#queues.set(key, queue);
     return queue;
   }
 

@@ -50,8 +50,7 @@ export class CertainRefusals {
     this.#kept.set(idOf(object, command), { command, refusal, receivedAt: Date.now(), until });
   }
 
-  find(object: string, command: Admit): Refused | undefined {
-    const now = Date.now();
+  find(object: string, command: Admit, now: number): Refused | undefined {
     const kept = now < this.#lastUntil ? this.#kept.get(idOf(object, command)) : undefined;
     if (!kept || now >= kept.until || now < kept.receivedAt) return undefined;
     const { limits, cost, amounts, caller } = kept.command;

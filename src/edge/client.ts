@@ -39,6 +39,12 @@ export interface Sent {
 /** How long ago the request's client left, or 0. */
 export type SinceLeftMs = () => number;
 
+export interface AdmitOptions {
+  sinceLeftMs?: SinceLeftMs;
+  /** Whether the request must be kept alive to hear the decision, if its client leaves. */
+  outlastsClient?: boolean;
+}
+
 export interface RetryOptions {
   /** The command is not sent until the tries of this earlier one are over. */
   after?: Promise<Sent>;
@@ -98,11 +104,7 @@ export class LimiterClient {
   ): Promise<Result<Name> | SendFailure<Result<Name>>> {
     if (has(command, "endsLeases")) this.#leases.endAll(object);
     if (has(command, "showsRefusals")) this.#refusalCounts.send(object);
-    // Each object has two lanes, so that a slow team or platform delays only the commands that need it.
-    const lane = has(command, "staysHere") ? "" : "shared ";
-    const send = (commands: Command[]): Promise<Answers<Result>> =>
-      this.#transport.send(object, commands, timeoutMs, region ?? regionOf(commands));
-    const sent = this.#batcher.send(object, command, timeoutMs, send, lane);
+    const sent = this.#send(object, command, timeoutMs, true, region);
     const result = has(command, "endsRefusals")
       ? sent.then((answer) => this.#noteChange(object, command, answer))
       : sent;
@@ -136,18 +138,23 @@ export class LimiterClient {
   }
 
   /** Decides a request. If an admission may have happened unseen, it is cancelled. */
-  async admit(object: string, command: Admit, timeoutMs: number, sinceLeftMs?: SinceLeftMs): Promise<Decision> {
-    const known = this.#refusals.find(object, command);
+  async admit(
+    object: string,
+    command: Admit,
+    timeoutMs: number,
+    { sinceLeftMs, outlastsClient = true }: AdmitOptions = {},
+  ): Promise<Decision> {
+    const sentAt = Date.now();
+    const known = this.#refusals.find(object, command, sentAt);
     if (known) {
       // The object has noted the refusal that this repeats, so it needs only the count.
       const { caller, limits } = command;
       if (caller && !limits.waiting) this.#refusalCounts.add(object, caller.key, limits.route, timeoutMs);
       return known;
     }
-    const sentAt = Date.now();
     const deadline = sentAt + timeoutMs;
     const { generation } = this.#refusals;
-    const first = await this.ask(object, command, timeoutMs);
+    const first = (await this.#send(object, command, timeoutMs, outlastsClient)) as Decision;
     if (first.outcome === "refused") this.#refusals.keep(object, command, first, sentAt, generation);
     if (first.outcome !== "unavailable") return this.#noteSuspension(object, first);
     if ((first as SendFailure).unsent || first.isOtherRelease || isSetUpWrong(first)) return first;
@@ -180,10 +187,24 @@ export class LimiterClient {
     return { retries };
   }
 
+  #send(
+    object: string,
+    command: Command,
+    timeoutMs: number,
+    outlastsClient: boolean,
+    region?: DurableObjectLocationHint,
+  ): Promise<Result | SendFailure<Result>> {
+    // Each object has two lanes, so that a slow team or platform delays only the commands that need it.
+    const lane = has(command, "staysHere") ? "" : "shared ";
+    const send = (commands: Command[]): Promise<Answers<Result>> =>
+      this.#transport.send(object, commands, timeoutMs, region ?? regionOf(commands));
+    return this.#batcher.send(object, command, timeoutMs, send, lane, outlastsClient);
+  }
+
   #noteSuspension(object: string, decision: Decision): Decision {
     if (decision.outcome === "suspended") this.#suspended.set(object, true);
     // An object rejects a key before it looks at the suspension.
-    else if (decision.outcome !== "unauthorized") this.#suspended.delete(object);
+    else if (decision.outcome !== "unauthorized" && this.#suspended.size > 0) this.#suspended.delete(object);
     return decision;
   }
 

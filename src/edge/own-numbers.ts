@@ -2,6 +2,7 @@ import QuickLRU from "quick-lru";
 import type * as v from "valibot";
 import { type Limits, type Numbers, withText } from "../core/limits/definition.ts";
 import { buildNumbers } from "../policy/build.ts";
+import { isPlain } from "../policy/containers.ts";
 import type { Limit, Policy } from "../policy/policy.ts";
 import { examine, problem, problemText } from "../policy/problems.ts";
 import { numbersSchema } from "../policy/schema.ts";
@@ -23,8 +24,7 @@ export function limitNamed(policy: Policy, name: string): Limit {
 /** Throws a `TypeError` for numbers that a plan could not have either. */
 export function readNumbers(policy: Policy, given: unknown): OwnNumbers | undefined {
   if (given === undefined || given === null) return undefined;
-  if (Object.prototype.toString.call(given) !== "[object Object]")
-    throw new TypeError("A caller's limits must be an object such as { calls: { limit: 50 } }");
+  if (!isPlain(given)) throw new TypeError("A caller's limits must be an object such as { calls: { limit: 50 } }");
   const own: OwnNumbers = {};
   for (const [name, written = {}] of Object.entries(given)) {
     const { definition } = limitNamed(policy, name);

@@ -66,7 +66,7 @@ export function withEntries<Schema extends v.GenericSchema & { entries: v.Object
 }
 
 /** A Map or a Date would be read as a table with nothing in it. */
-const isPlain = (input: unknown): input is Table => Object.prototype.toString.call(input) === "[object Object]";
+export const isPlain = (input: unknown): input is Table => Object.prototype.toString.call(input) === "[object Object]";
 
 export function record<Item extends v.GenericSchema>(name: v.GenericSchema<string>, item: Item, message: Message) {
   const schema = outline<v.RecordSchema<typeof name, Item, undefined>>({ type: "record", key: name, value: item });

@@ -4,7 +4,7 @@ import type { Policy, Route } from "./policy.ts";
 
 export interface Candidate {
   route: Route;
-  params: Map<string, string>;
+  params: ReadonlyMap<string, string>;
 }
 
 export type Match =

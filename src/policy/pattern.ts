@@ -35,6 +35,8 @@ const ONE_SEGMENT = "[^/]+";
 const ANY_SEGMENT: Part = { kind: "prefix", text: "" };
 const MATCHES_ALL = /^\.[+*]$/;
 
+const NO_PARAMS: ReadonlyMap<string, string> = new Map();
+
 /** Finds a parameter in another framework's syntax, which Hono's would take for text or for part of a name. */
 export function foreignParamFault(text: string): string | undefined {
   for (const segment of text.match(SEGMENT) ?? []) {
@@ -181,7 +183,8 @@ function coversPart(wide: Part, narrow: Part): boolean {
 }
 
 /** The values that a pattern captures from a reading, or undefined if it does not match. */
-export function capture({ expression, params }: Pattern, reading: string): Map<string, string> | undefined {
+export function capture({ expression, params }: Pattern, reading: string): ReadonlyMap<string, string> | undefined {
+  if (params.length === 0) return expression.test(reading) ? NO_PARAMS : undefined;
   const found = expression.exec(reading);
   if (!found) return undefined;
   const values = new Map<string, string>();

@@ -125,7 +125,7 @@ export class CounterSet {
       counters: this.entries.map(({ id, counter, alerts }) =>
         alerts ? [id, counter.rule, counter.save(), alerts] : [id, counter.rule, counter.save()],
       ),
-      penalties: Array.from(this.#penalties, ([limit, penalty]) => [limit, penalty.save()]),
+      penalties: [...this.#penalties].map(([limit, penalty]) => [limit, penalty.save()]),
       resets: this.resets,
       aliases: this.aliases,
       replaced: this.replaced,

@@ -135,7 +135,7 @@ export class Days {
     }
     this.hasUnsavedCounts = false;
     return this.#tail.size + this.#logged > 0
-      ? { tail: Array.from(this.#tail.values(), packCell), logged: this.#logged }
+      ? { tail: [...this.#tail.values()].map(packCell), logged: this.#logged }
       : undefined;
   }
 

@@ -178,6 +178,7 @@ export class Borrower {
 
   /** A request is decided or given up. What was granted to it and not used goes back. */
   finish(id: string): void {
+    if (this.#waiting.size === 0) return;
     for (const ask of this.#waiting.get(id)?.asks ?? []) this.#giveBack(ask);
     this.#waiting.delete(id);
   }

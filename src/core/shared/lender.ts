@@ -143,7 +143,7 @@ export class Lender {
 
   /** A command is over, whether or not it got its answer. */
   finish(command: object): void {
-    this.#waiting.delete(command);
+    if (this.#waiting.size > 0) this.#waiting.delete(command);
   }
 
   #recall(command: Recalling, holders: { borrower: string }[]): RemoteStep | undefined {

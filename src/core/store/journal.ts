@@ -248,8 +248,8 @@ function intern(table: string[], text: string): number {
 }
 
 function encode({ id, at, key, route, model, charges, ...state }: RequestRecord, { table }: Page): string {
-  const parts = [{ key }, { route, model, charges }, state].map((part) => intern(table, JSON.stringify(part)));
-  return `${sortKey(id)} ${at.toString(36)} ${parts.join(" ")}`;
+  const place = (part: object): number => intern(table, JSON.stringify(part));
+  return [sortKey(id), at.toString(36), place({ key }), place({ route, model, charges }), place(state)].join(" ");
 }
 
 function decode(entry: string, { table }: Page): RequestRecord {

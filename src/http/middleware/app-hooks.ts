@@ -13,17 +13,8 @@ export type Found<Name extends string = string> =
 export type OnRefusal<E extends Env> = (c: Context<E>, refusal: HttpRefusal) => OwnResponse | Promise<OwnResponse>;
 
 /** How the pipeline runs inside an app. */
-export function appHooks(
-  account: (c: Context) => Found | Promise<Found>,
-  onRefusal: Hooks["onRefusal"],
-  keepsPlan?: true,
-): Hooks {
+export function appHooks(onRefusal: Hooks["onRefusal"]): Omit<Hooks, "identify"> {
   return {
-    identify: (c, policy) => {
-      const found = account(c);
-      if (typeof found === "string") return identityOf(found, policy, keepsPlan);
-      return Promise.resolve(found).then((each) => identityOf(each, policy, keepsPlan));
-    },
     // The path is read from the URL, since Hono has partly decoded `c.req.path`.
     path: (c) => /^[^/]*\/\/[^/?#]*([^?#]*)/.exec(c.req.url)?.[1] ?? c.req.url,
     apis: {},
@@ -35,14 +26,21 @@ export function appHooks(
   };
 }
 
-function identityOf(found: Found, policy: Policy, keepsPlan?: true): Identity | Promise<Identity> {
-  if (found && needsHash(found)) return withHashes(found).then((hashed) => identityOf(hashed, policy, keepsPlan));
+export function identifyBy(account: (c: Context) => Found | Promise<Found>): Hooks["identify"] {
+  return (c, policy) => {
+    const found = account(c);
+    if (typeof found === "string") return identityOf(found, policy);
+    return Promise.resolve(found).then((each) => identityOf(each, policy));
+  };
+}
+
+function identityOf(found: Found, policy: Policy): Identity | Promise<Identity> {
+  if (found && needsHash(found)) return withHashes(found).then((hashed) => identityOf(hashed, policy));
   const caller = callerOf(found, "that `account` returned");
   const given = typeof found === "object" ? found : undefined;
   const scopes = given?.scopes ?? undefined;
   if (scopes !== undefined && !Array.isArray(scopes))
     throw new TypeError("The scopes that `account` returned must be a list");
   if (!caller) return { outcome: "unauthorized" };
-  if (keepsPlan) caller.keepsPlan = true;
   return { outcome: "known", caller, scopes, numbers: readNumbers(policy, given?.limits) };
 }

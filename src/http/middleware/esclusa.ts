@@ -3,7 +3,7 @@ import { claimAtStart } from "../../edge/limit-names.ts";
 import { compileShared } from "../../policy/compile.ts";
 import type { PolicyDocument } from "../../policy/schema.ts";
 import type { ModelApi } from "../models/call.ts";
-import { appHooks, type Found, type OnRefusal } from "./app-hooks.ts";
+import { appHooks, type Found, identifyBy, type OnRefusal } from "./app-hooks.ts";
 import { type Hooks, pipeline } from "./pipeline.ts";
 import { type RateLimitOptions, SHORT_OPTIONS, shortForm } from "./short-form.ts";
 
@@ -68,7 +68,7 @@ function policyForm(options: EsclusaOptions): MiddlewareHandler {
       `A route has usage = "${missing}": import { ${missing} } from "esclusa/apis", and pass it in apis`,
     );
   claimAtStart(policy);
-  const hooks: Hooks = { ...appHooks(options.account, options.onRefusal), apis };
+  const hooks: Hooks = { ...appHooks(options.onRefusal), identify: identifyBy(options.account), apis };
   return function esclusa(c, next) {
     return pipeline(c, next, policy, hooks);
   };

@@ -109,6 +109,7 @@ function begin(
   if (!outlasts && (hooks.verbatim || !routes[0]?.route.followed)) return pass(c, next, state, match, hooks);
   // The runtime cancels a request whose client leaves. `waitUntil` lets it go on to release its slot, hold or body.
   if (outlasts) c.req.raw.signal.addEventListener("abort", () => state.startDrain());
+  state.isKeptAlive = true;
   const work = pass(c, next, state, match, hooks);
   waitUntil(work.catch(() => {}));
   return work;

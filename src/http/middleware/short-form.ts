@@ -1,7 +1,10 @@
 import type { Context, Env, MiddlewareHandler } from "hono";
 import { type Definition, digestOf } from "../../core/limits/definition.ts";
+import type { Caller } from "../../core/protocol/commands.ts";
 import { claimAtStart } from "../../edge/limit-names.ts";
 import type { CallNumbers } from "../../edge/own-numbers.ts";
+import { hashOf } from "../../identity/credential.ts";
+import { isId } from "../../identity/ids.ts";
 import { compileShared } from "../../policy/compile.ts";
 import type { Policy } from "../../policy/policy.ts";
 import { PolicyError } from "../../policy/problems.ts";
@@ -66,13 +69,14 @@ export function shortForm<E extends Env>(options: RateLimitOptions<E>): Middlewa
     return policies;
   };
 
+  const hooks = { ...appHooks(onRefusal), path: () => "/", keepsContext: true };
   return async function esclusa(c, next) {
     const [byAddress, byKey] = (name ? checked : policiesAt(mountOf(c))) as [Policy, Policy];
     const given = (key && (await key(c))) ?? "";
     const id = Number.isSafeInteger(given) ? String(given) : given;
     if (typeof id !== "string") throw new TypeError(`\`key\` must return text or a whole number, not ${typeof id}`);
-    const hooks = { ...appHooks(() => id, onRefusal, true), path: () => "/", keepsContext: true };
-    return pipeline(c, next, id ? byKey : byAddress, hooks);
+    const caller: Caller = { account: id === "" || isId(id) ? id : await hashOf(id), keepsPlan: true };
+    return pipeline(c, next, id ? byKey : byAddress, { ...hooks, identify: () => ({ outcome: "known", caller }) });
   };
 }
 

@@ -20,6 +20,7 @@ import { overloaded, type Unavailable, unavailable } from "../../core/protocol/d
 import { has } from "../../core/protocol/traits.ts";
 import { packAnswers, unpackBatch } from "../../core/protocol/wire.ts";
 import type { RequestRecord } from "../../core/requests/record.ts";
+import type { Scratch } from "../../core/requests/requests.ts";
 import { URGENT } from "../../core/shared/loans.ts";
 import { type Changes, Rows } from "../../core/store/rows.ts";
 import { needsUpgrade } from "../../core/store/upgrade.ts";
@@ -35,7 +36,26 @@ const ALARM_RETRY_MS = 30_000;
 const RECALL_TIMEOUT_MS = 1000;
 
 /** The records that no object in this isolate found worth a write, so that their memory has one bound. */
-const unstored = new QuickLRU<string, RequestRecord>({ maxSize: 4096 });
+const unstored = new QuickLRU<string, Unstored>({ maxSize: 4096 });
+
+/** Several objects of one isolate may decide the same request, so an id leads to a chain of records. */
+interface Unstored {
+  owner: Scratch;
+  record: RequestRecord;
+  earlier: Unstored | undefined;
+}
+
+function newScratch(): Scratch {
+  const owner: Scratch = {
+    get(id) {
+      let found = unstored.get(id);
+      while (found && found.owner !== owner) found = found.earlier;
+      return found?.record;
+    },
+    set: (id, record) => unstored.set(id, { owner, record, earlier: unstored.peek(id) }),
+  };
+  return owner;
+}
 
 /** Gives a ledger its clock, storage, alarm and peers. */
 export class LedgerRunner {
@@ -66,12 +86,15 @@ export class LedgerRunner {
   }
 
   /** Takes a call as it travels, and gives its results as JSON text: packed, if the call was. */
-  async receive(protocol: number, batch: string, budgetMs: number, limits?: string): Promise<string> {
+  receive(protocol: number, batch: string, budgetMs: number, limits?: string): string | Promise<string> {
     checkProtocol(protocol);
     const commands = unpackBatch<Command>(batch, limits);
     const batchSize = this.#gauge.batchSize(commands.length, this.#runtime.now());
-    const results = await this.run(commands, budgetMs);
-    return limits === undefined ? JSON.stringify(results) : packAnswers(commands, results, batchSize);
+    const pack = (results: Result[]): string =>
+      limits === undefined ? JSON.stringify(results) : packAnswers(commands, results, batchSize);
+    // The runtime answers a call sooner if it need not wait for a promise.
+    const results = this.run(commands, budgetMs);
+    return Array.isArray(results) ? pack(results) : results.then(pack);
   }
 
   /** Runs commands that fail separately. Waiting, for other objects or for a backlog here, gets `budgetMs` in all. */
@@ -133,18 +156,12 @@ export class LedgerRunner {
 
   #load(): Ledger {
     const { storage, name, deliver, now } = this.#runtime;
-    const nonce = crypto.randomUUID().slice(-17);
-    // Several objects of one isolate may decide the same request.
-    const scratch = {
-      get: (id: string) => unstored.get(nonce + id),
-      set: (id: string, record: RequestRecord) => unstored.set(nonce + id, record),
-    };
     const { per } = subjectOf(name);
     const [keepsHistory, isForgettable] = [per === "account", ["ip", VALUE, ERASED].includes(per)];
     const options: LedgerOptions = {
       name,
-      nonce,
-      scratch,
+      nonce: crypto.randomUUID().split("-", 3).join(""),
+      scratch: newScratch(),
       keepsHistory,
       isForgettable,
       sendsEvents: deliver !== undefined,

@@ -15,7 +15,7 @@ const LATEST_ALARM = Date.UTC(2180, 0);
 
 /** The one method of both objects. Commands and results travel as JSON text, which is cheaper to carry. */
 export interface Runner {
-  run(protocol: number, commands: string, budgetMs: number, limits?: string): Promise<string>;
+  run(protocol: number, commands: string, budgetMs: number, limits?: string): string | Promise<string>;
 }
 
 /** What Esclusa needs of a Durable Object binding. */
@@ -69,7 +69,7 @@ export class Limiter extends DurableObject<{ LIMITER: Namespace }> implements Ru
     });
   }
 
-  run(protocol: number, batch: string, budgetMs: number, limits?: string): Promise<string> {
+  run(protocol: number, batch: string, budgetMs: number, limits?: string): string | Promise<string> {
     return this.#runner.receive(protocol, batch, budgetMs, limits);
   }
 
