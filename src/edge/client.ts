@@ -101,10 +101,15 @@ export class LimiterClient {
     command: Command<Name> & { op: Name },
     timeoutMs: number,
     region?: DurableObjectLocationHint,
+    outlastsClient = true,
   ): Promise<Result<Name> | SendFailure<Result<Name>>> {
     if (has(command, "endsLeases")) this.#leases.endAll(object);
     if (has(command, "showsRefusals")) this.#refusalCounts.send(object);
-    const sent = this.#send(object, command, timeoutMs, true, region);
+    // Each object has two lanes, so that a slow team or platform delays only the commands that need it.
+    const lane = has(command, "staysHere") ? "" : "shared ";
+    const send = (commands: Command[]): Promise<Answers<Result>> =>
+      this.#transport.send(object, commands, timeoutMs, region ?? regionOf(commands));
+    const sent = this.#batcher.send(object, command, timeoutMs, send, lane, outlastsClient);
     const result = has(command, "endsRefusals")
       ? sent.then((answer) => this.#noteChange(object, command, answer))
       : sent;
@@ -142,7 +147,7 @@ export class LimiterClient {
     object: string,
     command: Admit,
     timeoutMs: number,
-    { sinceLeftMs, outlastsClient = true }: AdmitOptions = {},
+    { sinceLeftMs, outlastsClient }: AdmitOptions = {},
   ): Promise<Decision> {
     const sentAt = Date.now();
     const known = this.#refusals.find(object, command, sentAt);
@@ -154,7 +159,7 @@ export class LimiterClient {
     }
     const deadline = sentAt + timeoutMs;
     const { generation } = this.#refusals;
-    const first = (await this.#send(object, command, timeoutMs, outlastsClient)) as Decision;
+    const first = await this.ask(object, command, timeoutMs, undefined, outlastsClient);
     if (first.outcome === "refused") this.#refusals.keep(object, command, first, sentAt, generation);
     if (first.outcome !== "unavailable") return this.#noteSuspension(object, first);
     if ((first as SendFailure).unsent || first.isOtherRelease || isSetUpWrong(first)) return first;
@@ -185,20 +190,6 @@ export class LimiterClient {
     });
     this.#transport.waitUntil(retries);
     return { retries };
-  }
-
-  #send(
-    object: string,
-    command: Command,
-    timeoutMs: number,
-    outlastsClient: boolean,
-    region?: DurableObjectLocationHint,
-  ): Promise<Result | SendFailure<Result>> {
-    // Each object has two lanes, so that a slow team or platform delays only the commands that need it.
-    const lane = has(command, "staysHere") ? "" : "shared ";
-    const send = (commands: Command[]): Promise<Answers<Result>> =>
-      this.#transport.send(object, commands, timeoutMs, region ?? regionOf(commands));
-    return this.#batcher.send(object, command, timeoutMs, send, lane, outlastsClient);
   }
 
   #noteSuspension(object: string, decision: Decision): Decision {
