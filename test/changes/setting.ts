@@ -1,6 +1,6 @@
 import { stringify } from "smol-toml";
 import { ownGateway, T0 } from "../support/gateway.ts";
-import { clientOf } from "../support/http.ts";
+import { clientOf, keptAlive } from "../support/http.ts";
 
 export const [HOUR, DAY] = [3_600_000, 86_400_000];
 export const iso = (at) => new Date(at).toISOString();
@@ -16,7 +16,7 @@ export const policyOf = (limits, plans = {}) => ({ limits, plans, routes: [{ pat
 /** An isolate that runs this file. While the clock stands, only its admin calls make it check the policy again. */
 function isolateOf(gateway, name, file) {
   const headers = { "x-isolate": name, "x-file": encodeURIComponent(stringify(file)) };
-  const client = clientOf(() => gateway.url);
+  const client = clientOf(() => gateway.url, keptAlive);
   const { open } = client;
   return Object.assign(client, {
     open: (path, options) => open(path, { ...options, headers: { ...headers, ...options?.headers } }),

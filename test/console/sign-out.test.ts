@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { operatorOf as commandLineOf } from "../cli/operator.ts";
 import { defaultPolicy, ownGateway, sharedGateway, T0 } from "../support/gateway.ts";
-import { clientOf, race, tally } from "../support/http.ts";
+import { clientOf, keptAlive, race, tally } from "../support/http.ts";
 import { copyOf, customerOf, isSignedIn, operatorOf, visitorOf } from "./visitor.ts";
 
 const HOUR_MS = 3_600_000;
@@ -14,7 +14,7 @@ const gateway = sharedGateway(defaultPolicy, withTwin);
 /** A second isolate of the gateway, with the same objects. */
 async function twinOf({ miniflare }) {
   const url = (await miniflare.unsafeGetDirectURL("twin")).origin;
-  return { ...clientOf(() => url), url };
+  return { ...clientOf(() => url, keptAlive), url };
 }
 
 const rowsOf = async (own) => (await own.object("directory", "dump")).rows;

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { sharedGateway } from "../support/gateway.ts";
-import { clientOf, tally } from "../support/http.ts";
+import { clientOf, keptAlive, tally } from "../support/http.ts";
 
 const ISOLATES = ["second", "third", "fourth"];
 const policy = `
@@ -32,7 +32,7 @@ const gateway = sharedGateway(policy, {
 /** Other isolates on the same objects. The admin calls go through none of them. */
 async function isolates() {
   const urls = await Promise.all(ISOLATES.map((name) => gateway.miniflare.unsafeGetDirectURL(name)));
-  return urls.map(({ origin }) => clientOf(() => origin));
+  return urls.map(({ origin }) => clientOf(() => origin, keptAlive));
 }
 
 /** Calls until a request is admitted with no call to the object. */

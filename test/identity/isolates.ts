@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { clientOf } from "../support/http.ts";
+import { clientOf, keptAlive } from "../support/http.ts";
 
 /** For a gateway's `adjust`: a second isolate on the same objects. It has a clock of its own. */
 export function withSecondIsolate(worker) {
@@ -11,7 +11,7 @@ export function withSecondIsolate(worker) {
 
 export async function secondIsolate(gateway) {
   const { origin } = await gateway.miniflare.unsafeGetDirectURL("second");
-  const isolate = clientOf(() => origin);
+  const isolate = clientOf(() => origin, keptAlive);
   return { ...isolate, clock: (at) => isolate.call("/__probe", { body: ["clock", at] }) };
 }
 

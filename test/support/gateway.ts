@@ -6,7 +6,7 @@ import { afterAll, afterEach, beforeAll, onTestFinished } from "vitest";
 import { PROTOCOL } from "../../src/core/protocol/commands.ts";
 import { gatewayWorker, startRuntime } from "../../src/tools/cli/runtime.ts";
 import { workerBundle } from "./bundles.ts";
-import { ADMIN_TOKEN, clientOf } from "./http.ts";
+import { ADMIN_TOKEN, clientOf, keptAlive } from "./http.ts";
 import { obedient, startOrigin } from "./origin.ts";
 
 /** In the future, so that an alarm set by a test's clock does not go off by the real one. */
@@ -21,7 +21,7 @@ export const defaultPolicy = await readFile("policy.toml", "utf8");
  */
 export async function startGateway(
   policy,
-  { variables, state, entry = "test/support/gateway-worker.ts", adjust, inspectorPort } = {},
+  { variables, state, entry = "test/support/gateway-worker.ts", adjust, inspectorPort, agent } = {},
 ) {
   const directory = await mkdtemp(join(tmpdir(), "esclusa-"));
   const script = await workerBundle(entry);
@@ -33,7 +33,7 @@ export async function startGateway(
     return JSON.parse(text);
   };
   const gateway = {
-    ...clientOf(() => runtime.url),
+    ...clientOf(() => runtime.url, agent),
     origin,
     stateDirectory: state ?? join(directory, "state"),
     lines: [],
@@ -96,7 +96,7 @@ export async function startGateway(
 
 /** A gateway for this test alone. */
 export async function ownGateway(policy, options) {
-  const gateway = await startGateway(policy, options);
+  const gateway = await startGateway(policy, { agent: keptAlive, ...options });
   onTestFinished(() => gateway.close());
   return gateway;
 }
@@ -105,7 +105,7 @@ export async function ownGateway(policy, options) {
 export function sharedGateway(policy, options) {
   const gateway = {};
   beforeAll(async () => {
-    Object.setPrototypeOf(gateway, await startGateway(policy, options));
+    Object.setPrototypeOf(gateway, await startGateway(policy, { agent: keptAlive, ...options }));
   });
   afterEach(async () => {
     gateway.origin.handler = obedient;

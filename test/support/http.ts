@@ -1,37 +1,61 @@
 import { once } from "node:events";
-import { request } from "node:http";
-import { buffer } from "node:stream/consumers";
+import { Agent, request } from "node:http";
 
 export const ADMIN_TOKEN = "test-admin-token";
 
 let accounts = 0;
 
-/** Calls to a running gateway. `url` is read on each call, since a restart changes it. */
-export function clientOf(url: () => string) {
+/** Node's own `buffer` goes through a Blob, at several times the cost. */
+export async function bytesOf(stream) {
+  const chunks = [];
+  for await (const chunk of stream) chunks.push(chunk);
+  return Buffer.concat(chunks);
+}
+
+/** Keeps connections open for the next call, since making one costs about as much as the call. */
+export const keptAlive = new Agent({ keepAlive: true, timeout: 2000 }).on("free", (socket) => {
+  socket.freedAt = performance.now();
+});
+
+/** workerd closes a connection that has been idle for 5 s, and a busy process may not have heard of it. */
+const wasIdleTooLong = ({ reusedSocket, socket }) => reusedSocket && performance.now() - socket.freedAt > 4000;
+
+const isRaw = (body) => body === undefined || typeof body === "string" || body instanceof Uint8Array;
+
+/** Whether a connection is sure to be usable after this request, even if the gateway does not read its body. */
+const isPlain = (method, headers, body) =>
+  (body === undefined || (/^P/.test(method) && body.length < 8192)) &&
+  !Object.keys(headers).some((name) => /^(connection|content-length|expect|transfer-encoding|upgrade)$/i.test(name));
+
+/** Calls to a running gateway. `url` is read on each call, since a restart changes it. Only `call` uses `agent`. */
+export function clientOf(url: () => string, agent = false) {
   const client = {
     /** Sends the path exactly as it is spelt. The caller reads the response, or breaks off. */
-    open(path, { key, method, headers, body } = {}) {
+    open(path, { key, body, method = body === undefined ? "GET" : "POST", headers, agent = false } = {}) {
       const { hostname, port } = new URL(url());
+      const bytes = isRaw(body) ? body : JSON.stringify(body);
       const sent = request({
         hostname,
         port,
         path,
-        agent: false,
-        method: method ?? (body === undefined ? "GET" : "POST"),
+        agent: isPlain(method, headers ?? {}, bytes) && agent,
+        method,
         headers: { ...(key && { "X-API-Key": key }), ...headers },
       });
       sent.on("error", () => {});
-      sent.end(
-        body === undefined || typeof body === "string" || body instanceof Uint8Array ? body : JSON.stringify(body),
-      );
+      sent.end(bytes);
       const response = once(sent, "response").then(([received]) => received.on("error", () => {}));
       response.catch(() => {});
-      return { response, leave: () => sent.socket.resetAndDestroy() };
+      return { sent, response, leave: () => sent.socket.resetAndDestroy() };
     },
 
     async call(path, options) {
-      const response = await client.open(path, options).response;
-      const bytes = await buffer(response);
+      const first = client.open(path, { ...options, agent });
+      const response = await first.response.catch((error) => {
+        if (!wasIdleTooLong(first.sent)) throw error;
+        return client.open(path, options).response;
+      });
+      const bytes = await bytesOf(response);
       const text = bytes.toString();
       const isJson =
         /json/.test(response.headers["content-type"] ?? "") &&

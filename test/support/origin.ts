@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { buffer } from "node:stream/consumers";
+import { bytesOf } from "./http.ts";
 
 export function json(response, body, status = 200, headers = {}) {
   response.writeHead(status, { "Content-Type": "application/json", ...headers }).end(JSON.stringify(body));
@@ -19,7 +19,7 @@ export function obedient({ headers }, response) {
 export async function startOrigin(handler = obedient) {
   const server = createServer(async (request, response) => {
     const { method, url, headers } = request;
-    const body = await buffer(request).catch(() => undefined);
+    const body = await bytesOf(request).catch(() => undefined);
     if (!body) return;
     const seen = { method, url, headers, body };
     origin.calls.push(seen);
