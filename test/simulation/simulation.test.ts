@@ -2,10 +2,12 @@ import { readdirSync, readFileSync } from "node:fs";
 import { beforeAll, expect, test } from "vitest";
 import { LIMIT_TYPES } from "../../src/core/limits/kinds.ts";
 import { compilePolicy } from "../../src/policy/compile.ts";
+import { bundled } from "../support/bundles.ts";
 import { BUGS, isStale } from "./bugs.ts";
 import { TROUBLES } from "./receiver.ts";
 import { FAULTS } from "./scenario.ts";
-import { simulate } from "./simulate.ts";
+
+const { simulate } = await bundled("test/simulation/simulate.ts");
 
 /** The lower seeds draw no `by` or `wait`. */
 const SEEDS = [...Array(96).keys(), 200_001, 200_004, 200_019, 200_022, 200_024, 200_039, 200_044];

@@ -1,10 +1,10 @@
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
-import { mkdtemp, readFile, rename } from "node:fs/promises";
+import { mkdtemp, readFile, rename, writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { build } from "esbuild";
+import { build, transform } from "esbuild";
 import { bundleWorker } from "../../scripts/bundle.ts";
 
 // The first process of a run makes the folder, and the processes that it starts inherit it.
@@ -31,7 +31,14 @@ async function builtOnce(entry, fill) {
 
 /** The path of this Worker's bundle. */
 export async function workerBundle(entry) {
-  return join(await builtOnce(entry, (folder) => bundleWorker(entry, join(folder, "worker.js"))), "worker.js");
+  const folder = await builtOnce(entry, async (draft) => {
+    const file = join(draft, "worker.js");
+    await bundleWorker(entry, file);
+    // Each gateway copies and parses it. Names are kept, for stack traces.
+    const { code } = await transform(await readFile(file), { minifyWhitespace: true, lineLimit: 120 });
+    await writeFile(file, code);
+  });
+  return join(folder, "worker.js");
 }
 
 /** Lets bundled code find files beside its source, and leaves Miniflare where it can find workerd. */
@@ -65,3 +72,6 @@ export async function programBundle(entry) {
   );
   return join(folder, "program.mjs");
 }
+
+/** A module that Node runs as one bundle. Vitest makes each use of an import a call, which slows a long loop. */
+export const bundled = async (entry) => createRequire(import.meta.url)(await programBundle(entry));

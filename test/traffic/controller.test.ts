@@ -1,6 +1,8 @@
 // An origin that serves 200 calls a second, behind a fair share of 180, with twenty polite accounts.
 import { describe, expect, test } from "vitest";
-import { play } from "./timeline.ts";
+import { bundled } from "../support/bundles.ts";
+
+const { play } = await bundled("test/traffic/timeline.ts");
 
 const polite = { name: "polite", accounts: 20, perSecond: () => 40 };
 const greedy = (name, weight) => ({ name, weight, perSecond: (s) => (s >= 5 ? 300 : 0) });
