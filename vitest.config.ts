@@ -18,6 +18,9 @@ const project = (name: string, suffix: string, testTimeout: number) => ({
     isolate: false,
     // Packing builds `dist` anew, so two files cannot do it at once.
     ...(name === "package" && { fileParallelism: false }),
+    // The crash tests need a real disk.
+    ...(name === "main" && { globalSetup: "test/support/memory-folder.ts" }),
+    execArgv: ["--import", "./test/support/unused-workers.ts"],
     setupFiles: "test/support/fresh-modules.ts",
     testTimeout,
     hookTimeout: 60_000,
