@@ -20,7 +20,6 @@ const project = (name: string, suffix: string, testTimeout: number) => ({
     ...(name === "package" && { fileParallelism: false }),
     // The crash tests need a real disk.
     ...(name === "main" && { globalSetup: "test/support/memory-folder.ts" }),
-    execArgv: ["--import", "./test/support/unused-workers.ts"],
     setupFiles: "test/support/fresh-modules.ts",
     testTimeout,
     hookTimeout: 60_000,
