@@ -27,7 +27,7 @@ const HOP_BY_HOP = [
   "upgrade",
 ];
 /** The status that tells the middleware that the client left before the origin answered. No client sees it. */
-const CLIENT_LEFT = 499;
+export const CLIENT_LEFT = 499;
 const FAILURES = { 502: "the origin could not be reached", 504: "the origin did not answer in time" };
 
 /** Passes a request that the middleware let through to the origin. */

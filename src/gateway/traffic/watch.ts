@@ -7,6 +7,7 @@ import type { Route, Share } from "../../policy/policy.ts";
 import type { Claim, Gate } from "../../traffic/fair-share/gate.ts";
 import { weightOf } from "../../traffic/fair-share/weight.ts";
 import type { Recent } from "../../traffic/live/timeline.ts";
+import { CLIENT_LEFT } from "../proxy.ts";
 import type { TrafficLink } from "./link.ts";
 import { Profiles } from "./profiles.ts";
 
@@ -23,9 +24,6 @@ interface Screened {
   at: number;
   parts: Part[];
 }
-
-/** As nginx logs it. */
-const CLIENT_LEFT = 499;
 
 const isShed = ({ claim, leastWeight }: Part): boolean => (claim.weight ?? 1) < leastWeight;
 

@@ -1,3 +1,4 @@
+import { iso } from "../../events/bodies.ts";
 import type { Policy } from "../../policy/policy.ts";
 import { Lookalikes } from "../table/lookalikes.ts";
 import { TimeReader } from "../table/time.ts";
@@ -11,7 +12,7 @@ import { ReplayedShares } from "./replayed-shares.ts";
 import { Replayer } from "./replayer.ts";
 import { assumptions, GRAINS, type LogFacts } from "./report/assumptions.ts";
 import type { PolicyReport, Report } from "./report/report.ts";
-import { type Causes, iso, limitReport, refusedAccounts, refusedBy, shareReport, timeline } from "./report/summary.ts";
+import { type Causes, limitReport, refusedAccounts, refusedBy, shareReport, timeline } from "./report/summary.ts";
 import { Traffic } from "./traffic.ts";
 
 const LOOKALIKE =

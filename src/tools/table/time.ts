@@ -1,3 +1,4 @@
+import { DAY_MS } from "../../core/limits/calendar.ts";
 import { Ambiguous } from "./cells.ts";
 
 export type DateOrder = "dmy" | "mdy";
@@ -16,7 +17,6 @@ const NAMED =
 const SERIAL = /^(\d{5}|2958465|\d\d[,.'’\s]\d{3}(?=[.,]))(?:[.,](\d+))?$/;
 /** A spreadsheet's time of day with no date. It writes the first seconds of a day with an exponent. */
 const DAY_FRACTION = /^(?:0|0?[.,](\d+)|[1-9](?:[.,]\d+)?E-\d\d?)$/i;
-const DAY_MS = 86_400_000;
 const SERIAL_ZERO = Date.UTC(1899, 11, 30);
 
 /** Reads times as servers, databases and spreadsheets write them. It gives milliseconds, and cuts off what is finer. */

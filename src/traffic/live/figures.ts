@@ -5,7 +5,7 @@ const BUCKETS_PER_DOUBLING = 4;
 /** Sums keep this many of the heaviest accounts, and as many addresses and routes. */
 const MAX_SUMMED = 100;
 
-export const noHistogram = (): Histogram => ({ sumMs: 0, buckets: {} });
+const noHistogram = (): Histogram => ({ sumMs: 0, buckets: {} });
 
 export function noFigures(): Figures {
   return {

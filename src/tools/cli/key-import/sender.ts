@@ -1,6 +1,7 @@
 import pMap from "p-map";
 import type { Key, MadeKey } from "../../../admin/api/views.ts";
 import { DAY_MS } from "../../../core/limits/calendar.ts";
+import { iso } from "../../../events/bodies.ts";
 import { counted, figure } from "../../table/figures.ts";
 import { Progress } from "../output.ts";
 import { type AdminClient, path, Refusal } from "../remote/admin-client.ts";
@@ -99,8 +100,4 @@ function bodyOf(row: KeyRow, settings: Settings, quota: string | undefined): obj
     // A token with the role `keys` may not send this at all.
     account: Object.values(account).some(Boolean) ? account : undefined,
   };
-}
-
-function iso(time: number): string {
-  return new Date(time).toISOString();
 }

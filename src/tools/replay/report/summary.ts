@@ -1,6 +1,7 @@
 import type { Definition } from "../../../core/limits/definition.ts";
 import { KINDS } from "../../../core/limits/kinds.ts";
 import { shownLimit } from "../../../core/limits/rule.ts";
+import { iso } from "../../../events/bodies.ts";
 import { durationText } from "../../../policy/fields.ts";
 import type { Share } from "../../../policy/policy.ts";
 import type { PeakUsage } from "../peak-usage.ts";
@@ -15,8 +16,6 @@ export type Causes = (string | undefined)[];
 const MAX_STEPS = 150;
 const DAY_S = 86_400;
 const STEPS_S = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200, DAY_S];
-
-export const iso = (at: number): string => new Date(at).toISOString();
 
 export function refusedAccounts({ accounts, times }: Traffic, causes: Causes): AccountReport[] {
   const requests = new Uint32Array(accounts.names.length);
