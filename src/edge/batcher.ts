@@ -72,17 +72,14 @@ export class Batcher<Command, Result> {
     this.#waitUntil = waitUntil;
   }
 
-  /**
-   * Never rejects, and gives up after `timeoutMs`. Commands travel only with others of their `lane`. With `outlastsClient`,
-   * the request goes on to act on its answer even if its client has left.
-   */
+  /** Never rejects, and gives up after `timeoutMs`. Commands travel only with others of their `lane`. */
   send(
     object: string,
     command: Command,
     timeoutMs: number,
     send: Send<Command, Result>,
     lane = "",
-    outlastsClient = true,
+    isKeptAlive = false,
   ): Promise<Result | SendFailure<Result>> {
     const now = Date.now();
     const queue = this.#queueOf(object, lane + object, now);
@@ -104,7 +101,8 @@ export class Batcher<Command, Result> {
       this.#waitUntil(this.#lead(queue, batch, send));
       return promise;
     }
-    if (outlastsClient) this.#waitUntil(promise);
+    // A request whose client has left must still act on its answer.
+    if (!isKeptAlive) this.#waitUntil(promise);
     return promise.then((answer) => {
       clearTimeout(timer);
       return answer;

@@ -39,10 +39,10 @@ export interface Sent {
 /** How long ago the request's client left, or 0. */
 export type SinceLeftMs = () => number;
 
-export interface AdmitOptions {
+export interface Lifetime {
   sinceLeftMs?: SinceLeftMs;
-  /** Whether the request must be kept alive to hear the decision, if its client leaves. */
-  outlastsClient?: boolean;
+  /** Whether the request's wait for its decision is in `waitUntil` already. */
+  isKeptAlive?: boolean;
 }
 
 export interface RetryOptions {
@@ -101,7 +101,7 @@ export class LimiterClient {
     command: Command<Name> & { op: Name },
     timeoutMs: number,
     region?: DurableObjectLocationHint,
-    outlastsClient = true,
+    isKeptAlive = false,
   ): Promise<Result<Name> | SendFailure<Result<Name>>> {
     if (has(command, "endsLeases")) this.#leases.endAll(object);
     if (has(command, "showsRefusals")) this.#refusalCounts.send(object);
@@ -109,7 +109,7 @@ export class LimiterClient {
     const lane = has(command, "staysHere") ? "" : "shared ";
     const send = (commands: Command[]): Promise<Answers<Result>> =>
       this.#transport.send(object, commands, timeoutMs, region ?? regionOf(commands));
-    const sent = this.#batcher.send(object, command, timeoutMs, send, lane, outlastsClient);
+    const sent = this.#batcher.send(object, command, timeoutMs, send, lane, isKeptAlive);
     const result = has(command, "endsRefusals")
       ? sent.then((answer) => this.#noteChange(object, command, answer))
       : sent;
@@ -147,7 +147,7 @@ export class LimiterClient {
     object: string,
     command: Admit,
     timeoutMs: number,
-    { sinceLeftMs, outlastsClient }: AdmitOptions = {},
+    { sinceLeftMs, isKeptAlive }: Lifetime = {},
   ): Promise<Decision> {
     const sentAt = Date.now();
     const known = this.#refusals.find(object, command, sentAt);
@@ -159,7 +159,7 @@ export class LimiterClient {
     }
     const deadline = sentAt + timeoutMs;
     const { generation } = this.#refusals;
-    const first = await this.ask(object, command, timeoutMs, undefined, outlastsClient);
+    const first = await this.ask(object, command, timeoutMs, undefined, isKeptAlive);
     if (first.outcome === "refused") this.#refusals.keep(object, command, first, sentAt, generation);
     if (first.outcome !== "unavailable") return this.#noteSuspension(object, first);
     if ((first as SendFailure).unsent || first.isOtherRelease || isSetUpWrong(first)) return first;

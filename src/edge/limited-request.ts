@@ -34,8 +34,6 @@ type Cause =
   | { outcome: "unreadable" | "throttled" | "no-route" | "upstream"; cause?: string }
   | { outcome: "shed"; limit: string };
 
-const mayGiveBack = ({ followed, valueLimits }: Route): boolean => followed || valueLimits.length > 0;
-
 /**
  * One request, from its decision to its end. The direct API and the middleware are both built on it, so
  * the rules for failures, shadow and log lines are here and nowhere else.
@@ -52,7 +50,7 @@ export class LimitedRequest {
   quiet = false;
   /** Whether it may be given back whole, and so is followed even under limits that no response can change. */
   cancellable = false;
-  /** Whether all of its work is in `waitUntil` already. */
+  /** Whether its wait for a decision is in `waitUntil` already. */
   isKeptAlive = false;
   /** When its client left or its response was cut. The runtime ends the request 30 s later. */
   protected leftAt: number | undefined;
@@ -138,11 +136,9 @@ export class LimitedRequest {
     if (limits.definitions.some((limit) => (costsMoney(limit) || hasAlerts(limit)) && this.isEstimate(limit.unit)))
       command.awaitsCost = true;
     const mayLease = this.route?.leased && caller && !this.cancellable;
-    // A request that can give nothing back has no use for a decision that comes after its client has left.
-    const outlastsClient = !this.isKeptAlive && (this.cancellable || !this.route || mayGiveBack(this.route));
     const decision =
       (mayLease && client.admitOnLease(object, command, timeoutMs)) ||
-      (await client.admit(object, command, timeoutMs, { sinceLeftMs, outlastsClient }));
+      (await client.admit(object, command, timeoutMs, this));
     if (decision.outcome === "admitted" && (this.cancellable || command.hold || limits.definitions.some(canChange))) {
       const onStored = ({ retryOf, dropped }: Naming): void => {
         if (retryOf) this.log({ event: "refunded_as_retry", retry_of: retryOf });

@@ -9,6 +9,7 @@ const policy = `
   limiter_timeout = "1s"
   routes = [
     { paths = ["/open"], limits = ["open"] },
+    { paths = ["/rate"], limits = ["closed"] },
     { paths = ["/closed"], limits = ["open", "closed", "credits"] },
     { paths = ["/paid"], limits = ["open", "balance"], cost = { money = 10 } },
   ]
@@ -168,4 +169,14 @@ test("an object refuses a command that it cannot understand, and runs the rest o
   expect(await outcomes(PROTOCOL)).toEqual(["unavailable", "unavailable", "unavailable", "done"]);
   for (const other of [PROTOCOL - 1, PROTOCOL + 1])
     await expect(outcomes(other)).rejects.toThrow(`speaks protocol ${PROTOCOL}, not ${other}`);
+});
+
+test("requests whose clients leave while the object is late are cancelled too", async () => {
+  const { key, object, usage } = await gateway.account();
+  await gateway.faults({ object, op: "admit", kind: "late-reply", ms: 1500, times: 4 });
+  const clients = Array.from({ length: 10 }, () => gateway.open("/rate", { key }));
+  await expect.poll(async () => (await usage("closed")).used).toBe(10);
+  for (const client of clients) client.leave();
+  await expect.poll(async () => (await usage("closed")).used).toBe(0);
+  expect(gateway.lines.join()).not.toContain("different request context");
 });

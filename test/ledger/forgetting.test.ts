@@ -86,13 +86,22 @@ test.each([
   ["a value's quota", total, 30],
   ["a value's quota, only in its own period", { ...total, period: "day" }, 0],
   ["a value's window", { ...rate, unit: "money", limit: 100, by: total.by }, 30],
-  ["a key's bucket", { type: "token-bucket", unit: "money", limit: 100, window: "1m", per: "key" }, 30],
 ])("a settlement counts in %s, though the empty count was deleted", (_, limit, expected) => {
   const { account, settle, used } = paidUnder(limit, 0);
   account.forgettableAt(48 * HOUR);
   expect(rowsOf(account).join()).not.toContain("usage/");
   account.restart();
   expect([settle(49 * HOUR, 30), used(49 * HOUR)]).toEqual(["settled", expected]);
+});
+
+test("a settlement counts in a key's bucket of money, long after it emptied", () => {
+  const { account, settle, used } = paidUnder(
+    { ...rate, type: "token-bucket", unit: "money", limit: 100, per: "key" },
+    0,
+  );
+  account.forgettableAt(48 * HOUR);
+  account.restart();
+  expect([settle(49 * HOUR, 30), used(49 * HOUR)]).toEqual(["settled", 30]);
 });
 
 test("a late refund gives back nothing that a reset of its value wiped", () => {

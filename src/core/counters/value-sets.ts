@@ -17,7 +17,7 @@ const SWEPT_PER_STEP = 100;
 const SWEEP_MS_PER_SET = 2;
 /** Most actual costs come within this time, and so find their counter under its own numbers. */
 const LATE_COST_MS = 3_600_000;
-/** A late bill needs a quota's counter to correct a key's ended periods, or to learn what a reset has wiped. */
+/** A late bill needs a key's counter for its own numbers and its ended periods, and any for what a reset has wiped. */
 const LATE_BILL_MS = 400 * DAY_MS;
 
 export interface SavedValueSets {
@@ -27,7 +27,7 @@ export interface SavedValueSets {
   /** While a sweep is under way: how far it has come, and when the first set that stays can go. */
   after?: string;
   nextAt?: number;
-  /** For each limit that follows costs, the rule of the last counter that was deleted. */
+  /** For each limit by value that follows costs, the rule of the last counter that was deleted. */
   rules?: Record<string, Rule>;
 }
 
@@ -73,10 +73,10 @@ export class ValueSets {
     return agenda.dueAt("usage") === NEVER ? NEVER : Math.max(1000, agenda.dueAt("usage") - now);
   }
 
-  /** Makes a counter again that a sweep has deleted, since a cost may come for as long as its request is on record. */
+  /** Makes a value's counter again that a sweep has deleted, since a cost may come for as long as its request is on record. */
   revive(set: CounterSet, address: Address): Entry | undefined {
     const rule = this.saved?.rules?.[nameOf(address.limit, address)];
-    return rule && set.value && !set.find(address, true)
+    return rule && isByValue(set.value) && !set.find(address, true)
       ? set.create(address, rule, this.#around.now, false)
       : undefined;
   }
@@ -111,7 +111,7 @@ export class ValueSets {
       const set = this.#inUse.get(saved.after)?.set ?? new CounterSet(rows, saved.after, stored);
       if (goneAt(set) > now) this.#plan(goneAt(set));
       else {
-        for (const { limit, counter } of set.entries)
+        for (const { limit, counter } of isByValue(set.value) ? set.entries : [])
           if (followsCost(counter.rule)) saved.rules = { ...saved.rules, [nameOf(limit, counter.rule)]: counter.rule };
         set.clear();
         rows.delete(row);
@@ -139,7 +139,7 @@ const nameOf = (limit: string, { type, unit }: Pick<Rule, "type" | "unit">): str
 /** When deleting a set changes no answer, if nothing more is taken. */
 function goneAt(set: CounterSet): number {
   const graces = set.entries.map(({ counter: { rule } }) => {
-    if (!isBilled(rule.type)) return rule.unit === "requests" ? 0 : LATE_COST_MS;
+    if (!isBilled(rule.type) && rule.unit !== "money") return rule.unit === "requests" ? 0 : LATE_COST_MS;
     return isByValue(set.value) && !set.resets ? LATE_COST_MS : LATE_BILL_MS;
   });
   return Math.min(NEVER, set.clearsAt() + Math.max(0, ...graces));
