@@ -1,4 +1,5 @@
 import { scaleLinear } from "d3-scale";
+import { numberFormat } from "../formats.ts";
 import { html, type Markup } from "./markup.ts";
 import { timeTicks } from "./time-axis.ts";
 
@@ -12,6 +13,7 @@ const PIXELS_PER_LEVEL = 45;
 const SHORT_LABEL = 5;
 /** A chart has a time axis for each width, and the style shows one of them. */
 const MOST_TICKS = { wide: 16, narrow: 5 };
+const asCompact = numberFormat({ notation: "compact", maximumSignificantDigits: 4 });
 
 /** The page gives the colours: `--chart-use`, `--chart-refused`, `--chart-grid` and `--chart-text`. */
 export const CHART_STYLE = `
@@ -74,10 +76,9 @@ export function barChart(chart: BarChart): Markup {
   const x = scaleLinear([0, count], [0, 100]);
   const across = (steps: number): string => `${Number(x(steps).toFixed(3))}%`;
 
-  const amount = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 4 });
   const byteAmount = y.tickFormat(levelCount, "~s");
   const labelOf = (level: number): string =>
-    inBytes && level > 0 ? `${byteAmount(level)}B` : amount.format(level / 10 ** decimals);
+    inBytes && level > 0 ? `${byteAmount(level)}B` : asCompact(level / 10 ** decimals);
   const marks = y.ticks(levelCount).filter(Number.isInteger);
   const hasLongLabels = marks.some((level) => labelOf(level).length > SHORT_LABEL);
   const levels = marks.map(

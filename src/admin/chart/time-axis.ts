@@ -1,4 +1,5 @@
 import { scaleUtc } from "d3-scale";
+import { dateFormat } from "../formats.ts";
 
 const DAY_MS = 86_400_000;
 /** A time with seconds takes the room of this many other labels. */
@@ -16,8 +17,10 @@ export interface Tick {
   label: string;
 }
 
-const formatOf = (options: Intl.DateTimeFormatOptions): Intl.DateTimeFormat =>
-  new Intl.DateTimeFormat("en-GB", { timeZone: "UTC", ...options });
+const asMonth = dateFormat({ month: "short", year: "numeric" });
+const asDay = dateFormat({ day: "numeric", month: "short" });
+const asMinute = dateFormat({ timeStyle: "short" });
+const asSecond = dateFormat({ timeStyle: "medium" });
 
 const hasSeconds = (dates: Date[]): boolean => dates.some((date) => date.getUTCSeconds() > 0);
 
@@ -33,9 +36,9 @@ export function timeTicks({ start, stepMs, count }: Steps, most: number): Tick[]
     if (dates.length * (hasSeconds(dates) ? SECONDS_WIDTH : 1) <= most) break;
   }
   const isMonthly = dates.length > 1 && dates.every((date) => date.getUTCDate() === 1 && +date % DAY_MS === 0);
-  const day = formatOf(isMonthly ? { month: "short", year: "numeric" } : { day: "numeric", month: "short" });
-  const time = formatOf({ timeStyle: hasSeconds(dates) ? "medium" : "short" });
+  const day = isMonthly ? asMonth : asDay;
+  const time = hasSeconds(dates) ? asSecond : asMinute;
   // A day's label stands under the middle of its bar.
   const shiftMs = stepMs === DAY_MS ? DAY_MS / 2 : 0;
-  return dates.map((date) => ({ at: +date + shiftMs, label: (+date % DAY_MS === 0 ? day : time).format(date) }));
+  return dates.map((date) => ({ at: +date + shiftMs, label: (+date % DAY_MS === 0 ? day : time)(date) }));
 }

@@ -1,12 +1,13 @@
 import { useContext } from "hono/jsx";
 import { moneyText } from "../../policy/currency.ts";
+import { dateFormat, numberFormat } from "../formats.ts";
 import { PageCurrency } from "./currency.ts";
 
-const NUMBER = new Intl.NumberFormat("en-US", { maximumFractionDigits: 1 });
-const DATE = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "short", timeZone: "UTC" });
-const DAY = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeZone: "UTC" });
-const SECOND = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "medium", timeZone: "UTC" });
-const CLOCK = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium", timeZone: "UTC" });
+const asNumber = numberFormat({ maximumFractionDigits: 1 });
+const asDate = dateFormat({ dateStyle: "medium", timeStyle: "short" });
+const asDay = dateFormat({ dateStyle: "medium" });
+const asSecond = dateFormat({ dateStyle: "medium", timeStyle: "medium" });
+const asClock = dateFormat({ timeStyle: "medium" });
 const SIZES = ["B", "KiB", "MiB", "GiB", "TiB"];
 const WINDOWS: Record<string, string> = { "1s": "second", "1m": "minute", "1h": "hour" };
 const SPANS_S = [
@@ -21,12 +22,12 @@ export function amountText(amount: number | string, unit?: string): string {
   if (typeof amount === "string") return amount === "unlimited" ? "Unlimited" : amount;
   const currency = unit === "money" && useContext(PageCurrency);
   if (currency) return moneyText(amount, currency);
-  if (unit !== "bytes") return NUMBER.format(amount);
+  if (unit !== "bytes") return asNumber(amount);
   const power = Math.max(
     0,
     SIZES.findLastIndex((_, index) => Math.abs(amount) >= 1024 ** index),
   );
-  return `${NUMBER.format(amount / 1024 ** power)} ${SIZES[power]}`;
+  return `${asNumber(amount / 1024 ** power)} ${SIZES[power]}`;
 }
 
 /** An amount that says what it is of, such as "20 credits" or "1 GiB". */
@@ -37,19 +38,19 @@ export function quantityText(amount: number, unit: string): string {
 
 /** A date and time in UTC, since a page with no script cannot know its reader's zone. */
 export function dateText(iso: string): string {
-  return `${DATE.format(new Date(iso))} UTC`;
+  return `${asDate(new Date(iso))} UTC`;
 }
 
-export const secondText = (iso: string): string => `${SECOND.format(new Date(iso))} UTC`;
+export const secondText = (iso: string): string => `${asSecond(new Date(iso))} UTC`;
 
 /** The end of a wait, with its date unless that is today's. It is rounded up, so that a call at this time is never early. */
 export function endText(iso: string): string {
   const end = Math.ceil(Date.parse(iso) / 1000) * 1000;
-  const format = DAY.format(end) === DAY.format(Date.now()) ? CLOCK : end % 60_000 === 0 ? DATE : SECOND;
-  return `${format.format(end)} UTC`;
+  const format = asDay(end) === asDay(Date.now()) ? asClock : end % 60_000 === 0 ? asDate : asSecond;
+  return `${format(end)} UTC`;
 }
 
-export const dayText = (day: string): string => DAY.format(new Date(day));
+export const dayText = (day: string): string => asDay(new Date(day));
 
 export function daysText(from: string, to: string): string {
   return from === to ? dayText(from) : `${dayText(from)} to ${dayText(to)}`;
@@ -78,7 +79,7 @@ function spanText(seconds: number): string {
   const rounded = Math.ceil(seconds / step) * step;
   const parts = spans.map(([unit, span], index) => {
     const count = Math.floor((rounded % (spans[index - 1]?.[1] ?? Infinity)) / span);
-    return count > 0 && `${NUMBER.format(count)} ${unit}${count === 1 ? "" : "s"}`;
+    return count > 0 && `${asNumber(count)} ${unit}${count === 1 ? "" : "s"}`;
   });
   return parts.filter(Boolean).join(" ");
 }

@@ -1,16 +1,17 @@
 // What the console's first page and `esclusa top` both say about live traffic.
 import { sumOf } from "../../traffic/live/figures.ts";
 import type { Traffic } from "../api/views.ts";
+import { numberFormat } from "../formats.ts";
 
 type Decided = { admitted: number; refused: number };
 
 /** Short, so that an incident that has just begun is not diluted by the calm before it. */
 export const DEFAULT_RANGE = "1m";
 
-const WHOLE = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
-const SMALL = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 2 });
+const asWhole = numberFormat({ maximumFractionDigits: 0 });
+const asSmall = numberFormat({ maximumSignificantDigits: 2 });
 
-export const roughText = (amount: number): string => (amount < 10 ? SMALL : WHOLE).format(amount);
+export const roughText = (amount: number): string => (amount < 10 ? asSmall : asWhole)(amount);
 
 export const requestsOf = ({ admitted, refused }: Traffic): number => admitted + sumOf(refused);
 
@@ -86,7 +87,7 @@ export function headlinesOf(traffic: Traffic): Headlines {
     refused: {
       label: "Refused",
       figure: percentText(sumOf(traffic.refused), requests),
-      detail: `of ${WHOLE.format(requests)}`,
+      detail: `of ${asWhole(requests)}`,
     },
     origin: latency("Origin", traffic.origin),
     limiter: latency("Limiter", traffic.limiter),
