@@ -3,14 +3,14 @@ import { dirname, join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { openBackup } from "../../src/tools/cli/backup/file.ts";
 import { fileOf, operatorOf } from "../cli/operator.ts";
-import { scratch } from "../support/command.ts";
+import { esclusa, scratch } from "../support/command.ts";
 import { ownGateway, sharedGateway } from "../support/gateway.ts";
 import { tally } from "../support/http.ts";
 import { backUp, depositsOf, enlarge, intercepted, limitOf, POLICY, push, restore } from "./setting.ts";
 
 const source = sharedGateway(POLICY);
 const failure = async (gateway, ...args) => {
-  const { code, stderr } = await operatorOf(gateway).run(...args);
+  const { code, stderr } = await operatorOf(gateway, esclusa).run(...args);
   expect(code).toBe(1);
   return stderr;
 };

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { operatorOf } from "../cli/operator.ts";
-import { scratch, serve } from "../support/command.ts";
+import { esclusa as asProcess, scratch, serve } from "../support/command.ts";
 import { tally } from "../support/http.ts";
 import { startOrigin } from "../support/origin.ts";
 
@@ -64,7 +64,7 @@ test("rotate, rename, roll back, back up and restore: no good call fails, and ev
     const args = ["--state", join(folder, state), "--origin", origin.url, "--json", ...more];
     const gateway = await serve(args, { command: NPM_START });
     async function esclusa(...words) {
-      const { code, stdout } = await operatorOf(gateway).run(...words, "--json");
+      const { code, stdout } = await operatorOf(gateway, asProcess).run(...words, "--json");
       expect({ code, stdout }).toMatchObject({ code: 0 });
       return JSON.parse(stdout);
     }

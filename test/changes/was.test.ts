@@ -1,5 +1,3 @@
-import { writeFile } from "node:fs/promises";
-import { join, resolve } from "node:path";
 import { Hono } from "hono";
 import { expect, onTestFinished, test } from "vitest";
 import { admin } from "../../src/admin/functions.ts";
@@ -9,7 +7,6 @@ import { jsonSchemaOf } from "../../src/policy/json-schema.ts";
 import { policySchema } from "../../src/policy/schema.ts";
 import { memoryNamespace } from "../../src/testing/testing.ts";
 import { logLines } from "../direct/setting.ts";
-import { run, scratch } from "../support/command.ts";
 import { balance, policyOf, quota, renamed } from "./setting.ts";
 
 const POLICY = {
@@ -117,35 +114,4 @@ test("the JSON schema offers was on every type of limit and on a plan", () => {
     limits: new Set(["string,array"]),
     plan: "string,array,object",
   });
-});
-
-test("the types take was, and only present names", async () => {
-  const directory = await scratch();
-  const source = `
-    import { createLimiter, esclusa } from ${JSON.stringify(resolve("src/index.ts"))};
-    const limits = { calls: { type: "quota", limit: 1, period: "day", was: ["a", "credits"] } } as const;
-    const limiter = createLimiter({ limits, plans: { gold: { was: "pro", calls: { limit: 2 } } } });
-    esclusa({ policy: { limits, plans: { gold: { was: ["pro"] } }, routes: [{ paths: ["/"], limits: ["calls"] }] }, account: () => "a" });
-    limiter.limit("calls", "a");
-    // @ts-expect-error
-    limiter.limit("credits", "a");
-    // @ts-expect-error
-    createLimiter({ limits, plans: { gold: { credits: { limit: 2 } } } });
-    // @ts-expect-error
-    createLimiter({ limits, plans: { gold: { was: 5 } } });
-  `;
-  const compilerOptions = {
-    noEmit: true,
-    allowImportingTsExtensions: true,
-    rewriteRelativeImportExtensions: false,
-    declaration: false,
-    rootDir: "/",
-    typeRoots: [resolve("node_modules/@types"), resolve("node_modules")],
-  };
-  await writeFile(join(directory, "app.mts"), source);
-  await writeFile(
-    join(directory, "tsconfig.json"),
-    JSON.stringify({ extends: resolve("tsconfig.json"), compilerOptions, include: ["app.mts", resolve("src")] }),
-  );
-  expect(await run("node_modules/.bin/tsc", ["-p", directory])).toMatchObject({ code: 0, stdout: "" });
 });

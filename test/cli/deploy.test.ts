@@ -1,9 +1,10 @@
 import { once } from "node:events";
 import { writeFile } from "node:fs/promises";
 import { createServer } from "node:http";
-import { join, resolve } from "node:path";
+import { join } from "node:path";
 import { parse, stringify } from "smol-toml";
 import { expect, onTestFinished, test } from "vitest";
+import { programBundle } from "../support/bundles.ts";
 import { run, scratch } from "../support/command.ts";
 import { ownGateway, sharedGateway } from "../support/gateway.ts";
 import { ADMIN_TOKEN } from "../support/http.ts";
@@ -16,7 +17,7 @@ async function deploy(policy, args = [], env = {}) {
   const cwd = await scratch();
   await writeFile(join(cwd, "policy.toml"), policy);
   await writeFile(join(cwd, "wrangler"), '#!/bin/sh\nprintf "%s|" "$@"\nexit $EXIT', { mode: 0o755 });
-  return run(process.execPath, [resolve("scripts/deploy.ts"), ...args], {
+  return run(process.execPath, [await programBundle("scripts/deploy.ts"), ...args], {
     cwd,
     env: { PATH: cwd, EXIT: "0", ESCLUSA_URL: gateway.url, ADMIN_TOKEN, ...env },
   });

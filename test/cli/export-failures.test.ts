@@ -3,6 +3,7 @@ import { readdir, readFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { dirname } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { esclusa } from "../support/command.ts";
 import { sharedGateway } from "../support/gateway.ts";
 import { fileOf, operatorOf, POLICY } from "./operator.ts";
 
@@ -20,7 +21,7 @@ async function behindProxy(spoil) {
   });
   await once(proxy.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => proxy.close());
-  return operatorOf({ url: `http://127.0.0.1:${proxy.address().port}` });
+  return operatorOf({ url: `http://127.0.0.1:${proxy.address().port}` }, esclusa);
 }
 
 test("each account that cannot be read is named, and nothing is written", async () => {

@@ -1,6 +1,6 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { esclusa, scratch } from "../support/command.ts";
+import { inTurn, scratch } from "../support/command.ts";
 import { ADMIN_TOKEN } from "../support/http.ts";
 
 export const POLICY = `
@@ -33,8 +33,8 @@ export const WITHOUT_BALANCE = POLICY.replace("balance = {", "wallet = {").repla
 export const RENAMED = WITHOUT_BALANCE.replace("wallet = {", 'wallet = { was = "balance",');
 
 /** The command line, pointed at a gateway. `json` gives what a command prints under --json. */
-export function operatorOf(gateway) {
-  const run = (...args) => esclusa(args, { env: { ESCLUSA_URL: gateway.url, ADMIN_TOKEN } });
+export function operatorOf(gateway, command = inTurn) {
+  const run = (...args) => command(args, { env: { ESCLUSA_URL: gateway.url, ADMIN_TOKEN } });
   return { run, json: async (...args) => JSON.parse((await run(...args, "--json")).stdout) };
 }
 

@@ -79,7 +79,7 @@ test.each([
   expect(() => esclusa(options)).toThrow(message);
 });
 
-test("the types take both forms, and refuse mistakes", () => {
+test("the types take both forms and was, and refuse mistakes", () => {
   const { stdout, status } = spawnSync("node_modules/.bin/tsc", ["-p", "test/middleware/types"], { encoding: "utf8" });
   expect({ stdout, status }).toEqual({ stdout: "", status: 0 });
 });

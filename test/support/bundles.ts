@@ -41,6 +41,16 @@ export async function workerBundle(entry) {
   return join(folder, "worker.js");
 }
 
+/** The path of this Worker's bundle as a function, which host-worker.js calls for each new copy of its modules. */
+export async function guestBundle(entry) {
+  const folder = await builtOnce(`${entry} as a guest`, async (draft) => {
+    const bundle = await readFile(await workerBundle(entry));
+    const { code } = await transform(bundle, { format: "cjs", minifyWhitespace: true, lineLimit: 120 });
+    await writeFile(join(draft, "guest.js"), `export default (module, require, console) => {${code}}`);
+  });
+  return join(folder, "guest.js");
+}
+
 /** Lets bundled code find files beside its source, and leaves Miniflare where it can find workerd. */
 const inPlace = {
   name: "in place",

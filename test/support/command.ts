@@ -1,4 +1,4 @@
-import { execFile, spawn } from "node:child_process";
+import { execFile, fork, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
@@ -26,6 +26,39 @@ export function run(file, args, { env, ...options } = {}) {
 
 /** Runs the `esclusa` command to its end. */
 export const esclusa = async (args, options) => run(process.execPath, [await programBundle(BIN), ...args], options);
+
+// Processes of command-host.ts that are between commands. They outlive a test file, and end with this process.
+globalThis.idleCommandHosts ??= [];
+
+/** One command's output, with its exit code unless the process ended first. */
+function outputOf(stream) {
+  return new Promise((done) => {
+    let text = "";
+    const finish = () => {
+      stream.off("data", add).off("end", finish);
+      done(text.split("\0"));
+    };
+    const add = (chunk) => {
+      text += chunk;
+      if (/\0\d$/.test(text.slice(-2))) finish();
+    };
+    stream.setEncoding("utf8").on("data", add).on("end", finish);
+  });
+}
+
+/**
+ * Like `esclusa`, in a process that has run other commands, since starting one costs more than most commands do.
+ * A command that fails with calls still in flight needs `esclusa`, whose exit ends them.
+ */
+export async function inTurn(args, { env } = {}) {
+  const script = await programBundle("test/support/command-host.ts");
+  const host = globalThis.idleCommandHosts.pop() ?? fork(script, { silent: true, execArgv: [] });
+  host.send({ args, env });
+  const [[stdout, code], [stderr]] = await Promise.all([host.stdout, host.stderr].map(outputOf));
+  if (code === undefined) return { code: host.exitCode ?? (await once(host, "exit"))[0], stdout, stderr };
+  globalThis.idleCommandHosts.push(host);
+  return { code: Number(code), stdout, stderr };
+}
 
 /** Runs `esclusa serve` in a process group of its own, as a shell would. `kill` ends it and workerd, unwarned. */
 export async function serve(args, { env = { ADMIN_TOKEN }, bin, command, ready = /^\{"url"/, cwd } = {}) {

@@ -1,11 +1,11 @@
-import { mkdtemp, readFile, rm } from "node:fs/promises";
+import { glob, mkdtemp, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parse, stringify } from "smol-toml";
 import { afterAll, afterEach, beforeAll, onTestFinished } from "vitest";
 import { PROTOCOL } from "../../src/core/protocol/commands.ts";
-import { gatewayWorker, startRuntime } from "../../src/tools/cli/runtime.ts";
-import { workerBundle } from "./bundles.ts";
+import { gatewayWorker, startRuntime, WORKER_NAME } from "../../src/tools/cli/runtime.ts";
+import { guestBundle, workerBundle } from "./bundles.ts";
 import { ADMIN_TOKEN, clientOf, keptAlive } from "./http.ts";
 import { obedient, startOrigin } from "./origin.ts";
 
@@ -14,34 +14,44 @@ export const T0 = Date.UTC(2100, 0, 10);
 
 export const defaultPolicy = await readFile("policy.toml", "utf8");
 
+const GATEWAY = "test/support/gateway-worker.ts";
+/** The Workers that host-worker.js can run. */
+const GUESTS = [GATEWAY, "test/gateway/deploys-worker.ts"];
+
+// Hosts that no gateway is using, by their guest. They outlive a test file, and Miniflare ends them with this process.
+globalThis.idleHosts ??= Object.fromEntries(GUESTS.map((entry) => [entry, []]));
+
 /**
  * The real Worker on workerd, with a real origin behind it. `entry` runs another Worker in its place,
  * and `adjust` may change the description of the Worker, or return further Workers. `state` is a
- * directory of stored state to start from.
+ * directory of stored state to start from. With `reuse`, a gateway that needs no workerd of its own takes a used one.
  */
 export async function startGateway(
   policy,
-  { variables, state, entry = "test/support/gateway-worker.ts", adjust, inspectorPort, agent } = {},
+  { variables, state, entry = GATEWAY, adjust, inspectorPort, agent, reuse } = {},
 ) {
-  const directory = await mkdtemp(join(tmpdir(), "esclusa-"));
-  const script = await workerBundle(entry);
+  const isPlain = !(state || adjust || inspectorPort || process.env.MINIFLARE_WORKERD_V8_FLAGS);
+  const idleHosts = reuse && isPlain ? globalThis.idleHosts[entry] : undefined;
+  let host = idleHosts?.pop() ?? { directory: await mkdtemp(join(tmpdir(), "esclusa-")) };
   const origin = await startOrigin();
-  let runtime;
-  const probe = async (...args) => {
-    const { status, text } = await gateway.call("/__probe", { body: args });
+  const settings = { ORIGIN: origin.url, ADMIN_TOKEN, ...variables };
+  const documentOf = (file) => (typeof file === "string" ? parse(file) : file);
+  const tell = async (path, ...args) => {
+    const { status, text } = await gateway.call(path, { body: args });
     if (status !== 200) throw new Error(text);
-    return JSON.parse(text);
+    return text;
   };
+  const probe = async (...args) => JSON.parse(await tell("/__probe", ...args));
   const gateway = {
-    ...clientOf(() => runtime.url, agent),
+    ...clientOf(() => host.url, agent),
     origin,
-    stateDirectory: state ?? join(directory, "state"),
+    stateDirectory: state ?? join(host.directory, "state"),
     lines: [],
     get url() {
-      return runtime.url;
+      return host.url;
     },
     get miniflare() {
-      return runtime.miniflare;
+      return host.miniflare;
     },
     logs: (fields = {}) =>
       gateway.lines
@@ -68,35 +78,55 @@ export async function startGateway(
     },
     /** Starts again on the same state, as a deploy of this policy would. */
     async restart(deployed = policy) {
-      await runtime?.miniflare.dispose();
+      await host.miniflare?.dispose();
       const worker = await gatewayWorker({
-        policy: typeof deployed === "string" ? parse(deployed) : deployed,
-        variables: { ORIGIN: origin.url, ADMIN_TOKEN, ...variables },
+        policy: documentOf(deployed),
+        variables: settings,
         port: 0,
-        script,
+        script: idleHosts ? "test/support/host-worker.js" : await workerBundle(entry),
       });
+      if (idleHosts)
+        worker.config.manifest.modules["guest.js"] = {
+          type: "esm",
+          contents: await readFile(await guestBundle(entry), "utf8"),
+        };
       // The probe evicts objects itself, since Miniflare would start a thread to do it.
       worker.config.compatibilityFlags = ["unsafe_module"];
       const others = adjust?.(worker) ?? [];
-      runtime = await startRuntime([worker, ...others], {
+      const started = host;
+      const runtime = await startRuntime([worker, ...others], {
         stateDirectory: gateway.stateDirectory,
-        onLog: (line) => gateway.lines.push(line),
+        onLog: (line) => started.lines.push(line),
         inspectorPort,
       });
+      Object.assign(host, runtime);
     },
     async close() {
-      await runtime.miniflare.dispose();
-      origin.close();
-      await rm(directory, { recursive: true });
+      if (idleHosts) {
+        await tell("/__end").finally(origin.close);
+        // workerd deletes only the objects that it has in memory, and leaves the files of those it has evicted.
+        const cwd = gateway.stateDirectory;
+        for await (const file of glob(`*/${WORKER_NAME}-*/${"?".repeat(64)}.*`, { cwd }))
+          await rm(join(cwd, file), { force: true });
+        idleHosts.push(host);
+        // A call that a test left behind must not reach the next gateway.
+        host = undefined;
+      } else {
+        await host.miniflare.dispose();
+        origin.close();
+        await rm(host.directory, { recursive: true });
+      }
     },
   };
-  await gateway.restart();
+  host.lines = gateway.lines;
+  if (host.miniflare) await tell("/__start", stringify(documentOf(policy)), settings);
+  else await gateway.restart();
   return gateway;
 }
 
 /** A gateway for this test alone. */
 export async function ownGateway(policy, options) {
-  const gateway = await startGateway(policy, { agent: keptAlive, ...options });
+  const gateway = await startGateway(policy, { agent: keptAlive, reuse: true, ...options });
   onTestFinished(() => gateway.close());
   return gateway;
 }
@@ -105,7 +135,7 @@ export async function ownGateway(policy, options) {
 export function sharedGateway(policy, options) {
   const gateway = {};
   beforeAll(async () => {
-    Object.setPrototypeOf(gateway, await startGateway(policy, { agent: keptAlive, ...options }));
+    Object.setPrototypeOf(gateway, await startGateway(policy, { agent: keptAlive, reuse: true, ...options }));
   });
   afterEach(async () => {
     gateway.origin.handler = obedient;

@@ -36,26 +36,38 @@ async function addCommands(program: Command, asked = ""): Promise<void> {
   simple?.addSimpleCommands(program);
 }
 
-export async function main(version: string): Promise<void> {
+export async function programOf(version: string, asked?: string): Promise<Command> {
   const program = new Command("esclusa")
     .description("An exact rate limiter for APIs, on Cloudflare Workers")
     .version(version)
     // Without this, `policy show --version 3` would print the program's version.
     .enablePositionalOptions();
-  await addCommands(program, process.argv[2]);
+  await addCommands(program, asked);
+  return program;
+}
+
+/** Runs one command line. If the command throws, it prints the error and gives false. */
+export async function run(program: Command, args: string[]): Promise<boolean> {
+  try {
+    await program.parseAsync(args, { from: "user" });
+    return true;
+  } catch (error) {
+    const { message } = error as Error;
+    if (args.includes("--json")) printJson({ error: message });
+    else printErrors(`esclusa: ${message}`.split("\n"));
+    return false;
+  }
+}
+
+export async function main(version: string): Promise<void> {
+  const args = process.argv.slice(2);
+  const program = await programOf(version, args[0]);
   process.stdout.on("error", ({ code, message }: NodeJS.ErrnoException) => {
     // A reader such as `head` may leave before the output ends.
     if (code === "EPIPE") return;
     printErrors([`esclusa: The output is incomplete: ${message}`]);
     process.exitCode = 1;
   });
-  try {
-    await program.parseAsync();
-  } catch (error) {
-    const { message } = error as Error;
-    if (process.argv.includes("--json")) printJson({ error: message });
-    else printErrors(`esclusa: ${message}`.split("\n"));
-    // Exit outright, since a runtime or a server that had already started would keep the process alive.
-    process.exit(1);
-  }
+  // Exit outright, since a runtime or a server that had already started would keep the process alive.
+  if (!(await run(program, args))) process.exit(1);
 }
