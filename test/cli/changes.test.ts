@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { esclusa } from "../support/command.ts";
+import { inTurn } from "../support/command.ts";
 import { sharedGateway } from "../support/gateway.ts";
 import { fileOf, operatorOf, POLICY } from "./operator.ts";
 
@@ -83,7 +83,7 @@ test("a named token is made, is seen in the audit log, and is revoked", async ()
 });
 
 test("`explain` shows a route's scopes", async () => {
-  const { stdout } = await esclusa(["explain", "GET", "/write", "--policy", await fileOf(POLICY, "p.toml")]);
+  const { stdout } = await inTurn(["explain", "GET", "/write", "--policy", await fileOf(POLICY, "p.toml")]);
   expect(stdout).toMatch(/Scopes +write/);
 });
 

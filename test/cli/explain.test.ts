@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
-import { esclusa } from "../support/command.ts";
+import { inTurn } from "../support/command.ts";
 import { fileOf } from "./operator.ts";
 
-const explain = async (...args) => JSON.parse((await esclusa(["explain", ...args, "--json"])).stdout);
+const explain = async (...args) => JSON.parse((await inTurn(["explain", ...args, "--json"])).stdout);
 
 test("it names the route, with its limits, cost, dialect and failure mode", async () => {
-  const { stdout, code } = await esclusa(["explain", "post", "/api/v1/jobs/createTask?x=1"]);
+  const { stdout, code } = await inTurn(["explain", "post", "/api/v1/jobs/createTask?x=1"]);
   expect(code).toBe(0);
   for (const part of [
     /routes\[3\]/,
@@ -39,11 +39,11 @@ test("a fair share is listed with the plan's weight, and `check` counts it", asy
     routes: [{ paths: ["/*"], limits: ["origin"] }],
   };
   const file = await fileOf(JSON.stringify(policy), "p.json");
-  expect((await esclusa(["explain", "GET", "/", "--policy", file, "--plan", "gold"])).stdout).toMatch(
+  expect((await inTurn(["explain", "GET", "/", "--policy", file, "--plan", "gold"])).stdout).toMatch(
     /origin +fair-share +all callers +1,800 requests in 1s, weight 4, slow after 500ms\n/,
   );
   expect((await explain("GET", "/", "--policy", file)).routes[0].shares).toMatchObject([{ name: "origin", weight: 1 }]);
-  expect((await esclusa(["check", file])).stdout).toContain("1 limit, 1 plan, 1 route");
+  expect((await inTurn(["check", file])).stdout).toContain("1 limit, 1 plan, 1 route");
 });
 
 test.each([
@@ -51,5 +51,5 @@ test.each([
   [["/", "GET"], "a method and then a path"],
   [["GET", "/", "--policy", "nowhere.toml"], "no policy file nowhere.toml"],
 ])("%j fails with its cause", async (args, cause) => {
-  expect(await esclusa(["explain", ...args])).toMatchObject({ code: 1, stderr: expect.stringContaining(cause) });
+  expect(await inTurn(["explain", ...args])).toMatchObject({ code: 1, stderr: expect.stringContaining(cause) });
 });

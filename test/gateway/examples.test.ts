@@ -1,13 +1,13 @@
 import { readdir, readFile } from "node:fs/promises";
 import { expect, test } from "vitest";
-import { esclusa } from "../support/command.ts";
+import { inTurn } from "../support/command.ts";
 import { defaultPolicy, ownGateway, T0 } from "../support/gateway.ts";
 import { json } from "../support/origin.ts";
 
 const example = async (name) => ownGateway(await readFile(`examples/${name}.toml`, "utf8"));
 
 test.each((await readdir("examples")).filter((name) => name.endsWith(".toml")))("%s is valid", async (name) => {
-  expect(await esclusa(["check", `examples/${name}`])).toMatchObject({ code: 0, stderr: "" });
+  expect(await inTurn(["check", `examples/${name}`])).toMatchObject({ code: 0, stderr: "" });
 });
 
 test("the login guard counts only failures, and blocks an address that keeps hammering", async () => {

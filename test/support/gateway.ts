@@ -34,7 +34,7 @@ export async function startGateway(
   const idleHosts = reuse && isPlain ? globalThis.idleHosts[entry] : undefined;
   let host = idleHosts?.pop() ?? { directory: await mkdtemp(join(tmpdir(), "esclusa-")) };
   const origin = await startOrigin();
-  const settings = { ORIGIN: origin.url, ADMIN_TOKEN, ...variables };
+  const settings = () => ({ ORIGIN: origin.url, ADMIN_TOKEN, ...variables });
   const documentOf = (file) => (typeof file === "string" ? parse(file) : file);
   const tell = async (path, ...args) => {
     const { status, text } = await gateway.call(path, { body: args });
@@ -81,7 +81,7 @@ export async function startGateway(
       await host.miniflare?.dispose();
       const worker = await gatewayWorker({
         policy: documentOf(deployed),
-        variables: settings,
+        variables: settings(),
         port: 0,
         script: idleHosts ? "test/support/host-worker.js" : await workerBundle(entry),
       });
@@ -119,7 +119,7 @@ export async function startGateway(
     },
   };
   host.lines = gateway.lines;
-  if (host.miniflare) await tell("/__start", stringify(documentOf(policy)), settings);
+  if (host.miniflare) await tell("/__start", stringify(documentOf(policy)), settings());
   else await gateway.restart();
   return gateway;
 }
