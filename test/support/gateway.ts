@@ -5,7 +5,7 @@ import { parse, stringify } from "smol-toml";
 import { afterAll, afterEach, beforeAll, onTestFinished } from "vitest";
 import { PROTOCOL } from "../../src/core/protocol/commands.ts";
 import { gatewayWorker, startRuntime, WORKER_NAME } from "../../src/tools/cli/runtime.ts";
-import { guestBundle, workerBundle } from "./bundles.ts";
+import { CACHE, guestBundle, workerBundle } from "./bundles.ts";
 import { ADMIN_TOKEN, clientOf, keptAlive } from "./http.ts";
 import { obedient, startOrigin } from "./origin.ts";
 
@@ -32,7 +32,7 @@ export async function startGateway(
 ) {
   const isPlain = !(state || adjust || inspectorPort || process.env.MINIFLARE_WORKERD_V8_FLAGS);
   const idleHosts = reuse && isPlain ? globalThis.idleHosts[entry] : undefined;
-  let host = idleHosts?.pop() ?? { directory: await mkdtemp(join(tmpdir(), "esclusa-")) };
+  let host = idleHosts?.pop() ?? { directory: await mkdtemp(join(idleHosts ? CACHE : tmpdir(), "esclusa-")) };
   const origin = await startOrigin();
   const settings = () => ({ ORIGIN: origin.url, ADMIN_TOKEN, ...variables });
   const documentOf = (file) => (typeof file === "string" ? parse(file) : file);
