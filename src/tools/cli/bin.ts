@@ -7,9 +7,7 @@ const { version, engines } = JSON.parse(
   readFileSync(fileURLToPath(import.meta.resolve("../../../package.json")), "utf8"),
 );
 const needed: string = engines.node.replace(">=", "");
-const rank = (release: string): number =>
-  release.split(".", 3).reduce((sum, part) => sum * 1000 + Number.parseInt(part, 10), 0);
-if (rank(process.versions.node) < rank(needed)) {
+if (process.versions.node.localeCompare(needed, "en", { numeric: true }) < 0) {
   console.error(`esclusa needs Node ${needed} or newer, and this is Node ${process.versions.node}.`);
   process.exit(1);
 }

@@ -1,4 +1,4 @@
-import { createRequire } from "node:module";
+import stringWidth from "string-width";
 import { type Cell, figure } from "../table/figures.ts";
 
 /** Controls, and the marks that reorder or break a line. */
@@ -22,27 +22,18 @@ export function printJson(data: unknown): void {
   print([JSON.stringify(data)]);
 }
 
-let stringWidth: ((text: string) => number) | undefined;
-
-/** `string-width` is slow to load, and plain ASCII does not need it. */
-function widthOf(text: string): number {
-  if (/^[ -~]*$/.test(text)) return text.length;
-  stringWidth ??= createRequire(import.meta.url)("string-width").default as (text: string) => number;
-  return stringWidth(text);
-}
-
 /** Aligned lines. A column with a number in it is set to the right. */
 export function columns(rows: Cell[][]): string[] {
   const texts = rows.map((row) => row.map((cell) => printable(figure(cell))));
   const layout = (rows[0] ?? []).map((_, index) => ({
-    width: texts.reduce((most, row) => Math.max(most, widthOf(row[index] ?? "")), 0),
+    width: texts.reduce((most, row) => Math.max(most, stringWidth(row[index] ?? "")), 0),
     right: rows.some((row) => typeof row[index] === "number"),
   }));
   return texts.map((row) =>
     layout
       .map(({ width, right }, index) => {
         const text = row[index] ?? "";
-        const padding = " ".repeat(width - widthOf(text));
+        const padding = " ".repeat(width - stringWidth(text));
         return right ? padding + text : text + padding;
       })
       .join("  ")
