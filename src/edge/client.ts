@@ -116,14 +116,17 @@ export class LimiterClient {
     return result as Promise<Result<Name> | SendFailure<Result<Name>>>;
   }
 
-  /** Has the account's history count a refusal that its object did not. */
-  countRefusal(object: string, call: RefusedCall, timeoutMs: number): void {
-    if (call.caller) this.reportRefusal(object, lastRefusalOf(call, this.#clock.now()), call.caller, timeoutMs, 1);
+  /** Has the account's history count a refusal that its object did not. One that `isSeen` becomes the key's last. */
+  countRefusal(object: string, call: RefusedCall, timeoutMs: number, by?: string, isSeen = true): void {
+    const { caller, limits } = call;
+    if (!caller) return;
+    const last = isSeen ? { last: { ...lastRefusalOf(call, this.#clock.now()), by }, of: caller } : {};
+    this.#refusalCounts.add(object, caller.key, limits.route, timeoutMs, { count: 1, ...last });
   }
 
   /** Has the account keep this as the key's last refusal, if its object knows the caller. */
-  reportRefusal(object: string, last: LastRefusal, caller: Caller, timeoutMs: number, count = 0): void {
-    this.#refusalCounts.add(object, last.key, last.route, timeoutMs, { count, last, of: caller });
+  reportRefusal(object: string, last: LastRefusal, caller: Caller, timeoutMs: number): void {
+    this.#refusalCounts.add(object, last.key, last.route, timeoutMs, { count: 0, last, of: caller });
   }
 
   wasSuspended(object: string): boolean {

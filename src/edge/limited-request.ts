@@ -3,7 +3,7 @@ import { type Cost, canChange, costsMoney, hasAlerts, type Limits } from "../cor
 import { isRate } from "../core/limits/kinds.ts";
 import type { LimitStatus } from "../core/limits/status.ts";
 import type { Admit, Caller, Naming } from "../core/protocol/commands.ts";
-import { lastRefusalOf, objectName } from "../core/protocol/commands.ts";
+import { objectName } from "../core/protocol/commands.ts";
 import { type Admitted, type Decision, isSetUpWrong, logFields, type Unavailable } from "../core/protocol/decision.ts";
 import type { Policy, Route } from "../policy/policy.ts";
 import { type LogLine, log } from "../runtime/log.ts";
@@ -116,8 +116,7 @@ export class LimitedRequest {
       taken.map((each) => client.sendWithRetry(each.object, { op: "cancel", id: this.requestId }, timeoutMs)),
     );
     const [refusal] = decisions.filter((each) => each.outcome === "refused").sort((a, b) => b.waitMs - a.waitMs);
-    if (refusal && caller && !limits.waiting && !this.policy.shadow)
-      client.reportRefusal(object, { ...lastRefusalOf(question, clock.now()), by: refusal.by }, caller, timeoutMs, 1);
+    if (refusal && !limits.waiting) client.countRefusal(object, question, timeoutMs, refusal.by, !this.policy.shadow);
     return refusal ?? failure;
   }
 

@@ -214,3 +214,7 @@ test("a quota of requests by value is charged for a hold that is settled after i
 test("a request that its value refuses is not counted as admitted, though its account crashed meanwhile", async () => {
   expect((await simulate(300686)).failure).toBeUndefined();
 });
+
+test("a policy in shadow counts a refusal by a value's object, as it does any other", async () => {
+  expect((await simulate(410382)).failure).toBeUndefined();
+});
