@@ -19,6 +19,7 @@ export interface Question {
   object: string;
   limits: Limits;
   cost: Cost;
+  least?: Cost;
   amounts?: Admit["amounts"];
   values?: Admit["values"];
   /** Absent at an address's object, and at the platform's for a request with no account. */
@@ -121,7 +122,7 @@ export class LimitedRequest {
   }
 
   async #admitAt(
-    { object, limits, cost, amounts, values, caller, model }: Question,
+    { object, limits, cost, least, amounts, values, caller, model }: Question,
     isTentative = false,
   ): Promise<Decision> {
     const { client, clock } = this.connection;
@@ -130,6 +131,7 @@ export class LimitedRequest {
     const hold = this.route?.hold;
     const command: Admit = { op: "admit", id: this.requestId, limits, cost, amounts, values, caller, model };
     if (hold && caller) command.hold = { kind: hold.kind, ttlMs: hold.ttlMs, onExpiry: hold.onExpiry };
+    if (least) command.least = least;
     if (this.cancellable) command.cancellable = true;
     if (isTentative) command.isTentative = true;
     if (limits.definitions.some((limit) => (costsMoney(limit) || hasAlerts(limit)) && this.isEstimate(limit.unit)))

@@ -5,6 +5,7 @@ import type { Admitted } from "../core/protocol/decision.ts";
 /** Something learnt about an admitted request. What is left out stays as it was. */
 export interface RequestUpdate {
   cost?: Cost;
+  use?: Progress["use"];
   /** The units whose cost the origin or the handler named itself. */
   declared?: string[];
   /** The limits that do not count the request. Giving it, even empty, says that the request's status is known. */
@@ -16,8 +17,11 @@ export interface RequestUpdate {
 }
 
 /** A request's progress at the moment of its admission. */
-export function firstProgress({ cost }: Pick<Admit, "cost">, { limits }: Pick<Admitted, "limits">): Progress {
-  return { cost, uncounted: limits.filter((limit) => limit.uncounted).map(({ name }) => name) };
+export function firstProgress(
+  { cost }: Pick<Admit, "cost">,
+  { limits, mark }: Pick<Admitted, "limits" | "mark">,
+): Progress {
+  return { cost: mark?.cost ?? cost, uncounted: limits.filter((limit) => limit.uncounted).map(({ name }) => name) };
 }
 
 /** A request's progress once `learnt` is known, or undefined if its object has no need to hear of it. */
@@ -34,6 +38,7 @@ export function nextProgress(
   const hasHold = hold !== undefined;
   const after: Progress = {
     cost: { ...before.cost, ...learnt.cost },
+    use: learnt.use ?? before.use,
     declared: declared.length > 0 ? [...(before.declared ?? []), ...declared] : before.declared,
     estimated: (learnt.estimated ?? before.estimated) || undefined,
     uncounted: before.uncounted.concat(uncounted),

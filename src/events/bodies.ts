@@ -28,6 +28,7 @@ export interface ShownRequest {
   key: string | null;
   route: string | null;
   model?: string;
+  tokens?: { input: number; cached: number; output: number };
   cost: Cost;
   held?: Cost;
   estimated: boolean;
@@ -50,8 +51,19 @@ export function showPeriod(period: ClosedPeriod): ShownPeriod {
   return { limit, key, unit, start: iso(start), end: iso(end), ...figures, revision, shadow };
 }
 
-export function showRequest({ id, at, key, route, model, cost, held, estimated }: PaidRequest): ShownRequest {
-  return { request_id: id, at: iso(at), key: key ?? null, route: route ?? null, model, cost, held, estimated };
+export function showRequest({
+  id,
+  at,
+  key,
+  route,
+  model,
+  tokens: counts,
+  cost,
+  held,
+  estimated,
+}: PaidRequest): ShownRequest {
+  const tokens = counts && { input: counts[0], cached: counts[1], output: counts[2] };
+  return { request_id: id, at: iso(at), key: key ?? null, route: route ?? null, model, tokens, cost, held, estimated };
 }
 
 /** `object` is the name of the object that made the event. */

@@ -106,6 +106,7 @@ export async function proxy(c: Context<{ Bindings: GatewayEnv }>, traffic: Traff
 }
 
 function failure(state: RequestState, status: 502 | 504, cause?: string, error = FAILURES[status]): Response {
+  state.timedOut = status === 504;
   state.log({ event: "error", error, status, cause });
   return new Response(...answer({ outcome: "upstream", status }, state.dialect, state.requestId));
 }

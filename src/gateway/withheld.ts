@@ -1,4 +1,5 @@
 import type { RequestState } from "../http/middleware/request-state.ts";
+import type { Stored } from "../http/models/model-api.ts";
 import type { Verdict } from "../http/responses/verdict.ts";
 import { routedPath } from "../policy/paths.ts";
 
@@ -16,10 +17,15 @@ export function withheld(request: Request, state: RequestState): Verdict | undef
   if (policy.shadow) return !route?.public && account === undefined ? { outcome: "unauthorized" } : undefined;
   // Under one credential the provider takes all accounts for one, and would give each what another has stored.
   const stored = route?.allow.includes("stored") ? undefined : storedIn(request, state);
-  return stored ? refused(`${stored} is not offered here, since the provider's storage is shared`) : undefined;
+  return (
+    stored && refused(`${stored.what} is not offered here, since the provider's storage is shared. ${stored.advice}`)
+  );
 }
 
-function storedIn({ url }: Request, { priced }: RequestState): string | undefined {
-  if (STORED_RESPONSE.test(routedPath(new URL(url)))) return "A stored response";
-  return priced?.call?.background ? "A background response" : priced?.call?.stored;
+function storedIn({ url }: Request, { priced }: RequestState): Stored | undefined {
+  if (!STORED_RESPONSE.test(routedPath(new URL(url)))) return priced?.call?.stored;
+  return {
+    what: "A stored response",
+    advice: "Keep each response as it arrives, and send its items in the next input",
+  };
 }

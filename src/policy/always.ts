@@ -8,7 +8,9 @@ function canApply(policy: Policy, name: string, route: RouteSettings): boolean {
   if (!limit) return false;
   const { unit } = limit;
   const hasCost =
-    isCostByDefault(unit) || Object.hasOwn(route.cost ?? {}, unit) || (route.usage && USAGE_UNITS.includes(unit));
+    isCostByDefault(unit) ||
+    Object.hasOwn(route.cost ?? {}, unit) ||
+    (route.usage && !route.release && USAGE_UNITS.includes(unit));
   if (!hasCost) return false;
   if (limit.type === "fair-share") return !route.respond;
   if (KINDS[limit.type].countsHolds && !route.hold) return false;

@@ -133,7 +133,7 @@ export function buildRoute(
   const units = [...definitions, ...shares].map(({ unit }) => unit);
   const defaults = units.filter(isCostByDefault).map((unit) => [unit, 1]);
   const prices = buildPrices({ ...Object.fromEntries(defaults), ...settings.cost });
-  const usageUnits = USAGE_UNITS.filter((unit) => settings.usage && units.includes(unit));
+  const usageUnits = USAGE_UNITS.filter((unit) => settings.usage && !settings.release && units.includes(unit));
   const fixed = [
     ...prices.map(
       ({ unit, estimate = [] }) =>
@@ -175,7 +175,7 @@ export function buildRoute(
     when: settings.when && [settings.when].flat(),
     batch: settings.batch ?? false,
     origin: settings.origin,
-    usage: usage && { api: usage, model, units: usageUnits },
+    usage: usage && { api: usage, model, units: usageUnits, edits: settings.edit_request },
     allow: settings.allow ?? [],
     drainMs: settings.drain ?? DRAIN_MS,
     readsOn: usage !== undefined || readsJson,
@@ -194,7 +194,7 @@ export function buildRoute(
         ? JSON.stringify([byAddress.map(({ name }) => name), addressCosts, failsOpen])
         : undefined,
     moneyUnits,
-    followed: hold !== undefined || release !== undefined || usage !== undefined || definitions.some(canChange),
+    followed: Boolean(hold ?? release ?? usage ?? settings.respond) || definitions.some(canChange),
     outlastsClient:
       !costIsKnown ||
       !fixedCost ||

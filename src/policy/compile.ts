@@ -10,6 +10,7 @@ import { examine, type Place, PolicyError, type Problem, problem } from "./probl
 import {
   directPolicySchema,
   limitSchema,
+  type Model,
   modelSchema,
   numbersSchema,
   policySchema,
@@ -133,7 +134,11 @@ function compile(
   }
   for (const [name, data] of Object.entries(tableOf(raw.models))) {
     const model = readable(modelSchema, data);
-    if (model) policy.models.set(name, model);
+    const named = model && { ...model, name };
+    for (const each of named ? new Set([name, ...(named.aliases ?? [])]) : []) {
+      if (policy.models.has(each)) problems.push(problem(["models", name], `"${each}" names another model already`));
+      policy.models.set(each, named as Model);
+    }
   }
   for (const [plan, limits] of Object.entries(tableOf(raw.plans))) {
     const { storedAs = [plan] } = inherited("plans", plan, limits);
@@ -168,7 +173,7 @@ function compile(
     const route = buildRoute(index, { ...settings, limits: applied }, patterns, limits, policy, top);
     const allKnown = [...applied, ...always].every((name) => definitionNamed(policy, name));
     problems.push(...routeProblems(route, allKnown));
-    problems.push(...usageProblems(route, settings, Object.keys(tableOf(raw.models))));
+    problems.push(...usageProblems(route, settings, [...Object.keys(tableOf(raw.models)), ...policy.models.keys()]));
     if (!accepted) problems.push(...paramProblems(route), ...unreachableProblems(route, policy.routes));
     policy.routes.push(route);
   }

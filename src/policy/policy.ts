@@ -4,7 +4,17 @@ import type { AddressRange } from "../identity/address.ts";
 import type { JwtSettings } from "../identity/jwt.ts";
 import type { Currency } from "./currency.ts";
 import type { Pattern } from "./pattern.ts";
-import type { ApiName, Condition, Dialect, Extra, Model, Statuses, Term, Value } from "./schema.ts";
+import {
+  APIS,
+  type ApiName,
+  type Condition,
+  type Dialect,
+  type Extra,
+  type Model,
+  type Statuses,
+  type Term,
+  type Value,
+} from "./schema.ts";
 
 /** The terms of a cost. They are added exactly, and the total is rounded up once. */
 export type Sum = (number | Term)[];
@@ -60,8 +70,11 @@ export interface Route {
   batch: boolean;
   /** The name of the origin that the gateway sends it to, if that is not the default one. */
   origin?: string;
-  /** The model API that gives its cost in `units`, and the model if the request does not choose it. */
-  usage?: { api: ApiName; model?: string; units: string[] };
+  /**
+   * The model API that gives its cost in `units`, and the model if the request does not choose it. With `release`, the
+   * usage is that of the hold, and the route has no such units.
+   */
+  usage?: { api: ApiName; model?: string; units: string[]; edits?: boolean };
   allow: Extra[];
   /** How long a call that has a slot, or that `readsOn`, goes on once nobody waits for it. */
   drainMs: number;
@@ -103,7 +116,7 @@ export interface Route {
   refundOn: Statuses;
   hold?: Hold;
   release?: { kind: string; id: Value; when?: Condition; prices: Price[] };
-  respond?: "credits";
+  respond?: "credits" | "models";
 }
 
 /** By each limit's and plan's present name: the names that objects store it under, and when its period last changed. */
@@ -126,6 +139,7 @@ export interface Policy {
   trustedProxies: AddressRange[];
   limits: Map<string, Limit>;
   shares: Map<string, Share>;
+  /** By each name and alias. */
   models: Map<string, Model>;
   /** By each plan's name, the names that it is stored under. New accounts get the first. */
   plans: Map<string, string[]>;
@@ -139,6 +153,11 @@ export function definitionNamed({ limits, shares }: Policy, name: string): Defin
 
 /** The units whose cost a route's `usage` gives. */
 export const USAGE_UNITS = ["tokens", "money"];
+
+/** The API that reads the route's usage, or in whose shape it lists the models. */
+export function apiOf({ usage, respond, dialect }: Route): ApiName | undefined {
+  return usage?.api ?? (respond === "models" ? (APIS.find((api) => api === dialect) ?? "openai") : undefined);
+}
 
 /** Whether a request costs 1 in this unit on a route that gives no cost in it. */
 export const isCostByDefault = (unit: string): boolean => unit === "requests" || unit === "credits";

@@ -21,10 +21,10 @@ import {
 } from "./fields.ts";
 
 /** The model APIs that a route's `usage` may name. Each is a dialect too. */
-const APIS = ["openai", "anthropic", "gemini", "ollama"] as const;
+export const APIS = ["openai", "anthropic", "gemini", "ollama"] as const;
 const DIALECTS = ["simple", "coded", "standard", ...APIS] as const;
 
-/** What a call to a model may ask for only if its route has it in `allow`. */
+/** What a call to a model may ask for only if the table prices it, or its route has it in `allow`. */
 const EXTRAS = ["tiers", "tools", "long_cache", "stored"] as const;
 
 export const REGIONS = [
@@ -180,14 +180,26 @@ const releasePrice = either([amount, table({ actual: amount })], expecting(`${AM
 const condition = v.pipe(table({ ...sources, default: v.optional(scalar), in: list(scalar, 1) }), oneSource());
 const when = v.optional(condition);
 
-/** Prices are money for a million tokens. */
+const optionalWhole = v.optional(whole(0));
+/** Money for a million tokens, and for one `search`. */
+const modelPrices = {
+  input: optionalWhole,
+  output: optionalWhole,
+  cached_input: optionalWhole,
+  cache_write: optionalWhole,
+  cache_write_long: optionalWhole,
+  audio_input: optionalWhole,
+  audio_output: optionalWhole,
+  search: optionalWhole,
+};
 export const modelSchema = v.pipe(
   table({
+    ...modelPrices,
     input: whole(0),
-    output: v.optional(whole(0)),
-    cached_input: v.optional(whole(0)),
-    cache_write: v.optional(whole(0)),
-    max_output: v.optional(whole(0)),
+    above: v.optional(table({ tokens: whole(0), ...modelPrices })),
+    aliases: v.optional(list(text)),
+    max_input: optionalWhole,
+    max_output: optionalWhole,
   }),
   v.forward(
     v.check(
@@ -212,6 +224,7 @@ export const routeSchema = table({
   origin: v.optional(name),
   usage: v.optional(oneOf(APIS)),
   model: v.optional(text),
+  edit_request: flag,
   allow: v.optional(list(oneOf(EXTRAS))),
   drain: v.optional(either([v.literal(0), duration("0s", "25s")], expecting('0, or a duration of up to "25s"'))),
   wait: v.optional(duration("1ms", "1m")),
@@ -221,7 +234,7 @@ export const routeSchema = table({
     table({ kind: name, id: value, when, ttl: duration(), on_expiry: v.optional(oneOf(["charge", "refund"])) }),
   ),
   release: v.optional(table({ kind: name, id: value, when, cost: v.optional(byName(releasePrice)) })),
-  respond: v.optional(oneOf(["credits"])),
+  respond: v.optional(oneOf(["credits", "models"])),
 });
 
 const RANGE = 'an address, or a range such as "198.51.100.0/24"';
@@ -285,7 +298,7 @@ export const directPolicySchema = table({ ...settings, routes: v.optional(list(r
 export type Dialect = (typeof DIALECTS)[number];
 export type ApiName = (typeof APIS)[number];
 export type Extra = (typeof EXTRAS)[number];
-export type Model = v.InferOutput<typeof modelSchema>;
+export type Model = v.InferOutput<typeof modelSchema> & { name: string };
 export type Condition = NonNullable<v.InferOutput<typeof when>>;
 export type Statuses = v.InferOutput<typeof statuses>;
 export type Value = v.InferOutput<typeof value>;

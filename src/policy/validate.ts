@@ -9,6 +9,7 @@ import {
 import { isRate, KINDS } from "../core/limits/kinds.ts";
 import { lengthsCovered, type Pattern } from "./pattern.ts";
 import {
+  apiOf,
   hasSlots,
   isCallersQuota,
   isFollowedAlone,
@@ -124,13 +125,14 @@ export function routeProblems(route: Route, allKnown: boolean): Problem[] {
     if (!counted.some((each) => each.unit === unit)) wrong(["cost", unit], `no limit of the route counts ${unit}`);
   }
   for (const field of ["hold", "release", "respond", "scopes"] as const) {
-    if (route.public && route[field]) wrong([field], "needs an account, and the route is public");
+    if (route.public && route[field] && route[field] !== "models")
+      wrong([field], "needs an account, and the route is public");
   }
   if (route.anonymous && !route.public) wrong(["public"], "cannot be false with anonymous");
   if (route.respond && route.shares.length > 0)
     wrong(["limits"], "has a fair share of the origin, and the route has respond");
   if (route.respond && route.hold) wrong(["hold"], "needs an answer from the origin, and the route has respond");
-  if (route.respond && allKnown && !definitions.some(isCallersQuota)) {
+  if (route.respond === "credits" && allKnown && !definitions.some(isCallersQuota)) {
     wrong(["respond"], "needs a quota of the account or key among the route's limits");
   }
 
@@ -178,8 +180,14 @@ export function usageProblems(route: Route, settings: RouteSettings, models: str
       "drain",
       "needs usage, a concurrency or capacity limit, or a value that is read from the response's JSON",
     );
-  if (!usage) return model === undefined ? [] : wrong("model", "needs usage");
-  if (models.length === 0) return wrong("usage", "needs the prices of some models, in [models]");
+  if (apiOf(route) && models.length === 0)
+    return wrong(usage ? "usage" : "respond", "needs the prices of some models, in [models]");
+  if (!usage)
+    return (["model", "edit_request"] as const).flatMap((field) =>
+      settings[field] !== undefined ? wrong(field, "needs usage") : [],
+    );
+  if (route.release && (route.hold || route.release.prices.length > 0 || route.release.when))
+    return wrong("release", "settles a hold by usage, so it cannot go with hold, or have cost or when");
   if (model !== undefined && !models.includes(model)) return wrong("model", "is not in [models]");
   if (route.respond) return wrong("usage", "needs an answer from the origin, and the route has respond");
   const unit = USAGE_UNITS.find((each) => Object.hasOwn(cost, each));

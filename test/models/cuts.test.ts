@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { describe, expect, test } from "vitest";
+import { EventFilter } from "../../src/http/metering/event-filter.ts";
 import { priceRequest } from "../../src/http/metering/request.ts";
 import { RequestBody } from "../../src/http/metering/request-body.ts";
 import { ResponseBody } from "../../src/http/metering/response-body.ts";
@@ -28,12 +29,9 @@ function callOf({ path, request }) {
 /** Meters `bytes` in chunks of the sizes that `size` gives. Unless they are `whole`, the client has left. */
 async function meter(wire, bytes, size, whole) {
   const { call } = await callOf(wire);
-  const body = new ResponseBody({
-    pointers: call.api.responsePointers,
-    eventStream: wire.type === "text/event-stream",
-    strings: call.strings,
-    hides: call.edit && call.api.isUsageEvent,
-  });
+  const isEventStream = wire.type === "text/event-stream";
+  if (wire === wires.chat) call.reader.filter = new EventFilter();
+  const body = new ResponseBody({ pointers: [], eventStream: isEventStream, reader: call.reader });
   const passed = [];
   for (let at = 0; at < bytes.length; ) {
     const chunk = bytes.subarray(at, at + size());
@@ -43,7 +41,9 @@ async function meter(wire, bytes, size, whole) {
   }
   if (whole) await body.end();
   passed.push(...(body.filter?.take() ?? []));
-  return { ...call.bill(body, false), passed: Buffer.concat(passed).toString("latin1") };
+  const outcome = { ending: { status: 200 }, end: whole ? "whole" : "abandoned", body, isEventStream };
+  const { cost, guessed } = await call.conclude({}, outcome);
+  return { cost, estimated: guessed.length > 0, passed: Buffer.concat(passed).toString("latin1") };
 }
 
 describe.each(["\n", "\r\n"])("with lines that end in %j", (ending) => {

@@ -179,6 +179,7 @@ export const request = v.strictObject({
   key: v.nullable(v.string()),
   route: v.nullable(v.string()),
   model: v.optional(v.string()),
+  tokens: v.optional(v.strictObject({ input: int, cached: int, output: int })),
   cost,
   held: v.optional(cost),
   estimated: v.boolean(),

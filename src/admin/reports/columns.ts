@@ -20,7 +20,7 @@ export const PERIOD_LAYOUT: Layout = {
 };
 export const REQUEST_LAYOUT: Layout = {
   fields: ["request_id", "at", "key", "route", "model", "estimated"],
-  amounts: ["cost", "held"],
+  amounts: ["cost", "held", "tokens"],
 };
 export const DEPOSIT_LAYOUT: Layout = { fields: ["id", "at", "limit", "amount"] };
 

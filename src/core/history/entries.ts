@@ -32,6 +32,7 @@ export interface PaidRequest {
   key?: string;
   route?: string;
   model?: string;
+  tokens?: [input: number, cached: number, output: number];
   cost: Cost;
   /** What its hold has set aside, while that is open. */
   held?: Cost;

@@ -21,6 +21,7 @@ import {
   type CheckedRequest,
   checkRequest,
   countRefusal,
+  cutDown,
   expectStatus,
   isUncounted,
   refusedBy,
@@ -54,13 +55,17 @@ export class Admission {
       return request;
     }
     const known = preview ? undefined : this.#requests.find(command.id);
-    if (known) return this.#repeat(known, request);
+    if (known) return this.#repeat(command, known, request);
     const inTheWay = this.#lender?.makeWay(command, request.checks, command.limits.version);
     if (inTheWay) return inTheWay;
     const fits = !request.checks.some(refuses);
     const shared = fits && request.shared.length > 0 ? this.#borrower.cover(command, request, preview) : [];
     if (!Array.isArray(shared)) return shared;
     const admits = fits && !shared.some(({ over, shadow }) => over && !shadow);
+    if (!admits && command.least && cutDown(command, this.#statuses(request).concat(shared))) {
+      this.#borrower.finish(command.id);
+      return this.decide(command);
+    }
     if (!fits) this.#leases.makeRoom(request.checks);
     if (command.op === "admit")
       return admits ? this.#admit(command, request, shared) : this.#refuse(command, request, shared);
@@ -71,7 +76,7 @@ export class Admission {
   }
 
   /** The answer that an id has had already, with nothing counted again. */
-  #repeat(record: RequestRecord, { checks }: CheckedRequest): Decision {
+  #repeat(command: Pick<Admit, "least">, record: RequestRecord, { checks }: CheckedRequest): Decision {
     const { state, charges, resets } = record;
     if (state.phase === "cancelled") return unavailable("the request was cancelled");
     const wasOver = (name: string): boolean =>
@@ -79,7 +84,7 @@ export class Admission {
     const limits = checks.map((each) =>
       statusOf({ ...each, over: wasOver(each.limit.definition.name) }, this.#state.now),
     );
-    if (state.phase !== "refused") return this.#admitted(record, resets, limits);
+    if (state.phase !== "refused") return this.#admitted(command, record, resets, limits);
     const isOwn = limits.some(({ over, shadow }) => over && !shadow);
     return isOwn ? refusedBy(limits) : overloaded("a shared limit has refused this request already");
   }
@@ -131,13 +136,19 @@ export class Admission {
     if (command.isTentative) this.#state.change();
     this.#state.incarnate();
     this.#requests.open(record);
-    const admitted = this.#admitted(record, head.resets, this.#statuses(request).concat(shared));
+    const admitted = this.#admitted(command, record, head.resets, this.#statuses(request).concat(shared));
     if (request.keyTerms) admitted.keyTerms = request.keyTerms;
     return admitted;
   }
 
-  #admitted({ at, charges }: RequestRecord, resets: number | undefined, limits: LimitStatus[]): Admitted {
+  #admitted(
+    { least }: Pick<Admit, "least">,
+    { at, charges, cost }: RequestRecord,
+    resets: number | undefined,
+    limits: LimitStatus[],
+  ): Admitted {
     const mark: Mark = { incarnation: this.#state.head.incarnation as string, resets };
+    if (least) mark.cost = cost;
     for (const { name, inShadow } of charges) if (inShadow) mark.inShadow = [...(mark.inShadow ?? []), name];
     return { outcome: "admitted", at, mark, limits };
   }

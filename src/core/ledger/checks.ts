@@ -2,7 +2,7 @@ import { type Address, addressOf } from "../counters/address.ts";
 import { fitsButForLeases, type Lent, lentOf, waitBesideLeases } from "../leases/lease.ts";
 import type { Counter } from "../limits/counter.ts";
 import { awaitsStatus, isShared } from "../limits/definition.ts";
-import { isRate } from "../limits/kinds.ts";
+import { isBilled, isRate } from "../limits/kinds.ts";
 import type { Penalty } from "../limits/penalty.ts";
 import { NEVER, UNLIMITED } from "../limits/rule.ts";
 import type { LimitStatus } from "../limits/status.ts";
@@ -103,6 +103,20 @@ export function check(
 
 export function refuses({ over, limit }: Check): boolean {
   return over && !limit.definition.shadow;
+}
+
+/** Cuts a reservation down for the limits that refuse it, and tells whether any of it went. */
+export function cutDown({ cost, least = {} }: Omit<Admit, "op">, limits: LimitStatus[]): boolean {
+  let isCut = false;
+  for (const { type, unit, over, shadow, limit, burst = limit, used, held, remaining, overageLimit } of limits) {
+    const floor = least[unit];
+    if (floor === undefined || !over || shadow) continue;
+    const left = overageLimit ? limit + overageLimit - used - held : remaining;
+    // A rate of 0 must go on refusing.
+    const most = isBilled(type) ? Math.max(floor, left) : (isRate(type) && burst) || Infinity;
+    if (most < (cost[unit] as number)) [cost[unit], isCut] = [most, true];
+  }
+  return isCut;
 }
 
 /** A shadow rate limit counts as it would if enforced, or it would run up a debt that nobody owes. */

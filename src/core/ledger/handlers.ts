@@ -20,6 +20,7 @@ export const HANDLERS: { [Name in Exclude<Op, "load">]: Handler<Name> } = {
   renew: ({ settlement }, { id }) => settlement.renew(id),
   cancel: ({ settlement }, { id }) => settlement.cancel(id),
   settle: ({ settlement }, command) => settlement.settle(command),
+  unsettled: ({ settlement }, { target }) => settlement.unsettled(target),
 
   lease: ({ leases, requests }, command) =>
     requests.find(command.id) ? { outcome: "declined" } : leases.lend(command),

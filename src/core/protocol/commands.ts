@@ -64,6 +64,11 @@ export interface Admit {
   id: string;
   limits: Limits;
   cost: Cost;
+  /**
+   * In these units the cost is a reservation, which the object may cut down: to a rate's whole size, and as far as
+   * this amount to the funds that are left. It then changes `cost`.
+   */
+  least?: Cost;
   /** By limit, the most that it takes of `cost`. The elements of a batch may fall under different limits. */
   amounts?: Record<string, number>;
   /** By limit, the hash of the request's value. A limit with `by` that has none here is left out. */
@@ -103,8 +108,16 @@ export function lastRefusalOf({ caller, limits, cost, amounts, values }: Refused
   return { at, key: caller?.key, team: caller?.team, route: limits.route, limits: names, cost, amounts, values };
 }
 
+/** What a call to a model used. `input` includes `cached`. */
+export interface ModelUse {
+  /** The model that answered. */
+  model?: string;
+  tokens: [input: number, cached: number, output: number];
+}
+
 /** All that the Worker has learnt of a request since its admission. */
 export interface Progress {
+  use?: ModelUse;
   cost: Cost;
   /** The units whose cost the origin or the handler named itself. They are charged even for a retry. */
   declared?: string[];
@@ -148,6 +161,9 @@ export interface Settle {
   target: HoldName | { requestId: string };
   /** Units left out keep their estimate. */
   cost: Cost;
+  /** From a poll of a model's background response. */
+  use?: ModelUse;
+  estimated?: true;
   /** How long to wait for a hold whose id is not known yet. */
   waitMs: number;
   /** From a route, whose client names the hold. It waits only for one that was admitted before it. */
@@ -278,6 +294,8 @@ interface Operations {
   renew: [{ op: "renew"; id: string }, Done];
   cancel: [{ op: "cancel"; id: string }, Done];
   settle: [Settle, Done<{ status: "settled" | "waiting" | "repeated" }> | Rejected];
+  /** The model of a hold's request, and its units, if it has yet to be settled. */
+  unsettled: [{ op: "unsettled"; target: HoldName }, Done<{ requestId?: string; model?: string; cost?: Cost }>];
   lease: [Borrow, Done<Grant> | { outcome: "declined" }];
   return: [{ op: "return"; id: string; used: Cost; requests?: number }, Done];
   /** Refusals that an isolate has given by itself, for the history. */

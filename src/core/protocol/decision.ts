@@ -10,6 +10,8 @@ export interface Mark {
   lease?: string;
   /** The names of its limits that were in shadow. */
   inShadow?: string[];
+  /** What was reserved, if the object could cut that down. */
+  cost?: Record<string, number>;
 }
 
 export interface Admitted {

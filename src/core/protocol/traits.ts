@@ -41,6 +41,7 @@ const TRAITS: { [Name in Op]: Traits<Name> } = {
   renew: {},
   cancel: {},
   settle: { makesLasting: true, endsRefusals: ({ release }) => !release },
+  unsettled: {},
 
   lease: { staysHere: true },
   return: { staysHere: true },

@@ -12,7 +12,7 @@ import {
   takesSlot,
 } from "../limits/definition.ts";
 import { isBilled, isRate } from "../limits/kinds.ts";
-import type { Admit, Progress } from "../protocol/commands.ts";
+import type { Admit, ModelUse, Progress } from "../protocol/commands.ts";
 
 /** Longer than any Worker keeps repeating or cancelling a command. */
 export const RECENT_MS = 60_000;
@@ -62,6 +62,7 @@ export interface RequestRecord {
   key?: string;
   route?: string;
   model?: string;
+  tokens?: ModelUse["tokens"];
   charges: LimitCharge[];
   cost: Cost;
   /** The cost is a guess, since neither the origin nor a settlement gave one. */
@@ -84,7 +85,7 @@ export interface RequestRecord {
 export type RequestEvent =
   | { type: "progress"; step: number; progress: Progress }
   | { type: "named"; id: string }
-  | { type: "settle"; cost: Cost }
+  | { type: "settle"; cost: Cost; use?: ModelUse; estimated?: true }
   /** Ends the slots, the hold and the wait for a cost that have run out by `until`. */
   | { type: "expire"; until: number }
   | { type: "admit" | "renew" | "cancel" };
@@ -124,6 +125,7 @@ export function transition(record: RequestRecord, event: RequestEvent, now: numb
     case "progress": {
       const { cost, uncounted, ended, hold } = event.progress;
       next.step = event.step;
+      Object.assign(next, event.progress.use);
       if (event.progress.hasCost) next.awaitsCost = undefined;
       const isGivenBack = ({ name, type }: LimitCharge): boolean =>
         uncounted.includes(name) && !(phase === "settled" && isBilled(type));
@@ -144,7 +146,8 @@ export function transition(record: RequestRecord, event: RequestEvent, now: numb
     case "settle":
       next.cost = { ...record.cost, ...event.cost };
       next.awaitsCost = undefined;
-      if (Object.keys(event.cost).length > 0) next.estimated = undefined;
+      Object.assign(next, event.use);
+      if (Object.keys(event.cost).length > 0) next.estimated = event.estimated;
       if (Object.keys(event.cost).length > 0) next.state = { phase: "settled", cost: event.cost };
       else
         next.state = { phase: phase === "held" || phase === "lapsed" || phase === "released" ? "released" : "charged" };
@@ -243,9 +246,9 @@ export function isBilledByEstimate(record: RequestRecord): boolean {
 }
 
 export function paidRequestOf(record: RequestRecord): PaidRequest {
-  const { id, at, key, route, model } = record;
+  const { id, at, key, route, model, tokens } = record;
   const held = isHeld(record) ? heldFor(record) : undefined;
-  return { id, at, key, route, model, cost: chargedFor(record), held, estimated: isBilledByEstimate(record) };
+  return { id, at, key, route, model, tokens, cost: chargedFor(record), held, estimated: isBilledByEstimate(record) };
 }
 
 export function holdEndsAt(record: RequestRecord): number {

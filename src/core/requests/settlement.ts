@@ -66,7 +66,7 @@ export class Settlement {
   }
 
   settle(command: Settle): Result<"settle"> {
-    const { target, cost, release, mustExist } = command;
+    const { target, cost, release, mustExist, use, estimated } = command;
     const record = "requestId" in target ? this.#settleable(target.requestId) : this.#named(target);
     if (!record && mustExist && !this.#state.isMade)
       return rejected("missing", "There is no such account; its first key or JWT makes it");
@@ -79,8 +79,14 @@ export class Settlement {
     if (fault) return rejected("invalid", fault);
     if (record.state.phase === "settled")
       return conflict(record.state.cost, cost) ?? { outcome: "done", status: "repeated" };
-    this.#requests.apply(record, { type: "settle", cost });
+    this.#requests.apply(record, { type: "settle", cost, use, estimated });
     return { outcome: "done", status: "settled" };
+  }
+
+  unsettled(name: HoldName): Result<"unsettled"> {
+    const record = this.#named(name);
+    const isOpen = record && "state" in record && record.state.phase !== "settled";
+    return { outcome: "done", ...(isOpen && { requestId: record.id, model: record.model, cost: record.cost }) };
   }
 
   #settleable(id: string): RequestRecord | undefined {

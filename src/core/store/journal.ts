@@ -13,6 +13,7 @@ const TAIL_TRIM_MS = 10_000;
 
 /**
  * Records in the order of their ids. An entry is `ID TIME KEY TERMS STATE`, where the last three point into `table`.
+ * A model call's tokens differ each time, so they stay out of the table, and follow `TIME` after commas.
  */
 interface Page {
   entries: string[];
@@ -247,15 +248,20 @@ function intern(table: string[], text: string): number {
   return index >= 0 ? index : table.push(text) - 1;
 }
 
-function encode({ id, at, key, route, model, charges, ...state }: RequestRecord, { table }: Page): string {
+function encode({ id, at, key, route, model, tokens, charges, ...state }: RequestRecord, { table }: Page): string {
   const place = (part: object): number => intern(table, JSON.stringify(part));
-  return [sortKey(id), at.toString(36), place({ key }), place({ route, model, charges }), place(state)].join(" ");
+  const figures = [at, ...(tokens ?? [])].map((figure) => figure.toString(36)).join();
+  return [sortKey(id), figures, place({ key }), place({ route, model, charges }), place(state)].join(" ");
 }
 
 function decode(entry: string, { table }: Page): RequestRecord {
-  const [key, , ...parts] = entry.split(" ") as [string, string, ...string[]];
+  const [key, figures, ...parts] = entry.split(" ") as [string, string, ...string[]];
+  const [at, ...tokens] = figures.split(",").map((figure) => Number.parseInt(figure, 36));
   const id = key[0] === "!" ? key.slice(1) : key;
-  return Object.assign({ id, at: timeOf(entry) }, ...parts.map((part) => JSON.parse(table[+part] as string)));
+  return Object.assign(
+    tokens.length > 0 ? { id, at, tokens } : { id, at },
+    ...parts.map((part) => JSON.parse(table[+part] as string)),
+  );
 }
 
 function pageOf(records: RequestRecord[]): Page {

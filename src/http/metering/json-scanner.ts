@@ -4,6 +4,8 @@ import { pointerKeys } from "./values.ts";
 /** A longer value is passed over and not kept. An id of 200 characters fits, however it is escaped. */
 const MAX_TOKEN_BYTES = 4096;
 export const MAX_DEPTH = 200_000;
+/** For a longer value, its watcher is given undefined. */
+const MAX_WATCHED_BYTES = 65_536;
 /** Strings that are nested deeper than this are not measured. */
 const MEASURED_DEPTH = 32;
 
@@ -26,6 +28,10 @@ interface Place {
   /** The pointer that ends here, if one does. */
   pointer?: string;
   value?: unknown;
+  /** The place of every element of an array here, and who is given this place's values. */
+  each?: Place;
+  take?: (value: unknown) => void;
+  isWhole?: boolean;
   /** Where the value begins and with which byte, and for an object with children here, how many keys it has. */
   offset: number;
   firstByte: number;
@@ -34,6 +40,9 @@ interface Place {
   /** The document had this key twice, or in another letter case. */
   duplicated?: boolean;
 }
+
+/** `text` has a character for each byte so far. */
+type Watched = { place: Place; depth: number; text: string };
 
 // What the next byte may be.
 const VALUE = 0;
@@ -113,6 +122,8 @@ export class JsonScanner {
   #target: Place | undefined = this.#root;
   /** The present key or value, a character for each byte, if it is wanted. */
   #token: string | undefined;
+  /** The value that is being kept whole for its watcher. */
+  #watched: Watched | undefined;
   #inKey = false;
   /** The most bytes that a wanted key can take, however it is escaped. */
   #maxKeyBytes = 0;
@@ -130,22 +141,34 @@ export class JsonScanner {
   constructor(pointers: string[], strings?: StringSizes, see?: See) {
     this.#see = see;
     this.#strings = strings;
-    for (const pointer of pointers) {
-      let place = this.#root;
-      const path = pointerKeys(pointer).map((key) => {
-        const alike = place.children.get(folded(key)) ?? [];
-        place.children.set(folded(key), alike);
-        place.spelt.set(key, alike);
-        place.hashes.add(keyHash(folded(key)));
-        if (/^\d+$/.test(key)) place.lastIndex = Math.max(place.lastIndex, Number(key));
-        this.#maxKeyBytes = Math.max(this.#maxKeyBytes, folded(key).length * "\\u0000".length);
-        place = alike.find((each) => each.key === key) ?? newPlace(key);
-        if (!alike.includes(place)) alike.push(place);
-        return place;
-      });
-      place.pointer = pointer;
-      this.#paths.set(pointer, path);
-    }
+    for (const pointer of pointers) this.#add(pointer).pointer = pointer;
+  }
+
+  /**
+   * Gives `take` each value at this pointer, in which `*` stands for every element of an array. An object or an array
+   * is opaque, unless it is wanted `whole`.
+   */
+  watch(pointer: string, take: Place["take"], isWhole?: boolean): void {
+    Object.assign(this.#add(pointer, true), { take, isWhole });
+  }
+
+  #add(pointer: string, hasWildcards?: boolean): Place {
+    let place = this.#root;
+    const path = pointerKeys(pointer).map((key) => {
+      const parent = place;
+      const alike = place.children.get(folded(key)) ?? [];
+      place.children.set(folded(key), alike);
+      place.spelt.set(key, alike);
+      place.hashes.add(keyHash(folded(key)));
+      if (/^\d+$/.test(key)) place.lastIndex = Math.max(place.lastIndex, Number(key));
+      this.#maxKeyBytes = Math.max(this.#maxKeyBytes, folded(key).length * "\\u0000".length);
+      place = alike.find((each) => each.key === key) ?? newPlace(key);
+      if (!alike.includes(place)) alike.push(place);
+      if (hasWildcards && key === "*") parent.each = place;
+      return place;
+    });
+    this.#paths.set(pointer, path);
+    return place;
   }
 
   get failed(): boolean {
@@ -166,12 +189,14 @@ export class JsonScanner {
     const base = this.position - start;
     let at = start;
     while (at < end && this.#state !== FAILED && !(stopsWhenWhole && this.isWhole)) {
+      const from = at;
       if (this.#state === STRING) at = this.#inKey ? this.#readKey(bytes, at, end) : this.#readString(bytes, at, end);
       else if (this.#state === NUMBER) at = this.#readNumber(bytes, at, end);
       else {
         this.position = base + at;
         this.#state = this.#readByte(bytes[at++] as number);
       }
+      if (this.#watched) this.#keepWatched(this.#watched, bytes, from, at);
     }
     this.position = base + at;
     return at;
@@ -188,6 +213,7 @@ export class JsonScanner {
     this.#state = VALUE;
     this.#depth = this.#levels.length = this.position = 0;
     this.#target = this.#root;
+    this.#watched = undefined;
     for (const place of this.#reached) place.value = place.seen = place.duplicated = undefined;
     this.#reached.clear();
   }
@@ -242,9 +268,10 @@ export class JsonScanner {
     if (opener === OPEN_ARRAY) {
       const level = this.#levels[this.#depth - 1];
       if (this.#see) this.#target = level && this.#searched(level.place, byte);
-      else
-        this.#target =
-          level && level.index <= level.place.lastIndex ? this.#enter(level.place, String(level.index++)) : undefined;
+      else {
+        const isWanted = level && level.index <= level.place.lastIndex;
+        this.#target = (isWanted && this.#enter(level.place, String(level.index++))) || level?.place.each;
+      }
     }
     // A search has no use for numbers, and must not stop at one that is too long to keep.
     if (this.#see && NEXT_NUMBER_PART[byte]) this.#target = undefined;
@@ -254,6 +281,8 @@ export class JsonScanner {
     if (target) {
       [target.offset, target.firstByte, target.members] = [this.position, byte, 0];
       this.#reached.add(target);
+      if (target.take && !target.isWhole && (byte === OPEN_OBJECT || byte === OPEN_ARRAY)) target.take(OPAQUE);
+      else if (target.take) this.#watched ??= { place: target, depth: this.#depth, text: "" };
     }
     if (byte === QUOTE) {
       this.parts++;
@@ -390,6 +419,14 @@ export class JsonScanner {
     const readable = (LAST_NUMBER_PARTS & (1 << this.#count)) !== 0 && (!this.#target || this.#token !== undefined);
     this.#state = readable ? COMMA_OR_END : FAILED;
     if (this.#target) this.#target.value = Number(this.#token);
+  }
+
+  #keepWatched(watched: Watched, bytes: Uint8Array, start: number, end: number): void {
+    for (let at = start; at < end && watched.text.length < MAX_WATCHED_BYTES; at++)
+      watched.text += String.fromCharCode(bytes[at] as number);
+    if (this.#state !== COMMA_OR_END || this.#depth !== watched.depth) return;
+    this.#watched = undefined;
+    watched.place.take?.(watched.text.length < MAX_WATCHED_BYTES ? JSON.parse(watched.text) : undefined);
   }
 
   #keep(byte: number): void {

@@ -1,4 +1,3 @@
-import type { ExtraFinder } from "../models/wire-format.ts";
 import { BodyMeter } from "./body.ts";
 import { DocumentScanner } from "./document-scanner.ts";
 import { JsonScanner } from "./json-scanner.ts";
@@ -11,7 +10,8 @@ const MAX_BATCH = 1000;
 export interface BodyNeeds {
   pointers: string[];
   strings?: StringSizes;
-  finders?: ExtraFinder[];
+  /** Further scanners, which are fed the body too. */
+  searches?: JsonScanner[];
   form?: boolean;
   /** Whether an array's elements are read too, each as a request. */
   batch?: boolean;
@@ -35,11 +35,10 @@ export class RequestBody implements JsonDocument {
   constructor(needs: BodyNeeds, coding: string | undefined, check: (bytes: number, parts: number) => void) {
     const scanner = new JsonScanner(needs.pointers, needs.strings);
     const elements = needs.batch ? this.#elementScanner(needs.pointers) : undefined;
-    const searches = needs.finders?.map(({ pointers, see }) => new JsonScanner(pointers, undefined, see)) ?? [];
     const scan = (bytes: Uint8Array): void => {
       scanner.feed(bytes);
       check(this.meter.bytes, scanner.parts);
-      for (const search of searches) search.feed(bytes);
+      for (const search of needs.searches ?? []) search.feed(bytes);
       if (scanner.isArray) elements?.feed(bytes);
     };
     this.scanner = scanner;

@@ -5,11 +5,10 @@ import { hashOfValues } from "../../identity/value.ts";
 import type { Candidate } from "../../policy/match.ts";
 import { type Price, type Route, termsOf } from "../../policy/policy.ts";
 import type { ApiName, Condition, Model, Value } from "../../policy/schema.ts";
-import type { ModelApi, ModelCall } from "../models/call.ts";
+import type { ModelApi, ModelWork } from "../models/model-api.ts";
 import { priceBatch } from "./batch.ts";
 import type { BodyNeeds, JsonDocument, RequestBody } from "./request-body.ts";
 import { expectsArray } from "./response-body.ts";
-import { StringSizes } from "./string-sizes.ts";
 import { describe, holds, pointersOf, read, readsBody, type Source, total, Unreadable } from "./values.ts";
 
 /** What a request asks for. */
@@ -22,7 +21,7 @@ export interface PricedRequest {
   values?: Record<string, string>;
   /** The hold that it closes, and that hold's cost as far as the request gives it. */
   release?: { target: HoldName; cost: Cost };
-  call?: ModelCall;
+  call?: ModelWork;
 }
 
 /** What pricing needs besides the request. */
@@ -65,24 +64,16 @@ export async function priceRequest(
 ): Promise<PricedRequest> {
   const batch = candidates.some(({ route }) => route.batch);
   const apis = candidates.flatMap(({ route }) => (route.usage && pricing.apis[route.usage.api]) ?? []);
-  const finders = new Map(apis.map((api) => [api.name, api.findExtras?.()]));
-  const strings = new StringSizes();
-  const media = strings.watch(apis.flatMap((api) => api.media));
+  const inspection = apis[0]?.inspect(apis);
   let body: RequestBody | undefined;
   const prepare = async (values: Value[]): Promise<void> => {
     // HTTP enforces a declared `Content-Length`, so the body need not be read only to learn its size.
     const hasLength = request.headers.has("content-length");
     if (body || !values.some((value) => readsBody(value) && !(value.body && hasLength))) return;
     const all = requestValues(candidates);
-    const pointers = [...new Set(pointersOf(all).concat(apis.flatMap((api) => api.requestPointers)))];
+    const pointers = [...new Set(pointersOf(all).concat(inspection?.needs.pointers ?? []))];
     const form = all.some((value) => value.form !== undefined);
-    body = await pricing.readBody({
-      pointers,
-      strings,
-      batch,
-      form,
-      finders: [...finders.values()].filter((each) => !!each),
-    });
+    body = await pricing.readBody({ ...inspection?.needs, pointers, batch, form });
   };
   /** The first test that fails. The body is not read for those after it. */
   const missed = async (tests: Condition[], source: Source, element?: JsonDocument): Promise<Value | undefined> => {
@@ -112,10 +103,8 @@ export async function priceRequest(
         const target = { kind: release.kind, id: readId(release.id, source) };
         priced.release = { target, cost: estimate(release.prices, source) };
       }
-      if (!usage || element) return priced;
-      const modelRequest = { request, body: body as RequestBody, media, extras: finders.get(usage.api)?.found() };
-      const call = (pricing.apis[usage.api] as ModelApi).begin(route, pricing.models, modelRequest);
-      return { ...priced, cost: { ...priced.cost, ...call.reserved }, call };
+      if (!usage || !inspection || element) return priced;
+      return inspection.price(priced, pricing.models, request, body as RequestBody);
     }
     throw new Unreadable(`${describe(firstMiss as Value)} is missing, or is not one that this path takes`);
   };

@@ -1,7 +1,6 @@
-import type { Lookup } from "../models/wire-format.ts";
 import { BodyMeter } from "./body.ts";
 import { DocumentScanner } from "./document-scanner.ts";
-import { EventFilter } from "./event-filter.ts";
+import type { EventFilter } from "./event-filter.ts";
 import { EventScanner } from "./event-scanner.ts";
 import { code, JsonScanner } from "./json-scanner.ts";
 import type { StringSizes } from "./string-sizes.ts";
@@ -11,13 +10,19 @@ import { Unreadable } from "./values.ts";
 const EVENT_STARTS = [..."dei:"].map(code);
 const SPACE = code(" ");
 
+/** Reads more from a response than single values, as for a model's usage. */
+export interface DocumentReader {
+  strings: StringSizes;
+  filter?: EventFilter;
+  /** Has the scanner watch what it needs. What it returns is called after each document, and tells whether to hide it. */
+  attach(json: JsonScanner): () => boolean;
+}
+
 interface ResponseTerms {
   pointers: string[];
   coding?: string;
   eventStream?: boolean;
-  strings?: StringSizes;
-  /** Chooses events to keep from the client. */
-  hides?: (event: Lookup) => boolean;
+  reader?: DocumentReader;
 }
 
 /**
@@ -31,28 +36,28 @@ export class ResponseBody {
   #scanner: EventScanner | DocumentScanner;
   readonly #lastSeen = new Map<string, unknown>();
 
-  constructor({ pointers, coding, eventStream, strings, hides }: ResponseTerms) {
-    const json = new JsonScanner(pointers, strings);
-    const lookUp: Lookup = (pointer) => json.get(pointer);
+  constructor({ pointers, coding, eventStream, reader }: ResponseTerms) {
+    const json = new JsonScanner(pointers, reader?.strings);
+    const read = reader?.attach(json);
     const keep = (pointer: string, value: unknown): unknown => this.#lastSeen.set(pointer, value);
     const onDocument = (): boolean => {
       json.forEachValue(keep);
-      return hides?.(lookUp) ?? false;
+      return read?.() ?? false;
     };
     // Compressed events cannot be taken out one by one.
-    this.filter = hides && eventStream && coding === undefined ? new EventFilter() : undefined;
+    this.filter = eventStream && coding === undefined ? reader?.filter : undefined;
     this.#scanner = eventStream
       ? new EventScanner(json, onDocument, this.filter)
       : new DocumentScanner(json, !pointers.some(expectsArray), onDocument);
     // The SDKs read a model's stream whatever its `Content-Type` says, so its first visible byte decides.
-    let mayBeEvents = strings !== undefined && !eventStream;
+    let mayBeEvents = reader !== undefined && !eventStream;
     const scan = (bytes: Uint8Array): void => {
       const first = mayBeEvents ? bytes.find((byte) => byte > SPACE) : undefined;
       if (EVENT_STARTS.includes(first as number)) this.#scanner = new EventScanner(json, onDocument);
       mayBeEvents &&= first === undefined;
       this.#scanner.feed(bytes);
     };
-    this.#meter = new BodyMeter(coding, pointers.length > 0 ? scan : undefined);
+    this.#meter = new BodyMeter(coding, reader || pointers.length > 0 ? scan : undefined);
   }
 
   get bytes(): number {
@@ -79,11 +84,9 @@ export class ResponseBody {
     this.#scanner.end();
   }
 
-  readonly lastSeen: Lookup = (pointer) => this.#lastSeen.get(pointer);
-
   /** Throws `Unreadable` if the value may have been in a part that could not be read. */
   json(pointers: string[]): unknown {
-    const found = pointers.map(this.lastSeen).find((value) => value !== undefined);
+    const found = pointers.map((pointer) => this.#lastSeen.get(pointer)).find((value) => value !== undefined);
     if (found === undefined && this.isGarbled) throw this.#meter.fault ?? new Unreadable("The body is not valid JSON");
     return found;
   }

@@ -12,6 +12,7 @@ export type BodyEnd = "whole" | "broken" | "abandoned";
 export interface Watcher {
   /** Cuts the response once it has been silent for this long. */
   silenceMs?: number;
+  onSilence?(): void;
   clock: Clock;
   /** How long to read on once the client has left. */
   drainMs?(): number;
@@ -111,8 +112,12 @@ export function tapBody(reader: BodyReader, length: number | undefined, watcher:
     if (drainMs) await within(drainMs, pullOrBreak());
     await end("abandoned", reason);
   };
+  const cutSilent = (reason: Error): Promise<void> => {
+    watcher.onSilence?.();
+    return end("broken", reason);
+  };
   // If it is the client that has fallen silent, it is as good as gone.
-  const watching = watch(watcher, (reason) => void (awaitsSource ? end("broken", reason) : leave(reason)), leave);
+  const watching = watch(watcher, (reason) => void (awaitsSource ? cutSilent(reason) : leave(reason)), leave);
   return new ReadableStream<Uint8Array>({
     expectedLength: length,
     start: (controller) => {

@@ -1,8 +1,9 @@
 import type { Context, Env, MiddlewareHandler } from "hono";
 import { claimAtStart } from "../../edge/limit-names.ts";
 import { compileShared } from "../../policy/compile.ts";
+import { apiOf } from "../../policy/policy.ts";
 import type { PolicyDocument } from "../../policy/schema.ts";
-import type { ModelApi } from "../models/call.ts";
+import type { ModelApi } from "../models/model-api.ts";
 import { appHooks, type Found, identifyBy, type OnRefusal } from "./app-hooks.ts";
 import { type Hooks, pipeline } from "./pipeline.ts";
 import { type RateLimitOptions, SHORT_OPTIONS, shortForm } from "./short-form.ts";
@@ -62,10 +63,10 @@ function policyForm(options: EsclusaOptions): MiddlewareHandler {
   if (typeof options.account !== "function")
     throw new TypeError("esclusa() needs `account`: a function that returns the caller's account id");
   const apis = Object.fromEntries((options.apis ?? []).map((api) => [api.name, api]));
-  const missing = policy.routes.find(({ usage }) => usage && !apis[usage.api])?.usage?.api;
+  const missing = policy.routes.map(apiOf).find((api) => api && !apis[api]);
   if (missing)
     throw new TypeError(
-      `A route has usage = "${missing}": import { ${missing} } from "esclusa/apis", and pass it in apis`,
+      `A route speaks ${missing}'s API: import { ${missing} } from "esclusa/apis", and pass it in apis`,
     );
   claimAtStart(policy);
   const hooks: Hooks = { ...appHooks(options.onRefusal), identify: identifyBy(options.account), apis };

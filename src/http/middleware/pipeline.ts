@@ -5,8 +5,9 @@ import type { LimitStatus } from "../../core/limits/status.ts";
 import { connectionOf } from "../../edge/bindings.ts";
 import type { Refusal } from "../../edge/refusal.ts";
 import { dependsOnCredential, type Match, matchRoute } from "../../policy/match.ts";
-import { hasStatus, isCallersQuota, type Policy, type Route } from "../../policy/policy.ts";
+import { apiOf, hasStatus, isCallersQuota, type Policy, type Route } from "../../policy/policy.ts";
 import { parseCostHeader } from "../metering/values.ts";
+import type { ModelApi } from "../models/model-api.ts";
 import { type Answer, answer, creditsAnswer } from "../responses/answer.ts";
 import { isApiDialect } from "../responses/api-errors.ts";
 import { setLimitHeaders, setRetryAdvice } from "../responses/limit-headers.ts";
@@ -16,7 +17,7 @@ import { NO_ROUTE } from "./context.ts";
 import { preflightAnswer, preflightMethod, setCorsHeaders } from "./cors.ts";
 import { matchInApp } from "./mount.ts";
 import { plainStatus, uncountedLimits } from "./pricing.ts";
-import { editRequestBody, keepingBody } from "./request-body.ts";
+import { keepingBody } from "./request-body.ts";
 import { RequestState } from "./request-state.ts";
 import { ResponseTracker } from "./response-tracker.ts";
 
@@ -135,7 +136,7 @@ async function pass(c: Context, next: Next, state: RequestState, match: Match, h
         const own = hooks.onRefusal && (await askApp(c, state, verdict, hooks));
         return send(c, state, own ?? respond(c, refusal));
       }
-    } else if (state.route?.followed) return send(c, state, keepingBody(c, state, await serve(c, next, state)));
+    } else if (state.route?.followed) return send(c, state, keepingBody(c, state, await serve(c, next, state, hooks)));
     await next();
     send(c, state, keepingBody(c, state, c.res));
   } catch (error) {
@@ -177,7 +178,7 @@ async function askApp(c: Context, state: RequestState, verdict: Verdict, hooks: 
 }
 
 /** Gets the answer to an admitted request whose cost may still change, and charges by it. */
-async function serve(c: Context, next: Next, state: RequestState): Promise<Response> {
+async function serve(c: Context, next: Next, state: RequestState, hooks: Hooks): Promise<Response> {
   const { signal } = c.req.raw;
   const { shadow } = state.policy;
   if (signal.aborted && !shadow) {
@@ -185,11 +186,13 @@ async function serve(c: Context, next: Next, state: RequestState): Promise<Respo
     const unsent = respond(c, answer({ outcome: "upstream", status: 502 }, state.dialect, state.requestId));
     return new ResponseTracker(c, state, unsent, false).follow();
   }
-  if (state.route?.respond && !shadow) return new ResponseTracker(c, state, respond(c, credits(state)), false).follow();
+  if (state.route?.respond && !shadow) {
+    const api = apiOf(state.route);
+    const own = api ? (hooks.apis[api] as ModelApi).list(state, hooks.path(c)) : credits(state);
+    return new ResponseTracker(c, state, respond(c, own), false).follow();
+  }
 
-  const call = state.priced?.call;
-  if (call?.edit && !shadow) await editRequestBody(c, call.edit, call.requestBytes);
-  if (call && state.drains && !state.verbatim) state.watchClient();
+  if (state.priced?.call?.prepare) await state.priced.call.prepare(c, state);
   // A slot outlasts a client that leaves, for as long as the handler or the origin goes on working.
   await next();
   const header = c.res.headers.get("esclusa-cost");

@@ -29,12 +29,13 @@ export function ask(
 ): Decision | Promise<Decision> {
   const { leastCost, addressLimits, valueLimits, waitMs } = state.route as Route;
   const { cost = leastCost, amounts, values, call } = state.priced ?? {};
-  const question: Question = { object, limits, cost, amounts, values, caller, model: call?.modelName };
+  const least = call?.least;
+  const question: Question = { object, limits, cost, least, amounts, values, caller, model: call?.modelName };
   for (const each of limits === addressLimits ? [] : valueLimits) {
     const definition = each.definitions[0] as Definition;
     const other = valueObject(storedName(definition), values?.[definition.name] as string);
     if (state.connection.throttle(NewValues).mayCount(other, state.holder))
-      question.others = [...(question.others ?? []), { object: other, limits: each, cost }];
+      question.others = [...(question.others ?? []), { object: other, limits: each, cost, least }];
     else if (!definition.shadow) return overloaded(`this caller brings too many new values for ${definition.name}`);
   }
   // A policy in shadow must change nothing, so it delays nothing.

@@ -21,6 +21,8 @@ export class RequestState extends LimitedRequest implements EsclusaContext {
   declared: Cost = {};
   /** The response's status has been charged for, so a later cost goes straight to the limiter. */
   answered = false;
+  /** The origin was silent for its whole `origin_timeout`, as opposed to answering with an error. */
+  timedOut = false;
   /** The state of each `esclusa()` that the request has passed through. They share the list. */
   stack: RequestState[] = [this];
   /** Until when it may wait for room, once it has begun to. */
@@ -87,20 +89,6 @@ export class RequestState extends LimitedRequest implements EsclusaContext {
     const drainMs = this.#takesRoom ? this.startDrain() : 0;
     if (drainMs > 0) this.#draining = within(drainMs, call).then(cancel, cancel);
     else cancel();
-  }
-
-  /** Notes a client that leaves before an app's handler has answered. */
-  watchClient(): void {
-    const { clock } = this.connection;
-    // The runtime may end the request before an app's handler answers, which must not leave the reserved output billed.
-    const billInput = (): void => {
-      const call = this.priced?.call;
-      if (this.answered || !call || call.background) return;
-      const bill = call.bill(undefined, false);
-      const cost = { ...bill.cost, ...this.declared };
-      this.connection.waitUntil(this.report({ cost, estimated: this.noteGuess(cost, Object.keys(bill.cost)) }));
-    };
-    this.#request.signal.addEventListener("abort", () => this.answered || clock.after(this.startDrain(), billInput));
   }
 
   /** Logs a bill whose cost is a guess in some of these units, and tells whether it is one. */

@@ -102,10 +102,8 @@ export class ResponseTracker {
     const [state, response] = [this.#state, this.#response];
     const eventStream = isEventStream(response.headers);
     const coding = state.verbatim ? codingOf(response.headers) : undefined;
-    const { call } = this.#priced;
-    const pointers = pointersOf(values).concat(call?.api.responsePointers ?? []);
-    const hides = call?.edit && !state.policy.shadow ? call.api.isUsageEvent : undefined;
-    this.#body = new ResponseBody({ pointers, coding, eventStream, strings: call?.strings, hides });
+    const reader = this.#priced.call?.reader;
+    this.#body = new ResponseBody({ pointers: pointersOf(values), coding, eventStream, reader });
     if (!hasBody || !forHold || eventStream) return hasBody;
     const held = new HeldBody(response.body as ReadableStream, this.#length, state.claimTerms);
     const whole = (await held.read()) === "whole";
@@ -138,6 +136,7 @@ export class ResponseTracker {
       signal: this.#c.req.raw.signal,
       clock: state.connection.clock,
       silenceMs: state.hasSlot ? this.#priced.route.originTimeoutMs : undefined,
+      onSilence: () => (state.timedOut = true),
       // A cost or a hold's id may be at the end of the body, so reading goes on without the client.
       drainMs: () => {
         if (!reading || !this.#priced.route.readsOn || this.#body?.saidDone) return 0;
@@ -178,15 +177,21 @@ export class ResponseTracker {
       source: this.#source,
       onFault: this.#onFault,
     };
-    const actual = responseCost(this.#priced, this.#unread, outcome);
-    const cost = { ...update.cost, ...actual.cost, ...state.declared };
+    const actual = responseCost(this.#priced.cost, this.#unread, outcome);
+    const bill = call && (await call.conclude(state, outcome));
+    const cost = { ...update.cost, ...actual.cost, ...bill?.cost, ...state.declared };
     // A model's bill ends the hold. Only a background response that has reported no usage keeps it, and its estimate.
-    const isBilled = call && !(call.background && actual.guessed.length > 0);
-    const held = isBilled ? this.#holds.close() : this.#holds.takeUpdate(cost, isCut(outcome));
-    const learnt = { ...update, cost: call && !isBilled ? { ...update.cost, ...state.declared } : cost, ...held };
+    const isPending = call && !bill;
+    const held = bill ? this.#holds.close() : this.#holds.takeUpdate(cost, isCut(outcome));
+    const learnt = {
+      ...update,
+      cost: isPending ? { ...update.cost, ...state.declared } : cost,
+      use: bill?.use,
+      ...held,
+    };
     const staysHeld = route.hold && (learnt.hold?.open ?? holdStaysOpen(route, ending));
-    const guessed = staysHeld || held.cost ? [] : [...actual.guessed, ...keptEstimates(route, ending)];
-    const estimated = state.noteGuess(cost, guessed);
+    const guessed = [...actual.guessed, ...(bill?.guessed ?? []), ...keptEstimates(route, ending)];
+    const estimated = state.noteGuess(cost, staysHeld || held.cost ? [] : guessed);
     await Promise.all([state.report({ ...learnt, estimated }), this.#holds.sendRelease(!isCut(outcome))]);
   }
 

@@ -1,11 +1,6 @@
-import { finderOf } from "./extras.ts";
+import type { Model } from "../../policy/schema.ts";
+import { finderOf, SEND_ALL, SEND_FILE } from "./signs.ts";
 import { highest, type WireFormat } from "./wire-format.ts";
-
-const FIELDS = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"];
-/** A stream's first event has its usage under `message`. Its last has totals, which replace whatever they repeat. */
-const [FIRST, LAST] = ["/message/usage", "/usage"];
-/** The turns of a long tool loop. Those that compact the context are left out of the totals. */
-const ITERATIONS = Array.from({ length: 32 }, (_, index) => `${LAST}/iterations/${index}`);
 
 /** A message's blocks, those in a tool's result and in its search results, and those in a document. */
 const BLOCKS = ["/messages/content", "/messages/content/content", "/messages/content/content/content"].flatMap(
@@ -18,54 +13,69 @@ const CACHES = ["", "/system", ...TOOLS, TOOL_CHANGES, ...BLOCKS, "/messages/con
   .map((block) => `${block}/cache_control`)
   .concat(TOOLS.map((tool) => `${tool}/caching`));
 
+const TOOL_TYPES = TOOLS.map((tool) => `${tool}/type`);
+const inBlocks = (field: string): string[] => BLOCKS.map((block) => `${block}/${field}`);
+
+const showModel = ({ name, max_input, max_output }: Model): object => ({
+  type: "model",
+  id: name,
+  display_name: name,
+  created_at: "1970-01-01T00:00:00Z",
+  max_input_tokens: max_input ?? null,
+  max_tokens: max_output ?? null,
+});
+
 /** The Messages API. */
 export const anthropic: WireFormat = {
   name: "anthropic",
-  requestPointers: ["/model", "/max_tokens"],
+  requestPointers: ["/model", "/max_tokens", "/stream"],
   media: ["source/data", "source/url", "source/file_id"],
   ask: ({ path, get, count }) => ({
     model: get("/model"),
     output: highest(count("/max_tokens")),
+    streams: get("/stream") === true,
     free: /\/messages\/count_tokens$/.test(path),
   }),
-  findExtras: finderOf([
-    { extra: "tiers", at: ["/speed"], unless: /^standard$/ },
-    { extra: "tiers", at: ["/inference_geo"], unless: /^global$/ },
-    { extra: "tiers", at: ["/fallbacks"] },
+  findSigns: finderOf([
+    { shows: "tiers", at: ["/speed", "/fallbacks/speed"], unless: /^standard$/ },
+    { shows: "tiers", at: ["/inference_geo"], unless: /^global$/ },
+    // With "default" in place of a list, the provider chooses the models.
+    { shows: "tiers", at: ["/fallbacks"], only: /./ },
+    { shows: "open", at: ["/fallbacks"], only: /./ },
+    { names: "fallback", at: ["/fallbacks/model", "/models"] },
+    { names: "helper", at: TOOLS.map((tool) => `${tool}/model`) },
+    { shows: "search", at: TOOL_TYPES, only: /^web_search_/ },
     {
-      extra: "tools",
-      at: TOOLS.map((tool) => `${tool}/type`),
-      unless: /^(custom|mcp_toolset|(bash|browser|computer|memory|text_editor|tool_search|wait|web_fetch)_\w+)$/,
+      shows: "tools",
+      at: TOOL_TYPES,
+      unless:
+        /^(custom|mcp_toolset|(advisor|bash|browser|computer|memory|text_editor|tool_search|wait|web_(fetch|search))_\w+)$/,
     },
-    { extra: "long_cache", at: CACHES.map((cache) => `${cache}/ttl`), unless: /^5m$/ },
-    { extra: "stored", at: ["/container", "/thread/previous_message_id", "/messages/content/file_id"] },
-    { extra: "stored", at: BLOCKS.map((block) => `${block}/source/file_id`) },
+    { shows: "tools", at: ["/plugins"] },
+    { shows: "long_cache", at: CACHES.map((cache) => `${cache}/ttl`), unless: /^5m$/ },
+    { shows: "unsized", at: TOOL_TYPES, only: /^(web_fetch_|mcp_toolset)/ },
+    { shows: "unsized", at: ["/mcp_servers"] },
+    { shows: "document", at: inBlocks("type"), only: /^document$/ },
+    { shows: "binary", at: inBlocks("source/type"), unless: /^(text|content)$/ },
+    { shows: "stored", at: ["/container"] },
+    { shows: "stored", at: ["/thread/previous_message_id"], advice: SEND_ALL },
+    { shows: "stored", at: ["/messages/content/file_id", ...inBlocks("source/file_id")], advice: SEND_FILE },
   ]),
-  responsePointers: [FIRST, LAST, ...ITERATIONS]
-    .flatMap((usage) => [...FIELDS, "type"].map((field) => `${usage}/${field}`))
-    .concat("/error"),
+  usage: ["/usage"],
+  opening: "/message/usage",
+  cacheIsApart: true,
+  marks: [
+    { is: "ended", at: ["/stop_reason", "/delta/stop_reason"] },
+    { is: "error", at: ["/error"] },
+  ],
+  model: ["/model", "/message/model", "/content_block/to/model"],
   deltas: ["delta/text", "delta/thinking", "delta/partial_json"],
   texts: ["content/text", "content/thinking"],
-  report(count, get) {
-    const ofType = (type: string): string[] => ITERATIONS.filter((usage) => get(`${usage}/type`) === type);
-    const compactions = ofType("compaction");
-    const sumOf = (usages: string[]): number[] =>
-      FIELDS.map((field) => usages.reduce((sum, usage) => sum + (count(`${usage}/${field}`) ?? 0), 0));
-    const inputOf = (counts: number[]): number => counts.slice(0, 3).reduce((a, b) => a + b);
-    // After a compaction, the first event's usage is that of the compaction, which must not count twice.
-    const earlier = sumOf(compactions.length > 0 ? ofType("message") : [FIRST]);
-    const last = FIELDS.map((field, index) => count(`${LAST}/${field}`) ?? (earlier[index] as number));
-    // Some providers end a stream with zeros where they do not repeat the input.
-    const turns = inputOf(last) >= inputOf(earlier) ? last : earlier.with(3, last[3] as number);
-    const [fresh, cached, written, output] = sumOf(compactions).map(
-      (compacted, index) => compacted + (turns[index] as number),
-    ) as [number, number, number, number];
-    const hasInput = (count(`${FIRST}/input_tokens`) ?? count(`${LAST}/input_tokens`)) !== undefined;
-    return {
-      input: hasInput ? { fresh, cached, written } : undefined,
-      output: count(`${LAST}/output_tokens`) === undefined ? undefined : output,
-      leastOutput: output,
-      error: get("/error") !== undefined,
-    };
-  },
+  showModel,
+  showModels: (models) => ({
+    data: models.map(showModel),
+    has_more: false,
+    first_id: models[0]?.name,
+    last_id: models.at(-1)?.name,
+  }),
 };

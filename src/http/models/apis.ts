@@ -1,9 +1,16 @@
 // `esclusa/apis`. An app imports the ones that its routes name. Without one, its bundle has no code for models at all.
 import { anthropic as anthropicFormat } from "./anthropic.ts";
-import { type ModelApi, metered } from "./call.ts";
 import { gemini as geminiFormat } from "./gemini.ts";
+import { inspect } from "./inspection.ts";
+import { listModels } from "./list.ts";
+import type { ModelApi } from "./model-api.ts";
 import { ollama as ollamaFormat } from "./ollama.ts";
 import { openai as openaiFormat } from "./openai.ts";
+import type { WireFormat } from "./wire-format.ts";
+
+function metered(format: WireFormat): ModelApi {
+  return { name: format.name, format, inspect, list: (state, path) => listModels(format, state, path) };
+}
 
 export type { ModelApi };
 export const anthropic: ModelApi = /* @__PURE__ */ metered(anthropicFormat);

@@ -1,170 +1,180 @@
+import type { Context } from "hono";
 import type { Cost } from "../../core/limits/definition.ts";
-import { MAX_AMOUNT } from "../../core/limits/rule.ts";
-import { routedPath } from "../../policy/paths.ts";
+import { isRate } from "../../core/limits/kinds.ts";
 import type { Route } from "../../policy/policy.ts";
-import type { Extra, Model } from "../../policy/schema.ts";
-import type { RequestBody } from "../metering/request-body.ts";
-import type { ResponseBody } from "../metering/response-body.ts";
-import { type StringSize, StringSizes } from "../metering/string-sizes.ts";
-import { describe, Unreadable, wholeNumber } from "../metering/values.ts";
-import type { ApiRequest, Edit, Input, WireFormat } from "./wire-format.ts";
+import type { Model } from "../../policy/schema.ts";
+import { EventFilter } from "../metering/event-filter.ts";
+import type { StringSize } from "../metering/string-sizes.ts";
+import { Unreadable } from "../metering/values.ts";
+import { holdStaysOpen, succeeded } from "../middleware/pricing.ts";
+import type { RequestState } from "../middleware/request-state.ts";
+import type { Outcome } from "../middleware/response-cost.ts";
+import { editRequestBody } from "./edit.ts";
+import type { Bill, ModelWork, Stored } from "./model-api.ts";
+import { billOf, dearest, notOffered, type Terms, Total } from "./prices.ts";
+import { BYTES_PER_TOKEN, type Report, UsageReader } from "./reader.ts";
+import { type Finding, type Findings, MAX_NAMED } from "./signs.ts";
+import { plainInput } from "./spellings.ts";
+import type { Ask, Edit, WireFormat } from "./wire-format.ts";
 
-const BYTES_PER_TOKEN = 4;
 /** What is reserved for an image or a file, whose size says little of its tokens. */
 const MEDIA_TOKENS = 1600;
-const MILLION = 1_000_000n;
-const NO_INPUT: Input = { fresh: 0, cached: 0, written: 0 };
+const DEFAULT_MAX_INPUT = 200_000;
+const BACKGROUND: Stored = { what: "A background response", advice: 'Leave "background" out, and wait for the answer' };
 
-export interface Bill {
-  cost: Cost;
-  /** The provider did not report all of it. */
-  estimated: boolean;
-}
+/** What needs `allow`, unless every model that may answer has this price. */
+const EXTRAS: { shown: Finding; allow: Route["allow"][number]; price?: keyof Model }[] = [
+  { shown: "tiers", allow: "tiers" },
+  { shown: "tools", allow: "tools" },
+  { shown: "search", allow: "tools", price: "search" },
+  { shown: "searches", allow: "tools", price: "search" },
+  { shown: "long_cache", allow: "long_cache", price: "cache_write_long" },
+];
+/** With any of these, the provider adds input that the request does not hold. */
+const ADDS_INPUT: Finding[] = ["unsized", "stored", "search", "searches", "tools"];
 
-/** An API that a route may name in `usage`. */
-export interface ModelApi extends WireFormat {
-  /** Throws `Unreadable` for a request that cannot be priced. */
-  begin(route: Route, models: Map<string, Model>, request: ModelRequest): ModelCall;
-}
-
-export function metered(format: WireFormat): ModelApi {
-  return { ...format, begin: (route, models, request) => new ModelCall(format, route, models, request) };
+interface ModelRequest extends Findings {
+  ask: Ask;
+  bytes: number;
+  /** What the body has at the API's `media`. */
+  media: StringSize;
 }
 
 /** One call to a model: what is reserved for it, and what it is billed. */
-export class ModelCall {
-  readonly api: WireFormat;
+export class ModelCall implements ModelWork {
   readonly modelName: string;
   readonly reserved: Cost;
-  readonly edit: Edit | undefined;
-  readonly requestBytes: number;
-  readonly background: boolean;
-  /** Where the request names something that the provider has stored, if it does. */
-  readonly stored: string | undefined;
-  /** Give these to the reader of the response. */
-  readonly strings: StringSizes = new StringSizes();
-  readonly #deltas: StringSize;
-  readonly #texts: StringSize;
-  readonly #model: Model;
-  readonly #units: string[];
-  readonly #input: Input;
+  readonly least: Cost;
+  readonly stored: Stored | undefined;
+  readonly reader: UsageReader;
+  readonly #route: Route;
+  readonly #ask: Ask;
+  readonly #edit: Edit | undefined;
+  readonly #bytes: number;
+  readonly #terms: Terms;
+  /** The input that the request itself holds, by its size. */
+  readonly #input: number;
   readonly #mostOutput: number;
-  readonly #isFree: boolean;
-  readonly #isEmbedding: boolean;
 
-  constructor(
-    api: WireFormat,
-    route: Route,
-    models: Map<string, Model>,
-    { request, body, media, extras }: ModelRequest,
-  ) {
-    const usage = route.usage as NonNullable<Route["usage"]>;
-    const { model: named, output, choices = 1, background = false, free, edit } = api.ask(apiRequest(request, body));
-    const name = usage.model ?? named;
-    if (typeof name !== "string") throw new Unreadable("The request names no model");
-    const shown = JSON.stringify(name.slice(0, 100));
-    const model = models.get(name);
-    if (!model) throw new Unreadable(`The model ${shown} is not offered here`);
-    if (output !== 0 && model.output === undefined) throw new Unreadable(`The model ${shown} is only for embeddings`);
-    if (background && !route.hold)
-      throw new Unreadable("A background response is not offered here, since it reports no usage to bill");
-    for (const [extra, where] of extras ?? []) {
-      if (extra === "stored") this.stored = where;
-      else if (!free && !route.allow.includes(extra))
-        throw new Unreadable(`${where} is not offered here, since it has a price of its own`);
+  constructor(format: WireFormat, route: Route, table: Map<string, Model>, request: ModelRequest) {
+    const { ask, bytes, media, shown } = request;
+    const { units, edits = true } = route.usage as NonNullable<Route["usage"]>;
+    const { candidates, helpers } = modelsOf(route, table, request);
+    checkExtras(route, candidates, request);
+    this.modelName = candidates[0].name;
+    this.stored = ask.background ? BACKGROUND : shown.get("stored");
+    this.reader = new UsageReader(format);
+    [this.#route, this.#ask, this.#bytes] = [route, ask, bytes];
+    this.#edit = edits ? ask.askForUsage?.() : undefined;
+    this.#terms = {
+      ...{ table, units, candidates, helpers },
+      isOpen: shown.has("open"),
+      cachesLong: shown.has("long_cache"),
+      leastSearches: Number(shown.has("searches")),
+    };
+    this.#input = ask.free ? 0 : Math.ceil((bytes - media.bytes) / BYTES_PER_TOKEN) + media.count * MEDIA_TOKENS;
+    const output = ask.output ?? Math.max(...candidates.map(({ max_output = 0 }) => max_output));
+    this.#mostOutput = ask.free ? 0 : output * (ask.choices ?? 1);
+
+    const known = { input: plainInput(this.#input), output: this.#mostOutput };
+    const model = dearest(candidates, known);
+    this.least = new Total().add(model, known).costIn(units);
+    const isUnsized = ADDS_INPUT.some((each) => shown.has(each)) || (shown.has("document") && shown.has("binary"));
+    const input = plainInput(Math.max(this.#input, isUnsized ? (model.max_input ?? DEFAULT_MAX_INPUT) : 0));
+    const most = new Total().add(model, { ...known, input }, Number(shown.has("search") || shown.has("searches")));
+    for (const helper of helpers) most.add(helper, { input, output: helper.max_output ?? 0 });
+    // So large a guess would take a whole rate of tokens for itself, and a rate catches up after the call.
+    const hasRate = [...route.limits.map(({ definition }) => definition), ...route.shares].some(
+      ({ type, unit }) => unit === "tokens" && (type === "fair-share" || isRate(type)),
+    );
+    this.reserved = {
+      ...this.least,
+      ...most.costIn(units.filter((unit) => !ask.free && !(hasRate && unit === "tokens"))),
+    };
+  }
+
+  async prepare(c: Context, state: RequestState): Promise<void> {
+    if (this.#edit && !state.policy.shadow) {
+      this.reader.filter = new EventFilter();
+      await editRequestBody(c, this.#edit, this.#bytes);
     }
-    [this.api, this.edit, this.background, this.#model, this.#units] = [api, edit, background, model, usage.units];
-    [this.#deltas, this.#texts] = [this.strings.watch(api.deltas), this.strings.watch(api.texts)];
-    const fresh = Math.ceil((body.bytes - media.bytes) / BYTES_PER_TOKEN) + media.count * MEDIA_TOKENS;
-    this.modelName = name;
-    this.requestBytes = body.bytes;
-    this.#input = { ...NO_INPUT, fresh };
-    this.#mostOutput = (output ?? model.max_output ?? 0) * choices;
-    this.#isFree = free === true;
-    this.#isEmbedding = output === 0;
-    this.reserved = free ? this.#cost(NO_INPUT, 0) : this.#cost(this.#input, this.#mostOutput);
+    if (!state.drains || state.verbatim || this.#ask.background) return;
+    // The runtime may end the request before an app's handler answers, which must not leave the reserved output billed.
+    const billInput = (): void => {
+      if (state.answered) return;
+      const { cost: billed, guessed, use } = this.#bill(this.#report(), false);
+      const cost = { ...billed, ...state.declared };
+      state.connection.waitUntil(state.report({ cost, use, estimated: state.noteGuess(cost, guessed) }));
+    };
+    const { clock } = state.connection;
+    state.signal.addEventListener("abort", () => state.answered || clock.after(state.startDrain(), billInput));
+  }
+
+  async conclude({ timedOut }: Pick<RequestState, "timedOut">, outcome: Outcome): Promise<Bill | undefined> {
+    const report = this.#report(outcome);
+    // Work in the background outlives its connection, so a cut or a timeout is no sign that it failed.
+    if (this.#ask.background && holdStaysOpen(this.#route, outcome.ending)) {
+      const isOver = report.isFinal || (report.hasError && report.unreported === 0);
+      if (!isOver || !succeeded(outcome.ending)) return undefined;
+    }
+    // A call with no stream is silent while it works, so its provider has read the input and may still be answering.
+    return this.#bill(report, !(timedOut && !this.#ask.streams) && providerFailed(outcome));
+  }
+
+  #report(outcome?: Outcome): Report {
+    return this.reader.report(outcome, this.#ask.output === 0);
   }
 
   /** `failed` says that the provider answered with an error or broke off. A client that leaves is no failure. */
-  bill(response: ResponseBody | undefined, failed: boolean): Bill {
-    const get = response?.lastSeen ?? (() => undefined);
-    const report = this.api.report((pointer) => countIn(get(pointer)), get);
-    const { count, bytes } = this.#deltas.count > 0 ? this.#deltas : this.#texts;
-    const counted = Math.min(this.#mostOutput, Math.max(count, Math.ceil(bytes / BYTES_PER_TOKEN)));
-    let { input, output = this.#isEmbedding ? 0 : undefined, leastOutput = 0 } = report;
-    // A usage that denies the output was sent before it, or is the zeros that some providers send where they have none.
-    if (counted > 0 && output === 0) {
-      output = undefined;
-      if (!(input?.fresh || input?.cached || input?.written)) input = undefined;
-    }
-    // A running total that is far below the text since seen is out of date.
-    if (report.isRunning && output !== undefined && counted > 4 * (output + 4)) output = undefined;
-    if (input && output !== undefined) return { cost: this.#cost(input, output), estimated: false };
-    if ((failed || report.error || this.#isFree) && counted === 0)
-      return { cost: this.#cost(input ?? NO_INPUT, output ?? leastOutput), estimated: false };
-    return { cost: this.#cost(input ?? this.#input, output ?? Math.max(leastOutput, counted)), estimated: true };
-  }
-
-  /** Money is summed exactly, and rounded up once. */
-  #cost({ fresh, cached, written }: Input, output: number): Cost {
-    const { input: price, cached_input = price, cache_write = price, output: outputPrice = 0 } = this.#model;
-    const parts = [
-      [fresh, price],
-      [cached, cached_input],
-      [written, cache_write],
-      [output, outputPrice],
-    ] as const;
-    const millionths = parts.reduce((sum, [tokens, each]) => sum + BigInt(tokens) * BigInt(each), 0n);
-    const all: Cost = {
-      tokens: fresh + cached + written + output,
-      money: Number((millionths + MILLION - 1n) / MILLION),
+  #bill(report: Report, failed: boolean): Bill {
+    const { input, output = 0, audioOutput, unreported, isFinal, hasError } = report;
+    const gaveNothing = (failed || hasError || this.#ask.free) && !report.hasText;
+    const answer = {
+      input: input ?? plainInput(gaveNothing ? 0 : this.#input),
+      output: Math.max(output, Math.min(this.#mostOutput, output + unreported)),
+      audioOutput,
     };
-    return Object.fromEntries(this.#units.map((unit) => [unit, Math.min(MAX_AMOUNT, all[unit] as number)]));
+    return billOf(this.#terms, report, answer, !isFinal && !gaveNothing);
   }
 }
 
-export interface ModelRequest {
-  request: Request;
-  body: RequestBody;
-  /** What the body has at the API's `media`. */
-  media: StringSize;
-  extras: Map<Extra, string> | undefined;
+function modelsOf(
+  { usage }: Route,
+  table: Map<string, Model>,
+  { ask, named }: ModelRequest,
+): { candidates: Terms["candidates"]; helpers: Model[] } {
+  const find = (name: string): Model => {
+    const model = table.get(name);
+    if (!model) throw new Unreadable(notOffered(name));
+    return model;
+  };
+  const [firstFallback] = named.fallback;
+  const name = usage?.model ?? ask.model ?? firstFallback;
+  if (typeof name !== "string") throw new Unreadable("The request names no model");
+  if (named.fallback.size + named.helper.size > MAX_NAMED)
+    throw new Unreadable(`The request names more than ${MAX_NAMED} models`);
+  const candidates = [...new Set([name, ...named.fallback].map(find))] as Terms["candidates"];
+  const mute = ask.output !== 0 && !ask.free && candidates.find(({ output }) => output === undefined);
+  if (mute) throw new Unreadable(`The model ${JSON.stringify(mute.name)} is only for embeddings`);
+  return { candidates, helpers: [...named.helper].map(find) };
 }
 
-function countIn(value: unknown): number | undefined {
-  return typeof value === "number" && value >= 0 && value <= MAX_AMOUNT ? Math.ceil(value) : undefined;
+function checkExtras(route: Route, candidates: Model[], { ask, shown }: ModelRequest): void {
+  if (ask.background && !route.hold)
+    throw new Unreadable(
+      `A background response is not offered here, since it reports no usage to bill. ${BACKGROUND.advice}`,
+    );
+  for (const { shown: finding, allow, price } of ask.free ? [] : EXTRAS) {
+    const what = shown.get(finding)?.what;
+    const isPriced = price && candidates.every((model) => model[price] !== undefined);
+    if (what && !isPriced && !route.allow.includes(allow))
+      throw new Unreadable(`${what} is not offered here, since it has a price of its own`);
+  }
 }
 
-function apiRequest({ url, headers }: Request, body: RequestBody): ApiRequest {
-  const get = (pointer: string): unknown => body.json(pointer);
-  const object = (pointer: string): ReturnType<ApiRequest["object"]> => {
-    const { offset, firstByte, members } = body.scanner.placeOf(pointer);
-    if (firstByte !== "{".charCodeAt(0)) throw new Unreadable(`${describe({ json: pointer })} must be an object`);
-    return { offset, isEmpty: members === 0 };
-  };
-  // `get` throws if the body is not JSON at all.
-  if (get("") === null || typeof get("") !== "object" || body.scanner.isArray)
-    throw new Unreadable("The body must be a JSON object");
-  const parsed = new URL(url);
-  return {
-    path: routedPath(parsed),
-    query: parsed.searchParams,
-    headers,
-    refuse(cause) {
-      throw new Unreadable(cause);
-    },
-    get,
-    object,
-    offset: (pointer) => body.scanner.placeOf(pointer).offset,
-    count(pointer) {
-      const value = get(pointer) ?? undefined;
-      if (value === undefined || (typeof value === "number" && value < 0)) return undefined;
-      return wholeNumber(value, describe({ json: pointer }));
-    },
-    flag(pointer) {
-      const value = get(pointer) ?? undefined;
-      if (value === undefined || typeof value === "boolean") return value;
-      throw new Unreadable(`${describe({ json: pointer })} must be true or false`);
-    },
-  };
+function providerFailed({ ending, end, body, isEventStream }: Outcome): boolean {
+  if (ending.departed) return false;
+  if (!succeeded(ending) || end === "broken") return true;
+  // A connection that is dropped can look like the end of the body.
+  return end === "whole" && (!body?.bytes || (isEventStream && !body.saidDone && !body.isGarbled));
 }

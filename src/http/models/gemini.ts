@@ -1,5 +1,6 @@
-import { finderOf } from "./extras.ts";
-import { type ApiRequest, highest, inputWithin, type WireFormat } from "./wire-format.ts";
+import type { Model } from "../../policy/schema.ts";
+import { finderOf, SEND_FILE } from "./signs.ts";
+import { type ApiRequest, highest, type WireFormat } from "./wire-format.ts";
 
 /** The API takes each field in two spellings. */
 const spellings = (name: string): string[] => [name, name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`)];
@@ -8,24 +9,22 @@ const within = (parent: string, key: string): string[] =>
 
 const OUTPUT_LIMITS = within("/generationConfig", "maxOutputTokens");
 const CHOICES = within("/generationConfig", "candidateCount");
-const [PROMPT, TOOL_RESULTS, CACHED, CANDIDATES, THOUGHTS] = [
-  "/usageMetadata/promptTokenCount",
-  "/usageMetadata/toolUsePromptTokenCount",
-  "/usageMetadata/cachedContentTokenCount",
-  "/usageMetadata/candidatesTokenCount",
-  "/usageMetadata/thoughtsTokenCount",
-];
-const PAID_TOOLS = [
-  ...["googleSearch", "googleSearchRetrieval", "googleMaps", "enterpriseWebSearch"],
-  ...["exaAiSearch", "parallelAiSearch", "retrieval"],
-];
+const PAID_TOOLS = ["googleMaps", "enterpriseWebSearch", "exaAiSearch", "parallelAiSearch", "retrieval"];
 const FILES = ["/contents", "/systemInstruction"]
   .flatMap((holder) => [holder, ...within(`${holder}/parts`, "functionResponse")])
   .flatMap((holder) => within(`${holder}/parts`, "fileData"))
   .flatMap((file) => spellings("fileUri").map((key) => `${file}/${key}`));
 /** Any other file is fetched with the request's credential. */
 const PUBLIC_URL = /^https:\/\/(?![^/]*google)[\w.-]+\//i;
-const ENDINGS = ["/candidates/0/finishReason", "/promptFeedback/blockReason"];
+const inTools = (...tools: string[]): string[] => tools.flatMap((tool) => within("/tools", tool));
+
+const showModel = ({ name, output, max_input, max_output }: Model): object => ({
+  name: `models/${name}`,
+  displayName: name,
+  inputTokenLimit: max_input,
+  outputTokenLimit: max_output,
+  supportedGenerationMethods: [output === undefined ? "embedContent" : "generateContent", "countTokens"],
+});
 
 /** `generateContent` and `streamGenerateContent`, as events or as an array. The path names the model. */
 export const gemini: WireFormat = {
@@ -40,30 +39,37 @@ export const gemini: WireFormat = {
     // These answer with an operation to poll, which has no usage.
     const background = /^(batchGenerate|asyncBatch)|LongRunning$/i.test(method);
     if (/embed/i.test(method)) return { model, output: 0, background };
-    return { model, output: highest(...OUTPUT_LIMITS.map(count)), choices: highest(...CHOICES.map(count)), background };
+    const [output, choices] = [highest(...OUTPUT_LIMITS.map(count)), highest(...CHOICES.map(count))];
+    return { model, output, choices, background, streams: /^stream/i.test(method) };
   },
-  findExtras: finderOf([
-    { extra: "tiers", at: spellings("/serviceTier"), unless: /^(unspecified|standard|flex)$/i },
-    { extra: "tools", at: PAID_TOOLS.flatMap((tool) => within("/tools", tool)) },
-    { extra: "stored", at: [...spellings("/cachedContent"), ...within("/tools", "fileSearch"), "/tools/retrieval"] },
-    { extra: "stored", at: FILES, unless: PUBLIC_URL },
+  findSigns: finderOf([
+    { shows: "tiers", at: spellings("/serviceTier"), unless: /^(unspecified|standard|flex)$/i },
+    { shows: "search", at: inTools("googleSearch", "googleSearchRetrieval") },
+    { shows: "tools", at: inTools(...PAID_TOOLS) },
+    { shows: "unsized", at: [...FILES, ...inTools("urlContext")] },
+    {
+      shows: "unsized",
+      at: within("/contents/parts", "inlineData").flatMap((data) => within(data, "mimeType")),
+      only: /pdf|^video/i,
+    },
+    { shows: "stored", at: spellings("/cachedContent"), advice: "Send what it holds in the request's contents" },
+    { shows: "stored", at: inTools("fileSearch", "retrieval") },
+    { shows: "stored", at: FILES, unless: PUBLIC_URL, advice: SEND_FILE },
   ]),
-  responsePointers: [PROMPT, TOOL_RESULTS, CACHED, CANDIDATES, THOUGHTS, ...ENDINGS, "/error"],
+  usage: ["/usageMetadata"],
+  omitsZeros: true,
+  guessesInput: true,
+  marks: [
+    { is: "ended", at: ["/candidates/*/finishReason", "/promptFeedback/blockReason"] },
+    { is: "error", at: ["/error"] },
+    { is: "search", at: ["/candidates/*/groundingMetadata/webSearchQueries/*"], only: /./ },
+    { is: "unpriced", at: ["/candidates/*/groundingMetadata/groundingChunks/*/maps"] },
+  ],
+  model: [],
   deltas: ["parts/text", "args/*", "executableCode/code"],
   texts: [],
-  report(count, get) {
-    const [prompt, candidates, thoughts = 0] = [PROMPT, CANDIDATES, THOUGHTS].map(count);
-    // A count of 0 is left out, so only the end of the answer tells it from one that is still to come.
-    const hasEnded = ENDINGS.some((pointer) => get(pointer) !== undefined);
-    const hasOutput = candidates !== undefined || hasEnded;
-    return {
-      input: prompt === undefined ? undefined : inputWithin(prompt + (count(TOOL_RESULTS) ?? 0), count(CACHED)),
-      output: prompt !== undefined && hasOutput ? (candidates ?? 0) + thoughts : undefined,
-      isRunning: !hasEnded,
-      leastOutput: thoughts,
-      error: get("/error") !== undefined,
-    };
-  },
+  showModel,
+  showModels: (models) => ({ models: models.map(showModel) }),
 };
 
 /** Google lets a client leave fields out of any response, or have it in a format other than JSON. */

@@ -1,23 +1,36 @@
-import { highest, inputWithin, type WireFormat } from "./wire-format.ts";
+import type { Model } from "../../policy/schema.ts";
+import { finderOf } from "./signs.ts";
+import { highest, type WireFormat } from "./wire-format.ts";
 
-const [INPUT, OUTPUT] = ["/prompt_eval_count", "/eval_count"];
+const showModel = ({ name }: Model): object => ({
+  name,
+  model: name,
+  modified_at: "1970-01-01T00:00:00Z",
+  size: 0,
+  digest: "",
+  details: {},
+});
 
 /** `/api/chat`, `/api/generate` and `/api/embed`. */
 export const ollama: WireFormat = {
   name: "ollama",
-  requestPointers: ["/model", "/options/num_predict"],
+  requestPointers: ["/model", "/options/num_predict", "/stream"],
   media: ["/images", "messages/images"],
-  ask: ({ path, get, count }) => ({
-    model: get("/model"),
-    output: /\/embed(dings)?$/i.test(path) ? 0 : highest(count("/options/num_predict")),
-  }),
-  responsePointers: [INPUT, OUTPUT, "/error"],
+  ask({ path, get, count }) {
+    const model = get("/model");
+    if (/\/embed(dings)?$/i.test(path)) return { model, output: 0 };
+    return { model, output: highest(count("/options/num_predict")), streams: get("/stream") !== false };
+  },
+  findSigns: finderOf([]),
+  usage: ["/prompt_eval_count", "/prompt_eval_cached_count", "/eval_count"],
+  omitsZeros: true,
+  marks: [
+    { is: "ended", at: ["/done"], only: /^true$/ },
+    { is: "error", at: ["/error"] },
+  ],
+  model: [],
   deltas: ["/response", "/thinking", "message/content", "message/thinking", "arguments/*"],
   texts: [],
-  report(count, get) {
-    const error = get("/error") !== undefined;
-    // Both counts come with the last line, which leaves out one that is 0.
-    if ((count(INPUT) ?? count(OUTPUT)) === undefined) return { error };
-    return { input: inputWithin(count(INPUT) ?? 0), output: count(OUTPUT) ?? 0, error };
-  },
+  showModel,
+  showModels: (models) => ({ models: models.map(showModel) }),
 };

@@ -1,22 +1,11 @@
-import { finderOf } from "./extras.ts";
-import { type ApiRequest, type Edit, type ExtraFinder, highest, inputWithin, type WireFormat } from "./wire-format.ts";
+import type { Model } from "../../policy/schema.ts";
+import { finderOf, SEND_ALL, SEND_FILE, type SignFinder } from "./signs.ts";
+import { DEAR_TIER } from "./spellings.ts";
+import { type ApiRequest, type Edit, highest, type WireFormat } from "./wire-format.ts";
 
 /** An origin may ignore the other call's limit on output, so that one must not lower what is reserved. */
 const [CHAT_LIMITS, RESPONSES_LIMIT] = [["/max_tokens", "/max_completion_tokens"], "/max_output_tokens"];
 const [OPTIONS, INCLUDE_USAGE] = ["/stream_options", "/stream_options/include_usage"];
-
-/** Chat and embeddings, then Responses, then Responses in a stream. */
-const REPORTS = [
-  ["/usage", "prompt", "completion"],
-  ["/usage", "input", "output"],
-  ["/response/usage", "input", "output"],
-].map(([usage, input, output]) => ({
-  input: `${usage}/${input}_tokens`,
-  cached: `${usage}/${input}_tokens_details/cached_tokens`,
-  written: `${usage}/${input}_tokens_details/cache_write_tokens`,
-  output: `${usage}/${output}_tokens`,
-  total: `${usage}/total_tokens`,
-}));
 
 /** A tool is in the request's list, or in an item of the input that adds or replaces one. */
 const inTools = (...fields: string[]): string[] =>
@@ -26,32 +15,63 @@ const inTools = (...fields: string[]): string[] =>
 
 const PARTS = ["/messages/content", "/prediction/content", "/input/content", "/input/output"];
 
-const findSigns = finderOf([
-  { extra: "tiers", at: ["/service_tier"], unless: /^(auto|default|flex)$/ },
+const inParts = (...fields: string[]): string[] => PARTS.flatMap((part) => fields.map((field) => `${part}/${field}`));
+/** A stream has the whole response under `response`. */
+const inResponse = (pointer: string): string[] => [pointer, `/response${pointer}`];
+
+const SEARCH_TOOL = /^(openrouter:)?web_search(_\w+)?$/;
+const FREE_TOOL =
+  /^(function|custom|namespace|tool_search|mcp|clock|apply_patch|(local_)?shell|computer(_use_preview)?)$/;
+const SEND_ITEMS = `${SEND_ALL}, with "store": false. In the AI SDK, set providerOptions.openai.store to false`;
+
+const findInBody = finderOf([
+  { shows: "tiers", at: ["/service_tier"], unless: /^(auto|default|flex|on_demand|standard(_only)?)$/ },
+  { names: "fallback", at: ["/models", "/fallbacks/model"] },
+  { names: "helper", at: inTools("model", "parameters/model") },
+  { shows: "search", at: inTools("type"), only: SEARCH_TOOL },
+  { shows: "searches", at: ["/web_search_options"] },
+  { shows: "searches", at: ["/plugins/id"], only: /^web$/ },
+  { shows: "tools", at: inTools("type"), unless: new RegExp(`${FREE_TOOL.source}|${SEARCH_TOOL.source}`) },
+  { shows: "tools", at: inTools("environment/type"), unless: /^local$/ },
+  { shows: "tools", at: ["/plugins/id"], unless: /^(web|file-parser|response-healing|context-compression)$/ },
+  { shows: "tools", at: ["/plugins/pdf/engine"], unless: /^(native|pdf-text)$/ },
+  { shows: "tools", at: ["/search_parameters/mode"], unless: /^off$/ },
   {
-    extra: "tools",
-    at: inTools("type"),
-    unless: /^(function|custom|namespace|tool_search|mcp|clock|apply_patch|(local_)?shell|computer(_use_preview)?)$/,
-  },
-  { extra: "tools", at: inTools("environment/type"), unless: /^local$/ },
-  { extra: "tools", at: ["/web_search_options"] },
-  {
-    extra: "long_cache",
-    at: ["/prompt_cache_options/ttl", ...PARTS.map((part) => `${part}/prompt_cache_breakpoint/ttl`)],
+    shows: "long_cache",
+    at: ["/prompt_cache_options/ttl", ...inParts("prompt_cache_breakpoint/ttl")],
     unless: /^30m$/,
   },
-  { extra: "stored", at: ["/previous_response_id", "/conversation", "/prompt/id", "/messages/audio/id"] },
-  { extra: "stored", at: ["/messages/content/file/file_id", "/input/content/file_id", "/input/output/file_id"] },
-  { extra: "stored", at: ["/input/file_id", "/input/container_id", "/input/environment/container_id"] },
-  { extra: "stored", at: inTools("vector_store_ids", "container/file_ids", "input_image_mask/file_id") },
-  { extra: "stored", at: inTools("environment/container_id", "environment/file_ids", "environment/skills/skill_id") },
-  { extra: "stored", at: inTools("container"), only: /./ },
-  { extra: "stored", at: ["/input/type"], only: /^item_reference$/ },
+  {
+    shows: "long_cache",
+    at: ["/cache_control/ttl", "/tools/cache_control/ttl", ...inParts("cache_control/ttl")],
+    unless: /^5m$/,
+  },
+  { shows: "unsized", at: inParts("file", "file_url", "file_data", "document_url", "video_url") },
+  { shows: "unsized", at: inTools("type"), only: /^mcp$/ },
+  { shows: "stored", at: ["/previous_response_id", "/conversation"], advice: SEND_ITEMS },
+  { shows: "stored", at: ["/input/type"], only: /^item_reference$/, advice: SEND_ITEMS },
+  { shows: "stored", at: ["/prompt/id"], advice: "Send the prompt's text in the request" },
+  { shows: "stored", at: ["/messages/audio/id"], advice: "Send its transcript as the message's content" },
+  { shows: "stored", at: [...inParts("file/file_id", "file_id"), "/input/file_id"], advice: SEND_FILE },
+  {
+    shows: "stored",
+    at: ["/input/container_id", "/input/environment/container_id"],
+    advice: "Leave the hosted tool's call out of the input",
+  },
+  {
+    shows: "stored",
+    at: inTools("vector_store_ids", "container/file_ids", "input_image_mask/file_id"),
+    advice: SEND_FILE,
+  },
+  { shows: "stored", at: inTools("environment/container_id", "environment/file_ids", "environment/skills/skill_id") },
+  { shows: "stored", at: inTools("container"), only: /./ },
 ]);
 
+const showModel = ({ name }: Model): object => ({ id: name, object: "model", created: 0, owned_by: "system" });
+
 /** Besides the signs, an item of the input that has an id and neither a type nor a role refers to a stored one. */
-function findExtras(): ExtraFinder {
-  const signs = findSigns();
+function findSigns(): SignFinder {
+  const signs = findInBody();
   let item = { hasId: false, hasKind: false };
   const endItem = (): void => {
     if (item.hasId && !item.hasKind) signs.see("/input/type", "item_reference");
@@ -96,36 +116,44 @@ export const openai: WireFormat = {
     const model = get("/model");
     if (/\/embeddings$/i.test(path)) return { model, output: 0 };
     if (/\/responses\/input_tokens$/.test(path)) return { model, free: true };
-    const background = flag("/background");
-    if (/\/responses$/i.test(path)) return { model, output: highest(count(RESPONSES_LIMIT)), background };
+    const [background, streams] = [flag("/background"), get("/stream") === true];
+    if (/\/responses$/i.test(path)) return { model, output: highest(count(RESPONSES_LIMIT)), background, streams };
     const output = highest(...CHAT_LIMITS.map(count));
-    const edit = flag("/stream") && !flag(INCLUDE_USAGE) ? askForUsage(request) : undefined;
-    return { model, output, choices: highest(count("/n"), count("/best_of")), background, edit };
+    const choices = highest(count("/n"), count("/best_of"));
+    const askForUsage = flag("/stream") && !flag(INCLUDE_USAGE) ? () => usageEdit(request) : undefined;
+    return { model, output, choices, background, streams, askForUsage };
   },
-  findExtras,
-  responsePointers: [...REPORTS.flatMap(Object.values), "/choices/0", "/data", "/error", "/response/error", "/type"],
+  findSigns,
+  usage: [...inResponse("/usage"), "/x_groq/usage"],
+  marks: [
+    { is: "choice", at: ["/choices/*"] },
+    { is: "ended", at: ["/choices/*/finish_reason"], only: /./ },
+    { is: "ended", at: inResponse("/status"), only: /^(completed|incomplete|failed|cancelled)$/ },
+    { is: "pending", at: inResponse("/status"), only: /^(queued|in_progress)$/ },
+    { is: "error", at: inResponse("/error") },
+    { is: "error", at: ["/type"], only: /^error$/ },
+    { is: "search", at: inResponse("/output/*/type"), only: /^web_search_call$/ },
+    { is: "visit", at: inResponse("/output/*/action/type"), only: /^(open_page|find(_in_page)?)$/ },
+    {
+      is: "unpriced",
+      at: inResponse("/output/*/type"),
+      only: /^(code_interpreter|file_search|image_generation|x_search)_call$/,
+    },
+    { is: "unpriced", at: inResponse("/service_tier"), only: DEAR_TIER },
+    { is: "search", at: ["/choices/*/message/executed_tools/*/type"], only: /search/ },
+    { is: "unpriced", at: ["/choices/*/message/executed_tools/*/type"], only: /^(?!.*search)/ },
+    { is: "unpriced", at: ["/choices/*/delta/executed_tools"] },
+  ],
+  model: inResponse("/model"),
   deltas: ["content", "refusal", "reasoning", "reasoning_content"]
     .map((key) => `delta/${key}`)
     .concat("/delta", "choices/text", "audio/transcript", "function/arguments", "function_call/arguments"),
   texts: ["message/content", "content/text", "output/arguments"],
-  report(count, get) {
-    const error = get("/error") !== undefined || get("/response/error") !== undefined || get("/type") === "error";
-    const at = REPORTS.find(({ input }) => count(input) !== undefined);
-    if (!at) {
-      // Some providers give only a total for embeddings.
-      const total = get("/data") ? count("/usage/total_tokens") : undefined;
-      return { input: total === undefined ? undefined : inputWithin(total), error };
-    }
-    const [input, total] = [count(at.input) as number, count(at.total)];
-    // Some providers leave reasoning out of the output, though not out of the total.
-    const outputs = [count(at.output), total === undefined ? undefined : total - input];
-    const output = outputs.every((each) => each === undefined) ? undefined : (highest(...outputs) ?? 0);
-    return { input: inputWithin(input, count(at.cached), count(at.written)), output, error };
-  },
-  isUsageEvent: (event) => event("/usage/prompt_tokens") !== undefined && !event("/choices/0") && !event("/error"),
+  showModel,
+  showModels: (models) => ({ object: "list", data: models.map(showModel) }),
 };
 
-function askForUsage({ get, offset: offsetOf, object }: ApiRequest): Edit {
+function usageEdit({ get, offset: offsetOf, object }: ApiRequest): Edit {
   const replace = (pointer: string, insert: string): Edit => ({
     offset: offsetOf(pointer),
     remove: String(get(pointer)).length,

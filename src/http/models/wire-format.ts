@@ -1,7 +1,8 @@
-import type { ApiName, Extra } from "../../policy/schema.ts";
+import type { ApiName, Model } from "../../policy/schema.ts";
+import type { SignFinder } from "./signs.ts";
 
 /** Gives the value at a JSON pointer. An object or an array is only known to be there. */
-export type Lookup = (pointer: string) => unknown;
+type Lookup = (pointer: string) => unknown;
 
 /** A request, as far as an API needs it. The pointers must be among the API's `requestPointers`. */
 export interface ApiRequest {
@@ -29,44 +30,18 @@ export interface Edit {
 }
 
 /** What a request asks of a model. */
-interface Ask {
+export interface Ask {
   model: unknown;
   /** The most output of one choice: 0 for a call that has none, and absent if the request names no limit. */
   output?: number;
   choices?: number;
+  streams?: boolean;
   /** It only counts tokens, which providers do not charge for. */
   free?: boolean;
   /** The work goes on after the response, which reports no usage. */
   background?: boolean;
   /** Makes the stream report its usage, in an event that the client did not ask for. */
-  edit?: Edit;
-}
-
-/** Input tokens, by their price. */
-export interface Input {
-  fresh: number;
-  cached: number;
-  written: number;
-}
-
-/** What a response has said so far. */
-interface Report {
-  input?: Input;
-  /** All the output up to the report, reasoning included. */
-  output?: number;
-  /** `output` is a running total, which later pieces may not have brought up to date. */
-  isRunning?: boolean;
-  /** Output that is known of while `output` is not. */
-  leastOutput?: number;
-  error?: boolean;
-}
-
-/** Is shown each string and object that one request has at `pointers`, in every element of the arrays on the way. */
-export interface ExtraFinder {
-  pointers: string[];
-  see(pointer: string, value: unknown): void;
-  /** Each extra that the request asks for, and where it does. */
-  found(): Map<Extra, string>;
+  askForUsage?(): Edit;
 }
 
 /** One provider's wire format. Places of strings are `PARENT/KEY`, at any depth. */
@@ -76,23 +51,43 @@ export interface WireFormat {
   /** Where a request has images and files, inline or by reference. */
   media: string[];
   ask(request: ApiRequest): Ask;
-  findExtras?(): ExtraFinder;
-  responsePointers: string[];
+  findSigns(): SignFinder;
+
+  /** Where a response has its usage, as an object or as single counts. spellings.ts says what each field means. */
+  usage: string[];
+  /** Where a stream has a usage from before its output. */
+  opening?: string;
+  /** The count of input leaves out what was read from the cache or written to it. */
+  cacheIsApart?: boolean;
+  /** A count of 0 is left out. */
+  omitsZeros?: boolean;
+  /** The count of input is a guess until the answer ends, and may then fall. */
+  guessesInput?: boolean;
+  /** Where a response tells what ran, or how far it has come. `*` stands for every element of an array. */
+  marks: Mark[];
+  /** Where a response names the model that answered. */
+  model: string[];
   /** Where a stream has pieces of output, and where a response has it whole. */
   deltas: string[];
   texts: string[];
-  /** `count` and `get` give the last value that any document of the response had. */
-  report(count: (pointer: string) => number | undefined, get: Lookup): Report;
-  /** Whether this is the event that `edit` asks for. */
-  isUsageEvent?(event: Lookup): boolean;
+
+  showModel(model: Model): object;
+  showModels(models: Model[]): object;
+}
+
+/** A value other than null at one of these pointers. With `only`, it must be text like that. */
+export interface Mark {
+  /**
+   * - `ended`: the answer is complete. `pending`: it is still to come, in the background. `choice`: the event is part of it.
+   * - `search`: one hosted search ran. `visit`: one of those only opened a page, which is free.
+   * - `unpriced`: the provider charges for something that the table has no price for.
+   */
+  is: "ended" | "pending" | "error" | "choice" | "search" | "visit" | "unpriced";
+  at: string[];
+  only?: RegExp;
 }
 
 /** The highest of these limits on output, if any is one. Providers take 0 or less for no limit. */
 export function highest(...limits: (number | undefined)[]): number | undefined {
   return Math.max(0, ...limits.map((limit) => limit ?? 0)) || undefined;
-}
-
-/** Splits a total that includes what was read from the cache and written to it. */
-export function inputWithin(total: number, cached = 0, written = 0): Input {
-  return { fresh: Math.max(0, total - cached - written), cached, written };
 }

@@ -33,7 +33,7 @@ function withDefaults(sum: Sum): Sum {
   );
 }
 
-/** To a log, a model's usage is one more cost that is read from bodies. A call that times out has none. */
+/** To a log, a model's usage is one more cost that is read from bodies. A logged 504 counts as the origin's own, which is free. */
 function withUsageAsPrices({ usage, ...route }: Route): Route {
   if (!usage) return route;
   const hidden = [{ json: "" }];

@@ -7,7 +7,7 @@ import type { Admitted, Refused } from "../../core/protocol/decision.ts";
 import { firstProgress, nextProgress, type RequestUpdate } from "../../edge/progress.ts";
 import { uncountedLimits } from "../../http/middleware/pricing.ts";
 import { wordingOf } from "../../http/responses/verdict.ts";
-import type { Route } from "../../policy/policy.ts";
+import { type Route, USAGE_UNITS } from "../../policy/policy.ts";
 import { LedgerPool } from "./ledger-pool.ts";
 import type { PricedLog } from "./priced-log.ts";
 import { isWorthAsking } from "./replayed-limits.ts";
@@ -118,6 +118,9 @@ export class Replayer {
       if ((rejected && stage.object !== "ip") || !this.#traffic.isCounted(request, stage.object)) continue;
       const ledger = (this.#pools.get(stage) as LedgerPool).open(request);
       const admission = this.#admission(request, stage);
+      // As at the gateway, a call to a model is never too large for a rate.
+      if (this.#pricedLog.policy.routes[route.index]?.usage)
+        admission.least = Object.fromEntries(USAGE_UNITS.map((unit) => [unit, admission.cost[unit] ?? 0]));
       const decision = ledger.execute(admission) as Admitted | Refused;
       for (const { name, over, shadow } of decision.limits)
         if (over && shadow) this.shadowed.set(name, (this.shadowed.get(name) ?? 0) + 1);

@@ -56,7 +56,15 @@ export const RequestsPage: FC<RequestsProps> = ({ reader, requests, after, id })
   );
 };
 
-function requestRow(reader: Reader, { request_id, at, key, route, model, cost, held, estimated }: Request): Child[] {
+function tokensText({ input, cached, output }: NonNullable<Request["tokens"]>): string {
+  const figure = (count: number): string => count.toLocaleString("en-US");
+  return `Tokens: ${figure(input)} in${cached > 0 ? ` (${figure(cached)} cached)` : ""}, ${figure(output)} out`;
+}
+
+function requestRow(
+  reader: Reader,
+  { request_id, at, key, route, model, tokens, cost, held, estimated }: Request,
+): Child[] {
   return [
     <>
       <time datetime={at}>{secondText(at)}</time> {estimated && <Badge tone="warning">Estimated</Badge>}{" "}
@@ -69,6 +77,7 @@ function requestRow(reader: Reader, { request_id, at, key, route, model, cost, h
     <>
       {route !== null && <code>{route}</code>}
       {model && <div class="detail">{model}</div>}
+      {tokens && <div class="detail">{tokensText(tokens)}</div>}
     </>,
     <>
       <Amounts

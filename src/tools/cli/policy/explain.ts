@@ -73,9 +73,12 @@ function routeLines(route: ExplainedRoute, position: number): string[] {
     ...costs.map((price, at): [string, string] => [at === 0 ? "Cost" : "", priceText(price)]),
     [
       "Usage",
-      usage &&
-        `${usage.units.join(" and ")} as ${usage.api} reports them, at the prices of ${usage.model ?? "the request's model"}`,
+      usage && release
+        ? `settles the ${release.kind} as ${usage.api} reports it, at the prices of its own model`
+        : usage &&
+          `${usage.units.join(" and ")} as ${usage.api} reports them, at the prices of ${usage.model ?? "the request's model"}`,
     ],
+    ["Request", usage?.edits === false ? "is sent unedited" : ""],
     ["Batches", route.batch ? "each element of an array is priced by its own route" : ""],
     ["No room", route.wait && `waits for up to ${route.wait}`],
     ["Client leaves", route.drain && `the response is read on for ${route.drain}`],
@@ -86,7 +89,11 @@ function routeLines(route: ExplainedRoute, position: number): string[] {
     ],
     ["Hold", hold && `${hold.kind}, for ${hold.ttl}; on expiry, ${hold.on_expiry}`],
     ["Releases", release?.kind],
-    ["Answer", route.respond && "the gateway's own, with the account's credits"],
+    [
+      "Answer",
+      route.respond &&
+        `the gateway's own, with ${route.respond === "models" ? "the table's models" : "the account's credits"}`,
+    ],
     ["Dialect", route.dialect],
     ["Limiter down", route.on_failure === "allow" ? "allow: known callers pass" : "deny: 429"],
   ];

@@ -191,9 +191,18 @@ async function listRequests(client: AdminClient, account: string, count: number)
 }
 
 function requestLines(requests: Request[]): string[] {
-  const rows = requests.map(({ request_id, at, key, route, model, cost, held, estimated }) => {
+  const rows = requests.map(({ request_id, at, key, route, model, tokens, cost, held, estimated }) => {
     const notes = [estimated && "estimated", held && `holds ${costText(held)}`].filter(Boolean);
-    return [request_id, at, key ?? "", route ?? "", model ?? "", costText(cost), notes.join(", ")];
+    return [
+      request_id,
+      at,
+      key ?? "",
+      route ?? "",
+      model ?? "",
+      costText(cost),
+      tokens ? costText(tokens) : "",
+      notes.join(", "),
+    ];
   });
-  return columns([["Request", "Admitted", "Key", "Route", "Model", "Cost", ""], ...rows]);
+  return columns([["Request", "Admitted", "Key", "Route", "Model", "Cost", "Tokens", ""], ...rows]);
 }

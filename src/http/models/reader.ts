@@ -1,0 +1,199 @@
+import type { EventFilter } from "../metering/event-filter.ts";
+import type { JsonScanner } from "../metering/json-scanner.ts";
+import type { DocumentReader } from "../metering/response-body.ts";
+import { type StringSize, StringSizes } from "../metering/string-sizes.ts";
+import type { Outcome } from "../middleware/response-cost.ts";
+import { type Counts, type Input, inputOf, outputOf, plainInput, readUsage } from "./spellings.ts";
+import type { Mark, WireFormat } from "./wire-format.ts";
+
+export const BYTES_PER_TOKEN = 4;
+
+/** One run of a model. A call has several if it compacts its context, asks an advisor or falls back. */
+export interface Run {
+  /** Absent for the model that answered. */
+  model?: string;
+  input: Input;
+  output: number;
+  audioOutput?: number;
+}
+
+/** What a response has said of its call. */
+export interface Report {
+  /** Of the answer's own run. Each is absent if it was not reported. */
+  input?: Input;
+  output?: number;
+  audioOutput?: number;
+  /** The output in the text that no report covers, by its size. */
+  unreported: number;
+  /** Both were reported, and no later report could have changed them. */
+  isFinal: boolean;
+  /** Each turn of the answer, if they are listed. They stand in for `input` and `output`. */
+  turns: Run[];
+  /** What ran besides the answer. */
+  others: Run[];
+  model?: string;
+  searches: number;
+  hasUnpriced: boolean;
+  /** The response itself says that the answer is over. */
+  hasEnded: boolean;
+  hasText: boolean;
+  hasError: boolean;
+}
+
+type Tally = Partial<Record<Mark["is"], number>>;
+type Iteration = { type?: unknown; model?: unknown };
+
+const tokensIn = ({ count, bytes }: StringSize): number => Math.max(count, Math.ceil(bytes / BYTES_PER_TOKEN));
+const sumOf = (runs: Run[]): number => runs.reduce((sum, { input, output }) => sum + input.total + output, 0);
+
+/** Follows the usage that one response reports. A later report adds to an earlier one, and takes nothing away. */
+export class UsageReader implements DocumentReader {
+  readonly strings: StringSizes = new StringSizes();
+  /** Set this to hide the event that has only the usage. */
+  filter: EventFilter | undefined;
+  readonly #format: WireFormat;
+  readonly #deltas: StringSize;
+  readonly #texts: StringSize;
+  /** Of each mark, the most that one document has had, since a stream repeats what it has said. */
+  readonly #marks: Tally = {};
+  #documents = 0;
+  #model: string | undefined;
+  #counts: Counts = {};
+  #hasUnknown = false;
+  #iterations: Iteration[] = [];
+  #input: Input | undefined;
+  #output: number | undefined;
+  /** The last report of output: whether it opened the stream or came with no text, and the text up to it. */
+  #last = { opens: false, isAlone: false, text: { count: 0, bytes: 0 } };
+  /** The reports of output that came with text. Some providers give each piece's own count, and no running total. */
+  readonly #pieces = { count: 0, sum: 0, last: 0, hasFallen: false, hasRepeated: false };
+
+  constructor(format: WireFormat) {
+    this.#format = format;
+    [this.#deltas, this.#texts] = [this.strings.watch(format.deltas), this.strings.watch(format.texts)];
+  }
+
+  attach(json: JsonScanner): () => boolean {
+    const { usage, opening, marks, model } = this.#format;
+    // Nothing counts until its document is whole.
+    let fields: object | undefined;
+    let opens = false;
+    let tally: Tally = {};
+    for (const pointer of opening ? [...usage, opening] : usage) {
+      json.watch(
+        pointer,
+        (value) => {
+          this.#hasUnknown ||= value === undefined;
+          if (value === null || value === undefined) return;
+          fields = { ...fields, ...(typeof value === "object" ? value : { [pointer.slice(1)]: value }) };
+          opens = pointer === opening;
+        },
+        true,
+      );
+    }
+    const takeModel = (name: unknown): void => {
+      if (typeof name === "string") this.#model = name;
+    };
+    for (const pointer of model) json.watch(pointer, takeModel);
+    for (const pointer of new Set(marks.flatMap(({ at }) => at))) {
+      const here = marks.filter(({ at }) => at.includes(pointer));
+      json.watch(pointer, (value) => {
+        for (const { is, only } of value === null ? [] : here)
+          if (!only || (typeof value !== "object" && only.test(String(value)))) tally[is] = (tally[is] ?? 0) + 1;
+      });
+    }
+    let piecesBefore = 0;
+    return () => {
+      const hasText = this.#deltas.count > piecesBefore;
+      const hides = fields !== undefined && !hasText && !tally.choice && !tally.error;
+      this.#documents++;
+      for (const is of Object.keys(tally) as Mark["is"][])
+        this.#marks[is] = Math.max(this.#marks[is] ?? 0, tally[is] as number);
+      if (fields) this.#take(fields, opens, hasText);
+      [fields, tally, piecesBefore] = [undefined, {}, this.#deltas.count];
+      return hides;
+    };
+  }
+
+  /** With no `outcome`, no response has come. */
+  report(outcome?: Pick<Outcome, "body" | "end" | "isEventStream">, isEmbedding = false): Report {
+    const { ended, pending, search = 0, visit = 0, unpriced, error } = this.#marks;
+    const { total, audioOutput, toolCalls = 0, searches = Math.max(0, search - visit) } = this.#counts;
+    const isSingle =
+      !outcome?.isEventStream && this.#documents === 1 && !outcome?.body?.isGarbled && outcome?.end === "whole";
+    const hasEnded = Boolean(ended || (!pending && (outcome?.body?.saidDone || isSingle)));
+    const text = this.#deltas.count > 0 ? this.#deltas : this.#texts;
+    let [input, output] = [this.#input, this.#output];
+    if (isEmbedding) [input, output] = [input ?? (total === undefined ? undefined : plainInput(total)), 0];
+    // A usage that denies the output was sent before it, or is the zeros that some providers send where they have none.
+    const isDenied = !output && text.count > 0 && !isEmbedding;
+    if (isDenied) [input, output] = [input?.total ? input : undefined, undefined];
+    const { opens, isAlone, text: covered } = this.#last;
+    const since = { count: this.#deltas.count - covered.count, bytes: this.#deltas.bytes - covered.bytes };
+    const unreported = isEmbedding ? 0 : tokensIn(output === undefined ? text : since);
+    const isLast = !opens && (hasEnded || (isAlone && Boolean(output) && !pending));
+    const { count, sum, hasFallen, hasRepeated } = this.#pieces;
+    const isByPiece =
+      sum <= text.bytes && sum > (output ?? 0) && (hasFallen || (isLast ? count > (output ?? 0) : hasRepeated));
+    if (isByPiece) output = sum;
+    const runs = this.#runs(input, output);
+    const isReported = runs.turns.length > 0 || (input !== undefined && output !== undefined);
+    return {
+      ...{ input, output, audioOutput, unreported, searches, model: this.#model, ...runs },
+      isFinal: isReported && isLast && unreported === 0 && !isByPiece,
+      hasUnpriced: this.#hasUnknown || Boolean(unpriced) || toolCalls > searches,
+      hasEnded: Boolean(ended),
+      hasText: text.count > 0,
+      hasError: Boolean(error),
+    };
+  }
+
+  #take({ iterations, ...fields }: { iterations?: unknown }, opens: boolean, hasText: boolean): void {
+    const { cacheIsApart, omitsZeros, guessesInput } = this.#format;
+    if (Array.isArray(iterations) && iterations.length > 0) {
+      this.#iterations = iterations.map(Object);
+      // After a compaction, the opening usage is that of the compaction, which must not count twice.
+      if (this.#last.opens && this.#iterations.some(({ type }) => type === "compaction"))
+        [this.#counts, this.#input, this.#output] = [{}, undefined, undefined];
+    }
+    const { counts: given, hasUnknown } = readUsage(fields);
+    this.#hasUnknown ||= hasUnknown;
+    if (Object.keys(given).length === 0) return;
+    const isZeros = !Object.values(given).some(Boolean);
+    if (isZeros && (this.#input?.total || this.#output)) return;
+    const counts = Object.assign(this.#counts, given);
+    const input = inputOf(counts, cacheIsApart);
+    const mayFall = guessesInput && input.total > 0;
+    if ((counts.input !== undefined || omitsZeros) && (mayFall || input.total >= (this.#input?.total ?? 0)))
+      this.#input = input;
+    if ((given.output ?? given.total) === undefined && !omitsZeros) return;
+    const output = outputOf(counts, input);
+    // The opening's output may be that of a compaction or a fallback's first try.
+    this.#output = this.#last.opens && output > 0 ? output : Math.max(output, this.#output ?? 0);
+    // Where zeros are left out, a report with no output says nothing of the text so far.
+    const text = output > 0 && (given.output !== undefined || !omitsZeros) ? { ...this.#deltas } : this.#last.text;
+    this.#last = { opens, isAlone: !hasText && !omitsZeros, text };
+    if (hasText && given.output) this.#countPiece(given.output);
+  }
+
+  #countPiece(output: number): void {
+    const pieces = this.#pieces;
+    pieces.hasFallen ||= output < pieces.last;
+    pieces.hasRepeated ||= output === pieces.last;
+    [pieces.count, pieces.sum, pieces.last] = [pieces.count + 1, pieces.sum + output, output];
+  }
+
+  /** The usage's own counts cover the answer's turns, and no other iteration. */
+  #runs(input: Input | undefined, output = 0): Pick<Report, "turns" | "others"> {
+    const [turns, others]: [Run[], Run[]] = [[], []];
+    for (const iteration of this.#iterations) {
+      const { counts, hasUnknown } = readUsage(iteration);
+      const own = inputOf(counts, this.#format.cacheIsApart);
+      const model = typeof iteration.model === "string" ? iteration.model : undefined;
+      const isTurn = iteration.type === "message" || iteration.type === "fallback_message";
+      (isTurn ? turns : others).push({ model, input: own, output: outputOf(counts, own) });
+      this.#hasUnknown ||= hasUnknown;
+    }
+    return { turns: sumOf(turns) >= (input?.total ?? 0) + output ? turns : [], others };
+  }
+}
