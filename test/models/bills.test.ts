@@ -78,7 +78,7 @@ describe("what is reserved", () => {
   test("a program's long result is reserved as text", async () => {
     const body = { model: "large", input: [{ type: "program_output", result: inline }], max_output_tokens: 10 };
     const { status, text } = await (await customer(gateway, 50_000)).post("/v1/responses", body);
-    expect({ status, text }).toEqual({ status: 429, text: expect.stringContaining("costs 2500") });
+    expect({ status, text }).toEqual({ status: 402, text: expect.stringContaining("Insufficient balance") });
   });
 
   test.each([{ model: "Large" }, { model: "constructor" }, { model: undefined }, { model: "embed" }, { n: "many" }])(

@@ -90,8 +90,11 @@ describe("an extra is refused unless its route allows it", () => {
       },
     ],
     ["messages", "speed", { speed: "fast" }],
-    ["messages", "fallbacks", { fallbacks: [{ model: "larger" }] }],
-    ["messages", "advisor", { tools: [{ type: "advisor_20260301", model: "larger" }] }],
+    ["messages", "fallbacks", { fallbacks: "default" }],
+    ["messages", "speed", { fallbacks: [{ model: "large", speed: "fast" }] }],
+    ["chat", "plugins", { plugins: [{ id: "web" }] }],
+    ["chat", "mistral-ocr", { plugins: [{ id: "file-parser", pdf: { engine: "mistral-ocr" } }] }],
+    ["chat", "1h", { messages: saying({ type: "text", text: "a", cache_control: { ttl: "1h" } }) }],
     ["messages", "1h", { messages: saying({ type: "text", text: "a", cache_control: { ttl: "1h" } }) }],
     ["gemini", "serviceTier", { config: { serviceTier: "priority" } }],
     ["gemini", "googleSearch", { config: { tools: [{ googleSearch: {} }] } }],
@@ -115,13 +118,17 @@ describe("an extra is refused unless its route allows it", () => {
 
 describe("under a shared credential, what the provider stores is refused unless the route allows it", () => {
   test.each([
-    ["responses", "previous_response_id", { previous_response_id: "resp_1" }],
+    [
+      "responses",
+      'Send the whole conversation in each request, with "store": false',
+      { previous_response_id: "resp_1" },
+    ],
     ["responses", "conversation", { conversation: { id: "conv_1" } }],
     ["responses", "item_reference", { input: [{ type: "item_reference", id: "msg_1" }] }],
     ["responses", "item_reference", { input: [{ id: "msg_1" }, { role: "user", content: "Go on" }] }],
     ["responses", "item_reference", { input: [{ role: "user", content: "Go on" }, { id: "msg_1" }] }],
-    ["responses", "background", { background: true }],
-    ["chat", "file_id", { messages: saying({ type: "file", file: { file_id: "file-1" } }) }],
+    ["responses", 'Leave "background" out', { background: true }],
+    ["chat", "Send the file's content", { messages: saying({ type: "file", file: { file_id: "file-1" } }) }],
     ["messages", "file_id", { messages: saying({ type: "document", source: { type: "file", file_id: "file_1" } }) }],
     [
       "gemini",
@@ -160,6 +167,7 @@ describe("under a shared credential, what the provider stores is refused unless 
 const lookalike = { service_tier: "priority", file_id: "file-1", tools: [{ type: "web_search" }] };
 test.each([
   ["chat", { service_tier: "auto", modalities: ["text"], web_search_options: null, metadata: lookalike }],
+  ["chat", { service_tier: "on_demand", plugins: [{ id: "response-healing" }] }],
   ["responses", { previous_response_id: null, tools: [{ ...own, parameters: lookalike }] }],
   ["responses", { input: [{ id: "fc_1", type: "function_call" }, "a", [1, 2], { id: "msg_1", role: "assistant" }] }],
   ["messages", { tools: [{ name: "look" }], messages: saying({ type: "tool_use", input: lookalike }) }],

@@ -53,3 +53,9 @@ test.each([
 test("an API that a route names must be passed", () => {
   expect(() => esclusa({ policy, account, apis: [apis.openai] })).toThrow(/import \{ anthropic \}/);
 });
+
+test("a route lists the table's models", async () => {
+  const app = new Hono().use(esclusa({ policy, account, apis: Object.values(apis) }));
+  const { data } = await (await app.request("/v1/models", {}, { LIMITER: memoryNamespace() })).json();
+  expect(data.map(({ id }) => id)).toEqual(["large", "small", "embed"]);
+});

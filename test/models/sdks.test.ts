@@ -6,7 +6,7 @@ import { afterAll, describe, expect, test } from "vitest";
 import { sharedGateway } from "../support/gateway.ts";
 import { json, startOrigin } from "../support/origin.ts";
 import { answers, customer, finish, NOTHING, stalls, streams } from "./setting.ts";
-import { policyWith, TEXT, wires } from "./wire.ts";
+import { policyWith, queued, TEXT, wires } from "./wire.ts";
 
 const provider = await startOrigin();
 afterAll(provider.close);
@@ -15,6 +15,9 @@ const gateway = sharedGateway(
     { paths: ["/resold/v1/chat/completions"], usage: "openai", origin: "provider" },
     { paths: ["/resold/v1/messages"], usage: "anthropic", origin: "provider" },
     { paths: ["/resold/v1beta/models/*"], usage: "gemini", origin: "provider" },
+    { paths: ["/anthropic/v1/models/*"], limits: [], respond: "models", dialect: "anthropic" },
+    { paths: ["/gemini/v1beta/models/*"], limits: [], respond: "models", dialect: "gemini" },
+    { paths: ["/api/tags"], limits: [], respond: "models", dialect: "ollama", public: true },
   ),
   { variables: { ORIGIN_PROVIDER: provider.url, ORIGIN_PROVIDER_CREDENTIAL: "provider-key" } },
 );
@@ -157,4 +160,37 @@ test.each([
   expect(headers).toMatchObject(credential);
   expect(JSON.stringify([headers, url])).not.toContain(account.key);
   await account.isBilled(bill);
+});
+
+test("each SDK lists the table's models, and the origin is not asked", async () => {
+  const [{ key: apiKey, calls }, names] = [await customer(gateway, 0), ["large", "small", "embed"]];
+  const google = new GoogleGenAI({ apiKey, httpOptions: { baseUrl: `${gateway.url}/gemini` } }).models;
+  for (const { models } of [
+    openai(gateway.url, apiKey),
+    new Anthropic({ apiKey, baseURL: `${gateway.url}/anthropic` }),
+  ]) {
+    expect(await Array.fromAsync(models.list(), ({ id }) => id)).toEqual(names);
+    expect(await models.retrieve("small")).toMatchObject({ id: "small" });
+    const missing = { status: 404, message: expect.stringContaining("vendor/private") };
+    await expect(models.retrieve("vendor/private")).rejects.toMatchObject(missing);
+  }
+  expect(await Array.fromAsync(await google.list(), ({ displayName }) => displayName)).toEqual(names);
+  expect(await google.get({ model: "small" })).toMatchObject({ name: "models/small", outputTokenLimit: 4096 });
+  expect((await new Ollama({ host: gateway.url }).list()).models.map(({ name }) => name)).toEqual(names);
+  expect(calls()).toEqual([]);
+});
+
+test("OpenAI's SDK counts tokens, compacts, and polls a background response", async () => {
+  const account = await customer(gateway);
+  const [{ responses }, { request, plain, bill }] = [openai(gateway.url, account.key), wires.responses];
+  answers(gateway.origin, { object: "response.input_tokens", input_tokens: 16 });
+  await responses.inputTokens.count(request);
+  answers(gateway.origin, { object: "response.compaction", output: [], usage: plain.usage });
+  await responses.compact(request);
+  answers(gateway.origin, queued);
+  const { id } = await responses.create({ ...request, background: true });
+  answers(gateway.origin, plain);
+  expect((await responses.retrieve(id)).output_text).toBe(TEXT);
+  await account.isBilled({ money: 2 * bill.money });
+  expect(account.estimates()).toEqual([]);
 });

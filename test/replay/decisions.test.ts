@@ -157,6 +157,12 @@ test("it says what a log cannot tell, and sums columns into a cost", async () =>
   expect(report.assumptions.join("\n")).not.toMatch(/no cost in money/);
 });
 
+test("a call to a model that is larger than a rate passes, and the next waits for its debt", async () => {
+  const policy = await readFile("examples/llm.toml", "utf8");
+  const log = `time,method,path,In\n${[0, 61_000, 151_000].map((ms) => `${T + ms},POST,/v1/embeddings,500000\n`).join("")}`;
+  expect(await replayed(log, policy, { cost: { tokens: "In" } })).toMatchObject({ admitted: 2, refused: 1 });
+});
+
 test("it says that a `when` on the body is taken to match", async () => {
   const policy = policyOf({ it: { type: "quota", limit: 1, period: "day" } }, { when: { json: "/model", in: ["x"] } });
   const report = await replayed(`time\n${T}\n${T}`, policy);

@@ -77,7 +77,8 @@ export class Settlement {
     }
     const fault = release ? undefined : unitFault(record, cost);
     if (fault) return rejected("invalid", fault);
-    if (record.state.phase === "settled")
+    // A poll may have settled it by estimate, which an operator can still correct.
+    if (record.state.phase === "settled" && (release || !record.estimated))
       return conflict(record.state.cost, cost) ?? { outcome: "done", status: "repeated" };
     this.#requests.apply(record, { type: "settle", cost, use, estimated });
     return { outcome: "done", status: "settled" };

@@ -118,7 +118,8 @@ export class ModelCall implements ModelWork {
       if (!isOver || !succeeded(outcome.ending)) return undefined;
     }
     // A call with no stream is silent while it works, so its provider has read the input and may still be answering.
-    return this.#bill(report, !(timedOut && !this.#ask.streams) && providerFailed(outcome));
+    const mayBeWorking = timedOut && !this.#ask.streams;
+    return this.#bill(report, !mayBeWorking && (report.hasError || providerFailed(outcome)));
   }
 
   #report(outcome?: Outcome): Report {
@@ -127,8 +128,8 @@ export class ModelCall implements ModelWork {
 
   /** `failed` says that the provider answered with an error or broke off. A client that leaves is no failure. */
   #bill(report: Report, failed: boolean): Bill {
-    const { input, output = 0, audioOutput, unreported, isFinal, hasError } = report;
-    const gaveNothing = (failed || hasError || this.#ask.free) && !report.hasText;
+    const { input, output = 0, audioOutput, unreported, isFinal } = report;
+    const gaveNothing = (failed || this.#ask.free) && !report.hasText;
     const answer = {
       input: input ?? plainInput(gaveNothing ? 0 : this.#input),
       output: Math.max(output, Math.min(this.#mostOutput, output + unreported)),

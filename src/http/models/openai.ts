@@ -46,7 +46,7 @@ const findInBody = finderOf([
     at: ["/cache_control/ttl", "/tools/cache_control/ttl", ...inParts("cache_control/ttl")],
     unless: /^5m$/,
   },
-  { shows: "unsized", at: inParts("file", "file_url", "file_data", "document_url", "video_url") },
+  { shows: "unsized", at: inParts("file", "file_url", "file_data", "document_url", "audio_url", "video_url") },
   { shows: "unsized", at: inTools("type"), only: /^mcp$/ },
   { shows: "stored", at: ["/previous_response_id", "/conversation"], advice: SEND_ITEMS },
   { shows: "stored", at: ["/input/type"], only: /^item_reference$/, advice: SEND_ITEMS },

@@ -7,6 +7,7 @@ import { type Counts, type Input, inputOf, outputOf, plainInput, readUsage } fro
 import type { Mark, WireFormat } from "./wire-format.ts";
 
 export const BYTES_PER_TOKEN = 4;
+const STALE_FACTOR = 3;
 
 /** One run of a model. A call has several if it compacts its context, asks an advisor or falls back. */
 export interface Run {
@@ -41,6 +42,8 @@ export interface Report {
 }
 
 type Tally = Partial<Record<Mark["is"], number>>;
+/** Whether a usage opens the stream, comes with the end of the answer, or comes with text. */
+type Occasion = Record<"opens" | "ends" | "hasText", boolean>;
 type Iteration = { type?: unknown; model?: unknown };
 
 const tokensIn = ({ count, bytes }: StringSize): number => Math.max(count, Math.ceil(bytes / BYTES_PER_TOKEN));
@@ -109,7 +112,7 @@ export class UsageReader implements DocumentReader {
       this.#documents++;
       for (const is of Object.keys(tally) as Mark["is"][])
         this.#marks[is] = Math.max(this.#marks[is] ?? 0, tally[is] as number);
-      if (fields) this.#take(fields, opens, hasText);
+      if (fields) this.#take(fields, { opens, ends: Boolean(tally.ended), hasText });
       [fields, tally, piecesBefore] = [undefined, {}, this.#deltas.count];
       return hides;
     };
@@ -117,8 +120,8 @@ export class UsageReader implements DocumentReader {
 
   /** With no `outcome`, no response has come. */
   report(outcome?: Pick<Outcome, "body" | "end" | "isEventStream">, isEmbedding = false): Report {
-    const { ended, pending, search = 0, visit = 0, unpriced, error } = this.#marks;
-    const { total, audioOutput, toolCalls = 0, searches = Math.max(0, search - visit) } = this.#counts;
+    const { ended, pending, search = 0, visit = 0, query = 0, unpriced, error } = this.#marks;
+    const { total, audioOutput, toolCalls = 0, searches = Math.max(query, search - visit) } = this.#counts;
     const isSingle =
       !outcome?.isEventStream && this.#documents === 1 && !outcome?.body?.isGarbled && outcome?.end === "whole";
     const hasEnded = Boolean(ended || (!pending && (outcome?.body?.saidDone || isSingle)));
@@ -130,7 +133,9 @@ export class UsageReader implements DocumentReader {
     if (isDenied) [input, output] = [input?.total ? input : undefined, undefined];
     const { opens, isAlone, text: covered } = this.#last;
     const since = { count: this.#deltas.count - covered.count, bytes: this.#deltas.bytes - covered.bytes };
-    const unreported = isEmbedding ? 0 : tokensIn(output === undefined ? text : since);
+    const later = isEmbedding ? 0 : tokensIn(output === undefined ? text : since);
+    // Once the answer has ended, its last report stands, unless the text has left it far behind.
+    const unreported = hasEnded && !opens && output && later <= STALE_FACTOR * output ? 0 : later;
     const isLast = !opens && (hasEnded || (isAlone && Boolean(output) && !pending));
     const { count, sum, hasFallen, hasRepeated } = this.#pieces;
     const isByPiece =
@@ -148,8 +153,8 @@ export class UsageReader implements DocumentReader {
     };
   }
 
-  #take({ iterations, ...fields }: { iterations?: unknown }, opens: boolean, hasText: boolean): void {
-    const { cacheIsApart, omitsZeros, guessesInput } = this.#format;
+  #take({ iterations, ...fields }: { iterations?: unknown }, { opens, ends, hasText }: Occasion): void {
+    const { cacheIsApart, omitsZeros, guesses } = this.#format;
     if (Array.isArray(iterations) && iterations.length > 0) {
       this.#iterations = iterations.map(Object);
       // After a compaction, the opening usage is that of the compaction, which must not count twice.
@@ -163,17 +168,21 @@ export class UsageReader implements DocumentReader {
     if (isZeros && (this.#input?.total || this.#output)) return;
     const counts = Object.assign(this.#counts, given);
     const input = inputOf(counts, cacheIsApart);
-    const mayFall = guessesInput && input.total > 0;
-    if ((counts.input !== undefined || omitsZeros) && (mayFall || input.total >= (this.#input?.total ?? 0)))
+    const replaces = guesses && ends;
+    if (
+      (counts.input !== undefined || omitsZeros) &&
+      ((replaces && input.total > 0) || input.total >= (this.#input?.total ?? 0))
+    )
       this.#input = input;
     if ((given.output ?? given.total) === undefined && !omitsZeros) return;
     const output = outputOf(counts, input);
     // The opening's output may be that of a compaction or a fallback's first try.
-    this.#output = this.#last.opens && output > 0 ? output : Math.max(output, this.#output ?? 0);
-    // Where zeros are left out, a report with no output says nothing of the text so far.
-    const text = output > 0 && (given.output !== undefined || !omitsZeros) ? { ...this.#deltas } : this.#last.text;
+    this.#output = (this.#last.opens || replaces) && output > 0 ? output : Math.max(output, this.#output ?? 0);
+    // Where zeros are left out, an early report with no count of output says nothing of the text so far.
+    const text =
+      output > 0 && (given.output !== undefined || !omitsZeros || ends) ? { ...this.#deltas } : this.#last.text;
     this.#last = { opens, isAlone: !hasText && !omitsZeros, text };
-    if (hasText && given.output) this.#countPiece(given.output);
+    if (hasText && given.output && !guesses) this.#countPiece(given.output);
   }
 
   #countPiece(output: number): void {

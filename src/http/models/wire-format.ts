@@ -61,8 +61,8 @@ export interface WireFormat {
   cacheIsApart?: boolean;
   /** A count of 0 is left out. */
   omitsZeros?: boolean;
-  /** The count of input is a guess until the answer ends, and may then fall. */
-  guessesInput?: boolean;
+  /** The counts are running guesses until the answer ends, and may then fall. */
+  guesses?: boolean;
   /** Where a response tells what ran, or how far it has come. `*` stands for every element of an array. */
   marks: Mark[];
   /** Where a response names the model that answered. */
@@ -80,9 +80,10 @@ export interface Mark {
   /**
    * - `ended`: the answer is complete. `pending`: it is still to come, in the background. `choice`: the event is part of it.
    * - `search`: one hosted search ran. `visit`: one of those only opened a page, which is free.
+   * - `query`: the same searches, where a response may list them a second time.
    * - `unpriced`: the provider charges for something that the table has no price for.
    */
-  is: "ended" | "pending" | "error" | "choice" | "search" | "visit" | "unpriced";
+  is: "ended" | "pending" | "error" | "choice" | "search" | "visit" | "query" | "unpriced";
   at: string[];
   only?: RegExp;
 }
