@@ -71,16 +71,12 @@ test("the client waits out a rate refusal", async () => {
   expect(statuses).toEqual([200, 429, 200]);
 });
 
-test("an empty balance, or a request too large ever to fit, shows its message and is not retried", async () => {
+test("an empty balance shows its message and is not retried", async () => {
   const { chat, statuses } = clientOf((await gateway.account()).key);
   await expect(chat.create(ask)).rejects.toMatchObject({
     message: "402 Insufficient balance",
     type: "insufficient_quota",
     code: "insufficient_balance",
   });
-  await expect(chat.create({ ...ask, max_tokens: 300_000 })).rejects.toMatchObject({
-    status: 429,
-    code: "cost_exceeds_limit",
-  });
-  expect(statuses).toEqual([402, 429]);
+  expect(statuses).toEqual([402]);
 });

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { describe, expect, test } from "vitest";
 import { compilePolicy } from "../../src/policy/compile.ts";
+import { customerOf } from "../console/visitor.ts";
 import { sharedGateway, T0 } from "../support/gateway.ts";
 import { json } from "../support/origin.ts";
 import { answers, customer, NOTHING, stalls, streams } from "./setting.ts";
@@ -117,6 +118,20 @@ describe("what the table prices needs no allow, and is billed exactly", () => {
       { usage: { ...turn, cache_creation_input_tokens: 300, cache_creation: { ephemeral_1h_input_tokens: 100 } } },
       10_500 + 2400 + 2000,
     ],
+    [
+      "a long cache that a stream breaks down only at its start",
+      MESSAGES,
+      hour,
+      [
+        event({
+          message: {
+            usage: { ...turn, cache_creation: { ephemeral_5m_input_tokens: 200, ephemeral_1h_input_tokens: 1 } },
+          },
+        }),
+        event({ usage: { ...turn, cache_creation_input_tokens: 300 } }),
+      ],
+      10_500 + 2400 + 2000,
+    ],
     ["a long cache with no breakdown", CHAT, hour, chat({ ...plain, cache_write_tokens: 100 }), 9500 + 2000],
     [
       "Anthropic's searches",
@@ -171,6 +186,14 @@ describe("each model that ran is billed at its own prices", () => {
       5250 + 105_000,
       "dear",
     ],
+    [
+      "a fallback that the provider chose",
+      MESSAGES,
+      {},
+      { usage: { ...turn, iterations: [{ ...turn, type: "fallback_message", model: "dear" }] } },
+      105_000,
+      "dear",
+    ],
     ["a fallback that was not needed", CHAT, { models: ["dear"] }, chat(plain, { model: "full" }), 10_500, "full"],
     ["one that was", CHAT, { models: ["dear"] }, chat(plain, { model: "dear-2026-01-31" }), 105_000, "dear"],
     [
@@ -207,6 +230,7 @@ describe("a charge that the table cannot price is marked", () => {
   const large = { model: "large" };
   test.each([
     ["an unknown figure", CHAT, {}, chat({ ...plain, citation_tokens: 7 }), 10_500],
+    ["a usage too long to read", CHAT, { user: "a".repeat(374) }, chat({ ...plain, note: "a".repeat(70_000) }), 1050],
     ["a dearer tier", "/allowed/chat/completions", {}, chat(plain, { service_tier: "priority" }), 10_500],
     ["a hosted tool", "/allowed/responses", {}, completed({ output: [{ type: "image_generation_call" }] }), 10_500],
     ["a search", MESSAGES, large, { usage: { ...turn, server_tool_use: { web_search_requests: 1 } } }, 3150],
@@ -421,6 +445,11 @@ test("a customer sees a request's tokens, also after a restart of its object", a
   await gateway.evict(account.object);
   const { body } = await gateway.call("/_esclusa/me/requests", { key: account.key });
   expect(body.items).toMatchObject([{ model: "large", tokens: { input: 1000, cached: 900, output: 50 } }]);
+  const visitor = await customerOf(gateway, account.key);
+  expect((await visitor.get("/requests")).words).toContain("Tokens: 1,000 in (900 cached), 50 out");
+  expect((await visitor.get("/requests.csv")).text).toMatch(
+    /tokens_cached,tokens_input,tokens_output\r\n.*,900,1000,50\r\n/,
+  );
 });
 
 test.each([

@@ -41,8 +41,8 @@ interface Place {
   duplicated?: boolean;
 }
 
-/** `text` has a character for each byte so far. */
-type Watched = { place: Place; depth: number; text: string };
+/** For an object or an array, `text` has a character for each byte so far. */
+type Watched = { place: Place; depth: number; text?: string };
 
 // What the next byte may be.
 const VALUE = 0;
@@ -122,7 +122,7 @@ export class JsonScanner {
   #target: Place | undefined = this.#root;
   /** The present key or value, a character for each byte, if it is wanted. */
   #token: string | undefined;
-  /** The value that is being kept whole for its watcher. */
+  /** The value that is being read for its watcher. */
   #watched: Watched | undefined;
   #inKey = false;
   /** The most bytes that a wanted key can take, however it is escaped. */
@@ -281,8 +281,7 @@ export class JsonScanner {
     if (target) {
       [target.offset, target.firstByte, target.members] = [this.position, byte, 0];
       this.#reached.add(target);
-      if (target.take && !target.isWhole && (byte === OPEN_OBJECT || byte === OPEN_ARRAY)) target.take(OPAQUE);
-      else if (target.take) this.#watched ??= { place: target, depth: this.#depth, text: "" };
+      if (target.take) this.#beginWatched(target, byte === OPEN_OBJECT || byte === OPEN_ARRAY);
     }
     if (byte === QUOTE) {
       this.parts++;
@@ -421,12 +420,18 @@ export class JsonScanner {
     if (this.#target) this.#target.value = Number(this.#token);
   }
 
+  #beginWatched(place: Place, isLevel: boolean): void {
+    if (isLevel && !place.isWhole) place.take?.(OPAQUE);
+    else this.#watched ??= { place, depth: this.#depth, text: isLevel ? "" : undefined };
+  }
+
   #keepWatched(watched: Watched, bytes: Uint8Array, start: number, end: number): void {
-    for (let at = start; at < end && watched.text.length < MAX_WATCHED_BYTES; at++)
+    for (let at = start; at < end && watched.text !== undefined && watched.text.length < MAX_WATCHED_BYTES; at++)
       watched.text += String.fromCharCode(bytes[at] as number);
     if (this.#state !== COMMA_OR_END || this.#depth !== watched.depth) return;
+    const { place, text } = watched;
     this.#watched = undefined;
-    watched.place.take?.(watched.text.length < MAX_WATCHED_BYTES ? JSON.parse(watched.text) : undefined);
+    place.take?.(text === undefined ? place.value : text.length < MAX_WATCHED_BYTES ? JSON.parse(text) : undefined);
   }
 
   #keep(byte: number): void {

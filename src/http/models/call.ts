@@ -63,7 +63,7 @@ export class ModelCall implements ModelWork {
     checkExtras(route, candidates, request);
     this.modelName = candidates[0].name;
     this.stored = ask.background ? BACKGROUND : shown.get("stored");
-    this.reader = new UsageReader(format);
+    this.reader = new UsageReader(format, candidates.length > 1 || shown.has("open"));
     [this.#route, this.#ask, this.#bytes] = [route, ask, bytes];
     this.#edit = edits ? ask.askForUsage?.() : undefined;
     this.#terms = {

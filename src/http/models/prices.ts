@@ -74,6 +74,12 @@ export interface Terms {
   leastSearches?: number;
 }
 
+/** If the request asks for a long cache, all that the provider does not call short is long. */
+function writtenLongOf({ written, writtenLong, writtenShort }: Input, cachesLong = false): number {
+  const long = cachesLong && writtenShort !== undefined ? written - writtenShort : writtenLong;
+  return Math.max(0, Math.min(written, long ?? (cachesLong ? written : 0)));
+}
+
 /** Prices a report, with `answer` as its own run. A model that the table lacks costs as the dearest that was named. */
 export function billOf(terms: Terms, report: Report, answer: Run, isGuess: boolean): Bill {
   const { table, units, candidates, helpers = [], isOpen, cachesLong, leastSearches = 0 } = terms;
@@ -84,15 +90,11 @@ export function billOf(terms: Terms, report: Report, answer: Run, isGuess: boole
     return model ?? dearest(named, run);
   };
   // With no choice of models, the request's name holds, whatever the provider calls it.
-  const hasChoice = candidates.length > 1 || isOpen;
+  const hasChoice = candidates.length > 1 || isOpen || report.turns.some(({ isFallback }) => isFallback);
   const ranLast = report.turns.at(-1)?.model ?? report.model;
   const answering = hasChoice ? resolve(ranLast, answer, candidates) : candidates[0];
-  const withLong = (input: Input): Input => ({
-    ...input,
-    writtenLong: input.writtenLong ?? (cachesLong ? input.written : 0),
-  });
   const add = (model: Model, run: Run, searches?: number): Total =>
-    total.add(model, { ...run, input: withLong(run.input) }, searches);
+    total.add(model, { ...run, input: { ...run.input, writtenLong: writtenLongOf(run.input, cachesLong) } }, searches);
   const [first = answer, ...later] = report.turns;
   const searches = Math.max(report.searches, answer.output > 0 ? leastSearches : 0);
   for (const run of [first, ...later]) {

@@ -16,6 +16,7 @@ export interface Run {
   input: Input;
   output: number;
   audioOutput?: number;
+  isFallback?: boolean;
 }
 
 /** What a response has said of its call. */
@@ -55,6 +56,7 @@ export class UsageReader implements DocumentReader {
   /** Set this to hide the event that has only the usage. */
   filter: EventFilter | undefined;
   readonly #format: WireFormat;
+  readonly #readsModel: boolean;
   readonly #deltas: StringSize;
   readonly #texts: StringSize;
   /** Of each mark, the most that one document has had, since a stream repeats what it has said. */
@@ -71,8 +73,10 @@ export class UsageReader implements DocumentReader {
   /** The reports of output that came with text. Some providers give each piece's own count, and no running total. */
   readonly #pieces = { count: 0, sum: 0, last: 0, hasFallen: false, hasRepeated: false };
 
-  constructor(format: WireFormat) {
+  /** Each event of a stream repeats the model's name, so that is read only if it matters. */
+  constructor(format: WireFormat, readsModel = false) {
     this.#format = format;
+    this.#readsModel = readsModel;
     [this.#deltas, this.#texts] = [this.strings.watch(format.deltas), this.strings.watch(format.texts)];
   }
 
@@ -83,26 +87,29 @@ export class UsageReader implements DocumentReader {
     let opens = false;
     let tally: Tally = {};
     for (const pointer of opening ? [...usage, opening] : usage) {
-      json.watch(
-        pointer,
-        (value) => {
-          this.#hasUnknown ||= value === undefined;
-          if (value === null || value === undefined) return;
-          fields = { ...fields, ...(typeof value === "object" ? value : { [pointer.slice(1)]: value }) };
-          opens = pointer === opening;
-        },
-        true,
-      );
+      const takeUsage = (value: unknown): void => {
+        this.#hasUnknown ||= value === undefined;
+        if (value === null || value === undefined) return;
+        fields = { ...fields, ...(typeof value === "object" ? value : { [pointer.slice(1)]: value }) };
+        opens = pointer === opening;
+      };
+      json.watch(pointer, takeUsage, true);
     }
     const takeModel = (name: unknown): void => {
       if (typeof name === "string") this.#model = name;
     };
-    for (const pointer of model) json.watch(pointer, takeModel);
-    for (const pointer of new Set(marks.flatMap(({ at }) => at))) {
-      const here = marks.filter(({ at }) => at.includes(pointer));
+    for (const pointer of this.#readsModel ? model : []) json.watch(pointer, takeModel);
+    const watchers = new Map<string, ((value: unknown) => void)[]>();
+    for (const { is, at, only } of marks) {
+      const count = (value: unknown): void => {
+        if (only ? typeof value !== "object" && only.test(String(value)) : value !== null)
+          tally[is] = (tally[is] ?? 0) + 1;
+      };
+      for (const pointer of at) watchers.set(pointer, [...(watchers.get(pointer) ?? []), count]);
+    }
+    for (const [pointer, counters] of watchers) {
       json.watch(pointer, (value) => {
-        for (const { is, only } of value === null ? [] : here)
-          if (!only || (typeof value !== "object" && only.test(String(value)))) tally[is] = (tally[is] ?? 0) + 1;
+        for (const count of counters) count(value);
       });
     }
     let piecesBefore = 0;
@@ -113,7 +120,9 @@ export class UsageReader implements DocumentReader {
       for (const is of Object.keys(tally) as Mark["is"][])
         this.#marks[is] = Math.max(this.#marks[is] ?? 0, tally[is] as number);
       if (fields) this.#take(fields, { opens, ends: Boolean(tally.ended), hasText });
-      [fields, tally, piecesBefore] = [undefined, {}, this.#deltas.count];
+      fields = undefined;
+      tally = {};
+      piecesBefore = this.#deltas.count;
       return hides;
     };
   }
@@ -137,10 +146,8 @@ export class UsageReader implements DocumentReader {
     // Once the answer has ended, its last report stands, unless the text has left it far behind.
     const unreported = hasEnded && !opens && output && later <= STALE_FACTOR * output ? 0 : later;
     const isLast = !opens && (hasEnded || (isAlone && Boolean(output) && !pending));
-    const { count, sum, hasFallen, hasRepeated } = this.#pieces;
-    const isByPiece =
-      sum <= text.bytes && sum > (output ?? 0) && (hasFallen || (isLast ? count > (output ?? 0) : hasRepeated));
-    if (isByPiece) output = sum;
+    const isByPiece = this.#isByPiece(output ?? 0, isLast);
+    if (isByPiece) output = this.#pieces.sum;
     const runs = this.#runs(input, output);
     const isReported = runs.turns.length > 0 || (input !== undefined && output !== undefined);
     return {
@@ -166,16 +173,13 @@ export class UsageReader implements DocumentReader {
     if (Object.keys(given).length === 0) return;
     const isZeros = !Object.values(given).some(Boolean);
     if (isZeros && (this.#input?.total || this.#output)) return;
-    const counts = Object.assign(this.#counts, given);
+    const counts = Object.assign(this.#counts, given, { total: given.total });
     const input = inputOf(counts, cacheIsApart);
     const replaces = guesses && ends;
-    if (
-      (counts.input !== undefined || omitsZeros) &&
-      ((replaces && input.total > 0) || input.total >= (this.#input?.total ?? 0))
-    )
-      this.#input = input;
+    const isBetter = input.total >= (this.#input?.total ?? 0) || (replaces && input.total > 0);
+    if (isBetter && (counts.input !== undefined || omitsZeros)) this.#input = input;
     if ((given.output ?? given.total) === undefined && !omitsZeros) return;
-    const output = outputOf(counts, input);
+    const output = outputOf(counts, this.#input ?? input);
     // The opening's output may be that of a compaction or a fallback's first try.
     this.#output = (this.#last.opens || replaces) && output > 0 ? output : Math.max(output, this.#output ?? 0);
     // Where zeros are left out, an early report with no count of output says nothing of the text so far.
@@ -183,6 +187,14 @@ export class UsageReader implements DocumentReader {
       output > 0 && (given.output !== undefined || !omitsZeros || ends) ? { ...this.#deltas } : this.#last.text;
     this.#last = { opens, isAlone: !hasText && !omitsZeros, text };
     if (hasText && given.output && !guesses) this.#countPiece(given.output);
+  }
+
+  /** Whether the reports cannot be running totals, of which `highest` is the highest, and can be each piece's own count. */
+  #isByPiece(highest: number, isLast: boolean): boolean {
+    const { count, sum, hasFallen, hasRepeated } = this.#pieces;
+    // A token is at least a byte. In a whole stream, equal reports may be its total, repeated with each piece.
+    if (sum <= highest || sum > this.#deltas.bytes) return false;
+    return hasFallen || (isLast ? count > highest : hasRepeated);
   }
 
   #countPiece(output: number): void {
@@ -200,7 +212,12 @@ export class UsageReader implements DocumentReader {
       const own = inputOf(counts, this.#format.cacheIsApart);
       const model = typeof iteration.model === "string" ? iteration.model : undefined;
       const isTurn = iteration.type === "message" || iteration.type === "fallback_message";
-      (isTurn ? turns : others).push({ model, input: own, output: outputOf(counts, own) });
+      (isTurn ? turns : others).push({
+        model,
+        isFallback: iteration.type === "fallback_message",
+        input: own,
+        output: outputOf(counts, own),
+      });
       this.#hasUnknown ||= hasUnknown;
     }
     return { turns: sumOf(turns) >= (input?.total ?? 0) + output ? turns : [], others };

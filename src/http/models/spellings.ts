@@ -27,6 +27,7 @@ const SPELLINGS = {
     "cache_creation/ephemeral_1h_input_tokens",
     ...ofInput("cache_write_tokens_details/ttl_12h_tokens", "cache_creation_token_details/ephemeral_1h_input_tokens"),
   ],
+  writtenShort: ["cache_creation/ephemeral_5m_input_tokens"],
   audioInput: [...ofInput("audio_tokens"), "promptTokensDetails/AUDIO"],
   audioCached: [...ofInput("cached_tokens_details/audio_tokens"), "cacheTokensDetails/AUDIO"],
   audioOutput: [...ofOutput("audio_tokens"), "candidatesTokensDetails/AUDIO", "responseTokensDetails/AUDIO"],
@@ -100,8 +101,9 @@ export interface Input {
   total: number;
   cached: number;
   written: number;
-  /** Absent if the provider does not say. */
+  /** These are absent if the provider does not say. A stream may give them only for its first turn. */
   writtenLong?: number;
+  writtenShort?: number;
   audio: number;
 }
 
@@ -116,7 +118,7 @@ export function inputOf(counts: Counts, cacheIsApart = false): Input {
   const cached = Math.min(read, total);
   const written = Math.min(put, total - cached);
   const audio = Math.min(Math.max(0, (counts.audioInput ?? 0) - (counts.audioCached ?? 0)), total - cached - written);
-  return { total, cached, written, writtenLong: counts.writtenLong && Math.min(counts.writtenLong, written), audio };
+  return { total, cached, written, writtenLong: counts.writtenLong, writtenShort: counts.writtenShort, audio };
 }
 
 /** Some providers leave reasoning out of the output, though not out of the total. */
