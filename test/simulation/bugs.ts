@@ -53,7 +53,7 @@ export const BUGS = [
   bug(
     "a second settlement counts",
     "core/requests/settlement.ts",
-    'if (record.state.phase === "settled")',
+    'if (record.state.phase === "settled" && (release || !record.estimated))',
     "if (false)",
   ),
   bug(
