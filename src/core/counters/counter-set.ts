@@ -1,5 +1,6 @@
 import type { AlertState } from "../history/alerts.ts";
 import type { Counter } from "../limits/counter.ts";
+import { firstEndOf } from "../limits/grants.ts";
 import { isRate, KINDS } from "../limits/kinds.ts";
 import { NO_PAGES } from "../limits/paged-queue.ts";
 import { Penalty, type SavedPenalty } from "../limits/penalty.ts";
@@ -52,11 +53,13 @@ export class CounterSet {
     for (const [limit, state] of saved?.penalties ?? []) this.#loadPenalty(limit, state);
   }
 
-  /** When the first period that has had usage ends. */
+  /** When the first grant ends, or the first period that has had usage. */
   get closesAt(): number {
     let first = NEVER;
-    for (const { counter } of this.entries)
+    for (const { counter } of this.entries) {
       if ((counter.periodEnd ?? NEVER) < first && counter.period) first = counter.periodEnd as number;
+      if (counter.grants) first = Math.min(first, firstEndOf(counter.grants));
+    }
     return first;
   }
 

@@ -1,8 +1,9 @@
 import type { Surroundings } from "../ledger/surroundings.ts";
-import type { Counter, PeriodUsage } from "../limits/counter.ts";
+import type { Counter, EndedPeriod } from "../limits/counter.ts";
+import { firstEndOf } from "../limits/grants.ts";
 import { isBilled } from "../limits/kinds.ts";
 import type { Penalty } from "../limits/penalty.ts";
-import { NEVER, type Rule, sameCalendar, sameRule } from "../limits/rule.ts";
+import { type Rule, sameCalendar, sameRule } from "../limits/rule.ts";
 import type { Orphan } from "../protocol/commands.ts";
 import type { InForce } from "../settings/rules.ts";
 import { type Address, isByValue } from "./address.ts";
@@ -32,7 +33,8 @@ export interface CounterListener {
 
 /** Where periods go when they end. */
 export interface PeriodKeeper {
-  close(entry: Entry, period: PeriodUsage, lastReset: number | undefined): void;
+  close(entry: Entry, period: EndedPeriod, lastReset: number | undefined): void;
+  correct(entry: Entry, posting: Posting): void;
   /** The number of the counter's last reset, as of the end of the period that holds `takenAt`. */
   lastReset(entry: Entry, takenAt: number): number | undefined;
 }
@@ -42,6 +44,8 @@ export interface CountersOptions {
   periods: PeriodKeeper | undefined;
   /** The counter's limit at this instant, by all that the object knows, if it knows that limit. */
   inForceAt(entry: Entry, at: number): InForce | undefined;
+  /** When the counter's periods were last closed ahead of their time, if ever. */
+  closedAt(entry: Entry): number | undefined;
 }
 
 /** All of an object's counters and penalties, by address. */
@@ -93,7 +97,8 @@ export class Counters {
     if (!entry) return;
     const { counter } = entry;
     advanceAsItIs(counter, this.#around.now);
-    counter.add(posting.takenAt, posting.used, posting.held, posting.isUnbilled);
+    if (counter.isPast?.(posting.takenAt)) this.#options.periods?.correct(entry, posting);
+    else counter.add(posting.takenAt, posting.used, posting.held, posting.isUnbilled);
     // A value's set can fall out of memory at any time, so it is always written.
     if (!(posting.isFinal && set === this.#own && counter.coversTake?.())) set.changed = true;
     this.#tell(entry, posting);
@@ -134,7 +139,7 @@ export class Counters {
     return ((isPast ? this.#options.periods?.lastReset(entry, takenAt) : set.resets?.[entry.id]) ?? 0) > reset;
   }
 
-  /** Hands over the periods that have ended, of a value's counters or with none of the object's own. */
+  /** Hands over the periods that have ended, and ends the grants that are due, of a value's counters or with none of the object's own. */
   closePeriods(value?: string): void {
     const { closesAt } = this.#setOf(value);
     if (value === undefined) this.#around.agenda.move("period", closesAt);
@@ -148,17 +153,18 @@ export class Counters {
     }
   }
 
-  /** Ends the periods that have usage now, ahead of their time. Their counters start again from nothing. */
+  /** Ends the periods now, ahead of their time. */
   endPeriods(value?: string): void {
     this.retunePeriods(value);
     const set = this.#setOf(value);
-    for (const entry of set.entries) {
-      const { period } = entry.counter;
-      if (!period || period.end === NEVER) continue;
-      if (period.used > 0) this.#options.periods?.close(entry, { ...period, end: this.#around.now }, undefined);
-      entry.counter.endPeriod?.();
-      set.changed = true;
-    }
+    for (const { counter } of set.entries) counter.closeAt?.(this.#around.now);
+    this.#closeEnded(set);
+  }
+
+  /** How many of the object's grants have something left. */
+  get openGrants(): number {
+    const grants = this.#setOf(undefined).entries.flatMap(({ counter }) => counter.grants ?? []);
+    return grants.filter(({ left }) => left > 0).length;
   }
 
   /** The object's own funds and usage that are at none of these addresses. */
@@ -220,22 +226,32 @@ export class Counters {
   }
 
   #closeEnded(set: CounterSet): void {
-    const { periods, inForceAt } = this.#options;
+    if (!this.#options.periods || isByValue(set.value)) return;
     const { now } = this.#around;
-    if (!periods || isByValue(set.value)) return;
     for (const entry of set.entries) {
       const { counter } = entry;
-      if ((counter.periodEnd ?? NEVER) > now || !counter.period) continue;
-      const lastInstant = counter.period.end - 1;
-      const rule = inForceAt(entry, lastInstant)?.rule;
-      // A calendar that changed after the period's end has no say in it.
-      if (rule && (rule.calendarSince ?? 0) <= lastInstant) retune(counter, rule, lastInstant);
+      if (counter.periodEnd === undefined) continue;
+      const closedAt = this.#options.closedAt(entry) ?? 0;
+      if (closedAt > 0 && !counter.isPast?.(closedAt - 1)) counter.closeAt?.(closedAt);
+      if (counter.periodEnd <= now && counter.period) this.#close(set, entry, closedAt);
+      if (firstEndOf(counter.grants ?? []) > now) continue;
+      counter.advance(now);
       set.changed = true;
-      const { period } = counter;
-      if (period.end > now) continue;
-      periods.close(entry, period, set.resets?.[entry.id]);
-      counter.advance(period.end);
+      this.#tell(entry);
     }
+  }
+
+  #close(set: CounterSet, entry: Entry, closedAt: number): void {
+    const { counter } = entry;
+    const lastInstant = (counter.periodEnd as number) - 1;
+    const rule = this.#options.inForceAt(entry, lastInstant)?.rule;
+    // A calendar that changed after the period's end has no say in it, nor have the settings that came with a closing.
+    if (rule && Math.max(rule.calendarSince ?? 0, closedAt) <= lastInstant) retune(counter, rule, lastInstant);
+    set.changed = true;
+    const period = counter.ended as EndedPeriod;
+    if (period.end > this.#around.now) return;
+    this.#options.periods?.close(entry, period, set.resets?.[entry.id]);
+    counter.advance(period.end);
   }
 }
 

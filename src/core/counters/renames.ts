@@ -1,3 +1,4 @@
+import { leftOf, paidBy } from "../limits/grants.ts";
 import type { Address } from "./address.ts";
 import type { CounterSet, Entry } from "./counter-set.ts";
 
@@ -18,14 +19,15 @@ export function joinRenamed(
   const joined = open({ ...address, limit: first }).counter;
   for (const limit of others) {
     const other = open({ ...address, limit });
-    const { period, deposited = 0, unbilled = { used: 0, held: 0 } } = other.counter;
+    const { period, deposited = 0, grants = [], unbilled = { used: 0, held: 0 } } = other.counter;
     const { used, held } = other.counter.usage();
     if (joined.backfill) joined.backfill([[now, used]], used);
     else if (used + held > 0) {
       joined.add(now, unbilled.used, unbilled.held, true);
       joined.add(now, used - unbilled.used, held - unbilled.held, period?.shadow);
     }
-    joined.deposit?.(deposited);
+    for (const grant of grants) joined.grant?.({ ...grant });
+    joined.deposit?.(deposited - paidBy(grants) - leftOf(grants));
     set.remove(other);
   }
   set.aliases = { ...set.aliases, ...Object.fromEntries(storedAs.map((limit) => [limit, first])) };

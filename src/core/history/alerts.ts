@@ -66,7 +66,13 @@ export class Alerts implements CounterListener, RequestListener {
     for (const percent of rule.alertAt ?? []) {
       if (percent <= (state.percent ?? 0) || BigInt(used) * 100n < BigInt(percent) * BigInt(limit)) continue;
       state.percent = percent;
-      this.#send(entry, { type: "limit.reached", percent, ...period, used });
+      this.#send(entry, {
+        type: "limit.reached",
+        percent,
+        ...period,
+        used,
+        included: Math.max(period.included, limit),
+      });
     }
   }
 

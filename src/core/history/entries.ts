@@ -22,7 +22,9 @@ export interface ClosedPeriod extends PeriodUsage {
   shownAs?: string;
   unit?: string;
   key?: string;
-  /** Goes up with each correction of `used`. */
+  /** How much of it grants paid for. */
+  granted?: number;
+  /** Goes up with each correction of `used` or `included`. */
   revision: number;
 }
 
@@ -45,6 +47,10 @@ export interface Deposit {
   name: string;
   amount: number;
   at: number;
+  /** Set for a grant: when it ends, or "period" if it ends with the period in which it was made. */
+  endsAt?: number | "period";
+  /** The grant that it took back. Its own amount is then minus what was left of that. */
+  reverses?: string;
 }
 
 export type Alert =

@@ -1,5 +1,3 @@
-import type { Entry } from "../counters/counter-set.ts";
-import type { CounterListener, Posting } from "../counters/counters.ts";
 import type { Surroundings } from "../ledger/surroundings.ts";
 import type { LastRefusal } from "../protocol/commands.ts";
 import { chargedFor, type RequestListener, type RequestRecord } from "../requests/record.ts";
@@ -17,7 +15,7 @@ export interface SavedHistory {
 }
 
 /** What an account has used, by day and by period, and what it was last refused. */
-export class History implements CounterListener, RequestListener {
+export class History implements RequestListener {
   readonly days: Days;
   readonly periods: Periods;
   readonly refusals: LastRefusals;
@@ -45,10 +43,6 @@ export class History implements CounterListener, RequestListener {
     this.days.charge(record, cost);
     if (!before) this.days.count(record, 1, 0);
     else if (after.state.phase === "cancelled") this.days.count(record, -1, 0);
-  }
-
-  onChange(entry: Entry, posting?: Posting): void {
-    if (posting?.used && entry.counter.isPast?.(posting.takenAt)) this.periods.correct(entry, posting);
   }
 
   /** It is stored with the counts, so that a flood of refusals writes no more rows for it. */

@@ -2,7 +2,8 @@ import type { Entry } from "../counters/counter-set.ts";
 import type { PeriodKeeper, Posting } from "../counters/counters.ts";
 import type { Surroundings } from "../ledger/surroundings.ts";
 import { DAY_MS } from "../limits/calendar.ts";
-import { moved, type PeriodUsage } from "../limits/counter.ts";
+import type { EndedPeriod } from "../limits/counter.ts";
+import { paidBy } from "../limits/grants.ts";
 import { NEVER } from "../limits/rule.ts";
 import type { Page } from "../protocol/commands.ts";
 import { backwards, pageOf, stamp, stampOf, under } from "../store/rows.ts";
@@ -19,9 +20,13 @@ const SWEPT_PER_STEP = 100;
 const EVENT_DELAY_MS = 3000;
 
 /** `event` is the id of the last event with its figures, and `lastReset` the number of its counter's last reset. */
-type PeriodRow = ClosedPeriod & { event?: string; lastReset?: number };
+type PeriodRow = ClosedPeriod & EndedPeriod & { event?: string; lastReset?: number };
 
 const rowOf = (end: number, { id, value }: Entry): string => `${PERIODS}${stamp(end)}/${id}/${value ?? ""}`;
+
+function periodIn({ event: _, lastReset: __, held: ___, grants, ...period }: PeriodRow): ClosedPeriod {
+  return grants?.length ? { ...period, granted: paidBy(grants) } : period;
+}
 
 /** The ended periods of an account's quotas and spend limits, and of its keys'. */
 export class Periods implements PeriodKeeper {
@@ -33,7 +38,7 @@ export class Periods implements PeriodKeeper {
     this.#events = events;
   }
 
-  close(entry: Entry, period: PeriodUsage, lastReset: number | undefined): void {
+  close(entry: Entry, period: EndedPeriod, lastReset: number | undefined): void {
     const { name: shownAs, unit } = entry.counter.rule;
     this.#around.agenda.expect("periods", sweepTimeOf(period.end));
     const row = { limit: entry.limit, shownAs, unit, key: entry.value, ...period, revision: 1, lastReset };
@@ -44,19 +49,21 @@ export class Periods implements PeriodKeeper {
     return this.#holding(entry, takenAt)?.lastReset;
   }
 
-  /** Changes what an ended period used. */
-  correct(entry: Entry, { takenAt, used, isUnbilled }: Posting): void {
+  /** Changes what an ended period used, and with that what its grants paid. */
+  correct(entry: Entry, { takenAt, used, held, isUnbilled }: Posting): void {
     const row = this.#holding(entry, takenAt);
-    if (!row || moved(row.used, used) === row.used) return;
-    const inShadow = isUnbilled ? moved(row.inShadow ?? 0, used) : row.inShadow;
-    this.#put(entry, { ...row, used: moved(row.used, used), inShadow, revision: row.revision + 1 }, true);
+    if (!row) return;
+    const next = { ...row, ...entry.counter.correct?.(row, takenAt, used, held, isUnbilled) };
+    const isRevised = next.used !== row.used || next.included !== row.included;
+    if (isRevised) this.#put(entry, { ...next, revision: row.revision + 1 }, true);
+    else if (next.held !== row.held) this.#around.rows.put(rowOf(row.end, entry), next);
   }
 
   /** The newest first. */
   list(after: string | undefined, limit: number): Page<ClosedPeriod> {
     const start = PERIODS + stamp(Math.max(0, this.#keptFrom));
     const found = this.#around.rows.list<PeriodRow>({ ...backwards(PERIODS, after, limit + 1), start });
-    return pageOf(found, PERIODS, limit, ({ event: _, lastReset: __, ...period }) => period);
+    return pageOf(found, PERIODS, limit, periodIn);
   }
 
   /** Deletes a bounded number of the periods that are too old. */
@@ -85,10 +92,11 @@ export class Periods implements PeriodKeeper {
     return found ? stampOf(found[0], PERIODS) : NEVER;
   }
 
-  #put(entry: Entry, { event: earlier, lastReset, ...period }: PeriodRow, announce: boolean): void {
-    const dueAt = (earlier && this.#events.withdraw(earlier)) || this.#around.now + EVENT_DELAY_MS;
+  #put(entry: Entry, row: PeriodRow, announce: boolean): void {
+    const period = periodIn(row);
+    const dueAt = (row.event && this.#events.withdraw(row.event)) || this.#around.now + EVENT_DELAY_MS;
     // A receiver would bill the overage of a limit that was only being tried out.
     const event = announce && !period.shadow ? this.#events.add({ type: "period.closed", period }, dueAt) : undefined;
-    this.#around.rows.put(rowOf(period.end, entry), { ...period, event, lastReset } satisfies PeriodRow);
+    this.#around.rows.put(rowOf(period.end, entry), { ...row, event } satisfies PeriodRow);
   }
 }

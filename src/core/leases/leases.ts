@@ -3,6 +3,7 @@ import type { LedgerState } from "../ledger/state.ts";
 import { DAY_MS, dayOf } from "../limits/calendar.ts";
 import type { Counter } from "../limits/counter.ts";
 import { type Cost, followsCost } from "../limits/definition.ts";
+import { firstEndOf } from "../limits/grants.ts";
 import { isRate } from "../limits/kinds.ts";
 import { ceilingOf, NEVER } from "../limits/rule.ts";
 import type { LimitStatus } from "../limits/status.ts";
@@ -130,7 +131,11 @@ export class Leases {
 
   #open(terms: Pick<Lease, "id" | "key" | "route" | "amounts">, { checks, keyTerms }: CheckedRequest): Lease {
     const { now, head, counters } = this.#state;
-    const ends = checks.flatMap(({ counter, limit }) => [counter.periodEnd ?? NEVER, limit.rule.until ?? NEVER]);
+    const ends = checks.flatMap(({ counter, limit }) => [
+      counter.periodEnd ?? NEVER,
+      limit.rule.until ?? NEVER,
+      firstEndOf(counter.grants ?? []),
+    ]);
     const limits = checks.map(({ address, limit: { definition, rule } }) => ({
       ...address,
       unit: definition.unit,

@@ -1,5 +1,4 @@
-import { findDeposit, putDeposit } from "../history/deposits.ts";
-import { type Limits, storedName } from "../limits/definition.ts";
+import type { Definition, Limits } from "../limits/definition.ts";
 import { NEVER } from "../limits/rule.ts";
 import {
   type AddKey,
@@ -12,12 +11,13 @@ import {
 } from "../protocol/commands.ts";
 import { hasExpired, type Key, rotated, termsOf } from "../settings/keys.ts";
 import { changeOverrides } from "../settings/overrides.ts";
-import { patched, patchProfile } from "../settings/profile.ts";
+import { type Profile, type ProfilePatch, patched, patchProfile, timedPlanOf } from "../settings/profile.ts";
+import { differs } from "../settings/rules.ts";
 import { check } from "./checks.ts";
 import type { LedgerState } from "./state.ts";
-import { keyView, limitsOf, meterOf, noKey, type SomeKey } from "./views.ts";
+import { keyView, limitsOf, noKey, type SomeKey } from "./views.ts";
 
-// What an operator changes in an object: keys, plan, overrides, usage and funds.
+// What an operator changes in an object: keys, plan, overrides and usage.
 
 export const KEYS_PER_STEP = 50;
 
@@ -63,11 +63,30 @@ export function changeKey(state: LedgerState, command: ChangeKey): Result<"chang
 
 export function configure(state: LedgerState, { limits, patch }: Command<"configure">): Result<"configure"> {
   const before = state.head.profile;
-  const profile = patchProfile(before, patch, state.now);
+  const closedAt = closePeriods(state, patch);
+  const profile = { ...patchProfile(before, patch, state.now), closedAt };
   state.change({ profile });
   retuneNow(state, limits);
   retunePeriods(state);
   return { ...DONE, profile, before };
+}
+
+/**
+ * Gives the profile's `closedAt` after a patch that may close periods: all of them, or those whose numbers it changes by
+ * ending a timed plan. Each counter closes when it is next looked at, under the numbers that it has by then.
+ */
+function closePeriods(state: LedgerState, patch: ProfilePatch): Profile["closedAt"] {
+  const { profile, now } = state.head;
+  const endsTimedPlan = patch.planUntil === null && timedPlanOf(profile, now) !== undefined;
+  const isChanged = (definition: Definition): boolean =>
+    endsTimedPlan && differs(definition, profile, patchProfile(profile, patch, now), undefined, now);
+  const closing = state.definitions.allWithPeriods.filter((each) => patch.closePeriod || isChanged(each));
+  if (closing.length === 0) return profile.closedAt;
+  state.counters.retunePeriods();
+  // A request's time says which period it is in, so those of this same millisecond must fall on one side.
+  state.advance(now + 1);
+  const names = closing.flatMap(({ name, storedAs = [name] }) => storedAs);
+  return { ...profile.closedAt, ...Object.fromEntries(names.map((name) => [name, state.now])) };
 }
 
 export function storeDefinitions(
@@ -94,25 +113,6 @@ export function reset(state: LedgerState, { limits, used, key: keyId, values }: 
     state.change({ resets });
   }
   return { ...DONE, before };
-}
-
-export function deposit(state: LedgerState, { limits, id, name, amount }: Command<"deposit">): Result<"deposit"> {
-  const limit = limitsOf(state, limits).find(({ definition }) => definition.name === name);
-  if (!limit) return rejected("missing", `There is no limit named ${JSON.stringify(name)}`);
-  const known = findDeposit(state.rows, id);
-  if (known && (known.amount !== amount || !(limit.definition.storedAs ?? [name]).includes(known.name)))
-    return rejected(
-      "conflict",
-      `Deposit ${JSON.stringify(id)} was made already, with ${known.amount} to ${known.name}`,
-    );
-  if (!known) {
-    const { address, counter } = check(state, limit, 0);
-    if (!Number.isSafeInteger((counter.deposited ?? Number.NaN) + amount))
-      return rejected("invalid", `The deposits to ${name} would add up to more than can be counted exactly`);
-    state.counters.edit(address, () => counter.deposit?.(amount));
-    putDeposit(state.rows, { id, name: storedName(limit.definition), amount, at: state.now });
-  }
-  return { ...DONE, repeated: known !== undefined, meter: meterOf(state, limit) };
 }
 
 /** Takes a change of settings to the next few keys that have a period open. `after` is "" for the first. */

@@ -3,8 +3,9 @@ import { findRefusal, listEvents, listPeriods, listUsage, pauseEvents, takeRefus
 import { type Command, DONE, type Op, type RemoteStep, type Result, rejected } from "../protocol/commands.ts";
 import { join, leave, listMembers, rejoin, storeTeam } from "../shared/teams.ts";
 import { countCarried } from "../store/format-1.ts";
-import { addKey, changeKey, configure, deposit, reset, storeDefinitions } from "./changes.ts";
+import { addKey, changeKey, configure, reset, storeDefinitions } from "./changes.ts";
 import { erase } from "./erasure.ts";
+import { deposit, reverse } from "./funds.ts";
 import type { Parts } from "./parts.ts";
 import { findKey, listKeys, view, viewOwn, viewValue } from "./views.ts";
 
@@ -45,6 +46,7 @@ export const HANDLERS: { [Name in Exclude<Op, "load">]: Handler<Name> } = {
   configure: ({ state }, command) => configure(state, command),
   reset: ({ state }, command) => reset(state, command),
   deposit: ({ state }, command) => deposit(state, command),
+  reverse: ({ state }, command) => reverse(state, command),
   erase,
 
   key: ({ state }, command) => findKey(state, command),

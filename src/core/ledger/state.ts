@@ -83,10 +83,13 @@ export class LedgerState implements Surroundings {
     this.definitions = new Definitions(rows, keepsHistory);
     this.events = new Outbox(this, sendsEvents, head.events);
     const history = keepsHistory ? new History(this, this.events, head.history) : undefined;
-    const listeners = [history, sendsEvents && new Alerts(this, this.events)].filter((each) => !!each);
+    const alerts = sendsEvents ? [new Alerts(this, this.events)] : [];
     const inForceAt = (entry: Entry, at: number): InForce | undefined => this.#inForceAt(entry, at);
-    [this.storedHistory, this.#listeners] = [history, listeners];
-    this.counters = new Counters(this, { listeners, periods: history?.periods, inForceAt }, head.counters, head.values);
+    const closedAt = ({ limit }: Entry): number | undefined => this.#head.profile.closedAt?.[limit];
+    this.storedHistory = history;
+    this.#listeners = [history, ...alerts].filter((each) => !!each);
+    const options = { listeners: alerts, periods: history?.periods, inForceAt, closedAt };
+    this.counters = new Counters(this, options, head.counters, head.values);
   }
 
   get head(): Readonly<Head> {

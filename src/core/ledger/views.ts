@@ -1,5 +1,6 @@
 import { addressOf } from "../counters/address.ts";
 import type { Limits } from "../limits/definition.ts";
+import { endOf, openOf } from "../limits/grants.ts";
 import { NEVER } from "../limits/rule.ts";
 import type { LimitStatus } from "../limits/status.ts";
 import { type Command, DONE, type KeyView, type Rejected, type Result, rejected } from "../protocol/commands.ts";
@@ -81,6 +82,14 @@ export function meterOf(state: LedgerState, limit: InForce, key?: string, hash?:
   const status = statusOf({ ...checked, over: false }, now);
   if (status.remaining === 0 && status.resetMs && counter.waitMs(1) !== NEVER) status.roomAt = now + status.resetMs;
   if (status.blockedUntil !== undefined) status.remaining = counter.usage().remaining;
+  if (counter.grants?.length) {
+    const end = counter.periodEnd as number;
+    status.grants = openOf(counter.grants, end).map((each) => ({
+      id: each.id,
+      left: each.left,
+      endsAt: endOf(each, end),
+    }));
+  }
   return resetsAt > now && resetsAt !== NEVER ? { ...status, resetsAt } : status;
 }
 

@@ -1,3 +1,4 @@
+import type { Grant } from "./grants.ts";
 import type { Rule } from "./rule.ts";
 import type { LimitStatus } from "./status.ts";
 
@@ -14,6 +15,15 @@ export interface PeriodUsage {
   inShadow?: number;
   /** The limit was in shadow whenever it was used, so the period is not for billing. */
   shadow?: true;
+  /** The name that the account's plan is stored under, if it has one. */
+  plan?: string;
+}
+
+/** A period that has ended, with what it takes to correct it. */
+export interface EndedPeriod extends PeriodUsage {
+  held?: number;
+  /** Those that paid for some of it, or ended with it. */
+  grants?: Grant[];
 }
 
 /** What was used at the instant `at`, and when that was to be gone. */
@@ -79,8 +89,18 @@ export interface Counter {
   readonly periodEnd?: number;
   /** The present period, if anything has been posted to it. */
   readonly period?: PeriodUsage | undefined;
-  /** Forgets the present period's usage, so that the next posting opens it anew. */
-  endPeriod?(): void;
+  /** The same, to be kept once it has ended. */
+  readonly ended?: EndedPeriod;
+  /** Has the present period end no later than this. A total never ends. */
+  closeAt?(at: number): void;
+  /** An ended period, after a posting to a request that was admitted in it. */
+  correct?(period: EndedPeriod, takenAt: number, used: number, held: number, isUnbilled?: boolean): EndedPeriod;
+  readonly grants?: readonly Grant[];
+  grant?(grant: Grant): void;
+  /** Ends a grant, and gives what was left of it. */
+  reverse?(id: string): number;
+  /** The most that a negative deposit can take. */
+  readonly withdrawable?: number;
   /** Whether `at` lies in a period that is over. */
   isPast?(at: number): boolean;
 }

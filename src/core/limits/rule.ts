@@ -38,6 +38,9 @@ export interface Rule {
   billingDay?: number;
   /** When the period, time zone or billing day last changed, if that is known. */
   calendarSince?: number;
+  /** For a limit whose periods are kept: the account's plan, and the end of a timed plan that changes its numbers. */
+  plan?: string;
+  closesAt?: number;
   /** When the first of the overrides that gave these numbers ends. */
   until?: number;
   /** Its limit is billed, and is not enforced. */
@@ -67,6 +70,8 @@ export function sameRule(a: Rule, b: Rule): boolean {
     a.alertAt?.join() === b.alertAt?.join() &&
     a.alertBelow === b.alertBelow &&
     a.until === b.until &&
+    a.plan === b.plan &&
+    a.closesAt === b.closesAt &&
     a.shadow === b.shadow &&
     a.digest === b.digest &&
     sameCalendar(a, b)

@@ -285,6 +285,9 @@ export type KeyView = Key & { meters: LimitStatus[]; lastUsedAt?: number };
 /** Funds or usage that an object has under a limit that is not in the policy, or is another kind of limit there. */
 export type Orphan = Pick<LimitStatus, "name" | "type" | "used" | "held"> & { unit?: string; deposited: number };
 
+/** `deposit` is as it was first made. */
+type Deposited = Done<{ repeated: boolean; deposit: Deposit; meter: LimitStatus }>;
+
 /** Each command, with its result. */
 interface Operations {
   admit: [Admit, Decision];
@@ -339,9 +342,11 @@ interface Operations {
     Done<{ before: Record<string, number> }>,
   ];
   deposit: [
-    { op: "deposit"; limits: Limits; id: string; name: string; amount: number },
-    Done<{ repeated: boolean; meter: LimitStatus }> | Rejected,
+    { op: "deposit"; limits: Limits; id: string; name: string; amount: number; endsAt?: number },
+    Deposited | Rejected,
   ];
+  /** Takes back what is left of a grant. It is a deposit of its own. */
+  reverse: [{ op: "reverse"; limits: Limits; id: string; reverses: string }, Deposited | Rejected];
   holds: [{ op: "holds" } & Paged, Done<Page<Hold>>];
   usage: [{ op: "usage"; limits: Limits } & UsageQuery & Own, Done<Page<DayUsage>> | Barred];
   periods: [{ op: "periods" } & Paged & Own, Done<Page<ClosedPeriod>> | Barred];

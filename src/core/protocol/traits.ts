@@ -78,6 +78,7 @@ const TRAITS: { [Name in Op]: Traits<Name> } = {
     storesDefinitions: true,
   },
   deposit: { makesLasting: true, endsRefusals: true, endsLeases: ({ amount }) => amount < 0, storesDefinitions: true },
+  reverse: { endsRefusals: true, endsLeases: true, storesDefinitions: true },
   erase: { endsRefusals: true, endsLeases: true },
 
   key: {},

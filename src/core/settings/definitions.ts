@@ -53,6 +53,13 @@ export class Definitions {
     return newest;
   }
 
+  /** Those of the limits whose ended periods are kept. */
+  get allWithPeriods(): Definition[] {
+    return Object.values(this.#stored)
+      .map(([, definition]) => definition)
+      .filter(keepsPeriods);
+  }
+
   /** The newest definition with periods that has this stored name and unit. */
   withPeriods(limit: string, unit: string | undefined, per: Definition["per"]): Definition | undefined {
     const isSame = (each: Definition): boolean =>

@@ -13,6 +13,8 @@ export interface Profile {
   suspended?: boolean;
   billingDay?: number;
   billingDaySince?: number;
+  /** By a limit's stored name: when its periods were last closed ahead of their time. */
+  closedAt?: Record<string, number>;
   overrides: Overrides;
   /** Counts changes, so that copies of a team's overrides can be put in order. */
   revision: number;
@@ -28,6 +30,8 @@ export interface ProfilePatch {
   suspended?: boolean;
   billingDay?: number | null;
   overrides?: OverrideChange[];
+  /** Ends the periods under the old settings, and starts new ones. */
+  closePeriod?: boolean;
 }
 
 export function timedPlanOf({ timedPlan }: Profile, now: number): Profile["timedPlan"] {

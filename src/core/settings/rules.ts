@@ -3,6 +3,7 @@ import {
   hasAlerts,
   isInShadow,
   isShared,
+  keepsPeriods,
   type Numbers,
   variesByAccount,
 } from "../limits/definition.ts";
@@ -20,6 +21,35 @@ export interface InForce {
 
 /** `nearest` holds the overrides of the key or team that the limit is counted for. */
 export function inForce(
+  definition: Definition,
+  profile: Profile,
+  nearest: Overrides | undefined,
+  now: number,
+): InForce {
+  const limit = numbersInForce(definition, profile, nearest, now);
+  if (!keepsPeriods(definition)) return limit;
+  const { rule } = limit;
+  const until = timedPlanOf(profile, now)?.until;
+  rule.plan = planOf(profile, now);
+  endBy(rule, until);
+  if (until && differs(definition, profile, { ...profile, timedPlan: undefined }, nearest, until - 1))
+    rule.closesAt = until;
+  return limit;
+}
+
+/** Whether a limit with periods that end has other numbers under one profile than under the other. */
+export function differs(
+  definition: Definition,
+  one: Profile,
+  other: Profile,
+  nearest: Overrides | undefined,
+  at: number,
+): boolean {
+  const [a, b] = [one, other].map((profile) => numbersInForce(definition, profile, nearest, at).rule) as [Rule, Rule];
+  return definition.period !== "total" && (a.limit !== b.limit || (a.overage ?? 0) !== (b.overage ?? 0));
+}
+
+function numbersInForce(
   definition: Definition,
   profile: Profile,
   nearest: Overrides | undefined,
