@@ -14,8 +14,10 @@ export interface ShownPeriod {
   unit?: string;
   start: string;
   end: string;
+  plan: string | null;
   used: number;
   included: number | "unlimited";
+  granted: number;
   overage: number;
   used_in_shadow?: number;
   revision: number;
@@ -43,8 +45,10 @@ export interface EventBody {
 export function showPeriod(period: ClosedPeriod): ShownPeriod {
   const { shownAs: limit = period.limit, key, unit, start, end, used, included, revision, shadow } = period;
   const figures = {
+    plan: period.planName ?? period.plan ?? null,
     used,
     included: shownLimit(included),
+    granted: period.granted ?? 0,
     overage: shadow ? 0 : overageOf(period),
     used_in_shadow: period.inShadow || undefined,
   };

@@ -143,6 +143,9 @@ function compile(
   for (const [plan, limits] of Object.entries(tableOf(raw.plans))) {
     const { storedAs = [plan] } = inherited("plans", plan, limits);
     policy.plans.set(plan, storedAs);
+    for (const stored of storedAs.filter((each) => each !== plan))
+      for (const { definition } of policy.limits.values())
+        if (definition.period) definition.planNames = [...(definition.planNames ?? []), [stored, plan]];
     for (const [name, data] of Object.entries(tableOf(limits))) {
       // A limit may be named `was` too, and then has a table.
       if (name === "was" && (typeof data !== "object" || Array.isArray(data))) continue;

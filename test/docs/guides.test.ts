@@ -27,7 +27,7 @@ test("a SaaS API bills its overage once the month has ended", async () => {
   reader.pointAt(gateway.url);
   reader.replace("2027-", "2100-");
   await gateway.clock(T0);
-  await reader.follow(page, "Add a customer", "Go past the included credits");
+  await reader.follow(page, "Add a customer", "Go past the included credits", "Sell a pack of credits");
   await gateway.clock(Date.UTC(2100, 1, 1, 9));
   await reader.follow(page, "Write the invoices");
   expect(gateway.origin.callsBy("acme").map(({ url }) => url)).toEqual(["/v1/exports", "/v1/exports"]);

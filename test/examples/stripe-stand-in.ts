@@ -38,6 +38,8 @@ export async function startStripe({ key, meter, eventName, now }) {
     const { pathname, searchParams } = new URL(url, server.url);
     if (headers.authorization !== `Bearer ${key}`) return refusal("Bad key", 401);
     if (method === "GET" && pathname === `/v1/billing/meters/${meter}/event_summaries`) return summarize(searchParams);
+    if (pathname === "/v1/subscriptions")
+      return [{ data: stripe.subscriptions.filter(({ customer }) => customer === searchParams.get("customer")) }];
     const [, id] = /^\/v1\/customers\/(.+)/.exec(pathname) ?? [];
     if (id === "cus_unknown") return refusal("No such customer", 404);
     if (id) return [{ id, object: "customer", deleted: id === "cus_deleted" || undefined }];
@@ -53,6 +55,6 @@ export async function startStripe({ key, meter, eventName, now }) {
     if (stripe.fault === "lost-reply" && request.method === "POST") response.destroy();
     else json(response, ...reply);
   });
-  const stripe = { url: server.url, close: server.close, events: [], fault: undefined };
+  const stripe = { url: server.url, close: server.close, events: [], subscriptions: [], fault: undefined };
   return stripe;
 }

@@ -259,9 +259,18 @@ describe("overage, from deliveries in any order", () => {
   });
 });
 
-function pay(account, payment, { type = "payment_intent.succeeded", keys, at = now, to = example } = {}) {
+function pay(
+  account,
+  payment,
+  { type = "payment_intent.succeeded", keys, at = now, created = now, to = example } = {},
+) {
   const object = { id: "pi_1", amount_received: 500, currency: "usd", metadata: { esclusa_account: account } };
-  const body = JSON.stringify({ id: `evt_${randomUUID()}`, type, data: { object: { ...object, ...payment } } });
+  const body = JSON.stringify({
+    id: `evt_${randomUUID()}`,
+    type,
+    created: created / 1000,
+    data: { object: { ...object, ...payment } },
+  });
   const seconds = Math.floor(at / 1000);
   const sign = (key) => `v1=${createHmac("sha256", key).update(`${seconds}.${body}`).digest("hex")}`;
   const signatures = (keys ?? [secrets.STRIPE_WEBHOOK_SECRET]).map(sign);
@@ -309,6 +318,57 @@ describe("payments", () => {
       deposits: await deposits(id),
     }).toEqual({ failed: 204, invoice: 204, yen: 503, wrong: 400, unsigned: 400, old: 400, deposits: [] });
   });
+});
+
+test("a pack outlives the month, and a full refund takes back its rest, once", async () => {
+  const { id, path, usage } = await gateway.account();
+  const metadata = { esclusa_account: id, esclusa_credits: "5000" };
+  const refund = async (refunded) =>
+    (await pay(id, { id: "ch_1", payment_intent: "pi_1", refunded, metadata }, { type: "charge.refunded" })).status;
+  expect(await refund(true)).toBe(503);
+  expect(await race(3, () => pay(id, { metadata }))).toEqual({ 204: 3 });
+  await gateway.must("POST", `${path}/reset`, { limits: { credits: 3000 } });
+  await setClock(monthEnd());
+  expect([await refund(false), await usage("credits")]).toMatchObject([204, { remaining: 4000 }]);
+  expect([await refund(true), await refund(true), await usage("credits")]).toMatchObject([204, 204, { limit: 1000 }]);
+  expect((await gateway.must("GET", `${path}/deposits`)).items).toMatchObject([
+    { id: "refund-pi_1", amount: -3000, reverses: "pi_1" },
+    { id: "pi_1", amount: 5000, expires_at: "never", remaining: 0 },
+  ]);
+});
+
+test("a subscription's new cycle closes the period once, and a change within a cycle does not", async () => {
+  const { id, key, path } = await gateway.account();
+  const subscription = { id: "sub_1", customer: `cus_${id}`, metadata: { esclusa_account: id } };
+  const tell = async (created) =>
+    expect((await pay(id, subscription, { type: "customer.subscription.updated", created })).status).toBe(204);
+  async function subscribe(status, plan, start, anchor = start) {
+    const item = { current_period_start: start / 1000, price: { metadata: { esclusa_plan: plan } } };
+    stripe.subscriptions = [{ ...subscription, status, billing_cycle_anchor: anchor / 1000, items: { data: [item] } }];
+    await tell();
+  }
+  const standing = async () => {
+    const { plan, billing_day, limits } = await gateway.must("GET", path);
+    return [plan, billing_day, limits.credits.used];
+  };
+  const [start, paidFrom] = [now, now + 14 * DAY];
+  await subscribe("trialing", "pro", start, paidFrom);
+  await gateway.statuses(3, "/v1/a", { key });
+  expect(await standing()).toEqual(["pro", 10, 3]);
+
+  await setClock(paidFrom);
+  await subscribe("active", "pro", paidFrom);
+  await gateway.statuses(2, "/v1/a", { key });
+  await setClock(paidFrom + DAY);
+  for (const created of [paidFrom, start]) await tell(created);
+  expect(await standing()).toEqual(["pro", 24, 2]);
+
+  await subscribe("active", "enterprise", paidFrom);
+  expect(await standing()).toEqual(["enterprise", 24, 2]);
+  stripe.subscriptions = [];
+  await tell();
+  expect(await standing()).toEqual([null, 24, 2]);
+  expect((await gateway.must("GET", `${path}/periods`)).items).toMatchObject([{ plan: "pro", used: 3 }]);
 });
 
 test.each([

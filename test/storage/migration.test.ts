@@ -108,3 +108,28 @@ test("a lease that was out at the upgrade from format 2 counts, and is not bille
   account.restart();
   expect(account.meters(T0 + 60_000).credits).toMatchObject({ used: 1400, overage: 0 });
 });
+
+test.each([1, 2])("a deposit to a quota in format %d counts for its period, beside new grants", async (format) => {
+  const gateway = await openFixture(format);
+  const { rows } = await gateway.object(object, "dump");
+  const stored = JSON.parse(rows.head);
+  const { counters } = stored.scope ?? stored.head.counters;
+  counters.find(([id]) => id === "quota:credits")[2].deposited = 500;
+  const deposit = { ...JSON.parse(rows["deposit/invoice-1"]), name: "credits", amount: 500 };
+  await gateway.object(object, "load", { head: JSON.stringify(stored), "deposit/old": JSON.stringify(deposit) });
+  await gateway.evict(object);
+
+  const post = (body) => gateway.admin("POST", "/accounts/acme/deposits", { limit: "credits", ...body });
+  expect((await post({ id: "old", amount: 500 })).body).toMatchObject({
+    repeated: true,
+    limits: { credits: { limit: 1500 } },
+  });
+  expect((await post({ id: "back", reverses: "old" })).body.error).toContain("give a negative amount");
+  await post({ id: "pack", amount: 100, expires_at: "never" });
+  await gateway.must("POST", "/accounts/acme/reset", { limits: { credits: 1530 } });
+  await gateway.clock(Date.UTC(2100, 1, 2));
+  expect((await gateway.must("GET", "/accounts/acme")).limits.credits).toMatchObject({ limit: 1070, used: 0 });
+  expect((await gateway.must("GET", "/accounts/acme/periods")).items).toContainEqual(
+    expect.objectContaining({ limit: "credits", used: 1530, included: 1530, granted: 30, overage: 0 }),
+  );
+});

@@ -1,8 +1,9 @@
 import { Webhook, WebhookVerificationError } from "standardwebhooks";
 import type { Env } from "./env.ts";
 import type { ClosedPeriod } from "./overage.ts";
-import { depositPayment, type Payment } from "./payment.ts";
-import { isSignedByStripe } from "./stripe.ts";
+import { type Charge, depositPayment, type Payment, reversePack } from "./payment.ts";
+import { isSignedByStripe, type Subscription } from "./stripe.ts";
+import { followSubscription } from "./subscription.ts";
 
 export { Overage } from "./overage.ts";
 
@@ -20,8 +21,10 @@ async function fromStripe(request: Request, env: Env): Promise<Response> {
   const body = await request.text();
   if (!(await isSignedByStripe(env, body, request.headers.get("Stripe-Signature") ?? "")))
     return answer(400, "Stripe-Signature is wrong or too old");
-  const { type, data } = JSON.parse(body) as { type: string; data: { object: Payment } };
-  if (type === "payment_intent.succeeded") await depositPayment(env, data.object);
+  const { type, created, data } = JSON.parse(body) as { type: string; created: number; data: { object: unknown } };
+  if (type === "payment_intent.succeeded") await depositPayment(env, data.object as Payment);
+  if (type === "charge.refunded") await reversePack(env, data.object as Charge);
+  if (type.startsWith("customer.subscription.")) await followSubscription(env, data.object as Subscription, created);
   return answer(204);
 }
 

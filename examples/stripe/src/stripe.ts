@@ -24,6 +24,23 @@ export async function checkCustomer(env: Env, customer: string): Promise<void> {
   if ((JSON.parse(text) as { deleted?: boolean }).deleted) throw new Error(`The customer ${customer} is deleted`);
 }
 
+/** The fields of a Subscription that are read here. Its times are in seconds. */
+export interface Subscription {
+  id: string;
+  customer: string;
+  status: string;
+  billing_cycle_anchor: number;
+  metadata?: { esclusa_account?: string };
+  items: { data: { current_period_start: number; price: { metadata?: { esclusa_plan?: string } } }[] };
+}
+
+/** A customer's subscriptions, apart from those that are cancelled. */
+export async function listSubscriptions(env: Env, customer: string): Promise<Subscription[]> {
+  const { status, text } = await call(env, `/v1/subscriptions?${new URLSearchParams({ customer, limit: "100" })}`);
+  if (status !== 200) throw new Error(`Stripe answered ${status} for the subscriptions of ${customer}: ${text}`);
+  return (JSON.parse(text) as { data: Subscription[] }).data;
+}
+
 export interface MeterEvent {
   identifier: string;
   customer: string;

@@ -18,7 +18,7 @@ import {
   whole,
 } from "../../policy/fields.ts";
 import { numbers, REGIONS, scopes } from "../../policy/schema.ts";
-import { isoDay, zonedTime } from "./times.ts";
+import { isoDay, NO_END, PERIOD_END, zonedTime } from "./times.ts";
 
 /** Gives a field the words that the OpenAPI document and a command's help show for it. */
 const described = <Schema extends v.GenericSchema>(schema: Schema, words: string) =>
@@ -30,13 +30,17 @@ export const id = v.pipe(
 );
 
 const INSTANT = 'a time such as "2027-01-31T00:00:00Z", or milliseconds since 1970';
-const instant = either(
+const instantForms = (expected: string) =>
   [
-    v.pipe(zonedTime(expecting(INSTANT)), v.transform(Date.parse)),
+    v.pipe(zonedTime(expecting(expected)), v.transform(Date.parse)),
     // A smaller number is a time in seconds, and would be read as one in 1970.
-    v.pipe(integer(expecting(INSTANT)), v.minValue(1e12, expecting(INSTANT)), v.maxValue(1e14, expecting(INSTANT))),
-  ],
-  expecting(INSTANT),
+    v.pipe(integer(expecting(expected)), v.minValue(1e12, expecting(expected)), v.maxValue(1e14, expecting(expected))),
+  ] as const;
+const instant = either([...instantForms(INSTANT)], expecting(INSTANT));
+const GRANT_END = `"${NO_END}", "${PERIOD_END}", ${INSTANT}`;
+const grantEnd = either(
+  [v.picklist([NO_END, PERIOD_END], expecting(GRANT_END)), ...instantForms(GRANT_END)],
+  expecting(GRANT_END),
 );
 const override = v.pipe(
   table({
@@ -109,6 +113,10 @@ export const accountPatch = table({
   suspended: v.optional(v.boolean(expecting("true or false"))),
   billing_day: billingDay,
   overrides,
+  close_period: described(
+    v.optional(v.boolean(expecting("true or false"))),
+    "end the periods under the old settings, and start new ones now",
+  ),
 });
 export const teamPatch = table({ overrides });
 export const reset = table({
@@ -125,8 +133,13 @@ export const valueQuery = table({
 });
 export const deposit = table({
   id: described(id, "such as an invoice's number; each id counts once"),
-  amount: described(whole(-MAX_AMOUNT), "in the smallest unit; a negative one takes back"),
+  amount: described(
+    v.optional(whole(-MAX_AMOUNT)),
+    "in the smallest unit; a negative one takes back. It is needed unless `reverses` is given",
+  ),
   limit: described(v.optional(name), "a balance, quota or spend limit (default: the only balance)"),
+  expires_at: described(v.optional(grantEnd), "when a grant to a quota or spend limit ends (default: with the period)"),
+  reverses: described(v.optional(id), "in place of an amount: the id of a grant, whose rest is taken back"),
 });
 export const settlement = v.pipe(
   table({

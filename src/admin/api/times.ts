@@ -7,6 +7,10 @@ const DAY = `(?:${LEAP_DAY}|${OTHER_DAY})`;
 const MINUTE = String.raw`(?:[01]\d|2[0-3]):[0-5]\d`;
 const TIME = String.raw`${DAY}T${MINUTE}:[0-5]\d(?:\.\d+)?`;
 
+/** What stands for a time in a grant's `expires_at`. */
+export const NO_END = "never";
+export const PERIOD_END = "period-end";
+
 const formatted = (format: string, pattern: string) => (message?: v.ErrorMessage<v.GenericIssue>) =>
   v.pipe(v.string(message), v.regex(new RegExp(`^${pattern}$`), message), v.metadata({ format }));
 

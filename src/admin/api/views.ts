@@ -2,7 +2,7 @@ import * as v from "valibot";
 import { LIMIT_TYPES } from "../../core/limits/kinds.ts";
 import { PERIODS } from "../../core/limits/rule.ts";
 import { ROLES } from "../../objects/directory/commands.ts";
-import { isoDay, utcTime } from "./times.ts";
+import { isoDay, NO_END, PERIOD_END, utcTime } from "./times.ts";
 
 // What the admin API answers. These schemas give its OpenAPI document and its types.
 
@@ -21,6 +21,7 @@ const usage = v.strictObject({
   remaining: amount,
   overage: v.optional(int),
 });
+const grant = v.strictObject({ id: v.string(), remaining: int, expires_at: v.union([time, v.literal(NO_END)]) });
 const detail = v.strictObject({
   type: v.picklist(LIMIT_TYPES),
   per,
@@ -39,6 +40,10 @@ const detail = v.strictObject({
   hold_expires_at: v.optional(time),
   /** How much of a quota's or spend limit's `limit` is deposits. */
   deposited: v.optional(int),
+  /** What the policy, plan or override gives for a period, where deposits have made `limit` another number. */
+  allowance: v.optional(int),
+  /** The grants that have something left, in the order in which they are spent. */
+  grants: v.optional(v.array(grant)),
 });
 const meters = { limits: v.record(v.string(), usage), details: v.record(v.string(), detail) };
 const numbers = v.strictObject({
@@ -136,7 +141,14 @@ export const matches = v.strictObject({
   stopped_early: v.optional(v.boolean()),
 });
 export const address = v.strictObject({ address: v.string(), ...meters });
-export const deposit = v.strictObject({ id: v.string(), repeated: v.boolean(), ...meters });
+export const deposit = v.strictObject({
+  id: v.string(),
+  repeated: v.boolean(),
+  /** For a reversal: the grant's id, and minus what was left of it. */
+  reverses: v.optional(v.string()),
+  amount: v.optional(int),
+  ...meters,
+});
 export const settlement = v.strictObject({ status: v.picklist(["settled", "waiting", "repeated"]) });
 const hold = v.strictObject({
   request_id: v.string(),
@@ -165,8 +177,11 @@ export const periods = listOf(
     unit: v.optional(v.string()),
     start: time,
     end: time,
+    plan: v.nullable(v.string()),
     used: int,
     included: amount,
+    /** How much of `included` grants paid. */
+    granted: int,
     overage: int,
     used_in_shadow: v.optional(int),
     revision: int,
@@ -185,7 +200,18 @@ export const request = v.strictObject({
   estimated: v.boolean(),
 });
 export const requests = listOf(request);
-export const deposits = listOf(v.strictObject({ id: v.string(), limit: v.string(), amount: int, at: time }));
+export const deposits = listOf(
+  v.strictObject({
+    id: v.string(),
+    limit: v.string(),
+    amount: int,
+    at: time,
+    /** Only for a grant. One that ends with its period has that time only while something is left of it. */
+    expires_at: v.optional(v.union([time, v.picklist([NO_END, PERIOD_END])])),
+    remaining: v.optional(int),
+    reverses: v.optional(v.string()),
+  }),
+);
 const namedLimit = v.strictObject({
   name: v.string(),
   /** Absent if the limit has left the policy. */
@@ -355,6 +381,7 @@ export const error = v.strictObject({
 });
 
 export type Detail = v.InferOutput<typeof detail>;
+export type Grant = v.InferOutput<typeof grant>;
 export type Numbers = v.InferOutput<typeof numbers>;
 export type Overrides = v.InferOutput<typeof overrides>;
 export type Profile = v.InferOutput<typeof profile>;

@@ -1,6 +1,7 @@
 import { useContext } from "hono/jsx";
 import { moneyText } from "../../policy/currency.ts";
 import { dateFormat, numberFormat } from "../formats.ts";
+import { NO_END, PERIOD_END } from "../api/times.ts";
 import { PageCurrency } from "./currency.ts";
 
 const asNumber = numberFormat({ maximumFractionDigits: 1 });
@@ -39,6 +40,11 @@ export function quantityText(amount: number, unit: string): string {
 /** A date and time in UTC, since a page with no script cannot know its reader's zone. */
 export function dateText(iso: string): string {
   return `${asDate(new Date(iso))} UTC`;
+}
+
+export function expiryText(expiresAt: string): string {
+  if (expiresAt === NO_END) return "Never";
+  return expiresAt === PERIOD_END ? "With its period" : dateText(expiresAt);
 }
 
 export const secondText = (iso: string): string => `${asSecond(new Date(iso))} UTC`;

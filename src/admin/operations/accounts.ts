@@ -62,6 +62,7 @@ export async function updateAccount(backend: Backend, id: string, input: inputs.
       nextPlan: checkPlan(policy, given.next_plan, ["next_plan"]),
       suspended: given.suspended,
       billingDay: given.billing_day,
+      closePeriod: given.close_period,
       overrides: await checkOverrides(policy, input.overrides, ["account", "key", "team"], async () =>
         backend.profileOf(await accountObject(backend, id)),
       ),
@@ -72,7 +73,8 @@ export async function updateAccount(backend: Backend, id: string, input: inputs.
       limits: backend.limits("account"),
       patch,
     });
-    return { answer, before: showProfile(policy, before), after: showProfile(policy, profile) };
+    const after = { ...showProfile(policy, profile), close_period: given.close_period || undefined };
+    return { answer, before: showProfile(policy, before), after };
   });
   return show(backend, id, object);
 }

@@ -2,13 +2,15 @@ import { DAY_MS, dayOf } from "../../core/limits/calendar.ts";
 import type { Caller } from "../../core/protocol/commands.ts";
 import type { Barred } from "../../core/protocol/decision.ts";
 import { iso, showPeriod, showRequest } from "../../events/bodies.ts";
-import { limitName } from "../../policy/stored-names.ts";
+import { limitName, planName } from "../../policy/stored-names.ts";
 import * as inputs from "../api/inputs.ts";
+import { PERIOD_END } from "../api/times.ts";
 import type * as views from "../api/views.ts";
 import type { Backend } from "../backend.ts";
 import { parse, refuse } from "../error.ts";
 import { accountObject } from "./accounts.ts";
 import { askAsHolder, type KeyHolder } from "./key-holder.ts";
+import { showEnd } from "./show.ts";
 
 // Each operation takes an account's id from an operator, or a customer's own key.
 
@@ -56,7 +58,11 @@ export async function listPeriods(
     );
     const shown = items.filter(({ shadow }) => typeof who === "string" || !shadow);
     if (shown.length === 0 && next !== undefined && skips > 0) return firstShown(next, skips - 1);
-    const named = shown.map((period) => ({ ...period, shownAs: limitName(backend.policy, period.limit) }));
+    const named = shown.map((period) => ({
+      ...period,
+      shownAs: limitName(backend.policy, period.limit),
+      planName: period.plan && planName(backend.policy, period.plan),
+    }));
     return { items: named.map(showPeriod), next, start };
   }
 
@@ -92,14 +98,21 @@ export async function listDeposits(
 ): Promise<views.Deposits> {
   const { after, limit } = parse(inputs.page, input);
   checkAfter(after);
-  const { items, next } = await backend.ask(await accountObject(backend, account), { op: "deposits", after, limit });
+  const object = await accountObject(backend, account);
+  const { items, next } = await backend.ask(object, { op: "deposits", after, limit });
+  // The meters are read second, so that they have every grant that is listed.
+  const hasGrants = items.some(({ endsAt }) => endsAt !== undefined);
+  const meters = hasGrants ? (await backend.ask(object, { op: "view", limits: backend.limits("account") })).meters : [];
+  const open = new Map(meters.flatMap(({ grants = [] }) => grants.map((grant) => [grant.id, grant])));
   return {
-    items: items.map(({ id, name, amount, at }) => ({
-      id,
-      limit: limitName(backend.policy, name),
-      amount,
-      at: iso(at),
-    })),
+    items: items.map(({ id, name, amount, at, endsAt, reverses }) => {
+      const shown = { id, limit: limitName(backend.policy, name), amount, at: iso(at) };
+      if (endsAt === undefined) return { ...shown, reverses };
+      const { left = 0, endsAt: end = endsAt } = open.get(id) ?? {};
+      // What is left in a limit that has left the policy is not known here, and need not be 0.
+      const remaining = meters.some((meter) => meter.name === shown.limit) ? left : undefined;
+      return { ...shown, expires_at: end === "period" ? PERIOD_END : showEnd(end), remaining };
+    }),
     next,
   };
 }

@@ -1,13 +1,17 @@
+import type * as v from "valibot";
+import type { Definition } from "../../core/limits/definition.ts";
 import { isBilled, KINDS } from "../../core/limits/kinds.ts";
-import { objectName } from "../../core/protocol/commands.ts";
+import { NEVER } from "../../core/limits/rule.ts";
+import { type Command, objectName } from "../../core/protocol/commands.ts";
 import { type Change, ROOT, SETTLER } from "../access/operator.ts";
 import * as inputs from "../api/inputs.ts";
+import { NO_END, PERIOD_END } from "../api/times.ts";
 import type * as views from "../api/views.ts";
 import type { Backend } from "../backend.ts";
 import { AdminError, parse, refuse } from "../error.ts";
 import { accountObject } from "./accounts.ts";
 import { limitNamed } from "./checks.ts";
-import { showHold, showMeters } from "./show.ts";
+import { showEnd, showHold, showMeters } from "./show.ts";
 
 /**
  * How long an early settlement waits for its hold. It is longer than the longest `origin_timeout`, after which a
@@ -15,36 +19,53 @@ import { showHold, showMeters } from "./show.ts";
  */
 const SETTLEMENT_WAIT_MS = 25 * 3_600_000;
 
+type DepositInput = v.InferOutput<typeof inputs.deposit>;
+
 export function deposit(backend: Backend, account: string, input: inputs.Deposit): Promise<views.Deposit> {
-  return backend.operator.change("deposit.create", account, () => makeDeposit(backend, account, input));
+  return backend.operator.change("deposit.create", account, async (): Promise<Change<views.Deposit>> => {
+    const given = parse(inputs.deposit, input);
+    const { id, reverses } = given;
+    const command = reverses === undefined ? depositCommand(backend, given) : reverseCommand(backend, given, reverses);
+    const object = await accountObject(backend, account);
+    const { repeated, deposit: made, meter } = await backend.ask<"deposit" | "reverse">(object, command);
+    const { amount, endsAt } = made;
+    const answer = { id, repeated, ...(reverses !== undefined && { reverses, amount }), ...showMeters([meter]) };
+    if (repeated) return { answer };
+    const end = typeof endsAt === "number" ? showEnd(endsAt) : undefined;
+    const remaining = answer.limits[meter.name]?.remaining;
+    return { answer, after: { id, limit: meter.name, amount, expires_at: end, reverses, remaining } };
+  });
 }
 
-async function makeDeposit(backend: Backend, account: string, input: inputs.Deposit): Promise<Change<views.Deposit>> {
-  const { id, amount, limit } = parse(inputs.deposit, input);
+function depositCommand(backend: Backend, { id, amount, limit, expires_at: end }: DepositInput): Command<"deposit"> {
+  if (amount === undefined) refuse(["amount"], "is needed, unless reverses names a grant to take back");
   const limits = backend.limits("account");
   const balances = limits.definitions.filter(({ type }) => KINDS[type].prepaid);
   if (limit === undefined && balances.length !== 1)
     refuse(["limit"], `is needed, since the policy has ${balances.length} balances`);
-  const { name, type } = limitNamed(
-    backend.policy,
-    limit ?? (balances[0]?.name as string),
-    ["account"],
-    ["limit"],
-    false,
-  );
+  const { name, type } = fundedLimit(backend, limit ?? (balances[0]?.name as string));
+  if (end !== undefined && KINDS[type].prepaid)
+    refuse(["expires_at"], `is only for a quota or spend limit; ${name} is a balance, whose funds never end`);
+  if (end !== undefined && amount <= 0) refuse(["expires_at"], "is only for an amount above 0");
+  // The object checks that the end is in the future, since a deposit may be repeated after its end.
+  const endsAt = end === NO_END ? NEVER : end === PERIOD_END ? undefined : end;
+  return { op: "deposit", limits, id, name, amount, endsAt };
+}
+
+function reverseCommand(backend: Backend, given: DepositInput, reverses: string): Command<"reverse"> {
+  const { id, limit } = given;
+  for (const field of ["amount", "expires_at"] as const)
+    if (given[field] !== undefined) refuse([field], "cannot go with reverses, which takes back all that is left");
+  if (id === reverses) refuse(["id"], "must differ from reverses, since a reversal is a deposit of its own");
+  const name = limit === undefined ? undefined : fundedLimit(backend, limit).name;
+  return { op: "reverse", limits: backend.limits("account"), id, reverses, name };
+}
+
+function fundedLimit({ policy }: Backend, limit: string): Definition {
+  const definition = limitNamed(policy, limit, ["account"], ["limit"], false);
+  const { name, type } = definition;
   if (!isBilled(type)) refuse(["limit"], `${name} is a ${type} limit; deposits go to a balance, quota or spend limit`);
-  const { repeated, meter } = await backend.ask(await accountObject(backend, account), {
-    op: "deposit",
-    limits,
-    id,
-    name,
-    amount,
-  });
-  const answer = { id, repeated, ...showMeters([meter]) };
-  return {
-    answer,
-    after: repeated ? undefined : { id, limit: name, amount, remaining: answer.limits[name]?.remaining },
-  };
+  return definition;
 }
 
 export async function listHolds(backend: Backend, account: string, input: inputs.PageQuery = {}): Promise<views.Holds> {

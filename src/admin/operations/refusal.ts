@@ -5,6 +5,7 @@ import { ceilingOf, NEVER } from "../../core/limits/rule.ts";
 import type { LimitStatus } from "../../core/limits/status.ts";
 import { type Caller, type LastRefusal, objectName, valueObject } from "../../core/protocol/commands.ts";
 import { missingScope } from "../../core/settings/keys.ts";
+import { inForce } from "../../core/settings/rules.ts";
 import { newRequestId } from "../../edge/request-id.ts";
 import { iso } from "../../events/bodies.ts";
 import type { Policy } from "../../policy/policy.ts";
@@ -122,9 +123,11 @@ async function obstaclesTo(
       case "admitted":
         return [];
       case "refused":
-        return decision.limits
-          .filter(({ over, shadow }) => over && !shadow)
-          .map((each) => obstacleOf(each, Date.now()));
+        return Promise.all(
+          decision.limits
+            .filter(({ over, shadow }) => over && !shadow)
+            .map(async (each) => obstacleOf(each, await roomAfterReset(backend, account, each), Date.now())),
+        );
       case "forbidden":
         return [{ until: "scope", scope: decision.scope }];
       default:
@@ -157,12 +160,26 @@ async function obstaclesTo(
   return own.concat(...(await Promise.all(others)));
 }
 
+/** The most that a limit is sure to admit once its period has ended: its allowance, overage and lasting grants. */
+async function roomAfterReset(backend: Backend, account: string, status: LimitStatus): Promise<number> {
+  const { name, per, limit, overageLimit = 0, resetsAt, changesAt = NEVER } = status;
+  if (per !== "account" || resetsAt === undefined) return limit + overageLimit;
+  const limits = backend.limits("account");
+  const { profile, meters } = await backend.ask(account, { op: "view", limits });
+  const { allowance = limit, grants = [] } = meters.find((meter) => meter.name === name) ?? {};
+  const lasting = grants.reduce((sum, { left, endsAt }) => sum + (endsAt > resetsAt ? left : 0), 0);
+  const definition = limits.definitions.find((each) => each.name === name);
+  if (!definition || changesAt > resetsAt) return allowance + overageLimit + lasting;
+  const { rule: next } = inForce(definition, profile, undefined, resetsAt);
+  return Math.min(allowance + overageLimit, next.limit + (next.overage ?? 0)) + lasting;
+}
+
 /** Says what has to happen, and when it will, before a call fits the limit that refuses it. */
-function obstacleOf(status: LimitStatus, now: number): Obstacle {
+function obstacleOf(status: LimitStatus, nextRoom: number, now: number): Obstacle {
   const { name, per, unit, cost, used, held, remaining, overageLimit = 0, changesAt = NEVER } = status;
   const most = ceilingOf(status) + overageLimit;
   const left = overageLimit > 0 ? Math.max(0, most - used - held) : remaining;
-  const [until, endsAt] = endOf(status, most, now);
+  const [until, endsAt] = endOf(status, most, nextRoom, now);
   return {
     until,
     ends_at: endsAt === undefined ? undefined : iso(endsAt),
@@ -172,14 +189,18 @@ function obstacleOf(status: LimitStatus, now: number): Obstacle {
   };
 }
 
-function endOf(status: LimitStatus, most: number, now: number): [until: Obstacle["until"], at?: number] {
-  const { type, cost, waitMs, blockedUntil, onLease, resetsAt, holdsEndAt, deposited = 0 } = status;
+function endOf(
+  status: LimitStatus,
+  most: number,
+  nextRoom: number,
+  now: number,
+): [until: Obstacle["until"], at?: number] {
+  const { type, cost, waitMs, blockedUntil, onLease, resetsAt, holdsEndAt } = status;
   const { family, prepaid, countsHolds } = KINDS[type];
   if (waitMs !== NEVER && (family === "rate" || onLease))
     return [blockedUntil === undefined ? "room" : "block_ends", now + waitMs];
   if (prepaid) return ["deposit"];
-  // A deposit ends with its period.
-  if (resetsAt !== undefined && cost <= most - deposited) return ["period_ends", resetsAt];
+  if (resetsAt !== undefined && cost <= nextRoom) return ["period_ends", resetsAt];
   if (cost > most && most > 0) return ["smaller"];
   if (family !== "open" || most === 0) return ["raised"];
   return countsHolds ? ["holds_end", holdsEndAt] : ["work_ends"];

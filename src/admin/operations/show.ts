@@ -1,6 +1,6 @@
 import type { Numbers } from "../../core/limits/definition.ts";
 import { KINDS, type Kind } from "../../core/limits/kinds.ts";
-import { shownLimit, UNLIMITED } from "../../core/limits/rule.ts";
+import { NEVER, shownLimit, UNLIMITED } from "../../core/limits/rule.ts";
 import type { LimitStatus } from "../../core/limits/status.ts";
 import type { Hold, KeyView, Orphan } from "../../core/protocol/commands.ts";
 import { hasExpired, type Key } from "../../core/settings/keys.ts";
@@ -10,6 +10,7 @@ import { iso } from "../../events/bodies.ts";
 import { durationText } from "../../policy/fields.ts";
 import { definitionNamed, type Policy } from "../../policy/policy.ts";
 import { limitName, planName } from "../../policy/stored-names.ts";
+import { NO_END } from "../api/times.ts";
 import type * as views from "../api/views.ts";
 
 // Turns what the objects store into the admin API's answers.
@@ -23,6 +24,8 @@ export function kindOf({ type }: Pick<views.Detail, "type">): Kind {
 
 const maybe = <In, Out>(given: In | undefined, convert: (given: In) => Out): Out | undefined =>
   given === undefined ? undefined : convert(given);
+
+export const showEnd = (at: number): string => (at === NEVER ? NO_END : iso(at));
 
 export function showMeters(list: LimitStatus[]): views.Metered {
   const shown: views.Metered = { limits: {}, details: {} };
@@ -44,9 +47,15 @@ export function showMeters(list: LimitStatus[]): views.Metered {
       room_at: maybe(status.roomAt, iso),
       hold_expires_at: maybe(status.holdsEndAt, iso),
       deposited: status.deposited,
+      allowance: status.allowance === limit ? undefined : status.allowance,
+      grants: status.grants?.length ? status.grants.map(showGrant) : undefined,
     };
   }
   return shown;
+}
+
+function showGrant({ id, left, endsAt }: NonNullable<LimitStatus["grants"]>[number]): views.Grant {
+  return { id, remaining: left, expires_at: showEnd(endsAt) };
 }
 
 function showNumbers({ limit, windowMs, burst, overage, weight }: Numbers): views.Numbers {

@@ -16,13 +16,15 @@ export function usageLayout(...groups: (Dimension | "day" | undefined)[]): Layou
 }
 
 export const PERIOD_LAYOUT: Layout = {
-  fields: ["limit", "key", "unit", "start", "end", "used", "included", "overage", "revision"],
+  fields: ["limit", "key", "unit", "start", "end", "used", "included", "overage", "revision", "plan", "granted"],
 };
 export const REQUEST_LAYOUT: Layout = {
   fields: ["request_id", "at", "key", "route", "model", "estimated"],
   amounts: ["cost", "held", "tokens"],
 };
-export const DEPOSIT_LAYOUT: Layout = { fields: ["id", "at", "limit", "amount"] };
+export const DEPOSIT_LAYOUT: Layout = {
+  fields: ["id", "at", "limit", "amount", "expires_at", "remaining", "reverses"],
+};
 
 type UnitColumn = [amount: string, unit: string];
 

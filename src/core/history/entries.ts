@@ -20,6 +20,8 @@ export interface ClosedPeriod extends PeriodUsage {
   /** The name that the limit is stored under, and the one that it had when it was last used, if that is another. */
   limit: string;
   shownAs?: string;
+  /** The name that its plan had then, if that is not the stored one. */
+  planName?: string;
   unit?: string;
   key?: string;
   /** How much of it grants paid for. */

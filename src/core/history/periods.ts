@@ -39,9 +39,9 @@ export class Periods implements PeriodKeeper {
   }
 
   close(entry: Entry, period: EndedPeriod, lastReset: number | undefined): void {
-    const { name: shownAs, unit } = entry.counter.rule;
+    const { name: shownAs, planName, unit } = entry.counter.rule;
     this.#around.agenda.expect("periods", sweepTimeOf(period.end));
-    const row = { limit: entry.limit, shownAs, unit, key: entry.value, ...period, revision: 1, lastReset };
+    const row = { limit: entry.limit, shownAs, planName, unit, key: entry.value, ...period, revision: 1, lastReset };
     this.#put(entry, row, period.used > 0);
   }
 

@@ -82,6 +82,7 @@ export function meterOf(state: LedgerState, limit: InForce, key?: string, hash?:
   const status = statusOf({ ...checked, over: false }, now);
   if (status.remaining === 0 && status.resetMs && counter.waitMs(1) !== NEVER) status.roomAt = now + status.resetMs;
   if (status.blockedUntil !== undefined) status.remaining = counter.usage().remaining;
+  if (status.period) status.allowance = limit.rule.limit;
   if (counter.grants?.length) {
     const end = counter.periodEnd as number;
     status.grants = openOf(counter.grants, end).map((each) => ({

@@ -52,6 +52,8 @@ export interface Definition extends Numbers {
   lease?: true;
   /** By each name that a plan is stored under. */
   plans?: Record<string, Numbers>;
+  /** For a limit with periods: the plans that were renamed, so that an event can name them. */
+  planNames?: [stored: string, present: string][];
   /** What an app gave for this caller. It comes after an override, and before the plan. */
   own?: Numbers;
   /** Set in an app's policy, which has no version. Equal definitions have equal digests. */

@@ -41,6 +41,8 @@ export interface Rule {
   /** For a limit whose periods are kept: the account's plan, and the end of a timed plan that changes its numbers. */
   plan?: string;
   closesAt?: number;
+  /** The present name of that plan, if it is stored under another. */
+  planName?: string;
   /** When the first of the overrides that gave these numbers ends. */
   until?: number;
   /** Its limit is billed, and is not enforced. */

@@ -34,6 +34,8 @@ export interface LimitStatus {
   holdsEndAt?: number;
   /** How much of a quota's or spend limit's `limit` is deposits. */
   deposited?: number;
+  /** In a view: the number that the policy, plan or override gives, with no deposits. */
+  allowance?: number;
   /** In a view of a quota: the grants that have something left, in the order in which they are spent. */
   grants?: { id: string; left: number; endsAt: number }[];
   /** If it refuses: when a timed override or plan that gives its numbers ends. */

@@ -31,6 +31,7 @@ export function inForce(
   const { rule } = limit;
   const until = timedPlanOf(profile, now)?.until;
   rule.plan = planOf(profile, now);
+  rule.planName = definition.planNames?.find(([stored]) => stored === rule.plan)?.[1];
   endBy(rule, until);
   if (until && differs(definition, profile, { ...profile, timedPlan: undefined }, nearest, until - 1))
     rule.closesAt = until;

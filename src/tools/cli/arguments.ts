@@ -16,9 +16,6 @@ export interface OverrideOptions {
   remove?: string[];
 }
 
-/** What `--until` takes for the end of an account's month. */
-export const PERIOD_END = "period-end";
-
 export function integer(text: string): number {
   if (!/^-?\d{1,15}$/.test(text)) throw new InvalidArgumentError("Give a whole number, in digits alone.");
   return Number(text);

@@ -1,13 +1,14 @@
 import type { FC } from "hono/jsx";
 import { expectedText } from "../../../policy/typed-amount.ts";
-import type { Account } from "../../api/views.ts";
+import { NO_END, PERIOD_END } from "../../api/times.ts";
+import type { Account, Grant } from "../../api/views.ts";
 import { periodEndsOf } from "../../reports/period-ends.ts";
 import { minuteOf } from "../form-values.ts";
 import { link } from "../links.ts";
 import { type Reading, readingsOf } from "../meters/reading.ts";
 import { Choices } from "../parts/choices.tsx";
 import { useVisit } from "../visit.ts";
-import { capitalised, dateText, nowIso } from "../wording.ts";
+import { amountText, capitalised, dateText, nowIso } from "../wording.ts";
 import { MeterSheetPage, Select, SheetField, SheetPage, Tick, useDraft } from "./sheet.tsx";
 
 export const planText = (plan: string | null | undefined): string => (plan ? `the plan ${plan}` : "no plan");
@@ -24,7 +25,7 @@ export const PlanPage: FC<{ account: Account }> = ({ account }) => {
       <p class="lead">
         The account has {planText(plan)}
         {plan_until && ` until ${dateText(plan_until)}, and then ${planText(next_plan)}`}. What it has used stays
-        counted.
+        counted until its period ends.
       </p>
       <PlanSelect value={plan ?? undefined} />
       <fieldset>
@@ -34,7 +35,11 @@ export const PlanPage: FC<{ account: Account }> = ({ account }) => {
           name="when"
           value="now"
           label="From now on"
-          hint={plan_until ? "This cancels the change that is scheduled." : "With no end."}
+          hint={
+            plan_until
+              ? "This cancels the change that is scheduled. Each quota that it changes starts a new period."
+              : "With no end."
+          }
           checked
         />
         {periodEndsOf(account).map((end) => (
@@ -55,6 +60,12 @@ export const PlanPage: FC<{ account: Account }> = ({ account }) => {
         />
       </fieldset>
       <SheetField name="plan_until" label="The trial ends, in UTC" type="datetime-local" min={minuteOf(nowIso())} />
+      <Tick
+        type="checkbox"
+        name="close_period"
+        label="Close the period now"
+        hint="What it has used is billed under the old plan, and the new one starts at 0. Grants for this period end."
+      />
     </SheetPage>
   );
 };
@@ -75,7 +86,7 @@ export function fundableOf(account: Account): Reading[] {
 }
 
 export const DepositPage: FC<{ account: Account; reading: Reading }> = ({ account, reading }) => {
-  const { name, unit, kind, period } = reading;
+  const { name, unit, kind } = reading;
   const subject = { account: account.id };
   const { back } = useDraft();
   const expected = expectedText({ unit, currency: useVisit().backend.policy.currency });
@@ -90,11 +101,56 @@ export const DepositPage: FC<{ account: Account; reading: Reading }> = ({ accoun
       <SheetField
         name="amount"
         label="Amount"
-        hint={`${capitalised(expected)}.${kind.prepaid || period === "total" ? "" : ` It lasts for this ${period} only.`} A minus sign takes it away.`}
+        hint={`${capitalised(expected)}. A minus sign takes it away.`}
         required
         autofocus
       />
+      {!kind.prepaid && <GrantEnd reading={reading} />}
       <SheetField name="id" label="Reference (optional)" hint="Such as an invoice's number. Each counts once." />
     </MeterSheetPage>
   );
 };
+
+const GrantEnd: FC<{ reading: Reading }> = ({ reading: { period, resets_at } }) => (
+  <>
+    <fieldset>
+      <legend class="label">What is left of it ends</legend>
+      {resets_at && (
+        <Tick
+          type="radio"
+          name="ends"
+          value={PERIOD_END}
+          label="With the period"
+          hint={`It lasts for this ${period} only.`}
+          checked
+        />
+      )}
+      <Tick
+        type="radio"
+        name="ends"
+        value={resets_at ? NO_END : PERIOD_END}
+        label="Never"
+        hint="It lasts until it is spent."
+        checked={!resets_at}
+      />
+      <Tick type="radio" name="ends" value="time" label="At a time" hint="It lasts until the time below." />
+    </fieldset>
+    <SheetField name="expires_at" label="It ends, in UTC" type="datetime-local" min={minuteOf(nowIso())} />
+  </>
+);
+
+export const ReversePage: FC<{ account: string; reading: Reading; grant: Grant }> = ({ account, reading, grant }) => (
+  <SheetPage
+    above={account}
+    title="Reverse this grant?"
+    submit="Reverse grant"
+    hidden={{ account, grant: grant.id }}
+    destructive
+  >
+    <p class="lead">
+      <code>{grant.id}</code> has {amountText(grant.remaining, reading.unit)} left in <strong>{reading.name}</strong>.
+      All that is left is taken back, and what it has paid for stays paid. This cannot be undone.
+    </p>
+    <SheetField name="id" label="Reference (optional)" hint="Such as a refund's number. Each counts once." />
+  </SheetPage>
+);

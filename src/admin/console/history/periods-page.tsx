@@ -14,8 +14,8 @@ export const PeriodsPage: FC<{ reader: Reader; periods: Periods; after?: string 
   <HistoryLayout reader={reader} tab="Periods" csv={historyLink(reader, "/periods.csv")}>
     <Section title="Ended periods of quotas and spend limits">
       <Table
-        columns={["Period", "Limit", "Unit", "Used", "Included", "Overage"]}
-        numeric={["Used", "Included", "Overage"]}
+        columns={["Period", "Limit", "Unit", "Plan", "Used", "Included", "From grants", "Overage"]}
+        numeric={["Used", "Included", "From grants", "Overage"]}
         rows={periods.items.map((period) => periodRow(reader, period))}
         empty={(after ?? periods.next) ? "No periods on this page." : "No period has ended yet."}
       />
@@ -30,7 +30,7 @@ export const PeriodsPage: FC<{ reader: Reader; periods: Periods; after?: string 
 );
 
 function periodRow(reader: Reader, period: Period): Child[] {
-  const { limit, key, unit, used, included, overage, revision } = period;
+  const { limit, key, unit, plan, used, included, granted, overage, revision } = period;
   return [
     <>
       {spanOf(reader, period)} {revision > 1 && <Badge>Corrected</Badge>}
@@ -39,8 +39,10 @@ function periodRow(reader: Reader, period: Period): Child[] {
       <strong>{limit}</strong> {key !== undefined && <KeyName reader={reader} id={key} />}
     </>,
     unit,
+    plan ?? "None",
     amountText(used, unit),
     amountText(included, unit),
+    amountText(granted, unit),
     overage > 0 ? <strong>{amountText(overage, unit)}</strong> : amountText(0, unit),
   ];
 }

@@ -5,6 +5,7 @@ import { Section } from "../parts/layout.tsx";
 import { Badge } from "../parts/notice.tsx";
 import type { Subject } from "../subject.ts";
 import { amountText } from "../wording.ts";
+import { Grants } from "./grants.tsx";
 import { allowsOverage, outlookOf, type Reading, stateOf, termsOf } from "./reading.ts";
 import { Outlook } from "./wait.tsx";
 
@@ -88,6 +89,7 @@ export const Meter: FC<{ reading: Reading; subject?: Subject }> = ({ reading, su
           </div>
         ))}
       </dl>
+      {reading.grants && <Grants grants={reading.grants} unit={unit} />}
       <footer>
         <div>
           {outlookOf(reading).map((line) => (

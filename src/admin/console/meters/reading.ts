@@ -68,15 +68,16 @@ function usageStateOf(reading: Reading): State | undefined {
 }
 
 export function termsOf(reading: Reading): string {
-  const { kind, limit, unit, period, window, deposited = 0 } = reading;
+  const { kind, limit, unit, period, window, allowance, deposited = 0, grants = [], resets_at } = reading;
   if (kind.prepaid) return unit === "money" ? "Prepaid funds" : `Prepaid ${unit}`;
   if (limit === "unlimited") return numbersText({ ...reading, overage: undefined }, unit);
-  const counted = `${unit === "money" ? "Spend up to " : ""}${quantityText(Math.max(0, limit - deposited), unit)}`;
+  const counted = `${unit === "money" ? "Spend up to " : ""}${quantityText(allowance ?? limit, unit)}`;
   const terms = numbersText({ ...reading, limit: counted, overage: reading.overage_limit }, unit);
   if (deposited !== 0) {
     const amount = amountText(Math.abs(deposited), unit);
     const change = deposited > 0 ? `plus ${amount} deposited` : `less ${amount} withdrawn`;
-    return `${terms}, ${change}${period === "total" ? "" : " for this period"}`;
+    const endsWithPeriod = period !== "total" && grants.every(({ expires_at }) => expires_at === resets_at);
+    return `${terms}, ${change}${endsWithPeriod ? " for this period" : ""}`;
   }
   if (window ?? period) return terms;
   return `${terms} ${kind.countsHolds ? "pending at once" : "at once"}`;

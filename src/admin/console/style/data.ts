@@ -26,6 +26,10 @@ export const DATA_STYLE = `
   border-radius: 50%; background: var(--swatch);
 }
 .meter dd { font-weight: 600; }
+.grants { margin-bottom: 0.875rem; font-size: 0.8125rem; overflow-wrap: anywhere; }
+.grants ul { margin: 0; padding: 0; list-style: none; }
+.grants summary { padding: 0.375rem 0; color: var(--quiet); cursor: pointer; }
+.grants details ul { max-height: 16rem; overflow-y: auto; }
 .meter footer {
   display: flex; justify-content: space-between; gap: 1rem; margin-top: auto; padding: 0.625rem 0;
   border-top: 1px solid var(--line);

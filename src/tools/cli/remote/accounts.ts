@@ -1,6 +1,8 @@
 import { text } from "node:stream/consumers";
 import { Command, Option } from "commander";
-import type { Account, Accounts, Matches, Request, Settlement } from "../../../admin/api/views.ts";
+import * as v from "valibot";
+import { NO_END, PERIOD_END, zonedTime } from "../../../admin/api/times.ts";
+import type { Account, Accounts, Deposit, Matches, Request, Settlement } from "../../../admin/api/views.ts";
 import { periodEndsOf } from "../../../admin/reports/period-ends.ts";
 import { hashOf } from "../../../identity/credential.ts";
 import {
@@ -12,7 +14,6 @@ import {
   orNull,
   overridesOf,
   type Pairs,
-  PERIOD_END,
   pairs,
   positive,
   withOverrides,
@@ -20,7 +21,7 @@ import {
 import { columns } from "../output.ts";
 import { type Outcome, remote } from "./action.ts";
 import { type AdminClient, path } from "./admin-client.ts";
-import { accountLines, costText, moreLines } from "./wording.ts";
+import { accountLines, costText, depositLines, moreLines } from "./wording.ts";
 
 interface UpdateOptions extends OverrideOptions {
   plan?: string | false;
@@ -29,6 +30,14 @@ interface UpdateOptions extends OverrideOptions {
   suspend?: true;
   resume?: true;
   billingDay?: number;
+  closePeriod?: true;
+}
+
+interface DepositOptions {
+  id: string;
+  limit?: string;
+  expiresAt?: string | number;
+  reverses?: string;
 }
 
 const SETTLED: Record<Settlement["status"], string> = {
@@ -85,6 +94,7 @@ remote(
       .addOption(new Option("--suspend", "refuse all its requests").conflicts("resume"))
       .option("--resume", "end a suspension")
       .option("--billing-day <day>", "the day on which its month starts, from 1 to 31", integer)
+      .option("--close-period", "end its periods under the old settings, and start new ones now")
       .option("--weight <name=number>", "override its weight in a fair share, as in origin=4 or origin=0.5", pairs),
     new Option(
       "--until <time>",
@@ -97,6 +107,8 @@ remote(
       throw new Error(`Say with --until when the next plan begins: a time, a duration, or ${PERIOD_END}`);
     if (options.until === PERIOD_END && options.billingDay !== undefined)
       throw new Error(`--billing-day moves the period's end. Change it first, and then use --until ${PERIOD_END}`);
+    if (options.until === PERIOD_END && options.closePeriod)
+      throw new Error(`--close-period ends the period now. Close it first, and then use --until ${PERIOD_END}`);
     const until = options.until === PERIOD_END ? await periodEnd(client, id) : options.until;
     const timesPlan = (plan ?? nextPlan) !== undefined;
     const body = changes({
@@ -105,6 +117,7 @@ remote(
       next_plan: orNull(nextPlan),
       suspended: options.resume ? false : options.suspend,
       billing_day: options.billingDay,
+      close_period: options.closePeriod,
       overrides: overridesOf({ ...options, until }, timesPlan),
     });
     const account = await client.call<Account>("PATCH", path`/accounts/${id}`, body);
@@ -129,6 +142,26 @@ remote(
     const body = { key, limits: names.length > 0 ? Object.fromEntries(used) : undefined };
     const account = await client.call<Account>("POST", path`/accounts/${id}/reset`, body);
     return { data: account, lines: accountLines(account) };
+  },
+);
+
+remote(
+  accounts
+    .command("deposit <account>")
+    .description("add funds or a grant, or reverse a grant, once for each id")
+    .argument("[amount]", "in the smallest unit; a negative one takes back", integer)
+    .requiredOption("--id <id>", "such as an invoice's number; each id counts once")
+    .option("--limit <limit>", "a balance, quota or spend limit (default: the only balance)")
+    .option(
+      "--expires-at <time>",
+      `when a grant ends: ${NO_END}, 2027-06-01, or 90d (default: ${PERIOD_END})`,
+      grantEnd,
+    )
+    .option("--reverses <id>", "in place of an amount: take back what is left of that grant"),
+  async (client, { id, limit, expiresAt, reverses }: DepositOptions, account: string, amount?: number) => {
+    const body = { id, amount, limit, expires_at: expiresAt, reverses };
+    const made = await client.call<Deposit>("POST", path`/accounts/${account}/deposits`, body);
+    return { data: made, lines: depositLines(made, amount) };
   },
 );
 
@@ -174,6 +207,11 @@ remote(
     return { data: await client.call("DELETE", path`/accounts/${id}`), lines: [`Erased ${id}`] };
   },
 );
+
+/** A time that has passed is sent on, since the deposit may be a repeat. */
+function grantEnd(text: string): string | number {
+  return text === NO_END || text === PERIOD_END || v.is(zonedTime(), text) ? text : futureTime(text);
+}
 
 async function periodEnd(client: AdminClient, id: string): Promise<string | undefined> {
   const ends = periodEndsOf(await client.call<Account>("GET", path`/accounts/${id}`));

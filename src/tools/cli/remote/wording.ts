@@ -1,5 +1,15 @@
 import type { AnswerOf, OperationName } from "../../../admin/api/endpoints.ts";
-import type { Account, Detail, Events, Key, Member, Metered, Overrides, Team } from "../../../admin/api/views.ts";
+import type {
+  Account,
+  Deposit,
+  Detail,
+  Events,
+  Key,
+  Member,
+  Metered,
+  Overrides,
+  Team,
+} from "../../../admin/api/views.ts";
 import { differences, soleValueText } from "../../../admin/reports/differences.ts";
 import { counted, figure } from "../../table/figures.ts";
 import { columns, table } from "../output.ts";
@@ -8,6 +18,7 @@ import type { Query } from "./admin-client.ts";
 // The admin API's answers as lines for people.
 
 const NO_EVENTS = "No undelivered events";
+const GRANTS_SHOWN = 20;
 
 /** `input` is what the command sent, and `values` are its arguments. */
 type Wording<Answer> = (answer: Answer, input: Query, values: string[]) => string[];
@@ -17,13 +28,19 @@ const WORDINGS: { [Name in OperationName]?: Wording<AnswerOf<Name>> } = {
   listAccounts: ({ accounts }) => table(accounts, { Account: "id", Made: "created_at", Region: "region" }),
   createAccount: accountLines,
   getAccount: accountLines,
-  deposit: (made, { amount = 0 }) => [
-    made.repeated ? `Deposit ${made.id} was made already; nothing changed` : `Deposited ${figure(amount)}`,
-    "",
-    ...meterLines(made),
-  ],
   listDeposits: ({ items }) =>
-    table(items, { Deposit: "id", Made: "at", Limit: "limit", Amount: "amount" }, "No deposits"),
+    table(
+      items,
+      {
+        Deposit: "id",
+        Made: "at",
+        Limit: "limit",
+        Amount: "amount",
+        ...(items.some(({ expires_at }) => expires_at) && { Left: "remaining", Ends: "expires_at" }),
+        ...(items.some(({ reverses }) => reverses) && { Reverses: "reverses" }),
+      },
+      "No deposits",
+    ),
   listHolds: ({ holds }) =>
     table(
       holds,
@@ -38,8 +55,10 @@ const WORDINGS: { [Name in OperationName]?: Wording<AnswerOf<Name>> } = {
         Key: "key",
         Start: "start",
         End: "end",
+        Plan: "plan",
         Used: "used",
         Included: "included",
+        Granted: "granted",
         Overage: "overage",
         Unit: "unit",
       },
@@ -96,6 +115,31 @@ export function meterLines({ limits, details }: Metered): string[] {
     return [name, limit, per ? `${unit}/${per}` : unit, used, held, remaining, notes.filter(Boolean).join(", ")];
   });
   return rows.length > 0 ? columns([["Limit", "Allows", "", "Used", "Held", "Left", ""], ...rows]) : ["No limits"];
+}
+
+/** What is left of each grant, in the order in which they are spent. */
+function grantLines({ details }: Metered): string[] {
+  const all = Object.entries(details).flatMap(([limit, { grants = [] }]) => grants.map((each) => ({ limit, ...each })));
+  if (all.length === 0) return [];
+  const more = all.length - GRANTS_SHOWN;
+  return [
+    "",
+    ...table(all.slice(0, GRANTS_SHOWN), { Grant: "id", Limit: "limit", Left: "remaining", Ends: "expires_at" }),
+    ...(more > 0 ? [`\`esclusa accounts deposits\` has the other ${figure(more)}.`] : []),
+  ];
+}
+
+/** `sent` is the amount that the command gave. */
+export function depositLines(made: Deposit, sent = 0): string[] {
+  const { id, repeated, reverses, amount = sent } = made;
+  const done =
+    reverses === undefined ? `Deposited ${figure(amount)}` : `Took back ${figure(Math.abs(amount))} of ${reverses}`;
+  return [
+    repeated ? `Deposit ${id} was made already; nothing changed` : done,
+    "",
+    ...meterLines(made),
+    ...grantLines(made),
+  ];
 }
 
 /** A cost as `--cost` takes it. */
@@ -179,6 +223,7 @@ export function accountLines(account: Account): string[] {
     ...overrideLines(overrides),
     "",
     ...meterLines(account),
+    ...grantLines(account),
     ...orphanLines(account),
     "",
     ...keyTable(keys),

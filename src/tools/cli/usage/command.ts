@@ -49,7 +49,7 @@ remote(
       .addOption(
         new Option("--periods", "a row for each period that ended in these days, with its overage").conflicts("by"),
       )
-      .option("--with-plan", "add each account's present plan, which takes a second call for each"),
+      .option("--with-plan", "add each account's present plan, in a second call for each; a period has its own"),
   ),
   exportUsage,
 );

@@ -41,7 +41,8 @@ export async function exportUsage(client: AdminClient, options: Options): Promis
   const accounts = await readEach(named ?? (await allAccounts(client)), async (account) => ({
     account,
     found: await readRows(account),
-    plan: withPlan ? (await client.call<Account>("GET", path`/accounts/${account}`)).plan : undefined,
+    // A period has the plan that it ended under.
+    plan: withPlan && !periods ? (await client.call<Account>("GET", path`/accounts/${account}`)).plan : undefined,
   }));
   // With one row for each account, an idle account has a row of zeros.
   const idleRows = periods || by ? [] : [totalOf([])];
@@ -53,7 +54,7 @@ export async function exportUsage(client: AdminClient, options: Options): Promis
   if (options.json && output === undefined) return { data: { ...range, rows }, lines: [] };
 
   const { fields, amounts } = periods ? PERIOD_LAYOUT : usageLayout(by);
-  const columns = new Columns({ fields: ["account", ...(withPlan ? ["plan"] : []), ...fields], amounts });
+  const columns = new Columns({ fields: [...new Set(["account", ...(withPlan ? ["plan"] : []), ...fields])], amounts });
   // A unit has its column even if nobody used it, so that one month's file has the columns of the next.
   columns.addUnits([{ cost: zeroCostOf(policy) }, ...rows]);
   const header = columns.header((_, unit) => (OWN_COLUMNS.includes(unit) ? `${unit} (unit)` : unit));
