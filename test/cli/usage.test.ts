@@ -82,7 +82,9 @@ test("an account that is named like a command is reached with `show`", async () 
 
 test("periods, paid requests and deposits are listed", async () => {
   await inFebruary();
-  expect((await run("accounts", "periods", "acme")).stdout).toMatch(/monthly .*2100-02-01\S+ +30 +20 +10 +credits/);
+  expect((await run("accounts", "periods", "acme")).stdout).toMatch(
+    /monthly .*2100-02-01\S+ +pro +30 +20 +0 +10 +credits/,
+  );
   expect((await run("accounts", "deposits", "acme")).stdout).toMatch(/invoice-1 +2100-01-10\S+ +balance +5,000/);
   const [some, all] = [
     await json("accounts", "requests", "acme", "--count", "2"),
@@ -128,9 +130,9 @@ test.each([
 test("a period is exported with the month of its last day, in its own time zone", async () => {
   await inFebruary();
   expect(await exported("--periods", "--account", "acme", "--account", "top")).toEqual([
-    "\uFEFFaccount,limit,key,unit,start,end,used,included,overage,revision",
-    "acme,monthly,,credits,2100-01-01T00:00:00.000Z,2100-02-01T00:00:00.000Z,30,20,10,1",
-    "top,eastern,,plan,2100-01-01T05:00:00.000Z,2100-02-01T05:00:00.000Z,1,9,0,1",
+    "\uFEFFaccount,limit,key,unit,start,end,used,included,overage,revision,plan,granted",
+    "acme,monthly,,credits,2100-01-01T00:00:00.000Z,2100-02-01T00:00:00.000Z,30,20,10,1,pro,0",
+    "top,eastern,,plan,2100-01-01T05:00:00.000Z,2100-02-01T05:00:00.000Z,1,9,0,1,,0",
   ]);
   expect((await json("usage", "export", "--periods", "--from", "2100-02-01", "--to", "2100-02-28")).rows).toEqual([]);
 });

@@ -114,10 +114,10 @@ test("an ended period shows what was included and the overage, and links to its 
   await gateway.clock(T0 + 30 * DAY_MS);
   const visitor = await customerOf(gateway, key);
   const page = await visitor.get("/periods");
-  expect(page.words).toContain("Used Included Overage 1 Jan 2100 to 31 Jan 2100 credits credits 6 4 2");
+  expect(page.words).toContain("From grants Overage 1 Jan 2100 to 31 Jan 2100 credits credits None 6 4 0 2");
   expect((await follow(visitor, page, "1 Jan 2100 to 31 Jan 2100")).words).toContain("Credits 6");
   expect(linesOf(await follow(visitor, page, "Download CSV"))[1]).toBe(
-    "credits,,credits,2100-01-01T00:00:00.000Z,2100-02-01T00:00:00.000Z,6,4,2,1",
+    "credits,,credits,2100-01-01T00:00:00.000Z,2100-02-01T00:00:00.000Z,6,4,2,1,,0",
   );
 });
 
@@ -153,7 +153,7 @@ test("deposits are for the operator alone", async () => {
   const operator = await operatorOf(gateway);
   const page = await operator.get("/operator/deposits", { account });
   expect(page.words).toMatch(/refund funds -50 .* first funds 100,000/);
-  expect(linesOf(await follow(operator, page, "Download CSV"))[1]).toBe("refund,2100-01-12T00:00:00.000Z,funds,-50");
+  expect(linesOf(await follow(operator, page, "Download CSV"))[1]).toBe("refund,2100-01-12T00:00:00.000Z,funds,-50,,,");
   const statusOf = async (path) => (await visitor.get(path, { account })).status;
   expect({
     page: await statusOf("/deposits"),

@@ -156,10 +156,9 @@ describe("accounts", () => {
 
   test("the OpenAPI document lists calls that exist, with their schemas", async () => {
     const { paths } = (await gateway.call("/_esclusa/openapi.json")).body;
-    expect(paths["/accounts/{id}/deposits"].post.requestBody.content["application/json"].schema.required).toEqual([
-      "id",
-      "amount",
-    ]);
+    const { required, properties } =
+      paths["/accounts/{id}/deposits"].post.requestBody.content["application/json"].schema;
+    expect([required, Object.keys(properties)]).toEqual([["id"], ["id", "amount", "limit", "expires_at", "reverses"]]);
     for (const [path, operations] of Object.entries(paths)) {
       for (const method of Object.keys(operations)) {
         const { status } = await gateway.call(`/_esclusa${path.replace(/\{\w+\}/g, "x")}`, {

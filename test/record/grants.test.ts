@@ -11,6 +11,7 @@ const gateway = sharedGateway({
     credits: { type: "quota", limit: 10_000, period: "month" },
     keyed: { type: "quota", limit: 50, period: "month", per: "key" },
     lifetime: { type: "quota", limit: 100, period: "total" },
+    named: { type: "quota", limit: 100, period: "month", by: { query: "n" } },
     cap: { type: "spend", limit: 1000, period: "month" },
     funds: { type: "balance" },
   },
@@ -23,7 +24,7 @@ const gateway = sharedGateway({
     { paths: ["/left"], limits: ["credits"], cost: { credits: 0 }, respond: "credits" },
     { paths: ["/job"], limits: ["credits"], cost, hold: { kind: "job", id: { json: "/id" }, ttl: "5d" } },
     { paths: ["/paid"], limits: ["cap"], cost: { money: { query: "n" } } },
-    ...["credits", "keyed", "lifetime"].map((name) => ({ paths: [`/${name}`], limits: [name], cost })),
+    ...["credits", "keyed", "lifetime", "named"].map((name) => ({ paths: [`/${name}`], limits: [name], cost })),
   ],
 });
 const [JANUARY, FEBRUARY, MARCH] = [0, 1, 2].map((month) => Date.UTC(2100, month));
@@ -332,11 +333,12 @@ describe("closing", () => {
     ]);
   });
 
-  test("close_period ends periods and their grants under the old settings, but not totals", async () => {
+  test("close_period ends periods and their grants under the old settings, but not totals or counts by value", async () => {
     const { id, patch, use, spend, grant, list, left, buy } = await customer("metered");
     await use(10_500);
     await buy(5);
     await spend("/lifetime", 9);
+    expect(await spend("/named", 60)).toBe(200);
     await grant("month", 100);
     await grant("spare", 100, undefined, "cap");
     await grant("pack", 100, "never", "cap");
@@ -345,6 +347,7 @@ describe("closing", () => {
     const { limits, details } = await patch({ plan: "pro", billing_day: 10, close_period: true });
     expect(limits).toMatchObject({ credits: { limit: 100_000, used: 0 }, cap: { used: 0 }, lifetime: { used: 9 } });
     expect([details.credits.resets_at, await left("cap")]).toEqual([iso(Date.UTC(2100, 1, 10)), ["pack 100"]]);
+    expect(await spend("/named", 60)).toBe(429);
     const closed = { plan: "metered", start: iso(JANUARY), end: iso(T0 + HOUR + 1) };
     expect(await list("periods")).toMatchObject([
       { ...closed, limit: "credits", used: 10_500, included: 10_100, granted: 100, overage: 400 },
@@ -377,7 +380,7 @@ test("the command line grants, reverses and closes, and exports each period unde
   const run = async (...args) => (await commandLine(gateway).run(...args)).stdout;
   const grant = (name, end) =>
     run("accounts", "deposit", id, "500", "--id", name, "--limit", "credits", "--expires-at", end);
-  expect(await grant("pack", "never")).toMatch(/^pack +credits +500 +never$/m);
+  expect(await grant("pack", "never")).toMatch(/100,000 before deposits.*^pack +credits +500 +never$/ms);
   expect(await grant("dated", "2100-06-01")).toMatch(/^dated +credits +500 +2100-06-01T00:00:00.000Z$/m);
   await use(100_200);
   expect(await run("accounts", "deposit", id, "--id", "refund", "--reverses", "dated")).toContain(

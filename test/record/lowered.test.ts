@@ -19,6 +19,7 @@ async function accountUnder(limits) {
     spend: (amount) => limiter.limit("it", "a", credits(amount)),
     reserve: (amount) => limiter.reserve("it", "a", credits(amount)),
     deposit: (amount) => operator.deposit("a", { id: `of-${amount}`, limit: "it", amount }),
+    reverse: (amount) => operator.deposit("a", { id: "back", reverses: `of-${amount}` }),
     reset: (used) => operator.resetAccount("a", { limits: { it: used } }),
     async lowerTo(limit) {
       await memory.advance(SECOND);
@@ -79,28 +80,28 @@ test("a deposit after the fall buys more than was covered already", async () => 
   expect(await account.bill()).toMatchObject({ used: 86_000, included: 85_000, overage: 1000 });
 });
 
-test("undoing a negative deposit gives nothing extra", async () => {
+test("a grant after a negative deposit comes on top of what stayed included", async () => {
   const account = await accountUnder(daily(100_000));
   await account.spend(80_000);
   for (const amount of [-100_000, 100_000]) await account.deposit(amount);
   await account.spend(100_000);
-  expect(await account.bill()).toMatchObject({ included: 100_000, overage: 80_000 });
+  expect(await account.bill()).toMatchObject({ included: 180_000, overage: 0 });
 });
 
-test("nor does it after a fall", async () => {
+test("so does one after a negative deposit and a fall", async () => {
   const account = await accountUnder(daily(100_000));
   await account.spend(80_000);
   await account.deposit(-10_000);
   await account.lowerTo(1000);
   await account.deposit(10_000);
   await account.spend(10_000);
-  expect(await account.bill()).toMatchObject({ included: 80_000, overage: 10_000 });
+  expect(await account.bill()).toMatchObject({ included: 90_000, overage: 0 });
 });
 
-test("a deposit that was corrected does not swallow a later one", async () => {
+test("a deposit that was reversed does not swallow a later one", async () => {
   const account = await accountUnder(daily(100_000));
   await account.deposit(500_000);
-  await account.deposit(-500_000);
+  await account.reverse(500_000);
   await account.spend(80_000);
   await account.lowerTo(1000);
   await account.deposit(10_000);

@@ -1,7 +1,7 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { ownGateway, sharedGateway, T0 } from "../support/gateway.ts";
 import { json, obedient } from "../support/origin.ts";
-import { customerAt, DAY, HOUR, paidRoutes, SECOND, startReceiver } from "./setting.ts";
+import { customerAt, DAY, HOUR, iso, paidRoutes, SECOND, startReceiver } from "./setting.ts";
 
 const daily = (more) => ({ type: "quota", limit: 100, period: "day", overage: "unlimited", ...more });
 const quotas = { own: daily(), keyed: daily({ per: "key" }), trial: daily({ shadow: true, alert_at: [80] }) };
@@ -91,11 +91,11 @@ describe("a period closes under its last numbers, though no call follows their c
     expect(await closed()).toMatchObject([{ limit, used: 60, ...figures }]);
   });
 
-  test.each(["own", "keyed"])("%s: a timed plan that has ended leaves only what was used", async (limit) => {
+  test.each(["own", "keyed"])("%s: a timed plan closes its period under its own numbers", async (limit) => {
     const { spend, patch, closed } = await watched();
     await patch({ plan: "pro", plan_until: T0 + HOUR });
     await spend(`/${limit}`, 300);
-    expect(await closed()).toMatchObject([{ limit, used: 300, included: 300, overage: 0 }]);
+    expect(await closed()).toMatchObject([{ limit, plan: "pro", end: iso(T0 + HOUR), used: 300, included: 1000 }]);
   });
 
   test("an upgrade just after the end reaches into no key's period, however many wait to be closed", async () => {

@@ -35,7 +35,7 @@ test("a period is listed from the instant that it ends, and one with no calls or
   await spend("/monthly", 4);
   expect(await list("periods")).toEqual([]);
   await gateway.clock(FEBRUARY);
-  expect(await list("periods")).toEqual([{ ...january, used: 34, included: 100, overage: 0 }]);
+  expect(await list("periods")).toEqual([{ ...january, plan: null, used: 34, included: 100, granted: 0, overage: 0 }]);
   await gateway.clock(Date.UTC(2100, 3, 20));
   await spend("/monthly", 7);
   expect(await usage("monthly")).toMatchObject({ used: 7 });

@@ -75,16 +75,16 @@ test("a trial that ends before the period does covers an idle key as it covers i
   const customer = await customerAt(shared, T0);
   await customer.spend("/", 300);
   await customer.patch({ plan: "pro", plan_until: T0 + HOUR });
-  expect(await bills(customer)).toEqual(both({ included: 300, overage: 0 }));
+  expect(await bills(customer)).toEqual(both({ included: 1000, overage: 0 }));
 });
 
 test("a trial reaches more keys than one step does", () => {
   const account = ledgerOf({ keyed: policyWith().limits.keyed }, { pro: { keyed: { limit: 1000 } } });
   for (let key = 0; key < 120; key++) account.admit(T0, { credits: 300 }, { caller: { account: "a", key: `k${key}` } });
   account.run(T0, { op: "configure", patch: { plan: "pro", planUntil: T0 + HOUR } });
-  for (const at of [T0, T0, T0 + DAY, T0 + DAY]) account.run(at, { op: "ping" });
+  for (const at of [T0, T0 + DAY]) account.forgettableAt(at);
   const { items } = account.run(T0 + DAY, { op: "periods", limit: 1000 });
-  expect(items.map(({ included }) => included)).toEqual(Array(120).fill(300));
+  expect(items).toMatchObject(Array(120).fill({ plan: "pro", end: T0 + HOUR, included: 1000 }));
 });
 
 test("a plan that the app names on another route counts when the period ends", () => {

@@ -113,7 +113,7 @@ test("deposits come the newest first, and a repeat is listed once", async () => 
   expect(await pagesOf(gateway, `${path}/deposits?limit=2`)).toEqual([
     [
       { id: "a", limit: "balance", amount: -100, at: iso(T0 + 2) },
-      { id: "é 2", limit: "credits", amount: 20, at: iso(T0 + 1) },
+      { id: "é 2", limit: "credits", amount: 20, at: iso(T0 + 1), expires_at: iso(T0 + DAY), remaining: 20 },
     ],
     [{ id: "z/1", limit: "balance", amount: 500, at: iso(T0) }],
   ]);

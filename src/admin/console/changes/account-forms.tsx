@@ -101,7 +101,7 @@ export const DepositPage: FC<{ account: Account; reading: Reading }> = ({ accoun
       <SheetField
         name="amount"
         label="Amount"
-        hint={`${capitalised(expected)}. A minus sign takes it away.`}
+        hint={`${capitalised(expected)}. A minus sign takes it away.${kind.prepaid ? "" : " To undo a grant, reverse it in the list of deposits."}`}
         required
         autofocus
       />

@@ -100,10 +100,10 @@ export function answerLines(operation: string, answer: object, input: Query, val
 
 export function meterLines({ limits, details }: Metered): string[] {
   const rows = Object.entries(limits).map(([name, { limit, used, held, remaining, overage = 0 }]) => {
-    const { unit, window, period, burst, overage_limit, source, shadow, resets_at, blocked_until } = details[
-      name
-    ] as Detail;
+    const detail = details[name] as Detail;
+    const { unit, window, period, burst, allowance, overage_limit, source, shadow, resets_at, blocked_until } = detail;
     const notes = [
+      allowance !== undefined && `${figure(allowance)} before deposits`,
       burst !== undefined && `burst ${figure(burst)}`,
       overage_limit && `overage ${figure(overage)} of ${figure(overage_limit)}`,
       source !== "policy" && `set by the ${source}`,
