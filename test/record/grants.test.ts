@@ -232,7 +232,7 @@ describe("deposits", () => {
       [{ limit: "credits" }, 400, "amount: is needed"],
       [{ reverses: "pack", amount: -5 }, 400, "amount: cannot go with reverses"],
       [{ reverses: "pack", expires_at: "never" }, 400, "expires_at: cannot go with reverses"],
-      [{ reverses: "pack", limit: "cap" }, 400, "went to credits"],
+      [{ reverses: "pack", limit: "cap" }, 400, 'cap has no grant "pack"'],
       [{ reverses: "pack", id: "pack" }, 400, "id: must differ"],
       [{ reverses: "cash" }, 400, "is not a grant"],
       [{ reverses: "nothing" }, 404, 'no deposit "nothing"'],

@@ -1,7 +1,7 @@
 import { useContext } from "hono/jsx";
 import { moneyText } from "../../policy/currency.ts";
-import { dateFormat, numberFormat } from "../formats.ts";
 import { NO_END, PERIOD_END } from "../api/times.ts";
+import { dateFormat, numberFormat } from "../formats.ts";
 import { PageCurrency } from "./currency.ts";
 
 const asNumber = numberFormat({ maximumFractionDigits: 1 });

@@ -24,10 +24,17 @@ type DepositInput = v.InferOutput<typeof inputs.deposit>;
 export function deposit(backend: Backend, account: string, input: inputs.Deposit): Promise<views.Deposit> {
   return backend.operator.change("deposit.create", account, async (): Promise<Change<views.Deposit>> => {
     const given = parse(inputs.deposit, input);
-    const { id, reverses } = given;
+    const { id, limit, reverses } = given;
     const command = reverses === undefined ? depositCommand(backend, given) : reverseCommand(backend, given, reverses);
     const object = await accountObject(backend, account);
-    const { repeated, deposit: made, meter } = await backend.ask<"deposit" | "reverse">(object, command);
+    const {
+      repeated,
+      deposit: made,
+      meter,
+    } = await backend.ask<"deposit" | "reverse">(object, command).catch((error) => {
+      if (!(error instanceof AdminError && error.status === 404) || !reverses || !limit) throw error;
+      return refuse(["limit"], `${limit} has no grant ${JSON.stringify(reverses)}`);
+    });
     const { amount, endsAt } = made;
     const answer = { id, repeated, ...(reverses !== undefined && { reverses, amount }), ...showMeters([meter]) };
     if (repeated) return { answer };
@@ -57,8 +64,10 @@ function reverseCommand(backend: Backend, given: DepositInput, reverses: string)
   for (const field of ["amount", "expires_at"] as const)
     if (given[field] !== undefined) refuse([field], "cannot go with reverses, which takes back all that is left");
   if (id === reverses) refuse(["id"], "must differ from reverses, since a reversal is a deposit of its own");
-  const name = limit === undefined ? undefined : fundedLimit(backend, limit).name;
-  return { op: "reverse", limits: backend.limits("account"), id, reverses, name };
+  const limits = backend.limits("account");
+  // An object that is told of only one limit finds no grant of another.
+  const definitions = limit === undefined ? limits.definitions : [fundedLimit(backend, limit)];
+  return { op: "reverse", limits: { ...limits, definitions }, id, reverses };
 }
 
 function fundedLimit({ policy }: Backend, limit: string): Definition {

@@ -44,7 +44,7 @@ export function deposit(state: LedgerState, command: Command<"deposit">): Result
   return answer(state, limit, made, false);
 }
 
-export function reverse(state: LedgerState, { limits, id, reverses, name }: Command<"reverse">): Result<"reverse"> {
+export function reverse(state: LedgerState, { limits, id, reverses }: Command<"reverse">): Result<"reverse"> {
   const known = findDeposit(state.rows, id);
   if (known && known.reverses !== reverses) return conflict(known);
   const grant = findDeposit(state.rows, reverses);
@@ -57,8 +57,6 @@ export function reverse(state: LedgerState, { limits, id, reverses, name }: Comm
     );
   const limit = limitsOf(state, limits).find((each) => isTo(each, grant));
   if (!limit) return rejected("missing", `The limit ${grant.name}, of ${named}, is no longer in the policy`);
-  const { name: own } = limit.definition;
-  if (name && name !== own) return rejected("invalid", `limit: ${named} went to ${own}`);
   if (known) return answer(state, limit, known, true);
 
   const { address, counter } = check(state, limit, 0);

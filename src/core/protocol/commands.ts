@@ -345,8 +345,8 @@ interface Operations {
     { op: "deposit"; limits: Limits; id: string; name: string; amount: number; endsAt?: number },
     Deposited | Rejected,
   ];
-  /** Takes back what is left of a grant. It is a deposit of its own. With `name`, the grant must be of that limit. */
-  reverse: [{ op: "reverse"; limits: Limits; id: string; reverses: string; name?: string }, Deposited | Rejected];
+  /** Takes back what is left of a grant. It is a deposit of its own. */
+  reverse: [{ op: "reverse"; limits: Limits; id: string; reverses: string }, Deposited | Rejected];
   holds: [{ op: "holds" } & Paged, Done<Page<Hold>>];
   usage: [{ op: "usage"; limits: Limits } & UsageQuery & Own, Done<Page<DayUsage>> | Barred];
   periods: [{ op: "periods" } & Paged & Own, Done<Page<ClosedPeriod>> | Barred];
