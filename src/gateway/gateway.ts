@@ -8,11 +8,13 @@ import { answer } from "../http/responses/answer.ts";
 import { Cache } from "../identity/cache.ts";
 import { Callers } from "../identity/callers.ts";
 import { credentialOf, hashOf, keyIdOf } from "../identity/credential.ts";
-import { Keys } from "../identity/keys.ts";
+import { type Identity, Keys } from "../identity/keys.ts";
 import { isOwnPath, withoutDotSegments } from "../policy/paths.ts";
+import type { Policy } from "../policy/policy.ts";
 import { log } from "../runtime/log.ts";
 import type { GatewayEnv, Services } from "./env.ts";
 import { Health } from "./health.ts";
+import { keyHooks } from "./key-hooks.ts";
 import { deployedRegion, Policies } from "./policies.ts";
 import { proxy } from "./proxy.ts";
 import { TrafficLink } from "./traffic/link.ts";
@@ -35,9 +37,11 @@ export function createGateway(policyToml: string): Hono<Env> {
     }
     return services;
   };
+  const identify = (c: Context, policy: Policy, fresh = false): Identity | Promise<Identity> =>
+    servicesOf(c).callers.identify(credentialOf(c.req.raw, policy.identity), c.req.raw, policy, fresh);
   const hooks: Hooks = {
-    identify: (c, policy, fresh) =>
-      servicesOf(c).callers.identify(credentialOf(c.req.raw, policy.identity), c.req.raw, policy, fresh),
+    identify,
+    keys: keyHooks((c, policy) => identify(c, policy, true)),
     isAnonymous: (c, policy) => credentialOf(c.req.raw, policy.identity) === undefined,
     fingerprint: async (c, policy) => {
       const credential = credentialOf(c.req.raw, policy.identity);
@@ -50,7 +54,6 @@ export function createGateway(policyToml: string): Hono<Env> {
     apis: { openai, anthropic, gemini, ollama },
     unmatched: "refuse",
     verbatim: true,
-    rationsLookUps: true,
   };
 
   return new Hono<Env>()

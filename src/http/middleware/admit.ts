@@ -5,9 +5,8 @@ import {
   type Decision,
   type Forbidden,
   overloaded,
-  type Unavailable,
 } from "../../core/protocol/decision.ts";
-import { hasExpired, missingScope, VOID_TERMS } from "../../core/settings/keys.ts";
+import { missingScope } from "../../core/settings/keys.ts";
 import { NewAddresses, TOO_MANY_ADDRESSES } from "../../edge/new-addresses.ts";
 import { withNumbers } from "../../edge/own-numbers.ts";
 import type { Identity, Known } from "../../identity/keys.ts";
@@ -19,17 +18,31 @@ import type { Verdict } from "../responses/verdict.ts";
 import { ask } from "./questions.ts";
 import { meterRequestBody } from "./request-body.ts";
 import type { RequestState } from "./request-state.ts";
-import { recallCaller, rememberCaller, reportRefusal } from "./unseen-refusals.ts";
+import { reportRefusal } from "./unseen-refusals.ts";
 
 export interface AdmissionHooks {
-  /** Finds the caller. `fresh` asks it to skip its caches, because the account's object has rejected the cached key. */
-  identify(c: Context, policy: Policy, fresh: boolean): Identity | Promise<Identity>;
-  /** Whether `identify` bounds its own work under a flood. */
-  rationsLookUps: boolean;
+  identify(c: Context, policy: Policy): Identity | Promise<Identity>;
+  /** Set if callers are found by their credentials alone, with work that is bounded under a flood. */
+  keys?: KeyHooks;
   /** The APIs that routes may name in `usage`. */
   apis: Pricing["apis"];
   /** Hears of a request once its caller and its price are known, and may turn it away before it spends anything. */
   screen?(state: RequestState): Verdict | undefined | Promise<Verdict | undefined>;
+}
+
+/** What follows from keys and tokens that an isolate caches, while an account's object has the last word on them. */
+export interface KeyHooks {
+  /** Gets the account's decision from `ask`, and corrects the cache by it. */
+  decide(
+    c: Context,
+    state: RequestState,
+    identity: Known,
+    ask: (identity: Known) => Decision | Promise<Decision>,
+  ): Promise<Decision | { outcome: "throttled" }>;
+  /** Why the key may not make this request, by what was last heard of it. */
+  barred(state: RequestState, identity: Known): Barred | Forbidden | undefined;
+  /** The caller, if this isolate has lately seen the request's credential work. */
+  recall(c: Context, state: RequestState): Caller | undefined;
 }
 
 type Candidates = [Candidate, ...Candidate[]];
@@ -41,7 +54,7 @@ export async function admit(
   candidates: Candidates,
   hooks: AdmissionHooks,
 ): Promise<Verdict | undefined> {
-  const { identify } = hooks;
+  const { identify, keys } = hooks;
   state.route = candidates[0].route;
   state.priced = fixedPrice(candidates[0]);
   const hasAddressLimits = candidates.some(({ route }) => route.addressLimits.definitions.length > 0);
@@ -58,30 +71,18 @@ export async function admit(
     return state.judge(await ask(state, objectName("platform"), state.route.mainLimits));
   }
 
-  const found = address?.identity ?? identify(c, state.policy, false);
-  let identity = found instanceof Promise ? await found : found;
+  const found = address?.identity ?? identify(c, state.policy);
+  const identity = found instanceof Promise ? await found : found;
   if (identity.outcome !== "known") return identity;
   state.caller = identity.caller;
   if (!state.priced) unreadable ??= await read(c, state, candidates, hooks);
   // A policy in shadow forwards an unreadable request, and no object will have checked its key.
-  if (unreadable) return (state.policy.shadow && barredByTerms(state, identity)) || unreadable;
+  if (unreadable) return (state.policy.shadow && keys?.barred(state, identity)) || unreadable;
   const screened = hooks.screen && (await hooks.screen(state));
   if (screened) return screened;
-  let decision = await askAccount(state, identity);
-  if (decision.outcome === "unauthorized") {
-    // The key may have been erased, and imported for another account, since it was cached. A token's account may be
-    // new.
-    const again = await identify(c, state.policy, true);
-    if (again.outcome === "known") [identity, decision] = [again, await askAccount(state, again)];
-    else if (identity.caller.token) return again;
-  }
-  if (decision.outcome === "admitted" && decision.keyTerms) identity.keyTerms = decision.keyTerms;
-  if (decision.outcome === "unauthorized") identity.keyTerms = VOID_TERMS;
-  const verdict = state.judge(
-    decision.outcome === "unavailable" ? await whileDown(state, identity, decision) : decision,
-  );
-  // An app's own look-up may go by more than the credential, so its callers cannot be remembered by that.
-  if (hasAddressLimits && hooks.rationsLookUps && decision.outcome !== "unauthorized") rememberCaller(c, state);
+  const decide = (known: Known): Decision | Promise<Decision> => askAccount(state, known);
+  const decision = await (keys ? keys.decide(c, state, identity, decide) : decide(identity));
+  const verdict = decision.outcome === "throttled" ? decision : state.judge(decision);
   reportRefusal(state, verdict, state.caller);
   return verdict;
 }
@@ -101,9 +102,9 @@ async function admitAddress(
 ): Promise<AddressOutcome> {
   const outcome: AddressOutcome = {};
   // An app's own look-up may be costly, so it never runs before the address has paid.
-  const identifyEarly = hooks.rationsLookUps && candidates.every(({ route }) => !route.public);
+  const identifyEarly = hooks.keys !== undefined && candidates.every(({ route }) => !route.public);
   const earlyCaller = async (): Promise<Caller | undefined> => {
-    if (identifyEarly) outcome.identity ??= await hooks.identify(c, state.policy, false);
+    if (identifyEarly) outcome.identity ??= await hooks.identify(c, state.policy);
     return outcome.identity?.outcome === "known" ? outcome.identity.caller : undefined;
   };
   const addresses = state.connection.throttle(NewAddresses);
@@ -129,7 +130,7 @@ async function admitAddress(
     if (verdict) return { verdict };
   }
   outcome.verdict = state.judge(await ask(state, objectName("ip", state.address), addressLimits));
-  if (outcome.verdict) reportRefusal(state, outcome.verdict, state.caller ?? recallCaller(c, state));
+  if (outcome.verdict) reportRefusal(state, outcome.verdict, state.caller ?? hooks.keys?.recall(c, state));
   return outcome;
 }
 
@@ -144,19 +145,6 @@ function askAccount(state: RequestState, identity: Known): Decision | Promise<De
     withNumbers(mainLimits, identity.numbers),
     identity.caller,
   );
-}
-
-/** Keeps to what the object last said of a key, while the object is down and requests could pass. */
-async function whileDown(state: RequestState, identity: Known, decision: Unavailable): Promise<Decision> {
-  if (!(state.route?.failsOpen || state.policy.shadow)) return decision;
-  if (!decision.overloaded && !barredByTerms(state, identity)) await identity.recheck?.(state.policy.limiterTimeoutMs);
-  return barredByTerms(state, identity) ?? decision;
-}
-
-function barredByTerms({ route, connection }: RequestState, { keyTerms = {} }: Known): Barred | Forbidden | undefined {
-  if (hasExpired(keyTerms, connection.clock.now())) return { outcome: "unauthorized" };
-  const scope = missingScope(keyTerms, route?.scopes);
-  return scope === undefined ? undefined : { outcome: "forbidden", scope };
 }
 
 /** Whether the address pays the same whichever route the request turns out to take, and whatever it asks for. */

@@ -20,7 +20,6 @@ export function appHooks(onRefusal: Hooks["onRefusal"]): Omit<Hooks, "identify">
     apis: {},
     unmatched: "pass",
     verbatim: false,
-    rationsLookUps: false,
     sharesNamespace: true,
     onRefusal,
   };

@@ -75,7 +75,7 @@ export function pipeline(c: Context, next: Next, policy: Policy, hooks: Hooks): 
   const beginAs = (anonymous: boolean, own: Hooks): Promise<void> =>
     begin(c, next, policy, own, anonymous ? match : matchAs(false), null);
   if (hooks.isAnonymous) return beginAs(hooks.isAnonymous(c, policy), hooks);
-  return Promise.resolve(hooks.identify(c, policy, false)).then((identity) =>
+  return Promise.resolve(hooks.identify(c, policy)).then((identity) =>
     beginAs(identity.outcome === "unauthorized", { ...hooks, identify: () => identity }),
   );
 }

@@ -1,31 +1,10 @@
-import type { Context } from "hono";
-import QuickLRU from "quick-lru";
 import { type Caller, lastRefusalOf, objectName } from "../../core/protocol/commands.ts";
-import { credentialOf } from "../../identity/credential.ts";
 import type { Route } from "../../policy/policy.ts";
 import type { Verdict } from "../responses/verdict.ts";
 import type { RequestState } from "./request-state.ts";
 
 // An account's object does not see a refusal by an address's limits or by a token's scopes, and it never sees the
 // address. The Worker tells it afterwards, so that the account can look up its last refusal.
-
-/**
- * The callers last seen, by credential. An address is refused before its caller is looked up, and a look-up then would
- * make a flood cost more.
- */
-class RecentCallers {
-  readonly callers = new QuickLRU<string, Caller>({ maxSize: 250 });
-}
-
-export function rememberCaller(c: Context, { connection, policy, caller }: RequestState): void {
-  const credential = credentialOf(c.req.raw, policy.identity);
-  if (credential && caller) connection.throttle(RecentCallers).callers.set(credential, caller);
-}
-
-/** The caller, if this isolate has lately seen the request's credential work. */
-export function recallCaller(c: Context, { connection, policy }: RequestState): Caller | undefined {
-  return connection.throttle(RecentCallers).callers.get(credentialOf(c.req.raw, policy.identity) ?? "");
-}
 
 /** Tells the caller's account of a refusal, unless its object knows all of it already. */
 export function reportRefusal(state: RequestState, verdict: Verdict | undefined, caller: Caller | undefined): void {
