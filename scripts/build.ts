@@ -1,7 +1,7 @@
 import { execSync } from "node:child_process";
 import { chmod, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { policySchema } from "../src/policy/gateway-settings.ts";
 import { jsonSchemaOf } from "../src/policy/json-schema.ts";
-import { policySchema } from "../src/policy/schema.ts";
 import { bundleGateway } from "./bundle.ts";
 
 await rm("dist", { recursive: true, force: true });

@@ -26,7 +26,6 @@ type TopLevel = Omit<Settings, "limits" | "models" | "plans" | "routes">;
 
 /** A policy with its top-level defaults, and no limits or routes yet. */
 export function buildPolicy(settings: TopLevel, document: unknown, version: number): Policy {
-  const { headers = ["X-API-Key", "Authorization", "x-goog-api-key"], query, jwt } = settings.identity ?? {};
   return {
     version,
     document,
@@ -38,20 +37,7 @@ export function buildPolicy(settings: TopLevel, document: unknown, version: numb
     shadow: settings.shadow ?? false,
     currency: settings.currency,
     corsOrigins: settings.cors?.origins,
-    identity: {
-      headers: [...new Set([...headers, ...(jwt ? ["Authorization"] : [])].map((name) => name.toLowerCase()))],
-      query,
-      jwt: jwt && {
-        issuer: jwt.issuer,
-        audience: jwt.audience,
-        audienceClaim: jwt.audience_claim ?? "aud",
-        jwksUrl: jwt.jwks_url,
-        account: jwt.account ?? "/sub",
-        plan: jwt.plan,
-        team: jwt.team,
-        scopes: jwt.scopes ?? "/scope",
-      },
-    },
+    identity: { headers: [] },
     trustedProxies: settings.trusted_proxies?.map((text) => parseRange(text) as AddressRange) ?? [],
     limits: new Map(),
     shares: new Map(),

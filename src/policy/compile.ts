@@ -4,6 +4,7 @@ import { digestOf } from "../core/limits/definition.ts";
 import { limitNamesOf } from "./always.ts";
 import { buildLimit, buildNumbers, buildPolicy, buildRoute, buildShare } from "./build.ts";
 import { UNKNOWN_KEY } from "./fields.ts";
+import { buildIdentity, policySchema } from "./gateway-settings.ts";
 import { compilePattern, foreignParamFault, type Pattern } from "./pattern.ts";
 import { definitionNamed, type Limit, type Policy, type Route, type StoredNames } from "./policy.ts";
 import { examine, type Place, PolicyError, type Problem, problem } from "./problems.ts";
@@ -11,9 +12,9 @@ import {
   directPolicySchema,
   limitSchema,
   type Model,
+  middlewarePolicySchema,
   modelSchema,
   numbersSchema,
-  policySchema,
   routeSchema,
   type Settings,
 } from "./schema.ts";
@@ -30,6 +31,8 @@ import {
   usageProblems,
 } from "./validate.ts";
 
+const NO_MAX_OUTPUT =
+  "is missing: give the most output tokens of one answer, which is reserved when a request names no limit";
 const MAX_NAMES = 200;
 /** Checking a policy compares every path with every other, and a request may try them all. */
 const MAX_PATHS = 1000;
@@ -42,7 +45,7 @@ const formerNames = (data: unknown): string[] => [tableOf(data).was].flat().filt
 
 /** Checks a policy and prepares it for use. Throws a `PolicyError` that lists every problem. */
 export function compilePolicy(document: unknown, version = 0): Policy {
-  return compile(document, { version });
+  return forGateway(document, { version });
 }
 
 /**
@@ -50,7 +53,11 @@ export function compilePolicy(document: unknown, version = 0): Policy {
  * without, so that a release with stricter ones does not stop a gateway that is serving.
  */
 export function compileAccepted(document: unknown, version: number, storedNames?: StoredNames): Policy {
-  return compile(document, { version, storedNames, accepted: true });
+  return forGateway(document, { version, storedNames, accepted: true });
+}
+
+function forGateway(document: unknown, options: Options): Policy {
+  return { ...compile(document, policySchema, options), identity: buildIdentity(document) };
 }
 
 const compiled = new QuickLRU<string, Policy>({ maxSize: 32 });
@@ -60,7 +67,7 @@ export function compileShared(document: unknown, { needsRoutes }: { needsRoutes:
   const text = textOf(document);
   const known = text === undefined ? undefined : compiled.get(text);
   if (known && (known.routes.length > 0 || !needsRoutes)) return known;
-  const policy = compile(document, { needsRoutes, inApp: true });
+  const policy = compile(document, needsRoutes ? middlewarePolicySchema : directPolicySchema, { inApp: true });
   if (text !== undefined) compiled.set(text, policy);
   return policy;
 }
@@ -88,17 +95,17 @@ interface Options {
   /** With none, as in an app that has no directory, `was` is all that is known of former names. */
   storedNames?: StoredNames;
   accepted?: boolean;
-  needsRoutes?: boolean;
   inApp?: boolean;
 }
 
 function compile(
   document: unknown,
-  { version = 0, storedNames, accepted, needsRoutes = true, inApp }: Options,
+  schema: v.GenericSchema<unknown, Partial<Settings>>,
+  { version = 0, storedNames, accepted, inApp }: Options,
 ): Policy {
   const raw = tableOf(document);
   refuseLarge(raw);
-  const { output: top = {}, problems } = examine(needsRoutes ? policySchema : directPolicySchema, document);
+  const { output: top = {}, problems } = examine(schema, document);
   const policy = buildPolicy(top, document, version);
 
   // Each part is read again alone, so that a mistake in one does not hide those in the others.
@@ -134,6 +141,7 @@ function compile(
   }
   for (const [name, data] of Object.entries(tableOf(raw.models))) {
     const model = readable(modelSchema, data);
+    if (model?.output && !model.max_output) problems.push(problem(["models", name, "max_output"], NO_MAX_OUTPUT));
     const named = model && { ...model, name };
     for (const each of named ? new Set([name, ...(named.aliases ?? [])]) : []) {
       if (policy.models.has(each)) problems.push(problem(["models", name], `"${each}" names another model already`));

@@ -81,6 +81,18 @@ export function record<Item extends v.GenericSchema>(name: v.GenericSchema<strin
   });
 }
 
+type Typed = v.VariantOptions<"type">;
+
+/** Reads a table by the alternative that its `type` names. */
+export function byType<const Options extends Typed>(options: Options, message: (issue: { input?: unknown }) => string) {
+  const schema = outline<v.VariantSchema<"type", Options, undefined>>({ type: "variant", key: "type", options });
+  return readBy(schema, (input, run) => {
+    if (!isTable(input)) return run(refusing(message({})), input);
+    const chosen = options.find((option) => "entries" in option && !run(option.entries.type, input.type).issues);
+    return chosen ? run(chosen, input) : joined(input, [["type", run(refusing(message), input.type)]]);
+  });
+}
+
 const isSpecific = ({ path, type }: v.GenericIssue): boolean => path !== undefined || type.endsWith("check");
 
 /** A union that reports the alternative that the input came closest to, or `message` if it is close to none. */

@@ -3,7 +3,7 @@ import { isTimeZone } from "../core/limits/calendar.ts";
 import { LIMIT_TYPES } from "../core/limits/kinds.ts";
 import { MAX_AMOUNT, PERIODS } from "../core/limits/rule.ts";
 import { parseRange } from "../identity/address.ts";
-import { either, guarded, isTable, outline, record, withEntries } from "./containers.ts";
+import { byType, either, outline, record, withEntries } from "./containers.ts";
 import {
   byName,
   ceiling,
@@ -19,6 +19,7 @@ import {
   table,
   whole,
 } from "./fields.ts";
+import type { policySchema } from "./gateway-settings.ts";
 
 /** The model APIs that a route's `usage` may name. Each is a dialect too. */
 export const APIS = ["openai", "anthropic", "gemini", "ollama"] as const;
@@ -42,8 +43,8 @@ export const REGIONS = [
 ] as const;
 
 const flag = v.optional(v.boolean(expecting("true or false")));
-const text = matching(/\S/, "some text");
-const token = matching(/^[\w!#$%&'*+.^`|~-]+$/, "a header name");
+export const text = matching(/\S/, "some text");
+export const token = matching(/^[\w!#$%&'*+.^`|~-]+$/, "a header name");
 const dialect = v.optional(oneOf(DIALECTS));
 const onFailure = v.optional(oneOf(["deny", "allow"]));
 const originTimeout = v.optional(duration("1ms", "1d"));
@@ -112,8 +113,7 @@ const periodic = {
 };
 
 const TYPE = expecting(`one of ${LIMIT_TYPES.join(", ")}, fair-share`);
-const limitTypes = v.variant(
-  "type",
+export const limitSchema = byType(
   [
     table({ type: v.literal("sliding-window"), ...rate, count_rejected: flag }),
     table({ type: v.literal("token-bucket"), ...rate, burst: v.optional(size()) }),
@@ -137,7 +137,6 @@ const limitTypes = v.variant(
   ],
   TYPE,
 );
-export const limitSchema = guarded(limitTypes, isTable, () => TYPE({}));
 
 const WEIGHT = expecting("a number from 0.001 to 1000000");
 export const numbers = {
@@ -192,23 +191,14 @@ const modelPrices = {
   audio_output: optionalWhole,
   search: optionalWhole,
 };
-export const modelSchema = v.pipe(
-  table({
-    ...modelPrices,
-    input: whole(0),
-    above: v.optional(table({ tokens: whole(0), ...modelPrices })),
-    aliases: v.optional(list(text)),
-    max_input: optionalWhole,
-    max_output: optionalWhole,
-  }),
-  v.forward(
-    v.check(
-      ({ output, max_output }) => !output || Boolean(max_output),
-      "is missing: give the most output tokens of one answer, which is reserved when a request names no limit",
-    ),
-    ["max_output"],
-  ),
-);
+export const modelSchema = table({
+  ...modelPrices,
+  input: whole(0),
+  above: v.optional(table({ tokens: whole(0), ...modelPrices })),
+  aliases: v.optional(list(text)),
+  max_input: optionalWhole,
+  max_output: optionalWhole,
+});
 
 export const routeSchema = table({
   paths: list(matching(/^[/*]/, 'a path such as "/v1/*"'), 1),
@@ -243,26 +233,7 @@ const addressRange = v.pipe(
   v.check((text) => parseRange(text) !== undefined, expecting(RANGE)),
 );
 
-const JWKS_URL = "an https URL, or an http one on loopback";
-const isKeySetUrl = (given: string): boolean => {
-  const { protocol, hostname = "", username, password } = URL.parse(given) ?? {};
-  const isLoopback = /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname);
-  return (protocol === "https:" || (protocol === "http:" && isLoopback)) && !username && !password;
-};
-const CLAIM = 'a pointer into the claims, such as "/org_id"';
-const claim = v.optional(matching(/^(\/([^~/]|~[01])*)+$/, CLAIM));
-const jwt = table({
-  issuer: text,
-  audience: text,
-  audience_claim: v.optional(matching(/^[^/\s]\S*$/, 'the name of a claim, such as "client_id"')),
-  jwks_url: v.pipe(v.string(expecting(JWKS_URL)), v.check(isKeySetUrl, expecting(JWKS_URL))),
-  account: claim,
-  plan: claim,
-  team: claim,
-  scopes: claim,
-});
-
-const settings = {
+export const settings = {
   $schema: v.optional(v.string()),
   dialect,
   on_failure: onFailure,
@@ -280,7 +251,8 @@ const settings = {
       ),
     }),
   ),
-  identity: v.optional(table({ headers: v.optional(list(token)), query: v.optional(text), jwt: v.optional(jwt) })),
+  /** An app finds its own callers, so only the gateway reads this. */
+  identity: v.optional(v.unknown()),
   currency: v.optional(
     table({ code: matching(/^[A-Z]{3}$/, 'three capital letters, such as "USD"'), decimals: whole(0, 12) }),
   ),
@@ -290,8 +262,8 @@ const settings = {
   plans: v.optional(byName(planSchema)),
 };
 
-/** A policy for the gateway or the middleware, which would limit nothing without routes. */
-export const policySchema = table({ ...settings, routes: list(routeSchema, 1) });
+/** A policy for the middleware, which would limit nothing without routes. */
+export const middlewarePolicySchema = table({ ...settings, routes: list(routeSchema, 1) });
 /** A policy for `createLimiter`, whose calls name their limits. */
 export const directPolicySchema = table({ ...settings, routes: v.optional(list(routeSchema)) });
 
@@ -308,7 +280,7 @@ export type ShareSettings = Extract<v.InferOutput<typeof limitSchema>, { type: "
 export type LimitSettings = Exclude<v.InferOutput<typeof limitSchema>, ShareSettings>;
 export type NumberSettings = v.InferOutput<typeof numbersSchema>;
 export type RouteSettings = v.InferOutput<typeof routeSchema>;
-export type Settings = v.InferOutput<typeof policySchema>;
+export type Settings = v.InferOutput<typeof middlewarePolicySchema>;
 
 type Frozen<Data> = Data extends object ? { readonly [Key in keyof Data]: Frozen<Data[Key]> } : Data;
 

@@ -1,5 +1,5 @@
 import type * as v from "valibot";
-import { policySchema } from "../../policy/schema.ts";
+import { policySchema } from "../../policy/gateway-settings.ts";
 import type { Action } from "../access/operator.ts";
 import * as inputs from "./inputs.ts";
 import * as views from "./views.ts";

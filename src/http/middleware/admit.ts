@@ -1,11 +1,6 @@
 import type { Context } from "hono";
 import { type Caller, objectName } from "../../core/protocol/commands.ts";
-import {
-  type Barred,
-  type Decision,
-  type Forbidden,
-  overloaded,
-} from "../../core/protocol/decision.ts";
+import { type Barred, type Decision, type Forbidden, overloaded } from "../../core/protocol/decision.ts";
 import { missingScope } from "../../core/settings/keys.ts";
 import { NewAddresses, TOO_MANY_ADDRESSES } from "../../edge/new-addresses.ts";
 import { withNumbers } from "../../edge/own-numbers.ts";
