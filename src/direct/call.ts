@@ -1,4 +1,3 @@
-import QuickLRU from "quick-lru";
 import { type Cost, type Definition, type Limits, takesSlot, withText } from "../core/limits/definition.ts";
 import { KINDS } from "../core/limits/kinds.ts";
 import { objectName } from "../core/protocol/commands.ts";
@@ -9,6 +8,7 @@ import { addressGroup } from "../identity/address.ts";
 import { ID_RULE } from "../identity/ids.ts";
 import { routeOfLimits } from "../policy/compile.ts";
 import type { Limit, Policy, Route } from "../policy/policy.ts";
+import { RecentMap } from "../runtime/recent-map.ts";
 
 /** `limit`, `window` and `burst` are for a call that names one limit. */
 export interface CallOptions extends CallNumbers {
@@ -39,7 +39,7 @@ export interface Call extends Target, Question {
 }
 
 const OPTIONS = ["cost", "waitMs", "signal", "limit", "window", "burst"];
-const termsByPolicy = new WeakMap<Policy, QuickLRU<string, Terms>>();
+const termsByPolicy = new WeakMap<Policy, RecentMap<string, Terms>>();
 
 /** Throws a `TypeError` or `RangeError` for any argument that is wrong, so that a mistake never admits. */
 export function readCall(
@@ -99,7 +99,7 @@ function termsOf(policy: Policy, names: readonly string[]): Terms {
   const limits = names.map((name) => limitNamed(policy, name));
   let known = termsByPolicy.get(policy);
   if (!known) {
-    known = new QuickLRU({ maxSize: 200 });
+    known = new RecentMap(200);
     termsByPolicy.set(policy, known);
   }
   const label = names.join();

@@ -1,6 +1,6 @@
-import QuickLRU from "quick-lru";
 import { overloaded, type Unavailable, unavailable } from "../core/protocol/decision.ts";
 import type { Answers } from "../core/protocol/wire.ts";
+import { RecentMap } from "../runtime/recent-map.ts";
 import { within } from "../runtime/time.ts";
 
 const MAX_BATCH = 256;
@@ -64,7 +64,7 @@ interface Queue<Command, Result> {
 export class Batcher<Command, Result> {
   readonly #queues = new Map<string, Queue<Command, Result>>();
   readonly #waitUntil: WaitUntil;
-  readonly #backlogged = new QuickLRU<string, true>({ maxSize: 1000, maxAge: BACKLOG_MS });
+  readonly #backloggedUntil = new RecentMap<string, number>(1000);
   /** The object that last answered a batch of several, and until when more are taken to be on their way. */
   #crowd = { object: "", until: 0 };
 
@@ -118,7 +118,7 @@ export class Batcher<Command, Result> {
   }
 
   #newQueue(object: string, key: string): Queue<Command, Result> {
-    const mostInFlight = this.#backlogged.has(object) ? 1 : MAX_IN_FLIGHT;
+    const mostInFlight = this.#hasBacklog(object) ? 1 : MAX_IN_FLIGHT;
     return { object, key, batches: [], sentAt: 0, batchSize: 1, mostInFlight, quickestMs: Infinity, crowded: false };
   }
 
@@ -142,11 +142,11 @@ export class Batcher<Command, Result> {
     try {
       answers = await send(entries.map(({ command }) => command));
       adapt(queue, (answers[entries.length] as number | undefined) ?? 1, Date.now() - sentAt);
-      if (entries.some(({ timer }) => timer === undefined)) this.#backlogged.set(object, true);
+      if (entries.some(({ timer }) => timer === undefined)) this.#noteBacklog(object);
     } catch (error) {
       answers = entries.map(() => unavailable(error));
       queue.mostInFlight = 1;
-      if (unavailable(error).overloaded) this.#backlogged.set(object, true);
+      if (unavailable(error).overloaded) this.#noteBacklog(object);
     }
     if (entries.length > 1) this.#crowd = { object, until: Date.now() + GAP_MS };
     this.#remove(queue, batch);
@@ -175,7 +175,7 @@ export class Batcher<Command, Result> {
     answer({
       ...unavailable("the object did not answer in time"),
       // One command that gets no answer may have met an outage. Behind a backlog, a timeout is overload.
-      overloaded: queue.crowded || this.#backlogged.has(queue.object),
+      overloaded: queue.crowded || this.#hasBacklog(queue.object),
       ...(batch.sent ? { lateAnswer: late.promise } : { unsent: true }),
     });
   }
@@ -187,6 +187,14 @@ export class Batcher<Command, Result> {
     batch.wake?.(true);
     this.#wakeNext(queue);
     if (queue.batches.length === 0) this.#queues.delete(queue.key);
+  }
+
+  #noteBacklog(object: string): void {
+    this.#backloggedUntil.set(object, Date.now() + BACKLOG_MS);
+  }
+
+  #hasBacklog(object: string): boolean {
+    return Date.now() < (this.#backloggedUntil.get(object) ?? 0);
   }
 
   #wakeNext(queue: Queue<Command, Result>): void {

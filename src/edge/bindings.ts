@@ -1,8 +1,8 @@
-import QuickLRU from "quick-lru";
 import { inWorker, waitUntil } from "#runtime";
 import type { Answers } from "../core/protocol/wire.ts";
 import type { AskDirectory, DirectoryCommand, DirectoryResult } from "../objects/directory/commands.ts";
 import type { Namespace } from "../objects/limiter/limiter.ts";
+import { RecentMap } from "../runtime/recent-map.ts";
 import { Batcher } from "./batcher.ts";
 import type { LimiterClient } from "./client.ts";
 import { Connection, callObject } from "./connection.ts";
@@ -19,7 +19,7 @@ interface Shared {
 /** One value for each namespace, whichever wrapper of its binding asks. */
 class ByNamespace<Value extends Shared> {
   readonly #byWrapper = new WeakMap<Namespace, Value>();
-  readonly #byId = new QuickLRU<string, Value>({ maxSize: MAX_NAMESPACES });
+  readonly #byId = new RecentMap<string, Value>(MAX_NAMESPACES);
   readonly #create: (namespace: Namespace) => Value;
 
   constructor(create: (namespace: Namespace) => Value) {

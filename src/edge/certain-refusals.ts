@@ -1,8 +1,8 @@
-import QuickLRU from "quick-lru";
 import type { Cost } from "../core/limits/definition.ts";
 import { NEVER } from "../core/limits/rule.ts";
 import type { Admit } from "../core/protocol/commands.ts";
 import type { Refused } from "../core/protocol/decision.ts";
+import { RecentMap } from "../runtime/recent-map.ts";
 
 /** A change that another isolate makes, such as a new plan, may go unseen for this long. */
 const LONGEST_MS = 1000;
@@ -26,7 +26,7 @@ function sameCost(a: Cost, b: Cost): boolean {
 
 /** Refusals that an isolate can repeat by itself, since the object could only say the same. */
 export class CertainRefusals {
-  readonly #kept = new QuickLRU<string, Kept>({ maxSize: MAX_CALLERS });
+  readonly #kept = new RecentMap<string, Kept>(MAX_CALLERS);
   #lastUntil = 0;
   /** Goes up with each `forget`. A command notes it when it is sent, and passes it to `keep`. */
   generation = 0;

@@ -1,4 +1,3 @@
-import QuickLRU from "quick-lru";
 import {
   type Admit,
   type Caller,
@@ -12,6 +11,7 @@ import {
 import { type Admitted, type Decision, isSetUpWrong } from "../core/protocol/decision.ts";
 import { has } from "../core/protocol/traits.ts";
 import type { Answers } from "../core/protocol/wire.ts";
+import { RecentMap } from "../runtime/recent-map.ts";
 import { Throttle } from "../runtime/throttle.ts";
 import { type Clock, systemClock, within } from "../runtime/time.ts";
 import { Batcher, type SendFailure, type WaitUntil } from "./batcher.ts";
@@ -74,7 +74,7 @@ export class LimiterClient {
   readonly #refusals = new CertainRefusals();
   readonly #refusalCounts: RefusalCounts;
   /** The objects of accounts that were last seen suspended. An outage must not let those back in. */
-  readonly #suspended = new QuickLRU<string, true>({ maxSize: 1000 });
+  readonly #suspended = new RecentMap<string, true>(1000);
   /** A cancel stays in memory while its object fails, so their number is rationed for each object. */
   readonly #cancels = new Throttle({ burst: 4096, everyMs: 10 });
 
@@ -198,7 +198,7 @@ export class LimiterClient {
   #noteSuspension(object: string, decision: Decision): Decision {
     if (decision.outcome === "suspended") this.#suspended.set(object, true);
     // An object rejects a key before it looks at the suspension.
-    else if (decision.outcome !== "unauthorized" && this.#suspended.size > 0) this.#suspended.delete(object);
+    else if (decision.outcome !== "unauthorized") this.#suspended.delete(object);
     return decision;
   }
 

@@ -1,7 +1,7 @@
-import QuickLRU from "quick-lru";
 import type { Cost } from "../core/limits/definition.ts";
 import type { Admit, Command, Grant, Result } from "../core/protocol/commands.ts";
 import type { Admitted } from "../core/protocol/decision.ts";
+import { RecentMap } from "../runtime/recent-map.ts";
 import type { Clock } from "../runtime/time.ts";
 import type { SendFailure, WaitUntil } from "./batcher.ts";
 import { newRequestId } from "./request-id.ts";
@@ -49,7 +49,7 @@ interface Demand {
 /** Decides the requests of busy callers in the isolate, from slices of their accounts' limits. */
 export class EdgeLeases {
   readonly #transport: LeaseTransport;
-  readonly #demands = new QuickLRU<string, Demand>({ maxSize: MAX_CALLERS });
+  readonly #demands = new RecentMap<string, Demand>(MAX_CALLERS);
   readonly #open = new Set<Lease>();
 
   constructor(transport: LeaseTransport) {

@@ -1,6 +1,6 @@
-import QuickLRU from "quick-lru";
 import { overloaded, type Unavailable } from "../core/protocol/decision.ts";
 import { networkOf } from "../identity/address.ts";
+import { RecentMap } from "../runtime/recent-map.ts";
 import { Throttle } from "../runtime/throttle.ts";
 
 export const TOO_MANY_ADDRESSES: Unavailable = overloaded("too many new addresses are calling");
@@ -10,7 +10,7 @@ export const TOO_MANY_ADDRESSES: Unavailable = overloaded("too many new addresse
  * object, and Cloudflare limits how fast an account may make new objects.
  */
 export class NewAddresses {
-  readonly #seen = new QuickLRU<string, true>({ maxSize: 10_000 });
+  readonly #seen = new RecentMap<string, true>(10_000);
   readonly #byCaller = new Throttle({ burst: 200, everyMs: 100 });
   readonly #inAll = new Throttle({ burst: 1000, everyMs: 10 });
 

@@ -1,4 +1,3 @@
-import QuickLRU from "quick-lru";
 import type * as v from "valibot";
 import { type Limits, type Numbers, withText } from "../core/limits/definition.ts";
 import { buildNumbers } from "../policy/build.ts";
@@ -7,6 +6,7 @@ import type { Limit, Policy } from "../policy/policy.ts";
 import { examine, problem, problemText } from "../policy/problems.ts";
 import { numbersSchema } from "../policy/schema.ts";
 import { numbersFault, sizeProblems } from "../policy/validate.ts";
+import { RecentMap } from "../runtime/recent-map.ts";
 
 /** Numbers that an app gives for one caller. They come after an operator's override, and before the plan. */
 export type CallNumbers = Pick<v.InferInput<typeof numbersSchema>, "limit" | "window" | "burst">;
@@ -42,7 +42,7 @@ export function readNumbers(policy: Policy, given: unknown): OwnNumbers | undefi
   return own;
 }
 
-const copies = new QuickLRU<string, Limits>({ maxSize: 200 });
+const copies = new RecentMap<string, Limits>(200);
 
 /** The limits, each with the caller's own numbers. */
 export function withNumbers(limits: Limits, own: OwnNumbers | undefined): Limits {

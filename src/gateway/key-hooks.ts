@@ -1,5 +1,4 @@
 import type { Context } from "hono";
-import QuickLRU from "quick-lru";
 import type { Caller } from "../core/protocol/commands.ts";
 import type { Barred, Decision, Forbidden, Unavailable } from "../core/protocol/decision.ts";
 import { hasExpired, missingScope, VOID_TERMS } from "../core/settings/keys.ts";
@@ -8,13 +7,14 @@ import type { RequestState } from "../http/middleware/request-state.ts";
 import { credentialOf } from "../identity/credential.ts";
 import type { Identity, Known } from "../identity/keys.ts";
 import type { Policy } from "../policy/policy.ts";
+import { RecentMap } from "../runtime/recent-map.ts";
 
 /**
  * The callers last seen, by credential. An address is refused before its caller is looked up, and a look-up then would
  * make a flood cost more.
  */
 class RecentCallers {
-  readonly callers = new QuickLRU<string, Caller>({ maxSize: 250 });
+  readonly callers = new RecentMap<string, Caller>(250);
 }
 
 /** `lookUpAgain` finds a caller without the caches. */

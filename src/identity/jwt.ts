@@ -1,14 +1,14 @@
 import { decodeJwt, decodeProtectedHeader, errors, type JWTPayload, type JWTVerifyGetKey, jwtVerify } from "jose";
-import QuickLRU from "quick-lru";
 import { type Unavailable, unavailable } from "../core/protocol/decision.ts";
 import type { Service } from "../runtime/outbound.ts";
+import { RecentMap } from "../runtime/recent-map.ts";
 import type { Cache } from "./cache.ts";
 import { hashOf } from "./credential.ts";
 import { isId, SUBJECT_PREFIX } from "./ids.ts";
 import { KeySet, type Verifier } from "./key-set.ts";
 
 const MAX_TOKEN_LENGTH = 8192;
-/** QuickLRU keeps up to twice this many tokens. */
+/** RecentMap keeps up to twice this many tokens. */
 const MAX_VERIFIED = 500;
 /** An issuer's clock may be this far ahead. It gives no grace to a token that has expired. */
 const CLOCK_TOLERANCE_S = 30;
@@ -44,9 +44,7 @@ const BAD = { outcome: "unauthorized" } as const;
 export class Tokens {
   readonly #cache: Cache;
   readonly #service: Service | undefined;
-  readonly #verified = new QuickLRU<string, { claims: Claims; by: Verifier; under: JwtSettings }>({
-    maxSize: MAX_VERIFIED,
-  });
+  readonly #verified = new RecentMap<string, { claims: Claims; by: Verifier; under: JwtSettings }>(MAX_VERIFIED);
   #keySet: KeySet | undefined;
 
   constructor(cache: Cache, service?: Service) {

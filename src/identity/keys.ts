@@ -1,10 +1,10 @@
-import QuickLRU from "quick-lru";
 import { waitUntil } from "#runtime";
 import type { Numbers } from "../core/limits/definition.ts";
 import type { Caller } from "../core/protocol/commands.ts";
 import { type Unavailable, unavailable } from "../core/protocol/decision.ts";
 import { hasExpired, type KeyTerms, VOID_TERMS } from "../core/settings/keys.ts";
 import type { AskDirectory, KeyOwner } from "../objects/directory/commands.ts";
+import { RecentMap } from "../runtime/recent-map.ts";
 import { Throttle } from "../runtime/throttle.ts";
 import { within } from "../runtime/time.ts";
 import { type Cache, KV_PATIENCE_MS } from "./cache.ts";
@@ -12,7 +12,6 @@ import { hashOf, MAX_KEY_LENGTH } from "./credential.ts";
 import { isId } from "./ids.ts";
 import { KeyFilter } from "./key-filter.ts";
 
-/** QuickLRU keeps up to twice this many entries. */
 const MAX_CACHED_KEYS = 5000;
 const KV_STALE_MS = 60_000;
 const KV_TTL_S = 24 * 3600;
@@ -52,9 +51,9 @@ const cacheKey = (sha256: string): string => `key/${sha256}`;
  * looked up, so real keys still work from an address that someone is guessing from.
  */
 export class Keys {
-  readonly #known = new QuickLRU<string, Known>({ maxSize: MAX_CACHED_KEYS });
-  /** Hashes that were deleted from KV, which may go on giving them for a minute. */
-  readonly #deleted = new QuickLRU<string, true>({ maxSize: MAX_CACHED_KEYS, maxAge: KV_STALE_MS });
+  readonly #known = new RecentMap<string, Known>(MAX_CACHED_KEYS);
+  /** Hashes that were deleted from KV, and until when it may go on giving them. */
+  readonly #deleted = new RecentMap<string, number>(MAX_CACHED_KEYS);
   readonly #pendingLookUps = new Map<string, { identity: Promise<Identity>; staleAt: number }>();
   readonly #missesByAddress = new Throttle({ burst: 20, everyMs: 1000 });
   readonly #missesInAll = new Throttle({ burst: 200, everyMs: 20 });
@@ -64,7 +63,7 @@ export class Keys {
   readonly #missesByKey = new Throttle({ burst: 2, everyMs: 1000 });
   /** Limits the look-ups of each expired key. It stays cached, since a later expiry makes it work again. */
   readonly #lookUpsByExpired = new Throttle({ burst: 1, everyMs: 1000 });
-  readonly #rechecks = new QuickLRU<Known, Promise<void>>({ maxSize: MAX_CACHED_KEYS, maxAge: RECHECK_MS });
+  readonly #rechecks = new RecentMap<Known, { done: Promise<void>; until: number }>(MAX_CACHED_KEYS);
   /** An outage of many objects must not bring the directory down too. */
   readonly #rechecksInAll = new Throttle({ burst: 200, everyMs: 20 });
   readonly #filter: KeyFilter;
@@ -94,14 +93,14 @@ export class Keys {
   /** Drops keys that were revoked or changed from the caches that this isolate can reach. */
   async forget(hashes: string[]): Promise<void> {
     const gone = new Set<string | undefined>(hashes);
-    for (const [credential, identity] of [...this.#known]) {
+    for (const [credential, identity] of this.#known.entries()) {
       if (gone.has(identity.caller.sha256)) this.#known.delete(credential);
     }
     await Promise.all(hashes.map((sha256) => this.#delete(sha256)));
   }
 
   #delete(sha256: string): Promise<void> {
-    this.#deleted.set(sha256, true);
+    this.#deleted.set(sha256, Date.now() + KV_STALE_MS);
     return this.#cache.delete(cacheKey(sha256));
   }
 
@@ -142,7 +141,8 @@ export class Keys {
   async #lookUp(credential: string, sha256: string, { timeoutMs, fresh }: LookUpOptions): Promise<Identity> {
     const before = this.#known.get(credential);
     this.#known.delete(credential);
-    const reading = fresh || this.#deleted.has(sha256) ? undefined : this.#cache.read<KeyOwner>(cacheKey(sha256));
+    const isStale = fresh || Date.now() < (this.#deleted.get(sha256) ?? 0);
+    const reading = isStale ? undefined : this.#cache.read<KeyOwner>(cacheKey(sha256));
     let owner = reading && (await within(KV_PATIENCE_MS, reading));
     if (!owner || !isId(owner.account)) {
       const found = await this.#directory({ op: "lookup", sha256 }, timeoutMs);
@@ -161,17 +161,17 @@ export class Keys {
   }
 
   async #recheck(known: Known, timeoutMs: number): Promise<void> {
-    if (!this.#rechecks.has(known) && this.#rechecksInAll.take()) {
+    if (Date.now() >= (this.#rechecks.get(known)?.until ?? 0) && this.#rechecksInAll.take()) {
       const done = this.#directory({ op: "lookup", sha256: known.caller.sha256 as string }, timeoutMs).then((found) => {
         if (found.outcome !== "done") return;
         const { owner, revoked } = found;
         known.keyTerms = !revoked && owner?.account === known.caller.account ? owner : VOID_TERMS;
       });
-      this.#rechecks.set(known, done);
+      this.#rechecks.set(known, { done, until: Date.now() + RECHECK_MS });
       waitUntil(done);
     }
-    const pending = this.#rechecks.get(known);
-    if (pending) await within(timeoutMs, pending);
+    const last = this.#rechecks.get(known);
+    if (last && Date.now() < last.until) await within(timeoutMs, last.done);
   }
 
   /** Writes to KV only after a true miss, not after a slow or failed read, since a write costs ten times a read. */

@@ -1,6 +1,6 @@
-import QuickLRU from "quick-lru";
 import * as v from "valibot";
 import { digestOf } from "../core/limits/definition.ts";
+import { RecentMap } from "../runtime/recent-map.ts";
 import { limitNamesOf } from "./always.ts";
 import { buildLimit, buildNumbers, buildPolicy, buildRoute, buildShare } from "./build.ts";
 import { UNKNOWN_KEY } from "./fields.ts";
@@ -60,7 +60,7 @@ function forGateway(document: unknown, options: Options): Policy {
   return { ...compile(document, policySchema, options), identity: buildIdentity(document) };
 }
 
-const compiled = new QuickLRU<string, Policy>({ maxSize: 32 });
+const compiled = new RecentMap<string, Policy>(32);
 
 /** Like `compilePolicy`, but equal documents are compiled once, so an app may write its policy inside a handler. */
 export function compileShared(document: unknown, { needsRoutes }: { needsRoutes: boolean }): Policy {

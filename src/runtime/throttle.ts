@@ -1,4 +1,4 @@
-import QuickLRU from "quick-lru";
+import { RecentMap } from "./recent-map.ts";
 
 const MAX_SUBJECTS = 5000;
 
@@ -8,7 +8,7 @@ const MAX_SUBJECTS = 5000;
  */
 export class Throttle {
   /** When each subject's bucket is full again. */
-  readonly #fullAt = new QuickLRU<string, number>({ maxSize: MAX_SUBJECTS });
+  readonly #fullAt = new RecentMap<string, number>(MAX_SUBJECTS);
   readonly #burstMs: number;
   readonly #everyMs: number;
 

@@ -170,13 +170,15 @@ describe("spending", () => {
     ]);
   });
 
-  test("a negative deposit takes the unspent allowance, then grants, and never more than there is", async () => {
+  test("a negative deposit takes from grants, then from the allowance, and never more than there is", async () => {
     const { grant, use, left, usage, post } = await customer();
     await grant("forever", 100, "never");
     await grant("month", 100);
     await use(9900);
-    await grant("less", -250);
-    expect([await left(), await usage("credits")]).toMatchObject([["forever 50"], { remaining: 50 }]);
+    await grant("less", -150);
+    expect(await left()).toEqual(["forever 50"]);
+    await grant("still-less", -100);
+    expect([await left(), await usage("credits")]).toMatchObject([[], { limit: 9950, remaining: 50 }]);
     expect(await post({ id: "all", limit: "credits", amount: -9951 })).toMatchObject({
       status: 400,
       body: { error: expect.stringContaining("at most 9950") },

@@ -19,7 +19,6 @@ async function accountUnder(limits) {
     spend: (amount) => limiter.limit("it", "a", credits(amount)),
     reserve: (amount) => limiter.reserve("it", "a", credits(amount)),
     deposit: (amount) => operator.deposit("a", { id: `of-${amount}`, limit: "it", amount }),
-    reverse: (amount) => operator.deposit("a", { id: "back", reverses: `of-${amount}` }),
     reset: (used) => operator.resetAccount("a", { limits: { it: used } }),
     async lowerTo(limit) {
       await memory.advance(SECOND);
@@ -98,10 +97,10 @@ test("so does one after a negative deposit and a fall", async () => {
   expect(await account.bill()).toMatchObject({ included: 90_000, overage: 0 });
 });
 
-test("a deposit that was reversed does not swallow a later one", async () => {
+test("a deposit that was corrected does not swallow a later one", async () => {
   const account = await accountUnder(daily(100_000));
   await account.deposit(500_000);
-  await account.reverse(500_000);
+  await account.deposit(-500_000);
   await account.spend(80_000);
   await account.lowerTo(1000);
   await account.deposit(10_000);

@@ -1,3 +1,4 @@
+import { GATEWAY_HANDLERS } from "../../src/core/ledger/handlers.ts";
 import { Ledger } from "../../src/core/ledger/ledger.ts";
 import { MemoryStore } from "../../src/core/store/memory-store.ts";
 import { compilePolicy } from "../../src/policy/compile.ts";
@@ -13,6 +14,7 @@ export function ledgerOf(limits, plans) {
       name: "account:a",
       nonce: `life-${++lives}`,
       scratch: new Map(),
+      gatewayHandlers: GATEWAY_HANDLERS,
       keepsHistory: true,
       sendsEvents: true,
     });

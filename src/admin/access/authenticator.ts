@@ -1,13 +1,16 @@
 import { timingSafeEqual } from "hono/utils/buffer";
-import QuickLRU from "quick-lru";
 import { networkOf } from "../../identity/address.ts";
 import { ADMIN_TOKEN_PREFIX, hashOf } from "../../identity/credential.ts";
 import type { AskDirectory } from "../../objects/directory/commands.ts";
+import { RecentMap } from "../../runtime/recent-map.ts";
 import { Throttle } from "../../runtime/throttle.ts";
 import { succeeded } from "../backend.ts";
 import { Throttled } from "../error.ts";
 import { Operator, ROOT, SETTLER } from "./operator.ts";
 import { TOO_MANY_WRONG_TOKENS, TokenGuard } from "./token-guard.ts";
+
+/** For this long, a token that the directory did not know is refused without asking it again. */
+const UNKNOWN_MS = 10_000;
 
 const TIMEOUT_MS = 5000;
 
@@ -28,7 +31,7 @@ export class Authenticator {
   /**
    * The hashes of tokens that were just found to be unknown, so that a script with a revoked one uses up no look-ups.
    */
-  readonly #unknown = new QuickLRU<string, true>({ maxSize: 1000, maxAge: 10_000 });
+  readonly #unknown = new RecentMap<string, number>(1000);
 
   /** With `freeRepeats`, a wrong token counts only the first time that an address sends it. */
   constructor(options: { freeRepeats: boolean }) {
@@ -47,11 +50,11 @@ export class Authenticator {
     if (settle && (await timingSafeEqual(settle, given))) return new Operator(SETTLER, "billing", directory);
     if (!admin || !directory || !given.startsWith(ADMIN_TOKEN_PREFIX)) return undefined;
     const sha256 = await hashOf(given);
-    if (this.#unknown.has(sha256)) return undefined;
+    if (Date.now() < (this.#unknown.get(sha256) ?? 0)) return undefined;
     if (!this.#lookUps.take(network)) throw new Throttled(TOO_MANY_WRONG_TOKENS, this.#lookUps.waitMs(network));
     const { token } = succeeded(await directory({ op: "token", sha256 }, TIMEOUT_MS));
     if (token) this.#lookUps.giveBack(network);
-    else this.#unknown.set(sha256, true);
+    else this.#unknown.set(sha256, Date.now() + UNKNOWN_MS);
     return token && new Operator(token.name, token.role, directory);
   }
 }

@@ -1,5 +1,5 @@
-import QuickLRU from "quick-lru";
 import type { AskDirectory, DirectoryResult, SessionName, SessionSecret } from "../../objects/directory/commands.ts";
+import { RecentMap } from "../../runtime/recent-map.ts";
 import { Throttle } from "../../runtime/throttle.ts";
 import { within } from "../../runtime/time.ts";
 import * as inputs from "../api/inputs.ts";
@@ -25,7 +25,7 @@ export class SessionStore {
    * The ids of closed sessions. A session never reopens, so a copy of its cookie is refused with no call to the
    * directory.
    */
-  readonly #closed = new QuickLRU<string, true>({ maxSize: MAX_REMEMBERED });
+  readonly #closed = new RecentMap<string, true>(MAX_REMEMBERED);
   #secret: SessionSecret | undefined;
   #lastRead: Promise<DirectoryResult<"secret">> | undefined;
 

@@ -1,6 +1,6 @@
-import QuickLRU from "quick-lru";
 import { networkOf } from "../../identity/address.ts";
 import { hashOf } from "../../identity/credential.ts";
+import { RecentMap } from "../../runtime/recent-map.ts";
 import { Throttle } from "../../runtime/throttle.ts";
 import { Throttled } from "../error.ts";
 
@@ -12,11 +12,11 @@ export class TokenGuard {
   readonly #byAddress = new Throttle({ burst: 10, everyMs: 60_000 });
   readonly #byNetwork = new Throttle({ burst: 100, everyMs: 6000 });
   /** Each address's wrong guesses, as hashes. */
-  readonly #counted: QuickLRU<string, true> | undefined;
+  readonly #counted: RecentMap<string, true> | undefined;
 
   /** With `freeRepeats`, a wrong token counts only the first time that an address sends it. */
   constructor({ freeRepeats }: { freeRepeats: boolean }) {
-    this.#counted = freeRepeats ? new QuickLRU({ maxSize: MAX_REMEMBERED }) : undefined;
+    this.#counted = freeRepeats ? new RecentMap(MAX_REMEMBERED) : undefined;
   }
 
   /**

@@ -1,4 +1,4 @@
-import QuickLRU from "quick-lru";
+import { RecentMap } from "../../runtime/recent-map.ts";
 import type { Surroundings } from "../ledger/surroundings.ts";
 import { DAY_MS } from "../limits/calendar.ts";
 import { followsCost } from "../limits/definition.ts";
@@ -44,7 +44,7 @@ export class ValueSets {
   readonly #closesPeriods: boolean;
   /** Those that have been used since the last save. */
   readonly #inUse = new Map<string, InUse>();
-  #cache: QuickLRU<string, CounterSet> | undefined;
+  #cache: RecentMap<string, CounterSet> | undefined;
 
   constructor(around: Surroundings, closesPeriods: boolean, saved?: SavedValueSets) {
     this.#around = around;
@@ -85,7 +85,7 @@ export class ValueSets {
   save(): void {
     if (this.#inUse.size === 0) return;
     const { rows, agenda } = this.#around;
-    this.#cache ??= new QuickLRU({ maxSize: MAX_CACHED });
+    this.#cache ??= new RecentMap(MAX_CACHED);
     for (const [value, { set, closesAt: planned }] of this.#inUse) {
       const { closesAt } = set;
       if (set.changed) {

@@ -13,8 +13,11 @@ import { findKey, listKeys, view, viewOwn, viewValue } from "./views.ts";
 // biome-ignore lint/suspicious/noConfusingVoidType: most of those are calls of a method with no `return`.
 type Handler<Name extends Op> = (parts: Parts, command: Command<Name>) => Result<Name> | RemoteStep | void;
 
+export type Handlers<Names extends Op> = { [Name in Names]: Handler<Name> };
+export type GatewayOp = "storeDefinitions" | "viewOwn" | "save" | "rejoin" | "reconcile" | "ping";
+
 /** Who carries out each command. `load` has none, since it fills an object that no ledger has open. */
-export const HANDLERS: { [Name in Exclude<Op, "load">]: Handler<Name> } = {
+export const HANDLERS: Handlers<Exclude<Op, "load" | GatewayOp>> = {
   admit: ({ admission }, command) => admission.decide(command),
   check: ({ admission }, command) => admission.decide(command),
   update: ({ settlement }, command) => settlement.update(command),
@@ -40,7 +43,6 @@ export const HANDLERS: { [Name in Exclude<Op, "load">]: Handler<Name> } = {
   members: ({ state }, command) => listMembers(state, command),
   storeTeam,
 
-  storeDefinitions: ({ state }, command) => storeDefinitions(state, command),
   addKey: ({ state }, command) => addKey(state, command),
   changeKey: ({ state }, command) => changeKey(state, command),
   configure: ({ state }, command) => configure(state, command),
@@ -53,7 +55,6 @@ export const HANDLERS: { [Name in Exclude<Op, "load">]: Handler<Name> } = {
   keys: ({ state }, command) => listKeys(state, command),
   view: ({ state, requests }, command) => view(state, requests, command),
   viewValue: ({ state }, command) => viewValue(state, command),
-  viewOwn: ({ state, requests }, command) => viewOwn(state, requests, command),
   holds: ({ requests }, { after, limit }) => ({ ...DONE, ...requests.holds(after, limit) }),
 
   refused: ({ state }, command) => takeRefusals(state, command),
@@ -71,7 +72,12 @@ export const HANDLERS: { [Name in Exclude<Op, "load">]: Handler<Name> } = {
   events: ({ state }, command) => listEvents(state, command),
   takeEvents: ({ state }, { events, notBefore }) => state.events.take(events, notBefore),
   pause: ({ state }, command) => pauseEvents(state, command),
+};
 
+/** Only a gateway sends these, so they stay out of an app's bundle. */
+export const GATEWAY_HANDLERS: Handlers<GatewayOp> = {
+  storeDefinitions: ({ state }, command) => storeDefinitions(state, command),
+  viewOwn: ({ state, requests }, command) => viewOwn(state, requests, command),
   // The runner reads the rows, once this step's changes are stored.
   save: ({ state }, { after }) =>
     after === undefined && state.history?.days.hasUnsavedCounts ? state.change() : undefined,

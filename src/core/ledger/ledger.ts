@@ -18,7 +18,7 @@ import { checkFormat, FORMAT } from "../store/format.ts";
 import { type Changes, Rows, type Store } from "../store/rows.ts";
 import { authorize } from "./callers.ts";
 import { doChores, wakeAt } from "./chores.ts";
-import { HANDLERS } from "./handlers.ts";
+import { HANDLERS, type Handlers } from "./handlers.ts";
 import { makesLasting } from "./lasting.ts";
 import { type HeadRow, type LedgerOptions, loadParts, type Parts, saveParts } from "./parts.ts";
 import type { Note } from "./surroundings.ts";
@@ -30,6 +30,7 @@ import type { Note } from "./surroundings.ts";
  */
 export class Ledger {
   readonly #parts: Parts;
+  readonly #gatewayHandlers: LedgerOptions["gatewayHandlers"];
   #isBehind = false;
   /** The rows are about to go, so later commands wait for the ledger that follows. */
   #isErased = false;
@@ -39,6 +40,7 @@ export class Ledger {
     // As overload, so that no request passes uncounted meanwhile.
     if (row?.isRestoring) throw Object.assign(new Error("the object is being restored"), { overloaded: true });
     this.#parts = loadParts(new Rows(store), options, row);
+    this.#gatewayHandlers = options.gatewayHandlers;
   }
 
   get borrower(): Borrower {
@@ -125,8 +127,9 @@ export class Ledger {
   }
 
   #handle(command: Command): Result | RemoteStep {
-    if (!Object.hasOwn(HANDLERS, command.op)) return unavailable(`this object does not know the command ${command.op}`);
-    const handle = HANDLERS[command.op as "ping"];
+    const handlers = Object.hasOwn(HANDLERS, command.op) ? HANDLERS : (this.#gatewayHandlers ?? {});
+    if (!Object.hasOwn(handlers, command.op)) return unavailable(`this object does not know the command ${command.op}`);
+    const handle = (handlers as Handlers<"ping">)[command.op as "ping"];
     return handle(this.#parts, command as Command<"ping">) ?? DONE;
   }
 }

@@ -8,6 +8,7 @@ import type { SavedLoans } from "../shared/loans.ts";
 import { FORMAT } from "../store/format.ts";
 import type { Rows } from "../store/rows.ts";
 import { Admission } from "./admission.ts";
+import type { GatewayOp, Handlers } from "./handlers.ts";
 import { type Head, LedgerState, type StateOptions } from "./state.ts";
 
 /** The one row that every command needs. */
@@ -26,6 +27,7 @@ export interface LedgerOptions extends StateOptions {
   /** The object's name, as `objectName` makes it. */
   name: string;
   scratch: Scratch;
+  gatewayHandlers?: Handlers<GatewayOp>;
 }
 
 /** The parts of one ledger. */

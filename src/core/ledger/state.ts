@@ -1,4 +1,4 @@
-import QuickLRU from "quick-lru";
+import { RecentMap } from "../../runtime/recent-map.ts";
 import type { Entry, SavedCounterSet } from "../counters/counter-set.ts";
 import { Counters } from "../counters/counters.ts";
 import type { SavedValueSets } from "../counters/value-sets.ts";
@@ -67,7 +67,7 @@ export class LedgerState implements Surroundings {
   readonly #nonce: string;
   #headChanged = false;
   /** Keys and teams, by row. False stands for one that has no row. */
-  #cache: QuickLRU<string, object | false> | undefined;
+  #cache: RecentMap<string, object | false> | undefined;
   readonly #inForce = new WeakMap<Definition, { profile: Profile; nearest?: Overrides; limit: InForce }>();
 
   constructor(
@@ -191,7 +191,7 @@ export class LedgerState implements Surroundings {
   }
 
   #cached<Value extends object>(row: string): Value | undefined {
-    this.#cache ??= new QuickLRU({ maxSize: MAX_CACHED });
+    this.#cache ??= new RecentMap(MAX_CACHED);
     let value = this.#cache.get(row) as Value | false | undefined;
     if (value === undefined) {
       value = this.rows.get<Value>(row) ?? false;

@@ -189,11 +189,10 @@ export class Quota implements Counter {
     return grant ? endGrant(grant) : 0;
   }
 
-  /** A negative amount is taken as a request would take it: from what is left of the allowance, and then from grants. */
+  /** A negative amount is taken from grants first, so that it undoes a deposit, and then from the allowance. */
   deposit(amount: number): void {
     const state = this.#state;
-    const unspent = Math.max(0, this.#ruleLimit + paidBy(this.grants) - state.used - state.held);
-    const fromGrants = Math.min(leftOf(this.grants), Math.max(0, -amount - unspent));
+    const fromGrants = Math.min(leftOf(this.grants), Math.max(0, -amount));
     takeFrom(this.grants, fromGrants, this.periodEnd);
     const deposited = state.deposited + amount + fromGrants;
     if (deposited < state.deposited) this.#keepIncluded(deposited);

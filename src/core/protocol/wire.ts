@@ -1,4 +1,4 @@
-import QuickLRU from "quick-lru";
+import { RecentMap } from "../../runtime/recent-map.ts";
 import type { Definition, Limits } from "../limits/definition.ts";
 import type { LimitStatus, Source } from "../limits/status.ts";
 import type { Admit } from "./commands.ts";
@@ -29,7 +29,7 @@ type PackedStatus = [
 type PackedAdmission = [at: number, mark: Admitted["mark"], limits: PackedStatus[], keyTerms?: Admitted["keyTerms"]];
 
 /** Objects in one isolate read the same few sets again and again. */
-const parsed = new QuickLRU<string, Limits[]>({ maxSize: 64 });
+const parsed = new RecentMap<string, Limits[]>(64);
 
 export function packBatch(commands: object[]): [batch: string, limits: string] {
   const lines: string[] = [];

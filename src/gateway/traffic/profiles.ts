@@ -1,8 +1,8 @@
-import QuickLRU from "quick-lru";
 import { waitUntil } from "#runtime";
 import { type Caller, objectName } from "../../core/protocol/commands.ts";
 import { type Profile, profileFor } from "../../core/settings/profile.ts";
 import type { RequestState } from "../../http/middleware/request-state.ts";
+import { RecentMap } from "../../runtime/recent-map.ts";
 import { within } from "../../runtime/time.ts";
 
 const MAX_ACCOUNTS = 5000;
@@ -16,7 +16,7 @@ interface Entry {
 
 /** The plans and overrides that give accounts their weights. They are asked for only while a fair share is tight. */
 export class Profiles {
-  readonly #entries = new QuickLRU<string, Entry>({ maxSize: MAX_ACCOUNTS });
+  readonly #entries = new RecentMap<string, Entry>(MAX_ACCOUNTS);
 
   /** What this isolate knows of the caller's account. If that is old or nothing, it asks in the background. */
   known(state: RequestState, now: number): Profile | undefined {

@@ -1,16 +1,16 @@
-import QuickLRU from "quick-lru";
 import { type Definition, type Limits, storedName } from "../../core/limits/definition.ts";
 import { type Caller, valueObject } from "../../core/protocol/commands.ts";
 import { type Decision, overloaded } from "../../core/protocol/decision.ts";
 import type { Question } from "../../edge/limited-request.ts";
 import { waitForRoom } from "../../edge/waiting.ts";
 import type { Route } from "../../policy/policy.ts";
+import { RecentMap } from "../../runtime/recent-map.ts";
 import { Throttle } from "../../runtime/throttle.ts";
 import type { RequestState } from "./request-state.ts";
 
 /** Each value of a limit per platform has an object, so an isolate rations those that one caller is the first to bring. */
 class NewValues {
-  readonly #seen = new QuickLRU<string, true>({ maxSize: 10_000 });
+  readonly #seen = new RecentMap<string, true>(10_000);
   readonly #byCaller = new Throttle({ burst: 2000, everyMs: 20 });
 
   mayCount(object: string, holder: string): boolean {

@@ -1,3 +1,4 @@
+import { GATEWAY_HANDLERS } from "../../core/ledger/handlers.ts";
 import type { Command, RemoteStep, Result } from "../../core/protocol/commands.ts";
 import { loadPage } from "../../core/store/restoration.ts";
 import type { Changes } from "../../core/store/rows.ts";
@@ -6,6 +7,8 @@ import type { Runtime } from "./runtime.ts";
 
 /** A `Limiter`'s part in a backup and a restore. Only a gateway's objects have it, so it stays out of an app's bundle. */
 export class Backups {
+  /** The ledger's share of that work, and the other commands that only a gateway sends. */
+  readonly handlers: typeof GATEWAY_HANDLERS = GATEWAY_HANDLERS;
   readonly #runtime: Runtime;
   #snapshots: Snapshots | undefined;
 

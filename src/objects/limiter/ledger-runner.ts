@@ -1,4 +1,3 @@
-import QuickLRU from "quick-lru";
 import { SAVE_COUNTS_MS } from "../../core/history/history.ts";
 import { Ledger } from "../../core/ledger/ledger.ts";
 import type { HeadRow, LedgerOptions } from "../../core/ledger/parts.ts";
@@ -24,6 +23,7 @@ import type { Scratch } from "../../core/requests/requests.ts";
 import { URGENT } from "../../core/shared/loans.ts";
 import { type Changes, Rows } from "../../core/store/rows.ts";
 import { needsUpgrade } from "../../core/store/upgrade.ts";
+import { RecentMap } from "../../runtime/recent-map.ts";
 import { within } from "../../runtime/time.ts";
 import type { Backups } from "./backups.ts";
 import { EventSender } from "./event-sender.ts";
@@ -36,7 +36,7 @@ const ALARM_RETRY_MS = 30_000;
 const RECALL_TIMEOUT_MS = 1000;
 
 /** The records that no object in this isolate found worth a write, so that their memory has one bound. */
-const unstored = new QuickLRU<string, Unstored>({ maxSize: 4096 });
+const unstored = new RecentMap<string, Unstored>(4096);
 
 /** Several objects of one isolate may decide the same request, so an id leads to a chain of records. */
 interface Unstored {
@@ -52,7 +52,7 @@ function newScratch(): Scratch {
       while (found && found.owner !== owner) found = found.earlier;
       return found?.record;
     },
-    set: (id, record) => unstored.set(id, { owner, record, earlier: unstored.peek(id) }),
+    set: (id, record) => unstored.set(id, { owner, record, earlier: unstored.get(id) }),
   };
   return owner;
 }
@@ -162,6 +162,7 @@ export class LedgerRunner {
       name,
       nonce: crypto.randomUUID().split("-", 3).join(""),
       scratch: newScratch(),
+      gatewayHandlers: this.#backups?.handlers,
       keepsHistory,
       isForgettable,
       sendsEvents: deliver !== undefined,
