@@ -337,7 +337,7 @@ test("a pack outlives the month, and a full refund takes back its rest, once", a
   ]);
 });
 
-test("a subscription's new cycle closes the period once, and a change within a cycle does not", async () => {
+test("a subscription's new cycle or its end closes the period once, and a change within a cycle does not", async () => {
   const { id, key, path } = await gateway.account();
   const subscription = { id: "sub_1", customer: `cus_${id}`, metadata: { esclusa_account: id } };
   const tell = async (created) =>
@@ -365,10 +365,19 @@ test("a subscription's new cycle closes the period once, and a change within a c
 
   await subscribe("active", "enterprise", paidFrom);
   expect(await standing()).toEqual(["enterprise", 24, 2]);
+  await subscribe("unpaid", "enterprise", paidFrom);
+  expect(await standing()).toEqual([null, 24, 2]);
+  await subscribe("active", "enterprise", paidFrom);
+  await gateway.must("POST", `${path}/reset`, { limits: { credits: 60_000 } });
   stripe.subscriptions = [];
   await tell();
-  expect(await standing()).toEqual([null, 24, 2]);
-  expect((await gateway.must("GET", `${path}/periods`)).items).toMatchObject([{ plan: "pro", used: 3 }]);
+  expect(await gateway.statuses(1, "/v1/a", { key })).toEqual([200]);
+  await tell();
+  expect(await standing()).toEqual([null, 24, 1]);
+  expect((await gateway.must("GET", `${path}/periods`)).items).toMatchObject([
+    { plan: "enterprise", used: 60_000, overage: 0 },
+    { plan: "pro", used: 3 },
+  ]);
 });
 
 test.each([

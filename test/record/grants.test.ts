@@ -384,6 +384,24 @@ test("the command line grants, reverses and closes, and exports each period unde
     run("accounts", "deposit", id, "500", "--id", name, "--limit", "credits", "--expires-at", end);
   expect(await grant("pack", "never")).toMatch(/100,000 before deposits.*^pack +credits +500 +never$/ms);
   expect(await grant("dated", "2100-06-01")).toMatch(/^dated +credits +500 +2100-06-01T00:00:00.000Z$/m);
+  const refusal = async (name, end) =>
+    (
+      await commandLine(gateway).run(
+        "accounts",
+        "deposit",
+        id,
+        "500",
+        "--id",
+        name,
+        "--limit",
+        "credits",
+        "--expires-at",
+        end,
+      )
+    ).stderr;
+  expect(await refusal("typo", "forever")).toContain("Give never, period-end, a duration");
+  // Only the gateway can tell a day that has passed from a repeat.
+  expect(await refusal("late", "2020-01-01")).toContain("expires_at: must be in the future");
   await use(100_200);
   expect(await run("accounts", "deposit", id, "--id", "refund", "--reverses", "dated")).toContain(
     "Took back 300 of dated",

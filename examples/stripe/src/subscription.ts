@@ -19,9 +19,9 @@ interface Terms {
 export async function followSubscription(env: Env, changed: Subscription, changedAtS: number): Promise<void> {
   const account = changed.metadata?.esclusa_account;
   if (!account) return;
-  const subscription = (await listSubscriptions(env, changed.customer)).find(
-    ({ status, metadata }) => IN_FORCE.includes(status) && metadata?.esclusa_account === account,
-  );
+  const listed = await listSubscriptions(env, changed.customer);
+  const own = listed.filter(({ metadata }) => metadata?.esclusa_account === account);
+  const subscription = own.find(({ status }) => IN_FORCE.includes(status));
   const present = await callAccount<Terms>(env, "GET", account);
   const { cycleStartS, ...terms } = subscription
     ? termsOf(subscription)
@@ -29,7 +29,9 @@ export async function followSubscription(env: Env, changed: Subscription, change
   if (terms.plan === present.plan && terms.billing_day === present.billing_day) return;
   // A change in the middle of a cycle is prorated by Stripe, and there the month's usage goes on.
   const beganCycle = cycleStartS >= changedAtS - EVENT_LAG_S;
-  await callAccount(env, "PATCH", account, { body: { ...terms, close_period: beganCycle } });
+  // What a cancelled plan used would fill the free allowance. An unpaid subscription may come back within its cycle.
+  const isCancelled = own.length === 0;
+  await callAccount(env, "PATCH", account, { body: { ...terms, close_period: beganCycle || isCancelled } });
 }
 
 function termsOf({ id, status, billing_cycle_anchor, items }: Subscription): Terms & { cycleStartS: number } {

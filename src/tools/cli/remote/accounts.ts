@@ -1,10 +1,11 @@
 import { text } from "node:stream/consumers";
-import { Command, Option } from "commander";
+import { Command, InvalidArgumentError, Option } from "commander";
 import * as v from "valibot";
-import { NO_END, PERIOD_END, zonedTime } from "../../../admin/api/times.ts";
+import { isoDay, NO_END, PERIOD_END, zonedTime } from "../../../admin/api/times.ts";
 import type { Account, Accounts, Deposit, Matches, Request, Settlement } from "../../../admin/api/views.ts";
 import { periodEndsOf } from "../../../admin/reports/period-ends.ts";
 import { hashOf } from "../../../identity/credential.ts";
+import { duration } from "../../../policy/fields.ts";
 import {
   amount,
   changes,
@@ -210,7 +211,12 @@ remote(
 
 /** A time that has passed is sent on, since the deposit may be a repeat. */
 function grantEnd(text: string): string | number {
-  return text === NO_END || text === PERIOD_END || v.is(zonedTime(), text) ? text : futureTime(text);
+  if (text === NO_END || text === PERIOD_END || v.is(zonedTime(), text)) return text;
+  if (v.is(isoDay(), text)) return `${text}T00:00:00Z`;
+  if (v.is(duration(), text)) return futureTime(text);
+  throw new InvalidArgumentError(
+    `Give ${NO_END}, ${PERIOD_END}, a duration such as 90d, a day such as 2027-06-01, or 2027-06-01T09:00:00Z.`,
+  );
 }
 
 async function periodEnd(client: AdminClient, id: string): Promise<string | undefined> {
