@@ -48,7 +48,7 @@ export const BUGS = [
   ),
   bug("the clock runs backwards", "core/ledger/state.ts", "Math.max(this.now, now)", "now"),
   bug("ids are forgotten after 1 s", "core/requests/record.ts", "RECENT_MS = 60_000", "RECENT_MS = 1000"),
-  bug("a deposit counts again", "core/ledger/changes.ts", "if (!known) {", "{"),
+  bug("a deposit counts again", "core/ledger/funds.ts", "if (known) {", "if (false) {"),
   bug("an older update beats a newer", "core/requests/settlement.ts", "step <= (known.step ?? 0)", "false"),
   bug(
     "a second settlement counts",
@@ -328,7 +328,7 @@ export const BUGS = [
   bug(
     "a withdrawal turns usage into overage",
     "core/limits/quota.ts",
-    "if (amount < 0) this.#keepIncluded",
+    "if (deposited < state.deposited) this.#keepIncluded",
     "if (false) this.#keepIncluded",
   ),
 
@@ -355,7 +355,7 @@ export const BUGS = [
   bug(
     "a period closes under the limit of its last use",
     "core/counters/counters.ts",
-    "(rule.calendarSince ?? 0) <= lastInstant",
+    "Math.max(rule.calendarSince ?? 0, closedAt) <= lastInstant",
     "false",
   ),
   bug("a period in shadow sends an event", "core/history/periods.ts", "!period.shadow", "true"),
@@ -414,6 +414,57 @@ export const BUGS = [
   bug("keys share a value's count", "core/counters/address.ts", '(ofKey ?? "") + BEFORE_HASH', "BEFORE_HASH"),
   bug("a value's refusal gives nothing back", "edge/limited-request.ts", "taken.map((each)", "[].map((each)"),
   bug("each try of a waiting request is a refusal", "edge/waiting.ts", "definitions, waiting: true", "definitions"),
+
+  // Grants, and periods that close ahead of their time.
+  bug("a pack ends with the month", "core/limits/quota.ts", "if (grants.length > 0) this.#state.grants = grants;", ""),
+  bug(
+    "a pack is full again each month",
+    "core/limits/grants.ts",
+    "endsAt, left, paid: 0 }",
+    "endsAt, left: left + paidBy(grants), paid: 0 }",
+  ),
+  bug("a grant outlives its date", "core/limits/quota.ts", "<= now) endGrant(grant)", "<= now - 5000) endGrant(grant)"),
+  bug(
+    "grants are spent in the order of their sale",
+    "core/limits/grants.ts",
+    "(a, b) => endOf(a, periodEnd) - endOf(b, periodEnd))",
+    "() => 0)",
+  ),
+  bug("a refund to a grant is lost", "core/limits/grants.ts", "if (!grant.isOver) grant.left += part;", ""),
+  bug("a refund revives a grant that is over", "core/limits/grants.ts", "if (!grant.isOver) grant.left", "grant.left"),
+  bug("a new grant leaves overage unpaid", "core/limits/quota.ts", "grant);\n    this.#apportion();", "grant);"),
+  bug(
+    "a late cost is paid by a pack for free",
+    "core/limits/quota.ts",
+    "grant.left = (grants.get(grant.id) as Grant).left;",
+    "grant.left = Math.max(grant.left, (grants.get(grant.id) as Grant).left);",
+  ),
+  bug(
+    "a reversal takes every grant",
+    "core/limits/quota.ts",
+    "return grant ? endGrant(grant) : 0;",
+    "const left = grant?.left ?? 0; this.grants.forEach(endGrant); return left;",
+  ),
+  bug("a reversal counts again", "core/ledger/funds.ts", "if (known) return answer(state, limit, known, true);", ""),
+  bug(
+    "a closing leaves the keys' periods",
+    "core/counters/counters.ts",
+    "closedAt > 0 &&",
+    "closedAt > 0 && set.value === undefined &&",
+  ),
+  bug(
+    "a closing bills the new plan",
+    "core/counters/counters.ts",
+    "calendarSince ?? 0, closedAt)",
+    "calendarSince ?? 0, 0)",
+  ),
+  bug("a trial's end closes nothing", "core/settings/rules.ts", "rule.closesAt = until;", "void until;"),
+  bug(
+    "a restore loses the ended periods",
+    "core/store/restoration.ts",
+    'case "member":',
+    'case "member": case "period":',
+  ),
 ];
 
 /** Whether the code has changed so that the edit has no one place. */

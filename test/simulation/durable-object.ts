@@ -63,6 +63,37 @@ export class DurableObject {
     }
   }
 
+  /** Saves the rows, loses them all, and loads the backup. Tells whether it did, which needs a backup of this instant. */
+  async restore(backup) {
+    const world = this.#world;
+    const { events } = world.scheduler;
+    const pages = [];
+    do {
+      const save = async () => this.#awake().runner.run([{ op: "save", after: pages.at(-1)?.next }], 0);
+      const [page] = await save().catch(() => []);
+      if (page?.outcome !== "done" || world.scheduler.events !== events || !world.stormy) return false;
+      pages.push(page);
+    } while (pages.at(-1).next);
+
+    world.count("restore");
+    world.record({ type: "fault", fault: "restore" });
+    this.crash();
+    this.store.clear();
+    this.setAlarm(undefined);
+    // A failed write would leave the object half filled, and nobody here to go on with it.
+    world.stormy = false;
+    const instance = this.#awake();
+    const loads = pages.map(({ rows, next }, index) => ({ index, isLast: !next, rows, startedAt: this.now }));
+    const results = instance.runner.run(
+      loads.map((page) => ({ op: "load", backup, page })),
+      0,
+    );
+    if (results.at(-1).outcome !== "done") throw new Error(`the backup was not loaded: ${JSON.stringify(results)}`);
+    instance.keepWrites();
+    world.stormy = true;
+    return true;
+  }
+
   crash() {
     if (this.#instance?.dead === false) this.#instance.crash();
   }

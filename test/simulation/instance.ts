@@ -1,4 +1,4 @@
-import { LedgerRunner, PEER_BUDGET_MS } from "./product.ts";
+import { Backups, LedgerRunner, PEER_BUDGET_MS } from "./product.ts";
 
 const IDLE_MS = 10_000;
 
@@ -18,7 +18,7 @@ export class Instance {
     this.#world = world;
     this.#object = object;
     this.#activeAt = world.scheduler.now;
-    this.runner = new LedgerRunner({
+    const runtime = {
       storage: {
         get: (key) => this.#store.get(key),
         list: (range) => this.#store.list(range),
@@ -41,7 +41,8 @@ export class Instance {
       after: (ms, work) => void world.scheduler.after(ms, () => this.dead || work()),
       log: () => {},
       deliver: (id, body) => this.#deliver(id, body),
-    });
+    };
+    this.runner = new LedgerRunner(runtime, new Backups(runtime));
     this.runner.alarmAt = object.alarmAt ?? Number.MAX_SAFE_INTEGER;
   }
 
@@ -60,6 +61,12 @@ export class Instance {
         });
       work(this.runner).then(leave(resolve), leave(reject));
     });
+  }
+
+  /** No crash undoes what has been written so far. */
+  keepWrites() {
+    this.#unconfirmed.undo.clear();
+    this.#unconfirmed.alarmAt = this.#object.alarmAt;
   }
 
   evict() {

@@ -6,6 +6,7 @@ import { ACCOUNTS, TEAMS, VALUES } from "./scenario.ts";
 const DAY_MS = 86_400_000;
 const SETTLEMENT_WAIT_MS = 25 * 3_600_000;
 const RELEASE_WAIT_MS = 60_000;
+const NEVER = Number.MAX_SAFE_INTEGER;
 
 const FUNDED = ["quota", "spend", "balance"];
 const RESETTABLE = ["sliding-window", "token-bucket", "quota", "spend"];
@@ -25,6 +26,8 @@ export class Operator {
   #changes = 0;
   /** By key, the secrets that it has been given, the oldest first. */
   #secrets = new Map();
+  /** The grants that have been sold, each with its `account` and `id`. */
+  #grants = [];
 
   constructor(world, anyIsolate) {
     this.#world = world;
@@ -52,6 +55,46 @@ export class Operator {
     const [id, amount] = [`deposit${++this.#changes}`, random.pick([8, 8, 3, -2]) * DEAREST[limit.unit]];
     const amounts = [amount].concat(random.pick([[], [amount], [amount + 1]]));
     for (const each of amounts) await this.#deposit(account, limit, id, each);
+  }
+
+  /** Sells a pack, which may end with the period, on a date or never. */
+  async grant({ id: account }) {
+    const { random, scenario, scheduler } = this.#world;
+    const limit = this.#anyLimit(({ period, per, by }) => period && !by && per === "account");
+    if (!limit) return;
+    const [id, amount] = [`grant${++this.#changes}`, random.pick([1, 3, 8, 40]) * DEAREST[limit.unit]];
+    const date = random.pick([this.#soon(), this.#soon(), scenario.midnight, scheduler.now + 10 * DAY_MS]);
+    const endsAt = { never: NEVER, date }[random.pick(scenario.grantEnds)];
+    for (let left = random.pick([1, 1, 2]); left > 0; left--) {
+      const { result } = await this.#deposit(account, limit, id, amount, endsAt);
+      if (result.outcome !== "done") return;
+    }
+    this.#grants.push({ account, id });
+  }
+
+  /** Takes back a pack, which may be spent, over or reversed already. */
+  async reverse({ id: account }) {
+    const { random } = this.#world;
+    const grant = random.pick(this.#grants.filter((each) => each.account === account));
+    if (!grant) return;
+    const reversal = { id: `reversal${++this.#changes}`, reverses: grant.id };
+    for (let left = random.pick([1, 1, 2]); left > 0; left--)
+      await this.#change(`account:${account}`, { reversal }, { op: "reverse", limits: this.#limits(OWN), ...reversal });
+  }
+
+  /** Closes the account's periods, perhaps with a change of plan. */
+  close({ id }) {
+    const settings = this.#world.random.pick([{}, { plan: "pro" }, { plan: null }]);
+    return this.#configure(`account:${id}`, settings, { ...settings, closePeriod: true });
+  }
+
+  /** Replaces an account with a backup of this instant. What it owes a team or the platform would need theirs too. */
+  async restore({ id }) {
+    const { limits } = this.#world.scenario.documents[0];
+    if (Object.values(limits).some(({ per }) => per === "team" || per === "platform")) return;
+    const object = `account:${id}`;
+    if (await this.#world.object(object).restore(`backup${++this.#changes}`))
+      await this.#insist(object, { op: "pause", paused: false });
   }
 
   plan({ id }) {
@@ -257,6 +300,7 @@ export class Operator {
     const object = `account:${id}`;
     await this.#ask({ type: "undelivered", object }, { op: "events", limit: 10 });
     await this.#ask({ type: "periods", object }, { op: "periods", limit: 1000 });
+    await this.#ask({ type: "funds", object }, { op: "view", limits: this.#limits(OWN) });
     const first = Math.floor(scenario.start / DAY_MS);
     for (const by of [undefined, "key", "route"]) {
       const query = { op: "usage", limits: this.#limits(OWN), from: first - 1, to: first + 40, by };
@@ -281,13 +325,13 @@ export class Operator {
     }
   }
 
-  #deposit(account, { name: limit }, id, amount) {
+  #deposit(account, { name: limit }, id, amount, endsAt) {
     const limits = this.#limits(OWN);
     const { name } = limits.definitions.find((definition) => namesOf(definition)[0] === limit);
     return this.#change(
       `account:${account}`,
-      { deposit: { id, limit, amount } },
-      { op: "deposit", limits, id, name, amount },
+      { deposit: { id, limit, amount, endsAt } },
+      { op: "deposit", limits, id, name, amount, endsAt },
     );
   }
 
@@ -296,7 +340,11 @@ export class Operator {
   }
 
   #configure(object, settings, patch) {
-    return this.#change(object, { settings }, { op: "configure", limits: this.#limits(OWN), patch });
+    return this.#change(
+      object,
+      { settings, closes: patch.closePeriod },
+      { op: "configure", limits: this.#limits(OWN), patch },
+    );
   }
 
   #changeKey(account, id, settings, changes) {

@@ -9,6 +9,8 @@ const ALERT_AT = [30, 80, 100];
 
 /** Lower seeds draw no `by` or `wait`, and so keep the histories that catch the planted bugs. */
 export const FIRST_SEED_WITH_VALUES = 200_000;
+/** From here on, most limits are quotas of an account or a key, and the operator sells grants and closes periods. */
+export const FIRST_SEED_WITH_GRANTS = 1_000_000_000;
 
 const rate = (random, per) => ({
   // An address's object outlives its usage unless that lasts longer than its records of requests.
@@ -73,6 +75,9 @@ const FIRST = { between: (low) => low, pick: ([first]) => first };
 const KINDS = Object.keys(TYPES)
   .flatMap((type) => PERS.map((per) => ({ type, per })))
   .filter((kind) => isValid({ limits: { x: plainLimit(FIRST, kind, "tight") } }));
+
+const PERIODIC = ["quota", "spend"];
+const CLOSABLE = KINDS.filter(({ type, per }) => PERIODIC.includes(type) && (per === "account" || per === "key"));
 
 function drawLimit(random, kind, size, chances) {
   const unit = random.chance(0.3) ? random.pick(Object.keys(DEAREST)) : undefined;
@@ -200,9 +205,12 @@ export function drawPolicies(seed, random, size, theme) {
   if (seed >= FIRST_SEED_WITH_VALUES) [chances.by, chances.wait] = [random.pick([0, 0.5, 1]), random.pick([0, 0, 0.6])];
   if (theme) chances[theme] = 1;
   if (theme === "lease" || theme === "slices") for (const option of ["shadow", "hold", "actual"]) chances[option] /= 5;
-  const first = KINDS[seed % KINDS.length];
+  const hasGrants = seed >= FIRST_SEED_WITH_GRANTS;
+  if (hasGrants) Object.assign(chances, { by: chances.by / 5, shadow: chances.shadow / 3, overage: 0.7 });
+  const first = hasGrants ? { type: random.pick(PERIODIC), per: "account" } : KINDS[seed % KINDS.length];
   const pers = [first.per, "account", random.pick(PERS)];
-  const kinds = THEMES[theme] ?? KINDS.filter(({ per }) => pers.includes(per));
+  const usual = THEMES[theme] ?? KINDS.filter(({ per }) => pers.includes(per));
+  const kinds = hasGrants && random.chance(0.7) ? CLOSABLE : usual;
   const others = Array.from({ length: random.between(2, 4) }, () => random.pick(kinds));
   const limits = Object.fromEntries(
     [first, ...others].map((kind, index) => [`limit${index}`, drawLimit(random, kind, size, chances)]),

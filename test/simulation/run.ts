@@ -9,7 +9,7 @@ Plays the histories of seeds S, S + 1, ... until N commands have reached an obje
 const { values } = parseArgs({
   options: {
     operations: { type: "string", default: "1000000" },
-    seed: { type: "string", default: String(Math.floor(Math.random() * 1e9)) },
+    seed: { type: "string", default: String(Math.floor(Math.random() * 2e9)) },
     trace: { type: "string" },
     help: { type: "boolean" },
   },

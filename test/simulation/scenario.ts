@@ -1,4 +1,4 @@
-import { drawPolicies } from "./policies.ts";
+import { drawPolicies, FIRST_SEED_WITH_GRANTS } from "./policies.ts";
 
 /** The chance of each fault, at each occasion for it, in a mild history. */
 export const FAULTS = {
@@ -55,6 +55,7 @@ const STYLES = [
 
 /** What an operator may do under traffic. */
 const CHANGES = ["deposit", "plan", "override", "teamOverride", "suspend", "reset", "erase", "endSecret", "push"];
+const GRANT_CHANGES = ["grant", "grant", "reverse", "close", "plan", "restore"];
 
 /**
  * What a seed stands for. One in three has no fault. The others have about half of the kinds each, since a fault that
@@ -67,7 +68,7 @@ export function scenario(seed, random) {
   const [size, theme] = random.pick(STYLES);
   const midnight = Date.parse(random.pick(MIDNIGHTS));
   const changeChance = random.pick([0.15, 0.5, 0.8]);
-  return {
+  const drawn = {
     faults: Object.fromEntries(faults.filter(([, chance]) => chance > 0)),
     midnight,
     start: midnight - random.between(5000, 45_000),
@@ -79,5 +80,14 @@ export function scenario(seed, random) {
     skewMs: random.pick([0, 40, 2500]),
     latencyMs: random.pick([0, 3, 25]),
     receiverTrouble: random.pick([0, 0.3, 0.9]),
+  };
+  if (seed < FIRST_SEED_WITH_GRANTS) return drawn;
+  // An erasure takes the books away, so it is rare here.
+  const changes = drawn.changes.filter((name) => name !== "erase" || random.chance(0.2));
+  return {
+    ...drawn,
+    changes: [...changes, "grant", ...GRANT_CHANGES.filter(() => random.chance(0.6))],
+    // With only grants that never end, the books must balance to the unit.
+    grantEnds: random.pick([["never"], ["never", "date"], ["never", "date", "period"]]),
   };
 }

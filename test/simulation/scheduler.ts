@@ -13,9 +13,10 @@ export class Scheduler {
   now;
   /** How far the Workers' clock has stepped back. */
   behindMs = 0;
+  /** How many events have run. */
+  events = 0;
   /** The latest event comes first. */
   #queue = [];
-  #count = 0;
 
   constructor(start) {
     this.now = start;
@@ -51,7 +52,7 @@ export class Scheduler {
       await promisesSettled();
       while (!over) {
         const event = this.#queue.pop();
-        if (!event || ++this.#count > MAX_EVENTS) throw new Error("the history never came to an end");
+        if (!event || ++this.events > MAX_EVENTS) throw new Error("the history never came to an end");
         this.now = event.at;
         event.run();
         await promisesSettled();

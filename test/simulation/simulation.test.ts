@@ -4,13 +4,18 @@ import { LIMIT_TYPES } from "../../src/core/limits/kinds.ts";
 import { compilePolicy } from "../../src/policy/compile.ts";
 import { bundled } from "../support/bundles.ts";
 import { BUGS, isStale } from "./bugs.ts";
+import { FIRST_SEED_WITH_GRANTS, FIRST_SEED_WITH_VALUES } from "./policies.ts";
 import { TROUBLES } from "./receiver.ts";
 import { FAULTS } from "./scenario.ts";
 
 const { simulate } = await bundled("test/simulation/simulate.ts");
 
-/** The lower seeds draw no `by` or `wait`. */
-const SEEDS = [...Array(96).keys(), 200_001, 200_004, 200_019, 200_022, 200_024, 200_039, 200_044];
+/** The lowest seeds draw no `by` or `wait`, and only the highest sell packs and close periods. */
+const SEEDS = [
+  ...Array(96).keys(),
+  ...[1, 4, 19, 22, 24, 39, 44].map((seed) => FIRST_SEED_WITH_VALUES + seed),
+  ...[0, 1, 2, 5, 8].map((seed) => FIRST_SEED_WITH_GRANTS + seed),
+];
 
 const INVARIANTS = {
   exact: "no limit, own or shared, admits more than it allows, and what fits is admitted",
@@ -23,7 +28,8 @@ const INVARIANTS = {
   changes:
     "new policies, names, plans and overrides apply to what is used, keys end on time, and time never runs backwards",
   isolated: "only a finite shared limit puts a shared object on a request's path",
-  "accounted for": "an account's days and ended periods add up to what its limits charged",
+  "accounted for":
+    "an account's days, periods and grants add up, through refunds, late settlements, closings and restores",
   events: "each ended period and each alert is delivered, under one id and with its final figures",
 };
 
@@ -77,7 +83,15 @@ test("the seeds meet every kind of fault, and some meet none", () => {
   const met = new Set(runs.flatMap(({ counts }) => Object.keys(counts)));
   const deliveries = [...Object.keys(TROUBLES), "period.closed", "limit.reached", "balance.low", "request.estimated"];
   expect(met).toEqual(
-    new Set([...Object.keys(FAULTS), ...deliveries, "evict", "grantLease", "admitOnLease", "admitAfterWait"]),
+    new Set([
+      ...Object.keys(FAULTS),
+      ...deliveries,
+      "evict",
+      "grantLease",
+      "admitOnLease",
+      "admitAfterWait",
+      "restore",
+    ]),
   );
   expect(runs.some(({ counts }) => Object.keys(FAULTS).every((fault) => !counts[fault]))).toBe(true);
 });
@@ -114,6 +128,14 @@ test("leases are granted and spent, with faults and without", () => {
   expect(new Set(leasing.map(isFaulty))).toEqual(new Set([true, false]));
   expect(leasing.some(({ counts }) => counts.killWorker)).toBe(true);
   expect(leasing.some(({ scenario }) => scenario.skewMs > 1000)).toBe(true);
+});
+
+test.each([
+  "accounted for: a grant that never ends is spent or still there",
+  "accounted for: a period has no overage while a grant that it knew has something left",
+  "once: a reversal counts once",
+])("the seeds come to check that %s", (check) => {
+  expect(runs.some(({ checks, scenario }) => scenario.grantEnds && checks.has(check))).toBe(true);
 });
 
 test("a seed gives the same history every time", async () => {

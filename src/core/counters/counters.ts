@@ -145,9 +145,9 @@ export class Counters {
     if (value === undefined) this.#around.agenda.move("period", closesAt);
   }
 
-  /** Gives each counter that has a period open the numbers that are in force now. */
+  /** Gives each counter that has a period open, or expects a timed plan to end one, the numbers that are in force now. */
   retunePeriods(value?: string): void {
-    for (const entry of this.#setOf(value).entries.filter(({ counter }) => counter.period)) {
+    for (const entry of this.#setOf(value).entries.filter(({ counter }) => counter.period || counter.rule.closesAt)) {
       const limit = this.#options.inForceAt(entry, this.#around.now);
       if (limit) this.open({ ...limit.rule, limit: entry.limit, value }, limit);
     }
@@ -232,7 +232,10 @@ export class Counters {
       const { counter } = entry;
       if (counter.periodEnd === undefined) continue;
       const closedAt = this.#options.closedAt(entry) ?? 0;
-      if (closedAt > 0 && !counter.isPast?.(closedAt - 1)) counter.closeAt?.(closedAt);
+      if (closedAt > 0 && !counter.isPast?.(closedAt - 1)) {
+        counter.closeAt?.(closedAt);
+        if (!counter.period) counter.advance(closedAt);
+      }
       if (counter.periodEnd <= now && counter.period) this.#close(set, entry, closedAt);
       if (firstEndOf(counter.grants ?? []) > now) continue;
       counter.advance(now);

@@ -26,7 +26,7 @@ export interface ClosedPeriod extends PeriodUsage {
   key?: string;
   /** How much of it grants paid for. */
   granted?: number;
-  /** Goes up with each correction of `used` or `included`. */
+  /** Goes up with each correction of `used`, `included` or `granted`. */
   revision: number;
 }
 

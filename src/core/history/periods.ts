@@ -54,7 +54,10 @@ export class Periods implements PeriodKeeper {
     const row = this.#holding(entry, takenAt);
     if (!row) return;
     const next = { ...row, ...entry.counter.correct?.(row, takenAt, used, held, isUnbilled) };
-    const isRevised = next.used !== row.used || next.included !== row.included;
+    const [before, after] = [periodIn(row), periodIn(next)];
+    const isRevised = (["used", "included", "granted"] as const).some(
+      (each) => (before[each] ?? 0) !== (after[each] ?? 0),
+    );
     if (isRevised) this.#put(entry, { ...next, revision: row.revision + 1 }, true);
     else if (next.held !== row.held) this.#around.rows.put(rowOf(row.end, entry), next);
   }

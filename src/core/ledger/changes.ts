@@ -82,7 +82,7 @@ function closePeriods(state: LedgerState, patch: ProfilePatch): Profile["closedA
     endsTimedPlan && differs(definition, profile, patchProfile(profile, patch, now), undefined, now);
   const closing = state.definitions.allWithPeriods.filter((each) => patch.closePeriod || isChanged(each));
   if (closing.length === 0) return profile.closedAt;
-  state.counters.retunePeriods();
+  retunePeriods(state);
   // A request's time says which period it is in, so those of this same millisecond must fall on one side.
   state.advance(now + 1);
   const names = closing.flatMap(({ name, storedAs = [name] }) => storedAs);

@@ -1,4 +1,6 @@
 import { isAdmitted, rangeOf } from "./charges.ts";
+import { checkClosings } from "./closings.ts";
+import { checkBooks, checkGranted } from "./grants.ts";
 import { amountOf, firstName, isShared, sum, UNLIMITED } from "./run.ts";
 
 /** The `period.closed` events that the receiver has accepted for a counter, and of each period the last revision. */
@@ -49,8 +51,9 @@ function checkBill(run, counter, end, bill, listed) {
     "accounted for: an ended period has what was used in it",
     detail({ least, most }),
   );
-  const uses = counter.uses.filter(({ periods }) => periods.includes(end));
+  const uses = counter.uses.filter(({ periods }) => periods[0] <= end && end <= periods[1]);
   run.expect(bill || billed.least() === 0, "events: each period that was used is billed", detail());
+  if (listed) checkGranted(run, counter, listed, bill);
   if (!bill) return;
   const [first, last] = run.whenShown(counter.owner, end);
   const wasEnforced = uses.some(({ terms }) => terms.mayBeBilled) || counter.terms(first - 1, last).mayBeBilled;
@@ -63,7 +66,7 @@ function checkBill(run, counter, end, bill, listed) {
 
   const includedAt = (from, to) => {
     const [{ size }, paid] = [counter.terms(from, to), counter.deposited(from, to, end)];
-    return Math.max(0, size.least + paid.least);
+    return Math.max(0, size.least + paid.lasting);
   };
   const atEnd = includedAt(first - 1, last);
   const overage = (amount, included) => Math.max(0, amount - included);
@@ -86,7 +89,7 @@ function checkBill(run, counter, end, bill, listed) {
     run.expect(bill.overage <= overage(mostBilled, kept), check, detail({ at, kept, mostBilled }));
   }
 
-  const gains = counter.deposited(0, last, end, true).most;
+  const gains = counter.deposited(0, last, end).gains;
   const since = Math.min(first - 1, ...uses.map(({ from }) => from));
   const highest = counter.terms(since, last).size.most + gains;
   run.expect(
@@ -135,6 +138,8 @@ export function checkBills(run, counters) {
         "accounted for: a period is listed once",
         () => listed,
       );
+      checkClosings(run, counter, listed);
+      checkBooks(run, counter, listed);
       const ends = new Set([
         ...bills.keys(),
         ...listed.map(({ end }) => end),

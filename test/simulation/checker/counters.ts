@@ -1,5 +1,6 @@
 import { periodEnd } from "./calendar.ts";
 import { isAdmitted, lastDecided, rangeOf, stepsOf } from "./charges.ts";
+import { cutsOf, mayHaveClosed } from "./closings.ts";
 import { firstName, isRate, isShared, sum, UNLIMITED } from "./run.ts";
 import { termsOf } from "./terms.ts";
 
@@ -10,6 +11,8 @@ const LAPSE_MS = 3000;
 export const REPORT_MS = 3000;
 /** A crash costs a bucket at most this much refill. */
 const CRASH_MS = 1000;
+/** Later than any history, and still a date. */
+const LAST_DATE = Date.UTC(2100, 0);
 
 const heldOf = ({ amount, held }) => (held ? amount : 0);
 const usedOf = ({ amount, held }) => (held ? 0 : amount);
@@ -35,15 +38,25 @@ export class Counter {
     const named = `${limit.name} ${key ?? ""}${value ?? ""}`;
     this.resets = isShared(limit) ? [] : run.executions(owner, named, ({ resets }) => resets?.includes(named));
     this.erasures = run.erasures(owner);
+    this.cuts = cutsOf(run, this);
   }
 
   periodAt(at) {
+    return Math.min(this.calendarEndAt(at), this.cuts.find((cut) => cut > at) ?? Infinity);
+  }
+
+  calendarEndAt(at) {
     return periodEnd(at, this.limit.period, this.run.accountOf(this.owner)?.billingDay);
   }
 
   /** The first and the last period that the counter may be in between two moments. Each goes by its end. */
   periods(from, to) {
     return this.run.clock(this.owner, from, to).map((at) => this.periodAt(at));
+  }
+
+  /** The first and the last of some periods, with those between them. */
+  periodsFrom([first, last = first]) {
+    return first >= last ? [first] : [first, ...this.periodsFrom([this.periodAt(first), last])];
   }
 
   terms(from, to, { version, object, caller } = {}) {
@@ -136,7 +149,7 @@ export class Counter {
    */
   least(from, to, { period, aheadMs = 0, overlapping, isFinal, resets, only = () => true } = {}) {
     const { limit } = this;
-    const now = Math.floor(to) + aheadMs;
+    const now = Math.floor(to) + aheadMs + this.run.aheadMs(this.owner, to);
     const takes = [];
     for (const use of this.uses) {
       if (use.from > to) break;
@@ -149,6 +162,7 @@ export class Counter {
         continue;
       if ((decided > from && !overlapping?.(use)) || use.periods[0] !== period || use.periods[1] !== period) continue;
       if ((use.isUncertain && !(isFinal && isShared(limit))) || !only(use)) continue;
+      if (this.erasures.length > 0 && mayHaveClosed(this.run, this, use.lease?.from ?? use.from, to)) continue;
       const { least } = this.share(use, Math.max(from, decided), to, resets);
       // A shared limit hears of an actual cost only after the response, and a lease is lent before that is known.
       takes.push({
@@ -193,28 +207,59 @@ export class Counter {
     return sum(takes, ({ at, amount }) => (Math.floor(at) + limit.windowMs <= now ? 0 : amount));
   }
 
-  /** What deposits have added in a period. With `gains`, those that take funds back are left out. */
-  deposited(from, to, period, gains = false) {
+  /** Each deposit, with the `tries` that may have made it, and the `reversals` that may have taken it back. */
+  get deposits() {
     const { run, limit, owner } = this;
-    const total = { least: 0, most: 0 };
-    if (limit.per !== "account") return total;
-    const all = run.executions(owner, `deposits ${limit.name}`, ({ deposit }) => deposit?.limit === limit.name);
-    for (const tries of Map.groupBy(all, ({ change: { deposit } }) => `${deposit.id} ${deposit.amount}`).values()) {
-      const { amount } = tries[0].change.deposit;
+    if (limit.per !== "account") return [];
+    return run.once(`deposits ${owner} ${limit.name}`, () => {
+      const all = run.executions(owner, `deposits ${limit.name}`, ({ deposit }) => deposit?.limit === limit.name);
+      const groups = Map.groupBy(all, ({ change: { deposit } }) => `${deposit.id} ${deposit.amount}`);
+      return [...groups.values()].map((tries) => {
+        const { deposit } = tries[0].change;
+        const reversals = run.executions(owner, deposit.id, ({ reversal }) => reversal?.reverses === deposit.id);
+        return { ...deposit, tries, reversals };
+      });
+    });
+  }
+
+  /**
+   * What deposits have added in a period. `gains` is the most with no withdrawal, and `lasting` the least that the
+   * period can count on also for its late costs.
+   */
+  deposited(from, to, period) {
+    const { run, owner } = this;
+    const total = { least: 0, most: 0, gains: 0, lasting: 0 };
+    for (const { amount, endsAt, tries, reversals } of this.deposits) {
       const periodsOf = (each) => this.periods(each.from, each.to);
       const isKept = (each) =>
         !this.erasures.some((erasure) => erasure.isSure && erasure.from > each.to && erasure.to < from);
       const made = tries.filter((each) => each.from <= to && !each.repeated && isKept(each));
-      const mayCount = made.some((each) => periodsOf(each)[0] <= period && periodsOf(each)[1] >= period);
+      const lastPeriodOf = (each) => (endsAt ? this.periodAt(Math.min(endsAt - 1, LAST_DATE)) : periodsOf(each)[1]);
+      if (!made.some((each) => periodsOf(each)[0] <= period && lastPeriodOf(each) >= period)) continue;
       const isSafe = (each) => !this.erasures.some((erasure) => erasure.to > each.from && erasure.from <= to);
       const counts =
         tries.some((each) => each.isSure && each.to < from && isSafe(each)) &&
-        made.every((each) => periodsOf(each).every((end) => end === period));
-      if (!mayCount || (gains && amount < 0)) continue;
-      total.least += counts ? amount : Math.min(0, amount);
+        made.every((each) => periodsOf(each).every((end) => end === period)) &&
+        !mayHaveClosed(run, this, made[0].from, Math.min(to, run.whenShown(owner, period)[0] - 1)) &&
+        !(this.erasures.length > 0 && mayHaveClosed(run, this, made[0].from, to));
+      const mayBeOver = endsAt <= run.clock(owner, from, to)[1] || reversals.some((each) => each.from <= to);
+      total.least += counts && !mayBeOver ? amount : Math.min(0, amount);
+      total.lasting += counts && !endsAt && reversals.length === 0 ? amount : Math.min(0, amount);
       total.most += counts ? amount : Math.max(0, amount);
+      total.gains += Math.max(0, amount);
     }
     return total;
+  }
+
+  /**
+   * The most that a limit of this size may be with its deposits. Grants come on top of all that was used within an
+   * earlier limit, so that they can be spent after it has fallen.
+   */
+  mostWithDeposits(size, from, to, period) {
+    const { most, gains } = this.deposited(from, to, period);
+    const highest = gains > 0 && this.limit.period ? Math.max(size, this.terms(0, to).size.most) : undefined;
+    if (highest === undefined || highest + gains === size + most) return size + most;
+    return Math.max(size + most, Math.min(highest, this.most(0, to, { periods: [period, period] })) + gains);
   }
 
   /** A rate limit dates a request when it hears of it, and what it costs on top when it hears of that. */
@@ -228,7 +273,8 @@ export class Counter {
     const { most } = this.share(use, isRefunded || isWiped ? from : Math.min(from, use.from), to);
     // A cost that falls and rises again may be taken twice.
     const hasFallen = growth && use.steps.some((step, index) => index > 1 && step.amount < use.steps[index - 1].amount);
-    return { at: heardAt + (isShared(this.limit) ? REPORT_MS : 0), amount: hasFallen ? 2 * most : most };
+    const lateMs = isShared(this.limit) ? REPORT_MS : this.run.aheadMs(this.owner, heardAt);
+    return { at: heardAt + lateMs, amount: hasFallen ? 2 * most : most };
   }
 
   /** An object's own window gives a refund in full. A bucket is sure to only if nothing else has happened meanwhile. */

@@ -15,8 +15,8 @@ function checkIds(run) {
     }));
     // A hold that is held again may be billed by estimate again, a balance may fall again, and an erased account starts anew.
     if (!["period.closed", "limit.reached"].includes(body.type) || run.erasures(object).length > 0) continue;
-    const { limit, key, end, percent, revision } = body.data;
-    const subject = [object, body.type, firstName(limit), key, end, percent, revision].join();
+    const { limit, key, start, end, percent, revision } = body.data;
+    const subject = [object, body.type, firstName(limit), key, percent ? start : end, percent, revision].join();
     if (!ids.has(subject)) ids.set(subject, id);
     run.expect(id === ids.get(subject), "events: each alert and each revision has one id", () => subject);
     if (body.type === "period.closed")
@@ -36,10 +36,12 @@ function checkAlerts(run, counter) {
       ({ body: { type, data } }) =>
         type === "limit.reached" && firstName(data.limit) === limit.name && data.key === key,
     );
+  // An alert names the end that its period was to have.
+  const periodOf = ({ body: { data } }) => (!isShared(limit) ? counter.periodAt(Date.parse(data.start)) : endOf(data));
   for (const alert of alerts) {
     run.about = alert;
     const { used, percent } = alert.body.data;
-    const end = endOf(alert.body.data);
+    const end = periodOf(alert);
     const most = counter.most(0, alert.from, { periods: [end, end] });
     const callers = isShared(limit) ? [undefined, ...uses.map(({ admission }) => admission)] : [undefined];
     const lowest = Math.min(...callers.map((caller) => counter.terms(0, alert.from, caller).size.least));
@@ -59,10 +61,10 @@ function checkAlerts(run, counter) {
       !(lease?.until > at) &&
       (!steps[1].held || steps.some((step) => step.by < at && !step.held && !step.lapses && step !== steps[0]));
     const used = mayBeUnbilled ? 0 : counter.least(at, at, { period: end, only: isOver });
-    const highest = size.most + counter.deposited(0, at, end, true).most;
+    const highest = size.most + counter.deposited(0, at, end).gains;
     for (const percent of limit.alert_at.filter((each) => used > 0 && used * 100 >= each * highest)) {
       const isSent = alerts.some(
-        ({ accepted, body: { data } }) => accepted && data.percent === percent && endOf(data) === end,
+        (alert) => alert.accepted && alert.body.data.percent === percent && periodOf(alert) === end,
       );
       run.expect(isSent, "events: each alert is delivered", () => ({
         counter: counter.name,

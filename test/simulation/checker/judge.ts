@@ -4,6 +4,7 @@ import { checkBills } from "./bills.ts";
 import { Counters } from "./counters.ts";
 import { checkDays } from "./days.ts";
 import { checkEvents } from "./events.ts";
+import { checkGrants } from "./grants.ts";
 import { checkDecisions, checkViews } from "./limits.ts";
 import { checkPayments } from "./payments.ts";
 import { checkPenalties } from "./penalties.ts";
@@ -28,6 +29,7 @@ const CHECKS = [
   checkPenalties,
   checkPayments,
   checkViews,
+  checkGrants,
   checkDays,
   checkBills,
   checkEvents,

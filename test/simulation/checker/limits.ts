@@ -8,11 +8,13 @@ const ROUNDING = 1e-6;
 const NEVER = Number.MAX_SAFE_INTEGER;
 
 /** The least and the most that a counter may have let this caller come to, with deposits and overage. */
-function roomOf(counter, from, to, asker, periods) {
+function roomOf(counter, from, to, asker, span) {
+  const periods = counter.periodsFrom(span);
   const { size, overage, mayBeShadow } = counter.terms(from, to, asker);
   const paid = periods.map((period) => counter.deposited(from, to, period));
   const least = Math.max(0, size.least + Math.min(...paid.map((each) => each.least))) + overage.least;
-  const most = Math.max(0, size.most + Math.max(...paid.map((each) => each.most))) + overage.most;
+  const most =
+    Math.max(0, ...periods.map((period) => counter.mostWithDeposits(size.most, from, to, period))) + overage.most;
   return { least, most, mayBeShadow };
 }
 
@@ -64,9 +66,10 @@ function checkMeter(run, counter, status, event, check, own) {
   const terms = counter.terms(from, to, event);
   const detail = (expected) => () => ({ counter: counter.name, expected, status });
   if (!isShared(limit)) {
-    const paid = periods.map((period) => counter.deposited(from, to, period));
-    const [least, most] = ["least", "most"].map(
-      (end, index) => terms.limit[end] + (index ? Math.max : Math.min)(...paid.map((each) => each[end])),
+    const paid = counter.periodsFrom(periods).map((period) => counter.deposited(from, to, period));
+    const least = terms.limit.least + Math.min(...paid.map((each) => each.least));
+    const most = Math.max(
+      ...counter.periodsFrom(periods).map((period) => counter.mostWithDeposits(terms.limit.most, from, to, period)),
     );
     const isInForce =
       status.limit >= Math.min(least, UNLIMITED) - (least >= UNLIMITED / 2 ? UNLIMITED / 2 : 0) &&

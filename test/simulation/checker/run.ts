@@ -102,6 +102,19 @@ export class Run {
     return this.executions(object, "erasures", ({ erases }) => erases);
   }
 
+  /** Each time that a call may have closed periods: all of them, or those that the end of a timed plan changes. */
+  closings(object) {
+    return this.executions(object, "closings", ({ closes, settings }) => closes || settings?.timedPlan === null);
+  }
+
+  /** A closing moves its object's clock on to the next millisecond. This is how far that may be ahead at a moment. */
+  aheadMs(object, moment) {
+    const closings = this.closings(object);
+    if (closings.length === 0) return 0;
+    const since = Math.floor(moment) - closings.length - this.steppedMs(object, moment);
+    return closings.filter(({ from, to }) => from <= moment && to >= since).length;
+  }
+
   /** When a lease came back. An erasure forgets that, and a late copy of the request for it is then granted anew. */
   backAt(lease) {
     const isAfter = (erasure) =>
@@ -123,13 +136,13 @@ export class Run {
   /** The earliest and the latest time that an object's clock may show between two moments. */
   clock(object, from, to) {
     const zero = this.scenario.start - (this.all("clock", object)[0]?.behindMs ?? 0);
-    return [zero + Math.floor(from) - this.steppedMs(object, to), zero + Math.floor(to)];
+    return [zero + Math.floor(from) - this.steppedMs(object, to), zero + Math.floor(to) + this.aheadMs(object, to)];
   }
 
   /** The first and the last moment at which an object's clock may reach this time. */
   whenShown(object, at) {
     const first = at - this.clock(object, 0, 0)[1];
-    return [first, first + this.steppedMs(object, Infinity)];
+    return [first - this.aheadMs(object, first), first + this.steppedMs(object, Infinity)];
   }
 
   crashes(object, from, to) {

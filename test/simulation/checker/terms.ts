@@ -92,7 +92,7 @@ function layersOf(run, { limit, object, owner }, { key, account = object }, from
   return per === "team" && isRate(limit) ? nearest : [...nearest, ...overrides(account)];
 }
 
-function plansOf(run, account, from, to) {
+export function plansOf(run, account, from, to) {
   return timedValuesOf(run, account, "timedPlan", from, to).flatMap((timed) =>
     timed ? [timed.plan] : valuesOf(run, account, "plan", from, to),
   );
