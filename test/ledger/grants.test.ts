@@ -119,6 +119,15 @@ test("usage that is set for a long idle key after a closing is in the new period
   expect(periods(MAR + 40 * DAY, "k")).toMatchObject([{ used: 1 }, { start: MAR + DAY + 1, used: 40 }]);
 });
 
+test("a closing leaves a total alone, also once a new policy has made it monthly", () => {
+  const account = ledgerOf({ credits: { ...MONTHLY, period: "total" } });
+  account.run(JAN, { op: "configure", patch: { closePeriod: true } });
+  account.admit(JAN + DAY, { credits: 60 });
+  const limits = { ...ledgerOf({ credits: MONTHLY }).limits, version: 1 };
+  account.admit(JAN + 2 * DAY, { credits: 1 }, { limits });
+  expect(account.meters(JAN + 2 * DAY).credits.used).toBe(61);
+});
+
 test.each([
   ["runs out", undefined, JAN + 15 * DAY],
   ["is extended", { planUntil: JAN + 20 * DAY }, JAN + 20 * DAY],

@@ -423,7 +423,12 @@ export const BUGS = [
     "endsAt, left, paid: 0 }",
     "endsAt, left: left + paidBy(grants), paid: 0 }",
   ),
-  bug("a grant outlives its date", "core/limits/quota.ts", "<= now) endGrant(grant)", "<= now - 5000) endGrant(grant)"),
+  bug(
+    "a grant outlives its date",
+    "core/ledger/funds.ts",
+    "at: now, endsAt,",
+    "at: now, endsAt: endsAt && 2 ** 53 - 1,",
+  ),
   bug(
     "grants are spent in the order of their sale",
     "core/limits/grants.ts",

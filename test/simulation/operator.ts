@@ -72,14 +72,20 @@ export class Operator {
     this.#grants.push({ account, id });
   }
 
-  /** Takes back a pack, which may be spent, over or reversed already. */
+  /** Takes back a pack, which may be paying for requests in flight, or be spent, over or reversed already. */
   async reverse({ id: account }) {
-    const { random } = this.#world;
-    const grant = random.pick(this.#grants.filter((each) => each.account === account));
+    const { random, scheduler } = this.#world;
+    const [object, limits] = [`account:${account}`, this.#limits(OWN)];
+    const look = () => this.#ask({ type: "view", object, version: limits.version }, { op: "view", limits });
+    const nextToPay = (await look()).result.meters.flatMap(({ grants }) => grants?.[0] ?? []);
+    const sold = this.#grants.filter((each) => each.account === account);
+    const grant = random.pick(random.pick([nextToPay, nextToPay, sold]));
     if (!grant) return;
     const reversal = { id: `reversal${++this.#changes}`, reverses: grant.id };
     for (let left = random.pick([1, 1, 2]); left > 0; left--)
-      await this.#change(`account:${account}`, { reversal }, { op: "reverse", limits: this.#limits(OWN), ...reversal });
+      await this.#change(object, { reversal }, { op: "reverse", limits, ...reversal });
+    await scheduler.sleep(random.between(0, 10_000));
+    await look();
   }
 
   /** Closes the account's periods, perhaps with a change of plan. */

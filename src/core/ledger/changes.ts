@@ -80,7 +80,9 @@ function closePeriods(state: LedgerState, patch: ProfilePatch): Profile["closedA
   const endsTimedPlan = patch.planUntil === null && timedPlanOf(profile, now) !== undefined;
   const isChanged = (definition: Definition): boolean =>
     endsTimedPlan && differs(definition, profile, patchProfile(profile, patch, now), undefined, now);
-  const closing = state.definitions.allWithPeriods.filter((each) => patch.closePeriod || isChanged(each));
+  const closing = state.definitions.allWithPeriods.filter(
+    (each) => each.period !== "total" && (patch.closePeriod || isChanged(each)),
+  );
   if (closing.length === 0) return profile.closedAt;
   retunePeriods(state);
   // A request's time says which period it is in, so those of this same millisecond must fall on one side.

@@ -43,6 +43,17 @@ function trialEndsOf(run, counter) {
   });
 }
 
+/** The plans that a period may have ended under. One that came with its closing is not among them. */
+function plansBefore(run, owner, end, calls) {
+  const [first, last] = run.whenShown(owner, end);
+  const changes = run
+    .executions(owner, "all", () => true)
+    .filter(({ from, to }) => from <= last + 1 && to >= first - 2);
+  const call = calls.find(({ from }) => from === changes[0]?.from);
+  const isAlone = changes.length === 1 && call?.isSure && call.change.closes && call.times[0] === end - 1;
+  return isAlone ? plansOf(run, owner, first - 2, Math.floor(call.from) - 1) : plansOf(run, owner, first - 1, last);
+}
+
 /** `listed` has a counter's ended periods, the newest first. */
 export function checkClosings(run, counter, listed) {
   const { owner, name } = counter;
@@ -73,8 +84,7 @@ export function checkClosings(run, counter, listed) {
       "changes: the end of a timed plan ends the periods that it changes",
       detail,
     );
-    const [first, last] = run.whenShown(owner, end);
-    const plans = plansOf(run, owner, first - 1, last);
+    const plans = plansBefore(run, owner, end, calls);
     run.expect(plans.includes(period.plan ?? null), "changes: a period has the plan that it ended under", detail);
   }
 }

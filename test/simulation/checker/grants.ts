@@ -73,9 +73,10 @@ function checkShown(run, counter, view, meter) {
 }
 
 export function checkGrants(run, counters) {
-  for (const view of [...run.all("view"), ...run.all("funds")]) {
+  for (const view of [...run.all("view"), ...run.all("funds"), ...run.all("change")]) {
     run.about = view;
-    for (const meter of (view.result.meters ?? []).filter(({ grants }) => grants))
+    const { meter: one, meters = one ? [one] : [] } = view.result;
+    for (const meter of meters.filter(({ grants }) => grants))
       checkShown(run, counters.of(run.limits.get(firstName(meter.name)), view.object), view, meter);
   }
   const reversals = run.all("change").filter(({ reversal }) => reversal);

@@ -27,7 +27,7 @@ export function checkPayments(run) {
   const deposits = run.all("change").filter(({ deposit }) => deposit);
   for (const [first, second] of Map.groupBy(deposits, ({ deposit }) => deposit.id).values()) {
     run.about = first;
-    if (!second || run.erasures(first.object).length > 0) continue;
+    if (!second || first.result.outcome !== "done" || run.erasures(first.object).length > 0) continue;
     const isRight =
       first.deposit.amount === second.deposit.amount ? second.result.repeated : second.result.reason === "conflict";
     run.expect(isRight, "once: a deposit counts once", () => ({ first, second }));
