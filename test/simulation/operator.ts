@@ -62,7 +62,7 @@ export class Operator {
     const { random, scenario, scheduler } = this.#world;
     const limit = this.#anyLimit(({ period, per, by }) => period && !by && per === "account");
     if (!limit) return;
-    const [id, amount] = [`grant${++this.#changes}`, random.pick([1, 3, 8, 40]) * DEAREST[limit.unit]];
+    const [id, amount] = [`grant${++this.#changes}`, random.pick(scenario.grantSizes) * DEAREST[limit.unit]];
     const date = random.pick([this.#soon(), this.#soon(), scenario.midnight, scheduler.now + 10 * DAY_MS]);
     const endsAt = { never: NEVER, date }[random.pick(scenario.grantEnds)];
     for (let left = random.pick([1, 1, 2]); left > 0; left--) {

@@ -215,6 +215,8 @@ export function drawPolicies(seed, random, size, theme) {
   const limits = Object.fromEntries(
     [first, ...others].map((kind, index) => [`limit${index}`, drawLimit(random, kind, size, chances)]),
   );
+  // Grants pay only past the allowance.
+  if (hasGrants && random.chance(0.85)) limits.limit0.limit = random.between(1, 6) * DEAREST[limits.limit0.unit];
   if (seed % 20 === 8)
     for (const limit of Object.values(limits)) if (limit.period) limit.period = SHORTER[limit.period];
   const own = adjustable(limits);

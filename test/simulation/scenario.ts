@@ -87,6 +87,7 @@ export function scenario(seed, random) {
   return {
     ...drawn,
     changes: [...changes, "grant", ...GRANT_CHANGES.filter(() => random.chance(0.6))],
+    grantSizes: random.pick([[1], [1, 3], [1, 3, 8, 40]]),
     // With only grants that never end, the books must balance to the unit.
     grantEnds: random.pick([["never"], ["never", "date"], ["never", "date", "period"]]),
   };
