@@ -28,7 +28,12 @@ export const BUGS = [
     "ceiling - this.#state.used - this.#state.held",
     "ceiling - this.#state.used",
   ),
-  bug("a refund lands in the next period", "core/counters/counters.ts", "if (counter.isPast?.(posting.takenAt))", "if (false)"),
+  bug(
+    "a refund lands in the next period",
+    "core/counters/counters.ts",
+    "if (counter.isPast?.(posting.takenAt))",
+    "if (false)",
+  ),
   bug("a bucket refunds what has refilled", "core/limits/token-bucket.ts", "later[0]?.[1] ?? amount", "amount"),
   bug(
     "a busy bucket's takes are not stored",

@@ -51,7 +51,12 @@ export class Counter {
 
   /** The first and the last period that the counter may be in between two moments. Each goes by its end. */
   periods(from, to) {
-    return this.run.clock(this.owner, from, to).map((at) => this.periodAt(at));
+    const { run, owner } = this;
+    const [earliest, latest] = run.clock(owner, from, to);
+    // A clock that steps back may date a later closing before this moment.
+    const mayCloseLater = this.cuts.length > 0 && run.closings(owner).some((closing) => closing.to > from);
+    const backMs = mayCloseLater ? run.steppedMs(owner, Infinity) - run.steppedMs(owner, to) : 0;
+    return [this.periodAt(earliest - backMs), this.periodAt(latest)];
   }
 
   /** The first and the last of some periods, with those between them. */
