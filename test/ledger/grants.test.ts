@@ -235,3 +235,12 @@ test.each([1, 2, 3, 4, 5, 6, 7, 8])("seed %d: each credit that was sold is spent
     expect(periods.filter(({ end }, index) => end > periods[index + 1]?.start)).toEqual([]);
   }
 });
+
+test("a hold that took every open grant gives each back, though another was sold meanwhile", () => {
+  const { grant, hold, settle, left } = customer();
+  for (let pack = 0; pack < 1000; pack++) grant(JAN, `pack-${pack}`, 1, NEVER);
+  const id = hold(JAN + 1, 1100);
+  grant(JAN + 2, "later", 1, NEVER);
+  settle(JAN + 3, id, 0);
+  expect(Object.keys(left(JAN + 3))).toHaveLength(1001);
+});

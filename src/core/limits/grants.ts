@@ -3,7 +3,7 @@ import { NEVER } from "./rule.ts";
 /** How many grants that have something left an account may have. */
 export const MAX_OPEN_GRANTS = 1000;
 /** A spent grant stays on its list, so that a refund can go back to it. Past this many, the oldest are added up. */
-const MAX_SPENT_GRANTS = 100;
+const MAX_SPENT_GRANTS = MAX_OPEN_GRANTS;
 
 /** A deposit to a quota, as one period sees it. */
 export interface Grant {
