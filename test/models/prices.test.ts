@@ -69,6 +69,7 @@ describe("cached input is billed as reported, however it is spelt", () => {
     [CHAT, chat({ ...plain, cache_read_input_tokens: 900, total_tokens: 1010 })],
     [CHAT, chat({ ...plain, prompt_tokens: 100, cache_read_input_tokens: 900, total_tokens: 1010 })],
     [CHAT, [word("Hi"), event({ choices: [{}], x_groq: { usage: { ...plain, cached_tokens: 900 } } }), DONE]],
+    [MESSAGES, { usage: { ...plain, input_tokens: 100, cache_read_input_tokens: 900, total_tokens: 1010 } }],
     [OLLAMA, { done: true, prompt_eval_count: 1000, prompt_eval_cached_count: 900, eval_count: 10 }],
   ])("%s: %j", async (path, answer) => {
     const tokens = { input: 1000, cached: 900, output: 10 };
@@ -177,6 +178,15 @@ describe("each model that ran is billed at its own prices", () => {
     ["an alias", CHAT, { model: "vendor/dear-v2" }, chat(plain), 105_000, "dear"],
     ["an advisor", MESSAGES, advisor, advised, 21_500, "full"],
     ["an advisor in a stream", MESSAGES, advisor, [opening, event(advised)], 21_500, "full"],
+    [
+      "an advisor's cached input, in OpenAI's format",
+      CHAT,
+      {},
+      chat({ ...plain, iterations: [{ ...advice, cache_read_input_tokens: 200 }] }),
+      41_500,
+      "full",
+    ],
+    ["a fallback by its bare name", CHAT, { fallbacks: ["dear"] }, chat(plain, { model: "dear" }), 105_000, "dear"],
     ["an advisor listed alone", MESSAGES, advisor, { usage: { ...turn, iterations: [advice] } }, 21_500, "full"],
     [
       "a try and its fallback",
@@ -212,11 +222,20 @@ describe("each model that ran is billed at its own prices", () => {
   test.each([
     [CHAT, { models: ["small", "private"] }],
     [MESSAGES, { fallbacks: [{ model: "private" }] }],
+    [CHAT, { fallbacks: ["small", "private"] }],
+    [CHAT, { providerOptions: { gateway: { models: ["private"] } } }],
     [MESSAGES, { tools: [{ type: "advisor_20260301", model: "private" }] }],
     ["/allowed/chat/completions", { tools: [{ type: "openrouter:advisor", parameters: { model: "private" } }] }],
   ])("%s refuses %j", async (path, fields) => {
     const { status, body } = await (await customer(gateway)).post(path, { model: "full", ...fields });
     expect([status, body.error.message]).toEqual([400, 'The model "private" is not offered here']);
+  });
+
+  test("a fallback's own limit on output is reserved, and no fallback goes unread", async () => {
+    const account = await customer(gateway, 20_000);
+    const post = (fallbacks) => account.post(MESSAGES, { model: "full", max_tokens: 1, fallbacks });
+    expect((await post([{ model: "small" }, { model: "full", max_tokens: 1000 }])).status).toBe(402);
+    expect((await post(Array(11).fill({ model: "full" }))).text).toContain("more than 10 fallbacks");
   });
 
   test("the dearest choice is reserved, and a search needs a price for each", async () => {
@@ -230,6 +249,7 @@ describe("a charge that the table cannot price is marked", () => {
   const large = { model: "large" };
   test.each([
     ["an unknown figure", CHAT, {}, chat({ ...plain, citation_tokens: 7 }), 10_500],
+    ["a count below zero", CHAT, {}, chat({ ...plain, cached_tokens: -1 }), 10_500],
     ["a usage too long to read", CHAT, { user: "a".repeat(374) }, chat({ ...plain, note: "a".repeat(70_000) }), 1050],
     ["a dearer tier", "/allowed/chat/completions", {}, chat(plain, { service_tier: "priority" }), 10_500],
     ["a hosted tool", "/allowed/responses", {}, completed({ output: [{ type: "image_generation_call" }] }), 10_500],
@@ -315,6 +335,18 @@ describe("input whose size cannot be known", () => {
     });
   });
 
+  const data = "a".repeat(400_000);
+  test.each([
+    [MESSAGES, { messages: saying({ type: "document", source: { type: "text", data } }) }],
+    [RESPONSES, { input: [{ type: "image_generation_call", id: "ig_1", result: data }] }],
+    [CHAT, { messages: saying({ type: "input_audio", input_audio: { data } }) }],
+    [GEMINI, { contents: [{ parts: [{ inline_data: { mime_type: "text/csv", data } }] }] }],
+    [GEMINI, { contents: [{ parts: [{ text: "Hi", thoughtSignature: data }] }] }],
+  ])("%s: large inline data takes the funds that are left, and is not refused: %#", async (path, fields) => {
+    const { money } = await reserved(await customer(gateway, 50_000), path, { model: "full", ...fields });
+    expect(money).toBe(50_000);
+  });
+
   test("it is cut down to what a team has left, and the team is charged the bill alone", async () => {
     await gateway.clock(T0);
     const account = await gateway.account({ funds: 10_000_000, team: "readers" });
@@ -398,6 +430,16 @@ describe("a background response", () => {
     const account = await begun();
     await poll(account, { ...queued, status: "failed", error: { code: "server_error" } });
     await account.isBilled(NOTHING);
+  });
+
+  test.each([
+    [[], 50],
+    [[{ content: [{ text: "12345678" }] }], 100],
+  ])("that is cancelled with no usage is billed its text, by estimate: %j", async (output, money) => {
+    const account = await begun();
+    await poll(account, { ...queued, status: "cancelled", output }, "/cancel");
+    await account.isBilled({ money });
+    expect(await account.request()).toMatchObject({ estimated: true });
   });
 
   test("with an unpriced charge is marked, and an operator can correct it", async () => {

@@ -1,4 +1,5 @@
 import type { Model } from "../../policy/schema.ts";
+import { FALLBACK_POINTERS, readFallbacks } from "./fallbacks.ts";
 import { finderOf, SEND_ALL, SEND_FILE } from "./signs.ts";
 import { highest, type WireFormat } from "./wire-format.ts";
 
@@ -28,14 +29,19 @@ const showModel = ({ name, max_input, max_output }: Model): object => ({
 /** The Messages API. */
 export const anthropic: WireFormat = {
   name: "anthropic",
-  requestPointers: ["/model", "/max_tokens", "/stream"],
+  requestPointers: ["/model", "/max_tokens", "/stream", ...FALLBACK_POINTERS],
   media: ["source/data", "source/url", "source/file_id"],
-  ask: ({ path, get, count }) => ({
-    model: get("/model"),
-    output: highest(count("/max_tokens")),
-    streams: get("/stream") === true,
-    free: /\/messages\/count_tokens$/.test(path),
-  }),
+  ask(request) {
+    const { path, get, count } = request;
+    const { names, limits } = readFallbacks(request);
+    return {
+      model: get("/model"),
+      fallbacks: names,
+      output: highest(count("/max_tokens"), ...limits),
+      streams: get("/stream") === true,
+      free: /\/messages\/count_tokens$/.test(path),
+    };
+  },
   findSigns: finderOf([
     { shows: "tiers", at: ["/speed", "/fallbacks/speed"], unless: /^standard$/ },
     { shows: "tiers", at: ["/inference_geo"], unless: /^global$/ },
@@ -57,6 +63,7 @@ export const anthropic: WireFormat = {
     { shows: "unsized", at: ["/mcp_servers"] },
     { shows: "document", at: inBlocks("type"), only: /^document$/ },
     { shows: "binary", at: inBlocks("source/type"), unless: /^(text|content)$/ },
+    { shows: "inline", at: inBlocks("source/type"), only: /^text$/ },
     { shows: "stored", at: ["/container"] },
     { shows: "stored", at: ["/thread/previous_message_id"], advice: SEND_ALL },
     { shows: "stored", at: ["/messages/content/file_id", ...inBlocks("source/file_id")], advice: SEND_FILE },

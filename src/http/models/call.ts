@@ -4,7 +4,6 @@ import { isRate } from "../../core/limits/kinds.ts";
 import type { Route } from "../../policy/policy.ts";
 import type { Model } from "../../policy/schema.ts";
 import { EventFilter } from "../metering/event-filter.ts";
-import type { StringSize } from "../metering/string-sizes.ts";
 import { Unreadable } from "../metering/values.ts";
 import { holdStaysOpen, succeeded } from "../middleware/pricing.ts";
 import type { RequestState } from "../middleware/request-state.ts";
@@ -27,17 +26,18 @@ const EXTRAS: { shown: Finding; allow: Route["allow"][number]; price?: keyof Mod
   { shown: "tiers", allow: "tiers" },
   { shown: "tools", allow: "tools" },
   { shown: "search", allow: "tools", price: "search" },
-  { shown: "searches", allow: "tools", price: "search" },
+  { shown: "forced_search", allow: "tools", price: "search" },
   { shown: "long_cache", allow: "long_cache", price: "cache_write_long" },
 ];
 /** With any of these, the provider adds input that the request does not hold. */
-const ADDS_INPUT: Finding[] = ["unsized", "stored", "search", "searches", "tools"];
+const ADDS_INPUT: Finding[] = ["unsized", "stored", "search", "forced_search", "tools"];
 
 interface ModelRequest extends Findings {
   ask: Ask;
   bytes: number;
-  /** What the body has at the API's `media`. */
-  media: StringSize;
+  /** The bytes apart from files and encoded data. */
+  textBytes: number;
+  files: number;
 }
 
 /** One call to a model: what is reserved for it, and what it is billed. */
@@ -57,7 +57,7 @@ export class ModelCall implements ModelWork {
   readonly #mostOutput: number;
 
   constructor(format: WireFormat, route: Route, table: Map<string, Model>, request: ModelRequest) {
-    const { ask, bytes, media, shown } = request;
+    const { ask, bytes, textBytes, files, shown } = request;
     const { units, edits = true } = route.usage as NonNullable<Route["usage"]>;
     const { candidates, helpers } = modelsOf(route, table, request);
     checkExtras(route, candidates, request);
@@ -70,27 +70,21 @@ export class ModelCall implements ModelWork {
       ...{ table, units, candidates, helpers },
       isOpen: shown.has("open"),
       cachesLong: shown.has("long_cache"),
-      leastSearches: Number(shown.has("searches")),
+      leastSearches: Number(shown.has("forced_search")),
     };
-    this.#input = ask.free ? 0 : Math.ceil((bytes - media.bytes) / BYTES_PER_TOKEN) + media.count * MEDIA_TOKENS;
+    this.#input = ask.free ? 0 : Math.ceil(textBytes / BYTES_PER_TOKEN) + files * MEDIA_TOKENS;
     const output = ask.output ?? Math.max(...candidates.map(({ max_output = 0 }) => max_output));
     this.#mostOutput = ask.free ? 0 : output * (ask.choices ?? 1);
 
     const known = { input: plainInput(this.#input), output: this.#mostOutput };
     const model = dearest(candidates, known);
     this.least = new Total().add(model, known).costIn(units);
-    const isUnsized = ADDS_INPUT.some((each) => shown.has(each)) || (shown.has("document") && shown.has("binary"));
-    const input = plainInput(Math.max(this.#input, isUnsized ? (model.max_input ?? DEFAULT_MAX_INPUT) : 0));
-    const most = new Total().add(model, { ...known, input }, Number(shown.has("search") || shown.has("searches")));
+    const input = plainInput(Math.max(this.#input, possibleInput(model, request)));
+    const most = new Total().add(model, { ...known, input }, Number(shown.has("search") || shown.has("forced_search")));
     for (const helper of helpers) most.add(helper, { input, output: helper.max_output ?? 0 });
     // So large a guess would take a whole rate of tokens for itself, and a rate catches up after the call.
-    const hasRate = [...route.limits.map(({ definition }) => definition), ...route.shares].some(
-      ({ type, unit }) => unit === "tokens" && (type === "fair-share" || isRate(type)),
-    );
-    this.reserved = {
-      ...this.least,
-      ...most.costIn(units.filter((unit) => !ask.free && !(hasRate && unit === "tokens"))),
-    };
+    const guessedUnits = hasTokenRate(route) ? units.filter((unit) => unit !== "tokens") : units;
+    this.reserved = ask.free ? this.least : { ...this.least, ...most.costIn(guessedUnits) };
   }
 
   async prepare(c: Context, state: RequestState): Promise<void> {
@@ -139,6 +133,19 @@ export class ModelCall implements ModelWork {
   }
 }
 
+/** How much input a call may turn out to have, where its text does not tell. */
+function possibleInput({ max_input = DEFAULT_MAX_INPUT }: Model, { bytes, shown }: ModelRequest): number {
+  const isUnsized = ADDS_INPUT.some((each) => shown.has(each)) || (shown.has("document") && shown.has("binary"));
+  if (isUnsized) return max_input;
+  return shown.has("inline") ? Math.min(max_input, Math.ceil(bytes / BYTES_PER_TOKEN)) : 0;
+}
+
+function hasTokenRate({ limits, shares }: Route): boolean {
+  return [...limits.map(({ definition }) => definition), ...shares].some(
+    ({ type, unit }) => unit === "tokens" && (type === "fair-share" || isRate(type)),
+  );
+}
+
 function modelsOf(
   { usage }: Route,
   table: Map<string, Model>,
@@ -149,14 +156,14 @@ function modelsOf(
     if (!model) throw new Unreadable(notOffered(name));
     return model;
   };
-  const [firstFallback] = named.fallback;
-  const name = usage?.model ?? ask.model ?? firstFallback;
+  const fallbacks = [...named.fallback, ...(ask.fallbacks ?? [])];
+  const name = usage?.model ?? ask.model ?? fallbacks[0];
   if (typeof name !== "string") throw new Unreadable("The request names no model");
   if (named.fallback.size + named.helper.size > MAX_NAMED)
     throw new Unreadable(`The request names more than ${MAX_NAMED} models`);
-  const candidates = [...new Set([name, ...named.fallback].map(find))] as Terms["candidates"];
-  const mute = ask.output !== 0 && !ask.free && candidates.find(({ output }) => output === undefined);
-  if (mute) throw new Unreadable(`The model ${JSON.stringify(mute.name)} is only for embeddings`);
+  const candidates = [...new Set([name, ...fallbacks].map(find))] as Terms["candidates"];
+  const embedder = ask.output !== 0 && !ask.free && candidates.find(({ output }) => output === undefined);
+  if (embedder) throw new Unreadable(`The model ${JSON.stringify(embedder.name)} is only for embeddings`);
   return { candidates, helpers: [...named.helper].map(find) };
 }
 

@@ -14,6 +14,9 @@ const FILES = ["/contents", "/systemInstruction"]
   .flatMap((holder) => [holder, ...within(`${holder}/parts`, "functionResponse")])
   .flatMap((holder) => within(`${holder}/parts`, "fileData"))
   .flatMap((file) => spellings("fileUri").map((key) => `${file}/${key}`));
+const INLINE_TYPES = within("/contents/parts", "inlineData").flatMap((data) =>
+  spellings("mimeType").map((key) => `${data}/${key}`),
+);
 /** Any other file is fetched with the request's credential. */
 const PUBLIC_URL = /^https:\/\/(?![^/]*google)[\w.-]+\//i;
 const inTools = (...tools: string[]): string[] => tools.flatMap((tool) => within("/tools", tool));
@@ -31,6 +34,7 @@ export const gemini: WireFormat = {
   name: "gemini",
   requestPointers: [...OUTPUT_LIMITS, ...CHOICES],
   media: [...within("inlineData", "data"), ...within("fileData", "fileUri")],
+  encoded: within("parts", "thoughtSignature"),
   ask(request) {
     const { path, count } = request;
     checkFormat(request);
@@ -46,12 +50,10 @@ export const gemini: WireFormat = {
     { shows: "tiers", at: spellings("/serviceTier"), unless: /^(unspecified|standard|flex)$/i },
     { shows: "search", at: inTools("googleSearch", "googleSearchRetrieval") },
     { shows: "tools", at: inTools(...PAID_TOOLS) },
-    { shows: "unsized", at: [...FILES, ...inTools("urlContext")] },
-    {
-      shows: "unsized",
-      at: within("/contents/parts", "inlineData").flatMap((data) => within(data, "mimeType")),
-      only: /pdf|^video/i,
-    },
+    { shows: "unsized", at: [...FILES, ...inTools("urlContext", "mcpServers")] },
+    { shows: "unsized", at: INLINE_TYPES, only: /pdf|^video/i },
+    { shows: "inline", at: INLINE_TYPES, unless: /^image/i },
+    { shows: "inline", at: within("/contents/parts", "thoughtSignature") },
     { shows: "stored", at: spellings("/cachedContent"), advice: "Send what it holds in the request's contents" },
     { shows: "stored", at: inTools("fileSearch", "retrieval") },
     { shows: "stored", at: FILES, unless: PUBLIC_URL, advice: `${SEND_FILE} that is not Google's` },

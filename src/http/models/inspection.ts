@@ -15,6 +15,7 @@ export function inspect(apis: ModelApi[]): Inspection {
   const readers = formats.map((format) => ({ format, finder: format.findSigns() }));
   const strings = new StringSizes();
   const media = strings.watch(formats.flatMap((format) => format.media));
+  const encoded = strings.watch(formats.flatMap((format) => format.encoded ?? []));
   const searches = readers.flatMap(({ finder: { pointers, see } }) =>
     pointers.length > 0 ? new JsonScanner(pointers, undefined, see) : [],
   );
@@ -25,7 +26,10 @@ export function inspect(apis: ModelApi[]): Inspection {
       const { format, finder } = readers.find(({ format }) => format.name === api) as (typeof readers)[number];
       if (release) return { ...priced, call: new Poll(format, models, release.target) };
       const ask = format.ask(apiRequest(request, body));
-      const call = new ModelCall(format, priced.route, models, { ask, bytes: body.bytes, media, ...finder.found() });
+      const findings = finder.found();
+      const textBytes = body.bytes - media.bytes - (findings.shown.has("inline") ? encoded.bytes : 0);
+      const sizes = { bytes: body.bytes, textBytes, files: media.count };
+      const call = new ModelCall(format, priced.route, models, { ask, ...sizes, ...findings });
       return { ...priced, cost: { ...priced.cost, ...call.reserved }, call };
     },
   };

@@ -1,4 +1,5 @@
 import type { Model } from "../../policy/schema.ts";
+import { FALLBACK_POINTERS, readFallbacks } from "./fallbacks.ts";
 import { finderOf, SEND_ALL, SEND_FILE, type SignFinder } from "./signs.ts";
 import { DEAR_TIER } from "./spellings.ts";
 import { type ApiRequest, type Edit, highest, type WireFormat } from "./wire-format.ts";
@@ -26,11 +27,11 @@ const SEND_ITEMS = `${SEND_ALL}, with "store": false. In the AI SDK, set provide
 
 const findInBody = finderOf([
   { shows: "tiers", at: ["/service_tier"], unless: /^(auto|default|flex|on_demand|standard(_only)?)$/ },
-  { names: "fallback", at: ["/models", "/fallbacks/model"] },
+  { names: "fallback", at: ["/models", "/fallbacks/model", "/providerOptions/gateway/models"] },
   { names: "helper", at: inTools("model", "parameters/model") },
   { shows: "search", at: inTools("type"), only: SEARCH_TOOL },
-  { shows: "searches", at: ["/web_search_options"] },
-  { shows: "searches", at: ["/plugins/id"], only: /^web$/ },
+  { shows: "forced_search", at: ["/web_search_options"] },
+  { shows: "forced_search", at: ["/plugins/id"], only: /^web$/ },
   { shows: "tools", at: inTools("type"), unless: new RegExp(`${FREE_TOOL.source}|${SEARCH_TOOL.source}`) },
   { shows: "tools", at: inTools("environment/type"), unless: /^local$/ },
   { shows: "tools", at: ["/plugins/id"], unless: /^(web|file-parser|response-healing|context-compression)$/ },
@@ -48,6 +49,8 @@ const findInBody = finderOf([
   },
   { shows: "unsized", at: inParts("file", "file_url", "file_data", "document_url", "audio_url", "video_url") },
   { shows: "unsized", at: inTools("type"), only: /^mcp$/ },
+  { shows: "inline", at: inParts("input_audio") },
+  { shows: "inline", at: ["/input/type"], only: /^image_generation_call$/ },
   { shows: "stored", at: ["/previous_response_id", "/conversation"], advice: SEND_ITEMS },
   { shows: "stored", at: ["/input/type"], only: /^item_reference$/, advice: SEND_ITEMS },
   { shows: "stored", at: ["/prompt/id"], advice: "Send the prompt's text in the request" },
@@ -105,23 +108,25 @@ export const openai: WireFormat = {
     INCLUDE_USAGE,
     ...CHAT_LIMITS,
     RESPONSES_LIMIT,
+    ...FALLBACK_POINTERS,
   ],
   media: ["image_url/url", "audio_url/url", "video_url/url", "input_audio/data"].concat(
     ["file", "content", "output", "audio", "frames", "input_image_mask"].flatMap((parent) =>
       ["image_url", "audio_url", "video_url", "file_data", "file_id", "file_url"].map((key) => `${parent}/${key}`),
     ),
   ),
+  encoded: ["input/result"],
   ask(request) {
     const { path, get, count, flag } = request;
-    const model = get("/model");
-    if (/\/embeddings$/i.test(path)) return { model, output: 0 };
-    if (/\/responses\/input_tokens$/.test(path)) return { model, free: true };
+    const models = { model: get("/model"), fallbacks: readFallbacks(request).names };
+    if (/\/embeddings$/i.test(path)) return { ...models, output: 0 };
+    if (/\/responses\/input_tokens$/.test(path)) return { ...models, free: true };
     const [background, streams] = [flag("/background"), get("/stream") === true];
-    if (/\/responses$/i.test(path)) return { model, output: highest(count(RESPONSES_LIMIT)), background, streams };
+    if (/\/responses$/i.test(path)) return { ...models, output: highest(count(RESPONSES_LIMIT)), background, streams };
     const output = highest(...CHAT_LIMITS.map(count));
     const choices = highest(count("/n"), count("/best_of"));
     const askForUsage = flag("/stream") && !flag(INCLUDE_USAGE) ? () => usageEdit(request) : undefined;
-    return { model, output, choices, background, streams, askForUsage };
+    return { ...models, output, choices, background, streams, askForUsage };
   },
   findSigns,
   usage: [...inResponse("/usage"), "/x_groq/usage"],
@@ -131,6 +136,7 @@ export const openai: WireFormat = {
     { is: "ended", at: inResponse("/status"), only: /^(completed|incomplete|failed|cancelled)$/ },
     { is: "pending", at: inResponse("/status"), only: /^(queued|in_progress)$/ },
     { is: "error", at: inResponse("/error") },
+    { is: "cancelled", at: inResponse("/status"), only: /^cancelled$/ },
     { is: "error", at: ["/type"], only: /^error$/ },
     { is: "search", at: inResponse("/output/*/type"), only: /^web_search_call$/ },
     { is: "visit", at: inResponse("/output/*/action/type"), only: /^(open_page|find(_in_page)?)$/ },

@@ -24,8 +24,8 @@ export class Poll implements ModelWork {
 
   async conclude(state: RequestState, outcome: Outcome): Promise<Bill> {
     const report = this.reader.report(outcome);
-    const hasFailed = report.hasEnded && report.hasError && !report.hasText;
-    if (succeeded(outcome.ending) && (report.isFinal || hasFailed)) await this.#settle(state, report);
+    const hasStopped = report.isCancelled || (report.hasEnded && report.hasError);
+    if (succeeded(outcome.ending) && (report.isFinal || hasStopped)) await this.#settle(state, report);
     return { cost: {}, guessed: [] };
   }
 
@@ -38,13 +38,11 @@ export class Poll implements ModelWork {
     const model = table.get(held.model);
     if (!model) return state.log({ event: "error", error: "a poll cannot settle a model that has left the table" });
     const units = USAGE_UNITS.filter((unit) => held.cost?.[unit] !== undefined);
-    const { input = plainInput(0), output = 0, audioOutput } = report;
-    const { cost, guessed, use } = billOf(
-      { table, units, candidates: [model] },
-      report,
-      { input, output, audioOutput },
-      false,
-    );
+    const { input = plainInput(0), output = 0, unreported, audioOutput, isFinal } = report;
+    // A bill of nothing has no mark, and a client may have read the stream before it cancelled.
+    const leastOutput = Number(report.isCancelled && !isFinal);
+    const answer = { input, output: Math.max(leastOutput, output + unreported), audioOutput };
+    const { cost, guessed, use } = billOf({ table, units, candidates: [model] }, report, answer, !isFinal);
     const estimated = guessed.length > 0 || undefined;
     if (estimated) state.log({ event: "billed_by_estimate", request_id: held.requestId, cost });
     const command = { op: "settle", target, cost, use, estimated, waitMs: 0, release: true } as const;

@@ -40,6 +40,7 @@ export interface Report {
   hasEnded: boolean;
   hasText: boolean;
   hasError: boolean;
+  isCancelled: boolean;
 }
 
 type Tally = Partial<Record<Mark["is"], number>>;
@@ -129,7 +130,7 @@ export class UsageReader implements DocumentReader {
 
   /** With no `outcome`, no response has come. */
   report(outcome?: Pick<Outcome, "body" | "end" | "isEventStream">, isEmbedding = false): Report {
-    const { ended, pending, search = 0, visit = 0, query = 0, unpriced, error } = this.#marks;
+    const { ended, pending, search = 0, visit = 0, query = 0, unpriced, error, cancelled } = this.#marks;
     const { total, audioOutput, toolCalls = 0, searches = Math.max(query, search - visit) } = this.#counts;
     const isSingle =
       !outcome?.isEventStream && this.#documents === 1 && !outcome?.body?.isGarbled && outcome?.end === "whole";
@@ -157,6 +158,7 @@ export class UsageReader implements DocumentReader {
       hasEnded: Boolean(ended),
       hasText: text.count > 0,
       hasError: Boolean(error),
+      isCancelled: Boolean(cancelled),
     };
   }
 
@@ -168,7 +170,9 @@ export class UsageReader implements DocumentReader {
       if (this.#last.opens && this.#iterations.some(({ type }) => type === "compaction"))
         [this.#counts, this.#input, this.#output] = [{}, undefined, undefined];
     }
-    const { counts: given, hasUnknown } = readUsage(fields);
+    // Some copies of Anthropic's API add OpenAI's count of the input, which has the cache in it already.
+    const hasBoth = cacheIsApart && "input_tokens" in fields;
+    const { counts: given, hasUnknown } = readUsage(hasBoth ? { ...fields, prompt_tokens: null } : fields);
     this.#hasUnknown ||= hasUnknown;
     if (Object.keys(given).length === 0) return;
     const isZeros = !Object.values(given).some(Boolean);
@@ -209,7 +213,8 @@ export class UsageReader implements DocumentReader {
     const [turns, others]: [Run[], Run[]] = [[], []];
     for (const iteration of this.#iterations) {
       const { counts, hasUnknown } = readUsage(iteration);
-      const own = inputOf(counts, this.#format.cacheIsApart);
+      // Iterations are Anthropic's in any API, so they count the cache apart.
+      const own = inputOf(counts, true);
       const model = typeof iteration.model === "string" ? iteration.model : undefined;
       const isTurn = iteration.type === "message" || iteration.type === "fallback_message";
       (isTurn ? turns : others).push({

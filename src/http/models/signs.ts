@@ -3,10 +3,11 @@ import type { Extra } from "../../policy/schema.ts";
 /**
  * What a request can show, besides the extras of `allow`:
  * - `open`: the provider chooses the model that answers.
- * - `search`: the model may search. With `searches`, it always does, and the provider may report no count.
+ * - `search`: the model may search. With `forced_search`, it always does, and the provider may report no count.
+ * - `inline`: it holds encoded data that may have as many tokens as text of that size.
  * - `unsized`: it has input whose size cannot be known. A `document` is such input if its source is `binary`.
  */
-export type Finding = Extra | "open" | "search" | "searches" | "unsized" | "document" | "binary";
+export type Finding = Extra | "open" | "search" | "forced_search" | "inline" | "unsized" | "document" | "binary";
 
 /** A `fallback` may answer in place of the request's model. A `helper` runs besides it. */
 export type Role = "fallback" | "helper";

@@ -82,7 +82,7 @@ export function readUsage(fields: object): Usage {
     const kind = KIND_OF.get(path);
     if (kind && typeof value === "number" && value >= 0 && value <= MAX_AMOUNT)
       usage.counts[kind] = Math.max(usage.counts[kind] ?? 0, Math.ceil(value));
-    else if (typeof value === "number") usage.hasUnknown ||= value > 0 && !HARMLESS.some((known) => known.test(path));
+    else if (typeof value === "number") usage.hasUnknown ||= value !== 0 && !HARMLESS.some((known) => known.test(path));
     else if (typeof value === "string") usage.hasUnknown ||= SURCHARGES.get(path)?.test(value) ?? false;
     else if (typeof value === "object" && value !== null && depth < MAX_DEPTH) {
       for (const [key, inner] of Object.entries(value)) {

@@ -32,6 +32,8 @@ export interface Edit {
 /** What a request asks of a model. */
 export interface Ask {
   model: unknown;
+  /** Models that may answer in its place, besides those that the signs name. */
+  fallbacks?: string[];
   /** The most output of one choice: 0 for a call that has none, and absent if the request names no limit. */
   output?: number;
   choices?: number;
@@ -50,6 +52,8 @@ export interface WireFormat {
   requestPointers: string[];
   /** Where a request has images and files, inline or by reference. */
   media: string[];
+  /** Where a request that shows `inline` hands back a generated image or a signature, which is not text. */
+  encoded?: string[];
   ask(request: ApiRequest): Ask;
   findSigns(): SignFinder;
 
@@ -83,7 +87,7 @@ export interface Mark {
    * - `query`: the same searches, where a response may list them a second time.
    * - `unpriced`: the provider charges for something that the table has no price for.
    */
-  is: "ended" | "pending" | "error" | "choice" | "search" | "visit" | "query" | "unpriced";
+  is: "ended" | "pending" | "cancelled" | "error" | "choice" | "search" | "visit" | "query" | "unpriced";
   at: string[];
   only?: RegExp;
 }
