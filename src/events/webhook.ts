@@ -15,7 +15,7 @@ export interface WebhookEnv {
 }
 
 /** Delivers one event. It never rejects, and resolves to why the event was not delivered, if it was not. */
-export type Deliver = (id: string, body: EventBody) => Promise<Failure | undefined>;
+export type Deliver = (id: string, body: Omit<EventBody, "type"> & { type: string }) => Promise<Failure | undefined>;
 
 /** What is wrong with the settings, if they name a receiver. It never quotes them, since either may hold a secret. */
 export function webhookFault({ WEBHOOK_URL: url, WEBHOOK_SECRET: secret = "" }: WebhookEnv): string | undefined {

@@ -3,7 +3,7 @@ import { waitUntil } from "#runtime";
 import { Operator } from "../admin/access/operator.ts";
 import { SessionStore } from "../admin/access/sessions.ts";
 import { openApiDocument } from "../admin/api/openapi.ts";
-import { adminRoutes, errorAnswer, ownRoutes } from "../admin/api/routes.ts";
+import { adminRoutes, authenticate, errorAnswer, ownRoutes, type RouteOptions } from "../admin/api/routes.ts";
 import { Backend, type CurrentPolicy, succeeded } from "../admin/backend.ts";
 import { consoleRoutes } from "../admin/console/app.tsx";
 import { AdminError } from "../admin/error.ts";
@@ -12,9 +12,7 @@ import { limiterOf } from "../edge/bindings.ts";
 import { newRequestId } from "../edge/request-id.ts";
 import { addressOf } from "../identity/address.ts";
 import { log } from "../runtime/log.ts";
-import type { GatewayEnv, Services } from "./env.ts";
-
-type Env = { Bindings: GatewayEnv & { services: Services } };
+import { type ControlEnv as Env, verifyRoutes } from "./verify/routes.ts";
 
 /** A customer's calls only read. */
 const CUSTOMER = new Operator("customer", "read");
@@ -38,6 +36,14 @@ async function address(c: Context<Env>): Promise<string> {
   const current = await c.env.services.policies.current();
   return addressOf(c.req.raw, "policy" in current ? current.policy.trustedProxies : []);
 }
+
+const admin: RouteOptions<Env> = {
+  control: ({ env }, operator) => ({ ...env.services, operator }),
+  secrets: ({ env }) => ({ admin: env.ADMIN_TOKEN, settle: env.SETTLE_TOKEN, directory: env.services.directory }),
+  address,
+  backend: newestBackend,
+  cachedBackend,
+};
 
 let openApi: object | undefined;
 let sessions: SessionStore | undefined;
@@ -75,15 +81,10 @@ export const control: Hono<Env> = new Hono<Env>()
     }),
   )
   .route(
-    "/",
-    adminRoutes<Env>({
-      control: ({ env }, operator) => ({ ...env.services, operator }),
-      secrets: ({ env }) => ({ admin: env.ADMIN_TOKEN, settle: env.SETTLE_TOKEN, directory: env.services.directory }),
-      address,
-      backend: newestBackend,
-      cachedBackend,
-    }),
+    "/verify",
+    verifyRoutes((c) => authenticate(c, admin, { action: "gateway.verify" })),
   )
+  .route("/", adminRoutes(admin))
   .notFound((c) =>
     errorAnswer(
       new AdminError(404, `There is no ${c.req.method} call at this path; /_esclusa/openapi.json lists them`),

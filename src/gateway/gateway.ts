@@ -61,7 +61,7 @@ export function createGateway(policyToml: string): Hono<Env> {
       if (isOwnPath(c.req.path)) {
         // Loaded on first use, so that an isolate that only proxies never runs this code.
         const { control } = await import("./control.ts");
-        return control.fetch(c.req.raw, { ...c.env, services: servicesOf(c) }, c.executionCtx);
+        return control.fetch(c.req.raw, { ...c.env, services: servicesOf(c), hooks }, c.executionCtx);
       }
       const current = await servicesOf(c).policies.current();
       if ("policy" in current) return pipeline(c, next, current.policy, hooks);

@@ -24,11 +24,14 @@ const KEY_HEADERS: Partial<Record<ApiName, string>> = { anthropic: "x-api-key", 
 /** The space after the colon tells a header line from a bare value such as `id:secret`. */
 const HEADER_LINE = /^([\w-]+):(?:[ \t]+|$)(.*)$/s;
 
+export const bindingOf = ({ origin }: Route): string =>
+  origin === undefined ? "ORIGIN" : `ORIGIN_${origin.toUpperCase().replaceAll("-", "_")}`;
+
 /** Where a route's requests go. Throws a `BindingError` if the bindings do not say. */
 export function originOf(env: GatewayEnv, route: Route | undefined): Origin {
   if (route?.origin === undefined)
     return { binding: "ORIGIN", address: addressIn("ORIGIN", env.ORIGIN), secret: env.ORIGIN_SECRET };
-  const binding = `ORIGIN_${route.origin.toUpperCase().replaceAll("-", "_")}` as const;
+  const binding = bindingOf(route) as `ORIGIN_${string}`;
   // A pushed policy chooses the name, so it must not be able to have a secret read as an address.
   if (binding === "ORIGIN_SECRET" || binding.endsWith("_CREDENTIAL"))
     throw new BindingError(`${binding} is the name of a secret, and cannot be an origin`);

@@ -144,7 +144,7 @@ function forwardedHeaders(request: Request, state: RequestState, { secret }: Ori
   return headers;
 }
 
-function send(
+export function send(
   origin: URL | Fetcher,
   url: URL,
   request: Request,

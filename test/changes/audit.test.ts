@@ -105,6 +105,7 @@ test("each change has one entry, with its actor, before and after, and no secret
     "token.list",
     "backup.create",
     "backup.restore",
+    "gateway.verify",
   ]);
 
   const shown = JSON.stringify([listings, await entriesOf(gateway), gateway.lines]);

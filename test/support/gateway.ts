@@ -62,6 +62,8 @@ export async function startGateway(
     clock: (at) => probe("clock", at),
     faults: (...faults) => probe("faults", faults),
     counts: (object) => probe("counts", object),
+    /** The names of all the objects that have been called. */
+    called: () => probe("called"),
     object: (object, method, ...args) => probe("call", object, method, ...args),
     /** As Cloudflare's dashboard reaches an object. */
     objectById: (object, method, ...args) => probe("callById", object, method, ...args),

@@ -77,7 +77,7 @@ function probed(Real) {
 
     async run(protocol, batch, budgetMs, limits) {
       count(this.ctx.id.name, "calls");
-      const { kind, ms, retryable, overloaded } =
+      const { kind, ms, retryable, overloaded, from, to } =
         takeFault(
           this.ctx.id.name,
           JSON.parse(batch).map(({ op }) => op),
@@ -86,12 +86,18 @@ function probed(Real) {
       if (kind === "late-call" || kind === "late-error") await sleep(ms);
       if (kind === "throw" || kind === "late-error") throw error;
       this.#failWrites = kind === "failed-write";
-      const results = await super.run(protocol, batch, budgetMs, limits);
+      const garbled = (text) => (kind === "garbled-call" ? text?.replaceAll(new RegExp(from, "g"), to) : text);
+      const results = await super.run(protocol, garbled(batch), budgetMs, garbled(limits));
       this.#failWrites = false;
       if (kind === "lost-reply") throw error;
       if (kind === "crash") this.ctx.abort("injected: crash");
       if (kind === "late-reply") await sleep(ms);
       return results;
+    }
+
+    alarm() {
+      const isLost = faults.some(({ object, kind }) => kind === "lost-alarm" && this.ctx.id.name?.startsWith(object));
+      return isLost ? undefined : super.alarm?.();
     }
 
     async dump() {
@@ -187,6 +193,7 @@ const actions = {
     faults = given;
   },
   counts: (_env, object) => countsOf(object),
+  called: () => [...counts.keys()],
   mostInTurn: (_env, object) => mostInTurn.get(object),
   evict: async (env, object) => (await import(UNSAFE)).default.evict(stub(env, object)),
   callById: (env, object, method, ...args) =>

@@ -31,6 +31,7 @@ export const ACTIONS = {
   "token.revoke": "admin",
   "backup.create": "admin",
   "backup.restore": "admin",
+  "gateway.verify": "admin",
 } as const satisfies Record<string, Role>;
 
 export type Action = keyof typeof ACTIONS;

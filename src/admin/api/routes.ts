@@ -110,10 +110,10 @@ export function errorAnswer(error: Error, c: Context): Response {
   return c.json({ error: message, problems }, status, { "Cache-Control": "no-store" });
 }
 
-async function authenticate<E extends Env>(
+export async function authenticate<E extends Env>(
   c: Context<E>,
   options: RouteOptions<E>,
-  endpoint: Endpoint,
+  endpoint: Pick<Endpoint, "settles" | "action">,
 ): Promise<Operator> {
   const { admin, settle, directory } = options.secrets(c);
   const given = bearer(c.req.header("authorization"));

@@ -14,6 +14,7 @@ const LOCAL: Modules = {
 /** Hand-written commands that call the admin API. The simple ones are made from its endpoints. */
 const REMOTE: Modules = {
   top: () => import("./top/command.ts"),
+  verify: () => import("./verify/command.ts"),
   keys: () => import("./remote/keys.ts"),
   accounts: () => import("./remote/accounts.ts"),
   usage: () => import("./usage/command.ts"),

@@ -83,8 +83,8 @@ export class AdminClient {
   ): Promise<{ status: number; answer: Answer }> {
     for (let attempt = 1; ; attempt++) {
       try {
-        const { status, text } = await this.#send(method, target, body);
-        const answer = this.#read(status, text) as Answer;
+        const { status, text } = await this.send(method, target, body);
+        const answer = this.read(status, text) as Answer;
         this.#hasAnswered = true;
         return { status, answer };
       } catch (error) {
@@ -148,7 +148,12 @@ export class AdminClient {
     return isSafe && (status === undefined || status === 429 || status >= 500);
   }
 
-  async #send(method: string, target: string, body?: object): Promise<{ status: number; text: string }> {
+  /** One try, whatever its status. */
+  async send(
+    method: string,
+    target: string,
+    body?: object,
+  ): Promise<{ status: number; headers: Headers; text: string }> {
     try {
       const response = await callOut(this.#base + target, {
         method,
@@ -158,7 +163,7 @@ export class AdminClient {
         redirect: "manual",
         signal: AbortSignal.timeout(TIMEOUT_MS),
       });
-      return { status: response.status, text: await response.text() };
+      return { status: response.status, headers: response.headers, text: await response.text() };
     } catch (error) {
       const { message, cause } = error as Error & { cause?: Error };
       throw new CallError(
@@ -168,7 +173,8 @@ export class AdminClient {
     }
   }
 
-  #read(status: number, text: string): unknown {
+  /** What `send` got, as the admin API's answer. Throws a `CallError` if it is a failure. */
+  read(status: number, text: string): unknown {
     let answer: { error?: unknown; problems?: Problem[] } | undefined;
     try {
       answer = JSON.parse(text);
