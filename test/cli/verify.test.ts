@@ -165,35 +165,50 @@ test("a proxy that drops Retry-After or bars the clean-up is named, and a later 
     "clean-up": expect.stringMatching(/Run `esclusa accounts erase esclusa-verify-\w{32}/),
   });
 
+  await gateway.faults({ object: ACCOUNT, op: "addKey", kind: "throw", times: 1 });
+  expect((await gateway.admin("PUT", `/verify/${"c".repeat(32)}`)).status).toBe(503);
   await gateway.clock(Date.now() + 601_000);
   await gateway.must("PUT", RUN);
   await gateway.must("DELETE", RUN);
   expect(await stored()).toEqual(before);
 });
 
-test("a limiter that fails is not taken for one that refuses, and leaves no half-made account", async () => {
+test("objects that fail from the start fail the first check, and leave no half-made account", async () => {
   const before = await stored();
-  await gateway.faults({ object: ACCOUNT, op: "deposit", kind: "failed-write" });
-  expect(await failures()).toEqual({ account: expect.stringMatching(/the disk is full.*Check the Worker's log/) });
-  expect(await stored()).toEqual(before);
+  for (const fault of [{ op: "deposit", kind: "failed-write" }, { kind: "throw" }]) {
+    await gateway.faults({ object: ACCOUNT, ...fault });
+    expect(await failures()).toEqual({ account: expect.stringMatching(/An object failed.*Check the Worker's log/) });
+    expect(await stored()).toEqual(before);
+  }
 });
 
-test("a slow limiter, a missing binding and paused events fail their checks", async () => {
+test("a limiter that is slow and then fails, broken origins and paused events fail their checks", async () => {
+  const routes = [
+    { paths: ["/a"], origin: "unset" },
+    { paths: ["/b"], origin: "hung", origin_timeout: "50ms" },
+    { paths: ["/c"], origin: "down" },
+    { paths: ["/d"] },
+  ].map((route) => ({ ...route, limits: [] }));
   const other = await ownGateway(
-    { limiter_timeout: "10ms", routes: [{ paths: ["/a"], origin: "unset", limits: [] }] },
-    { variables: { WEBHOOK_URL: receiver.url, WEBHOOK_SECRET } },
+    { limiter_timeout: "10ms", routes },
+    { variables: { ORIGIN_HUNG: provider.url, ORIGIN_DOWN: `${provider.url}/down`, WEBHOOK_URL: receiver.url, WEBHOOK_SECRET } },
   );
+  provider.handler = ({ url }, response) => url === "/down/" && json(response, {}, 503);
+  other.origin.handler = answering(403);
   await other.run("undelivered", { op: "pause", paused: true });
   await other.faults(
     { object: ACCOUNT, op: "admit", kind: "late-reply", ms: 15, times: 10 },
     { object: ACCOUNT, op: "admit", kind: "throw" },
   );
   const undecided = expect.stringMatching(/did not decide a call \(.*injected.*Check the Worker's log/);
-  expect(await failures([], other.url)).toEqual({
+  expect(await failures(["--origin", other.origin.url], other.url)).toEqual({
     latency: expect.stringMatching(/limiter_timeout is 10 ms: raise it/),
     ...{ exactness: undecided, "retry-after": undecided, hold: undecided, revocation: undecided },
     webhook: expect.stringMatching(/Run `esclusa events resend`/),
     "origin ORIGIN_UNSET": expect.stringMatching(/ORIGIN_UNSET is not set.*Set it/),
+    "origin ORIGIN_HUNG": expect.stringMatching(/did not answer in 50 ms\. Check its address/),
+    "origin ORIGIN_DOWN": expect.stringMatching(/with 503\. Check that the API/),
+    "origin-secret": expect.stringMatching(/no secret to send\. Set ORIGIN_SECRET/),
   });
   expect(receiver.calls).toEqual([]);
 });
@@ -235,6 +250,8 @@ test("the gateway's side serves only an admin's open run, and spares a customer 
     Promise.all(steps.map((step) => step.split(" ")).map(async ([method, path]) => (await call(method, path)).status));
   const customer = `/accounts/esclusa-verify-${"b".repeat(32)}`;
   const { key } = await gateway.must("POST", `${customer}/keys`, {});
+  await gateway.must("PUT", `${customer}-keyless`);
+  await gateway.must("PATCH", `${customer}-keyless`, { billing_day: 2 });
   const before = await stored();
   expect(await statuses((method, path) => gateway.admin(method, RUN + path))).toEqual([401, 404, 404, 404, 404]);
 

@@ -34,6 +34,8 @@ export async function trialOf(backend: Backend, secret: string, adminToken: stri
 export async function openTrial({ backend, account, key }: Trial): Promise<void> {
   if ((await sweepTrials(backend)) >= MAX_TRIALS)
     throw new AdminError(409, `${MAX_TRIALS} runs are under way or were cut off. Try again in ten minutes`);
+  // If the objects are down, this fails before the directory lists an account that could not be erased.
+  await backend.profileOf(objectName("account", account));
   await addKey(backend, account, { key, id: NAME });
   await deposit(backend, account, { id: NAME, amount: MONEY.funds });
 }
@@ -53,17 +55,23 @@ export async function closeTrial({ backend, account }: Omit<Trial, "key">): Prom
 async function sweepTrials(backend: Backend): Promise<number> {
   const { items } = await backend.askDirectory({ op: "accounts", prefix: PREFIX, limit: 2 * MAX_TRIALS });
   const areOpen = items.map(async ({ id: account, createdAt }) => {
-    // A JWT may give its account any id, but only a trial's has this key.
-    const command = { op: "key", id: NAME, limits: backend.limits() } as const;
-    const found = await backend.ask(objectName("account", account), command).catch((error) => {
-      if (!(error instanceof AdminError && error.status === 404)) throw error;
-    });
-    if (!found) return false;
+    if (!(await isTrial(backend, account))) return false;
     if (Date.now() - createdAt < ABANDONED_AFTER_MS) return true;
     await closeTrial({ backend, account });
     return false;
   });
   return (await Promise.all(areOpen)).filter(Boolean).length;
+}
+
+/** A JWT may give its account any id. A trial's has the trial's key or, if it was half made or half erased, no rows. */
+async function isTrial(backend: Backend, account: string): Promise<boolean> {
+  const object = objectName("account", account);
+  const { items } = await backend.ask(object, { op: "keys", limits: backend.limits(), limit: 1 });
+  return items[0] ? items[0].id === NAME : isEmpty(backend, object);
+}
+
+async function isEmpty(backend: Backend, object: string): Promise<boolean> {
+  return (await backend.ask(object, { op: "save" })).rows.length === 0;
 }
 
 export const revokeTrialKey = ({ backend, account }: Trial): Promise<views.Key> => revokeKey(backend, account, NAME);
@@ -84,5 +92,5 @@ export async function setAlarm({ backend, account }: Trial): Promise<void> {
 
 export async function hasAlarmFired({ backend, account }: Trial): Promise<boolean> {
   await accountObject(backend, account);
-  return (await backend.ask(alarmObject(account), { op: "save" })).rows.length === 0;
+  return isEmpty(backend, alarmObject(account));
 }
