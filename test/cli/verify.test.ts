@@ -191,7 +191,14 @@ test("a limiter that is slow and then fails, broken origins and paused events fa
   ].map((route) => ({ ...route, limits: [] }));
   const other = await ownGateway(
     { limiter_timeout: "10ms", routes },
-    { variables: { ORIGIN_HUNG: provider.url, ORIGIN_DOWN: `${provider.url}/down`, WEBHOOK_URL: receiver.url, WEBHOOK_SECRET } },
+    {
+      variables: {
+        ORIGIN_HUNG: provider.url,
+        ORIGIN_DOWN: `${provider.url}/down`,
+        WEBHOOK_URL: receiver.url,
+        WEBHOOK_SECRET,
+      },
+    },
   );
   provider.handler = ({ url }, response) => url === "/down/" && json(response, {}, 503);
   other.origin.handler = answering(403);
