@@ -86,19 +86,17 @@ test("the login guard counts a user name's failures alone, in any letter case", 
   });
 });
 
-test.each([
-  ["Test an app with the middleware", "As Hono middleware"],
-  ["Test a Worker with direct calls", "In any Worker"],
-  ["Test funds and plans", "In any Worker"],
-])('the test under "%s" passes', async (heading, app) => {
+test("the tests that the page gives for an app and for funds pass", async () => {
   const reader = await inApp();
-  await reader.save(blocksOf("README.md", app));
-  expect((await reader.follow("docs/guides/testing.md", heading)).stdout).toMatch(/ pass 1\n/);
+  await reader.save(blocksOf("docs/code.md", "Limit a Hono app"));
+  expect((await reader.follow("docs/code.md", "Testing")).stdout).toMatch(/ pass 2\n/);
 });
 
-test("a gateway's policy is checked and explained", async () => {
-  const { stdout } = await (await inClone()).follow("docs/guides/testing.md", "If you use the gateway");
-  expect(stdout).toMatch(/is valid.*requests +sliding-window/s);
+test("the first policy is checked and explained", async () => {
+  const reader = await inClone();
+  const [policy, commands] = blocksOf("docs/policy.md");
+  await writeFile(join(reader.cwd, "policy.toml"), policy.code);
+  expect((await reader.do([commands])).stdout).toMatch(/is valid.*requests +sliding-window.*credits +quota/s);
 });
 
 test("a change is tried on staging, and checked against production before it is deployed", async () => {

@@ -1,4 +1,4 @@
-// The package beside the tools that Workers developers use, in one app, set up as docs/setup.md says.
+// The package beside the tools that Workers developers use, in one app, set up as docs/code.md says.
 import { cp, mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -16,7 +16,7 @@ const TOOLS = [
   "vite@8.4.6",
   "vitest@5.1.2",
 ];
-const documented = (wanted) => blocksOf("docs/setup.md").filter(({ language }) => language === wanted);
+const documented = (wanted) => blocksOf("docs/code.md").filter(({ language }) => language === wanted);
 const [PLAIN, MIGRATED, BORROWING] = documented("jsonc").map(({ code }) => JSON.parse(code));
 const EXPORT = 'export { Limiter } from "esclusa";';
 const env = { NO_COLOR: "1", FORCE_COLOR: undefined, CLOUDFLARE_CF_FETCH_ENABLED: "false" };
@@ -119,7 +119,7 @@ test("under Cloudflare's Vitest plugin, each test starts clean, and a missing ex
     "index.js": source(2),
     "vitest.config.js": `import { cloudflareTest } from "@cloudflare/vitest-plugin";
     export default { plugins: [cloudflareTest({ wrangler: { configPath: "./wrangler.jsonc" } })] };`,
-    "app.test.js": `${documented("js")[0].code}
+    "app.test.js": `${documented("js").find(({ code }) => code.includes("resetIsolate")).code}
     import { env, exports } from "cloudflare:workers";
     import { createLimiter } from "esclusa";
     import { expect, test } from "vitest";
