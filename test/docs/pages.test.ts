@@ -32,7 +32,7 @@ function objectAt(code) {
 }
 
 /** On these pages, each TOML block is a policy by itself. */
-const REFERENCE = ["policy", "identity", "charging", "models", "usage", "events"].map((name) => `docs/${name}.md`);
+const REFERENCE = ["policy", "identity", "billing", "models"].map((name) => `docs/${name}.md`);
 
 /** Elsewhere, a whole policy in TOML or JSON has both limits and routes. Less than that is an excerpt. */
 function policiesIn({ language, code }, page) {

@@ -19,7 +19,7 @@ test("the example of a batch costs 11 credits", async () => {
 });
 
 test("the example of an actual cost charges for the results, and nothing for a 500", async () => {
-  const { gateway, key, usage } = await setting("charging", "X-Result-Count");
+  const { gateway, key, usage } = await setting("billing", "X-Result-Count");
   for (const status of [200, 500]) {
     gateway.origin.handler = (_, response) => json(response, {}, status, { "X-Result-Count": "3" });
     await gateway.call("/search", { key });
@@ -28,7 +28,7 @@ test("the example of an actual cost charges for the results, and nothing for a 5
 });
 
 test("the example of a hold sets 100 aside, and charges 83", async () => {
-  const { gateway, key, usage } = await setting("charging", "release =");
+  const { gateway, key, usage } = await setting("billing", "release =");
   gateway.origin.handler = (_, response) => json(response, { id: "job_42", price: 83 });
   await gateway.call("/jobs", { key, body: {} });
   expect(await usage("balance")).toMatchObject({ used: 0, held: 100 });

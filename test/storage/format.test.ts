@@ -48,12 +48,12 @@ test.each(Array.from({ length: FORMAT }, (_, index) => index + 1))(
   },
 );
 
-test("the newest fixture has every kind of row that docs/storage.md lists", async () => {
+test("the newest fixture has every kind of row that docs/developers/storage.md lists", async () => {
   const gateway = await openFixture(FORMAT);
   await gateway.must("GET", "/policy");
   const dumps = await Promise.all(OBJECTS.map((object) => gateway.object(object, "dump")));
   const stored = new Set(dumps.flatMap(({ rows }) => Object.keys(rows).map((row) => row.split("/")[0])));
-  const firstCells = (await readFile("docs/storage.md", "utf8")).match(/^\| `[^|]*/gm);
+  const firstCells = (await readFile("docs/developers/storage.md", "utf8")).match(/^\| `[^|]*/gm);
   expect(stored).toEqual(new Set(firstCells.join().match(/(?<=`)[a-z][a-z-]*/g)));
 });
 

@@ -191,7 +191,7 @@ export const ENDPOINTS = {
   listUsage: {
     method: "GET",
     path: "/accounts/:id/usage",
-    summary: "List admissions, refusals and costs by day, and by key or route",
+    summary: "List admissions, refusals and costs by UTC day, the oldest first, and by key or route",
     query: inputs.usageQuery,
     answer: views.usageList,
     frequent: true,
@@ -241,7 +241,7 @@ export const ENDPOINTS = {
   listEvents: {
     method: "GET",
     path: "/events",
-    summary: "List the events that have not been delivered",
+    summary: "List undelivered events that have failed or are paused; a page can be empty and have a next",
     query: inputs.eventQuery,
     answer: views.events,
     command: "events list",

@@ -21,7 +21,7 @@ import { numbers, REGIONS, scopes } from "../../policy/schema.ts";
 import { isoDay, NO_END, PERIOD_END, zonedTime } from "./times.ts";
 
 /** Gives a field the words that the OpenAPI document and a command's help show for it. */
-const described = <Schema extends v.GenericSchema>(schema: Schema, words: string) =>
+export const described = <Schema extends v.GenericSchema>(schema: Schema, words: string) =>
   v.pipe(schema, v.description(words));
 
 export const id = v.pipe(

@@ -2,6 +2,7 @@ import * as v from "valibot";
 import { LIMIT_TYPES } from "../../core/limits/kinds.ts";
 import { PERIODS } from "../../core/limits/rule.ts";
 import { ROLES } from "../../objects/directory/commands.ts";
+import { described } from "./inputs.ts";
 import { isoDay, NO_END, PERIOD_END, utcTime } from "./times.ts";
 
 // What the admin API answers. These schemas give its OpenAPI document and its types.
@@ -149,7 +150,12 @@ export const deposit = v.strictObject({
   amount: v.optional(int),
   ...meters,
 });
-export const settlement = v.strictObject({ status: v.picklist(["settled", "waiting", "repeated"]) });
+export const settlement = v.strictObject({
+  status: described(
+    v.picklist(["settled", "waiting", "repeated"]),
+    "waiting: no hold has this id yet; repeated: it was already settled at this cost",
+  ),
+});
 const hold = v.strictObject({
   request_id: v.string(),
   kind: v.string(),
@@ -163,11 +169,20 @@ export const holds = v.strictObject({ holds: v.array(hold), next });
 export const usageList = listOf(
   v.strictObject({
     day: isoDay(),
-    key: v.optional(v.nullable(v.string())),
-    route: v.optional(v.nullable(v.string())),
-    admitted: int,
-    refused: int,
-    cost,
+    key: described(v.optional(v.nullable(v.string())), "null for calls with no key, and for keys past a day's room"),
+    route: described(
+      v.optional(v.nullable(v.string())),
+      "its methods and paths, or a direct call's limits, cut at 200 characters",
+    ),
+    admitted: described(int, "requests that were let through, even if they then failed or were refunded"),
+    refused: described(
+      int,
+      "refusals by a limit that is not per address, and by a suspension; not bad keys, scopes or requests",
+    ),
+    cost: described(
+      cost,
+      "each unit once, however many limits count it; no open holds, slots, pending amounts or rates of requests",
+    ),
   }),
 );
 export const periods = listOf(
@@ -266,7 +281,7 @@ export const events = listOf(
     timestamp: time,
     data: v.record(v.string(), v.unknown()),
     attempts: int,
-    next_attempt_at: v.nullable(time),
+    next_attempt_at: described(v.nullable(time), "null in a pause"),
     error: v.optional(v.string()),
   }),
 );

@@ -1,4 +1,4 @@
-/** The version of the stored rows, which docs/storage.md describes. */
+/** The version of the stored rows, which docs/developers/storage.md describes. */
 export const FORMAT = 3;
 
 export function checkFormat(format: number): void {

@@ -1,6 +1,6 @@
 import { isBilled, isRate, isShared, msOf, TRIES_MS } from "./run.ts";
 
-// What docs/charging.md says that a request takes of a limit, as a list of steps. A step may hold `from` one moment,
+// What docs/billing.md says that a request takes of a limit, as a list of steps. A step may hold `from` one moment,
 // and surely holds `by` another, unless a step that is later in the list does.
 
 const NOTHING = { from: -Infinity, by: -Infinity, amount: 0 };
