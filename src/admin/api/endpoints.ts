@@ -241,7 +241,7 @@ export const ENDPOINTS = {
   listEvents: {
     method: "GET",
     path: "/events",
-    summary: "List undelivered events that have failed or are paused; a page can be empty and have a next",
+    summary: "List undelivered events that have failed or are paused",
     query: inputs.eventQuery,
     answer: views.events,
     command: "events list",
