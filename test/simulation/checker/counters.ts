@@ -166,7 +166,9 @@ export class Counter {
       )
         continue;
       if ((decided > from && !overlapping?.(use)) || use.periods[0] !== period || use.periods[1] !== period) continue;
-      if ((use.isUncertain && !(isFinal && isShared(limit))) || !only(use)) continue;
+      // In the end a shared limit has heard of everything, but a rate in shadow counts only what it would have admitted.
+      const isHeardOf = isFinal && isShared(limit) && !(isRate(limit) && use.terms.mayBeShadow);
+      if ((use.isUncertain && !isHeardOf) || !only(use)) continue;
       if (this.erasures.length > 0 && mayHaveClosed(this.run, this, use.lease?.from ?? use.from, to)) continue;
       const { least } = this.share(use, Math.max(from, decided), to, resets);
       // A shared limit hears of an actual cost only after the response, and a lease is lent before that is known.
