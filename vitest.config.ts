@@ -16,7 +16,7 @@ const project = (name: string, suffix: string, testTimeout: number) => ({
     include: [`test/**/*.${suffix}.ts`],
     // A worker runs many files, so that it loads Vitest and Miniflare only once.
     isolate: false,
-    // Packing builds `dist` anew, so two files cannot do it at once.
+    // Packing, and installing from the clone, each build `dist` anew, so two files cannot run at once.
     ...(name === "package" && { fileParallelism: false }),
     // The crash tests need a real disk.
     ...(name === "main" && { globalSetup: "test/support/memory-folder.ts" }),

@@ -1,15 +1,17 @@
 import { waitUntil } from "#runtime";
 import { UNDELIVERED } from "../core/protocol/commands.ts";
 import type { LimiterClient } from "../edge/client.ts";
+import { VERSION } from "../runtime/release.ts";
 import { Throttle } from "../runtime/throttle.ts";
 import { within } from "../runtime/time.ts";
 import type { Policies } from "./policies.ts";
 
 const TIMEOUT_MS = 2000;
 
-type Status = { status: "ok"; policy_version: number; events?: "paused" } | { status: "down" };
+type Status =
+  { status: "ok"; version: string; policy_version: number; events?: "paused" } | { status: "down"; version: string };
 
-const DOWN: Status = { status: "down" };
+const DOWN: Status = { status: "down", version: VERSION };
 
 /** Whether the gateway can decide requests: the policy can be read, and an object can store a write. */
 export class Health {
@@ -43,7 +45,12 @@ export class Health {
     ]);
     const isPaused = "isPaused" in pause && pause.isPaused && pause.hasReceiver;
     return "policy" in current && ping.outcome === "done"
-      ? { status: "ok", policy_version: current.policy.version, events: isPaused ? "paused" : undefined }
+      ? {
+          status: "ok",
+          version: VERSION,
+          policy_version: current.policy.version,
+          events: isPaused ? "paused" : undefined,
+        }
       : DOWN;
   }
 }

@@ -1,10 +1,6 @@
 import policy from "../../policy.toml";
-import { createDirectory } from "../objects/directory/directory.ts";
-import { createGateway } from "./gateway.ts";
+import { createDirectory, createGateway } from "./entry.ts";
 
-export { Traffic } from "../objects/traffic/traffic.ts";
-export { Limiter } from "./limiter.ts";
-
+export { Limiter, Traffic } from "./entry.ts";
 export class Directory extends createDirectory(policy) {}
-
 export default createGateway(policy);

@@ -4,8 +4,7 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { parse, stringify } from "smol-toml";
 import { expect, onTestFinished, test } from "vitest";
-import { programBundle } from "../support/bundles.ts";
-import { run, scratch } from "../support/command.ts";
+import { esclusa, scratch } from "../support/command.ts";
 import { ownGateway, sharedGateway } from "../support/gateway.ts";
 import { ADMIN_TOKEN } from "../support/http.ts";
 import { fileOf, operatorOf, POLICY, RENAMED, WITHOUT_BALANCE } from "./operator.ts";
@@ -17,7 +16,7 @@ async function deploy(policy, args = [], env = {}) {
   const cwd = await scratch();
   await writeFile(join(cwd, "policy.toml"), policy);
   await writeFile(join(cwd, "wrangler"), '#!/bin/sh\nprintf "%s|" "$@"\nexit $EXIT', { mode: 0o755 });
-  return run(process.execPath, [await programBundle("scripts/deploy.ts"), ...args], {
+  return esclusa(["deploy", ...args], {
     cwd,
     env: { PATH: cwd, EXIT: "0", ESCLUSA_URL: gateway.url, ADMIN_TOKEN, ...env },
   });
@@ -50,7 +49,7 @@ test("--drop takes either name of a limit that is renamed and changed, as a push
     expect(await deploy(changed, ["--drop", name])).toEqual(deployed("As --drop allows, balance changes"));
 });
 
-test("a rename loses nothing, and wrangler's failure is the script's", async () => {
+test("a rename loses nothing, and wrangler's failure is the command's", async () => {
   expect(await deploy(RENAMED, [], { EXIT: "3" })).toEqual({ ...deployed("nothing is lost"), code: 3 });
 });
 
@@ -66,6 +65,10 @@ test("a file that is deployed already loses nothing, whatever was pushed since",
 test("an invalid file or a refused token stops the deploy", async () => {
   expect(await deploy(POLICY.replace("window =", "widow ="))).toEqual(stopped("policy.toml: limits.requests.widow"));
   expect(await deploy(POLICY, [], { ADMIN_TOKEN: "wrong" })).toEqual(stopped("did not take the admin token"));
+});
+
+test("with no Wrangler, it says what to install", async () => {
+  expect(await deploy(POLICY, [], { PATH: await scratch() })).toEqual(stopped("npm install --save-dev wrangler"));
 });
 
 test("a check that cannot be made is named, and the deploy goes on", async () => {

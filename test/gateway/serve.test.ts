@@ -1,4 +1,4 @@
-import { readFile, writeFile } from "node:fs/promises";
+import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { parse } from "smol-toml";
 import { expect, onTestFinished, test } from "vitest";
@@ -45,6 +45,18 @@ test("a busy port and a wrong origin are named", async () => {
   expect(await esclusa(["serve", "--origin", "localhost:3000"])).toMatchObject({
     code: 1,
     stderr: expect.stringContaining("Give a URL"),
+  });
+});
+
+test("a Wrangler that is too old to run the gateway is named, with what to install", async () => {
+  const cwd = await scratch();
+  for (const [name, version] of Object.entries({ wrangler: "4.86.0", miniflare: "4.20260401.0" })) {
+    await mkdir(join(cwd, "node_modules", name), { recursive: true });
+    await writeFile(join(cwd, "node_modules", name, "package.json"), JSON.stringify({ version }));
+  }
+  expect(await esclusa(["serve", "--port", "0"], { cwd })).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/Wrangler 4\.86\.0 is too old.*npm install --save-dev wrangler@latest/),
   });
 });
 

@@ -1,6 +1,7 @@
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { expect } from "vitest";
+import { builtOnce } from "../support/bundles.ts";
 import { run } from "../support/command.ts";
 
 export async function must(file, args, options) {
@@ -9,8 +10,8 @@ export async function must(file, args, options) {
   return stdout;
 }
 
-/** Packs the package into an empty directory. */
-export async function pack(directory) {
-  await must("npm", ["pack", "--pack-destination", directory]);
-  return join(directory, (await readdir(directory))[0]);
+/** The path of the package's tarball, which a run packs once. */
+export async function tarball() {
+  const folder = await builtOnce("tarball", (draft) => must("npm", ["pack", "--pack-destination", draft]));
+  return join(folder, (await readdir(folder))[0]);
 }

@@ -6,7 +6,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { createTestHarness } from "wrangler";
 import { blocksOf } from "../docs/markdown.ts";
 import { serve } from "../support/command.ts";
-import { must, pack } from "./tarball.ts";
+import { must, tarball } from "./tarball.ts";
 
 const TOOLS = [
   "@cloudflare/vite-plugin@1.72.0",
@@ -24,9 +24,8 @@ const env = { NO_COLOR: "1", FORCE_COLOR: undefined, CLOUDFLARE_CF_FETCH_ENABLED
 let root: string;
 beforeAll(async () => {
   root = await mkdtemp(join(tmpdir(), "esclusa-"));
-  const tarball = await pack(root);
   await writeFile(join(root, "package.json"), '{ "private": true, "type": "module" }');
-  await must("npm", ["install", "--prefer-offline", "--no-audit", tarball, ...TOOLS], { cwd: root });
+  await must("npm", ["install", "--prefer-offline", "--no-audit", await tarball(), ...TOOLS], { cwd: root });
 }, 600_000);
 afterAll(() => rm(root, { recursive: true, force: true }));
 

@@ -18,7 +18,7 @@ if (!process.env.ESCLUSA_TEST_CACHE) {
 export const CACHE = process.env.ESCLUSA_TEST_CACHE;
 
 /** The folder that `fill` has filled for this entry. Of two processes that race to fill it, the first wins. */
-async function builtOnce(entry, fill) {
+export async function builtOnce(entry, fill) {
   const folder = join(CACHE, encodeURIComponent(entry));
   if (existsSync(folder)) return folder;
   const draft = await mkdtemp(`${folder}-`);
@@ -51,12 +51,10 @@ export async function guestBundle(entry) {
   return join(folder, "guest.js");
 }
 
-/** Lets bundled code find files beside its source, and leaves Miniflare where it can find workerd. */
+/** Lets bundled code find files beside its source. */
 const inPlace = {
   name: "in place",
   setup(bundler) {
-    const miniflare = createRequire(import.meta.url).resolve("miniflare");
-    bundler.onResolve({ filter: /^miniflare$/ }, () => ({ path: miniflare, external: true }));
     bundler.onLoad({ filter: /\.ts$/ }, async ({ path }) => {
       const [folder, url] = [dirname(path), pathToFileURL(path)].map((each) => JSON.stringify(each));
       const meta = `({ dirname: ${folder}, url: ${url}, resolve: (path) => new URL(path, ${url}).href })`;

@@ -1,5 +1,6 @@
 import type * as v from "valibot";
 import { jsonSchemaOf } from "../../policy/json-schema.ts";
+import { VERSION } from "../../runtime/release.ts";
 import { rolesFor } from "../access/operator.ts";
 import { ENDPOINTS, type Endpoint, OWN_ENDPOINTS, parametersOf, takesPolicy } from "./endpoints.ts";
 import * as views from "./views.ts";
@@ -67,7 +68,7 @@ export function openApiDocument(): object {
   const token = { type: "http", scheme: "bearer" };
   return {
     openapi: "3.1.0",
-    info: { title: "Esclusa admin API", version: "1" },
+    info: { title: "Esclusa admin API", version: VERSION },
     servers: [{ url: "/_esclusa" }],
     paths,
     components: {

@@ -387,6 +387,7 @@ export const done = v.strictObject({});
 export const restoreEnd = v.strictObject({ events: v.optional(v.literal("paused")) });
 export const status = v.strictObject({
   status: v.picklist(["ok", "down"]),
+  version: v.string(),
   policy_version: v.optional(int),
   events: v.optional(v.literal("paused")),
 });

@@ -5,7 +5,9 @@ type Modules = Record<string, () => Promise<object>>;
 
 /** Commands that work on files. Each module exports a command under the same name. */
 const LOCAL: Modules = {
+  init: () => import("./init/command.ts"),
   serve: () => import("./serve/command.ts"),
+  deploy: () => import("./deploy.ts"),
   check: () => import("./policy/check.ts"),
   explain: () => import("./policy/explain.ts"),
   replay: () => import("./replay.ts"),
@@ -15,6 +17,7 @@ const LOCAL: Modules = {
 const REMOTE: Modules = {
   top: () => import("./top/command.ts"),
   verify: () => import("./verify/command.ts"),
+  status: () => import("./remote/status.ts"),
   keys: () => import("./remote/keys.ts"),
   accounts: () => import("./remote/accounts.ts"),
   usage: () => import("./usage/command.ts"),

@@ -1,7 +1,8 @@
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { Miniflare, type MiniflareOptions } from "miniflare";
+import type { Miniflare, MiniflareOptions } from "miniflare";
 import { stringify } from "smol-toml";
+import { library } from "./serve/miniflare.ts";
 import { fetchDirectly } from "./serve/outbound.ts";
 
 /** Keep this equal to the one in wrangler.toml. */
@@ -76,7 +77,7 @@ export async function startRuntime(
   { stateDirectory, onLog, inspectorPort }: RuntimeOptions,
 ): Promise<{ miniflare: Miniflare; url: string }> {
   fetchDirectly();
-  const miniflare = new Miniflare({
+  const miniflare = new library.Miniflare({
     cf: false,
     host: "127.0.0.1",
     port: 0,

@@ -8,13 +8,17 @@ export interface Outcome {
   lines: string[];
 }
 
+export function urlOption(): Option {
+  return new Option("--url <url>", "the gateway's address").env("ESCLUSA_URL").default("http://127.0.0.1:8787");
+}
+
 /** Gives a command the options that reach a gateway, and its work. `run` gets the options, then the arguments. */
 export function remote<Options, Arguments extends unknown[]>(
   command: Command,
   run: (client: AdminClient, options: Options, ...values: Arguments) => Promise<Outcome>,
 ): void {
   command
-    .addOption(new Option("--url <url>", "the gateway's address").env("ESCLUSA_URL").default("http://127.0.0.1:8787"))
+    .addOption(urlOption())
     .addOption(new Option("--token <token>", "the admin token").env("ADMIN_TOKEN"))
     .option("--json", "print the result as JSON")
     .action(async () => {

@@ -43,6 +43,23 @@ export function path(parts: { raw: readonly string[] }, ...values: string[]): st
   return String.raw(parts, ...values.map(encodeURIComponent));
 }
 
+/** The address of `/_esclusa` on the gateway at this URL. */
+export function baseOf(url: string): string {
+  const parsed = URL.parse(url);
+  if (!parsed || !/^https?:$/.test(parsed.protocol))
+    throw new Error("--url or ESCLUSA_URL must be a URL such as https://api.example.com");
+  return `${parsed.origin}${parsed.pathname.replace(/\/*(_esclusa\/*)?$/, "")}/_esclusa`;
+}
+
+/** The error for a `fetch` that failed. */
+export function noAnswer(base: string, error: unknown): CallError {
+  const { message, cause } = error as Error & { cause?: Error };
+  return new CallError(
+    undefined,
+    `No answer from ${base} (${cause?.message || message}). Is the gateway running? --url or ESCLUSA_URL gives its address`,
+  );
+}
+
 /** Calls a gateway's admin API. */
 export class AdminClient {
   readonly #base: string;
@@ -50,10 +67,7 @@ export class AdminClient {
   #hasAnswered = false;
 
   constructor(url: string, token: string | undefined) {
-    const parsed = URL.parse(url);
-    if (!parsed || !/^https?:$/.test(parsed.protocol))
-      throw new Error("--url or ESCLUSA_URL must be a URL such as https://api.example.com");
-    this.#base = `${parsed.origin}${parsed.pathname.replace(/\/*(_esclusa\/*)?$/, "")}/_esclusa`;
+    this.#base = baseOf(url);
     this.#token = token?.trim() ?? "";
     if (this.#token === "") throw new Error("Set ADMIN_TOKEN, or give --token");
     // The token is checked here, since the error from `fetch` would print it.
@@ -165,11 +179,7 @@ export class AdminClient {
       });
       return { status: response.status, headers: response.headers, text: await response.text() };
     } catch (error) {
-      const { message, cause } = error as Error & { cause?: Error };
-      throw new CallError(
-        undefined,
-        `No answer from ${this.#base} (${cause?.message || message}). Is the gateway running? --url or ESCLUSA_URL gives its address`,
-      );
+      throw noAnswer(this.#base, error);
     }
   }
 

@@ -46,11 +46,11 @@ async function run(options: Options): Promise<void> {
   const { ADMIN_TOKEN, SETTLE_TOKEN, WEBHOOK_URL, WEBHOOK_SECRET } = process.env;
   const fault = webhookFault({ WEBHOOK_URL, WEBHOOK_SECRET });
   if (fault) throw new Error(fault);
-  const stateDirectory = resolve(options.state);
-  lockState(stateDirectory);
   // Loaded here, since Miniflare would slow the start of every other command.
   const { gatewayWorker } = await import("../runtime.ts");
   const { Supervisor } = await import("./supervisor.ts");
+  const stateDirectory = resolve(options.state);
+  lockState(stateDirectory);
   const demo = options.origin === undefined ? (await startDemoApi()).unref() : undefined;
   const origin = options.origin ?? `http://127.0.0.1:${(demo?.address() as AddressInfo | undefined)?.port}`;
   const madeToken = ADMIN_TOKEN ? undefined : randomBytes(24).toString("hex");

@@ -1,5 +1,6 @@
-import { CORE_PLUGIN } from "miniflare";
+import { library } from "./miniflare.ts";
 
+const { CORE_PLUGIN } = library;
 const getServices = CORE_PLUGIN.getServices;
 
 /**
