@@ -1,6 +1,6 @@
 // `esclusa init` as a new user meets it: through npx, on the host's Node, and with none of this repository's commands.
 import { readdir, readFile, writeFile } from "node:fs/promises";
-import { delimiter, join, resolve } from "node:path";
+import { delimiter, dirname, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
 import manifest from "../../package.json" with { type: "json" };
@@ -78,7 +78,9 @@ test("from the tarball, a project has its own copy, checked types, and a build t
 });
 
 test("with no Wrangler, `serve` says what to install", async () => {
-  expect(await run("npx", npx(await tarball(), "serve", "--port", "0"), { cwd: await scratch(), env })).toMatchObject({
+  // Only `init` runs on an older Node.
+  const options = { cwd: await scratch(), env: { ...env, PATH: dirname(process.execPath) + delimiter + env.PATH } };
+  expect(await run("npx", npx(await tarball(), "serve", "--port", "0"), options)).toMatchObject({
     code: 1,
     stderr: expect.stringMatching(/is not installed.*npm install --save-dev wrangler@latest/),
   });
