@@ -16,12 +16,11 @@ for (const file of await Array.fromAsync(glob("dist/http/**/*.d.ts"))) {
   const types = await readFile(file, "utf8");
   await writeFile(file, types.replace(/^.* from "hono[/"].*$/gm, "// @ts-ignore\n$&"));
 }
-// The nearest package.json resolves `#runtime`, and the package's own points into `src`.
-const runtime = { types: "./runtime/workerd.d.ts", workerd: "./runtime/workerd.js", default: "./runtime/node.js" };
-await writeFile(
-  "dist/package.json",
-  JSON.stringify({ type: "module", sideEffects: false, imports: { "#runtime": runtime } }),
-);
+// In package.json, `#runtime` points into `src`, and `#built-runtime` into `dist`.
+for await (const file of glob("dist/**/*.{js,d.ts}")) {
+  const code = await readFile(file, "utf8");
+  await writeFile(file, code.replace(/(?<=from |import\()"#runtime"/g, '"#built-runtime"'));
+}
 await bundleGateway();
 await chmod("dist/tools/cli/bin.js", 0o755);
 const schema = jsonSchemaOf(policySchema);
