@@ -51,7 +51,7 @@ async function checkEmpty(folder: string): Promise<void> {
 function nextSteps(folder: string, name: string): string[] {
   const quoted = /^[\w/.-]+$/.test(folder) ? folder : `'${folder.replaceAll("'", "'\\''")}'`;
   return [
-    `Made the gateway ${name}. Try it in front of a demo API:`,
+    `Made a project for the Worker "${name}". Try it in front of a demo API:`,
     "",
     `  cd ${quoted}`,
     "  npm install",
