@@ -34,6 +34,7 @@ export interface ShownRequest {
   cost: Cost;
   held?: Cost;
   estimated: boolean;
+  running?: true;
 }
 
 export interface EventBody {
@@ -65,9 +66,21 @@ export function showRequest({
   cost,
   held,
   estimated,
+  running,
 }: PaidRequest): ShownRequest {
   const tokens = counts && { input: counts[0], cached: counts[1], output: counts[2] };
-  return { request_id: id, at: iso(at), key: key ?? null, route: route ?? null, model, tokens, cost, held, estimated };
+  return {
+    request_id: id,
+    at: iso(at),
+    key: key ?? null,
+    route: route ?? null,
+    model,
+    tokens,
+    cost,
+    held,
+    estimated,
+    running,
+  };
 }
 
 /** `object` is the name of the object that made the event. */

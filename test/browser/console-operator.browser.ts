@@ -17,7 +17,7 @@ async function signedIn(path, options) {
   return page;
 }
 
-test("on a phone, an operator makes an account, and a reload neither shows its secret nor makes another", async () => {
+test("on a phone, an operator makes an account, and a later reload neither shows its secret nor makes another", async () => {
   const page = await signedIn("", { viewport: { width: 390, height: 844 }, javaScriptEnabled: false });
   const urls = [];
   page.on("request", (request) => urls.push(request.url()));
@@ -25,6 +25,7 @@ test("on a phone, an operator makes an account, and a reload neither shows its s
   await page.getByLabel("Account id").fill("María Pérez");
   await page.getByRole("button", { name: "Make account and key" }).click();
   const key = await page.getByText(/^esk_/).innerText();
+  await gateway.clock(Date.now() + 61_000);
   await page.reload();
   expect(await page.content()).not.toContain(key);
   await page.getByRole("link", { name: "Accounts", exact: true }).click();
@@ -38,22 +39,66 @@ test("on a phone, an operator makes an account, and a reload neither shows its s
   }).toEqual({ keys: 1, status: 200, leaks: [] });
 });
 
-test("a form that is sent again deposits once, and a reload drops the notice", async () => {
+/** Opens a form, and clicks its button twice over a link with 300 ms of latency. */
+async function doubleClick(page, path, button, fill = async () => {}) {
+  await page.goto(urlOf(path));
+  await fill();
+  const network = await page.context().newCDPSession(page);
+  await network.send("Network.enable");
+  await network.send("Network.emulateNetworkConditions", {
+    offline: false,
+    latency: 300,
+    downloadThroughput: -1,
+    uploadThroughput: -1,
+  });
+  const posts = [];
+  page.on("request", (request) => request.method() === "POST" && posts.push(request));
+  const { x, y } = await page.getByRole("button", { name: button }).boundingBox();
+  await page.mouse.dblclick(x + 10, y + 10, { delay: 60 });
+  await page.getByRole("button", { name: button }).waitFor({ state: "detached" });
+  expect(posts).toHaveLength(2);
+}
+
+test.each([
+  ["rotate", "Rotate key", 1],
+  ["new-key", "Make key", 2],
+])("a double click on %s shows the secret, and makes one change", async (form, button, keys) => {
+  const { id, keyId, path } = await gateway.account();
+  const page = await signedIn("", { javaScriptEnabled: false });
+  await doubleClick(page, `/${form}?account=${id}&key=${keyId}`, button);
+  const key = await page.getByText(/^esk_/).innerText();
+  expect({
+    status: (await gateway.call("/anything", { key })).status,
+    keys: (await gateway.must("GET", path)).keys.length,
+    changes: (await gateway.must("GET", `/audit?account=${id}`)).items.length,
+  }).toEqual({ status: 200, keys, changes: 2 });
+});
+
+test("a double click deposits once, and a reload drops the notice", async () => {
   const { id, usage } = await gateway.account();
-  const page = await signedIn("");
-  for (const notice of ["The deposit was made.", "It was sent again"]) {
-    await page.goto(urlOf(`/deposit?account=${id}`));
-    // A double click sends one form twice, but its second click would race the page that answers the first.
-    await page.locator("[name=form_id]").evaluate((field) => field.setAttribute("value", "the-same-form"));
-    await page.getByLabel("Amount").fill("1,250.50");
-    await page.getByRole("button", { name: "Make deposit" }).click();
-    await page.getByText(notice).waitFor();
-  }
+  const page = await signedIn("", { javaScriptEnabled: false });
+  await doubleClick(page, `/deposit?account=${id}`, "Make deposit", () => page.getByLabel("Amount").fill("1,250.50"));
+  await page.getByText("The deposit was made.").waitFor();
   await page.reload();
   expect({ notices: await page.getByRole("status").count(), funds: (await usage("balance")).remaining }).toEqual({
     notices: 0,
     funds: 125_050,
   });
+});
+
+test("a trial's form that is saved untouched changes nothing, and a lookalike id is made after a tick", async () => {
+  const { id, path } = await gateway.account();
+  const { plan_until } = await gateway.must("PATCH", path, { plan: "pro", plan_until: Date.now() + 86_400_000 });
+  const page = await signedIn(`/plan?account=${id}`, { javaScriptEnabled: false });
+  await page.getByRole("button", { name: "Save plan" }).click();
+  await page.getByText("Nothing was changed").waitFor();
+  expect(await gateway.must("GET", path)).toMatchObject({ plan_until });
+  await page.goto(urlOf("/new-account"));
+  await page.getByLabel("Account id").fill(id.toUpperCase());
+  await page.getByRole("button", { name: "Make account and key" }).click();
+  await page.getByLabel("Yes, go ahead").check();
+  await page.getByRole("button", { name: "Make account and key" }).click();
+  await page.getByText(/^esk_/).waitFor();
 });
 
 test("revoking on a later page returns to that page, with the notice in view", async () => {

@@ -46,7 +46,7 @@ test("a range is chosen by name or by its days, and a bad one says why", async (
     [{ from: "2100-01-11", to: "" }, 200, "11 Jan 2100 to 12 Jan 2100 Admitted 3"],
     [{ to: "2100-01-10" }, 200, "1 Jan 2100 to 10 Jan 2100 Admitted 5"],
     [{ from: "0001-01-01", to: "9999-12-31", unit: "constructor" }, 200, "Admitted 8"],
-    [{ from: "2100-01-12", to: "2100-01-11" }, 400, "This is after to"],
+    [{ from: "2100-01-12", to: "2100-01-11" }, 400, "This day comes after the last day, 11 Jan 2100"],
     [{ from: '"><b>', to: "2100-02-30" }, 400, "This must be a day"],
     [{ by: "team" }, 400, "must be key or route"],
     [{ by: "key", after: "99" }, 200, "No more keys"],

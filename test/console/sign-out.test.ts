@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { operatorOf as commandLineOf } from "../cli/operator.ts";
 import { defaultPolicy, ownGateway, sharedGateway, T0 } from "../support/gateway.ts";
-import { clientOf, keptAlive, race, tally } from "../support/http.ts";
+import { ADMIN_TOKEN, clientOf, keptAlive, race, tally } from "../support/http.ts";
 import { copyOf, customerOf, isSignedIn, operatorOf, visitorOf } from "./visitor.ts";
 
 const HOUR_MS = 3_600_000;
@@ -78,6 +78,30 @@ test("while the directory is down, no session is taken on trust", async () => {
   expect((await customer.get("")).status).toBe(503);
   await gateway.faults();
   expect(await isSignedIn(customer, "")).toBe(true);
+});
+
+test("while the directory is down, each page, file, form and sign-in says so, and the form works afterwards", async () => {
+  const { id: account, key, path } = await gateway.account();
+  const [customer, operator] = [await customerOf(gateway, key), await operatorOf(gateway)];
+  const form = await operator.open("/operator/suspend", { account });
+  await gateway.faults({ object: "directory", kind: "throw" });
+  const answers = await Promise.all([
+    ...["/usage", "/periods.csv"].map((page) => customer.get(page)),
+    ...["", "/accounts", "/account", "/audit", "/policy"].map((page) => operator.get(`/operator${page}`, { account })),
+    operator.post("/operator/suspend", form),
+    visitorOf(gateway).post("/sign-in", { credential: key }),
+    visitorOf(gateway).post("/operator/sign-in", { credential: ADMIN_TOKEN }),
+  ]);
+  for (const { status, words, headers } of answers)
+    expect({ status, words, cookie: headers["set-cookie"] }).toEqual({
+      status: 503,
+      words: expect.stringContaining("The limiter is not answering"),
+      cookie: undefined,
+    });
+  await gateway.faults();
+  expect((await gateway.must("GET", path)).suspended).toBe(false);
+  await operator.post("/operator/suspend", form);
+  expect((await gateway.must("GET", path)).suspended).toBe(true);
 });
 
 test("the operator replaces the secret, which ends every session in every isolate", async () => {

@@ -18,6 +18,16 @@ const wordsOf = (html) =>
 export const meterOf = ({ text }, name) =>
   wordsOf(new RegExp(`<article[^>]*aria-label="${name}".*?</article>`, "s").exec(text)[0]);
 
+/** The fields that a browser sends for this markup. */
+export function fieldsOf(html) {
+  const attribute = (tag, name) => new RegExp(` ${name}="([^"]*)"`).exec(tag)?.[1];
+  const plain = (text = "") => text.replaceAll("&quot;", '"').replaceAll("&amp;", "&");
+  const fields = (html.match(/<input[^>]*>|<select.*?<\/select>/gs) ?? [])
+    .filter((tag) => !/type="(radio|checkbox)"/.test(tag) || / checked/.test(tag))
+    .map((tag) => [attribute(tag, "name"), plain(attribute(/<option[^>]* selected/.exec(tag)?.[0] ?? tag, "value"))]);
+  return Object.fromEntries(fields);
+}
+
 /** What a browser on https sends when a tab navigates. */
 export const TAB = { "Sec-Fetch-Dest": "document", "Sec-Fetch-Mode": "navigate" };
 
@@ -50,6 +60,8 @@ export function visitorOf(gateway, always = {}) {
     },
     /** Opens a form's page, and sends it with these fields. */
     submit: async (path, query, fields) => visitor.post(path, { ...(await visitor.open(path, query)), ...fields }),
+    /** Opens a form's page, and gives every field that a browser would send if nothing were touched. */
+    untouched: async (path, query) => fieldsOf((await visitor.get(path, query)).text.split("<main")[1]),
     get: (path, query) => send(query ? `${path}?${new URLSearchParams(query)}` : path),
     post: (path, fields = {}, headers = { Origin: new URL(gateway.url).origin }) =>
       send(path, {

@@ -269,7 +269,8 @@ test("/me/usage and the console take a token, until it expires", async () => {
   const exp = seconds() + 600;
   const brief = await tokenOf("own", { exp });
   const customer = await customerOf(gateway, brief);
-  expect(await isSignedIn(customer, "")).toBe(true);
+  for (const page of ["", "/usage?by=key", "/periods", "/requests"])
+    expect(await isSignedIn(customer, page), page).toBe(true);
   await gateway.clock(exp * 1000);
   expect({
     signedIn: await isSignedIn(customer, ""),

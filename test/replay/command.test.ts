@@ -70,3 +70,21 @@ test("--html makes its folder, and names what is in the way before it reads the 
       stderr: expect.stringContaining(cause),
     });
 });
+
+test("--compare lists the accounts that the change hurts first, with each policy's own figures", async () => {
+  const calls = (account, count) => Array.from({ length: count }, (_, step) => ({ time: T + step * 1000, account }));
+  const heavy = Array.from({ length: 60 }, (_, index) => calls(`heavy-${index}`, 9));
+  const log = await fileOf(csvOf([...heavy.flat(), ...calls("light", 2)]));
+  const one = policyOf({ strict: { type: "sliding-window", limit: 1, window: "1m" } });
+  const [old, next] = [
+    await fileOf(JSON.stringify(TWO_A_MINUTE), "old.json"),
+    await fileOf(JSON.stringify(one), "new.json"),
+  ];
+  const { stdout } = await esclusa(["replay", log, "--policy", old, "--compare", next]);
+  expect(stdout.split(/^Account +Policy.*\n/m)[1].split("\n", 4)).toEqual([
+    expect.stringMatching(/^light +\S*old.json +2 +0 *$/),
+    expect.stringMatching(/^light +\S*new.json +2 +1 +strict +2024-03-15 10:00:01/),
+    expect.stringMatching(/^heavy-0 +\S*old.json +9 +7 +rate +2024-03-15 10:00:02/),
+    expect.stringMatching(/^heavy-0 +\S*new.json +9 +8 +strict +2024-03-15 10:00:01/),
+  ]);
+});

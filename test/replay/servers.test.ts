@@ -251,3 +251,45 @@ test("options give the method and path that a table lacks", async () => {
   );
   await expect(replayed(log, POLICY, { method: "verb" })).rejects.toThrow('no column "verb"');
 });
+
+test.each([
+  [
+    "Traefik",
+    {
+      ...{ ClientAddr: "10.0.0.1:4000", ClientHost: `${V4}, 10.0.0.1`, ClientUsername: "-", Duration: 9e9 },
+      ...{ DownstreamStatus: 404, OriginStatus: 0, RequestMethod: "POST", RequestPath: "/a?n=7" },
+      ...{ StartUTC: "2024-03-15T10:00:00.000123456Z", time: "2024-03-15T11:00:09+01:00" },
+    },
+    "DownstreamStatus",
+  ],
+  [
+    "Traefik with few fields",
+    { ClientAddr: `${V4}:4000`, OriginStatus: 200, RequestMethod: "POST", RequestPath: "/a?n=7", time: FROM },
+    "OriginStatus",
+  ],
+  [
+    "Envoy",
+    { start_time: FROM, downstream_remote_address: `${V4}:4000`, method: "POST", path: "/a?n=7", response_code: 200 },
+    "response_code",
+  ],
+  [
+    "Kong",
+    { started_at: T, client_ip: V4, request: { method: "POST", uri: "/a?n=7" }, response: { status: 200 } },
+    "response.status",
+  ],
+  [
+    "the Elastic Common Schema",
+    {
+      ...{ "@timestamp": FROM, source: { ip: V4 }, url: { path: "/a", query: "n=7" } },
+      http: { request: { method: "POST" }, response: { status_code: 200 } },
+    },
+    "http.response.status_code",
+  ],
+  [
+    "API Gateway",
+    { requestTime: "15/Mar/2024:10:00:00 +0000", ip: V4, httpMethod: "POST", path: "/a?n=7", status: "200" },
+    "status",
+  ],
+])("a JSON log of %s gives the client, the start, the request and the status", async (_, record, status) => {
+  expect(await replayed(json(record), POLICY)).toMatchObject({ ...oneRequestBy(V4), columns: { status } });
+});

@@ -34,7 +34,7 @@ await source.close();
 await gateway.restart(DEPLOYED);
 await gateway.clock(T0);
 await must("POST", "/tokens", { name: "support", role: "read" });
-await gateway.run("directory", { op: "noteForm", id: "sent", expiresAt: T0 + 3_600_000 });
+await gateway.run("directory", { op: "noteForm", id: "sent", expiresAt: T0 + 3_600_000, note: { at: T0, fields: "" } });
 
 // A history that has been folded, with a period that has ended and one that is open.
 const daily = { name: "daily", type: "quota", per: "key", unit: "credits", limit: 5, period: "day" };

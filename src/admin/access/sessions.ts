@@ -2,9 +2,8 @@ import type { AskDirectory, DirectoryResult, SessionName, SessionSecret } from "
 import { RecentMap } from "../../runtime/recent-map.ts";
 import { Throttle } from "../../runtime/throttle.ts";
 import { within } from "../../runtime/time.ts";
-import * as inputs from "../api/inputs.ts";
-import { askDirectory, type Backend, succeeded } from "../backend.ts";
-import { AdminError, parse, Throttled } from "../error.ts";
+import { askDirectory, succeeded } from "../backend.ts";
+import { AdminError, Throttled } from "../error.ts";
 import { Operator, ROOT } from "./operator.ts";
 
 export type { SessionName, SessionSecret };
@@ -87,9 +86,4 @@ export async function operatorOf(directory: AskDirectory, { holder }: SessionNam
   if (holder === ROOT_HOLDER) return new Operator(ROOT, "admin", directory);
   const { token } = await askDirectory(directory, { op: "token", sha256: holder });
   return token && new Operator(token.name, token.role, directory);
-}
-
-/** Notes that the session has sent the form with this id, and tells whether it had before. */
-export async function isRepeatedForm(backend: Backend, { expiresAt }: SessionName, form?: string): Promise<boolean> {
-  return (await backend.askDirectory({ op: "noteForm", id: parse(inputs.id, form, "form"), expiresAt })).isRepeat;
 }

@@ -213,6 +213,8 @@ export const request = v.strictObject({
   cost,
   held: v.optional(cost),
   estimated: v.boolean(),
+  /** It has not ended, so its cost is still an estimate. */
+  running: v.optional(v.literal(true)),
 });
 export const requests = listOf(request);
 export const deposits = listOf(

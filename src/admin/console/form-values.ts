@@ -43,6 +43,9 @@ export function minuteOf(iso: string | null | undefined): string | undefined {
   return iso?.slice(0, "2000-01-01T00:00".length);
 }
 
+/** The request's id in text that was pasted, such as a header's line, a log's or an error's body. */
+export const requestIdIn = (text = ""): string | undefined => /req_[\da-f]{32}/i.exec(text)?.[0].toLowerCase();
+
 export function scopesText(scopes: string[] | null): string {
   return scopes === null ? "All" : scopes.join(", ") || "None";
 }

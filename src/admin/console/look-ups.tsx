@@ -1,14 +1,14 @@
 import { type Context, Hono } from "hono";
-import type { Keys, Team } from "../api/views.ts";
+import type { Key, Team } from "../api/views.ts";
 import type { Backend } from "../backend.ts";
 import { getAccount, listAccounts } from "../operations/accounts.ts";
 import { getKey, listKeys } from "../operations/keys.ts";
 import { listHolds } from "../operations/money.ts";
 import { listAudit } from "../operations/operators.ts";
 import { getRefusal } from "../operations/refusal.ts";
-import { findKey, search } from "../operations/search.ts";
+import { findKey, search, secretStanding } from "../operations/search.ts";
 import { getMember, getPlatform, getTeam, listMembers } from "../operations/shared-limits.ts";
-import { formOf } from "./form-values.ts";
+import { formOf, requestIdIn } from "./form-values.ts";
 import { ACCOUNTS, link, type Query } from "./links.ts";
 import { cappedFor } from "./meters/standing.tsx";
 import { optional } from "./optional.ts";
@@ -20,6 +20,8 @@ import { PolicyPage } from "./pages/policy.tsx";
 import { PlatformPage, TeamPage } from "./pages/shared.tsx";
 import { render } from "./parts/layout.tsx";
 import { ROWS } from "./parts/table.tsx";
+import { findRequest } from "./request-search.tsx";
+import { redirectWith } from "./session/flash.ts";
 import { tidyKey } from "./session/pasted-key.ts";
 import { subjectLink } from "./subject.ts";
 import { showTraffic } from "./traffic/route.tsx";
@@ -42,14 +44,24 @@ export const lookUpRoutes: Hono = new Hono()
     if (!place.text) return c.redirect(ACCOUNTS);
     return render(c, <MatchesPage found={await searchAll(visitOf(c).backend, place)} place={place} />);
   })
+  .get("/request", (c) => {
+    const id = requestIdIn(c.req.query("id"));
+    return id ? findRequest(c, id, c.req.query("after")) : c.redirect(ACCOUNTS);
+  })
   .get("/account", async (c) => {
     const { account: id = "", keys_after, holds_after } = c.req.query();
     const { backend } = visitOf(c);
-    const listing = listKeys(backend, id, { after: keys_after, limit: ROWS });
+    const [reading, listing] = [getAccount(backend, id), listKeys(backend, id, { after: keys_after, limit: ROWS })];
     const [account, keys, teams, holds, last] = await Promise.all([
-      getAccount(backend, id),
+      reading,
       listing,
-      listing.then((keys) => teamsOf(backend, id, keys)),
+      Promise.all([reading, listing]).then((both) =>
+        teamsOf(
+          backend,
+          id,
+          both.flatMap(({ keys }) => keys),
+        ),
+      ),
       listHolds(backend, id, { after: holds_after, limit: ROWS }),
       optional(getRefusal(backend, id)),
     ]);
@@ -89,7 +101,7 @@ async function teamLimits(backend: Backend, team: string, account: string): Prom
   return read && cappedFor(...read);
 }
 
-async function teamsOf(backend: Backend, account: string, { keys }: Keys): Promise<Map<string, Team | undefined>> {
+async function teamsOf(backend: Backend, account: string, keys: Key[]): Promise<Map<string, Team | undefined>> {
   const ids = new Set(keys.flatMap(({ team, revoked }) => (team === null || revoked ? [] : team)));
   return new Map(await Promise.all([...ids].map(async (id) => [id, await teamLimits(backend, id, account)] as const)));
 }
@@ -116,10 +128,17 @@ async function find(c: Context, text: string): Promise<Response> {
   const { backend } = visitOf(c);
   const owner =
     (await findKey(backend, text)) ?? (await findKey(backend, tidyKey(text, backend.policy.identity.headers)));
-  if (owner) return c.redirect(subjectLink(owner), 303);
+  if (owner) {
+    const page = subjectLink({ account: owner.account, key: owner.key });
+    const standing = await secretStanding(backend, owner);
+    if (standing === "newest") return c.redirect(page, 303);
+    return redirectWith(c, standing === "grace" ? "secretInGrace" : "secretReplaced", page);
+  }
   const found = await searchAll(backend, { text });
   const stoppedEarly = found.some(({ stopped_early }) => stopped_early);
   const [first, second] = found.flatMap(({ kind, items }) => items.map((match) => matchLink(kind, match)));
+  const requestId = requestIdIn(text);
+  if (!first && requestId) return findRequest(c, requestId);
   if (!first) return render(c, <NoMatchPage stoppedEarly={stoppedEarly} />, 404);
   return c.redirect(second || stoppedEarly ? link("/operator/search", { text }) : first, 303);
 }

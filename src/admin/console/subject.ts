@@ -56,6 +56,16 @@ export function layerOf({ overrides }: Figures, name: string, isTimed: boolean):
   return isTimed ? override : override.standing;
 }
 
+/** Whether a limit's form is for its timed override. With the `layer` "standing", it is for the one under that. */
+export function showsTimed({ overrides }: Figures, name: string, layer: string | undefined): boolean {
+  return overrides[name]?.until !== undefined && layer !== "standing";
+}
+
+/** Both of a limit's overrides, as the fact that ending or removing them rests on. */
+export const overrideState = ({ overrides }: Figures, name: string): Query => ({
+  override: JSON.stringify(overrides[name]),
+});
+
 /** The query for a form about the subject. It returns to this page, and to the section with this id. */
 export function useFormQuery(subject: Subject, section?: string): Subject & { back?: string } {
   const back = useVisit().here + (section ? `#${section}` : "");

@@ -82,6 +82,18 @@ export async function getKey(backend: Backend, account: string, id: string): Pro
   return showKey(backend.policy, (await backend.ask(await accountObject(backend, account), command)).key);
 }
 
+/** The names of those of these keys that have one. The caller has checked who may read the account. */
+export async function keyNames(backend: Backend, account: string, ids: string[]): Promise<Map<string, string>> {
+  const named = [...new Set(ids)].map(async (id): Promise<[string, string][]> => {
+    // A JWT's subject has no record, and a name is no reason for a page to fail.
+    const found = await backend
+      .ask(objectName("account", account), { op: "key", limits: backend.limits(), id })
+      .catch((error) => (error instanceof AdminError ? undefined : Promise.reject(error)));
+    return found?.key.name === undefined ? [] : [[id, found.key.name]];
+  });
+  return new Map((await Promise.all(named)).flat());
+}
+
 export function updateKey(backend: Backend, account: string, id: string, input: inputs.KeyPatch): Promise<views.Key> {
   return backend.operator.change("key.update", account, async () => {
     const { expires_at: expiresAt, ...changes } = parse(inputs.keyPatch, input);
@@ -112,9 +124,19 @@ export function revokeKey(backend: Backend, account: string, id: string): Promis
 
 /** Gives a key a new secret. It keeps its id, and so its usage, caps and history. */
 export function rotateKey(backend: Backend, account: string, id: string, input: inputs.Rotation = {}): Promise<Made> {
+  return rotateKeyTo(backend, account, id, newSecret(KEY_PREFIX), input);
+}
+
+/** A repeat with the same secret changes nothing. */
+export function rotateKeyTo(
+  backend: Backend,
+  account: string,
+  id: string,
+  key: string,
+  input: inputs.Rotation,
+): Promise<Made> {
   return backend.operator.change("key.rotate", account, async () => {
     const { grace: graceMs } = parse(inputs.rotation, input);
-    const key = newSecret(KEY_PREFIX);
     const sha256 = await hashOf(key);
     const { before, after } = await change(backend, account, id, { rotate: { sha256, graceMs } });
     backend.gateway?.keys.add(sha256);

@@ -1,7 +1,8 @@
 import { objectName } from "../../core/protocol/commands.ts";
+import { hasExpired, termsOf, VOID_TERMS } from "../../core/settings/keys.ts";
 import { hashOf } from "../../identity/credential.ts";
 import { isId } from "../../identity/ids.ts";
-import type { Match, MatchKind } from "../../objects/directory/commands.ts";
+import { folded, type Match, type MatchKind } from "../../objects/directory/commands.ts";
 import * as inputs from "../api/inputs.ts";
 import type * as views from "../api/views.ts";
 import type { Backend } from "../backend.ts";
@@ -17,11 +18,39 @@ export async function search(backend: Backend, input: inputs.Search): Promise<vi
   return kind === "key" ? searchKeys(backend, text, after, limit) : searchIds(backend, kind, text, after, limit);
 }
 
+export interface FoundKey {
+  account: string;
+  key: string;
+  sha256: string;
+}
+
 /** The key that this secret, or this hash of a secret, belongs to. */
-export async function findKey(backend: Backend, text: string): Promise<{ account: string; key: string } | undefined> {
+export async function findKey(backend: Backend, text: string): Promise<FoundKey | undefined> {
   for (const sha256 of [await hashOf(text), ...(/^[\da-f]{64}$/i.test(text) ? [text] : [])]) {
     const [owner] = (await listAccounts(backend, { sha256 })).accounts;
-    if (owner) return { account: owner.id, key: owner.key as string };
+    if (owner) return { account: owner.id, key: owner.key as string, sha256: sha256.toLowerCase() };
+  }
+  return undefined;
+}
+
+/** Whether the secret is its key's newest, or was rotated away and is in its grace or past it. */
+export async function secretStanding(backend: Backend, found: FoundKey): Promise<"newest" | "grace" | "replaced"> {
+  const command = { op: "key", limits: backend.limits(), id: found.key } as const;
+  const { key } = await backend.ask(objectName("account", found.account), command);
+  if (key.sha256 === found.sha256) return "newest";
+  return key.revoked || hasExpired(termsOf(key, found.sha256) ?? VOID_TERMS, Date.now()) ? "replaced" : "grace";
+}
+
+/** For an id that is new, one that differs from it only in case, accents, spaces and punctuation. */
+export async function lookalikeOf(backend: Backend, kind: "account" | "team", id: string): Promise<string | undefined> {
+  const bare = (text: string): string => folded(text).replace(/\p{P}/gu, "");
+  const sought = bare(id);
+  // The directory's scan heeds punctuation, which may stand between any two characters.
+  const [first] = sought;
+  if (!first || (await exists(backend, kind, id))) return undefined;
+  for await (const { items } of steps(backend, kind, first)) {
+    const other = items.find((each) => each.id !== id && bare(each.id) === sought);
+    if (other) return other.id;
   }
   return undefined;
 }

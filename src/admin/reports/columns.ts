@@ -1,3 +1,4 @@
+import type { Currency } from "../../policy/currency.ts";
 import type { CsvCell } from "./csv.ts";
 import { costIn, type Dimension, type Figures } from "./usage.ts";
 
@@ -8,6 +9,10 @@ export interface Layout {
   fields: string[];
   /** These fields hold amounts by unit, and each unit gets a column. */
   amounts?: string[];
+  /** These fields are in the row's `unit`. If some row's is money, each has a decimal column after the others. */
+  inUnit?: string[];
+  /** Each of these has a column at the end, if some row has it. */
+  rare?: string[];
 }
 
 /** `groups` are what each row is the sum of. */
@@ -17,48 +22,97 @@ export function usageLayout(...groups: (Dimension | "day" | undefined)[]): Layou
 
 export const PERIOD_LAYOUT: Layout = {
   fields: ["limit", "key", "unit", "start", "end", "used", "included", "overage", "revision", "plan", "granted"],
+  inUnit: ["used", "included", "overage", "granted"],
 };
 export const REQUEST_LAYOUT: Layout = {
   fields: ["request_id", "at", "key", "route", "model", "estimated"],
   amounts: ["cost", "held", "tokens"],
+  rare: ["running"],
 };
 export const DEPOSIT_LAYOUT: Layout = {
   fields: ["id", "at", "limit", "amount", "expires_at", "remaining", "reverses"],
+  inUnit: ["amount", "remaining"],
 };
 
-type UnitColumn = [amount: string, unit: string];
+interface Column {
+  heading: string;
+  cell(row: Record<string, CsvCell>): CsvCell;
+}
+
+type HeadingOf = (amount: string, unit: string) => string;
 
 /** A layout's columns. They depend on the rows, since the policy may have lost a unit that was used. */
 export class Columns {
   readonly #layout: Layout;
-  /** Each amount's units, in alphabetical order. */
-  #units: UnitColumn[] = [];
+  readonly #currency: Currency | undefined;
+  readonly #headingOf: HeadingOf;
+  /** The units that each amount has had, the rare fields that were seen, and whether a row was in money. */
+  readonly #units: Map<string, Set<string>>;
+  readonly #rare = new Set<string>();
+  #hasMoney = false;
+  #columns: Column[];
 
-  constructor(layout: Layout) {
+  constructor(layout: Layout, currency: Currency | undefined, headingOf: HeadingOf) {
     this.#layout = layout;
+    this.#currency = currency;
+    this.#headingOf = headingOf;
+    this.#units = new Map(layout.amounts?.map((amount) => [amount, new Set()]));
+    this.#columns = this.#list();
   }
 
-  /** Adds a column for each unit that these rows have, and tells whether any was new. */
-  addUnits(rows: object[]): boolean {
-    const before = this.#units;
-    this.#units = (this.#layout.amounts ?? []).flatMap((amount) => {
-      const known = before.flatMap(([of, unit]) => (of === amount ? unit : []));
-      const units = new Set([...known, ...rows.flatMap((row) => Object.keys(amountIn(row, amount)))]);
-      return [...units].sort().map((unit): UnitColumn => [amount, unit]);
-    });
-    return this.#units.length > before.length;
+  /** Adds the columns that these rows need, and tells whether any was new. */
+  fit(rows: object[]): boolean {
+    for (const row of rows) {
+      for (const [amount, units] of this.#units) for (const unit of Object.keys(amountIn(row, amount))) units.add(unit);
+      for (const field of this.#layout.rare ?? []) if (Object(row)[field] !== undefined) this.#rare.add(field);
+      this.#hasMoney ||= Object(row).unit === "money";
+    }
+    const before = this.#columns.length;
+    this.#columns = this.#list();
+    return this.#columns.length > before;
   }
 
-  header(headingOf: (amount: string, unit: string) => string): string[] {
-    return [...this.#layout.fields, ...this.#units.map(([amount, unit]) => headingOf(amount, unit))];
+  header(): string[] {
+    return this.#columns.map(({ heading }) => heading);
   }
 
   cells(row: object): CsvCell[] {
-    return [
-      ...this.#layout.fields.map((field) => Object(row)[field]),
-      ...this.#units.map(([amount, unit]) => costIn({ cost: amountIn(row, amount) }, unit)),
-    ];
+    return this.#columns.map(({ cell }) => cell(Object(row)));
   }
+
+  #list(): Column[] {
+    const { fields, inUnit = [] } = this.#layout;
+    const plain = (field: string): Column => ({ heading: field, cell: (row) => row[field] });
+    const ifMoney = (field: string): Column => ({
+      heading: field,
+      cell: (row) => (row.unit === "money" ? row[field] : undefined),
+    });
+    const byUnit = [...this.#units].flatMap(([amount, units]) =>
+      [...units].sort().flatMap((unit) => {
+        const heading = this.#headingOf(amount, unit);
+        const column: Column = { heading, cell: (row) => costIn({ cost: amountIn(row, amount) }, unit) };
+        return unit === "money" ? [column, ...this.#inCurrency(column)] : [column];
+      }),
+    );
+    const decimals = this.#hasMoney ? inUnit.flatMap((field) => this.#inCurrency(ifMoney(field))) : [];
+    return [...fields.map(plain), ...byUnit, ...decimals, ...[...this.#rare].map(plain)];
+  }
+
+  /** A column of money as a decimal, such as `cost_money_usd`. There is none if the policy has no currency. */
+  #inCurrency({ heading, cell }: Column): Column[] {
+    if (!this.#currency) return [];
+    const { code, decimals } = this.#currency;
+    return [{ heading: `${heading}_${code.toLowerCase()}`, cell: (row) => decimalOf(cell(row), decimals) }];
+  }
+}
+
+function decimalOf(amount: CsvCell, decimals: number): CsvCell {
+  if (typeof amount !== "number") return amount;
+  const digits = String(Math.abs(amount)).padStart(decimals + 1, "0");
+  const point = digits.length - decimals;
+  return {
+    decimal: `${amount < 0 ? "-" : ""}${digits.slice(0, point)}${decimals > 0 ? "." : ""}${digits.slice(point)}`,
+  };
 }
 
 const amountIn = (row: object, amount: string): Figures["cost"] => Object(row)[amount] ?? {};

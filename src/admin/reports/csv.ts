@@ -1,6 +1,7 @@
 // The console uses this file too, so it imports nothing from Node.
 
-export type CsvCell = string | number | boolean | null | undefined;
+/** A `decimal` is a figure that is written out already, since a number could lose digits or gain an exponent. */
+export type CsvCell = string | number | { decimal: string } | boolean | null | undefined;
 
 /** Without a byte order mark, Excel reads a CSV file in the system's code page and garbles what is not ASCII. */
 const BOM = "\uFEFF";
@@ -20,6 +21,7 @@ export function csvOf(rows: CsvCell[][]): string {
 }
 
 function cellText(cell: CsvCell): string {
+  if (cell && typeof cell === "object") return cell.decimal;
   if (typeof cell !== "string") return String(cell ?? "");
   const text = cell.replace(FORMULA_START, "'");
   return NEEDS_QUOTES.test(text) ? `"${text.replaceAll('"', '""')}"` : text;

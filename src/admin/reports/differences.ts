@@ -21,6 +21,15 @@ export function changedIn({ action, before, after }: Audit["items"][number]): { 
   return action.startsWith("team.") ? { team } : { key: action.startsWith("key.") ? id : key };
 }
 
+/** What an audit entry did that its differences do not show. `hasDifferences` says whether it has any. */
+export function remarkOn({ action, after }: Audit["items"][number], hasDifferences: boolean): string | undefined {
+  if (action === "key.rotate")
+    return `The secret was replaced${Object(after).grace_until ? "" : ", and the old one stopped working at once"}`;
+  if (hasDifferences) return undefined;
+  if (action.endsWith(".reset")) return "The usage was set, and any block was lifted";
+  return action.endsWith(".update") ? "Nothing changed" : "Done, with no setting changed";
+}
+
 /** JSON with each object's fields in order, so that equal values have equal text. */
 export function valueText(value: unknown): string {
   if (value === undefined) return "(none)";

@@ -41,6 +41,8 @@ export interface PaidRequest {
   /** What its hold has set aside, while that is open. */
   held?: Cost;
   estimated: boolean;
+  /** Its cost is the estimate of a request that has not ended. */
+  running?: true;
 }
 
 export interface Deposit {

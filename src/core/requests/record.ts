@@ -246,9 +246,20 @@ export function isBilledByEstimate(record: RequestRecord): boolean {
 }
 
 export function paidRequestOf(record: RequestRecord): PaidRequest {
-  const { id, at, key, route, model, tokens } = record;
+  const { id, at, key, route, model, tokens, awaitsCost: running } = record;
   const held = isHeld(record) ? heldFor(record) : undefined;
-  return { id, at, key, route, model, tokens, cost: chargedFor(record), held, estimated: isBilledByEstimate(record) };
+  return {
+    id,
+    at,
+    key,
+    route,
+    model,
+    tokens,
+    cost: chargedFor(record),
+    held,
+    estimated: isBilledByEstimate(record),
+    running,
+  };
 }
 
 export function holdEndsAt(record: RequestRecord): number {

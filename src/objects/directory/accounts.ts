@@ -1,6 +1,14 @@
 import type { Done, Page } from "../../core/protocol/commands.ts";
 import { pageOf, type Rows, under } from "../../core/store/rows.ts";
-import type { DirectoryCommand, DirectoryResult, KeyOwner, ListedAccount, Match, MatchKind } from "./commands.ts";
+import {
+  type DirectoryCommand,
+  type DirectoryResult,
+  folded,
+  type KeyOwner,
+  type ListedAccount,
+  type Match,
+  type MatchKind,
+} from "./commands.ts";
 
 // The directory's lists of accounts and teams, and the search of their ids and of keys' ids.
 
@@ -52,22 +60,6 @@ const MATCH_OF: Record<MatchKind, (row: unknown) => Match> = {
   team: (row) => ({ id: row as string }),
   key: (row) => ({ id: (row as KeyOwner).key, account: (row as KeyOwner).account }),
 };
-
-/** Latin letters that Unicode does not split into a plain letter and an accent. */
-const PLAIN: Record<string, string> = { ø: "o", ł: "l", đ: "d", ħ: "h", æ: "ae", œ: "oe", ß: "ss", ς: "σ" };
-
-/** Text without its case, accents, invisible characters and spaces. */
-function folded(text: string): string {
-  return (
-    text
-      .normalize("NFKD")
-      // By way of upper case, so that "ı" is "i".
-      .toUpperCase()
-      .toLowerCase()
-      .replace(/[\u0300-\u036f]|[\p{Cf}\s]/gu, "")
-      .replace(/[øłđħæœßς]/g, (letter) => PLAIN[letter] as string)
-  );
-}
 
 /** One step of a search for ids that contain the text. `next` is absent once the last row has been read. */
 export function scanIds(rows: Rows, { kind, text, after }: DirectoryCommand<"scan">): DirectoryResult<"scan"> {

@@ -151,7 +151,7 @@ interface Operations {
   openSession: [{ op: "openSession"; holder: string }, Opening];
   checkSession: [{ op: "checkSession"; session: SessionName; secretId: string }, Done<{ open: boolean }>];
   closeSession: [{ op: "closeSession"; session: SessionName }, Done];
-  noteForm: [{ op: "noteForm"; id: string; expiresAt: number }, Done<{ isRepeat: boolean }>];
+  noteForm: [{ op: "noteForm"; id: string; expiresAt: number; note: FormNote | null }, Done<{ earlier?: FormNote }>];
 }
 
 export type DirectoryOp = keyof Operations;
@@ -163,3 +163,26 @@ export type AskDirectory = <Name extends DirectoryOp>(
   command: DirectoryCommand<Name> & { op: Name },
   timeoutMs: number,
 ) => Promise<DirectoryResult<Name>>;
+
+/** A form that was sent: when, the hash of its fields and, once it has been carried out, what came of it. */
+export interface FormNote {
+  at: number;
+  fields: string;
+  outcome?: object | string;
+}
+
+/** Latin letters that Unicode does not split into a plain letter and an accent. */
+const PLAIN: Record<string, string> = { ø: "o", ł: "l", đ: "d", ħ: "h", æ: "ae", œ: "oe", ß: "ss", ς: "σ" };
+
+/** Text without its case, accents, invisible characters and spaces. */
+export function folded(text: string): string {
+  return (
+    text
+      .normalize("NFKD")
+      // By way of upper case, so that "ı" is "i".
+      .toUpperCase()
+      .toLowerCase()
+      .replace(/[\u0300-\u036f]|[\p{Cf}\s]/gu, "")
+      .replace(/[øłđħæœßς]/g, (letter) => PLAIN[letter] as string)
+  );
+}

@@ -1,8 +1,8 @@
 import type { Done } from "../../core/protocol/commands.ts";
 import { type Rows, stamp, stampOf, under } from "../../core/store/rows.ts";
-import { type DirectoryCommand, type DirectoryResult, DONE } from "./commands.ts";
+import { type DirectoryCommand, type DirectoryResult, DONE, type FormNote } from "./commands.ts";
 
-// The console's sessions, and the forms that must work only once. A form's row expires with its session.
+// The console's sessions, and the forms that they have sent. A form's row expires with its session.
 
 const HOUR_MS = 3_600_000;
 const LIFETIME_MS = 8 * HOUR_MS;
@@ -80,11 +80,14 @@ export function closeSession(rows: Rows, { session }: DirectoryCommand<"closeSes
   return DONE;
 }
 
-export function noteForm(rows: Rows, { id, expiresAt }: DirectoryCommand<"noteForm">): DirectoryResult<"noteForm"> {
+/** Gives the note that the form had. A note with no outcome never replaces another, and null removes it. */
+export function noteForm(rows: Rows, command: DirectoryCommand<"noteForm">): DirectoryResult<"noteForm"> {
+  const { id, expiresAt, note } = command;
   const row = `${FORMS}${stamp(expiresAt)}/${id}`;
-  const isRepeat = rows.get(row) !== undefined;
-  if (!isRepeat) rows.put(row, true);
-  return { outcome: "done", isRepeat };
+  const earlier = rows.get<FormNote>(row);
+  if (note === null) rows.delete(row);
+  else if (!earlier || note.outcome) rows.put(row, note);
+  return { outcome: "done", earlier };
 }
 
 /** Deletes a bounded number of expired sessions and forms. */

@@ -4,7 +4,7 @@ import { NO_END, PERIOD_END } from "../../api/times.ts";
 import type { Account, Grant } from "../../api/views.ts";
 import { periodEndsOf } from "../../reports/period-ends.ts";
 import { minuteOf } from "../form-values.ts";
-import { link } from "../links.ts";
+import { link, type Query } from "../links.ts";
 import { type Reading, readingsOf } from "../meters/reading.ts";
 import { Choices } from "../parts/choices.tsx";
 import { useVisit } from "../visit.ts";
@@ -13,9 +13,14 @@ import { MeterSheetPage, Select, SheetField, SheetPage, Tick, useDraft } from ".
 
 export const planText = (plan: string | null | undefined): string => (plan ? `the plan ${plan}` : "no plan");
 
-export const PlanSelect: FC<{ value?: string }> = ({ value }) => {
+/** An account's plan and what is scheduled, as the facts that a change of plan rests on. */
+export const scheduleOf = ({ plan, plan_until, next_plan }: Account): Query => ({
+  schedule: JSON.stringify([plan, plan_until, next_plan]),
+});
+
+export const PlanSelect: FC = () => {
   const plans = [...useVisit().backend.policy.plans.keys()].map((name): [string, string] => [name, name]);
-  return <Select name="plan" label="Plan" value={value} options={[["", "None"], ...plans]} />;
+  return <Select name="plan" label="Plan" options={[["", "None"], ...plans]} />;
 };
 
 export const PlanPage: FC<{ account: Account }> = ({ account }) => {
@@ -27,7 +32,7 @@ export const PlanPage: FC<{ account: Account }> = ({ account }) => {
         {plan_until && ` until ${dateText(plan_until)}, and then ${planText(next_plan)}`}. What it has used stays
         counted until its period ends.
       </p>
-      <PlanSelect value={plan ?? undefined} />
+      <PlanSelect />
       <fieldset>
         <legend class="label">When</legend>
         <Tick
@@ -40,7 +45,6 @@ export const PlanPage: FC<{ account: Account }> = ({ account }) => {
               ? "This cancels the change that is scheduled. Each quota that it changes starts a new period."
               : "With no end."
           }
-          checked
         />
         {periodEndsOf(account).map((end) => (
           <Tick
@@ -55,11 +59,16 @@ export const PlanPage: FC<{ account: Account }> = ({ account }) => {
           type="radio"
           name="when"
           value="trial"
-          label="As a trial"
+          label={plan_until ? "As a trial, or until a set time" : "As a trial"}
           hint={`From now until the time below. Then the account has ${planText(plan_until ? next_plan : plan)}.`}
         />
       </fieldset>
-      <SheetField name="plan_until" label="The trial ends, in UTC" type="datetime-local" min={minuteOf(nowIso())} />
+      <SheetField
+        name="plan_until"
+        label="The trial ends, in UTC"
+        type="datetime-local"
+        min={plan_until ? undefined : minuteOf(nowIso())}
+      />
       <Tick
         type="checkbox"
         name="close_period"

@@ -4,26 +4,44 @@ import { NO_END } from "../../api/times.ts";
 import type { Account } from "../../api/views.ts";
 import type { Backend } from "../../backend.ts";
 import { AdminError, refuse } from "../../error.ts";
-import { getAccount, updateAccount } from "../../operations/accounts.ts";
+import { accountObject, getAccount, updateAccount } from "../../operations/accounts.ts";
 import { limitNamed } from "../../operations/checks.ts";
 import { deposit } from "../../operations/money.ts";
-import { amountOf, instantOf } from "../form-values.ts";
+import { amountOf, instantOf, minuteOf } from "../form-values.ts";
 import type { Query } from "../links.ts";
-import { DepositPage, fundableOf, PlanPage, ReversePage, SuspendPage } from "./account-forms.tsx";
+import { DepositPage, fundableOf, PlanPage, ReversePage, SuspendPage, scheduleOf } from "./account-forms.tsx";
 import { type Change, simpleChange } from "./routes.tsx";
 
-/** `when` is "now", "trial", or the time at which the period ends. */
-function planPatchOf({ plan: chosen, when = "now", plan_until: until }: Query): AccountPatch {
-  const plan = chosen ?? null;
-  if (when === "trial")
-    return { plan, plan_until: instantOf(until) ?? refuse(["plan_until"], "is needed for a trial") };
-  if (until !== undefined) refuse(["plan_until"], "is only for a trial: choose “As a trial”, or clear it");
-  return when === "now" ? { plan, plan_until: null } : { next_plan: plan, plan_until: when };
+async function planState(backend: Backend, { account: id = "" }: Query): Promise<Query> {
+  const account = await getAccount(backend, id);
+  const { closedAt } = await backend.profileOf(await accountObject(backend, id));
+  return {
+    ...scheduleOf(account),
+    closed_at: JSON.stringify(closedAt),
+    plan: account.plan ?? undefined,
+    when: account.plan_until ? "trial" : "now",
+    plan_until: minuteOf(account.plan_until),
+    close_period: undefined,
+  };
 }
 
-function hasPlan({ plan, plan_until: until }: Account, patch: AccountPatch): boolean {
-  const timeOf = (time: unknown): number => Date.parse(String(time)) || 0;
-  return plan === patch.plan && timeOf(until) === timeOf(patch.plan_until);
+/** `when` is "now", "trial", or the time at which the period ends. */
+function planPatchOf(present: Account, form: Query, edited: Set<string>): AccountPatch {
+  const { plan = null, when = "now" } = form;
+  const typedEnd = edited.has("plan_until") ? instantOf(form.plan_until) : undefined;
+  if (when !== "trial") {
+    if (typedEnd) refuse(["plan_until"], "is only for a trial: choose “As a trial”, or clear it");
+    return when === "now" ? { plan, plan_until: null } : { next_plan: plan, plan_until: when };
+  }
+  // The form holds the present end only to the minute.
+  const until = edited.has("plan_until") ? typedEnd : present.plan_until;
+  if (!until) refuse(["plan_until"], "is needed for a trial");
+  if (edited.has("plan") || edited.has("when")) {
+    if (plan === null) refuse(["plan"], "A trial needs a plan. Choose one");
+    if (plan === (present.plan_until ? present.next_plan : present.plan))
+      refuse(["plan"], "is the plan that follows the trial. Choose another, or “From now on”");
+  }
+  return { plan, plan_until: until };
 }
 
 /** `ends` is "never", "time", or else the period's end. */
@@ -33,13 +51,17 @@ function grantEndOf({ ends, expires_at: time }: Query): string | undefined {
   return ends === NO_END ? ends : undefined;
 }
 
-/** A form that is sent again has the same id, so the account counts it once. Tells whether it was a repeat. */
+/** A deposit with no reference takes its form's id, so that it is safe to repeat after an outage. Tells whether the account had it already. */
 async function depositOnce(backend: Backend, form: Query, terms: Omit<Deposit, "id">): Promise<boolean> {
   const { account = "", id, form_id } = form;
   try {
     return (await deposit(backend, account, { id: id ?? (form_id && `console-${form_id}`) ?? "", ...terms })).repeated;
   } catch (error) {
-    if (!(error instanceof AdminError && error.status === 409)) throw error;
+    if (!(error instanceof AdminError)) throw error;
+    // The object's own words have the amount in the smallest unit, which is not what the form takes.
+    if (error.status === 400 && !error.problems && Number(terms.amount) < 0)
+      refuse(["amount"], "is more than can be taken away in this period");
+    if (error.status !== 409) throw error;
     // The other cause of a 409 is an account with no room for another grant.
     const open = fundableOf(await getAccount(backend, account)).flatMap(({ grants = [] }) => grants);
     if (open.length >= MAX_OPEN_GRANTS) throw error;
@@ -51,21 +73,25 @@ export const accountChanges: Record<string, Change> = {
   "/plan": {
     action: "account.update",
     show: async (backend, { account = "" }) => <PlanPage account={await getAccount(backend, account)} />,
-    async save(backend, form) {
+    state: planState,
+    async save(backend, form, { edited }) {
       const { account = "" } = form;
-      const patch = planPatchOf(form);
+      const present = await getAccount(backend, account);
+      const patch = planPatchOf(present, form, edited);
       const isDeferred = patch.next_plan !== undefined;
       const closes = form.close_period !== undefined;
       if (closes && isDeferred)
         refuse([], "A change at the period's end needs no closing. Clear “Close the period now”");
-      // A form that is sent again must not close the new period too.
-      if (closes && hasPlan(await getAccount(backend, account), patch)) return "planUnchanged";
+      if (patch.next_plan === present.plan && !present.plan_until) return "unchanged";
       const { plan, next_plan } = await updateAccount(backend, account, { ...patch, close_period: closes });
       if (isDeferred ? next_plan !== patch.next_plan : plan !== patch.plan) return "planOverruled";
       return isDeferred ? "planScheduled" : closes ? "periodClosed" : "planSaved";
     },
   },
-  "/end-plan": simpleChange("updateAccount", "planSaved", { plan_until: null }),
+  "/end-plan": {
+    ...simpleChange("updateAccount", "planSaved", { plan_until: null }),
+    state: async (backend, { account = "" }) => scheduleOf(await getAccount(backend, account)),
+  },
   "/suspend": {
     ...simpleChange("updateAccount", "suspended", { suspended: true }),
     show: async (backend, { account = "" }) => <SuspendPage account={(await getAccount(backend, account)).id} />,

@@ -1,6 +1,6 @@
 import type { FC } from "hono/jsx";
 import type { Policy } from "../../../policy/policy.ts";
-import type { Key, MadeKey } from "../../api/views.ts";
+import type { Key } from "../../api/views.ts";
 import { minuteOf, scopesText } from "../form-values.ts";
 import type { Query } from "../links.ts";
 import { Layout } from "../parts/layout.tsx";
@@ -8,7 +8,7 @@ import { subjectLink } from "../subject.ts";
 import { useMay, useVisit } from "../visit.ts";
 import { nowIso } from "../wording.ts";
 import { PlanSelect } from "./account-forms.tsx";
-import { Select, SheetField, SheetPage } from "./sheet.tsx";
+import { Select, SheetField, SheetPage, useDraft } from "./sheet.tsx";
 
 type KeyPage = FC<{ account: string; shown: Key }>;
 
@@ -30,30 +30,23 @@ export const keyFieldsOf = ({ name, team, scopes, expires_at }: Key): Query => (
   expires_at: minuteOf(expires_at),
 });
 
-const KeyFields: FC<{ shown?: Key }> = ({ shown }) => {
-  const values = shown ? keyFieldsOf(shown) : {};
+const KeyFields: FC = () => {
+  const isNew = useDraft().state === undefined;
   const scopes = routeScopes(useVisit().backend.policy);
   return (
     <>
-      <SheetField name="name" label="Key's name (optional)" value={values.name} hint="Such as “Production”." />
-      <SheetField
-        name="team"
-        label="Team (optional)"
-        value={values.team}
-        hint="The keys of one team share its limits."
-      />
+      <SheetField name="name" label="Key's name (optional)" hint="Such as “Production”." />
+      <SheetField name="team" label="Team (optional)" hint="The keys of one team share its limits." />
       <SheetField
         name="scopes"
         label="Scopes (optional)"
-        value={values.scopes}
         hint={`Empty for all. ${scopes.length > 0 ? `The routes ask for ${scopesText(scopes)}.` : "No route asks for one."}`}
       />
       <SheetField
         name="expires_at"
         label="Expires, in UTC (optional)"
         type="datetime-local"
-        min={shown ? undefined : minuteOf(nowIso())}
-        value={values.expires_at}
+        min={isNew ? minuteOf(nowIso()) : undefined}
         hint="Empty for never."
       />
     </>
@@ -77,7 +70,7 @@ export const NewKeyPage: FC<{ account: string }> = ({ account }) => (
 
 export const EditKeyPage: KeyPage = ({ account, shown }) => (
   <SheetPage above={account} title={`Edit ${shown.id}`} submit="Save key" hidden={{ account, key: shown.id }}>
-    <KeyFields shown={shown} />
+    <KeyFields />
   </SheetPage>
 );
 
@@ -97,36 +90,25 @@ export const RevokePage: KeyPage = ({ account, shown }) => (
   </SheetPage>
 );
 
-export const SecretPage: FC<{ account: string; made: MadeKey; isRotated?: boolean }> = ({
-  account,
-  made,
-  isRotated,
-}) => (
+interface SecretProps {
+  account: string;
+  id: string;
+  secret: string;
+  isRotated?: boolean;
+}
+
+export const SecretPage: FC<SecretProps> = ({ account, id, secret, isRotated }) => (
   <Layout title="Copy the secret" signedIn="operator" tab="Accounts" narrow>
     <div class="panel sheet change">
       <p class="above">{account}</p>
       <h1>Copy the secret now</h1>
       <p class="lead">
-        Key <code>{made.id}</code> was {isRotated ? "rotated" : "made"}. Only a hash of its secret is stored, so it
-        cannot be shown again.
+        Key <code>{id}</code> was {isRotated ? "rotated" : "made"}. Only a hash of its secret is stored, so it cannot be
+        shown later.
       </p>
-      <code class="secret">{made.key}</code>
-      <a class="button primary" href={subjectLink({ account, key: made.id })}>
+      <code class="secret">{secret}</code>
+      <a class="button primary" href={subjectLink({ account, key: id })}>
         Go to the key
-      </a>
-    </div>
-  </Layout>
-);
-
-export const RepeatedFormPage: FC<{ account: string }> = ({ account }) => (
-  <Layout title="Already sent" signedIn="operator" tab="Accounts" narrow>
-    <div class="panel sheet change">
-      <h1>This form was sent before</h1>
-      <p class="lead">
-        Nothing was done this time, and a secret is shown only once. If you do not have it, find the key and rotate it.
-      </p>
-      <a class="button primary" href={`${subjectLink({ account })}#keys`}>
-        Go to the account's keys
       </a>
     </div>
   </Layout>

@@ -7,7 +7,7 @@ import { minuteOf } from "../form-values.ts";
 import { link } from "../links.ts";
 import { type Reading, readingsOf, stateOf } from "../meters/reading.ts";
 import { Choices } from "../parts/choices.tsx";
-import { cappable, type Figures, layerOf, type Subject, subjectName } from "../subject.ts";
+import { cappable, type Figures, layerOf, type Subject, showsTimed, subjectName } from "../subject.ts";
 import { useVisit } from "../visit.ts";
 import { amountText, capitalised, dateText, nowIso, numbersText } from "../wording.ts";
 import { MeterSheetPage, SheetField, SheetPage, Tick, useDraft } from "./sheet.tsx";
@@ -28,48 +28,29 @@ export const LimitPage: FC<LimitProps> = ({ subject, figures, name, measure, lay
   const reading = readingsOf(figures).find((each) => each.name === name);
   const override = figures.overrides[name] ?? {};
   const standing = layerOf(figures, name, false);
-  const isTimed = override.until !== undefined && layer !== "standing";
-  const { limit, window, burst, overage } = layerOf(figures, name, isTimed) ?? {};
-  const text = (amount?: number | "unlimited"): string | undefined =>
-    amount === undefined ? undefined : exactText(amount, measure);
+  const isTimed = showsTimed(figures, name, layer);
+  const { window, burst, overage } = layerOf(figures, name, isTimed) ?? {};
   const expected = capitalised(expectedText({ ...measure, mayBeUnlimited: true }));
   const fields = (
     <>
       {override.until && !isTimed && (
         <p class="lead">A timed override lies over this one until {dateText(override.until)}.</p>
       )}
-      <SheetField
-        name="limit"
-        label="New limit"
-        value={text(limit)}
-        hint={`${expected}. What is already used stays counted.`}
-        autofocus
-      />
+      <SheetField name="limit" label="New limit" hint={`${expected}. What is already used stays counted.`} autofocus />
       {(definition.windowMs ?? window) !== undefined && (
-        <SheetField
-          name="window"
-          label="Window (optional)"
-          value={window}
-          hint="Such as 10s or 1m. Empty for the usual window."
-        />
+        <SheetField name="window" label="Window (optional)" hint="Such as 10s or 1m. Empty for the usual window." />
       )}
       {(hasBurst || burst !== undefined) && (
-        <SheetField
-          name="burst"
-          label="Burst (optional)"
-          value={text(burst)}
-          hint={burstHint(reading, burst, measure)}
-        />
+        <SheetField name="burst" label="Burst (optional)" hint={burstHint(reading, burst, measure)} />
       )}
       {((hasOverage && definition.per !== "team") || overage !== undefined) && (
         <SheetField
           name="overage"
           label="Overage (optional)"
-          value={text(overage)}
           hint="How much more is admitted past the limit, or “Unlimited”. 0 for none, empty for the usual overage."
         />
       )}
-      <UntilField until={isTimed ? override.until : undefined} standing={standing} unit={measure.unit} usual="limit" />
+      <UntilField standing={standing} unit={measure.unit} usual="limit" />
     </>
   );
   const hidden = { layer: isTimed ? "timed" : "standing" };
@@ -101,20 +82,18 @@ export const LimitPage: FC<LimitProps> = ({ subject, figures, name, measure, lay
 };
 
 interface UntilProps {
-  until: string | undefined;
   standing: Numbers | undefined;
   unit?: string;
   usual: "limit" | "weight";
 }
 
-export const UntilField: FC<UntilProps> = ({ until, standing, unit, usual }) => {
+export const UntilField: FC<UntilProps> = ({ standing, unit, usual }) => {
   const afterwards = standing ? `the standing override (${numbersText(standing, unit)})` : `the usual ${usual}`;
   return (
     <SheetField
       name="until"
       label="Until, in UTC (optional)"
       type="datetime-local"
-      value={minuteOf(until)}
       min={minuteOf(nowIso())}
       hint={`At this time ${afterwards} comes back. Empty for no end${standing ? ", which changes the standing override" : ""}.`}
     />

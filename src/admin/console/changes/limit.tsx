@@ -1,14 +1,24 @@
-import type { Measure } from "../../../policy/typed-amount.ts";
+import { exactText, type Measure } from "../../../policy/typed-amount.ts";
 import type { Numbers } from "../../api/views.ts";
 import type { Backend } from "../../backend.ts";
 import { AdminError, refuse } from "../../error.ts";
 import { resetAccount } from "../../operations/accounts.ts";
 import { isResettable } from "../../operations/checks.ts";
-import { amountOf, instantOf, weightIn, windowOf } from "../form-values.ts";
+import { amountOf, instantOf, minuteOf, weightIn, windowOf } from "../form-values.ts";
 import type { Query } from "../links.ts";
 import { readingsOf } from "../meters/reading.ts";
 import type { Done } from "../parts/notice.tsx";
-import { type Figures, getFigures, layerOf, overridable, setOverrides, subjectOf, updateOf } from "../subject.ts";
+import {
+  type Figures,
+  getFigures,
+  layerOf,
+  overridable,
+  overrideState,
+  setOverrides,
+  showsTimed,
+  subjectOf,
+  updateOf,
+} from "../subject.ts";
 import { LimitPage, RESET_FIELD, ResetPage } from "./limit-forms.tsx";
 import { type Change, simpleChange } from "./routes.tsx";
 import { WeightPage } from "./weight-form.tsx";
@@ -18,6 +28,26 @@ function measureOf({ policy }: Backend, name: string): Measure {
   if (!limit) throw new AdminError(404, `The policy has no limit named ${JSON.stringify(name)}.`);
   return { unit: limit.definition.unit, currency: policy.currency };
 }
+
+async function limitState(backend: Backend, { name = "", layer, ...query }: Query): Promise<Query> {
+  const figures = await getFigures(backend, subjectOf(query));
+  const isTimed = showsTimed(figures, name, layer);
+  const { limit, window, burst, overage, weight } = layerOf(figures, name, isTimed) ?? {};
+  const text = (amount?: number | "unlimited"): string | undefined =>
+    amount === undefined ? undefined : exactText(amount, measureOf(backend, name));
+  return {
+    is_timed: String(isTimed),
+    limit: text(limit),
+    window,
+    burst: text(burst),
+    overage: text(overage),
+    weight: weight?.toString(),
+    until: isTimed ? minuteOf(figures.overrides[name]?.until) : undefined,
+  };
+}
+
+const bothOverrides: Change["state"] = async (backend, { name = "", ...query }) =>
+  overrideState(await getFigures(backend, subjectOf(query)), name);
 
 /** The numbers in an override's form. An empty field is undefined. */
 function typedNumbers(backend: Backend, name: string, form: Query): Numbers {
@@ -52,7 +82,8 @@ export const limitChanges: Record<string, Change> = {
       if (backend.policy.shares.has(name)) return <WeightPage {...{ subject, figures, name, layer }} />;
       return <LimitPage {...{ subject, figures, name, layer }} measure={measureOf(backend, name)} />;
     },
-    async save(backend, form) {
+    state: limitState,
+    async save(backend, form, { edited }) {
       const { name = "", layer } = form;
       const typed = typedNumbers(backend, name, form);
       const subject = subjectOf(form);
@@ -65,7 +96,9 @@ export const limitChanges: Record<string, Change> = {
         return [field, value ?? (isEmptied ? null : undefined)];
       });
       // Clearing a timed override's end ends it, and the form's numbers go to the standing override.
-      const until = instantOf(form.until) ?? (wasTimed ? null : undefined);
+      const typedEnd = instantOf(form.until) ?? (wasTimed ? null : undefined);
+      // The form holds the present end only to the minute.
+      const until = isTimed && !edited.has("until") ? before.overrides[name]?.until : typedEnd;
       const after = await setOverrides(backend, subject, { [name]: { ...Object.fromEntries(numbers), until } });
       if (Object.values(typed).every((number) => number === undefined)) return wasTimed ? "ended" : "removed";
       return noticeOf(name, isTimed, before, after);
@@ -73,6 +106,7 @@ export const limitChanges: Record<string, Change> = {
   },
   "/end-override": {
     action: updateOf,
+    state: bothOverrides,
     async save(backend, { name = "", ...form }) {
       await setOverrides(backend, subjectOf(form), { [name]: { until: null } });
       return "ended";
@@ -80,6 +114,7 @@ export const limitChanges: Record<string, Change> = {
   },
   "/remove-override": {
     action: updateOf,
+    state: bothOverrides,
     async save(backend, { name = "", ...form }) {
       await setOverrides(backend, subjectOf(form), { [name]: null });
       return "removed";

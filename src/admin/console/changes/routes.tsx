@@ -1,7 +1,6 @@
 import { type Context, Hono } from "hono";
 import type { Child } from "hono/jsx";
 import type { Action } from "../../access/operator.ts";
-import { isRepeatedForm } from "../../access/sessions.ts";
 import { perform } from "../../api/dispatch.ts";
 import { ENDPOINTS, type Endpoint, type OperationName } from "../../api/endpoints.ts";
 import type { Backend } from "../../backend.ts";
@@ -13,19 +12,25 @@ import type { Done } from "../parts/notice.tsx";
 import { redirectWith } from "../session/flash.ts";
 import { type Subject, subjectLink, subjectOf } from "../subject.ts";
 import { visitOf } from "../visit.ts";
-import { RepeatedFormPage } from "./key-forms.tsx";
-import { type Draft, DraftContext } from "./sheet.tsx";
+import { editsOf, SHOWN_FIELD } from "./edits.ts";
+import { SecretPage } from "./key-forms.tsx";
+import { type Outcome, once, type Submission, submissionOf } from "./once.ts";
+import { type Draft, DraftContext, RepeatedFormPage } from "./sheet.tsx";
 
 /** One thing that an operator can change. `query` and `form` name its subject. */
 export interface Change {
   action: Action | ((subject: Subject) => Action);
   /** The page with its form. A change that is only a button has none. */
   show?(backend: Backend, query: Query): Promise<Child>;
-  /** Gives a notice for the page that the operator came from, or else a page with a secret. */
-  save(backend: Backend, form: Query): Promise<Done | { secret: Child }>;
-  /** Sending its form again would do it again, so each form works only once. */
-  once?: true;
+  /**
+   * What the change would replace, as it is now: the value that each field starts with, and any other fact that the
+   * form rests on. A change that only adds or confirms has none.
+   */
+  state?(backend: Backend, query: Query): Promise<Query>;
+  save(backend: Backend, form: Query, sent: Submission & { edited: Set<string> }): Promise<Outcome>;
 }
+
+const STALE = "This was changed elsewhere after you opened the form. Check it as it is now, and save again";
 
 /** The form's field for each parameter in an endpoint's path, by the word before it. */
 const SUBJECT_FIELDS: Record<string, string> = { accounts: "account", keys: "key", teams: "team", orphans: "name" };
@@ -66,22 +71,41 @@ function backOf(query: Query): string {
 async function showForm(c: Context, change: Change, query: Query, error?: AdminError): Promise<Response> {
   const { backend } = visitOf(c);
   allow(backend, change, query);
+  const state = await change.state?.(backend, query);
   const page = await change.show?.(backend, query);
-  const draft: Draft = { action: c.req.path, back: backOf(query), refused: error && { sent: query, error } };
+  const refused = error && { sent: editsOf(query, state ?? {}).form, error };
+  const draft: Draft = { action: c.req.path, back: backOf(query), state, refused };
   return render(c, <DraftContext.Provider value={draft}>{page}</DraftContext.Provider>, error?.status);
 }
 
 async function saveForm(c: Context, change: Change): Promise<Response> {
-  const { backend, session } = visitOf(c);
+  const visit = visitOf(c);
   const form = await formOf(c);
-  allow(backend, change, form);
-  if (change.once && (await isRepeatedForm(backend, session, form.form_id)))
-    return render(c, <RepeatedFormPage account={form.account ?? ""} />, 409);
+  allow(visit.backend, change, form);
+  const submission = await submissionOf(visit, c.req.path, form);
   try {
-    const saved = await change.save(backend, form);
-    return typeof saved === "string" ? redirectWith(c, saved, backOf(form)) : render(c, saved.secret);
+    const outcome = await once(visit, submission.id, form, () => saveEdits(visit.backend, change, form, submission));
+    if (!outcome) return render(c, <RepeatedFormPage back={backOf(form)} />, 409);
+    if (typeof outcome === "string") return redirectWith(c, outcome, backOf(form));
+    return render(
+      c,
+      <SecretPage
+        account={form.account ?? ""}
+        id={outcome.key}
+        secret={submission.secret}
+        isRotated={outcome.isRotated}
+      />,
+    );
   } catch (error) {
     if (!(change.show && error instanceof AdminError && [400, 409].includes(error.status))) throw error;
     return showForm(c, change, form, error);
   }
+}
+
+async function saveEdits(backend: Backend, change: Change, sent: Query, submission: Submission): Promise<Outcome> {
+  const state = await change.state?.(backend, sent);
+  const { form, edited, isStale } = editsOf(sent, state ?? {});
+  if (change.show && sent[SHOWN_FIELD] && edited.size === 0) return "unchanged";
+  if (isStale && change.show) throw new AdminError(409, STALE);
+  return isStale ? "stale" : change.save(backend, form, { ...submission, edited });
 }

@@ -3,16 +3,18 @@ import type { AdminError } from "../../error.ts";
 import type { Query } from "../links.ts";
 import { Meter } from "../meters/meter.tsx";
 import type { Reading } from "../meters/reading.ts";
-import { Field, type FieldProps, Form } from "../parts/form.tsx";
+import { ChangeForm, Field, type FieldProps } from "../parts/form.tsx";
 import { Heading, Layout, Section } from "../parts/layout.tsx";
 import { Notice } from "../parts/notice.tsx";
 import { type Subject, subjectLink, subjectName } from "../subject.ts";
 import { capitalised } from "../wording.ts";
+import { Question } from "./edits.ts";
 
 /** The form of a change: where it posts, where it returns to, and what it held if it was refused. */
 export interface Draft {
   action: string;
   back: string;
+  state?: Query;
   refused?: { sent: Query; error: AdminError };
 }
 
@@ -22,7 +24,7 @@ export const useDraft = (): Draft => useContext(DraftContext) as Draft;
 
 /** An operation's problems as sentences. A field has the name of its place in the operation's input. */
 function problemsOf({ refused }: Draft): { field?: string; text: string }[] {
-  if (!refused) return [];
+  if (!refused || refused.error instanceof Question) return [];
   const { sent, error } = refused;
   return (error.problems ?? [{ place: "", message: error.message }]).map(({ place, message }) => {
     const name = place.replace(/^overrides\.[\w-]+\.?|^account\.|\[\d+\]$/g, "");
@@ -33,10 +35,10 @@ function problemsOf({ refused }: Draft): { field?: string; text: string }[] {
   });
 }
 
-/** What a field holds: what was sent if the form was refused, and otherwise its initial value. */
-function useValue(name: string, initial: string | undefined): string | undefined {
-  const { refused } = useDraft();
-  return refused ? refused.sent[name] : initial;
+/** What a field holds: what was sent if the form was refused, and otherwise the present or its initial value. */
+function useValue(name: string, initial?: string): string | undefined {
+  const { state, refused } = useDraft();
+  return refused ? refused.sent[name] : (state?.[name] ?? initial);
 }
 
 interface SheetProps {
@@ -47,14 +49,26 @@ interface SheetProps {
 
 const Sheet: FC<PropsWithChildren<SheetProps>> = ({ hidden, submit, destructive, children }) => {
   const draft = useDraft();
-  const { action, back } = draft;
+  const { action, back, state, refused } = draft;
   const general = problemsOf(draft).filter(({ field }) => field === undefined);
   return (
-    <Form class="panel sheet change" action={action} hidden={{ ...hidden, back, form_id: crypto.randomUUID() }}>
+    <ChangeForm class="panel sheet change" action={action} hidden={{ ...hidden, back }} state={state}>
       {children}
       {general.map(({ text }) => (
         <Notice tone="danger">Not saved: {text}</Notice>
       ))}
+      {refused?.error instanceof Question && (
+        <>
+          <Notice tone="warning">{refused.error.message}</Notice>
+          <Tick
+            type="checkbox"
+            name="confirmed"
+            value={refused.error.about}
+            label="Yes, go ahead"
+            hint="Nothing has been saved yet."
+          />
+        </>
+      )}
       <div class="actions">
         <button type="submit" class={`button primary ${destructive ? "destructive" : ""}`}>
           {submit}
@@ -63,7 +77,7 @@ const Sheet: FC<PropsWithChildren<SheetProps>> = ({ hidden, submit, destructive,
           Cancel
         </a>
       </div>
-    </Form>
+    </ChangeForm>
   );
 };
 
@@ -80,6 +94,21 @@ export const SheetPage: FC<PropsWithChildren<SheetProps & { title: string; above
       <h1>{title}</h1>
       {children}
     </Sheet>
+  </Layout>
+);
+
+export const RepeatedFormPage: FC<{ back: string }> = ({ back }) => (
+  <Layout title="Already sent" signedIn="operator" tab="Accounts" narrow>
+    <div class="panel sheet change">
+      <h1>This form was sent before</h1>
+      <p class="lead">
+        It was carried out then, and nothing was done this time. If it gave a secret that you do not have, rotate that
+        key.
+      </p>
+      <a class="button primary" href={back}>
+        Back to the page
+      </a>
+    </div>
   </Layout>
 );
 
@@ -113,10 +142,10 @@ export const MeterSheetPage: FC<PropsWithChildren<MeterSheetProps>> = ({
   </Layout>
 );
 
-export const SheetField: FC<FieldProps & { value?: string }> = ({ value, ...field }) => (
+export const SheetField: FC<FieldProps> = (field) => (
   <Field
     {...field}
-    value={useValue(field.name, value)}
+    value={useValue(field.name)}
     problem={problemsOf(useDraft()).find((each) => each.field === field.name)?.text}
   />
 );

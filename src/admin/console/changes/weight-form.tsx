@@ -1,7 +1,7 @@
 import type { FC } from "hono/jsx";
 import { link } from "../links.ts";
 import { Choices } from "../parts/choices.tsx";
-import { type Figures, layerOf, type Subject, subjectName } from "../subject.ts";
+import { type Figures, layerOf, type Subject, showsTimed, subjectName } from "../subject.ts";
 import { useVisit } from "../visit.ts";
 import { dateText } from "../wording.ts";
 import { UntilField } from "./limit-forms.tsx";
@@ -18,7 +18,7 @@ interface WeightProps {
 export const WeightPage: FC<WeightProps> = ({ subject, figures, name, layer }) => {
   const { back } = useDraft();
   const { until } = figures.overrides[name] ?? {};
-  const isTimed = until !== undefined && layer !== "standing";
+  const isTimed = showsTimed(figures, name, layer);
   const options = [...useVisit().backend.policy.shares.keys()].map((each) => ({
     name: each,
     href: link("/operator/limit", { ...subject, name: each, back }),
@@ -40,11 +40,10 @@ export const WeightPage: FC<WeightProps> = ({ subject, figures, name, layer }) =
         name="weight"
         label="Weight"
         inputmode="decimal"
-        value={layerOf(figures, name, isTimed)?.weight?.toString()}
         hint="Such as 4 or 0.5. Empty for the plan's weight, or else 1."
         autofocus
       />
-      <UntilField until={isTimed ? until : undefined} standing={layerOf(figures, name, false)} usual="weight" />
+      <UntilField standing={layerOf(figures, name, false)} usual="weight" />
     </SheetPage>
   );
 };

@@ -1,9 +1,9 @@
 import { Throttle } from "../../../runtime/throttle.ts";
 import { MAX_PAGE_SIZE } from "../../api/inputs.ts";
-import { AdminError, Throttled } from "../../error.ts";
+import { AdminError, refuse, Throttled } from "../../error.ts";
 import { listUsage } from "../../operations/history.ts";
 import { addDays, type DayRange, type DayUsage, type Dimension } from "../../reports/usage.ts";
-import { daysText } from "../wording.ts";
+import { daysText, dayText } from "../wording.ts";
 import type { Reader } from "./reader.ts";
 
 /** Enough for 5,000 keys that are each used on every day of a month. */
@@ -41,6 +41,8 @@ export async function* allPages<Item>(
 }
 
 export function usagePages(reader: Reader, range: DayRange, by?: Dimension): AsyncGenerator<DayUsage[]> {
+  if (Date.parse(range.from) > Date.parse(range.to))
+    refuse(["from"], `day comes after the last day, ${dayText(range.to)}. Choose an earlier one`);
   return allPages(
     reader,
     (page) => listUsage(reader.backend, reader.who, { ...range, by, ...page }),

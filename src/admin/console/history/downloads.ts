@@ -41,15 +41,20 @@ export const downloadRequests = (c: Context, reader: Reader): Promise<Response> 
   sendList(c, reader, "requests", REQUEST_LAYOUT, (page) => listRequests(reader.backend, reader.who, page));
 
 export const downloadDeposits = (c: Context, reader: Reader): Promise<Response> =>
-  sendList(c, reader, "deposits", DEPOSIT_LAYOUT, (page) => listDeposits(reader.backend, reader.account, page));
+  sendList(c, reader, "deposits", DEPOSIT_LAYOUT, async (page) => {
+    const { items, next } = await listDeposits(reader.backend, reader.account, page);
+    const { limits } = reader.backend.policy;
+    return { items: items.map((each) => ({ ...each, unit: limits.get(each.limit)?.definition.unit })), next };
+  });
 
 function sendList(c: Context, reader: Reader, name: string, layout: Layout, list: List<object>): Promise<Response> {
   return send(c, reader, { name, layout, pages: () => allPages(reader, list, () => USE_THE_API), advice: USE_THE_API });
 }
 
 /** The file is whole before its first byte is sent, so a failure gives an error page and never a short file. */
-async function send(c: Context, { account }: Reader, download: Download): Promise<Response> {
-  const file = await fileOf(download, new Columns(download.layout));
+async function send(c: Context, { account, backend }: Reader, download: Download): Promise<Response> {
+  const columns = new Columns(download.layout, backend.policy.currency, (amount, unit) => `${amount}_${unit}`);
+  const file = await fileOf(download, columns);
   const name = `${account.replace(/[^\w-]+/g, "_").slice(0, 64)}-${download.name}.csv`;
   return c.body(file.stream(), 200, {
     "Content-Type": "text/csv; charset=utf-8",
@@ -58,15 +63,15 @@ async function send(c: Context, { account }: Reader, download: Download): Promis
   });
 }
 
-/** Only the encoded rows are kept. So when a later page brings a new unit, the file starts again with its column. */
+/** Only the encoded rows are kept. So when a later page needs a new column, the file starts again with it. */
 async function fileOf(download: Download, columns: Columns): Promise<Blob> {
   const parts: Blob[] = [];
   for await (const items of download.pages()) {
-    if (columns.addUnits(items) && parts.length > 0) {
+    if (columns.fit(items) && parts.length > 0) {
       parts.length = 0;
       return fileOf(download, columns);
     }
-    if (parts.length === 0) parts.push(new Blob([csvOf([columns.header((amount, unit) => `${amount}_${unit}`)])]));
+    if (parts.length === 0) parts.push(new Blob([csvOf([columns.header()])]));
     // Only the header keeps its byte order mark.
     parts.push(new Blob([csvOf(items.map((item) => columns.cells(item))).replace(/^\uFEFF/, "")]));
     if (parts.reduce((bytes, { size }) => bytes + size, 0) > MAX_FILE_BYTES) throw new TooLong(download.advice);

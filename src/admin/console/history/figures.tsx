@@ -1,5 +1,6 @@
 import type { Child, FC } from "hono/jsx";
 import { costIn, type Figures } from "../../reports/usage.ts";
+import { widthOf } from "../parts/table.tsx";
 import { amountText, capitalised } from "../wording.ts";
 
 /** The unit `requests` gets another heading, so that nobody takes it for the admitted requests. */
@@ -7,16 +8,13 @@ export const costName = (unit: string): string => (unit === "requests" ? "Billed
 
 interface Column {
   name: string;
-  unit?: string;
   text(figures: Figures): string;
 }
 
 const columnsOf = (units: string[]): Column[] => [
   { name: "Admitted", text: ({ admitted }) => amountText(admitted) },
   { name: "Refused", text: ({ refused }) => amountText(refused) },
-  ...units.map(
-    (unit): Column => ({ name: costName(unit), unit, text: (each) => amountText(costIn(each, unit), unit) }),
-  ),
+  ...units.map((unit): Column => ({ name: costName(unit), text: (each) => amountText(costIn(each, unit), unit) })),
 ];
 
 export const Totals: FC<{ total: Figures; units: string[] }> = ({ total, units }) => (
@@ -35,24 +33,19 @@ interface FiguresProps {
   heading: string;
   rows: [name: Child, figures: Figures][];
   units: string[];
-  /** The one unit that a phone has room for. */
-  unit: string | undefined;
 }
 
-/** A table of numbers, which keeps its columns on a phone. */
-export const FiguresTable: FC<FiguresProps> = ({ heading, rows, units, unit }) => {
+/** A table of numbers. Where its columns do not fit, each row is a block whose figures wrap. */
+export const FiguresTable: FC<FiguresProps> = ({ heading, rows, units }) => {
   const columns = columnsOf(units);
-  const classOf = (column: Column): string | undefined => ((column.unit ?? unit) === unit ? undefined : "other-unit");
   return (
-    <div class="panel figures">
+    <div class={`panel figures ${widthOf(columns.length + 1)}`}>
       <table>
         <thead>
           <tr>
             <th scope="col">{heading}</th>
             {columns.map((column) => (
-              <th scope="col" class={classOf(column)}>
-                {column.name}
-              </th>
+              <th scope="col">{column.name}</th>
             ))}
           </tr>
         </thead>
@@ -61,7 +54,7 @@ export const FiguresTable: FC<FiguresProps> = ({ heading, rows, units, unit }) =
             <tr>
               <th scope="row">{name}</th>
               {columns.map((column) => (
-                <td class={classOf(column)}>{column.text(figures)}</td>
+                <td data-label={column.name}>{column.text(figures)}</td>
               ))}
             </tr>
           ))}

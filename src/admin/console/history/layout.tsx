@@ -46,12 +46,16 @@ export const HistoryLayout: FC<PropsWithChildren<HistoryProps>> = ({ reader, tab
   );
 };
 
-/** A key's id. An operator's links to its meters. */
-export const KeyName: FC<{ reader: Reader; id: string }> = ({ reader: { role, account }, id }) =>
-  role === "operator" ? (
-    <a href={subjectLink({ account, key: id })}>
+/** A key's id, and its name if it has one. An operator's links to its meters. */
+export const KeyName: FC<{ reader: Reader; id: string }> = ({ reader: { role, account, names }, id }) => (
+  <>
+    {role === "operator" ? (
+      <a href={subjectLink({ account, key: id })}>
+        <code>{id}</code>
+      </a>
+    ) : (
       <code>{id}</code>
-    </a>
-  ) : (
-    <code>{id}</code>
-  );
+    )}
+    {names?.has(id) && <div class="detail">{names.get(id)}</div>}
+  </>
+);

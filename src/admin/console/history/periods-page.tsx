@@ -1,30 +1,30 @@
 import type { Child, FC } from "hono/jsx";
-import type { Periods } from "../../api/views.ts";
 import { addDays } from "../../reports/usage.ts";
 import { Section } from "../parts/layout.tsx";
 import { Badge } from "../parts/notice.tsx";
 import { Pager, Table } from "../parts/table.tsx";
 import { amountText, dateText, daysText } from "../wording.ts";
 import { HistoryLayout, KeyName } from "./layout.tsx";
+import type { Period } from "./ranked-periods.ts";
 import { historyLink, type Reader } from "./reader.ts";
 
-type Period = Periods["items"][number];
+interface PeriodsProps {
+  reader: Reader;
+  periods: Period[];
+  after?: string;
+  next?: string;
+}
 
-export const PeriodsPage: FC<{ reader: Reader; periods: Periods; after?: string }> = ({ reader, periods, after }) => (
+export const PeriodsPage: FC<PeriodsProps> = ({ reader, periods, after, next }) => (
   <HistoryLayout reader={reader} tab="Periods" csv={historyLink(reader, "/periods.csv")}>
-    <Section title="Ended periods of quotas and spend limits">
+    <Section title="Ended periods, with those that bill first">
       <Table
         columns={["Period", "Limit", "Unit", "Plan", "Used", "Included", "From grants", "Overage"]}
         numeric={["Used", "Included", "From grants", "Overage"]}
-        rows={periods.items.map((period) => periodRow(reader, period))}
-        empty={(after ?? periods.next) ? "No periods on this page." : "No period has ended yet."}
+        rows={periods.map((period) => periodRow(reader, period))}
+        empty={(after ?? next) ? "No periods on this page." : "No period has ended yet."}
       />
-      <Pager
-        of="periods"
-        after={after}
-        next={periods.next}
-        to={(after) => historyLink(reader, "/periods", { after })}
-      />
+      <Pager of="periods" after={after} next={next} to={(after) => historyLink(reader, "/periods", { after })} />
     </Section>
   </HistoryLayout>
 );

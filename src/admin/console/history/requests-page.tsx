@@ -46,6 +46,9 @@ export const RequestsPage: FC<RequestsProps> = ({ reader, requests, after, id })
           {requests.items.some(({ estimated }) => estimated) && (
             <p class="note">Estimated: the actual cost was not reported, so the estimate was billed.</p>
           )}
+          {requests.items.some(({ running, held }) => running && !held) && (
+            <p class="note">Running: the request has not ended, so its cost is an estimate that may still change.</p>
+          )}
           {requests.items.some(({ held }) => held) && (
             <p class="note">Held: set aside while the work goes on, and not yet billed.</p>
           )}
@@ -63,12 +66,12 @@ function tokensText({ input, cached, output }: NonNullable<Request["tokens"]>): 
 
 function requestRow(
   reader: Reader,
-  { request_id, at, key, route, model, tokens, cost, held, estimated }: Request,
+  { request_id, at, key, route, model, tokens, cost, held, estimated, running }: Request,
 ): Child[] {
   return [
     <>
       <time datetime={at}>{secondText(at)}</time> {estimated && <Badge tone="warning">Estimated</Badge>}{" "}
-      {held && <Badge>Held</Badge>}
+      {held ? <Badge>Held</Badge> : running && <Badge tone="warning">Running</Badge>}
       <div class="detail">
         <code>{request_id}</code>
       </div>

@@ -1,7 +1,9 @@
 import { type Context, type Env, type Handler, Hono } from "hono";
+import type { Requests } from "../../api/views.ts";
 import { AdminError } from "../../error.ts";
-import { getRequest, listDeposits, listPeriods, listRequests } from "../../operations/history.ts";
+import { getRequest, listDeposits, listRequests } from "../../operations/history.ts";
 import { type DayUsage, subtotalsOf } from "../../reports/usage.ts";
+import { requestIdIn } from "../form-values.ts";
 import type { Query } from "../links.ts";
 import { render } from "../parts/layout.tsx";
 import { ROWS } from "../parts/table.tsx";
@@ -11,9 +13,10 @@ import { DepositsPage } from "./deposits-page.tsx";
 import { downloadDeposits, downloadPeriods, downloadRequests, downloadUsage } from "./downloads.ts";
 import { PeriodsPage } from "./periods-page.tsx";
 import { rangeOf } from "./range.ts";
-import type { Reader } from "./reader.ts";
+import { rankedPeriods } from "./ranked-periods.ts";
+import { type Reader, withNames } from "./reader.ts";
 import { RequestsPage } from "./requests-page.tsx";
-import { type Choice, DaysPage, SubtotalsPage, UsageProblemPage } from "./usage-page.tsx";
+import { type Choice, DaysPage, SubtotalsPage, subtotalsOn, UsageProblemPage } from "./usage-page.tsx";
 
 type Show = (c: Context, reader: Reader) => Promise<Response>;
 
@@ -58,7 +61,9 @@ async function showUsage(c: Context, reader: Reader): Promise<Response> {
     }
     const skipped = Number(/^\d{1,9}$/.exec(c.req.query("after") ?? "") ?? 0);
     const subtotals = await subtotalsOf(pages, by);
-    return render(c, <SubtotalsPage {...{ reader, choice, by, subtotals, skipped }} />);
+    const shown = subtotalsOn(subtotals, choice, skipped);
+    const named = await withNames(reader, by === "key" ? shown.map(({ name }) => name) : []);
+    return render(c, <SubtotalsPage reader={named} {...{ choice, by, subtotals, shown, skipped }} />);
   } catch (error) {
     // The page keeps its form where choosing other days is the remedy.
     if (!(error instanceof AdminError && (error.status === 413 || isAbout(error, "from", "to")))) throw error;
@@ -71,22 +76,29 @@ function sendUsage(c: Context, reader: Reader): Promise<Response> {
   return downloadUsage(c, reader, { from, to }, by);
 }
 
+/** A page's `after` is how many ranked periods to pass over, a colon, and the cursor from which they were read. */
 async function showPeriods(c: Context, reader: Reader): Promise<Response> {
   const after = c.req.query("after");
-  const periods = await listPeriods(reader.backend, reader.who, { after, limit: ROWS });
-  return render(c, <PeriodsPage {...{ reader, periods, after }} />);
+  const [, skipped = 0, from = ""] = /^(\d{1,9}):(.*)$/s.exec(after ?? "") ?? [];
+  const { items, next: older } = await rankedPeriods(reader, from || undefined);
+  const end = Number(skipped) + ROWS;
+  const periods = items.slice(Number(skipped), end);
+  const next = end < items.length ? `${end}:${from}` : older && `0:${older}`;
+  const keys = periods.map(({ key }) => key);
+  return render(c, <PeriodsPage reader={await withNames(reader, keys)} {...{ periods, after, next }} />);
 }
 
 async function showRequests(c: Context, reader: Reader): Promise<Response> {
   const { backend, who } = reader;
-  const [after, id] = [c.req.query("after"), c.req.query("id")?.trim()];
-  if (!id)
-    return render(
-      c,
-      <RequestsPage {...{ reader, after }} requests={await listRequests(backend, who, { after, limit: ROWS })} />,
-    );
+  const { after, id: pasted } = c.req.query();
+  const id = requestIdIn(pasted) ?? pasted?.trim();
+  const show = async (requests: Requests): Promise<Response> => {
+    const keys = requests.items.map(({ key }) => key);
+    return render(c, <RequestsPage reader={await withNames(reader, keys)} {...{ requests, after, id }} />);
+  };
+  if (!id) return show(await listRequests(backend, who, { after, limit: ROWS }));
   try {
-    return render(c, <RequestsPage {...{ reader, id }} requests={{ items: [await getRequest(backend, who, id)] }} />);
+    return await show({ items: [await getRequest(backend, who, id)] });
   } catch (error) {
     if (!(error instanceof AdminError && (error.status === 404 || isAbout(error, "request")))) throw error;
     // An unknown account is a 404 too, and must get its own message.

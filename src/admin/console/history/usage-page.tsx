@@ -106,19 +106,41 @@ export const DaysPage: FC<UsageProps & { days: DayUsage[] }> = ({ days, ...props
         <DayCharts {...{ days, unit }} range={choice} />
       </Section>
       <Section title="Each day with usage">
-        <FiguresTable heading="Day" {...{ rows, units, unit }} />
+        <FiguresTable heading="Day" {...{ rows, units }} />
       </Section>
     </UsageLayout>
   );
 };
 
+/** Keys and routes are sorted by their cost, unless another order was chosen or nothing cost anything. */
+function orderOf(choice: Choice, unit: string | undefined): Choice["order"] {
+  return choice.order ?? (unit === undefined ? "admitted" : undefined);
+}
+
+/** The keys or routes of one page, in the chosen order. */
+export function subtotalsOn(subtotals: Subtotal[], choice: Choice, skipped: number): Subtotal[] {
+  const { unit } = summaryOf(subtotals, choice);
+  const order = orderOf(choice, unit);
+  return ranked(subtotals, (each) => (order ? each[order] : costIn(each, unit as string))).slice(
+    skipped,
+    skipped + ROWS,
+  );
+}
+
+interface SubtotalsProps extends UsageProps {
+  by: Dimension;
+  subtotals: Subtotal[];
+  shown: Subtotal[];
+  skipped: number;
+}
+
 /** `skipped` is how many keys or routes the pages before this one have shown. */
-export const SubtotalsPage: FC<UsageProps & { by: Dimension; subtotals: Subtotal[]; skipped: number }> = (all) => {
-  const { by, subtotals, skipped, ...props } = all;
+export const SubtotalsPage: FC<SubtotalsProps> = (all) => {
+  const { by, subtotals, shown, skipped, ...props } = all;
   if (subtotals.length === 0) return <NoUsage {...props} />;
   const { reader, choice } = props;
   const { total, units, unit } = summaryOf(subtotals, choice);
-  const order = choice.order ?? (unit === undefined ? "admitted" : undefined);
+  const order = orderOf(choice, unit);
   const options: Option[] = [
     ...(["admitted", "refused"] as const).map((each) => ({
       name: capitalised(each),
@@ -134,9 +156,7 @@ export const SubtotalsPage: FC<UsageProps & { by: Dimension; subtotals: Subtotal
   const nameOf = ({ name }: Subtotal): Child =>
     name === null ? "Other" : by === "key" ? <KeyName reader={reader} id={name} /> : <code>{name}</code>;
   const end = Math.min(skipped + ROWS, subtotals.length);
-  const rows = ranked(subtotals, (each) => (order ? each[order] : costIn(each, unit as string)))
-    .slice(skipped, end)
-    .map((subtotal): [Child, Figures] => [nameOf(subtotal), subtotal]);
+  const rows = shown.map((subtotal): [Child, Figures] => [nameOf(subtotal), subtotal]);
   const place = `${amountText(skipped + 1)} to ${amountText(end)} of ${amountText(subtotals.length)}`;
   return (
     <UsageLayout {...props} setting={<Choices label="Sort by" options={options} />}>
@@ -145,7 +165,7 @@ export const SubtotalsPage: FC<UsageProps & { by: Dimension; subtotals: Subtotal
       </Section>
       <Section title={`${capitalised(by)}s${rows.length > 0 && subtotals.length > ROWS ? ` ${place}` : ""}`} id="list">
         {rows.length > 0 ? (
-          <FiguresTable heading={capitalised(by)} {...{ rows, units, unit }} />
+          <FiguresTable heading={capitalised(by)} {...{ rows, units }} />
         ) : (
           <p class="panel empty">No more {by}s.</p>
         )}

@@ -3,7 +3,7 @@ import { definitionNamed } from "../../../policy/policy.ts";
 import { ActionButton, ActionLink } from "../parts/actions.tsx";
 import { Section } from "../parts/layout.tsx";
 import { Table } from "../parts/table.tsx";
-import { type Figures, overridable, type Subject, updateOf, useFormQuery } from "../subject.ts";
+import { type Figures, overridable, overrideState, type Subject, updateOf, useFormQuery } from "../subject.ts";
 import { useVisit } from "../visit.ts";
 import { dateText, numbersText } from "../wording.ts";
 
@@ -15,6 +15,7 @@ export const Overrides: FC<{ subject: Subject; figures: Figures }> = ({ subject,
   const rows = Object.entries(figures.overrides).flatMap(([name, { until, standing, ...numbers }]): Child[][] => {
     const definition = definitionNamed(policy, name);
     const query = { ...from, name };
+    const state = overrideState(figures, name);
     const row = (shown: typeof numbers, end: string, layer: string, last: Child): Child[] => [
       <strong>{name}</strong>,
       definition ? numbersText(shown, definition.unit) : `${numbersText(shown)} (the policy has no such limit now)`,
@@ -35,7 +36,7 @@ export const Overrides: FC<{ subject: Subject; figures: Figures }> = ({ subject,
     ];
     const remove = (
       <ActionButton
-        {...{ needs, query }}
+        {...{ needs, query, state }}
         path="/remove-override"
         aria-label={`Remove ${standing ? "both overrides" : "the override"} of ${name}`}
       >
@@ -45,7 +46,11 @@ export const Overrides: FC<{ subject: Subject; figures: Figures }> = ({ subject,
     if (!until) return [row(numbers, "No end", "standing", remove)];
     if (!standing) return [row(numbers, dateText(until), "timed", remove)];
     const end = definition && (
-      <ActionButton {...{ needs, query }} path="/end-override" aria-label={`End now the timed override of ${name}`}>
+      <ActionButton
+        {...{ needs, query, state }}
+        path="/end-override"
+        aria-label={`End now the timed override of ${name}`}
+      >
         End now
       </ActionButton>
     );

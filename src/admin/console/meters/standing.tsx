@@ -1,6 +1,6 @@
 // What is wrong with an account, a key or a team, for the top of its page.
 
-import type { FC } from "hono/jsx";
+import type { Child, FC } from "hono/jsx";
 import type { Account, Key, Member, Metered, Obstacle, RefusalView, Team } from "../../api/views.ts";
 import { link } from "../links.ts";
 import { ActionButton } from "../parts/actions.tsx";
@@ -11,12 +11,14 @@ import { amountText } from "../wording.ts";
 import { outlookOf, type Prospect, type Reading, readingsOf, stateOf } from "./reading.ts";
 import { Outlook } from "./wait.tsx";
 
+const MOST_LISTED = 10;
+
 /** "Active" only if none of these limits has run out, and the last refused call would pass. */
-const LimitBadges: FC<{ of: Metered[]; last?: RefusalView }> = ({ of, last }) => {
+const LimitBadges: FC<{ of: Metered[]; last?: RefusalView; otherwise?: Child }> = ({ of, last, otherwise }) => {
   const troubles = troublesOf(of.flatMap(useSpent), last?.refusal?.obstacles ?? []);
   return (
     <>
-      {troubles.length === 0 && <Badge tone="good">Active</Badge>}
+      {troubles.length === 0 && (otherwise || <Badge tone="good">Active</Badge>)}
       {troubles.map((label) => (
         <>
           <Badge tone="danger">{label}</Badge>{" "}
@@ -26,8 +28,24 @@ const LimitBadges: FC<{ of: Metered[]; last?: RefusalView }> = ({ of, last }) =>
   );
 };
 
-export const AccountStatus: FC<{ account: Account; last?: RefusalView }> = ({ account, last }) =>
-  account.suspended ? <Badge tone="danger">Suspended</Badge> : <LimitBadges of={[account]} last={last} />;
+export const workingKeys = ({ keys }: Account): Key[] => keys.filter(({ revoked, expired }) => !revoked && !expired);
+
+interface AccountStanding {
+  account: Account;
+  /** The limits of its keys' teams, as they apply to it. */
+  teams: Map<string, Team | undefined>;
+  last?: RefusalView;
+}
+
+/** An account is throttled by its own limits, and also when each of its keys is, by the key's or by its team's. */
+export const AccountStatus: FC<AccountStanding> = ({ account, teams, last }) => {
+  if (account.suspended) return <Badge tone="danger">Suspended</Badge>;
+  const limits = workingKeys(account).map((key): Metered[] => [key, teams.get(key.team ?? "") ?? []].flat());
+  const throttled = limits.filter((each) => each.flatMap(useSpent).length > 0);
+  const isAll = throttled.length === limits.length && account.keys_next === undefined;
+  const some = throttled.length > 0 && <Badge tone="warning">Some keys throttled</Badge>;
+  return <LimitBadges of={[account, ...(isAll ? throttled.flat() : [])]} last={last} otherwise={some} />;
+};
 
 export interface KeyStanding {
   shown: Key;
@@ -59,7 +77,7 @@ export const Suspension: FC<{ account: Account }> = ({ account }) => {
 };
 
 interface SpentProps {
-  of: (Metered & { id?: string })[];
+  of: (Metered & { id?: string; name?: string | null })[];
   last?: RefusalView;
   /** The team of the key that was refused last. */
   refusedTeam?: string | null;
@@ -68,20 +86,23 @@ interface SpentProps {
 /** Names the limits that have run out, apart from those that the notice of the `last` refusal names. */
 export const SpentLimits: FC<SpentProps> = ({ of, last, refusedTeam }) => {
   const named = new Set(last?.refusal?.obstacles.map(({ limit }) => limit?.name));
-  const spent = of.flatMap((owner) => useSpent(owner).map((reading) => ({ reading, id: owner.id })));
+  const spent = of.flatMap((owner) => useSpent(owner).map((reading) => ({ reading, id: owner.id, name: owner.name })));
+  const refused: Record<string, unknown> = { team: refusedTeam, key: last?.refusal?.key };
   const others = spent.filter(
-    ({ reading, id }) => !named.has(reading.name) || (reading.per === "team" && id !== refusedTeam),
+    ({ reading: { name, per }, id }) => !named.has(name) || (per in refused && id !== refused[per]),
   );
   return others.length === 0 ? null : (
     <Notice tone="danger">
       Requests under these limits are {others.length < spent.length && "also "}refused now:
       <ul>
-        {others.map(({ reading, id }) => (
+        {others.slice(0, MOST_LISTED).map(({ reading, id, name }) => (
           <li>
-            The {reading.per === "team" ? `team ${id}` : reading.per}'s <strong>{reading.name}</strong>:{" "}
-            {stateOf(reading)?.label}. <Outlook of={outlookOf(reading)[0] as Prospect} />.
+            The {reading.per in refused ? `${reading.per} ${name ?? id}` : reading.per}'s{" "}
+            <strong>{reading.name}</strong>: {stateOf(reading)?.label}.{" "}
+            <Outlook of={outlookOf(reading)[0] as Prospect} />.
           </li>
         ))}
+        {others.length > MOST_LISTED && <li>And {others.length - MOST_LISTED} more.</li>}
       </ul>
     </Notice>
   );

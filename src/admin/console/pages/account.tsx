@@ -1,6 +1,6 @@
 import type { Child, FC } from "hono/jsx";
 import type { Account, Holds, Keys, RefusalView, Team } from "../../api/views.ts";
-import { fundableOf, planText } from "../changes/account-forms.tsx";
+import { fundableOf, planText, scheduleOf } from "../changes/account-forms.tsx";
 import { ACCOUNTS, link, type Query } from "../links.ts";
 import { Meters } from "../meters/meter.tsx";
 import { Overrides } from "../meters/overrides.tsx";
@@ -14,6 +14,7 @@ import {
   SilentTeams,
   SpentLimits,
   Suspension,
+  workingKeys,
 } from "../meters/standing.tsx";
 import { ActionButton, ActionLink } from "../parts/actions.tsx";
 import { Amounts } from "../parts/amounts.tsx";
@@ -51,7 +52,7 @@ export const AccountPage: FC<AccountProps> = ({ account, keys, holds, last, team
         above={<a href={ACCOUNTS}>Accounts</a>}
         title={account.id}
         facts={{
-          Status: <AccountStatus account={account} last={last} />,
+          Status: <AccountStatus {...{ account, teams, last }} />,
           Plan: account.plan ?? "None",
           "Billing day": account.billing_day,
         }}
@@ -74,9 +75,9 @@ export const AccountPage: FC<AccountProps> = ({ account, keys, holds, last, team
       <div class="notices">
         <Suspension account={account} />
         <SpentLimits
-          of={[account, ...[...teams.values()].flatMap((team) => team ?? [])]}
+          of={[account, ...[...teams.values()].flatMap((team) => team ?? []), ...workingKeys(account)]}
           last={last}
-          refusedTeam={keys.keys.find(({ id }) => id === last?.refusal?.key)?.team}
+          refusedTeam={[...account.keys, ...keys.keys].find(({ id }) => id === last?.refusal?.key)?.team}
         />
         <SilentTeams ids={[...teams.keys()].filter((id) => !teams.get(id))} />
         <Orphans orphaned={account.orphaned} />
@@ -140,7 +141,8 @@ export const AccountPage: FC<AccountProps> = ({ account, keys, holds, last, team
   );
 };
 
-const PlanNotices: FC<{ account: Account }> = ({ account: { id, plan, plan_until, next_plan } }) => {
+const PlanNotices: FC<{ account: Account }> = ({ account }) => {
+  const { id, plan, plan_until, next_plan } = account;
   const query = useFormQuery({ account: id });
   const { plans } = useVisit().backend.policy;
   return (
@@ -153,7 +155,7 @@ const PlanNotices: FC<{ account: Account }> = ({ account: { id, plan, plan_until
       {plan_until && (
         <Notice tone="warning">
           The account has {planText(plan)} until {dateText(plan_until)}, and then {planText(next_plan)}.{" "}
-          <ActionButton needs="account.update" path="/end-plan" query={query}>
+          <ActionButton needs="account.update" path="/end-plan" query={query} state={scheduleOf(account)}>
             Make that change now
           </ActionButton>
         </Notice>

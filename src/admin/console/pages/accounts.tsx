@@ -17,7 +17,7 @@ export function matchLink(kind: Found["kind"], { id, account }: Matches["items"]
   return subjectLink(kind === "team" ? { team: id } : account === undefined ? { account: id } : { account, key: id });
 }
 
-const SearchLayout: FC<PropsWithChildren<{ text?: string; problem?: string; autofocus?: boolean }>> = ({
+export const SearchLayout: FC<PropsWithChildren<{ text?: string; problem?: string; autofocus?: boolean }>> = ({
   text,
   problem,
   autofocus,
@@ -36,7 +36,7 @@ const SearchLayout: FC<PropsWithChildren<{ text?: string; problem?: string; auto
         type="search"
         maxlength={1024}
         value={text}
-        hint="Any part of its id, an API key, or a key's SHA-256."
+        hint="Any part of its id, an API key, a key's SHA-256, or a paid request's X-Request-Id."
         problem={problem}
         autofocus={autofocus}
       />

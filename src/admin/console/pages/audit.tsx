@@ -2,7 +2,7 @@ import type { Child, FC } from "hono/jsx";
 import type { Policy } from "../../../policy/policy.ts";
 import { exactText } from "../../../policy/typed-amount.ts";
 import type { Audit } from "../../api/views.ts";
-import { changedIn, type Difference, differences, valueText } from "../../reports/differences.ts";
+import { changedIn, type Difference, differences, remarkOn, valueText } from "../../reports/differences.ts";
 import { link } from "../links.ts";
 import { Heading, Layout, Section } from "../parts/layout.tsx";
 import { Badge } from "../parts/notice.tsx";
@@ -78,7 +78,12 @@ const Details: FC<{ entry: Entry }> = ({ entry }) => {
   };
   // Of something new, a flag that is off says nothing.
   const found = differences(before, after).filter((each) => before !== null || each.after !== false);
-  return <>{found.length === 0 ? "Nothing changed" : found.map(line)}</>;
+  return (
+    <>
+      {remarkOn(entry, found.length > 0)}
+      {found.map(line)}
+    </>
+  );
 };
 
 /** The unit of the limit that a field's path names, or else of the one that a deposit went to. */

@@ -40,7 +40,7 @@ export const KeyPage: FC<KeyStanding> = ({ account, shown, team, last }) => {
           Account: (
             <>
               <a href={subjectLink({ account: account.id })}>{account.id}</a>{" "}
-              <AccountStatus account={account} last={last} />
+              <AccountStatus account={account} teams={new Map([[shown.team ?? "", team]])} last={last} />
             </>
           ),
           Plan: account.plan ?? "None",

@@ -2,7 +2,7 @@ import type { FC, PropsWithChildren } from "hono/jsx";
 import type { Action } from "../../access/operator.ts";
 import { link, type Query } from "../links.ts";
 import { useMay } from "../visit.ts";
-import { Form } from "./form.tsx";
+import { ChangeForm } from "./form.tsx";
 
 interface ActionProps {
   /** It is offered only to an operator whose role allows this. */
@@ -16,10 +16,16 @@ interface ActionProps {
 export const ActionLink: FC<PropsWithChildren<ActionProps & { class?: string }>> = ({ needs, path, query, ...rest }) =>
   useMay(needs) ? <a href={link(`/operator${path}`, query)} {...rest} /> : null;
 
-/** A change that needs no form. */
-export const ActionButton: FC<PropsWithChildren<ActionProps>> = ({ needs, path, query, ...rest }) =>
+/** A change that needs no page. It is carried out only while its `state` is the one that is given here. */
+export const ActionButton: FC<PropsWithChildren<ActionProps & { state?: Query }>> = ({
+  needs,
+  path,
+  query,
+  state,
+  ...rest
+}) =>
   useMay(needs) ? (
-    <Form action={link(`/operator${path}`)} hidden={query}>
+    <ChangeForm action={link(`/operator${path}`)} hidden={query} state={state}>
       <button type="submit" class="link" {...rest} />
-    </Form>
+    </ChangeForm>
   ) : null;

@@ -1,5 +1,7 @@
 import type { FC, JSX } from "hono/jsx";
 import { createContext, type PropsWithChildren, useContext } from "hono/jsx";
+import { SHOWN_FIELD, shownText } from "../changes/edits.ts";
+import { ID_FIELD } from "../changes/once.ts";
 import type { Query } from "../links.ts";
 import { PAGE_FIELD, TOKEN_FIELD } from "../session/form-token.ts";
 import { VisitContext } from "../visit.ts";
@@ -28,6 +30,11 @@ export const Form: FC<PropsWithChildren<FormProps>> = ({ hidden, children, ...at
     />
     {children}
   </form>
+);
+
+/** The form of an operator's change. `state` is what it shows of the thing that it changes. */
+export const ChangeForm: FC<PropsWithChildren<FormProps & { state?: Query }>> = ({ hidden, state, ...form }) => (
+  <Form {...form} hidden={{ ...hidden, [ID_FIELD]: crypto.randomUUID(), [SHOWN_FIELD]: state && shownText(state) }} />
 );
 
 /** A form that changes nothing. Its fields take the place of the action's query. */

@@ -5,6 +5,8 @@ type Tone = "good" | "warning" | "danger";
 
 /** Each tells of what was done, and not of a state that another change could end before the page is read. */
 const DONE = {
+  unchanged: ["warning", "Nothing was changed, since the form asked for what was there already."],
+  stale: ["danger", "Nothing was done, since this was changed elsewhere after you opened the page. Check it again."],
   saved: ["good", "The override was saved."],
   savedSameBurst: ["warning", "The override was saved. The burst stays, so no more passes at one time than before."],
   savedUnderTimed: ["warning", "The standing override was saved. The timed one lies over it until that ends."],
@@ -12,8 +14,7 @@ const DONE = {
   removed: ["good", "The override was removed."],
   reset: ["good", "The usage was reset."],
   planSaved: ["good", "The plan was changed."],
-  periodClosed: ["good", "The plan was changed, and a new period began."],
-  planUnchanged: ["warning", "The account had this plan already, so no period was closed."],
+  periodClosed: ["good", "The plan was saved, and a new period began."],
   planScheduled: ["good", "The change of plan was scheduled."],
   planOverruled: ["warning", "The plan was saved, but the account's JWTs name another, which wins."],
   suspended: ["good", "The suspension was saved."],
@@ -23,6 +24,11 @@ const DONE = {
   reversed: ["good", "What was left of the grant was taken back."],
   keySaved: ["good", "The key was saved."],
   revoked: ["good", "The key is revoked."],
+  secretReplaced: [
+    "danger",
+    "The secret that you looked for no longer works. This key was rotated, and has a newer one.",
+  ],
+  secretInGrace: ["warning", "The secret that you looked for was rotated away, and works only until its grace ends."],
   dismissed: ["good", "The warning was dismissed."],
 } as const;
 

@@ -3,6 +3,9 @@ import type { Child, FC } from "hono/jsx";
 /** How many rows a page of a list has. */
 export const ROWS = 25;
 
+/** The class of a table with this many columns. A wide one turns into blocks on larger screens than others do. */
+export const widthOf = (columns: number): string => (columns > 5 ? "wide" : "slim");
+
 interface TableProps {
   /** An empty name is the column of actions. */
   columns: string[];
@@ -18,7 +21,7 @@ export const Table: FC<TableProps> = ({ columns, numeric = [], rows, empty }) =>
     <p class="panel empty">{empty}</p>
   ) : (
     <div class="panel">
-      <table class="records">
+      <table class={`records ${widthOf(columns.length)}`}>
         <thead>
           <tr>
             {columns.map((column) => (

@@ -1,3 +1,5 @@
+import { whenNarrow } from "./narrow.ts";
+
 /** Meters and tables. */
 export const DATA_STYLE = `
 .meters { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(19rem, 100%), 1fr)); gap: 1rem; }
@@ -53,14 +55,19 @@ td[data-label="Paths"] { min-width: min(20rem, 30vw); }
 .empty { padding: 1.5rem; color: var(--quiet); text-align: center; }
 summary { padding: 0.875rem 1.125rem; border-radius: 0.75rem; font-weight: 600; }
 pre { padding: 1rem 1.125rem; border-top: 1px solid var(--line); white-space: pre-wrap; }
-@media (max-width: 52rem) {
-  .records thead { display: none; }
-  .records tbody tr { display: block; padding: 0.625rem 0; }
-  .records tbody tr:first-child { border: 0; }
-  .records td {
+.numeric { text-align: right; white-space: nowrap; }
+td[data-label="Unit"], td[data-label="Plan"] { min-width: 6rem; }
+${whenNarrow(
+  (table) => `
+  .records${table} thead { display: none; }
+  .records${table} tbody tr { display: block; padding: 0.625rem 0; }
+  .records${table} tbody tr:first-child { border: 0; }
+  .records${table} td {
     display: grid; grid-template-columns: 5.5rem minmax(0, 1fr); align-items: baseline; padding: 0.2rem 1rem;
   }
-  .records td::before { content: attr(data-label); color: var(--quiet); }
-  .records td:has(> :empty) { display: none; }
-}
+  .records${table} .numeric { text-align: left; white-space: normal; }
+  .records${table} td::before { content: attr(data-label); color: var(--quiet); }
+  .records${table} td:has(> :empty) { display: none; }
+`,
+)}
 `;

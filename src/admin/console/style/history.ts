@@ -1,3 +1,5 @@
+import { whenNarrow } from "./narrow.ts";
+
 /** The history's tabs, settings, totals, charts and tables of numbers. */
 export const HISTORY_STYLE = `
 .tabs { display: flex; flex-wrap: wrap; column-gap: 1.5rem; margin-top: -0.75rem; border-bottom: 1px solid var(--line); }
@@ -16,8 +18,9 @@ export const HISTORY_STYLE = `
 .days { display: grid; grid-template-columns: repeat(2, minmax(0, 9.5rem)) auto; gap: 0.5rem; align-items: start; }
 .days input { padding: 0 0.5rem; }
 .days .button { min-height: 2.625rem; margin-top: 1.625rem; }
-.totals { display: grid; grid-template-columns: repeat(auto-fit, minmax(9.5rem, 1fr)); gap: 0.75rem; }
-.totals div { padding: 0.75rem 1.125rem; }
+.totals { display: flex; flex-wrap: wrap; gap: 0.75rem; }
+.totals:not(.headlines) dd { white-space: nowrap; }
+.totals div { flex: 1 1 8rem; padding: 0.75rem 1.125rem; }
 .totals dt { font-size: 0.8125rem; }
 .totals dd { font-size: 1.5rem; font-weight: 600; letter-spacing: -0.02em; }
 .charts { display: grid; grid-template-columns: minmax(0, 1fr); gap: 1.25rem; margin-top: 0.75rem; padding: 1rem 1.125rem; }
@@ -27,7 +30,16 @@ export const HISTORY_STYLE = `
 .figures :is(td, th) { padding-block: 0.5rem; }
 .detail, .note { color: var(--quiet); font-size: 0.8125rem; }
 .note { margin-top: 0.5rem; }
-@media (min-width: 52.01rem) { .numeric { text-align: right; white-space: nowrap; } }
+${whenNarrow(
+  (table) => `
+  .figures${table} thead { display: none; }
+  .figures${table} tbody tr { display: flex; flex-wrap: wrap; gap: 0.25rem 1.25rem; padding: 0.625rem 1rem; }
+  .figures${table} tbody tr:first-child { border: 0; }
+  .figures${table} tbody th { width: 100%; padding: 0; font-weight: 600; }
+  .figures${table} td { padding: 0; text-align: left; }
+  .figures${table} td::before { content: attr(data-label); display: block; color: var(--quiet); font-size: 0.75rem; }
+`,
+)}
 @media (max-width: 44rem) {
   .tabs { display: grid; grid-template-columns: repeat(3, 1fr); gap: 0; text-align: center; }
   .settings > * { width: 100%; }
@@ -35,9 +47,5 @@ export const HISTORY_STYLE = `
   .days input { font-size: 0.875rem; }
   .totals dd { font-size: 1.25rem; }
   .charts { padding-inline: 0.75rem; }
-  .other-unit { display: none; }
-  .figures :is(td, th) { padding-inline: 0.375rem; }
-  .figures tr > :first-child { padding-left: 0.75rem; }
-  .figures :is(td, thead th + th) { padding-inline: 0 0.75rem; }
 }
 `;

@@ -6,7 +6,7 @@ export const TRAFFIC_STYLE = `
 .live .choices a { min-width: 2.75rem; }
 .live .empty strong { display: block; color: var(--text); }
 .look-up { flex: 0 1 24rem; justify-content: flex-start; border-color: var(--edge); color: var(--quiet); font-weight: 400; }
-.totals.headlines { grid-template-columns: none; grid-auto-flow: column; grid-auto-columns: minmax(0, 1fr); }
+.totals.headlines { display: grid; grid-auto-flow: column; grid-auto-columns: minmax(0, 1fr); }
 .totals.headlines .detail { font-size: 0.8125rem; font-weight: 400; letter-spacing: 0; }
 .culprit { grid-column: span 2; }
 .culprit a { display: block; overflow: hidden; text-overflow: ellipsis; white-space: nowrap; }

@@ -55,7 +55,6 @@ const Heaviest: FC<TableProps & { rows: [Child, { admitted: number; refused: num
         heading={heading}
         rows={rows.slice(0, MOST_NAMES).map(([name, figures]) => [name, { ...figures, cost: {} }])}
         units={[]}
-        unit={undefined}
       />
     )}
   </Section>

@@ -1,6 +1,6 @@
 import { Command } from "commander";
 import type { Audit } from "../../../admin/api/views.ts";
-import { changedIn, differences, differenceText, soleValueText } from "../../../admin/reports/differences.ts";
+import { changedIn, differences, differenceText, remarkOn, soleValueText } from "../../../admin/reports/differences.ts";
 import { positive } from "../arguments.ts";
 import { remote } from "./action.ts";
 import { moreLines } from "./wording.ts";
@@ -29,10 +29,13 @@ function subjectOf(entry: Entry): string | undefined {
   return team ? `team ${team}` : key && `key ${key}`;
 }
 
-function detailLines({ before, after, unconfirmed }: Entry): string[] {
+function detailLines(entry: Entry): string[] {
+  const { before, after, unconfirmed } = entry;
   if (unconfirmed) return ["Unconfirmed: the call got 503, so the change may or may not have been made"];
   const found = differences(before, after);
-  if (found.length === 0) return ["Nothing changed"];
-  if (before === null) return found.map(soleValueText);
-  return found.map(after === null ? (each) => `was ${soleValueText(each)}` : differenceText);
+  const remark = remarkOn(entry, found.length > 0);
+  const lines = found.map(
+    before === null ? soleValueText : after === null ? (each) => `was ${soleValueText(each)}` : differenceText,
+  );
+  return remark ? [remark, ...lines] : lines;
 }

@@ -53,12 +53,15 @@ export async function exportUsage(client: AdminClient, options: Options): Promis
   printErrors([...rangeWarnings(range), ...(named && idle.length > 0 ? [idleWarning(idle)] : [])]);
   if (options.json && output === undefined) return { data: { ...range, rows }, lines: [] };
 
-  const { fields, amounts } = periods ? PERIOD_LAYOUT : usageLayout(by);
-  const columns = new Columns({ fields: [...new Set(["account", ...(withPlan ? ["plan"] : []), ...fields])], amounts });
-  // A unit has its column even if nobody used it, so that one month's file has the columns of the next.
-  columns.addUnits([{ cost: zeroCostOf(policy) }, ...rows]);
-  const header = columns.header((_, unit) => (OWN_COLUMNS.includes(unit) ? `${unit} (unit)` : unit));
-  const csv = csvOf([header, ...rows.map((row) => columns.cells(row))]);
+  const layout = periods ? PERIOD_LAYOUT : usageLayout(by);
+  const fields = [...new Set(["account", ...(withPlan ? ["plan"] : []), ...layout.fields])];
+  const columns = new Columns({ ...layout, fields }, policy.currency, (_, unit) =>
+    OWN_COLUMNS.includes(unit) ? `${unit} (unit)` : unit,
+  );
+  // A unit has its columns even if nobody used it, so that one month's file has the columns of the next.
+  const withPeriods = [...policy.limits.values()].map(({ definition }) => definition).filter(({ period }) => period);
+  columns.fit([{ cost: zeroCostOf(policy) }, ...withPeriods.map(({ unit }) => ({ unit })), ...rows]);
+  const csv = csvOf([columns.header(), ...rows.map((row) => columns.cells(row))]);
   if (output === undefined) {
     printWhole(csv);
     return { data: undefined, lines: [] };

@@ -7,15 +7,20 @@ import { FIELDS, type Field, isRequest, type Reading } from "./entry.ts";
 export type Cells = (column: string) => string;
 
 /** What web servers call the client's address. Their logs have no accounts, so the address stands for one. */
-const SERVER_ADDRESSES = ["request.client_ip", "remote addr", "remote ip", "remote address", "c-ip", "client:port"];
+const SERVER_ADDRESSES = [
+  ...["request.client_ip", "remote addr", "remote ip", "remote address", "c-ip", "client:port"],
+  ...["ClientHost", "ClientAddr", "downstream_remote_address", "client address", "source ip"],
+];
 
 /**
- * Column names that are found without an option, in order of preference. Those in PascalCase are Logpush's, and those
- * with a hyphen are the W3C's.
+ * Column names that are found without an option, in order of preference. Those in PascalCase are Logpush's and
+ * Traefik's, and those with a hyphen are the W3C's. Traefik's `time` is when a request ended, so its start comes first.
  */
 export const SPELLINGS: Record<Field, string[]> = {
   time: [
     "request_creation_time",
+    "StartUTC",
+    "StartLocal",
     "timestamp",
     "time",
     "datetime",
@@ -28,25 +33,30 @@ export const SPELLINGS: Record<Field, string[]> = {
     "date",
     "EdgeStartTimestamp",
     "EdgeEndTimestamp",
+    "start time",
+    "started at",
+    "requestTimeEpoch",
+    "request time",
   ],
   account: ["account", "account id", "account name"],
   method: ["method", "http method", "request method", "ClientRequestMethod", "cs-method"],
   path: [
     ...["request uri", "path", "uri", "url", "request path", "request url", "url path", "endpoint"],
-    ...["ClientRequestURI", "ClientRequestPath", "cs-uri", "cs-uri-stem"],
+    ...["ClientRequestURI", "ClientRequestPath", "cs-uri", "cs-uri-stem", "url.original", "x-envoy-origin-path"],
   ],
   status: [
     ...["status", "status code", "http status", "response status"],
     ...["EdgeResponseStatus", "OriginResponseStatus", "sc-status", "elb_status_code"],
+    ...["DownstreamStatus", "OriginStatus", "response code"],
   ],
   ip: ["ip", "ip address", "client ip", ...SERVER_ADDRESSES],
   key: ["key", "key id", "api key"],
   team: ["team", "team id"],
 };
-const QUERIES = ["cs-uri-query", "query string", "args"];
+const QUERIES = ["cs-uri-query", "query string", "args", "url.query"];
 const REQUEST_LINES = ["request", "request line"];
 /** The objects in which JSON logs nest the facts of a request and its response. */
-const PARENTS = /^(?:(?:http|http_?request|request|req|response|res)\.)+/i;
+const PARENTS = /^(?:(?:http|http_?request|request|req|response|res|properties)\.)+/i;
 const NESTED_FIELDS: Field[] = ["method", "path", "status", "ip"];
 
 /** Which columns hold what, by their names as the log has them. */
@@ -112,7 +122,8 @@ export function chooseColumns(names: string[], sample: Cells[], { options, units
   if (requestLine && options.path === undefined) fields.path = requestLine;
   if (requestLine && !fixed.method) fields.method ??= requestLine;
   const isLogpush = names.includes("ClientIP") && names.some((name) => /^(Edge|ClientRequest)/.test(name));
-  if (isLogpush || requestLine || SERVER_ADDRESSES.some(findNested)) fields.account ??= fields.ip;
+  const isAccessLog = fields.method && fields.path && fields.status && !fields.key && !fields.team;
+  if (isLogpush || isAccessLog || requestLine || SERVER_ADDRESSES.some(findNested)) fields.account ??= fields.ip;
 
   const unknown = Object.keys(options.cost ?? {}).find((unit) => !units.includes(unit));
   if (unknown !== undefined) throw new Error(`--cost: no limit counts ${unknown}; the units are ${units.join(", ")}`);

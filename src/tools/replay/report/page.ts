@@ -128,5 +128,5 @@ function table([header = [], ...rows]: Rows, layout: "records" | "totals" | "pla
 
 function kindOf(heading: Rows[number][number], cells: unknown[]): "number" | "time" | "text" {
   if (LIMIT_FIGURES.includes(String(heading)) || cells.some((cell) => typeof cell === "number")) return "number";
-  return cells.every((cell) => /^\d{4}-\d\d-\d\d [\d:]{8}$/.test(String(cell))) ? "time" : "text";
+  return cells.every((cell) => /^(\d{4}-\d\d-\d\d [\d:]{8})?$/.test(String(cell))) ? "time" : "text";
 }

@@ -1,6 +1,6 @@
 import { counted, figure } from "../../table/figures.ts";
 import { findingText } from "../logs/findings.ts";
-import type { LimitReport, PolicyReport, Report } from "./report.ts";
+import type { AccountReport, LimitReport, PolicyReport, Report } from "./report.ts";
 
 // A report's words and tables, which the terminal and the page share. A table's first row is its header.
 
@@ -82,32 +82,40 @@ function allowance({ type, limit, unit, window, period, burst, overage, per }: L
     .join(", ");
 }
 
-/** The accounts that any policy refused most, with the first and last refusal under either policy. */
+/** An account's refusals under each policy. */
+type Refusals = (AccountReport | undefined)[];
+
+/** The refused accounts. With two policies each has a row under each, and those that the second hurts come first. */
 export function accountRows(report: Report, most: number): { rows: Rows; more: number } {
   const policies = policiesOf(report);
   const byName = policies.map((each) => new Map(each.refused_accounts.map((account) => [account.account, account])));
-  const all = policies.flatMap((each) => each.refused_accounts).sort((a, b) => b.refused - a.refused);
-  const names = [...new Set(all.map(({ account }) => account))];
-  const rows = names.slice(0, most).map((name) => {
-    const found = byName.map((accounts) => accounts.get(name));
-    const causes = new Set(found.flatMap((account) => Object.keys(account?.by ?? {})));
-    const times = found
-      .flatMap((account) => (account ? [account.first_refused_at, account.last_refused_at] : []))
-      .sort();
-    return [
+  const names = new Set(byName.flatMap((accounts) => [...accounts.keys()]));
+  const all = Array.from(names, (name): Refusals => byName.map((accounts) => accounts.get(name)));
+  const shown = (report.compare ? all.sort(byHarm) : all).slice(0, most);
+  const rows = shown.flatMap((refusals) => {
+    const { account: name, requests } = refusals.find(Boolean) as AccountReport;
+    return refusals.map((own, index) => [
       name.length > 80 ? `${name.slice(0, 77)}...` : name || (report.columns.account ? "(none)" : "(all)"),
-      found.find(Boolean)?.requests as number,
-      ...found.map((account) => account?.refused ?? 0),
-      [...causes].join(", "),
-      moment(times[0] as string),
-      moment(times.at(-1) as string),
-    ];
+      ...(report.compare ? [(policies[index] as PolicyReport).policy] : []),
+      requests,
+      own?.refused ?? 0,
+      Object.keys(own?.by ?? {}).join(", "),
+      own ? moment(own.first_refused_at) : "",
+      own ? moment(own.last_refused_at) : "",
+    ]);
   });
-  const refused = report.compare ? policies.map(({ policy }) => `Refused: ${policy}`) : ["Refused"];
+  const policy = report.compare ? ["Policy"] : [];
   return {
-    rows: [["Account", "Requests", ...refused, "By", "First refused", "Last refused"], ...rows],
-    more: names.length - rows.length,
+    rows: [["Account", ...policy, "Requests", "Refused", "By", "First refused", "Last refused"], ...rows],
+    more: all.length - shown.length,
   };
+}
+
+/** First those that only the second policy refuses, then those that it refuses more, then less, then as often. */
+function byHarm(a: Refusals, b: Refusals): number {
+  const rise = ([before, after]: Refusals): number => (after?.refused ?? 0) - (before?.refused ?? 0);
+  const group = (each: Refusals): number => (!each[0] ? 0 : rise(each) > 0 ? 1 : rise(each) < 0 ? 2 : 3);
+  return group(a) - group(b) || Math.abs(rise(b)) - Math.abs(rise(a));
 }
 
 export function notes(report: Report): string[] {
