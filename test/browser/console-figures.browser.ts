@@ -7,7 +7,7 @@ const gateway = sharedGateway(`
 currency = { code = "USD", decimals = 6 }
 [limits]
 credits = { type = "quota", limit = 1_000_000_000, period = "month", overage = "unlimited" }
-budget = { type = "spend", limit = 2_000_123_456, period = "month", overage = "unlimited", always = true }
+budget = { type = "quota", unit = "money", limit = 2_000_123_456, period = "month", overage = "unlimited", always = true }
 key-daily = { type = "spend", per = "key", period = "day", limit = 94_554_338_019, always = true }
 team-monthly = { type = "spend", per = "team", period = "month", limit = 994_554_338_019, always = true }
 tokens = { type = "token-bucket", unit = "tokens", limit = 900_000_000, window = "1m" }

@@ -1,5 +1,5 @@
 import { beforeEach, expect, test } from "vitest";
-import { commandLineOf } from "../cli/operator.ts";
+import { operatorOf as commandLineOf } from "../cli/operator.ts";
 import { defaultPolicy, ownGateway, sharedGateway, T0 } from "../support/gateway.ts";
 import { ADMIN_TOKEN } from "../support/http.ts";
 import { json } from "../support/origin.ts";

@@ -35,11 +35,11 @@ interface FiguresProps {
   units: string[];
 }
 
-/** A table of numbers. Where its columns do not fit, each row is a block whose figures wrap. */
+/** A table of numbers. Costs can be long, so on a narrow screen each row that has some is a block whose figures wrap. */
 export const FiguresTable: FC<FiguresProps> = ({ heading, rows, units }) => {
   const columns = columnsOf(units);
   return (
-    <div class={`panel figures ${widthOf(columns.length + 1)}`}>
+    <div class={`panel figures ${units.length > 0 ? widthOf(columns.length + 1) : ""}`}>
       <table>
         <thead>
           <tr>

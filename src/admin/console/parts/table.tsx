@@ -4,7 +4,7 @@ import type { Child, FC } from "hono/jsx";
 export const ROWS = 25;
 
 /** The class of a table with this many columns. A wide one turns into blocks on larger screens than others do. */
-export const widthOf = (columns: number): string => (columns > 5 ? "wide" : "slim");
+export const widthOf = (columns: number): string => (columns > 4 ? "wide" : "slim");
 
 interface TableProps {
   /** An empty name is the column of actions. */

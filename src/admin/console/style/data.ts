@@ -55,17 +55,28 @@ td[data-label="Paths"] { min-width: min(20rem, 30vw); }
 .empty { padding: 1.5rem; color: var(--quiet); text-align: center; }
 summary { padding: 0.875rem 1.125rem; border-radius: 0.75rem; font-weight: 600; }
 pre { padding: 1rem 1.125rem; border-top: 1px solid var(--line); white-space: pre-wrap; }
-.numeric { text-align: right; white-space: nowrap; }
-td[data-label="Unit"], td[data-label="Plan"] { min-width: 6rem; }
+.numeric { text-align: right; overflow-wrap: normal; }
+@media (min-width: 52.01rem) {
+  .slim .numeric { white-space: nowrap; }
+  .slim td[data-label="Key"] { min-width: 12.5rem; }
+}
+@media (min-width: 70.01rem) {
+  .records.wide tr > * + * { padding-left: 0; }
+  td[data-label="Period"] { min-width: 9rem; }
+  td[data-label="Period"] + td { min-width: 11.5rem; }
+  td[data-label="Unit"] { min-width: 5rem; }
+  td[data-label="Plan"] { min-width: 6.5rem; }
+}
 ${whenNarrow(
   (table) => `
   .records${table} thead { display: none; }
   .records${table} tbody tr { display: block; padding: 0.625rem 0; }
   .records${table} tbody tr:first-child { border: 0; }
   .records${table} td {
-    display: grid; grid-template-columns: 5.5rem minmax(0, 1fr); align-items: baseline; padding: 0.2rem 1rem;
+    display: grid; grid-template-columns: 5.5rem minmax(0, 1fr); column-gap: 0.375rem; align-items: baseline;
+    padding: 0.2rem 1rem;
   }
-  .records${table} .numeric { text-align: left; white-space: normal; }
+  .records${table} .numeric { text-align: left; }
   .records${table} td::before { content: attr(data-label); color: var(--quiet); }
   .records${table} td:has(> :empty) { display: none; }
 `,

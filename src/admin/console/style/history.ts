@@ -43,9 +43,12 @@ ${whenNarrow(
 @media (max-width: 44rem) {
   .tabs { display: grid; grid-template-columns: repeat(3, 1fr); gap: 0; text-align: center; }
   .settings > * { width: 100%; }
-  .days { grid-template-columns: repeat(2, minmax(0, 1fr)) auto; }
+  .days { grid-template-columns: repeat(2, minmax(0, 1fr)); }
+  .days .button { grid-column: 1 / -1; margin-top: 0; }
   .days input { font-size: 0.875rem; }
   .totals dd { font-size: 1.25rem; }
   .charts { padding-inline: 0.75rem; }
+  .figures :is(td, th) { padding-inline: 0 0.75rem; }
+  .figures tr > :first-child { padding-left: 0.75rem; }
 }
 `;

@@ -21,9 +21,10 @@ legend { padding: 0; margin-bottom: 0.5rem; }
 .option .hint { grid-column: 2; font-weight: 400; }
 .secret { padding: 0.875rem 1rem; border-radius: 0.5rem; background: var(--track); font-size: 0.9375rem; user-select: all; }
 main.narrow:has(.change) { max-width: 36rem; padding-top: 2rem; }
-@media (min-width: 52.01rem) {
+@media (min-width: 70.01rem) {
   td:is([data-label="When"], [data-label="Action"]) { white-space: nowrap; }
   td[data-label="By"] { min-width: 7rem; }
+  td[data-label="Change"] { min-width: 14rem; }
   td[data-label="Of"] { min-width: 12.5rem; }
 }
 `;
