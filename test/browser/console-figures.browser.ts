@@ -34,7 +34,7 @@ function brokenFigures() {
   for (let node = texts.nextNode(); node; node = texts.nextNode()) {
     if (node.parentElement.closest("code, pre, title, thead, .wide-axis, .narrow-axis")) continue;
     const frame = (node.parentElement.closest(".panel") ?? document.body).getBoundingClientRect();
-    for (const { 0: figure, index } of node.data.matchAll(/\d[\d,.]*\d/g)) {
+    for (const { 0: figure, index } of node.data.matchAll(/\b\d[\d,.]*\d\b/g)) {
       const range = new Range();
       range.setStart(node, index);
       range.setEnd(node, index + figure.length);

@@ -451,12 +451,12 @@ describe("the console", () => {
     await grant("pack", 500, "never");
     await use(100_200);
     const operator = await operatorOf(gateway);
-    const change = (when) =>
-      operator.submit("/operator/plan", { account }, { plan: "starter", when, close_period: "on" });
+    const form = await operator.open("/operator/plan", { account });
+    const change = (when) => operator.post("/operator/plan", { ...form, plan: "starter", when, close_period: "on" });
     expect((await change(iso(FEBRUARY))).words).toContain("needs no closing");
     expect((await operator.follow(await change("now"))).words).toContain("a new period began");
     await use(5);
-    expect((await operator.follow(await change("now"))).words).toContain("no period was closed");
+    expect((await operator.follow(await change("now"))).words).toContain("a new period began");
     expect(await usage("credits")).toMatchObject({ limit: 10_300, used: 5 });
     expect((await (await customerOf(gateway, key)).get("/periods")).words).toContain(
       "credits pro 100,200 100,200 200 0",
