@@ -6,7 +6,7 @@ import type { Health } from "./health.ts";
 import type { Policies } from "./policies.ts";
 import type { TrafficWatch } from "./traffic/watch.ts";
 
-/** The gateway's bindings. docs/deployment.md describes each. */
+/** The gateway's bindings. docs/gateway.md describes each. */
 export interface GatewayEnv {
   LIMITER: Namespace;
   DIRECTORY: Namespace;

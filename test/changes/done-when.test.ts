@@ -1,4 +1,4 @@
-// An operator's day, by the commands in docs/changes.md, docs/identity.md and docs/backup.md, under steady traffic.
+// An operator's day, by the commands in docs/gateway.md and docs/operating.md, under steady traffic.
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";

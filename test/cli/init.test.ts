@@ -3,22 +3,19 @@ import { join } from "node:path";
 import { parse } from "smol-toml";
 import { expect, test } from "vitest";
 import { sourceOf } from "../../src/tools/cli/init/source.ts";
-import { blocksOf } from "../docs/markdown.ts";
 import { inTurn, scratch } from "../support/command.ts";
 
 const init = (...args) => inTurn(["init", ...args]);
 const refused = (cause) => ({ code: 1, stdout: "", stderr: expect.stringContaining(cause) });
 const tomlOf = async (...path) => parse(await readFile(join(...path), "utf8"));
 
-test("a project has the repository's configuration under its own name, and staging as the guide has it", async () => {
+test("a project has the repository's configuration under its own name, and staging with the same bindings", async () => {
   const folder = join(await scratch(), "new/my-gateway");
   expect(await init(folder)).toMatchObject({ code: 0, stdout: expect.stringContaining(`cd ${folder}\n`) });
   const { env, ...production } = await tomlOf(folder, "wrangler.toml");
   expect(production).toEqual({ ...(await tomlOf("wrangler.toml")), name: "my-gateway", main: "src/index.ts" });
   const { durable_objects, kv_namespaces } = production;
   expect(env).toEqual({ staging: { workers_dev: true, routes: [], durable_objects, kv_namespaces } });
-  const guide = parse(blocksOf("docs/guides/staging.md", "Add the environment")[0].code);
-  expect({ ...guide.env.staging, vars: undefined }).toEqual(env.staging);
   expect((await inTurn(["check", join(folder, "policy.toml")])).code).toBe(0);
 });
 

@@ -3,11 +3,11 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { DONE, usageEvent, word } from "../models/wire.ts";
 import { run } from "../support/command.ts";
-import { defaultPolicy, ownGateway, T0 } from "../support/gateway.ts";
+import { ownGateway, T0 } from "../support/gateway.ts";
 import { ADMIN_TOKEN, race } from "../support/http.ts";
 import { json, startOrigin } from "../support/origin.ts";
 import { blocksOf } from "./markdown.ts";
-import { inApp, inClone } from "./reader.ts";
+import { inApp, inProject } from "./reader.ts";
 
 async function ownOrigin(handler) {
   const origin = await startOrigin(handler);
@@ -17,12 +17,12 @@ async function ownOrigin(handler) {
 
 test("a SaaS API bills its overage once the month has ended", async () => {
   const page = "docs/guides/saas.md";
-  const reader = await inClone();
+  const reader = await inProject();
   await reader.follow(page, "Write the policy", "Start the gateway");
   await reader.server.kill();
 
   // `npm start` runs on the real clock, so the rest goes to a gateway whose month the test can end.
-  const policy = await readFile(join(reader.cwd, "saas.toml"), "utf8");
+  const policy = await readFile(join(reader.cwd, "policy.toml"), "utf8");
   const gateway = await ownGateway(policy, { variables: { ADMIN_TOKEN: "local-token" } });
   reader.pointAt(gateway.url);
   reader.replace("2027-", "2100-");
@@ -38,7 +38,7 @@ test("a reseller's provider gets only the call that is paid for, under the resel
     response.writeHead(200, { "Content-Type": "text/event-stream" }).end(word("Hi!") + usageEvent(9, 10) + DONE),
   );
   const page = "docs/guides/models.md";
-  const reader = await inClone();
+  const reader = await inProject();
   reader.replace("https://api.openai.com", provider.url);
   reader.env.OPENAI_API_KEY = "provider-key";
   await reader.follow(page);
@@ -47,7 +47,7 @@ test("a reseller's provider gets only the call that is paid for, under the resel
 
 test("the login guard counts a name's and an address's failures alone, also when they come at once", async () => {
   const site = await ownOrigin(({ body }, response) => json(response, {}, body.includes("wrong") ? 401 : 200));
-  const reader = await inClone();
+  const reader = await inProject();
   reader.replace("http://127.0.0.1:3000", site.url);
   await reader.follow("docs/guides/login.md", "Count failed logins", "Let someone back in");
   const guide = site.calls.length;
@@ -93,40 +93,50 @@ test("the tests that the page gives for an app and for funds pass", async () => 
 });
 
 test("the first policy is checked and explained", async () => {
-  const reader = await inClone();
+  const reader = await inProject();
   const [policy, commands] = blocksOf("docs/policy.md");
   await writeFile(join(reader.cwd, "policy.toml"), policy.code);
+  await reader.follow("docs/gateway.md", "Your project");
   expect((await reader.do([commands])).stdout).toMatch(/is valid.*requests +sliding-window.*credits +quota/s);
 });
 
-test("a change is tried on staging, and checked against production before it is deployed", async () => {
-  const page = "docs/guides/staging.md";
-  const [reader, staging, production] = await Promise.all([
-    inClone(),
-    ownGateway(defaultPolicy),
-    ownGateway(defaultPolicy),
-  ]);
+test("a project is deployed and verified, and a change is tried on staging before production", async () => {
+  const page = "docs/gateway.md";
+  const origin = await ownOrigin(({ headers }, response) =>
+    json(response, {}, headers["esclusa-secret"] === "secret" ? 200 : 401),
+  );
+  const reader = await inProject();
+  const policy = await readFile(join(reader.cwd, "policy.toml"), "utf8");
+  const staging = await ownGateway(policy);
+  const start = `ADMIN_TOKEN=${ADMIN_TOKEN} ORIGIN_SECRET=secret npm start -- --origin ${origin.url}\n`;
+  await reader.do([{ language: "sh", code: start }]);
+  reader.replace("https://origin.example.com", origin.url);
   reader.replace("https://staging.example.com", staging.url);
-  reader.replace("https://api.example.com", production.url);
+  reader.replace("https://api.example.com", reader.server.url);
   reader.replace("ADMIN_TOKEN=…", `ADMIN_TOKEN=${ADMIN_TOKEN}`);
 
-  const first = await reader.follow(page, "Add the environment", "Deploy it");
+  await reader.follow(page, "Your project");
+  const verified = await reader.do(blocksOf(page, "Deploy").filter(({ language }) => language === "sh"));
+  expect(verified.stdout).toMatch(/^ok +origin-secret/m);
+
+  const [variables, toStaging, toProduction] = blocksOf(page, "Staging");
+  const first = await reader.do([variables, toStaging]);
   expect(first.stdout).toMatch(/env\.LIMITER.*env\.DIRECTORY.*env\.CACHE.*env\.ORIGIN .*staging-origin/s);
-  await writeFile(join(reader.cwd, "policy.toml"), defaultPolicy.replace("limit = 20000", "limit = 15000"));
-  await reader.follow(page, "Try a change");
-  const second = await reader.follow(page, "Take it to production");
-  expect(second.stderr).toContain(`Checked against ${production.url}: nothing is lost`);
+  await writeFile(join(reader.cwd, "policy.toml"), policy.replace("limit = 60", "limit = 50"));
+  const second = await reader.do([toProduction]);
+  expect(second.stderr).toContain(`Checked against ${reader.server.url}: nothing is lost`);
   expect(second.stdout).not.toContain("staging");
   expect(first.stderr + second.stderr).not.toContain("WARNING");
 });
 
-test("a log is replayed under the default policy", async () => {
-  const { stdout } = await (await inClone()).follow("docs/replay.md", "Try it");
-  expect(stdout).toMatch(/192\.0\.2\.1 +75 +15 +requests/);
+test("a log is replayed under a new project's policy", async () => {
+  const reader = await inProject();
+  await reader.follow("docs/gateway.md", "Your project");
+  expect((await reader.follow("docs/replay.md", "Try it")).stdout).toMatch(/192\.0\.2\.1 +75 +15 +requests/);
 });
 
 test("a fair share sheds the noisy account, and top names it", async () => {
-  const reader = await inClone();
+  const reader = await inProject();
   await reader.follow("docs/guides/protect-origin.md");
   const authorized = { headers: { Authorization: "Bearer local-token" } };
   const { body } = await reader.server.call("/_esclusa/traffic", authorized);

@@ -32,11 +32,12 @@ function objectAt(code) {
 }
 
 /** On these pages, each TOML block is a policy by itself. */
-const REFERENCE = ["policy", "identity", "billing", "models"].map((name) => `docs/${name}.md`);
+const REFERENCE = ["policy", "billing", "models"].map((name) => `docs/${name}.md`);
 
 /** Elsewhere, a whole policy in TOML or JSON has both limits and routes. Less than that is an excerpt. */
 function policiesIn({ language, code }, page) {
-  if (language === "toml" && REFERENCE.includes(page)) return [parse(code)];
+  const isExcerpt = page === "docs/gateway.md" && /^\[(identity|limits)/.test(code);
+  if (language === "toml" && (REFERENCE.includes(page) || isExcerpt)) return [parse(code)];
   if (language === "ts" || language === "js") {
     const starts = code.matchAll(/(?<=createLimiter\(|definePolicy\(|policy: )\{\s*\w+: /g);
     return [...starts].map(({ index }) => objectAt(code.slice(index)));
@@ -55,8 +56,8 @@ test.each(pages("README.md", "docs/**/*.md"))("each whole policy in %s compiles"
   for (const policy of policiesOf(page)) expect(() => compile(policy)).not.toThrow();
 });
 
-test("the README's two policies are found, and some on each page of the reference", () => {
-  expect(policiesOf("README.md")).toHaveLength(2);
+test("the README's policy is found, and some on each page of the reference", () => {
+  expect(policiesOf("README.md")).toHaveLength(1);
   expect(REFERENCE.filter((page) => policiesOf(page).length === 0)).toEqual([]);
 });
 

@@ -2,7 +2,7 @@
 import { appendFile, cp, mkdir, readFile, symlink, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { expect } from "vitest";
-import { run, scratch, serve } from "../support/command.ts";
+import { inTurn, run, scratch, serve } from "../support/command.ts";
 import { blocksOf } from "./markdown.ts";
 
 /** A block that is a file names it on its first line. */
@@ -24,28 +24,44 @@ const OFFLINE = {
   npm_config_update_notifier: "false",
 };
 
-/** A reader in a clone of the repository, after `npm ci`. */
+/** A reader in a clone of the repository, after `npm ci`. A project that is made beside it finds its packages installed. */
 export async function inClone() {
-  const cwd = await scratch();
-  for (const file of ["package.json", "policy.toml", "wrangler.toml", "tsconfig.json"]) await cp(file, join(cwd, file));
-  for (const folder of ["node_modules", "scripts", "src"]) await symlink(resolve(folder), join(cwd, folder));
+  const cwd = join(await installed(), "esclusa");
+  await mkdir(cwd);
+  await cp("package.json", join(cwd, "package.json"));
+  await symlink(resolve("src"), join(cwd, "src"));
+  return readerIn(cwd);
+}
+
+/** A reader in a project that `esclusa init` has made. */
+export async function inProject() {
+  const cwd = join(await installed(), "my-gateway");
+  expect((await inTurn(["init", cwd, "--source", "."])).code).toBe(0);
   return readerIn(cwd);
 }
 
 /** A reader in an app that has installed Hono, Wrangler and Esclusa's sources. It starts empty, or as an example. */
 export async function inApp(example) {
-  const [cwd, library] = [await scratch(), await scratch()];
+  const cwd = await installed();
   await writeFile(join(cwd, "package.json"), '{ "type": "module" }');
   if (example) await cp(example, cwd, { recursive: true, filter: (path) => !/node_modules|\.wrangler/.test(path) });
+  return readerIn(cwd);
+}
+
+/** A folder whose `node_modules` has Esclusa's sources and command, and the packages that the pages install. */
+async function installed() {
+  const [folder, library] = [await scratch(), await scratch()];
   const { exports } = JSON.parse(await readFile("package.json", "utf8"));
   const sources = JSON.stringify({ type: "module", exports }).replace(/dist\/([\w/]+)\.js"/g, 'src/$1.ts"');
   await writeFile(join(library, "package.json"), sources);
   await symlink(resolve("src"), join(library, "src"));
-  await mkdir(join(cwd, "node_modules"));
-  await symlink(library, join(cwd, "node_modules/esclusa"));
-  for (const name of ["hono", "wrangler", ".bin"])
-    await symlink(resolve("node_modules", name), join(cwd, "node_modules", name));
-  return readerIn(cwd);
+  await mkdir(join(folder, "node_modules/.bin"), { recursive: true });
+  await symlink(library, join(folder, "node_modules/esclusa"));
+  for (const name of ["hono", "openai", "wrangler", ".bin/node", ".bin/wrangler"])
+    await symlink(resolve("node_modules", name), join(folder, "node_modules", name));
+  const command = `#!/bin/sh\nexec node "${resolve("src/tools/cli/bin.ts")}" "$@"\n`;
+  await writeFile(join(folder, "node_modules/.bin/esclusa"), command, { mode: 0o755 });
+  return folder;
 }
 
 async function readerIn(cwd) {

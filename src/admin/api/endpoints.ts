@@ -266,7 +266,7 @@ export const ENDPOINTS = {
     method: "PATCH",
     path: "/teams/:id",
     action: "team.update",
-    summary: "Change a team's overrides",
+    summary: "Change a team's overrides; it calls each member, so the team must fit in a Worker's subrequests",
     body: inputs.teamPatch,
     answer: views.team,
   },

@@ -51,7 +51,10 @@ const override = v.pipe(
     weight: v.nullish(numbers.weight),
     until: v.nullish(instant),
   }),
-  v.description("a change sets the numbers that it names, and null removes one"),
+  v.description(
+    "a change sets the numbers that it names, and null removes one. With `until`, it changes the timed override; " +
+      "`until` alone moves its end, or with null ends it. Null in place of this object removes both overrides",
+  ),
 );
 export const overrides = v.optional(byName(v.nullable(override)));
 // The messages of these two schemas never quote the input, which may be a live key.
@@ -90,14 +93,23 @@ const pageSize = (usual: number) => v.optional(numeral(1, MAX_PAGE_SIZE), usual)
 const paging = { after: v.optional(matching(/^[\s\S]{1,600}$/, CURSOR_RULE)), limit: pageSize(PAGE_SIZE) };
 
 export const newKey = table({
-  id: v.optional(id),
-  key: v.optional(key),
+  id: described(v.optional(id), "what stands for the key in logs and at the origin; it cannot begin with jwt:"),
+  key: described(
+    v.optional(key),
+    "a key to import, or give its sha256. A repeat changes nothing, and another account's key is 409",
+  ),
   sha256: v.optional(sha256),
   ...keyTerms,
   team: v.optional(id),
   overrides,
-  region: v.optional(oneOf(REGIONS)),
-  account: v.optional(table({ plan, billing_day: billingDay, used: v.optional(used) })),
+  region: described(
+    v.optional(oneOf(REGIONS)),
+    "where a new account is placed (default: the policy's, or else near this call)",
+  ),
+  account: described(
+    v.optional(table({ plan, billing_day: billingDay, used: v.optional(used) })),
+    "settings that apply only with the account's first key",
+  ),
 });
 export const keyPatch = table({ ...keyTerms, team: v.optional(v.nullable(id)), overrides });
 export const rotation = table({
@@ -108,8 +120,11 @@ export const rotation = table({
 });
 export const accountPatch = table({
   plan,
-  plan_until: v.optional(v.nullable(instant)),
-  next_plan: plan,
+  plan_until: described(
+    v.optional(v.nullable(instant)),
+    "when `plan`, or else the present plan, ends; null ends a timed plan now. Another timed plan that would end sooner is 409 without next_plan",
+  ),
+  next_plan: described(plan, "the plan from plan_until on (default: the standing plan)"),
   suspended: v.optional(v.boolean(expecting("true or false"))),
   billing_day: billingDay,
   overrides,
@@ -120,8 +135,11 @@ export const accountPatch = table({
 });
 export const teamPatch = table({ overrides });
 export const reset = table({
-  limits: v.optional(either([list(name), used], expecting("a list of limit names, or their usage by name"))),
-  key: v.optional(id),
+  limits: described(
+    v.optional(either([list(name), used], expecting("a list of limit names, or their usage by name"))),
+    "names to set to 0, or usage by name (default: every rate limit, quota and spend limit). Holds and the history stay",
+  ),
+  key: described(v.optional(id), "reset this key's limits, and not the account's"),
 });
 const valuePart = either([v.string(), finite, v.boolean()], "must be text, a number, or a list of those");
 export const valueQuery = table({

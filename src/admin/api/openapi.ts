@@ -18,6 +18,10 @@ const OPEN_ENDPOINTS: Described[] = [
   ...Object.values(OWN_ENDPOINTS).map((own): Described => ({ ...own, security: [{ apiKey: [] }] })),
 ];
 
+const GENERAL_RULES =
+  "Pass a list's `next` as `after` until there is none, even past an empty page. " +
+  "Reading a team or the platform recalls what each account has borrowed of it, so do not poll those rapidly.";
+
 function jsonSchema(schema: v.GenericSchema, io: "input" | "output"): object {
   const { $schema: _, ...converted } = jsonSchemaOf(schema, { typeMode: io, target: "draft-2020-12" });
   return converted;
@@ -68,7 +72,7 @@ export function openApiDocument(): object {
   const token = { type: "http", scheme: "bearer" };
   return {
     openapi: "3.1.0",
-    info: { title: "Esclusa admin API", version: VERSION },
+    info: { title: "Esclusa admin API", version: VERSION, description: GENERAL_RULES },
     servers: [{ url: "/_esclusa" }],
     paths,
     components: {

@@ -17,7 +17,7 @@ const listOf = <Item extends v.GenericSchema>(item: Item) => v.strictObject({ it
 
 const usage = v.strictObject({
   limit: amount,
-  used: int,
+  used: described(int, "without what is held"),
   held: int,
   remaining: amount,
   overage: v.optional(int),
@@ -35,16 +35,17 @@ const detail = v.strictObject({
   shadow: v.optional(v.boolean()),
   resets_at: v.optional(time),
   blocked_until: v.optional(time),
-  /** When a rate limit with no room next has some. */
-  room_at: v.optional(time),
-  /** When the first of a pending limit's holds expires. */
-  hold_expires_at: v.optional(time),
-  /** How much of a quota's or spend limit's `limit` is deposits. */
-  deposited: v.optional(int),
-  /** What the policy, plan or override gives for a period, where deposits have made `limit` another number. */
-  allowance: v.optional(int),
-  /** The grants that have something left, in the order in which they are spent. */
-  grants: v.optional(v.array(grant)),
+  room_at: described(v.optional(time), "when a rate limit with no room next has some"),
+  hold_expires_at: described(v.optional(time), "when the first of a pending limit's holds expires"),
+  deposited: described(v.optional(int), "how much of a quota's or spend limit's `limit` is deposits"),
+  allowance: described(
+    v.optional(int),
+    "what the policy, plan or override gives for a period, where deposits have made `limit` another number",
+  ),
+  grants: described(
+    v.optional(v.array(grant)),
+    "the grants that have something left, in the order in which they are spent",
+  ),
 });
 const meters = { limits: v.record(v.string(), usage), details: v.record(v.string(), detail) };
 const numbers = v.strictObject({
@@ -56,7 +57,11 @@ const numbers = v.strictObject({
 });
 const overrides = v.record(
   v.string(),
-  v.strictObject({ ...numbers.entries, until: v.optional(time), standing: v.optional(numbers) }),
+  v.strictObject({
+    ...numbers.entries,
+    until: v.optional(time),
+    standing: described(v.optional(numbers), "what comes back at `until`"),
+  }),
 );
 const orphaned = v.optional(
   v.array(
@@ -81,18 +86,23 @@ const keySettings = v.strictObject({
   expired: v.boolean(),
   created_at: time,
   expires_at: v.nullable(time),
-  /** While an earlier secret still works: until when. */
-  grace_until: v.optional(time),
+  grace_until: described(v.optional(time), "while an earlier secret still works: until when"),
   overrides,
 });
-export const key = v.strictObject({ ...keySettings.entries, last_used_at: v.nullable(time), ...meters });
+export const key = v.strictObject({
+  ...keySettings.entries,
+  last_used_at: described(v.nullable(time), "its last call that the history counts, admitted or refused"),
+  ...meters,
+});
 export const keys = v.strictObject({ keys: v.array(key), next });
 export const madeKey = v.strictObject({
   id: v.string(),
   key: v.optional(v.string()),
-  /** Set if the key does not work, or soon will not. */
-  state: v.optional(v.picklist(["revoked", "expired", "rotated"])),
-  new_account: v.optional(v.boolean()),
+  state: described(
+    v.optional(v.picklist(["revoked", "expired", "rotated"])),
+    "set if the key does not work, or soon will not",
+  ),
+  new_account: described(v.optional(v.boolean()), "whether the settings in `account` were applied"),
 });
 const profile = v.strictObject({
   plan: v.nullable(v.string()),
@@ -105,8 +115,8 @@ const profile = v.strictObject({
 export const account = v.strictObject({
   ...profile.entries,
   id: v.string(),
-  keys: v.array(key),
-  keys_next: next,
+  keys: described(v.array(key), "the first 100"),
+  keys_next: described(next, "the `after` that lists the other keys"),
   ...meters,
   orphaned,
 });
@@ -118,8 +128,7 @@ export const me = v.strictObject({
   plan_until: v.optional(time),
   next_plan: v.optional(v.nullable(v.string())),
   key_name: v.optional(v.string()),
-  /** Absent if the key has every scope. */
-  scopes: v.optional(v.array(v.string())),
+  scopes: described(v.optional(v.array(v.string())), "absent if the key has every scope"),
   expires_at: v.optional(time),
 });
 export const accounts = v.strictObject({
@@ -136,17 +145,15 @@ const member = v.strictObject({
   caps: v.record(v.string(), v.strictObject({ limit: amount, source: v.picklist(["plan", "account"]) })),
 });
 export const members = listOf(member);
-/** With `stopped_early`, the search did not read every id, so others may match too. */
 export const matches = v.strictObject({
   ...listOf(v.strictObject({ id: v.string(), account: v.optional(v.string()) })).entries,
-  stopped_early: v.optional(v.boolean()),
+  stopped_early: described(v.optional(v.boolean()), "a call reads up to 100,000 ids, so others may match too"),
 });
 export const address = v.strictObject({ address: v.string(), ...meters });
 export const deposit = v.strictObject({
   id: v.string(),
   repeated: v.boolean(),
-  /** For a reversal: the grant's id, and minus what was left of it. */
-  reverses: v.optional(v.string()),
+  reverses: described(v.optional(v.string()), "for a reversal: the grant's id, and minus what was left of it"),
   amount: v.optional(int),
   ...meters,
 });
@@ -195,8 +202,7 @@ export const periods = listOf(
     plan: v.nullable(v.string()),
     used: int,
     included: amount,
-    /** How much of `included` grants paid. */
-    granted: int,
+    granted: described(int, "how much of `included` grants paid"),
     overage: int,
     used_in_shadow: v.optional(int),
     revision: int,
@@ -223,41 +229,51 @@ export const deposits = listOf(
     limit: v.string(),
     amount: int,
     at: time,
-    /** Only for a grant. One that ends with its period has that time only while something is left of it. */
-    expires_at: v.optional(v.union([time, v.picklist([NO_END, PERIOD_END])])),
+    expires_at: described(
+      v.optional(v.union([time, v.picklist([NO_END, PERIOD_END])])),
+      "only for a grant. One that ends with its period has that time only while something is left of it",
+    ),
     remaining: v.optional(int),
     reverses: v.optional(v.string()),
   }),
 );
 const namedLimit = v.strictObject({
   name: v.string(),
-  /** Absent if the limit has left the policy. */
-  per: v.optional(per),
+  per: described(v.optional(per), "absent if the limit has left the policy"),
 });
-/** One thing that keeps a call from passing. docs/console.md explains each `until`. */
+/** What each obstacle waits for. */
+const UNTIL = {
+  room: "ends_at, when the rate limit has room",
+  block_ends: "ends_at, when the block is over",
+  period_ends: "ends_at, when the quota or spend limit resets",
+  holds_end: "the end of pending work, or ends_at, when enough holds have expired",
+  work_ends: "the end of a running request",
+  deposit: "a deposit of cost less left",
+  raised: "a higher limit",
+  smaller: "a smaller call, since this one is larger than the limit",
+  scope: "a key that has the scope",
+  resumed: "the end of the suspension",
+  new_key: "a key that works",
+  unknown: "not known, since a team's, an address's or the platform's limit could not be checked just now",
+};
+const untilMeanings = Object.entries(UNTIL).map(([name, meaning]) => `${name}: ${meaning}`);
+/** One thing that keeps a call from passing. */
 const obstacle = v.strictObject({
-  until: v.picklist([
-    "room",
-    "block_ends",
-    "period_ends",
-    "holds_end",
-    "work_ends",
-    "deposit",
-    "raised",
-    "smaller",
-    "scope",
-    "resumed",
-    "new_key",
-    "unknown",
-  ]),
-  /** When it is gone at the latest, if nothing more is used. */
-  ends_at: v.optional(time),
-  /** When a timed override or plan ends, if that is sooner. The limit's numbers may then be others. */
-  changes_at: v.optional(time),
+  until: described(
+    v.picklist(Object.keys(UNTIL) as (keyof typeof UNTIL)[]),
+    `what the same call waits for. ${untilMeanings.join("; ")}`,
+  ),
+  ends_at: described(v.optional(time), "when it is gone at the latest, if nothing more is used"),
+  changes_at: described(
+    v.optional(time),
+    "when a timed override or plan ends, if that is sooner. The limit's numbers may then be others",
+  ),
   limit: v.optional(namedLimit),
   scope: v.optional(v.string()),
-  /** Only for a limit of the account or the key, since any other counts the usage of others too. */
-  figures: v.optional(v.strictObject({ unit: v.string(), cost: int, left: int, held: int, most: int })),
+  figures: described(
+    v.optional(v.strictObject({ unit: v.string(), cost: int, left: int, held: int, most: int })),
+    "only for a limit of the account or the key, since any other counts the usage of others too",
+  ),
 });
 export const lastRefusal = v.strictObject({
   refusal: v.nullable(
@@ -266,13 +282,10 @@ export const lastRefusal = v.strictObject({
       key: v.nullable(v.string()),
       route: v.nullable(v.string()),
       cost,
-      /** The limit that refused, or the scope that was missing. */
-      limit: v.optional(namedLimit),
+      limit: described(v.optional(namedLimit), "the limit that refused, or the scope that was missing"),
       scope: v.optional(v.string()),
-      /** What keeps the same call from passing now. */
-      obstacles: v.array(obstacle),
-      /** When the same call passes; null if waiting is not sure to be enough. */
-      passes_at: v.nullable(time),
+      obstacles: described(v.array(obstacle), "what keeps the same call from passing now"),
+      passes_at: described(v.nullable(time), "when the same call passes; null if waiting is not sure to be enough"),
     }),
   ),
 });
@@ -295,14 +308,24 @@ export const traffic = v.strictObject({
   from: time,
   to: time,
   admitted: int,
-  /** By reason. `shadow` has the admitted calls that a limit or a policy in shadow would have refused. */
-  refused: counts,
+  refused: described(
+    counts,
+    "by reason. `shadow` has the admitted calls that a limit or a policy in shadow would have refused",
+  ),
   shadow: counts,
-  origin: v.strictObject({ statuses: counts, ...latency }),
-  limiter: v.strictObject(latency),
-  accounts: v.array(v.strictObject({ account: v.string(), ...decided })),
-  /** Of the requests that had no account. */
-  addresses: v.array(v.strictObject({ address: v.string(), ...decided })),
+  origin: described(
+    v.strictObject({ statuses: counts, ...latency }),
+    "milliseconds until its headers; no answer counts as 502 or 504, or 499 if the client left",
+  ),
+  limiter: described(v.strictObject(latency), "milliseconds that a decision took"),
+  accounts: described(
+    v.array(v.strictObject({ account: v.string(), ...decided })),
+    "the 50 heaviest, as with addresses and routes",
+  ),
+  addresses: described(
+    v.array(v.strictObject({ address: v.string(), ...decided })),
+    "of the requests that had no account",
+  ),
   routes: v.array(v.strictObject({ route: v.string(), ...decided })),
   /** How each fair share stands now, in its unit a second. */
   shares: v.array(
@@ -310,14 +333,17 @@ export const traffic = v.strictObject({
       name: v.string(),
       unit: v.string(),
       limit: v.number(),
-      /** What the origin is being given, which is under the limit while it is overloaded or recovering. */
-      total: v.number(),
+      total: described(
+        v.number(),
+        "what the origin is being given, which is under the limit while it is overloaded or recovering",
+      ),
       demand: v.number(),
-      /** The share of an account of weight 1, or null while there is room for all. */
-      level: v.nullable(v.number()),
+      level: described(
+        v.nullable(v.number()),
+        "the share of an account of weight 1, or null while there is room for all",
+      ),
       overloaded: v.boolean(),
-      /** It, or the whole policy, is in shadow, so nothing is shed. */
-      shadow: v.boolean(),
+      shadow: described(v.boolean(), "it, or the whole policy, is in shadow, so nothing is shed"),
     }),
   ),
   /** The same time in steps, oldest first. `failed` counts the origin's 429 and 5xx. */
@@ -340,8 +366,10 @@ export const policy = v.strictObject({
   source,
   policy: v.unknown(),
   orphaned: v.optional(v.array(v.strictObject({ ...loss.entries, version: int, at: time }))),
-  /** Why the deployed file is not in force. */
-  file_problems: v.optional(v.array(v.strictObject({ place: v.string(), message: v.string() }))),
+  file_problems: described(
+    v.optional(v.array(v.strictObject({ place: v.string(), message: v.string() }))),
+    "why the deployed file is not in force",
+  ),
 });
 export const policyCheck = v.strictObject({
   losses: v.array(v.strictObject({ ...loss.entries, becomes: v.optional(v.string()) })),
@@ -354,12 +382,12 @@ export const dismissed = v.strictObject({ dismissed: v.string() });
 export const audit = listOf(
   v.strictObject({
     at: time,
-    actor: v.string(),
+    actor: described(v.string(), "the token's name, or root for ADMIN_TOKEN"),
     action: v.string(),
     account: v.optional(v.string()),
     before: v.unknown(),
     after: v.unknown(),
-    unconfirmed: v.optional(v.boolean()),
+    unconfirmed: described(v.optional(v.boolean()), "the call got 503, so the change may or may not have been made"),
   }),
 );
 export const token = v.strictObject({ id: v.string(), name: v.string(), role: v.picklist(ROLES), created_at: time });

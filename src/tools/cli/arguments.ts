@@ -16,6 +16,14 @@ export interface OverrideOptions {
   remove?: string[];
 }
 
+/** How `keys import` and `replay` both read a table. */
+export const TABLE_HELP = `
+A table is UTF-8, gzipped or not, with commas, semicolons, tabs or | between
+cells, and its header in the first 50 lines. Case, spaces and punctuation in
+names are ignored. Numbers are whole, and may be grouped, as in 12 345. A line is
+read up to 65,536 characters, and a quoted cell up to 100 lines. A line of over
+64 MB, or a second header with other columns, stops the command.`;
+
 export function integer(text: string): number {
   if (!/^-?\d{1,15}$/.test(text)) throw new InvalidArgumentError("Give a whole number, in digits alone.");
   return Number(text);

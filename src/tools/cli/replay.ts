@@ -7,12 +7,21 @@ import { page } from "../replay/report/page.ts";
 import type { Report } from "../replay/report/report.ts";
 import * as tables from "../replay/report/tables.ts";
 import { figure } from "../table/figures.ts";
-import { dateOrderOption, pairs, thousandsOption } from "./arguments.ts";
+import { dateOrderOption, pairs, TABLE_HELP, thousandsOption } from "./arguments.ts";
 import { columns, Progress, print, printJson } from "./output.ts";
 import { checkPlan, loadPolicy } from "./policy/file.ts";
 import { checkWritable, placeOf, writeWhole } from "./whole-file.ts";
 
 const ACCOUNTS_SHOWN = 10;
+const HELP = `
+Usual names are timestamp, account, method, path or url, status, ip, key, team,
+and for a cost its unit. With no such column, all requests share one address,
+each account has one key, and no team's limit applies. Times are cut to
+milliseconds. A serial date is in the 1900 system, from 1971 to 2100.
+
+--json prints requests, admitted, refused, skipped, left_out, limits, timeline,
+refused_accounts, skipped_lines, left_out_lines, doubtful_lines, assumptions and compare.
+`;
 
 interface Options extends ReplayOptions {
   policy: string;
@@ -41,6 +50,7 @@ export const replay: Command = new Command("replay")
   .option("--cost <unit=columns>", "as in tokens=In+Out, or 'money=In*3+Out*15/100'; repeatable", pairs)
   .addOption(dateOrderOption())
   .addOption(thousandsOption())
+  .addHelpText("after", HELP + TABLE_HELP)
   .action(run);
 
 async function run(log: string, options: Options): Promise<void> {

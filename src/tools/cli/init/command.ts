@@ -64,6 +64,6 @@ function nextSteps(folder: string, name: string): string[] {
     '  npm run wrangler -- secret put ORIGIN_SECRET --env=""',
     "",
     'To Wrangler, --env="" is production. With --env=staging, the same commands make a second gateway.',
-    "node_modules/esclusa/docs/deployment.md has the rest.",
+    "Then check it with `npm run esclusa -- verify`, as node_modules/esclusa/docs/gateway.md describes.",
   ];
 }

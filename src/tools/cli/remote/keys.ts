@@ -11,6 +11,7 @@ import {
   orNull,
   overridesOf,
   repeated,
+  TABLE_HELP,
   thousandsOption,
   withOverrides,
 } from "../arguments.ts";
@@ -18,6 +19,19 @@ import type { importKeys } from "../key-import/command.ts";
 import { remote } from "./action.ts";
 import { path } from "./admin-client.ts";
 import { keyLines } from "./wording.ts";
+
+const IMPORT_HELP = `
+Columns: account, and key or sha256. Optional: id, name, expires at, scopes,
+status, revoked, disabled, active, team, plan, billing day, credits used, region.
+Usual other names, such as customer and api key, work too. An unknown column
+stops the import, since it could restrict a key. Only hashes are sent.
+
+An expiry is a day, a time (UTC if it has no zone), a Unix time, a serial date
+or never. Scopes are a list; empty or * gives all, and [] none. A revoked key
+never works, and a disabled one is imported as expired. An account's settings
+may be on any of its rows, and must agree. A key that belongs to another account,
+or is there with fewer restrictions, is named and skipped, and the exit code is 1.
+`;
 
 interface KeyOptions extends OverrideOptions {
   name?: string | false;
@@ -92,10 +106,7 @@ remote(
     .addOption(dateOrderOption())
     .addOption(thousandsOption())
     .option("--dry-run", "check the file against the gateway's policy, and import nothing")
-    .addHelpText(
-      "after",
-      "\nColumns: account, and key or sha256. Optional: id, name, expires at, scopes, status, team,\nplan, billing day, credits used, region.",
-    ),
+    .addHelpText("after", IMPORT_HELP + TABLE_HELP),
   // Loaded here, since reading tables would slow the start of the other commands.
   async (...given: Parameters<typeof importKeys>) => (await import("../key-import/command.ts")).importKeys(...given),
 );

@@ -13,6 +13,15 @@ import { startDemoApi } from "./demo-api.ts";
 import { lockState } from "./state-lock.ts";
 
 const DEMO_FUNDS = 10_000;
+const HELP = `
+ADMIN_TOKEN, SETTLE_TOKEN, ORIGIN_SECRET, WEBHOOK_URL and WEBHOOK_SECRET come from the environment.
+With no ADMIN_TOKEN, one is made and printed.
+A route with origin = "name" goes to the URL in ORIGIN_NAME, with ORIGIN_NAME_CREDENTIAL if that is set.
+Origins get none of the headers that Cloudflare adds, such as CF-Connecting-IP.
+
+On SIGTERM or Ctrl-C, new requests get 503, and it exits with 0 once those in flight are settled.
+After --drain, or a second signal, it cuts them off and exits with 1. Under systemd, set KillMode=mixed.
+If workerd dies, it is started again. One gateway can use a --state folder at a time.`;
 
 interface Options {
   policy?: string;
@@ -31,10 +40,7 @@ export const serve: Command = new Command("serve")
   .option("--state <directory>", "where keys and usage are kept", ".esclusa")
   .option("--drain <seconds>", "how long requests in flight may take once it is told to stop", parseDrain, 30)
   .option("--json", "print the address and credentials as one line of JSON")
-  .addHelpText(
-    "after",
-    '\nADMIN_TOKEN, SETTLE_TOKEN, ORIGIN_SECRET, WEBHOOK_URL and WEBHOOK_SECRET come from the environment.\nWith no ADMIN_TOKEN, one is made and printed.\nA route with origin = "name" goes to the URL in ORIGIN_NAME, with ORIGIN_NAME_CREDENTIAL if that is set.',
-  )
+  .addHelpText("after", HELP)
   .action(run);
 
 async function run(options: Options): Promise<void> {
