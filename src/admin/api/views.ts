@@ -153,8 +153,8 @@ export const address = v.strictObject({ address: v.string(), ...meters });
 export const deposit = v.strictObject({
   id: v.string(),
   repeated: v.boolean(),
-  reverses: described(v.optional(v.string()), "for a reversal: the grant's id, and minus what was left of it"),
-  amount: v.optional(int),
+  reverses: described(v.optional(v.string()), "for a reversal: the grant's id"),
+  amount: described(v.optional(int), "for a reversal: minus what was left of the grant"),
   ...meters,
 });
 export const settlement = v.strictObject({
@@ -219,8 +219,7 @@ export const request = v.strictObject({
   cost,
   held: v.optional(cost),
   estimated: v.boolean(),
-  /** It has not ended, so its cost is still an estimate. */
-  running: v.optional(v.literal(true)),
+  running: described(v.optional(v.literal(true)), "it has not ended, so its cost is still an estimate"),
 });
 export const requests = listOf(request);
 export const deposits = listOf(
@@ -282,8 +281,8 @@ export const lastRefusal = v.strictObject({
       key: v.nullable(v.string()),
       route: v.nullable(v.string()),
       cost,
-      limit: described(v.optional(namedLimit), "the limit that refused, or the scope that was missing"),
-      scope: v.optional(v.string()),
+      limit: described(v.optional(namedLimit), "the limit that refused"),
+      scope: described(v.optional(v.string()), "the scope that was missing"),
       obstacles: described(v.array(obstacle), "what keeps the same call from passing now"),
       passes_at: described(v.nullable(time), "when the same call passes; null if waiting is not sure to be enough"),
     }),
@@ -308,11 +307,8 @@ export const traffic = v.strictObject({
   from: time,
   to: time,
   admitted: int,
-  refused: described(
-    counts,
-    "by reason. `shadow` has the admitted calls that a limit or a policy in shadow would have refused",
-  ),
-  shadow: counts,
+  refused: described(counts, "by reason"),
+  shadow: described(counts, "admitted calls that a limit or a policy in shadow would have refused, by reason"),
   origin: described(
     v.strictObject({ statuses: counts, ...latency }),
     "milliseconds until its headers; no answer counts as 502 or 504, or 499 if the client left",

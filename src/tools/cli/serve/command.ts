@@ -18,6 +18,7 @@ ADMIN_TOKEN, SETTLE_TOKEN, ORIGIN_SECRET, WEBHOOK_URL and WEBHOOK_SECRET come fr
 With no ADMIN_TOKEN, one is made and printed.
 A route with origin = "name" goes to the URL in ORIGIN_NAME, with ORIGIN_NAME_CREDENTIAL if that is set.
 Origins get none of the headers that Cloudflare adds, such as CF-Connecting-IP.
+The demo API answers any path, and has an endpoint for each route of the built-in policy.
 
 On SIGTERM or Ctrl-C, new requests get 503, and it exits with 0 once those in flight are settled.
 After --drain, or a second signal, it cuts them off and exits with 1. Under systemd, set KillMode=mixed.
