@@ -53,6 +53,9 @@ export async function middleware({ only = "", ...options }) {
   const leased = ["Esclusa, leased token bucket", esclusa, "/leased"];
   const call = ["One empty object call", baselines, "/call"];
   const bare = ["Bare Hono", baselines, "/bare"];
+  const headers = ["Only the headers", baselines, "/headers"];
+  const batched = ["The headers, and a shared empty call", baselines, "/batched"];
+  const row = ["The headers, a call and a row", baselines, "/row"];
   const paid = ["Esclusa, bucket, slot and money", esclusa, "/paid"];
   const shared = ["Esclusa, one finite platform limit", esclusa, "/shared"];
   const floods = [
@@ -60,10 +63,14 @@ export async function middleware({ only = "", ...options }) {
     ["Esclusa, token bucket", esclusa, "/flood"],
   ];
   const loads = [
-    ["One hot account, all admitted", [peerOpen, bucket, leased, credits, paid, call, bare], { keys: ["hot"] }],
+    [
+      "One hot account, all admitted",
+      [peerOpen, bucket, leased, credits, paid, batched, headers, bare],
+      { keys: ["hot"] },
+    ],
     ["A flood, nearly all refused", floods, { keys: ["flood"], flood: true }],
     ["One request at a time", [peerOpen, bucket, credits, call], { keys: ["serial"], connections: 1 }],
-    ["500 accounts evenly", [peerOpen, bucket, credits, shared, call], { keys: names("even", 500) }],
+    ["500 accounts evenly", [peerOpen, bucket, credits, shared, call, row], { keys: names("even", 500) }],
   ].filter(([title]) => title.toLowerCase().includes(only.toLowerCase()));
   if (loads.length === 0) throw new Error(`No load has "${only}" in its title`);
   for (const [title, contenders, traffic] of loads) await compare(title, contenders, { ...options, ...traffic });

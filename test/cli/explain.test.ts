@@ -30,8 +30,8 @@ test("it lists each `when` candidate, with a plan's numbers", async () => {
   expect(routes.map(({ when }) => when?.in)).toEqual([[true], undefined]);
   expect(routes[0].limits[0]).toMatchObject({ name: "requests", limit: 5000, window: "1m", source: "plan" });
   expect(await explain("GET", "/other", ...llm)).toMatchObject({ outcome: "none", routes: [] });
-  expect((await esclusa(["explain", "GET", "/v1/models", ...llm])).stdout).toContain("the table's models");
-  expect((await esclusa(["explain", "GET", "/v1/responses/resp_1", ...llm])).stdout).toContain("settles the response");
+  expect((await inTurn(["explain", "GET", "/v1/models", ...llm])).stdout).toContain("the table's models");
+  expect((await inTurn(["explain", "GET", "/v1/responses/resp_1", ...llm])).stdout).toContain("settles the response");
 });
 
 test("a fair share is listed with the plan's weight, and `check` counts it", async () => {
