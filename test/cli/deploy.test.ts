@@ -67,6 +67,11 @@ test("an invalid file or a refused token stops the deploy", async () => {
   expect(await deploy(POLICY, [], { ADMIN_TOKEN: "wrong" })).toEqual(stopped("did not take the admin token"));
 });
 
+test("a --dry-run or --env that npm kept for itself stops the deploy", async () => {
+  for (const env of [{ npm_config_dry_run: "true" }, { npm_config_env: "staging" }])
+    expect(await deploy(POLICY, [], env)).toEqual(stopped("Put -- before it"));
+});
+
 test("with no Wrangler, it says what to install", async () => {
   expect(await deploy(POLICY, [], { PATH: await scratch() })).toEqual(stopped("npm install --save-dev wrangler"));
 });

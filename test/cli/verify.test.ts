@@ -91,6 +91,7 @@ test("two runs at once pass under a policy that enforces nothing, and leave noth
   expect(plain).toMatchObject({ code: 0, stderr: "" });
   expect(plain.stdout).toMatch(/^ok +latency +A decision took \d+ ms at the median/);
   expect(plain.stdout).toMatch(/^skip +origin-secret +Give --origin/m);
+  expect(plain.stdout).toContain(`No check failed at ${new URL(gateway.url).origin}.`);
   const { ok, checks, ...rest } = JSON.parse(asJson.stdout);
   expect({ code: asJson.code, ok, rest }).toEqual({ code: 0, ok: true, rest: {} });
   expect(checks.filter((check) => check.ok && !check.skipped).map(({ name }) => name)).toEqual([
@@ -245,10 +246,18 @@ test("an older gateway, another server, a wrong token and a low role each get a 
   for (const [url, given, message] of [
     [older, ADMIN_TOKEN, "of an older release"],
     [gateway.origin.url, ADMIN_TOKEN, "did not answer as a gateway does"],
-    [gateway.url, "wrong", "did not take the admin token"],
+    [gateway.url, "wrong", "did not take the admin token. Check ADMIN_TOKEN"],
     [gateway.url, token, "role is billing, and gateway.verify needs admin"],
   ])
     expect(await command([], url, given)).toEqual({ code: 1, stdout: "", stderr: expect.stringContaining(message) });
+});
+
+test("the gateway's own address cannot pass for a guarded origin", async () => {
+  expect(await command(["--origin", new URL("/hello", gateway.url).href])).toEqual({
+    code: 1,
+    stdout: "",
+    stderr: expect.stringContaining("--origin is the gateway's address"),
+  });
 });
 
 test("the gateway's side serves only an admin's open run, and spares a customer with an id like a run's", async () => {

@@ -17,6 +17,9 @@ export const deploy: Command = new Command("deploy")
 
 async function run(args: string[], { drop = [] }: { drop?: string[] }): Promise<void> {
   try {
+    // npm keeps the options that come before `--`, so a dry run or a deploy to staging would go to production.
+    if (process.env.npm_config_dry_run || process.env.npm_config_env)
+      throw new Error("npm kept an option for itself. Put -- before it, as in `npm run deploy -- --env=staging`");
     const { document } = await loadPolicy(POLICY);
     const { ESCLUSA_URL, ADMIN_TOKEN } = process.env;
     const { mayDeploy, lines } = await checkDeploy(document as object, drop, ESCLUSA_URL, ADMIN_TOKEN);

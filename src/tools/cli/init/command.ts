@@ -64,6 +64,7 @@ function nextSteps(folder: string, name: string): string[] {
     '  npm run wrangler -- secret put ORIGIN_SECRET --env=""',
     "",
     'To Wrangler, --env="" is production. With --env=staging, the same commands make a second gateway.',
-    "Then check it with `npm run esclusa -- verify`, as node_modules/esclusa/docs/gateway.md describes.",
+    "Then set ESCLUSA_URL and ADMIN_TOKEN, and check it with `npm run esclusa -- verify`.",
+    "node_modules/esclusa/docs/gateway.md describes each step.",
   ];
 }

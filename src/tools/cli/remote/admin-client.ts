@@ -8,6 +8,8 @@ import { callOut } from "../../../runtime/outbound.ts";
 const ATTEMPTS = 6;
 const FIRST_WAIT_MS = 250;
 const TIMEOUT_MS = 60_000;
+const TOKEN_REFUSED =
+  "The gateway did not take the admin token. Check ADMIN_TOKEN or --token, and that the gateway has the secret ADMIN_TOKEN";
 
 /** The call was not carried out, or its answer was lost. */
 export class CallError extends Error {
@@ -197,10 +199,6 @@ export class AdminClient {
         status,
         `${this.#base} answered ${status}, and not as the admin API does. Check --url or ESCLUSA_URL`,
       );
-    throw new Refusal(
-      status,
-      status === 401 ? `The gateway did not take the admin token. ${answer.error}` : answer.error,
-      answer.problems,
-    );
+    throw new Refusal(status, status === 401 ? TOKEN_REFUSED : answer.error, answer.problems);
   }
 }

@@ -13,6 +13,7 @@ import { origin, originSecret, webhook } from "./outward-checks.ts";
 import { Run } from "./run.ts";
 
 interface Options {
+  url: string;
   origin?: string;
   alarmWait: number;
 }
@@ -36,6 +37,10 @@ export const verify: Command = new Command("verify")
   .addHelpText("after", HELP);
 
 remote(verify, async (client, options: Options) => {
+  const gateway = new URL(options.url).origin;
+  // The gateway refuses a call with no key, which would pass for the origin's refusal.
+  if (options.origin && new URL(options.origin).origin === gateway)
+    throw new Error("--origin is the gateway's address. Give the API's own URL, as in ORIGIN");
   const stop = new AbortController();
   const onStop = (): void => {
     printErrors(["Cleaning up. Press Ctrl-C again to leave at once."]);
@@ -47,8 +52,8 @@ remote(verify, async (client, options: Options) => {
   const failures = checks.filter(({ ok }) => !ok).length;
   if (failures > 0) process.exitCode = 1;
   const rows = checks.map(({ ok, skipped, name, detail }) => [skipped ? "skip" : ok ? "ok" : "FAIL", name, detail]);
-  const summary = failures === 0 ? "No check failed." : `${failures} of ${checks.length} checks failed.`;
-  return { data: { ok: failures === 0, checks }, lines: [...columns(rows), "", summary] };
+  const summary = failures === 0 ? "No check failed" : `${failures} of ${checks.length} checks failed`;
+  return { data: { ok: failures === 0, checks }, lines: [...columns(rows), "", `${summary} at ${gateway}.`] };
 });
 
 async function checkAll(run: Run, options: Options, stopped: AbortSignal): Promise<Check[]> {
