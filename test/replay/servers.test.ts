@@ -256,7 +256,13 @@ test.each([
   [
     "Traefik",
     {
-      ...{ ClientAddr: "10.0.0.1:4000", ClientHost: `${V4}, 10.0.0.1`, ClientUsername: "-", Duration: 9e9 },
+      ...{
+        ClientAddr: "10.0.0.1:4000",
+        ClientPort: "4000",
+        ClientHost: `${V4}, 10.0.0.1`,
+        ClientUsername: "-",
+        Duration: 9e9,
+      },
       ...{ DownstreamStatus: 404, OriginStatus: 0, RequestMethod: "POST", RequestPath: "/a?n=7" },
       ...{ StartUTC: "2024-03-15T10:00:00.000123456Z", time: "2024-03-15T11:00:09+01:00" },
     },

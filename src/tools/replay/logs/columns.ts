@@ -8,8 +8,10 @@ export type Cells = (column: string) => string;
 
 /** What web servers call the client's address. Their logs have no accounts, so the address stands for one. */
 const SERVER_ADDRESSES = [
-  ...["request.client_ip", "remote addr", "remote ip", "remote address", "c-ip", "client:port"],
+  ...["request.client_ip", "remote addr", "remote ip", "remote address", "c-ip"],
   ...["ClientHost", "ClientAddr", "downstream_remote_address", "client address", "source ip"],
+  // Names match loosely, so this one of AWS's would also take Traefik's `ClientPort`.
+  "client:port",
 ];
 
 /**
