@@ -35,7 +35,7 @@ export class DirectRequest extends LimitedRequest {
   async decide(): Promise<Refusal | undefined> {
     const { address, signal, limits } = this.#call;
     signal?.throwIfAborted();
-    const rationed = address !== undefined && !(await this.connection.throttle(NewAddresses).mayCount(address));
+    const rationed = address !== undefined && !(await this.connection.recent(NewAddresses).mayCount(address));
     if (rationed && limits.definitions.every(({ shadow }) => shadow)) return undefined;
     const denial = this.judge(rationed ? TOO_MANY_ADDRESSES : await this.#decision());
     return denial && this.refuse(denial) ? refusalOf(denial, this.requestId, this.limits) : undefined;

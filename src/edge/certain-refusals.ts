@@ -1,4 +1,4 @@
-import type { Cost } from "../core/limits/definition.ts";
+import { type Cost, textOf } from "../core/limits/definition.ts";
 import { NEVER } from "../core/limits/rule.ts";
 import type { Admit } from "../core/protocol/commands.ts";
 import type { Refused } from "../core/protocol/decision.ts";
@@ -55,8 +55,7 @@ export class CertainRefusals {
     if (!kept || now >= kept.until || now < kept.receivedAt) return undefined;
     const { limits, cost, amounts, caller } = kept.command;
     const sameCaller = caller?.sha256 === command.caller?.sha256 && caller?.plan === command.caller?.plan;
-    const sameLimits =
-      (limits.text ?? JSON.stringify(limits)) === (command.limits.text ?? JSON.stringify(command.limits));
+    const sameLimits = textOf(limits) === textOf(command.limits);
     if (!sameCaller || !sameLimits || !sameCost(cost, command.cost) || amounts || command.amounts) return undefined;
     const { refusal, receivedAt } = kept;
     const aged = (ms: number): number => (ms === NEVER ? ms : Math.max(0, ms - (now - receivedAt)));

@@ -21,7 +21,7 @@ export class Connection {
   readonly names: LimitNames = new LimitNames();
   /** Set once a test has reset the namespace, which then has another connection. */
   closed = false;
-  readonly #throttles = new Map<new () => object, object>();
+  readonly #recent = new Map<new () => object, object>();
 
   constructor(namespace: Namespace, clock: Clock = systemClock, keepAlive: WaitUntil = waitUntil) {
     this.namespace = namespace;
@@ -38,20 +38,20 @@ export class Connection {
     );
   }
 
-  /** This namespace's one instance of a throttle. Look it up at each use, since `forgetRecent` replaces it. */
-  throttle<Instance extends object>(Class: new () => Instance): Instance {
-    let instance = this.#throttles.get(Class);
+  /** This namespace's one instance of a throttle or a cache. Look it up at each use, since `forgetRecent` replaces it. */
+  recent<Instance extends object>(Class: new () => Instance): Instance {
+    let instance = this.#recent.get(Class);
     if (!instance) {
       instance = new Class();
-      this.#throttles.set(Class, instance);
+      this.#recent.set(Class, instance);
     }
     return instance as Instance;
   }
 
-  /** Drops the repeated refusals, the leases and the throttles when a test moves the clock. */
+  /** Drops the repeated refusals, the leases, throttles and caches when a test moves the clock. */
   forgetRecent(): void {
     this.client.forgetDecisions();
-    this.#throttles.clear();
+    this.#recent.clear();
   }
 }
 

@@ -1,5 +1,5 @@
-import type { Cost } from "../core/limits/definition.ts";
-import type { Admit, Command, Grant, Result } from "../core/protocol/commands.ts";
+import { addCost, type Cost, mapCost } from "../core/limits/definition.ts";
+import type { Admit, Command, LeaseTerms, Result } from "../core/protocol/commands.ts";
 import type { Admitted } from "../core/protocol/decision.ts";
 import { RecentMap } from "../runtime/recent-map.ts";
 import type { Clock } from "../runtime/time.ts";
@@ -32,7 +32,7 @@ interface Lease {
   end(): void;
 }
 
-type Granted = { lease: Lease; grant: Grant; askedAt: number; renewAt: number };
+type Granted = { lease: Lease; terms: LeaseTerms; askedAt: number; renewAt: number };
 type Traffic = { requests: number; cost: Cost };
 
 /** One caller's traffic on one route, in this isolate. */
@@ -86,7 +86,7 @@ export class EdgeLeases {
       [demand.recent, demand.windowAt] = [noTraffic(), now];
     }
     demand.recent.requests++;
-    add(demand.recent.cost, cost);
+    addCost(demand.recent.cost, cost);
     return demand;
   }
 
@@ -103,10 +103,11 @@ export class EdgeLeases {
     };
     const lease: Lease = { object, used: {}, requests: 0, isOver: false, end };
     this.#open.add(lease);
-    const byUnit = (amount: (unit: string) => number): Cost =>
-      Object.fromEntries(Object.keys(cost).map((unit) => [unit, amount(unit)]));
-    const want = byUnit((unit) => HEADROOM * Math.max(demand.recent.cost[unit] ?? 0, demand.earlier.cost[unit] ?? 0));
-    const least = byUnit((unit) => LEAST_COVERED * (cost[unit] as number));
+    const want = mapCost(
+      cost,
+      (unit) => HEADROOM * Math.max(demand.recent.cost[unit] ?? 0, demand.earlier.cost[unit] ?? 0),
+    );
+    const least = mapCost(cost, (unit) => LEAST_COVERED * (cost[unit] as number));
     demand.askAt = askedAt + timeoutMs;
     const answer = await this.#transport.ask(object, { op: "lease", id, limits, caller, want, least }, timeoutMs);
     const now = clock.now();
@@ -116,7 +117,7 @@ export class EdgeLeases {
     if (answer.outcome === "done" && leftMs > 0) {
       const renewAt = now + Math.max(leftMs / 2, leftMs - 2 * (now - askedAt) - 50);
       demand.granted?.lease.end();
-      demand.granted = { lease, grant: answer, askedAt, renewAt };
+      demand.granted = { lease, terms: answer, askedAt, renewAt };
       const cancelTimer = clock.after(leftMs, end, true);
       await over.promise;
       cancelTimer();
@@ -134,20 +135,16 @@ export class EdgeLeases {
 
 const noTraffic = (): Traffic => ({ requests: 0, cost: {} });
 
-function add(total: Cost, cost: Cost): void {
-  for (const unit in cost) total[unit] = (total[unit] ?? 0) + (cost[unit] as number);
-}
-
 function spend(granted: Granted, cost: Cost, now: number): Admitted | undefined {
-  const { lease, grant, askedAt } = granted;
-  const { amounts, at, mark } = grant;
-  if (lease.isOver || now < askedAt || now >= askedAt + grant.ttlMs) return undefined;
+  const { lease, terms, askedAt } = granted;
+  const { amounts, at, mark } = terms;
+  if (lease.isOver || now < askedAt || now >= askedAt + terms.ttlMs) return undefined;
   const left = (unit: string): number => (amounts[unit] as number) - (lease.used[unit] ?? 0);
   for (const unit in amounts) if ((cost[unit] ?? 0) > left(unit)) return undefined;
-  add(lease.used, cost);
+  addCost(lease.used, cost);
   lease.requests++;
   for (const unit in amounts) if (left(unit) * HEADROOM < (amounts[unit] as number)) granted.renewAt = now;
-  const limits = grant.limits.map((limit) => {
+  const limits = terms.limits.map((limit) => {
     const spent = lease.used[limit.unit] ?? 0;
     const remaining = Math.max(0, limit.remaining - spent);
     return { ...limit, cost: cost[limit.unit] ?? 0, used: limit.used + spent, remaining };

@@ -36,13 +36,13 @@ export function keyHooks(lookUpAgain: (c: Context, policy: Policy) => Identity |
     },
     barred,
     recall: (c, { connection, policy }) =>
-      connection.throttle(RecentCallers).callers.get(credentialOf(c.req.raw, policy.identity) ?? ""),
+      connection.recent(RecentCallers).callers.get(credentialOf(c.req.raw, policy.identity) ?? ""),
   };
 }
 
 function remember(c: Context, { connection, policy }: RequestState, caller: Caller): void {
   const credential = credentialOf(c.req.raw, policy.identity);
-  if (credential) connection.throttle(RecentCallers).callers.set(credential, caller);
+  if (credential) connection.recent(RecentCallers).callers.set(credential, caller);
 }
 
 /** Keeps to what the object last said of a key, while the object is down and requests could pass. */

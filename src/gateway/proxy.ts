@@ -1,6 +1,6 @@
 import type { Context } from "hono";
 import { readsBody } from "../http/metering/values.ts";
-import { plainStatus } from "../http/middleware/pricing.ts";
+import { CLIENT_LEFT, plainStatus } from "../http/middleware/pricing.ts";
 import type { RequestState } from "../http/middleware/request-state.ts";
 import { answer } from "../http/responses/answer.ts";
 import { isApiDialect } from "../http/responses/api-errors.ts";
@@ -26,8 +26,6 @@ const HOP_BY_HOP = [
   "transfer-encoding",
   "upgrade",
 ];
-/** The status that tells the middleware that the client left before the origin answered. No client sees it. */
-export const CLIENT_LEFT = 499;
 const FAILURES = { 502: "the origin could not be reached", 504: "the origin did not answer in time" };
 
 /** Passes a request that the middleware let through to the origin. */

@@ -1,3 +1,4 @@
+import { HOUR_MS } from "../core/limits/calendar.ts";
 import { canChange, costsMoney, type Definition, type Numbers, withText } from "../core/limits/definition.ts";
 import { KINDS } from "../core/limits/kinds.ts";
 import { MAX_AMOUNT } from "../core/limits/rule.ts";
@@ -20,7 +21,7 @@ import type { Amount, LimitSettings, NumberSettings, RouteSettings, Settings, Sh
 const SLOT_TTL_MS = 60_000;
 /** The runtime allows 30 s once a client has left, and the last update needs some of it. */
 const DRAIN_MS = 20_000;
-const MAX_BLOCK_MS = 3_600_000;
+const MAX_BLOCK_MS = HOUR_MS;
 
 type TopLevel = Omit<Settings, "limits" | "models" | "plans" | "routes">;
 

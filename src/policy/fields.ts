@@ -1,8 +1,9 @@
 import * as v from "valibot";
+import { DAY_MS, HOUR_MS } from "../core/limits/calendar.ts";
 import { MAX_AMOUNT, UNLIMITED } from "../core/limits/rule.ts";
 import { either, guarded, outline, record, withEntries } from "./containers.ts";
 
-const MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+const MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: HOUR_MS, d: DAY_MS };
 export const BYTES: Record<string, number> = {
   B: 1,
   KB: 1e3,

@@ -172,12 +172,12 @@ export const BUGS = [
     "apart: isRate(type) ?",
     'apart: type === "sliding-window" ?',
   ),
-  bug("an isolate spends past its lease's end", "edge/edge-leases.ts", " || now >= askedAt + grant.ttlMs", ""),
+  bug("an isolate spends past its lease's end", "edge/edge-leases.ts", " || now >= askedAt + terms.ttlMs", ""),
   bug(
     "a lease is timed from its answer",
     "edge/edge-leases.ts",
-    "grant: answer, askedAt,",
-    "grant: answer, askedAt: now,",
+    "terms: answer, askedAt,",
+    "terms: answer, askedAt: now,",
   ),
   bug(
     "an isolate spends past its lease's amount",

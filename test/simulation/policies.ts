@@ -58,7 +58,7 @@ function isValid(document) {
 }
 
 /** A number for this limit, of the size that the run has. */
-export function drawNumber(random, { type, unit }, size) {
+function drawNumber(random, { type, unit }, size) {
   return Math.ceil((random.between(...TYPES[type][size]) * (DEAREST[unit] + 1)) / 2);
 }
 

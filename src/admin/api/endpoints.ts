@@ -6,9 +6,9 @@ import * as views from "./views.ts";
 
 // This file imports no operation, so that the command line can read it without loading the gateway's code.
 
-/** Describes one admin operation. The operation takes the path's parameters in order, and then the body or query. */
 type TableSchema = v.GenericSchema & { entries: v.ObjectEntries };
 
+/** Describes one admin operation. The operation takes the path's parameters in order, and then the body or query. */
 export interface Endpoint {
   method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   path: string;

@@ -221,11 +221,11 @@ export const MAX_PAGE_BYTES = 8 * 1024 * 1024;
 export const MAX_CHECKED_OBJECTS = 20;
 export const DIRECTORY = "directory";
 const OBJECT = "directory, platform, team:ID or account:ID";
-const isObject = (text: string): boolean =>
+const isObjectName = (text: string): boolean =>
   text === DIRECTORY || text === "platform" || isId(/^(?:team|account):(.*)$/s.exec(text)?.[1]);
 /** An object that a backup has, and where it is placed. */
 const placed = {
-  object: v.pipe(v.string(expecting(OBJECT)), v.check(isObject, expecting(OBJECT))),
+  object: v.pipe(v.string(expecting(OBJECT)), v.check(isObjectName, expecting(OBJECT))),
   region: v.optional(oneOf(REGIONS)),
 };
 function isJson(text: string): boolean {

@@ -1,7 +1,7 @@
 import { scaleUtc } from "d3-scale";
+import { DAY_MS } from "../../core/limits/calendar.ts";
 import { dateFormat } from "../formats.ts";
 
-const DAY_MS = 86_400_000;
 /** A time with seconds takes the room of this many other labels. */
 const SECONDS_WIDTH = 1.5;
 

@@ -1,4 +1,5 @@
 import type * as v from "valibot";
+import { HOUR_MS } from "../../core/limits/calendar.ts";
 import type { Definition } from "../../core/limits/definition.ts";
 import { isBilled, KINDS } from "../../core/limits/kinds.ts";
 import { NEVER } from "../../core/limits/rule.ts";
@@ -17,7 +18,7 @@ import { showEnd, showHold, showMeters } from "./show.ts";
  * How long an early settlement waits for its hold. It is longer than the longest `origin_timeout`, after which a
  * hold has its id or will never get one.
  */
-const SETTLEMENT_WAIT_MS = 25 * 3_600_000;
+const SETTLEMENT_WAIT_MS = 25 * HOUR_MS;
 
 type DepositInput = v.InferOutput<typeof inputs.deposit>;
 

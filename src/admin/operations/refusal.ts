@@ -2,7 +2,7 @@ import { type Cost, type Definition, isShared, storedName } from "../../core/lim
 import { KINDS } from "../../core/limits/kinds.ts";
 import type { Per } from "../../core/limits/rule.ts";
 import { ceilingOf, NEVER } from "../../core/limits/rule.ts";
-import type { LimitStatus } from "../../core/limits/status.ts";
+import { type LimitStatus, roomOf } from "../../core/limits/status.ts";
 import { type Caller, type LastRefusal, objectName, valueObject } from "../../core/protocol/commands.ts";
 import { missingScope } from "../../core/settings/keys.ts";
 import { inForce } from "../../core/settings/rules.ts";
@@ -176,16 +176,15 @@ async function roomAfterReset(backend: Backend, account: string, status: LimitSt
 
 /** Says what has to happen, and when it will, before a call fits the limit that refuses it. */
 function obstacleOf(status: LimitStatus, nextRoom: number, now: number): Obstacle {
-  const { name, per, unit, cost, used, held, remaining, overageLimit = 0, changesAt = NEVER } = status;
+  const { name, per, unit, cost, held, overageLimit = 0, changesAt = NEVER } = status;
   const most = ceilingOf(status) + overageLimit;
-  const left = overageLimit > 0 ? Math.max(0, most - used - held) : remaining;
   const [until, endsAt] = endOf(status, most, nextRoom, now);
   return {
     until,
     ends_at: endsAt === undefined ? undefined : iso(endsAt),
     changes_at: changesAt < (endsAt ?? NEVER) ? iso(changesAt) : undefined,
     limit: { name, per },
-    figures: per === "account" || per === "key" ? { unit, cost, left, held, most } : undefined,
+    figures: per === "account" || per === "key" ? { unit, cost, left: roomOf(status), held, most } : undefined,
   };
 }
 

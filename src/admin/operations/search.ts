@@ -2,7 +2,8 @@ import { objectName } from "../../core/protocol/commands.ts";
 import { hasExpired, termsOf, VOID_TERMS } from "../../core/settings/keys.ts";
 import { hashOf } from "../../identity/credential.ts";
 import { isId } from "../../identity/ids.ts";
-import { folded, type Match, type MatchKind } from "../../objects/directory/commands.ts";
+import { searchTextOf } from "../../identity/search-text.ts";
+import type { Match, MatchKind } from "../../objects/directory/commands.ts";
 import * as inputs from "../api/inputs.ts";
 import type * as views from "../api/views.ts";
 import type { Backend } from "../backend.ts";
@@ -43,7 +44,7 @@ export async function secretStanding(backend: Backend, found: FoundKey): Promise
 
 /** For an id that is new, one that differs from it only in case, accents, spaces and punctuation. */
 export async function lookalikeOf(backend: Backend, kind: "account" | "team", id: string): Promise<string | undefined> {
-  const bare = (text: string): string => folded(text).replace(/\p{P}/gu, "");
+  const bare = (text: string): string => searchTextOf(text).replace(/\p{P}/gu, "");
   const sought = bare(id);
   // The directory's scan heeds punctuation, which may stand between any two characters.
   const [first] = sought;

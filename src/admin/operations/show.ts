@@ -39,7 +39,13 @@ export function showMeters(list: LimitStatus[]): views.Metered {
       ...(overage !== undefined && { overage }),
     };
     shown.details[name] = {
-      ...{ type, per, unit, source, burst, period, shadow },
+      type,
+      per,
+      unit,
+      source,
+      burst,
+      period,
+      shadow,
       overage_limit: maybe(status.overageLimit, shownLimit),
       window: maybe(status.windowMs, durationText),
       resets_at: maybe(status.resetsAt, iso),

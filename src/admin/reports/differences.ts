@@ -1,3 +1,5 @@
+import { isTable } from "../../policy/containers.ts";
+import { sortedJson } from "../../policy/sorted-json.ts";
 import type { Audit } from "../api/views.ts";
 
 /** A value that was added, removed or changed. `field` is its path, with dots. */
@@ -30,21 +32,13 @@ export function remarkOn({ action, after }: Audit["items"][number], hasDifferenc
   return action.endsWith(".update") ? "Nothing changed" : "Done, with no setting changed";
 }
 
-/** JSON with each object's fields in order, so that equal values have equal text. */
 export function valueText(value: unknown): string {
-  if (value === undefined) return "(none)";
-  return JSON.stringify(value, (_, part) =>
-    isTable(part) ? Object.fromEntries(Object.entries(part).sort(([a], [b]) => (a < b ? -1 : 1))) : part,
-  );
+  return value === undefined ? "(none)" : sortedJson(value);
 }
 
 function leavesOf(value: unknown, path: string[] = []): [string, unknown][] {
   if (isTable(value)) return Object.entries(value).flatMap(([name, inner]) => leavesOf(inner, [...path, name]));
   return value === undefined || value === null ? [] : [[path.join("."), value]];
-}
-
-function isTable(value: unknown): value is object {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 export function differenceText({ field, before, after }: Difference): string {

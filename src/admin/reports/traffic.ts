@@ -11,9 +11,9 @@ export const DEFAULT_RANGE = "1m";
 const asWhole = numberFormat({ maximumFractionDigits: 0 });
 const asSmall = numberFormat({ maximumSignificantDigits: 2 });
 
-export const roughText = (amount: number): string => (amount < 10 ? asSmall : asWhole)(amount);
+const roughText = (amount: number): string => (amount < 10 ? asSmall : asWhole)(amount);
 
-export const requestsOf = ({ admitted, refused }: Traffic): number => admitted + sumOf(refused);
+const requestsOf = ({ admitted, refused }: Traffic): number => admitted + sumOf(refused);
 
 /** The answer to a request from before the range is something to show too. */
 export const isQuiet = (traffic: Traffic): boolean => requestsOf(traffic) + sumOf(traffic.origin.statuses) === 0;

@@ -139,7 +139,7 @@ export class Counters {
     return ((isPast ? this.#options.periods?.lastReset(entry, takenAt) : set.resets?.[entry.id]) ?? 0) > reset;
   }
 
-  /** Hands over the periods that have ended, and ends the grants that are due, of a value's counters or with none of the object's own. */
+  /** Hands over ended periods, and ends the grants that are due. With no `value`, it does so for the object's own counters. */
   closePeriods(value?: string): void {
     const { closesAt } = this.#setOf(value);
     if (value === undefined) this.#around.agenda.move("period", closesAt);

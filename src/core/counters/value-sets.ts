@@ -1,6 +1,6 @@
 import { RecentMap } from "../../runtime/recent-map.ts";
 import type { Surroundings } from "../ledger/surroundings.ts";
-import { DAY_MS } from "../limits/calendar.ts";
+import { DAY_MS, HOUR_MS } from "../limits/calendar.ts";
 import { followsCost } from "../limits/definition.ts";
 import { isBilled } from "../limits/kinds.ts";
 import { NEVER, type Rule } from "../limits/rule.ts";
@@ -16,7 +16,7 @@ const SWEPT_PER_STEP = 100;
 /** Sweeps are this far apart for each set, so that a large object does not spend its time reading. */
 const SWEEP_MS_PER_SET = 2;
 /** Most actual costs come within this time, and so find their counter under its own numbers. */
-const LATE_COST_MS = 3_600_000;
+const LATE_COST_MS = HOUR_MS;
 /** A late bill needs a key's counter for its own numbers and its ended periods, and any for what a reset has wiped. */
 const LATE_BILL_MS = 400 * DAY_MS;
 

@@ -1,12 +1,11 @@
 import type { Entry } from "../counters/counter-set.ts";
 import type { CounterListener, Posting } from "../counters/counters.ts";
 import type { Surroundings } from "../ledger/surroundings.ts";
+import { HOUR_MS } from "../limits/calendar.ts";
 import { UNLIMITED } from "../limits/rule.ts";
 import { isBilledByEstimate, paidRequestOf, type RequestListener, type RequestRecord } from "../requests/record.ts";
 import type { Alert } from "./entries.ts";
 import type { Outbox } from "./outbox.ts";
-
-const HOUR_MS = 3_600_000;
 
 /** What is stored beside a counter that has alerts. */
 export interface AlertState {

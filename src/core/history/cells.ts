@@ -1,4 +1,4 @@
-import type { Cost } from "../limits/definition.ts";
+import { addCost, type Cost } from "../limits/definition.ts";
 import { MAX_ROW_CHARS, type Rows } from "../store/rows.ts";
 import type { DayUsage, Figures } from "./entries.ts";
 
@@ -83,7 +83,7 @@ export class DayTable {
     this.#entries.set(name, entry);
     entry[1] += admitted;
     entry[2] += refused;
-    for (const unit in cost) entry[3][unit] = (entry[3][unit] ?? 0) + (cost[unit] as number);
+    addCost(entry[3], cost);
   }
 }
 

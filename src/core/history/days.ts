@@ -55,14 +55,14 @@ export interface Place {
 export class Days {
   /** Only a count has moved, which is not worth a write of its own each time. */
   hasUnsavedCounts = false;
-  readonly #owner: Surroundings;
+  readonly #around: Surroundings;
   readonly #tail = new Map<string, Cell>();
   /** Most requests belong to the same cell as the one before. */
   #last: Cell | undefined;
   #logged: number;
 
-  constructor(owner: Surroundings, saved?: SavedDays) {
-    this.#owner = owner;
+  constructor(around: Surroundings, saved?: SavedDays) {
+    this.#around = around;
     for (const cell of saved?.tail.map(unpackCell) ?? []) this.#tail.set(idOf(cell), cell);
     this.#logged = saved?.logged ?? 0;
   }
@@ -84,7 +84,7 @@ export class Days {
       if (cost[unit] === 0) continue;
       const total = this.#cell(place).cost;
       total[unit] = (total[unit] ?? 0) + (cost[unit] as number);
-      this.#owner.change();
+      this.#around.change();
     }
   }
 
@@ -92,7 +92,7 @@ export class Days {
   list({ from, to, by, after, limit }: UsageQuery, more: Cell[]): Page<DayUsage> {
     const [, afterDay, afterName] = /^(\d+)\/(.*)$/s.exec(after ?? "") ?? [];
     const pending = Map.groupBy([...this.#readLog(), ...this.#tail.values(), ...more], ({ day }) => day);
-    const today = dayOf(this.#owner.now);
+    const today = dayOf(this.#around.now);
     const items: DayUsage[] = [];
     const nextAfter = ({ day, name }: DayUsage): string => `${day}/${name ?? ""}`;
     let entries = 0;
@@ -112,13 +112,13 @@ export class Days {
 
   /** When each key last called, admitted or not. */
   lastUses(): Map<string, number> {
-    return readLastUses(this.#owner.rows, [...this.#readLog(), ...this.#tail.values()]);
+    return readLastUses(this.#around.rows, [...this.#readLog(), ...this.#tail.values()]);
   }
 
   /** Deletes a bounded number of the days that are too old. */
   sweep(): void {
-    const { rows, agenda, now } = this.#owner;
-    this.#owner.change();
+    const { rows, agenda, now } = this.#around;
+    this.#around.change();
     this.#fold();
     if (this.#logged > 0) return;
     const { route, key } = TABLES;
@@ -147,7 +147,7 @@ export class Days {
     const id = idOf(empty);
     this.#last = this.#tail.get(id) ?? empty;
     this.#tail.set(id, this.#last);
-    this.#owner.agenda.expect("days", sweepTimeOf((day + 1) * DAY_MS));
+    this.#around.agenda.expect("days", sweepTimeOf((day + 1) * DAY_MS));
     return this.#last;
   }
 
@@ -161,7 +161,7 @@ export class Days {
   #log(cells: Cell[]): void {
     for (let start = 0; start < cells.length; start += CELLS_IN_LOG) {
       const part = cells.slice(start, start + CELLS_IN_LOG);
-      this.#owner.rows.put(LOG + stamp(this.#logged), part.map(packCell));
+      this.#around.rows.put(LOG + stamp(this.#logged), part.map(packCell));
       this.#logged += part.length;
     }
   }
@@ -169,12 +169,12 @@ export class Days {
   #readLog(): Cell[] {
     return this.#logged === 0
       ? []
-      : this.#owner.rows.list<SavedCell[]>(under(LOG)).flatMap(([, cells]) => cells.map(unpackCell));
+      : this.#around.rows.list<SavedCell[]>(under(LOG)).flatMap(([, cells]) => cells.map(unpackCell));
   }
 
   /** Adds the log and the tail to their days' rows. The days that it has no time for go back into the log. */
   #fold(): void {
-    const { rows } = this.#owner;
+    const { rows } = this.#around;
     const log = rows.list<SavedCell[]>(under(LOG));
     for (const [row] of log) rows.delete(row);
     this.#logged = 0;
@@ -195,7 +195,7 @@ export class Days {
   }
 
   #table(by: Dimension, day: number, cells: Cell[]): DayTable {
-    const table = new DayTable(by, this.#owner.rows.get<SavedDayTable>(TABLES[by] + stamp(day)));
+    const table = new DayTable(by, this.#around.rows.get<SavedDayTable>(TABLES[by] + stamp(day)));
     for (const cell of cells) table.add(cell);
     return table;
   }

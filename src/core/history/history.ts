@@ -45,7 +45,7 @@ export class History implements RequestListener {
     else if (after.state.phase === "cancelled") this.days.count(record, -1, 0);
   }
 
-  /** It is stored with the counts, so that a flood of refusals writes no more rows for it. */
+  /** The refusal is stored with the counts, so that a flood of refusals writes no more rows for it. */
   noteRefusal(refusal: LastRefusal): void {
     this.refusals.add(refusal);
     this.days.hasUnsavedCounts = true;

@@ -4,7 +4,7 @@ import { NEVER } from "../limits/rule.ts";
 import type { LastRefusal } from "../protocol/commands.ts";
 import { MAX_ROUTE_CHARS } from "./days.ts";
 
-/** They are kept in the head row, which most requests write, so they are few and do not stay long. */
+/** Refusals are kept in the head row, which most requests write, so they are few and do not stay long. */
 const MAX_KEYS = 4;
 const KEPT_MS = 7 * DAY_MS;
 

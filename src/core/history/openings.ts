@@ -1,7 +1,7 @@
 import { limitIn, type SavedCounterSet } from "../counters/counter-set.ts";
 import type { LedgerState } from "../ledger/state.ts";
 import { DAY_MS, dayOf } from "../limits/calendar.ts";
-import type { Cost, Definition } from "../limits/definition.ts";
+import { allStoredNames, type Cost, type Definition } from "../limits/definition.ts";
 import { isBilled, KINDS } from "../limits/kinds.ts";
 import type { SavedQuota } from "../limits/quota.ts";
 import { type LimitType, NEVER } from "../limits/rule.ts";
@@ -48,7 +48,7 @@ export function keepOpenings(
 /** The opening figures as cells. A unit that the account's own limits count is not taken from its keys' too. */
 export function openingCells(rows: Rows, definitions: Definition[]): Cell[] {
   const units = new Map(
-    definitions.flatMap(({ name, storedAs = [name], unit }) => storedAs.map((each) => [each, unit])),
+    definitions.flatMap((definition) => allStoredNames(definition).map((name) => [name, definition.unit])),
   );
   const all = rows
     .list<{ openings: Opening[] }>(under(OPENINGS))

@@ -1,5 +1,5 @@
 import type { Surroundings } from "../ledger/surroundings.ts";
-import { DAY_MS } from "../limits/calendar.ts";
+import { DAY_MS, HOUR_MS } from "../limits/calendar.ts";
 import { NEVER } from "../limits/rule.ts";
 import type { Page } from "../protocol/commands.ts";
 import { pageOf, under } from "../store/rows.ts";
@@ -8,7 +8,7 @@ import type { Failure, LedgerEvent, StoredEvent } from "./entries.ts";
 const EVENTS = "event/";
 const FIRST_RETRY_MS = 2000;
 const RETRY_GROWTH = 3;
-const LONGEST_RETRY_MS = 4 * 3_600_000;
+const LONGEST_RETRY_MS = 4 * HOUR_MS;
 const KEPT_MS = 30 * DAY_MS;
 
 export interface SavedOutbox {
@@ -20,19 +20,19 @@ export interface SavedOutbox {
   notBefore?: number;
 }
 
-type Owner = Surroundings & { incarnate(): string };
+type Around = Surroundings & { incarnate(): string };
 
 /** Events that wait to be delivered. Each is stored in the same transaction as the change that caused it. */
 export class Outbox {
   /** Whether anyone receives events. */
   readonly isOn: boolean;
-  readonly #owner: Owner;
+  readonly #around: Around;
   #count: number;
   #listed: true | undefined;
   #notBefore: number;
 
-  constructor(owner: Owner, isOn: boolean, saved?: SavedOutbox) {
-    this.#owner = owner;
+  constructor(around: Around, isOn: boolean, saved?: SavedOutbox) {
+    this.#around = around;
     this.isOn = isOn;
     this.#count = saved?.count ?? 0;
     this.#listed = saved?.listed;
@@ -42,8 +42,8 @@ export class Outbox {
   /** When the sender next has work: an attempt, leaving the list, or in a pause joining it, so that a resend finds it. */
   get nextAt(): number {
     if (this.isEmpty) return this.isListed ? 0 : NEVER;
-    if (this.isPaused && !this.isListed) return this.#owner.agenda.dueAt("event");
-    return Math.max(this.#owner.agenda.dueAt("event"), this.#notBefore);
+    if (this.isPaused && !this.isListed) return this.#around.agenda.dueAt("event");
+    return Math.max(this.#around.agenda.dueAt("event"), this.#notBefore);
   }
 
   get notBefore(): number {
@@ -55,7 +55,7 @@ export class Outbox {
   }
 
   get isEmpty(): boolean {
-    return this.#owner.agenda.dueAt("event") === NEVER;
+    return this.#around.agenda.dueAt("event") === NEVER;
   }
 
   get isListed(): boolean {
@@ -64,26 +64,26 @@ export class Outbox {
 
   setListed(listed: boolean): void {
     this.#listed = listed || undefined;
-    this.#owner.change();
+    this.#around.change();
   }
 
   /** Sends nothing before this time, or before a later one that was asked for already. */
   holdBack(until: number): void {
     if (until <= this.#notBefore) return;
     this.#notBefore = until;
-    this.#owner.change();
+    this.#around.change();
   }
 
   resume(): void {
-    if (this.#notBefore > 0) this.#owner.change();
+    if (this.#notBefore > 0) this.#around.change();
     this.#notBefore = 0;
   }
 
   /** Stores an event, if anyone receives events, and gives its id. Ids sort by time. */
-  add(event: LedgerEvent, dueAt: number = this.#owner.now): string | undefined {
+  add(event: LedgerEvent, dueAt: number = this.#around.now): string | undefined {
     if (!this.isOn) return undefined;
-    const { now } = this.#owner;
-    const incarnation = this.#owner.incarnate().replaceAll("-", "");
+    const { now } = this.#around;
+    const incarnation = this.#around.incarnate().replaceAll("-", "");
     const id = `evt_${now.toString(16).padStart(12, "0")}${(++this.#count).toString(16).padStart(8, "0")}${incarnation}`;
     const isAlert = event.type === "limit.reached" || event.type === "balance.low";
     this.#put({ id, at: now, event, attempts: 0, dueAt: isAlert ? 0 : dueAt });
@@ -99,26 +99,26 @@ export class Outbox {
   /** Removes events that another object has taken over. */
   drop(events: StoredEvent[]): void {
     for (const stored of events.flatMap(({ id }) => this.#get(id) ?? [])) this.#remove(stored);
-    this.#owner.agenda.findNext("event");
+    this.#around.agenda.findNext("event");
   }
 
   /** Removes an event whose first attempt is not due yet, and gives when that was to be. */
   withdraw(id: string): number | undefined {
     const stored = this.#get(id);
-    if (!stored || stored.attempts > 0 || stored.dueAt <= this.#owner.now) return undefined;
+    if (!stored || stored.attempts > 0 || stored.dueAt <= this.#around.now) return undefined;
     this.drop([stored]);
     return stored.dueAt;
   }
 
   /** The events to try now. They stay stored until `attempted` has their outcome, so a crash repeats them. */
   due(limit: number): StoredEvent[] {
-    if (this.#owner.now < this.#notBefore) return [];
-    return this.#owner.agenda.peek("event", this.#owner.now, limit).map((id) => this.#get(id) as StoredEvent);
+    if (this.#around.now < this.#notBefore) return [];
+    return this.#around.agenda.peek("event", this.#around.now, limit).map((id) => this.#get(id) as StoredEvent);
   }
 
   /** Takes an attempt's outcome: delivered, or else why not. Tells whether the event has now been given up. */
   attempted(id: string, failure: Failure | undefined): boolean {
-    const { now } = this.#owner;
+    const { now } = this.#around;
     const stored = this.#get(id);
     if (!stored) return false;
     this.drop([stored]);
@@ -133,13 +133,18 @@ export class Outbox {
   /** The oldest first. With `id`, only that one. */
   list(id: string | undefined, after: string | undefined, limit: number): Page<StoredEvent> {
     if (id !== undefined) return { items: [this.#get(id) ?? []].flat() };
-    return pageOf(this.#owner.rows.list<StoredEvent>(under(EVENTS, after, limit + 1)), EVENTS, limit, (event) => event);
+    return pageOf(
+      this.#around.rows.list<StoredEvent>(under(EVENTS, after, limit + 1)),
+      EVENTS,
+      limit,
+      (event) => event,
+    );
   }
 
   /** Makes an event due now, and starts its 30 days again. */
   resend(stored: StoredEvent): StoredEvent {
-    const resent = { ...stored, dueAt: this.#owner.now, resentAt: this.#owner.now };
-    this.#owner.agenda.remove("event", stored.dueAt, stored.id);
+    const resent = { ...stored, dueAt: this.#around.now, resentAt: this.#around.now };
+    this.#around.agenda.remove("event", stored.dueAt, stored.id);
     this.#put(resent);
     return resent;
   }
@@ -151,16 +156,16 @@ export class Outbox {
   }
 
   #get(id: string): StoredEvent | undefined {
-    return this.#owner.rows.get<StoredEvent>(EVENTS + id);
+    return this.#around.rows.get<StoredEvent>(EVENTS + id);
   }
 
   #put(stored: StoredEvent): void {
-    this.#owner.rows.put(EVENTS + stored.id, stored);
-    this.#owner.agenda.add("event", stored.dueAt, stored.id);
+    this.#around.rows.put(EVENTS + stored.id, stored);
+    this.#around.agenda.add("event", stored.dueAt, stored.id);
   }
 
   #remove({ id, dueAt }: StoredEvent): void {
-    this.#owner.rows.delete(EVENTS + id);
-    this.#owner.agenda.remove("event", dueAt, id);
+    this.#around.rows.delete(EVENTS + id);
+    this.#around.agenda.remove("event", dueAt, id);
   }
 }

@@ -2,11 +2,11 @@ import { type Check, type CheckedRequest, checkRequest, statusOf } from "../ledg
 import type { LedgerState } from "../ledger/state.ts";
 import { DAY_MS, dayOf } from "../limits/calendar.ts";
 import type { Counter } from "../limits/counter.ts";
-import { type Cost, followsCost } from "../limits/definition.ts";
+import { type Cost, followsCost, mapCost } from "../limits/definition.ts";
 import { firstEndOf } from "../limits/grants.ts";
 import { isRate } from "../limits/kinds.ts";
 import { ceilingOf, NEVER } from "../limits/rule.ts";
-import type { LimitStatus } from "../limits/status.ts";
+import { roomOf } from "../limits/status.ts";
 import type { Command, RemoteStep, Result } from "../protocol/commands.ts";
 import type { Mark } from "../protocol/decision.ts";
 import { fitsButForLeases, type Lease } from "./lease.ts";
@@ -20,7 +20,7 @@ const LEASE_MS = 1000;
 const GRACE_MS = 2000;
 /** An isolate has stopped trying to give a lease back this long after its end. */
 const LOST_MS = 35_000;
-/** Of open leases, and of overdue ones. Both are in the head row. */
+/** The head row holds this many open leases, and twice as many with the overdue ones. */
 const MAX_LEASES = 512;
 const DECLINED = { outcome: "declined" } as const;
 
@@ -49,8 +49,10 @@ export class Leases {
     if (!lease) {
       const open = this.#all.filter(({ isOverdue }) => !isOverdue).length;
       const amounts: Cost = {};
-      for (const { unit, ...status } of statuses)
+      for (const status of statuses) {
+        const { unit } = status;
         amounts[unit] = Math.min(amounts[unit] ?? want[unit] ?? 0, Math.floor(roomOf(status) / (open + 4)));
+      }
       const isTooSmall = Object.entries(amounts).some(([unit, amount]) => amount < (least[unit] ?? 0));
       const isFull = open >= MAX_LEASES || this.#all.length >= 2 * MAX_LEASES;
       if (isTooSmall || isFull || checks.some(({ over }) => over)) return DECLINED;
@@ -180,12 +182,3 @@ export class Leases {
 
 const hasFallen = (counter: Counter | undefined, { ceiling }: Lease["limits"][number]): boolean =>
   counter !== undefined && ceilingOf(counter.rule) < ceiling;
-
-function mapCost(cost: Cost, amountIn: (unit: string) => number): Cost {
-  return Object.fromEntries(Object.keys(cost).map((unit) => [unit, amountIn(unit)]));
-}
-
-/** What a limit can still admit, overage included. */
-function roomOf({ limit, used, held, remaining, overageLimit }: Omit<LimitStatus, "unit">): number {
-  return overageLimit ? Math.max(0, limit + overageLimit - used - held) : remaining;
-}

@@ -1,4 +1,4 @@
-import type { Definition, Limits } from "../limits/definition.ts";
+import { allStoredNames, type Definition, type Limits } from "../limits/definition.ts";
 import { NEVER } from "../limits/rule.ts";
 import {
   type AddKey,
@@ -12,7 +12,7 @@ import {
 import { hasExpired, type Key, rotated, termsOf } from "../settings/keys.ts";
 import { changeOverrides } from "../settings/overrides.ts";
 import { type Profile, type ProfilePatch, patched, patchProfile, timedPlanOf } from "../settings/profile.ts";
-import { differs } from "../settings/rules.ts";
+import { numbersDiffer } from "../settings/rules.ts";
 import { check } from "./checks.ts";
 import type { LedgerState } from "./state.ts";
 import { keyView, limitsOf, noKey, type SomeKey } from "./views.ts";
@@ -79,7 +79,7 @@ function closePeriods(state: LedgerState, patch: ProfilePatch): Profile["closedA
   const { profile, now } = state.head;
   const endsTimedPlan = patch.planUntil === null && timedPlanOf(profile, now) !== undefined;
   const isChanged = (definition: Definition): boolean =>
-    endsTimedPlan && differs(definition, profile, patchProfile(profile, patch, now), undefined, now);
+    endsTimedPlan && numbersDiffer(definition, profile, patchProfile(profile, patch, now), undefined, now);
   const closing = state.definitions.allWithPeriods.filter(
     (each) => each.period !== "total" && (patch.closePeriod || isChanged(each)),
   );
@@ -87,7 +87,7 @@ function closePeriods(state: LedgerState, patch: ProfilePatch): Profile["closedA
   retunePeriods(state);
   // A request's time says which period it is in, so those of this same millisecond must fall on one side.
   state.advance(now + 1);
-  const names = closing.flatMap(({ name, storedAs = [name] }) => storedAs);
+  const names = closing.flatMap(allStoredNames);
   return { ...profile.closedAt, ...Object.fromEntries(names.map((name) => [name, state.now])) };
 }
 

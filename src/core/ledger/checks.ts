@@ -4,8 +4,8 @@ import type { Counter } from "../limits/counter.ts";
 import { awaitsStatus, isShared } from "../limits/definition.ts";
 import { isBilled, isRate } from "../limits/kinds.ts";
 import type { Penalty } from "../limits/penalty.ts";
-import { NEVER, UNLIMITED } from "../limits/rule.ts";
-import type { LimitStatus } from "../limits/status.ts";
+import { ceilingOf, NEVER, UNLIMITED } from "../limits/rule.ts";
+import { type LimitStatus, roomOf } from "../limits/status.ts";
 import { type Admit, objectName, type RemoteStep } from "../protocol/commands.ts";
 import type { Barred, Forbidden, Refused } from "../protocol/decision.ts";
 import { amountFor, chargeOf, type LimitCharge } from "../requests/record.ts";
@@ -108,12 +108,12 @@ export function refuses({ over, limit }: Check): boolean {
 /** Cuts a reservation down for the limits that refuse it, and tells whether any of it went. */
 export function cutDown({ cost, least = {} }: Omit<Admit, "op">, limits: LimitStatus[]): boolean {
   let isCut = false;
-  for (const { type, unit, over, shadow, limit, burst = limit, used, held, remaining, overageLimit } of limits) {
+  for (const status of limits) {
+    const { type, unit, over, shadow } = status;
     const floor = least[unit];
     if (floor === undefined || !over || shadow) continue;
-    const left = overageLimit ? limit + overageLimit - used - held : remaining;
     // A rate of 0 must go on refusing.
-    const most = isBilled(type) ? Math.max(floor, left) : (isRate(type) && burst) || Infinity;
+    const most = isBilled(type) ? Math.max(floor, roomOf(status)) : (isRate(type) && ceilingOf(status)) || Infinity;
     if (most < (cost[unit] as number)) [cost[unit], isCut] = [most, true];
   }
   return isCut;

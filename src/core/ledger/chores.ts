@@ -1,10 +1,12 @@
+import { HOUR_MS } from "../limits/calendar.ts";
 import { NEVER } from "../limits/rule.ts";
 import { IDLE_MS } from "../shared/loans.ts";
 import type { Topic } from "./agenda.ts";
 import { KEYS_PER_STEP, retuneKeys } from "./changes.ts";
 import type { Parts } from "./parts.ts";
 
-const [SECOND_MS, MINUTE_MS, HOUR_MS] = [1000, 60_000, 3_600_000];
+const SECOND_MS = 1000;
+const MINUTE_MS = 60_000;
 
 /** What is done when a topic of the agenda is due. */
 interface Chore {

@@ -1,6 +1,6 @@
 import { findDeposit, putDeposit } from "../history/deposits.ts";
 import type { Deposit } from "../history/entries.ts";
-import { storedName } from "../limits/definition.ts";
+import { allStoredNames, storedName } from "../limits/definition.ts";
 import { MAX_OPEN_GRANTS } from "../limits/grants.ts";
 import { type Command, DONE, type Rejected, type Result, rejected } from "../protocol/commands.ts";
 import type { InForce } from "../settings/rules.ts";
@@ -66,8 +66,7 @@ export function reverse(state: LedgerState, { limits, id, reverses }: Command<"r
   return answer(state, limit, made, false);
 }
 
-const isTo = ({ definition: { name, storedAs = [name] } }: InForce, made: Deposit): boolean =>
-  storedAs.includes(made.name);
+const isTo = ({ definition }: InForce, made: Deposit): boolean => allStoredNames(definition).includes(made.name);
 
 function answer(state: LedgerState, limit: InForce, made: Deposit, repeated: boolean): Result<"deposit"> {
   return { ...DONE, repeated, deposit: made, meter: meterOf(state, limit) };

@@ -2,8 +2,8 @@ import { NEVER, type Rule, sameCalendar } from "./rule.ts";
 
 // A `day` here is a date, counted from 1 January 1970. A `month` is counted from that January.
 
+export const HOUR_MS = 3_600_000;
 export const DAY_MS = 86_400_000;
-const HOUR_MS = 3_600_000;
 /** Longer than any one period, whatever the clocks do. */
 const LONGEST_MS = { hour: 2 * HOUR_MS, day: 2 * DAY_MS, week: 8 * DAY_MS, month: 32 * DAY_MS };
 /** 5 January 1970. */

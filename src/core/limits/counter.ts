@@ -89,7 +89,7 @@ export interface Counter {
   readonly periodEnd?: number;
   /** The present period, if anything has been posted to it. */
   readonly period?: PeriodUsage | undefined;
-  /** The same, to be kept once it has ended. */
+  /** The present period, in the form that is kept once it has ended. */
   readonly ended?: EndedPeriod;
   /** Has the present period end no later than this. A total never ends. */
   closeAt?(at: number): void;

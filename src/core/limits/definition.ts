@@ -4,6 +4,15 @@ import type { LimitType, Per, Period, Rule } from "./rule.ts";
 /** Whole amounts, by unit. */
 export type Cost = Record<string, number>;
 
+export function addCost(total: Cost, cost: Cost): void {
+  for (const unit in cost) total[unit] = (total[unit] ?? 0) + (cost[unit] as number);
+}
+
+/** Another amount in each unit of `cost`. */
+export function mapCost(cost: Cost, amountIn: (unit: string) => number): Cost {
+  return Object.fromEntries(Object.keys(cost).map((unit) => [unit, amountIn(unit)]));
+}
+
 /** What a plan or an override may change. */
 export interface Numbers {
   limit?: number;
@@ -81,6 +90,8 @@ export function withText(limits: Limits): Limits {
   return { ...limits, text: JSON.stringify(limits) };
 }
 
+export const textOf = (limits: Limits): string => limits.text ?? JSON.stringify(limits);
+
 export interface HoldTerms {
   kind: string;
   ttlMs: number;
@@ -99,6 +110,10 @@ export function digestOf({ plans = {}, countOn, inShadowPolicy: _, keepsHistory:
 
 export function storedName({ name, storedAs }: Pick<Definition, "name" | "storedAs">): string {
   return storedAs?.[0] ?? name;
+}
+
+export function allStoredNames({ name, storedAs }: Pick<Definition, "name" | "storedAs">): string[] {
+  return storedAs ?? [name];
 }
 
 export function costsMoney({ type, unit }: Pick<Definition, "type" | "unit">): boolean {

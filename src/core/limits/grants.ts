@@ -51,7 +51,7 @@ export function openOf(grants: readonly Grant[], periodEnd: number): Grant[] {
   return grants.filter(({ left }) => left > 0).sort((a, b) => endOf(a, periodEnd) - endOf(b, periodEnd));
 }
 
-/** Gives what was left of it. */
+/** Ends the grant, and gives what was left of it. */
 export function endGrant(grant: Grant): number {
   const { left } = grant;
   grant.left = 0;

@@ -116,8 +116,6 @@ export function isRate(type: LimitType): boolean {
   return KINDS[type].family === "rate";
 }
 
-export const RATE_TYPES: LimitType[] = LIMIT_TYPES.filter(isRate);
-
 export function isBilled(type: LimitType): boolean {
   return KINDS[type].family === "billed";
 }

@@ -30,8 +30,9 @@ export interface Rule {
   burst?: number;
   /** How much more a quota admits past its limit. */
   overage?: number;
-  /** The percentages of the limit at which to alert, in rising order; and for a balance, the amount below which to. */
+  /** The percentages of the limit at which to alert, in rising order. */
   alertAt?: number[];
+  /** A balance alerts when it falls below this amount. */
   alertBelow?: number;
   period?: Period;
   timeZone?: string;
@@ -45,9 +46,9 @@ export interface Rule {
   planName?: string;
   /** When the first of the overrides that gave these numbers ends. */
   until?: number;
-  /** Its limit is billed, and is not enforced. */
+  /** It is a quota, a spend limit or a balance, and is in shadow. */
   shadow?: boolean;
-  /** That of its definition. */
+  /** Its definition's digest. */
   digest?: string;
 }
 

@@ -52,3 +52,8 @@ export interface LimitStatus {
   /** Set if a shadow limit passed the request without counting it. */
   uncounted?: true;
 }
+
+/** What a limit can still admit, overage included. */
+export function roomOf({ limit, used, held, remaining, overageLimit }: LimitStatus): number {
+  return overageLimit ? Math.max(0, limit + overageLimit - used - held) : remaining;
+}

@@ -180,7 +180,7 @@ interface Borrow extends Pick<Admit, "id" | "limits" | "caller"> {
 }
 
 /** A lease, with what its requests are told. */
-export interface Grant extends Omit<Admitted, "outcome"> {
+export interface LeaseTerms extends Omit<Admitted, "outcome"> {
   amounts: Cost;
   ttlMs: number;
 }
@@ -299,7 +299,7 @@ interface Operations {
   settle: [Settle, Done<{ status: "settled" | "waiting" | "repeated" }> | Rejected];
   /** The model of a hold's request, and its units, if it has yet to be settled. */
   unsettled: [{ op: "unsettled"; target: HoldName }, Done<{ requestId?: string; model?: string; cost?: Cost }>];
-  lease: [Borrow, Done<Grant> | { outcome: "declined" }];
+  lease: [Borrow, Done<LeaseTerms> | { outcome: "declined" }];
   return: [{ op: "return"; id: string; used: Cost; requests?: number }, Done];
   /** Refusals that an isolate has given by itself, for the history. */
   refused: [

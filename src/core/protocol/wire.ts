@@ -1,5 +1,5 @@
 import { RecentMap } from "../../runtime/recent-map.ts";
-import type { Definition, Limits } from "../limits/definition.ts";
+import { type Definition, type Limits, textOf } from "../limits/definition.ts";
 import type { LimitStatus, Source } from "../limits/status.ts";
 import type { Admit } from "./commands.ts";
 import type { Admitted } from "./decision.ts";
@@ -36,7 +36,7 @@ export function packBatch(commands: object[]): [batch: string, limits: string] {
   const pack = (command: Carrier<Limits>): object => {
     if (command.admission) return { ...command, admission: pack(command.admission) };
     if (!command.limits) return command;
-    const text = command.limits.text ?? JSON.stringify(command.limits);
+    const text = textOf(command.limits);
     const line = lines.indexOf(text);
     return { ...command, limits: line >= 0 ? line : lines.push(text) - 1 };
   };

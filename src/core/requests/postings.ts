@@ -2,9 +2,7 @@ import { addressOf } from "../counters/address.ts";
 import type { LedgerState } from "../ledger/state.ts";
 import { isRate } from "../limits/kinds.ts";
 import type { Borrower } from "../shared/borrower.ts";
-import { amountsOf, type LimitCharge, type RequestRecord } from "./record.ts";
-
-const NOTHING = { used: 0, held: 0 };
+import { amountsOf, type LimitCharge, NOTHING, type RequestRecord } from "./record.ts";
 
 /** Moves the counters by the difference between two states of a request. No other code moves a request's usage. */
 export function post(

@@ -1,4 +1,5 @@
 import type { PaidRequest } from "../history/entries.ts";
+import { HOUR_MS } from "../limits/calendar.ts";
 import {
   type Cost,
   costsMoney,
@@ -16,7 +17,6 @@ import type { Admit, ModelUse, Progress } from "../protocol/commands.ts";
 
 /** Longer than any Worker keeps repeating or cancelling a command. */
 export const RECENT_MS = 60_000;
-const HOUR_MS = 3_600_000;
 /** How long a request with no slot to renew may wait for its actual cost. */
 const AWAIT_COST_MS = HOUR_MS;
 
@@ -193,6 +193,8 @@ function timeToKeepMs(record: RequestRecord, ageMs: number): number {
   const needsRecord = isPaid(record) || charges.some(({ owner, final }) => owner && !final);
   return Math.max(ageMs, openMs) + (needsRecord ? HOUR_MS : RECENT_MS);
 }
+
+export const NOTHING = { used: 0, held: 0 };
 
 /** What the request has in one limit now. */
 export function amountsOf(

@@ -1,4 +1,4 @@
-import { type Definition, keepsPeriods, type Limits, storedName } from "../limits/definition.ts";
+import { allStoredNames, type Definition, keepsPeriods, type Limits, storedName } from "../limits/definition.ts";
 import type { Rows } from "../store/rows.ts";
 
 /** The row `definitions`, by each limit's stored name. */
@@ -63,7 +63,7 @@ export class Definitions {
   /** The newest definition with periods that has this stored name and unit. */
   withPeriods(limit: string, unit: string | undefined, per: Definition["per"]): Definition | undefined {
     const isSame = (each: Definition): boolean =>
-      keepsPeriods(each) && (each.storedAs ?? [each.name]).includes(limit) && each.unit === unit && each.per === per;
+      keepsPeriods(each) && allStoredNames(each).includes(limit) && each.unit === unit && each.per === per;
     const found = Object.values(this.#stored).filter(([, each]) => isSame(each));
     return found.sort(([a], [b]) => b - a)[0]?.[1];
   }

@@ -32,7 +32,7 @@ export function termsOf({ expiresAt, scopes, ...key }: Key, sha256: string = key
   return former && { expiresAt: Math.min(former.until, expiresAt ?? NEVER), scopes };
 }
 
-/** A key that an app keeps itself, or that stands for a JWT's subject, has none. */
+/** The hashes of the key's secrets. A key that an app keeps itself, or that stands for a JWT's subject, has none. */
 export function hashesOf({ sha256, former = [] }: Key): string[] {
   return sha256 === "" ? [] : [sha256, ...former.map((each) => each.sha256)];
 }

@@ -10,7 +10,7 @@ export interface Override extends Numbers {
 export type Overrides = Record<string, Override>;
 
 /** A change sets the numbers that it names, and null removes one. */
-export type NumbersChange = { [Field in keyof Numbers]?: number | null };
+type NumbersChange = { [Field in keyof Numbers]?: number | null };
 
 export interface OverrideChange {
   /** Every name that the limit is stored under. */

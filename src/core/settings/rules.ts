@@ -33,13 +33,13 @@ export function inForce(
   rule.plan = planOf(profile, now);
   rule.planName = definition.planNames?.find(([stored]) => stored === rule.plan)?.[1];
   endBy(rule, until);
-  if (until && differs(definition, profile, { ...profile, timedPlan: undefined }, nearest, until - 1))
+  if (until && numbersDiffer(definition, profile, { ...profile, timedPlan: undefined }, nearest, until - 1))
     rule.closesAt = until;
   return limit;
 }
 
 /** Whether a limit with periods that end has other numbers under one profile than under the other. */
-export function differs(
+export function numbersDiffer(
   definition: Definition,
   one: Profile,
   other: Profile,

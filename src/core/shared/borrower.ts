@@ -6,7 +6,7 @@ import { isRate } from "../limits/kinds.ts";
 import type { LimitStatus } from "../limits/status.ts";
 import type { Admit, RemoteStep } from "../protocol/commands.ts";
 import { type Decision, logFields, type Unavailable } from "../protocol/decision.ts";
-import type { LimitCharge, RequestRecord } from "../requests/record.ts";
+import { type LimitCharge, NOTHING, type RequestRecord } from "../requests/record.ts";
 import { isEnforced } from "../settings/rules.ts";
 import { estimatedStatus, IDLE_MS, LAZY, type Loan, Loans, NONE, NOW, type SavedLoans, URGENT } from "./loans.ts";
 import { loanKey, type Report, type ReportAnswer } from "./messages.ts";
@@ -308,8 +308,6 @@ export class Borrower {
     });
   }
 }
-
-const NOTHING = { used: 0, held: 0 };
 
 interface Watched {
   charge: LimitCharge;

@@ -11,6 +11,7 @@ export const IDLE_MS = 10_000;
 /** A slice is sized for this many times what was taken since the last report. */
 const SLICE_FACTOR = 16;
 const MAX_TAKES = 4096;
+const NO_SLICE = { open: undefined, slack: 0, most: 0 };
 
 export interface Loan extends LoanTotals {
   /** For a rate: the owner's time at its last answer, which is before anything that the slice has covered since. */
@@ -46,7 +47,7 @@ export interface SavedLoans {
 
 /** Makes a backup's loans fit for a restored owner, which has lent nothing and has older or newer totals. */
 export function restoredLoans(saved: SavedLoans): SavedLoans {
-  for (const loan of Object.values(saved.loans)) Object.assign(loan, { open: undefined, slack: 0, most: 0 });
+  for (const loan of Object.values(saved.loans)) Object.assign(loan, NO_SLICE);
   return Object.assign(saved, { unreported: true, restored: true });
 }
 
@@ -148,7 +149,7 @@ export class Loans {
 
   close(loan: Loan): void {
     if (loan.open) this.need(NOW);
-    Object.assign(loan, { open: undefined, slack: 0, most: 0 });
+    Object.assign(loan, NO_SLICE);
   }
 
   recall(): void {
@@ -203,7 +204,7 @@ export class Loans {
       return;
     }
     if (terms.open || sent.slack > 0 || this.due === LAZY) this.need(NOW);
-    Object.assign(loan, { open: undefined, slack: 0, most: 0 });
+    Object.assign(loan, NO_SLICE);
     if (!terms.past || loan.at !== sent.at) return;
     Object.assign(this.#begin(key, loan.limit, loan.version, loan.newer?.at ?? Math.max(now, ownerNow)), loan.newer);
     if (loan.newer) this.need(NOW);

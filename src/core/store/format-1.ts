@@ -5,7 +5,7 @@ import type { Deposit } from "../history/entries.ts";
 import { keepOpenings } from "../history/openings.ts";
 import type { Parts } from "../ledger/parts.ts";
 import type { LedgerState } from "../ledger/state.ts";
-import { periodStart } from "../limits/calendar.ts";
+import { DAY_MS, periodStart } from "../limits/calendar.ts";
 import { type Cost, followsCost, type HoldTerms } from "../limits/definition.ts";
 import { isBilled, KINDS } from "../limits/kinds.ts";
 import { NEVER, type Rule } from "../limits/rule.ts";
@@ -22,7 +22,7 @@ import type { Rows } from "./rows.ts";
 // shared limit, both in the account and in each shared object, which the account kept up to date by messages.
 
 /** An account that is upgraded later than its team or the platform may be this late with a message. */
-const SHARE_MS = 35 * 86_400_000;
+const SHARE_MS = 35 * DAY_MS;
 /** The rows `carry/OBJECT/REQUEST` are the messages that an account has yet to deliver. */
 export const CARRIED = "carry/";
 
@@ -152,7 +152,14 @@ function recordOf({ state, borrower }: Parts, ticket: Ticket, { resetAt: own }: 
   const slot = lines.find((line) => line.slot)?.slot;
   const keepUntil = Math.max(ticket.keepUntil, hold?.expiresAt ?? 0, ...lines.map((line) => line.slot?.until ?? 0));
   return {
-    ...{ id, at, key, charges, cost, step, state: stateOf(ticket), keepS: Math.ceil((keepUntil - at) / 1000) },
+    id,
+    at,
+    key,
+    charges,
+    cost,
+    step,
+    state: stateOf(ticket),
+    keepS: Math.ceil((keepUntil - at) / 1000),
     hold: hold && {
       kind: hold.kind,
       ttlMs: hold.ttlMs,

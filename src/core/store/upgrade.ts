@@ -1,6 +1,7 @@
 import { keepOpenings } from "../history/openings.ts";
 import { type HeadRow, type LedgerOptions, loadParts, type Parts, saveParts } from "../ledger/parts.ts";
 import type { Surroundings } from "../ledger/surroundings.ts";
+import { DAY_MS } from "../limits/calendar.ts";
 import type { Command } from "../protocol/commands.ts";
 import { FORMAT } from "./format.ts";
 import { CARRIED, type Format1Progress, format1Stages, resetTimes, upgradeFormat1Head } from "./format-1.ts";
@@ -13,7 +14,7 @@ import { type Changes, Rows, type Store, under } from "./rows.ts";
 const ROWS_PER_STEP = 250;
 const CARRIED_PER_CALL = 100;
 /** How long a message stays once it has been sent, for the sake of a backup that is under way. */
-const CARRIED_MS = 86_400_000;
+const CARRIED_MS = DAY_MS;
 
 /** How far the upgrade has come. `stage` counts through format 1's stages, and then through format 2's. */
 interface Progress extends Format1Progress {

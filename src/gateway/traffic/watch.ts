@@ -1,13 +1,13 @@
 import type { Unavailable } from "../../core/protocol/decision.ts";
 import type { Profile } from "../../core/settings/profile.ts";
 import { reasonOf } from "../../edge/refusal.ts";
+import { CLIENT_LEFT } from "../../http/middleware/pricing.ts";
 import type { RequestState } from "../../http/middleware/request-state.ts";
 import { type Verdict, wordingOf } from "../../http/responses/verdict.ts";
 import type { Route, Share } from "../../policy/policy.ts";
 import type { Claim, Gate } from "../../traffic/fair-share/gate.ts";
 import { weightOf } from "../../traffic/fair-share/weight.ts";
 import type { Recent } from "../../traffic/live/timeline.ts";
-import { CLIENT_LEFT } from "../proxy.ts";
 import type { TrafficLink } from "./link.ts";
 import { Profiles } from "./profiles.ts";
 

@@ -102,7 +102,7 @@ async function admitAddress(
     if (identifyEarly) outcome.identity ??= await hooks.identify(c, state.policy);
     return outcome.identity?.outcome === "known" ? outcome.identity.caller : undefined;
   };
-  const addresses = state.connection.throttle(NewAddresses);
+  const addresses = state.connection.recent(NewAddresses);
   if (!(await addresses.mayCount(state.address, async () => (await earlyCaller())?.account))) {
     const isEnforced = candidates.some(({ route }) => route.addressLimits.definitions.some(({ shadow }) => !shadow));
     return isEnforced ? { verdict: TOO_MANY_ADDRESSES } : outcome;

@@ -18,7 +18,7 @@ export function matchedRoutes({ req }: Context): HonoRoute[] {
 }
 
 /** Where `route()` or `basePath()` has put the app that the running middleware belongs to. */
-function mountOf(c: Context): string {
+function basePathOf(c: Context): string {
   const route = matchedRoutes(c)[c.req.routeIndex];
   return route?.basePath ?? (route?.path.endsWith("/*") ? route.path.slice(0, -2) : "");
 }
@@ -27,7 +27,7 @@ function mountOf(c: Context): string {
 export function matchInApp(c: Context, policy: Policy, method: string, path: string, anonymous: boolean): Match {
   const whole = matchRoute(policy, method, path, anonymous);
   if (whole.outcome === "ambiguous" || (whole.outcome === "matched" && !whole.takesAll)) return whole;
-  const depth = mountOf(c).match(/\/[^/]/g)?.length;
+  const depth = basePathOf(c).match(/\/[^/]/g)?.length;
   if (!depth) return whole;
   const segments = path.split("/").slice(depth + 1);
   const within = matchRoute(policy, method, `/${segments.join("/")}`, anonymous);

@@ -2,6 +2,9 @@ import type { Cost } from "../../core/limits/definition.ts";
 import { countsOn, hasStatus, type Price, type Route } from "../../policy/policy.ts";
 import { type Source, total, Unreadable } from "../metering/values.ts";
 
+/** The status that tells the middleware that the client left before the origin answered. No client sees it. */
+export const CLIENT_LEFT = 499;
+
 /** How a request ended, as far as its status tells. */
 export interface Ending {
   status: number;

@@ -34,7 +34,7 @@ export function ask(
   for (const each of limits === addressLimits ? [] : valueLimits) {
     const definition = each.definitions[0] as Definition;
     const other = valueObject(storedName(definition), values?.[definition.name] as string);
-    if (state.connection.throttle(NewValues).mayCount(other, state.holder))
+    if (state.connection.recent(NewValues).mayCount(other, state.holder))
       question.others = [...(question.others ?? []), { object: other, limits: each, cost, least }];
     else if (!definition.shadow) return overloaded(`this caller brings too many new values for ${definition.name}`);
   }

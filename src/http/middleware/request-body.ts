@@ -35,7 +35,7 @@ export async function meterRequestBody(c: Context, state: RequestState, needs: B
     if (bytes > maxBody) throw tooLarge(maxBody);
     if (parts > MAX_DEPTH) throw new Unreadable(`The body has more than ${MAX_DEPTH} strings, objects and arrays`, 413);
     for (; paidBytes < bytes; paidBytes += TOKEN_BYTES) {
-      if (!state.connection.throttle(InflationThrottle).take(state.holder))
+      if (!state.connection.recent(InflationThrottle).take(state.holder))
         throw new Unreadable("too many bytes are being inflated for this caller", 429);
     }
   };

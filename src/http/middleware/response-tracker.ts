@@ -11,7 +11,15 @@ import type { PricedRequest } from "../metering/request.ts";
 import { isEventStream, ResponseBody } from "../metering/response-body.ts";
 import { type BodyEnd, tapBody, type Watcher } from "../metering/tap.ts";
 import { pointersOf, readsBody, type Source } from "../metering/values.ts";
-import { type Ending, holdStaysOpen, keptEstimates, plainStatus, priceByStatus, uncountedLimits } from "./pricing.ts";
+import {
+  CLIENT_LEFT,
+  type Ending,
+  holdStaysOpen,
+  keptEstimates,
+  plainStatus,
+  priceByStatus,
+  uncountedLimits,
+} from "./pricing.ts";
 import type { RequestState } from "./request-state.ts";
 import { isCut, type Outcome, responseCost } from "./response-cost.ts";
 import { ResponseHolds } from "./response-holds.ts";
@@ -40,10 +48,10 @@ export class ResponseTracker {
     this.#response = response;
     // Once the client has left, an error says nothing about the work, unless the gateway has waited for the origin's
     // own answer.
-    const isOriginsOwn = state.verbatim && state.drains && !this.#priced.route.hold && response.status !== 499;
+    const isOriginsOwn = state.verbatim && state.drains && !this.#priced.route.hold && response.status !== CLIENT_LEFT;
     this.#ending = {
       status: plainStatus(response.status),
-      departed: clientLeft && response.status >= 499 && !isOriginsOwn,
+      departed: clientLeft && response.status >= CLIENT_LEFT && !isOriginsOwn,
     };
     this.#holds = new ResponseHolds(state, this.#ending, this.#source, this.#onFault);
   }

@@ -29,9 +29,18 @@ export interface RateLimitOptions<E extends Env = Env>
   policy?: undefined;
 }
 
-export const SHORT_OPTIONS = "limit window burst key name onRefusal dialect trusted_proxies on_failure history".split(
-  " ",
-);
+export const SHORT_OPTIONS = [
+  "limit",
+  "window",
+  "burst",
+  "key",
+  "name",
+  "onRefusal",
+  "dialect",
+  "trusted_proxies",
+  "on_failure",
+  "history",
+];
 
 /** Limits every request that reaches it, by a policy of one limit. */
 export function shortForm<E extends Env>(options: RateLimitOptions<E>): MiddlewareHandler<E> {

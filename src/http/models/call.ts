@@ -67,7 +67,10 @@ export class ModelCall implements ModelWork {
     [this.#route, this.#ask, this.#bytes] = [route, ask, bytes];
     this.#edit = edits ? ask.askForUsage?.() : undefined;
     this.#terms = {
-      ...{ table, units, candidates, helpers },
+      table,
+      units,
+      candidates,
+      helpers,
       isOpen: shown.has("open"),
       cachesLong: shown.has("long_cache"),
       leastSearches: Number(shown.has("forced_search")),

@@ -37,7 +37,7 @@ export const gemini: WireFormat = {
   encoded: within("parts", "thoughtSignature"),
   ask(request) {
     const { path, count } = request;
-    checkFormat(request);
+    checkUsageIsReadable(request);
     const [, model, method = ""] = /\/models\/([^/]+):(\w+)$/.exec(path) ?? [];
     if (method === "countTokens") return { model, free: true };
     // These answer with an operation to poll, which has no usage.
@@ -76,7 +76,7 @@ export const gemini: WireFormat = {
 };
 
 /** Google lets a client leave fields out of any response, or have it in a format other than JSON. */
-function checkFormat({ query, headers, refuse }: ApiRequest): void {
+function checkUsageIsReadable({ query, headers, refuse }: ApiRequest): void {
   const cause = "is not offered here, since the response would have no usage that can be read";
   if (headers.has("x-goog-fieldmask")) refuse(`The header X-Goog-FieldMask ${cause}`);
   for (const [name, value] of query) {

@@ -152,7 +152,13 @@ export class UsageReader implements DocumentReader {
     const runs = this.#runs(input, output);
     const isReported = runs.turns.length > 0 || (input !== undefined && output !== undefined);
     return {
-      ...{ input, output, audioOutput, unreported, searches, model: this.#model, ...runs },
+      input,
+      output,
+      audioOutput,
+      unreported,
+      searches,
+      model: this.#model,
+      ...runs,
       isFinal: isReported && isLast && unreported === 0 && !isByPiece,
       hasUnpriced: this.#hasUnknown || Boolean(unpriced) || toolCalls > searches,
       hasEnded: Boolean(ended),

@@ -10,7 +10,7 @@ import type { Extra } from "../../policy/schema.ts";
 export type Finding = Extra | "open" | "search" | "forced_search" | "inline" | "unsized" | "document" | "binary";
 
 /** A `fallback` may answer in place of the request's model. A `helper` runs besides it. */
-export type Role = "fallback" | "helper";
+type Role = "fallback" | "helper";
 
 /** A string or an object at one of these pointers, which pass over arrays. */
 export type Sign = {

@@ -1,3 +1,4 @@
+import { HOUR_MS } from "../../core/limits/calendar.ts";
 import { UNLIMITED } from "../../core/limits/rule.ts";
 import type { LimitStatus } from "../../core/limits/status.ts";
 import type { Dialect } from "../../policy/schema.ts";
@@ -64,7 +65,7 @@ function untilUnusedMs({ type, used, held, limit, windowMs = 0, resetMs = 0 }: L
 /** A duration as Go prints it: `20ms`, `1.5s`, `6m0s` or `1h0m0s`. */
 function durationText(ms: number): string {
   if (ms > 0 && ms < 1000) return `${ms}ms`;
-  const hours = ms >= 3_600_000 ? `${Math.floor(ms / 3_600_000)}h` : "";
+  const hours = ms >= HOUR_MS ? `${Math.floor(ms / HOUR_MS)}h` : "";
   const minutes = ms >= 60_000 ? `${Math.floor(ms / 60_000) % 60}m` : "";
   return `${hours}${minutes}${(ms % 60_000) / 1000}s`;
 }

@@ -1,3 +1,4 @@
+import { DAY_MS, HOUR_MS } from "../../core/limits/calendar.ts";
 import { UNLIMITED } from "../../core/limits/rule.ts";
 import type { LimitStatus } from "../../core/limits/status.ts";
 import { type Denial, type Reason, reasonOf, retryAfterMsOf, SOON_MS } from "../../edge/refusal.ts";
@@ -37,8 +38,8 @@ const TOO_MANY = "Too many requests. Retry in a moment";
 const BUSY = { status: 429, sentence: "Rate limit exceeded. Retry in a moment.", codedSentence: TOO_MANY };
 const UNREADABLE = { 400: "bad_request", 413: "body_too_large", 415: "unsupported_encoding" };
 const SPANS: [name: string, ms: number][] = [
-  ["day", 86_400_000],
-  ["hour", 3_600_000],
+  ["day", DAY_MS],
+  ["hour", HOUR_MS],
   ["minute", 60_000],
   ["second", 1000],
   ["millisecond", 1],

@@ -1,14 +1,7 @@
 import type { Done, Page } from "../../core/protocol/commands.ts";
 import { pageOf, type Rows, under } from "../../core/store/rows.ts";
-import {
-  type DirectoryCommand,
-  type DirectoryResult,
-  folded,
-  type KeyOwner,
-  type ListedAccount,
-  type Match,
-  type MatchKind,
-} from "./commands.ts";
+import { searchTextOf } from "../../identity/search-text.ts";
+import type { DirectoryCommand, DirectoryResult, KeyOwner, ListedAccount, Match, MatchKind } from "./commands.ts";
 
 // The directory's lists of accounts and teams, and the search of their ids and of keys' ids.
 
@@ -64,14 +57,14 @@ const MATCH_OF: Record<MatchKind, (row: unknown) => Match> = {
 /** One step of a search for ids that contain the text. `next` is absent once the last row has been read. */
 export function scanIds(rows: Rows, { kind, text, after }: DirectoryCommand<"scan">): DirectoryResult<"scan"> {
   const prefix = `${kind}/`;
-  const sought = folded(text);
+  const sought = searchTextOf(text);
   const found = rows.list(under(prefix, after, ROWS_PER_STEP + 1));
   const read = found.slice(0, ROWS_PER_STEP);
   return {
     outcome: "done",
     items: read
       .map(([, row]) => MATCH_OF[kind](row))
-      .filter(({ id }) => (sought === "" ? id.includes(text) : folded(id).includes(sought))),
+      .filter(({ id }) => (sought === "" ? id.includes(text) : searchTextOf(id).includes(sought))),
     next: found.length > read.length ? read.at(-1)?.[0].slice(prefix.length) : undefined,
   };
 }

@@ -1,11 +1,11 @@
-import { type Rejected, type Row, rejected } from "../../core/protocol/commands.ts";
+import { DONE, type Rejected, type Row, rejected } from "../../core/protocol/commands.ts";
 import type { Rows } from "../../core/store/rows.ts";
 import type { Snapshots } from "../snapshots.ts";
 import { addTeam, findAccount, listAccounts, register } from "./accounts.ts";
 import { restoreToken } from "./admin-tokens.ts";
 import { repeatAnnouncement } from "./announcer.ts";
 import { appendAudit } from "./audit-log.ts";
-import { type Backup, type DirectoryCommand, type DirectoryResult, DONE, type PolicyInForce } from "./commands.ts";
+import type { Backup, DirectoryCommand, DirectoryResult, PolicyInForce } from "./commands.ts";
 import { copyKey, isRotatedOut, restoreRotatedOut } from "./keys.ts";
 import { migratedVersion } from "./migration.ts";
 import { policyInForce, restorePolicy, savePolicy } from "./policy.ts";

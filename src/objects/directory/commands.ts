@@ -39,8 +39,6 @@ export interface Backup {
   accounts: number;
 }
 
-export const DONE: Done = { outcome: "done" };
-
 /** The policy as isolates get it, from the directory or from KV. `deployed` is the hash of the directory's file. */
 export type PolicyInForce = PastPolicy & { deployed?: string };
 
@@ -169,20 +167,4 @@ export interface FormNote {
   at: number;
   fields: string;
   outcome?: object | string;
-}
-
-/** Latin letters that Unicode does not split into a plain letter and an accent. */
-const PLAIN: Record<string, string> = { ø: "o", ł: "l", đ: "d", ħ: "h", æ: "ae", œ: "oe", ß: "ss", ς: "σ" };
-
-/** Text without its case, accents, invisible characters and spaces. */
-export function folded(text: string): string {
-  return (
-    text
-      .normalize("NFKD")
-      // By way of upper case, so that "ı" is "i".
-      .toUpperCase()
-      .toLowerCase()
-      .replace(/[\u0300-\u036f]|[\p{Cf}\s]/gu, "")
-      .replace(/[øłđħæœßς]/g, (letter) => PLAIN[letter] as string)
-  );
 }

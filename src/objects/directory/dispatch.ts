@@ -1,3 +1,4 @@
+import { DONE } from "../../core/protocol/commands.ts";
 import { overloaded, unavailable } from "../../core/protocol/decision.ts";
 import type { Rows } from "../../core/store/rows.ts";
 import { type Problem, problemText } from "../../policy/problems.ts";
@@ -17,7 +18,7 @@ import {
   restoring,
   saveRows,
 } from "./backup.ts";
-import { type DirectoryCommand, type DirectoryOp, type DirectoryResult, DONE } from "./commands.ts";
+import type { DirectoryCommand, DirectoryOp, DirectoryResult } from "./commands.ts";
 import { claim, copyKey, type Fingerprints, forget, lookUp, unclaim } from "./keys.ts";
 import { checkPolicy, listOrphans, policyInForce, pushPolicy } from "./policy.ts";
 import { findPrevious, findVersion, listVersions } from "./policy-history.ts";

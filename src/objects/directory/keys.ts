@@ -1,8 +1,8 @@
-import { type Done, type Row, rejected } from "../../core/protocol/commands.ts";
+import { DONE, type Done, type Row, rejected } from "../../core/protocol/commands.ts";
 import { hashesOf, type Key, termsOf } from "../../core/settings/keys.ts";
 import { type Rows, under } from "../../core/store/rows.ts";
 import { addTeam, findAccount, register } from "./accounts.ts";
-import { type DirectoryCommand, type DirectoryResult, DONE, fingerprintOf, type KeyOwner } from "./commands.ts";
+import { type DirectoryCommand, type DirectoryResult, fingerprintOf, type KeyOwner } from "./commands.ts";
 
 // Whose each key is, and the fingerprints by which an isolate tells an unknown key with no call.
 

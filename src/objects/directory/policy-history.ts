@@ -1,6 +1,7 @@
 import type { Page } from "../../core/protocol/commands.ts";
 import { backwards, pageOf, type Rows, stamp, under } from "../../core/store/rows.ts";
 import type { StoredNames } from "../../policy/policy.ts";
+import { sortedJson } from "../../policy/sorted-json.ts";
 
 export const VERSIONS = "version/";
 export const DOCUMENTS = "document/";
@@ -54,9 +55,5 @@ export function findPrevious(rows: Rows): PastPolicy | undefined {
 
 /** The order of a table's fields does not count, since printing a policy as TOML changes it. */
 export function isSamePolicy(one: unknown, other: unknown): boolean {
-  const sorted = (_: string, value: unknown): unknown =>
-    value && typeof value === "object" && !Array.isArray(value)
-      ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
-      : value;
-  return JSON.stringify(one, sorted) === JSON.stringify(other, sorted);
+  return sortedJson(one) === sortedJson(other);
 }

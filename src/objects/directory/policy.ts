@@ -1,17 +1,11 @@
+import { DONE } from "../../core/protocol/commands.ts";
 import type { Rows } from "../../core/store/rows.ts";
 import { compilePolicy } from "../../policy/compile.ts";
 import { isDropped, type StoredNames } from "../../policy/policy.ts";
 import { PolicyError, type Problem } from "../../policy/problems.ts";
 import { planAnnouncement } from "./announcer.ts";
 import type { BundledFile } from "./bundled-file.ts";
-import {
-  type DirectoryCommand,
-  type DirectoryResult,
-  DONE,
-  type Orphaned,
-  type PolicyInForce,
-  type SavedPolicy,
-} from "./commands.ts";
+import type { DirectoryCommand, DirectoryResult, Orphaned, PolicyInForce, SavedPolicy } from "./commands.ts";
 import { clearHistory, findVersion, isSamePolicy, type PolicyVersion, recordVersion } from "./policy-history.ts";
 import { follow, isBack, type Loss, NO_RENAMES, type Renames } from "./renames.ts";
 

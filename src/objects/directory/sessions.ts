@@ -1,10 +1,10 @@
-import type { Done } from "../../core/protocol/commands.ts";
+import { HOUR_MS } from "../../core/limits/calendar.ts";
+import { DONE, type Done } from "../../core/protocol/commands.ts";
 import { type Rows, stamp, stampOf, under } from "../../core/store/rows.ts";
-import { type DirectoryCommand, type DirectoryResult, DONE, type FormNote } from "./commands.ts";
+import type { DirectoryCommand, DirectoryResult, FormNote } from "./commands.ts";
 
 // The console's sessions, and the forms that they have sent. A form's row expires with its session.
 
-const HOUR_MS = 3_600_000;
 const LIFETIME_MS = 8 * HOUR_MS;
 const MAX_SIGN_INS_PER_HOUR = 60;
 const SWEEP_ROWS = 256;

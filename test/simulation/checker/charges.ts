@@ -32,7 +32,7 @@ export function lastDecided(run, subject) {
  * When what a Worker began to tell is surely stored. That is at once, unless one of the request's calls failed. The
  * Worker then keeps trying, unless it dies or logs that it gave up.
  */
-export function storedBy(run, admission, { from, to = Infinity }) {
+function storedBy(run, admission, { from, to = Infinity }) {
   if (!(admission.troubledAt <= to)) return to;
   const by = Math.max(from + TRIES_MS, to);
   return admission.lostAt || run.diedAt(admission) < by ? Infinity : by;

@@ -27,7 +27,7 @@ function growthOf({ steps }, moment) {
  * One count of one limit, such as a key's daily quota. It knows the requests that were made under it, and gives the
  * least and the most that they can have come to. With one request at a time and no fault, the two are equal.
  */
-export class Counter {
+class Counter {
   /** One for each request. Each may have been counted `from` one moment, and `last` at another. */
   uses = [];
   leases = [];

@@ -94,7 +94,11 @@ function bodyOf(row: KeyRow, settings: Settings, quota: string | undefined): obj
     used: quota && used ? { [quota]: used } : undefined,
   };
   return {
-    ...{ sha256, id, name, scopes, team },
+    sha256,
+    id,
+    name,
+    scopes,
+    team,
     expires_at: expiry && iso(expiry),
     region: settings.region?.value,
     // A token with the role `keys` may not send this at all.
