@@ -136,7 +136,8 @@ export class Batcher<Command, Result> {
     const entries = batch.entries.filter(({ timer }) => timer !== undefined);
     if (entries.length === 0) return;
     const sentAt = Date.now();
-    [batch.sent, queue.sentAt] = [true, sentAt];
+    batch.sent = true;
+    queue.sentAt = sentAt;
     this.#wakeNext(queue);
     let answers: Answers<Result | Unavailable>;
     try {
@@ -170,7 +171,8 @@ export class Batcher<Command, Result> {
   #giveUp(queue: Queue<Command, Result>, batch: Batch<Command, Result>, entry: Entry<Command, Result>): void {
     const { answer } = entry;
     const late = Promise.withResolvers<Result | Unavailable>();
-    [entry.timer, entry.answer] = [undefined, late.resolve];
+    entry.timer = undefined;
+    entry.answer = late.resolve;
     if (--batch.live === 0) this.#remove(queue, batch);
     answer({
       ...unavailable("the object did not answer in time"),

@@ -1,23 +1,20 @@
-import { inWorker, waitUntil } from "#runtime";
-import type { Answers } from "../core/protocol/wire.ts";
-import type { AskDirectory, DirectoryCommand, DirectoryResult } from "../objects/directory/commands.ts";
+import { inWorker } from "#runtime";
 import type { Namespace } from "../objects/limiter/limiter.ts";
 import { RecentMap } from "../runtime/recent-map.ts";
-import { Batcher } from "./batcher.ts";
 import type { LimiterClient } from "./client.ts";
-import { Connection, callObject } from "./connection.ts";
+import { Connection } from "./connection.ts";
 import { setUpError } from "./set-up.ts";
 
 /** A Worker has a few namespaces, but a test suite may make one for each test. */
 const MAX_NAMESPACES = 100;
 
-interface Shared {
+export interface Shared {
   namespace: Namespace;
   closed?: boolean;
 }
 
 /** One value for each namespace, whichever wrapper of its binding asks. */
-class ByNamespace<Value extends Shared> {
+export class ByNamespace<Value extends Shared> {
   readonly #byWrapper = new WeakMap<Namespace, Value>();
   readonly #byId = new RecentMap<string, Value>(MAX_NAMESPACES);
   readonly #create: (namespace: Namespace) => Value;
@@ -47,26 +44,12 @@ const idOf = (namespace: Namespace): string => String(namespace.idFromName("escl
 
 export const connections: ByNamespace<Connection> = new ByNamespace((namespace) => new Connection(namespace));
 
-interface Directory extends Shared {
-  ask: AskDirectory;
-  region?: DurableObjectLocationHint;
-}
-
-const directories = new ByNamespace<Directory>((namespace) => {
-  const batcher = new Batcher<DirectoryCommand, DirectoryResult>(waitUntil);
-  const send = (commands: DirectoryCommand[]): Promise<Answers<DirectoryResult>> =>
-    callObject(directory.namespace, "directory", commands, 0, directory.region);
-  const ask = ((command, timeoutMs) => batcher.send("directory", command, timeoutMs, send)) as AskDirectory;
-  const directory: Directory = { namespace, ask };
-  return directory;
-});
-
 export function isNamespace(given: unknown): given is Namespace {
   const { getByName, idFromName } = (given ?? {}) as Partial<Namespace>;
   return typeof getByName === "function" && typeof idFromName === "function";
 }
 
-function bound(env: unknown, binding: string, className: string): Namespace {
+export function bound(env: unknown, binding: string, className: string): Namespace {
   const namespace = (env as Record<string, unknown> | undefined)?.[binding];
   if (isNamespace(namespace)) return namespace;
   if (inWorker) throw setUpError(`Esclusa needs a Durable Object binding named ${binding}`, binding, className);
@@ -82,12 +65,4 @@ export function connectionOf(env: unknown): Connection {
 /** The isolate's client for `env.LIMITER`. */
 export function limiterOf(env: unknown): LimiterClient {
   return connectionOf(env).client;
-}
-
-/**
- * The isolate's function for calling `env.DIRECTORY`. The function never rejects. `region` places the directory if it
- * is new.
- */
-export function directoryOf(env: unknown, region?: DurableObjectLocationHint): AskDirectory {
-  return Object.assign(directories.get(bound(env, "DIRECTORY", "Directory")), { region }).ask;
 }

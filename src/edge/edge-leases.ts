@@ -83,7 +83,8 @@ export class EdgeLeases {
     const ageMs = now - demand.windowAt;
     if (ageMs >= WINDOW_MS) {
       demand.earlier = ageMs < 2 * WINDOW_MS ? demand.recent : noTraffic();
-      [demand.recent, demand.windowAt] = [noTraffic(), now];
+      demand.recent = noTraffic();
+      demand.windowAt = now;
     }
     demand.recent.requests++;
     addCost(demand.recent.cost, cost);

@@ -1,6 +1,6 @@
 // `esclusa/gateway`. The package has it as one bundle with Hono inside, so its types must not need Hono.
 import type { GatewayEnv } from "./env.ts";
-import { createGateway as createApp } from "./gateway.ts";
+import { createApp } from "./gateway.ts";
 
 export { createDirectory } from "../objects/directory/directory.ts";
 export { Traffic } from "../objects/traffic/traffic.ts";

@@ -1,6 +1,7 @@
 import { type Context, Hono } from "hono";
 import { waitUntil } from "#runtime";
-import { directoryOf, limiterOf } from "../edge/bindings.ts";
+import { limiterOf } from "../edge/bindings.ts";
+import { directoryOf } from "../edge/directory-client.ts";
 import { newRequestId } from "../edge/request-id.ts";
 import { type Hooks, pipeline } from "../http/middleware/pipeline.ts";
 import { anthropic, gemini, ollama, openai } from "../http/models/apis.ts";
@@ -23,7 +24,7 @@ import { TrafficWatch } from "./traffic/watch.ts";
 type Env = { Bindings: GatewayEnv };
 
 /** The deployed Worker: the middleware, a proxy behind it, and the admin API beside it. */
-export function createGateway(policyToml: string): Hono<Env> {
+export function createApp(policyToml: string): Hono<Env> {
   let services: Services | undefined;
   const servicesOf = ({ env }: Context<Env>): Services => {
     if (!services) {

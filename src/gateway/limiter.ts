@@ -1,9 +1,9 @@
-import { Backups } from "../objects/limiter/backups.ts";
+import { gatewayExtras } from "../objects/limiter/gateway-extras.ts";
 import { type LimiterEnv, Limiter as PlainLimiter } from "../objects/limiter/limiter.ts";
 
-/** The gateway's `Limiter`, which can also be backed up and restored. */
+/** The gateway's `Limiter`, which also takes the commands that only a gateway sends. */
 export class Limiter extends PlainLimiter {
   constructor(ctx: DurableObjectState, env: LimiterEnv) {
-    super(ctx, env, (runtime) => new Backups(runtime));
+    super(ctx, env, gatewayExtras);
   }
 }

@@ -20,6 +20,8 @@ export function credentialOf(
 
 const hex = (bytes: Uint8Array): string => Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
 
+export const randomHex = (bytes: number): string => hex(crypto.getRandomValues(new Uint8Array(bytes)));
+
 /** The text's SHA-256, in hexadecimal. */
 export async function hashOf(text: string): Promise<string> {
   return hex(new Uint8Array(await crypto.subtle.digest("SHA-256", new TextEncoder().encode(text))));
@@ -30,7 +32,7 @@ export const ADMIN_TOKEN_PREFIX = "esa_";
 
 /** 192 random bits, behind a prefix that a secret scanner can look for. */
 export function newSecret(prefix: string): string {
-  return prefix + hex(crypto.getRandomValues(new Uint8Array(24)));
+  return prefix + randomHex(24);
 }
 
 /**

@@ -2,7 +2,7 @@
 // writes of the policy to KV. It also keeps the limits that the latest call to an object carried.
 // The header `x-isolate` names a gateway, and `x-file` may give it a policy file of its own.
 import policy from "../../policy.toml";
-import { createGateway } from "../../src/gateway/gateway.ts";
+import { createApp } from "../../src/gateway/gateway.ts";
 import { POLICY_COPY } from "../../src/objects/directory/commands.ts";
 import { Directory as ProbedDirectory, Limiter as ProbedLimiter, withProbe } from "../support/probe.ts";
 
@@ -51,7 +51,7 @@ export default withProbe({
     }
     const name = request.headers.get("x-isolate");
     const file = request.headers.get("x-file");
-    if (!isolates.has(name)) isolates.set(name, createGateway(file ? decodeURIComponent(file) : policy));
+    if (!isolates.has(name)) isolates.set(name, createApp(file ? decodeURIComponent(file) : policy));
     return isolates.get(name).fetch(request, { ...env, CACHE: watched(env.CACHE, request.headers.get("x-kv")) }, ctx);
   },
 });

@@ -1,4 +1,4 @@
-import { Backups, LedgerRunner, PEER_BUDGET_MS } from "./product.ts";
+import { gatewayExtras, LedgerRunner, PEER_BUDGET_MS } from "./product.ts";
 
 const IDLE_MS = 10_000;
 
@@ -42,7 +42,7 @@ export class Instance {
       log: () => {},
       deliver: (id, body) => this.#deliver(id, body),
     };
-    this.runner = new LedgerRunner(runtime, new Backups(runtime));
+    this.runner = new LedgerRunner(runtime, gatewayExtras(runtime));
     this.runner.alarmAt = object.alarmAt ?? Number.MAX_SAFE_INTEGER;
   }
 

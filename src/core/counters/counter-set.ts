@@ -48,7 +48,9 @@ export class CounterSet {
     this.#rows = rows;
     this.value = value;
     this.isStored = saved !== undefined;
-    [this.resets, this.aliases, this.replaced] = [saved?.resets, saved?.aliases, saved?.replaced];
+    this.resets = saved?.resets;
+    this.aliases = saved?.aliases;
+    this.replaced = saved?.replaced;
     for (const [id, rule, state, alerts] of saved?.counters ?? []) this.#load(id, rule, state).alerts = alerts;
     for (const [limit, state] of saved?.penalties ?? []) this.#loadPenalty(limit, state);
   }
@@ -123,7 +125,8 @@ export class CounterSet {
   }
 
   save(): SavedCounterSet {
-    [this.changed, this.isStored] = [false, true];
+    this.changed = false;
+    this.isStored = true;
     return {
       counters: this.entries.map(({ id, counter, alerts }) =>
         alerts ? [id, counter.rule, counter.save(), alerts] : [id, counter.rule, counter.save()],

@@ -152,16 +152,25 @@ export function statusOf(checked: Check, now: number): LimitStatus {
   const blockMs = penalty?.waitMs(now) ?? 0;
   const waitMs = Math.max(blockMs, placeMs, waitBesideLeases(counter, lent, amount, now));
   const status: LimitStatus = { name, type, per, unit, source, limit, used, held, remaining, cost: amount, waitMs };
-  if (lent?.apart) [status.held, status.remaining] = [lent.apart, Math.max(0, remaining - lent.apart)];
+  if (lent?.apart) {
+    status.held = lent.apart;
+    status.remaining = Math.max(0, remaining - lent.apart);
+  }
   if (over && fitsButForLeases(counter, lent, amount)) status.onLease = true;
   if (placeMs > 0) status.hasTooManyValues = true;
-  if (blockMs > 0) [status.remaining, status.blockedUntil] = [0, now + blockMs];
+  if (blockMs > 0) {
+    status.remaining = 0;
+    status.blockedUntil = now + blockMs;
+  }
   if (isRate(type)) {
     const resetMs = waitBesideLeases(counter, lent, status.remaining + 1, now);
     status.windowMs = rule.windowMs;
     status.resetMs = Math.max(blockMs, resetMs === NEVER ? 0 : resetMs);
   }
-  if (overage !== undefined) [status.overage, status.overageLimit] = [overage, rule.overage];
+  if (overage !== undefined) {
+    status.overage = overage;
+    status.overageLimit = rule.overage;
+  }
   if (rule.burst !== undefined) status.burst = rule.burst;
   if (rule.period) status.period = rule.period;
   if (rule.period && counter.deposited && limit !== UNLIMITED) status.deposited = counter.deposited;

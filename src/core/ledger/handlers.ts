@@ -78,7 +78,7 @@ export const HANDLERS: Handlers<Exclude<Op, "load" | GatewayOp>> = {
 export const GATEWAY_HANDLERS: Handlers<GatewayOp> = {
   storeDefinitions: ({ state }, command) => storeDefinitions(state, command),
   viewOwn: ({ state, requests }, command) => viewOwn(state, requests, command),
-  // The runner reads the rows, once this step's changes are stored.
+  // `Backups` reads the rows, once this step's changes are stored.
   save: ({ state }, { after }) =>
     after === undefined && state.history?.days.hasUnsavedCounts ? state.change() : undefined,
   rejoin,

@@ -68,7 +68,8 @@ export class PagedQueue<Entry> {
   /** A queue with the same entries, which must not be saved. */
   copy(): PagedQueue<Entry> {
     const copy = new PagedQueue<Entry>(this.#pages);
-    [copy.start, copy.end] = [this.start, this.end];
+    copy.start = this.start;
+    copy.end = this.end;
     for (const [page, entries] of this.#loaded) copy.#loaded.set(page, [...entries]);
     return copy;
   }

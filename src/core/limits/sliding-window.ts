@@ -132,7 +132,10 @@ export class SlidingWindow implements Counter {
 
   copy(): SlidingWindow {
     const copy = new SlidingWindow(this.rule, NO_PAGES);
-    [copy.#log, copy.#now, copy.#total, copy.#refused] = [this.#log.copy(), this.#now, this.#total, this.#refused];
+    copy.#log = this.#log.copy();
+    copy.#now = this.#now;
+    copy.#total = this.#total;
+    copy.#refused = this.#refused;
     return copy;
   }
 

@@ -131,7 +131,8 @@ export function transition(record: RequestRecord, event: RequestEvent, now: numb
         uncounted.includes(name) && !(phase === "settled" && isBilled(type));
       next.charges = next.charges.filter((charge) => !isGivenBack(charge) && !(ended && charge.ttlMs));
       if (!(phase === "charged" || isHeld(record) || (phase === "overdue" && hold))) break;
-      [next.cost, next.estimated] = [cost, event.progress.estimated];
+      next.cost = cost;
+      next.estimated = event.progress.estimated;
       if (!hold || !record.hold) break;
       next.state = { phase: !hold.open ? "charged" : phase === "charged" ? "released" : "held" };
       // A hold's time starts again when the origin accepts the work.
@@ -156,7 +157,10 @@ export function transition(record: RequestRecord, event: RequestEvent, now: numb
       const renewedAt = record.at + (record.renewedMs ?? 0);
       next.charges = next.charges.filter(({ ttlMs }) => ttlMs === undefined || renewedAt + ttlMs > event.until);
       // The Worker is gone, so no actual cost will come.
-      if (record.awaitsCost && !isHeld(record)) [next.awaitsCost, next.estimated] = [undefined, true];
+      if (record.awaitsCost && !isHeld(record)) {
+        next.awaitsCost = undefined;
+        next.estimated = true;
+      }
       if (holdEndsAt(record) > event.until) break;
       next.state = { phase: phase === "held" ? "lapsed" : "overdue" };
       if (record.hold?.onExpiry === "charge" && record.charges.some(costsMoney)) next.estimated = true;

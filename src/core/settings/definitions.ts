@@ -37,7 +37,8 @@ export class Definitions {
       if (knownVersion > version || (knownVersion === version && !(comparesText && differs(known, sent)))) continue;
       this.#stored[storedName(sent)] = [version, sent];
       this.#rows.put("definitions", this.#stored);
-      [this.#compared, this.#newest] = [new WeakSet(), new WeakMap()];
+      this.#compared = new WeakSet();
+      this.#newest = new WeakMap();
     }
     this.#compared.add(limits);
   }

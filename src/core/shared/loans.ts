@@ -125,9 +125,15 @@ export class Loans {
     if (isRefund) {
       loan.refunded = (loan.refunded ?? 0) - used;
       loan.refundedSince = Math.min(loan.refundedSince ?? takenAt, takenAt);
-    } else [loan.used, loan.held] = [loan.used + used, loan.held + held];
+    } else {
+      loan.used += used;
+      loan.held += held;
+    }
     const { newer } = loan;
-    if (newer && takenAt >= newer.at) [newer.used, newer.held] = [newer.used + used, newer.held + held];
+    if (newer && takenAt >= newer.at) {
+      newer.used += used;
+      newer.held += held;
+    }
     if (used > 0 && isRate(loan.limit.definition.type)) this.#noteTake(loan, now, used);
     const more = used + held;
     loan.taken += Math.max(0, more);

@@ -15,7 +15,8 @@ export class EventFilter {
   endEvent(chunk: Uint8Array, end: number, hide: boolean): void {
     if (hide && this.#eventBytes <= MAX_HELD_BYTES) {
       this.#ready.push(chunk.subarray(this.#passFrom, this.#eventFrom));
-      [this.#held, this.#passFrom] = [[], end];
+      this.#held = [];
+      this.#passFrom = end;
     } else if (this.#held.length > 0) this.#release();
     this.#eventBytes = 0;
     this.#eventFrom = end;

@@ -37,7 +37,8 @@ export class Gatherer {
     if (this.#timer === undefined) return;
     clearTimeout(this.#timer);
     const gathered = (this.#buffer as Uint8Array).slice(0, this.#bytes);
-    [this.#timer, this.#bytes] = [undefined, 0];
+    this.#timer = undefined;
+    this.#bytes = 0;
     this.#pass(gathered);
   }
 }

@@ -279,7 +279,9 @@ export class JsonScanner {
     this.#inKey = false;
     this.#token = target && "";
     if (target) {
-      [target.offset, target.firstByte, target.members] = [this.position, byte, 0];
+      target.offset = this.position;
+      target.firstByte = byte;
+      target.members = 0;
       this.#reached.add(target);
       if (target.take) this.#beginWatched(target, byte === OPEN_OBJECT || byte === OPEN_ARRAY);
     }

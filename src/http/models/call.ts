@@ -64,7 +64,9 @@ export class ModelCall implements ModelWork {
     this.modelName = candidates[0].name;
     this.stored = ask.background ? BACKGROUND : shown.get("stored");
     this.reader = new UsageReader(format, candidates.length > 1 || shown.has("open"));
-    [this.#route, this.#ask, this.#bytes] = [route, ask, bytes];
+    this.#route = route;
+    this.#ask = ask;
+    this.#bytes = bytes;
     this.#edit = edits ? ask.askForUsage?.() : undefined;
     this.#terms = {
       table,

@@ -35,7 +35,9 @@ export class Total {
     this.#charge(output - spoken, prices.output);
     this.#charge(spoken, prices.audio_output, outputPrice);
     this.#charge(BigInt(searches) * MILLION, prices.search);
-    [this.input, this.cached, this.output] = [this.input + total, this.cached + cached, this.output + output];
+    this.input += total;
+    this.cached += cached;
+    this.output += output;
     return this;
   }
 

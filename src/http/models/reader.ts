@@ -78,7 +78,8 @@ export class UsageReader implements DocumentReader {
   constructor(format: WireFormat, readsModel = false) {
     this.#format = format;
     this.#readsModel = readsModel;
-    [this.#deltas, this.#texts] = [this.strings.watch(format.deltas), this.strings.watch(format.texts)];
+    this.#deltas = this.strings.watch(format.deltas);
+    this.#texts = this.strings.watch(format.texts);
   }
 
   attach(json: JsonScanner): () => boolean {
@@ -211,7 +212,9 @@ export class UsageReader implements DocumentReader {
     const pieces = this.#pieces;
     pieces.hasFallen ||= output < pieces.last;
     pieces.hasRepeated ||= output === pieces.last;
-    [pieces.count, pieces.sum, pieces.last] = [pieces.count + 1, pieces.sum + output, output];
+    pieces.count++;
+    pieces.sum += output;
+    pieces.last = output;
   }
 
   /** The usage's own counts cover the answer's turns, and no other iteration. */

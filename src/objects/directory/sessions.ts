@@ -1,6 +1,7 @@
 import { HOUR_MS } from "../../core/limits/calendar.ts";
 import { DONE, type Done } from "../../core/protocol/commands.ts";
 import { type Rows, stamp, stampOf, under } from "../../core/store/rows.ts";
+import { randomHex } from "../../identity/credential.ts";
 import type { DirectoryCommand, DirectoryResult, FormNote } from "./commands.ts";
 
 // The console's sessions, and the forms that they have sent. A form's row expires with its session.
@@ -41,12 +42,6 @@ function rowKey({ holder, expiresAt }: SessionName): string {
 }
 
 const expiryOf = (key: string): number => Date.parse(key.split("/")[1] as string);
-
-function randomHex(bytes: number): string {
-  return Array.from(crypto.getRandomValues(new Uint8Array(bytes)), (byte) => byte.toString(16).padStart(2, "0")).join(
-    "",
-  );
-}
 
 export function readSecret(rows: Rows): SessionSecret | undefined {
   return rows.get<SessionSecret>("secret");

@@ -25,8 +25,8 @@ import { type Changes, Rows } from "../../core/store/rows.ts";
 import { needsUpgrade } from "../../core/store/upgrade.ts";
 import { RecentMap } from "../../runtime/recent-map.ts";
 import { within } from "../../runtime/time.ts";
-import type { Backups } from "./backups.ts";
 import { EventSender } from "./event-sender.ts";
+import type { GatewayExtras } from "./gateway-extras.ts";
 import { LoadGauge } from "./load-gauge.ts";
 import { Reporter } from "./reporter.ts";
 import type { Runtime } from "./runtime.ts";
@@ -66,7 +66,7 @@ export class LedgerRunner {
   readonly #runtime: Runtime;
   readonly #reporter: Reporter;
   readonly #sender: EventSender;
-  readonly #backups: Backups | undefined;
+  readonly #gateway: GatewayExtras | undefined;
   readonly #gauge = new LoadGauge();
   /** The recalls that are under way, by borrower. Commands that wait together share them. */
   readonly #recalls = new Map<string, Promise<Result | undefined>>();
@@ -74,8 +74,8 @@ export class LedgerRunner {
   #upgrader: Upgrader | undefined;
   #countsTimerIsSet = false;
 
-  constructor(runtime: Runtime, backups?: Backups) {
-    this.#backups = backups;
+  constructor(runtime: Runtime, gateway?: GatewayExtras) {
+    this.#gateway = gateway;
     this.#runtime = runtime;
     this.#reporter = new Reporter(runtime, (work) => this.#step(work));
     this.#sender = new EventSender(
@@ -150,7 +150,7 @@ export class LedgerRunner {
   }
 
   #write(changes: Changes): void {
-    this.#backups?.keepFormer(changes);
+    this.#gateway?.backups.keepFormer(changes);
     this.#runtime.storage.write(changes);
   }
 
@@ -162,7 +162,7 @@ export class LedgerRunner {
       name,
       nonce: crypto.randomUUID().split("-", 3).join(""),
       scratch: newScratch(),
-      gatewayHandlers: this.#backups?.handlers,
+      gatewayHandlers: this.#gateway?.handlers,
       keepsHistory,
       isForgettable,
       sendsEvents: deliver !== undefined,
@@ -184,25 +184,17 @@ export class LedgerRunner {
   }
 
   #executeAlone(command: Command): Result | RemoteStep {
-    const backups = this.#backups;
-    if (!has(command, "runsAlone")) return this.#executeTogether([command])[0] as Result | RemoteStep;
-    if (!backups) return unavailable("only a gateway's objects have backups");
-    try {
-      if (command.op === "load") return this.#loadPage(...backups.load(command));
-      const result = this.#executeTogether([command])[0] as Result | RemoteStep;
-      return result.outcome === "done" ? backups.save(command as Command<"save">) : result;
-    } catch (error) {
-      return unavailable(error);
-    }
-  }
-
-  #loadPage(result: Result<"load"> | RemoteStep, changes?: Changes): Result<"load"> | RemoteStep {
-    if (!changes) return result;
-    this.#ledger = undefined;
-    this.#write(changes);
-    // An object that is whole may never be called again, so it needs an alarm now.
-    if (result.outcome === "done" && result.next === undefined) this.#wakeAt(this.#runtime.now());
-    return result;
+    const execute = (one: Command): Result | RemoteStep => this.#executeTogether([one])[0] as Result | RemoteStep;
+    if (!has(command, "runsAlone")) return execute(command);
+    if (!this.#gateway) return unavailable("only a gateway's objects have backups");
+    return this.#gateway.backups.run(command as Command<"save" | "load">, {
+      execute,
+      overwrite: (changes) => {
+        this.#ledger = undefined;
+        this.#write(changes);
+      },
+      wakeNow: () => this.#wakeAt(this.#runtime.now()),
+    });
   }
 
   #executeTogether(commands: Command[]): (Result | RemoteStep)[] {
@@ -346,7 +338,7 @@ export class LedgerRunner {
 
   async #clear(): Promise<void> {
     this.#ledger = undefined;
-    this.#backups?.forget();
+    this.#gateway?.backups.forget();
     this.alarmAt = NEVER;
     await this.#runtime.storage.clear();
   }

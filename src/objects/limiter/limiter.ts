@@ -6,7 +6,7 @@ import { Rows } from "../../core/store/rows.ts";
 import { type WebhookEnv, webhookOf } from "../../events/webhook.ts";
 import { log } from "../../runtime/log.ts";
 import { sqliteStorage } from "../storage.ts";
-import type { Backups } from "./backups.ts";
+import type { GatewayExtras } from "./gateway-extras.ts";
 import { LedgerRunner } from "./ledger-runner.ts";
 import { PEER_BUDGET_MS, type Runtime } from "./runtime.ts";
 
@@ -46,7 +46,7 @@ export async function callPeer(
 export class Limiter extends DurableObject<{ LIMITER: Namespace }> implements Runner {
   readonly #runner: LedgerRunner;
 
-  constructor(ctx: DurableObjectState, env: LimiterEnv, backups?: (runtime: Runtime) => Backups) {
+  constructor(ctx: DurableObjectState, env: LimiterEnv, extras?: (runtime: Runtime) => GatewayExtras) {
     super(ctx, env);
     const storage = sqliteStorage(ctx.storage);
     const name = ctx.id.name ?? new Rows(storage).get<HeadRow>("head")?.name;
@@ -62,7 +62,7 @@ export class Limiter extends DurableObject<{ LIMITER: Namespace }> implements Ru
       log: (line) => log.write(line, (work) => ctx.waitUntil(work)),
       deliver: webhookOf(env),
     };
-    const runner: LedgerRunner = new LedgerRunner(runtime, backups?.(runtime));
+    const runner: LedgerRunner = new LedgerRunner(runtime, extras?.(runtime));
     this.#runner = runner;
     void ctx.blockConcurrencyWhile(async () => {
       runner.alarmAt = (await ctx.storage.getAlarm()) ?? NEVER;
