@@ -13,7 +13,7 @@ import { PEER_BUDGET_MS, type Runtime } from "./runtime.ts";
 /** The runtime takes no alarm at 0, and a very slow bucket could clear later than its clock can count. */
 const LATEST_ALARM = Date.UTC(2180, 0);
 
-/** The one method of both objects. Commands and results travel as JSON text, which is cheaper to carry. */
+/** The one method of a `Limiter` and of the `Directory`. Commands and results travel as JSON text, which is cheaper to carry. */
 export interface Runner {
   run(protocol: number, commands: string, budgetMs: number, limits?: string): string | Promise<string>;
 }

@@ -11,8 +11,11 @@ export class LoadGauge {
   /** Counts a call's commands. Gives the batch size at which all callers together make few enough calls. */
   batchSize(commands: number, now: number): number {
     const ageMs = now - this.#startedAt;
-    if (ageMs >= WINDOW_MS || ageMs < 0)
-      [this.#startedAt, this.#countBefore, this.#count] = [now, ageMs < 2 * WINDOW_MS ? this.#count : 0, 0];
+    if (ageMs >= WINDOW_MS || ageMs < 0) {
+      this.#startedAt = now;
+      this.#countBefore = ageMs < 2 * WINDOW_MS ? this.#count : 0;
+      this.#count = 0;
+    }
     this.#count += commands;
     return Math.ceil((Math.max(this.#count, this.#countBefore) * 1000) / WINDOW_MS / CALLS_PER_SECOND);
   }
