@@ -74,7 +74,7 @@ function settlementSteps(run, admission, naming, isPaid) {
   return all.toReversed().flatMap(({ from, to, cost, release, result: { status } }) => {
     if (status && status !== "waiting") return { from, by: to, cost };
     // A release waits only for a hold that was admitted before it, by the object's clock.
-    if (release && run.steppedMs(admission.object, to) > 0) return { from, by: Infinity, cost };
+    if (release && run.mayStandStill(admission.object, to)) return { from, by: Infinity, cost };
     if (status && isPaid) return naming ? { from, by: Math.max(to, naming.by), cost } : [];
     return isPaid && run.erasures(admission.object).length === 0 ? [] : { from, by: Infinity, cost };
   });

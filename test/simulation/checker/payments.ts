@@ -18,7 +18,7 @@ export function checkPayments(run) {
         () => result,
       );
     // A release waits only for a hold that was admitted before it, by the object's clock.
-    if (!second || (first.release && run.steppedMs(first.object, first.to) > 0)) continue;
+    if (!second || (first.release && run.mayStandStill(first.object, first.to))) continue;
     const isRight = isSame(first.cost, second.cost)
       ? ["repeated", "waiting"].includes(second.result.status)
       : second.result.reason === "conflict";

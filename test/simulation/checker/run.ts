@@ -133,6 +133,11 @@ export class Run {
       : 0;
   }
 
+  /** A ledger's time stands still after its clock has stepped back, and after a closing has put it ahead. */
+  mayStandStill(object, moment) {
+    return this.steppedMs(object, moment) + this.aheadMs(object, moment) > 0;
+  }
+
   /** The earliest and the latest time that an object's clock may show between two moments. */
   clock(object, from, to) {
     const zero = this.scenario.start - (this.all("clock", object)[0]?.behindMs ?? 0);

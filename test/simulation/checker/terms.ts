@@ -59,7 +59,8 @@ function hearings(run, { limit, object, owner }) {
       }));
     const changes = run
       .all("change")
-      .filter((change) => isHere(change) && (limit.period || !change.announces))
+      // An account that has been told of a policy passes it on to a team or the platform.
+      .filter((change) => isHere(change) && (limit.period || isShared(limit) || !change.announces))
       .flatMap((change) => run.executionsOf(change).concat({ from: change.from, to: change.to }))
       // An announcement is lost on an account that has just been erased.
       .map((each) => ({ ...each, isSure: each.isSure && !(each.change.announces && run.erasures(object).length > 0) }));
