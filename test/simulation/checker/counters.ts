@@ -124,7 +124,8 @@ class Counter {
       last: isInTime ? to : lapsesBy,
       amount,
       periods,
-      isBack: to < Infinity,
+      // A late lease cannot come back to an account that has been erased meanwhile.
+      isBack: to < Infinity && (isInTime || !this.erasures.some((erasure) => erasure.to > from && erasure.from < to)),
       isLost: !givenBackAt,
     });
   }
