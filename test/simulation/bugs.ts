@@ -381,12 +381,6 @@ export const BUGS = [
     "(this.rule.shadow && this.#state.inShadow)",
     "this.#state.inShadow",
   ),
-  bug(
-    "a refund from shadow frees enforced room of a shared rate",
-    "core/shared/borrower.ts",
-    "used < 0 && charge.inShadow &&",
-    "false &&",
-  ),
   bug("shadow forgives earlier overage", "core/limits/quota.ts", "if (!isUnbilled) state.isEnforced = true;", ""),
 
   // Renames, and what comes to an end.

@@ -218,3 +218,21 @@ test("a request that its value refuses is not counted as admitted, though its ac
 test("a policy in shadow counts a refusal by a value's object, as it does any other", async () => {
   expect((await simulate(410382)).failure).toBeUndefined();
 });
+
+test("a refund of what a shared rate left out in shadow frees no room once the rate is enforced", async () => {
+  const { scheduler, network } = calmWorld();
+  const limitsOf = (version, shadow) => ({ version, definitions: [{ ...WINDOW, unit: "tokens", limit: 100, shadow }] });
+  const admit = (account, id, limits, tokens) =>
+    network.call(`account:${account}`, [{ op: "admit", id, limits, cost: { tokens }, caller: { account } }], 1500);
+  const [{ meters }] = await scheduler.run(async () => {
+    await admit("ben", "fills", limitsOf(1, true), 100);
+    await scheduler.sleep(4000);
+    await admit("ana", "left-out", limitsOf(1, true), 50);
+    await scheduler.sleep(7000);
+    await admit("ana", "enforced", limitsOf(2), 50);
+    await network.call("account:ana", [{ op: "cancel", id: "left-out" }], 1500);
+    await network.call("account:ana", [{ op: "recall", owner: "platform" }], 1500);
+    return network.call("platform", [{ op: "view", limits: limitsOf(2) }], 1500);
+  });
+  expect(meters[0].used).toBe(50);
+});
