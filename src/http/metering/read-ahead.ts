@@ -11,7 +11,6 @@ export interface BodyReader {
 
 /** A body that comes in many small pieces is a stream, however fast they come. */
 const MOST_READS = 8;
-const IN_MEMORY_TURNS = 6;
 
 /**
  * Gives the bytes of a small body that has arrived whole, so that its request can end before the headers leave,
@@ -20,14 +19,13 @@ const IN_MEMORY_TURNS = 6;
 export async function readAhead(body: ReadableStream<Uint8Array>): Promise<Uint8Array | BodyReader> {
   const reader = body.getReader();
   const reads: Promise<Read>[] = [];
-  let [isWhole, isLate] = [false, false];
+  let isLate = false;
   const readAll = async (): Promise<Uint8Array[] | undefined> => {
     const chunks: Uint8Array[] = [];
     for (let bytes = 0; !isLate && bytes <= SMALL_BODY_BYTES && reads.length < MOST_READS; ) {
       const read = reader.read();
       reads.push(read);
       const { done, value } = await read;
-      isWhole = done;
       if (done) return chunks;
       if (isLate || !(value instanceof Uint8Array) || value.byteLength > SMALL_BODY_BYTES) break;
       // A source may fill the same buffer again for the next read.
@@ -39,10 +37,10 @@ export async function readAhead(body: ReadableStream<Uint8Array>): Promise<Uint8
     return undefined;
   };
   // A read that failed fails again for whoever takes the reader.
-  const all = readAll().catch(() => undefined);
-  // A body that is in memory is read within a few microtasks, which cost far less than a timer.
-  for (let turn = 0; turn < IN_MEMORY_TURNS && !isWhole; turn++) await undefined;
-  const chunks = await (isWhole ? all : within(0, all));
+  const chunks = await within(
+    0,
+    readAll().catch(() => undefined),
+  );
   isLate = true;
   if (chunks) return chunks.length === 1 ? (chunks[0] as Uint8Array) : new Blob(chunks).bytes();
   return { read: () => reads.shift() ?? reader.read(), cancel: (reason) => reader.cancel(reason) };
