@@ -2,6 +2,7 @@
 import { cp, mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { createTestHarness } from "wrangler";
 import { blocksOf } from "../docs/markdown.ts";
@@ -92,7 +93,11 @@ test("under vite dev, an edited limit applies, and two definitions in use still 
   const { url } = await serve([], { command, cwd, env, ready: /Local:/ });
   const items = () => times(10, () => fetch(`${url}/v1/items`));
   const limit = async () => (await fetch(`${url}/limit`)).text();
-  const edit = (code) => writeFile(join(cwd, "index.js"), code);
+  const edit = async (code) => {
+    // Vite's watcher drops a change that comes within 50 ms of the last one.
+    await setTimeout(250);
+    await writeFile(join(cwd, "index.js"), code);
+  };
   expect(tally(await items())).toEqual({ 200: 5, 429: 5 });
 
   await edit(source(8));
