@@ -73,11 +73,8 @@ export class DirectRequest extends LimitedRequest {
   }
 
   #attempt(waiting: boolean): Promise<Decision> {
-    this.isKeptAlive = true;
-    const attempt = this.#tryOnce(waiting);
     // If the caller's client leaves now, a slot that was just taken must still be given back.
-    this.connection.waitUntil(attempt.catch(() => {}));
-    return attempt;
+    return this.keepAlive(() => this.#tryOnce(waiting), this.connection.waitUntil);
   }
 
   async #tryOnce(waiting: boolean): Promise<Decision> {

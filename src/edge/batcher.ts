@@ -97,8 +97,9 @@ export class Batcher<Command, Result> {
     if (batch.entries.push(entry) === queue.batchSize) batch.wake?.(true);
     if (!joins) {
       batches.push(batch);
-      // A leader whose client has left must still send its batch.
-      this.#waitUntil(this.#lead(queue, batch, send));
+      const leading = this.#lead(queue, batch, send);
+      // A leader whose client has left must still answer its followers. A batch that has left at once has none.
+      if (!(isKeptAlive && batch.sent)) this.#waitUntil(leading);
       return promise;
     }
     // A request whose client has left must still act on its answer.

@@ -36,21 +36,19 @@ export interface Sent {
   retries?: Promise<void>;
 }
 
-/** How long ago the request's client left, or 0. */
-export type SinceLeftMs = () => number;
-
+/** How long the runtime lets the request that sends a command go on. */
 export interface Lifetime {
-  sinceLeftMs?: SinceLeftMs;
-  /** Whether the request's wait for its decision is in `waitUntil` already. */
+  /** How long ago its client left, or 0. */
+  sinceLeftMs?: () => number;
+  /** Whether its wait for the answer is in `waitUntil` already. */
   isKeptAlive?: boolean;
 }
 
-export interface RetryOptions {
+export interface RetryOptions extends Lifetime {
   /** The command is not sent until the tries of this earlier one are over. */
   after?: Promise<Sent>;
   /** Called with the object's answer, whichever try gets it. */
   onStored?: (result: Result) => void;
-  sinceLeftMs?: SinceLeftMs;
 }
 
 export interface Transport {
@@ -146,30 +144,38 @@ export class LimiterClient {
   }
 
   /** Decides a request. If an admission may have happened unseen, it is cancelled. */
-  async admit(
-    object: string,
-    command: Admit,
-    timeoutMs: number,
-    { sinceLeftMs, isKeptAlive }: Lifetime = {},
-  ): Promise<Decision> {
+  admit(object: string, command: Admit, timeoutMs: number, lifetime: Lifetime = {}): Promise<Decision> {
     const sentAt = Date.now();
     const known = this.#refusals.find(object, command, sentAt);
     if (known) {
       // The object has noted the refusal that this repeats, so it needs only the count.
       const { caller, limits } = command;
       if (caller && !limits.waiting) this.#refusalCounts.add(object, caller.key, limits.route, timeoutMs);
-      return known;
+      return Promise.resolve(known);
     }
-    const deadline = sentAt + timeoutMs;
     const { generation } = this.#refusals;
-    const first = await this.ask(object, command, timeoutMs, undefined, isKeptAlive);
-    if (first.outcome === "refused") this.#refusals.keep(object, command, first, sentAt, generation);
-    if (first.outcome !== "unavailable") return this.#noteSuspension(object, first);
-    if ((first as SendFailure).unsent || first.isOtherRelease || isSetUpWrong(first)) return first;
-    const again = first.retryable && !first.overloaded && Date.now() < deadline;
-    const decision = again ? await this.ask(object, command, deadline - Date.now()) : first;
+    return this.ask(object, command, timeoutMs, undefined, lifetime.isKeptAlive).then((first) => {
+      if (first.outcome === "unavailable") return this.#retry(object, command, first, sentAt, timeoutMs, lifetime);
+      if (first.outcome === "refused") this.#refusals.keep(object, command, first, sentAt, generation);
+      return this.#noteSuspension(object, first);
+    });
+  }
+
+  /** Tries a failed admission once more, if that may help, and cancels it unless that admits it. */
+  async #retry(
+    object: string,
+    command: Admit,
+    failure: SendFailure<Result>,
+    sentAt: number,
+    timeoutMs: number,
+    { sinceLeftMs }: Lifetime,
+  ): Promise<Decision> {
+    if (failure.unsent || failure.isOtherRelease || isSetUpWrong(failure)) return failure;
+    const leftMs = sentAt + timeoutMs - Date.now();
+    const again = failure.retryable && !failure.overloaded && leftMs > 0;
+    const decision = again ? await this.ask(object, command, leftMs) : failure;
     if (decision.outcome !== "admitted")
-      this.#transport.waitUntil(this.#cancel(object, command.id, first, triesFor(timeoutMs, sinceLeftMs)));
+      this.#transport.waitUntil(this.#cancel(object, command.id, failure, triesFor(timeoutMs, sinceLeftMs)));
     return decision.outcome === "unavailable" ? decision : this.#noteSuspension(object, decision);
   }
 
@@ -178,11 +184,12 @@ export class LimiterClient {
     object: string,
     command: MustStore,
     timeoutMs: number,
-    { after, onStored, sinceLeftMs }: RetryOptions = {},
+    { after, onStored, sinceLeftMs, isKeptAlive }: RetryOptions = {},
   ): Promise<Sent> {
     const tries = triesFor(timeoutMs, sinceLeftMs);
     const ahead = after && (await after).retries;
-    const first = ahead ? undefined : await this.ask(object, command, Math.min(timeoutMs, tries.giveUpAt - Date.now()));
+    const firstMs = Math.min(timeoutMs, tries.giveUpAt - Date.now());
+    const first = ahead ? undefined : await this.ask(object, command, firstMs, undefined, isKeptAlive);
     if (first && first.outcome !== "unavailable") {
       onStored?.(first);
       return {};
@@ -251,7 +258,7 @@ interface Tries {
 }
 
 /** Tries shrink with the time that the runtime has left for the request, so that a loss is logged before its end. */
-function triesFor(timeoutMs: number, sinceLeftMs?: SinceLeftMs): Tries {
+function triesFor(timeoutMs: number, sinceLeftMs?: () => number): Tries {
   const spent = (sinceLeftMs?.() ?? 0) / AFTER_RESPONSE_MS;
   // A request that has outlived the allowance is on a runtime that has none, as under `esclusa serve`.
   const share = spent < 1 ? 1 - spent : 1;

@@ -141,10 +141,11 @@ function spend(granted: Granted, cost: Cost, now: number): Admitted | undefined 
   const { amounts, at, mark } = terms;
   if (lease.isOver || now < askedAt || now >= askedAt + terms.ttlMs) return undefined;
   const left = (unit: string): number => (amounts[unit] as number) - (lease.used[unit] ?? 0);
-  for (const unit in amounts) if ((cost[unit] ?? 0) > left(unit)) return undefined;
+  const units = Object.keys(amounts);
+  for (const unit of units) if ((cost[unit] ?? 0) > left(unit)) return undefined;
   addCost(lease.used, cost);
   lease.requests++;
-  for (const unit in amounts) if (left(unit) * HEADROOM < (amounts[unit] as number)) granted.renewAt = now;
+  for (const unit of units) if (left(unit) * HEADROOM < (amounts[unit] as number)) granted.renewAt = now;
   const limits = terms.limits.map((limit) => {
     const spent = lease.used[limit.unit] ?? 0;
     const remaining = Math.max(0, limit.remaining - spent);

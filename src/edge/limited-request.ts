@@ -7,6 +7,7 @@ import { objectName } from "../core/protocol/commands.ts";
 import { type Admitted, type Decision, isSetUpWrong, logFields, type Unavailable } from "../core/protocol/decision.ts";
 import type { Policy, Route } from "../policy/policy.ts";
 import { type LogLine, log } from "../runtime/log.ts";
+import type { WaitUntil } from "./batcher.ts";
 import type { Connection } from "./connection.ts";
 import { OpenRequest } from "./open-request.ts";
 import type { RequestUpdate } from "./progress.ts";
@@ -51,7 +52,6 @@ export class LimitedRequest {
   quiet = false;
   /** Whether it may be given back whole, and so is followed even under limits that no response can change. */
   cancellable = false;
-  /** Whether its wait for a decision is in `waitUntil` already. */
   isKeptAlive = false;
   /** When its client left or its response was cut. The runtime ends the request 30 s later. */
   protected leftAt: number | undefined;
@@ -81,6 +81,19 @@ export class LimitedRequest {
   }
 
   readonly sinceLeftMs = (): number => (this.leftAt === undefined ? 0 : this.connection.clock.now() - this.leftAt);
+
+  /** Has the runtime finish this work even if the client leaves, which would cancel it. */
+  keepAlive<Value>(start: () => Promise<Value>, until: WaitUntil = waitUntil): Promise<Value> {
+    this.isKeptAlive = true;
+    const work = start();
+    const release = (): void => this.release();
+    until(work.then(release, release));
+    return work;
+  }
+
+  protected release(): void {
+    this.isKeptAlive = false;
+  }
 
   /** Whether an actual cost is expected to replace the one that it is admitted at in this unit. */
   protected isEstimate(unit: string): boolean {
@@ -121,13 +134,12 @@ export class LimitedRequest {
     return refusal ?? failure;
   }
 
-  async #admitAt(
+  #admitAt(
     { object, limits, cost, least, amounts, values, caller, model }: Question,
     isTentative = false,
   ): Promise<Decision> {
-    const { client, clock } = this.connection;
+    const { client } = this.connection;
     const timeoutMs = this.policy.limiterTimeoutMs;
-    const { sinceLeftMs } = this;
     const hold = this.route?.hold;
     const command: Admit = { op: "admit", id: this.requestId, limits, cost, amounts, values, caller, model };
     if (hold && caller) command.hold = { kind: hold.kind, ttlMs: hold.ttlMs, onExpiry: hold.onExpiry };
@@ -138,15 +150,20 @@ export class LimitedRequest {
       command.awaitsCost = true;
     const mayLease = this.route?.leased && caller && !this.cancellable;
     const decision =
-      (mayLease && client.admitOnLease(object, command, timeoutMs)) ||
-      (await client.admit(object, command, timeoutMs, this));
-    if (decision.outcome === "admitted" && (this.cancellable || command.hold || limits.definitions.some(canChange))) {
-      const onStored = ({ retryOf, dropped }: Naming): void => {
-        if (retryOf) this.log({ event: "refunded_as_retry", retry_of: retryOf });
-        if (dropped) this.log({ event: "error", error: "a settlement that was waiting was dropped", cause: dropped });
-      };
-      this.#open.push(new OpenRequest(client, object, command, decision, timeoutMs, { clock, onStored, sinceLeftMs }));
-    }
+      (mayLease && client.admitOnLease(object, command, timeoutMs)) || client.admit(object, command, timeoutMs, this);
+    if (!(this.cancellable || command.hold || limits.definitions.some(canChange))) return Promise.resolve(decision);
+    return Promise.resolve(decision).then((decided) => this.#follow(object, command, decided));
+  }
+
+  #follow(object: string, command: Admit, decision: Decision): Decision {
+    if (decision.outcome !== "admitted") return decision;
+    const { client, clock } = this.connection;
+    const onStored = ({ retryOf, dropped }: Naming): void => {
+      if (retryOf) this.log({ event: "refunded_as_retry", retry_of: retryOf });
+      if (dropped) this.log({ event: "error", error: "a settlement that was waiting was dropped", cause: dropped });
+    };
+    const options = { clock, onStored, lifetime: this };
+    this.#open.push(new OpenRequest(client, object, command, decision, this.policy.limiterTimeoutMs, options));
     return decision;
   }
 

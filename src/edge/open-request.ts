@@ -3,7 +3,7 @@ import type { Admit, Naming, Progress, Result, Update } from "../core/protocol/c
 import type { Admitted } from "../core/protocol/decision.ts";
 import { type Clock, systemClock } from "../runtime/time.ts";
 import type { SendFailure } from "./batcher.ts";
-import type { LimiterClient, Sent, SinceLeftMs } from "./client.ts";
+import type { Lifetime, LimiterClient, Sent } from "./client.ts";
 import { firstProgress, nextProgress, type RequestUpdate } from "./progress.ts";
 
 /** Several, so that one lost renewal does not free a slot. */
@@ -13,7 +13,7 @@ interface Options {
   clock?: Clock;
   /** Called with the object's answer to each update. */
   onStored?: (naming: Naming) => void;
-  sinceLeftMs?: SinceLeftMs;
+  lifetime?: Lifetime;
 }
 
 /** A request that one object has admitted. It renews the request's slots, and sends each change that matters. */
@@ -24,7 +24,7 @@ export class OpenRequest {
   readonly #decision: Admitted;
   readonly #timeoutMs: number;
   readonly #onStored: Options["onStored"];
-  readonly #sinceLeftMs: SinceLeftMs | undefined;
+  readonly #lifetime: Lifetime;
   /** Absent until something is learnt. */
   #progress: Progress | undefined;
   #step = 0;
@@ -39,7 +39,7 @@ export class OpenRequest {
     admission: Admit,
     decision: Admitted,
     timeoutMs: number,
-    { clock = systemClock, onStored, sinceLeftMs }: Options = {},
+    { clock = systemClock, onStored, lifetime = {} }: Options = {},
   ) {
     this.#client = client;
     this.#object = object;
@@ -47,7 +47,7 @@ export class OpenRequest {
     this.#decision = decision;
     this.#timeoutMs = timeoutMs;
     this.#onStored = onStored;
-    this.#sinceLeftMs = sinceLeftMs;
+    this.#lifetime = lifetime;
     const slots = admission.limits.definitions.filter((limit) => takesSlot(limit, admission.hold !== undefined));
     if (slots.length === 0) return;
     this.#hasSlot = true;
@@ -82,11 +82,13 @@ export class OpenRequest {
     const sent = this.#client.sendWithRetry(this.#object, update, this.#timeoutMs, {
       after: endsSlot ? undefined : earlier,
       onStored: (result) => this.#onStored?.(result as Naming),
-      sinceLeftMs: this.#sinceLeftMs,
+      sinceLeftMs: this.#lifetime.sinceLeftMs,
+      // The end of a slot is always awaited. Another update may outlast the work that is kept alive.
+      isKeptAlive: endsSlot && this.#lifetime.isKeptAlive,
     });
     this.#sent = endsSlot && earlier ? bothSent(earlier, sent) : sent;
     // An update that only confirms the estimate changes no limit, so no answer waits for it.
-    if (nextProgress({ ...admission, awaitsCost: undefined }, before, learnt)) await sent;
+    if (!admission.awaitsCost || nextProgress({ ...admission, awaitsCost: undefined }, before, learnt)) await sent;
   }
 
   #keepRenewing(clock: Clock, everyMs: number): void {

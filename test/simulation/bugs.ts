@@ -39,7 +39,7 @@ export const BUGS = [
     "a busy bucket's takes are not stored",
     "core/limits/token-bucket.ts",
     "this.#level <= this.#storedLevel",
-    "this.#takes > BUSY_TAKES",
+    "this.#lead !== undefined",
   ),
   bug("a key's usage is not stored", "core/counters/value-sets.ts", "rows.put(ROWS + value,", "void (ROWS + value,"),
   bug("a crash forgets a bucket's lead", "core/limits/token-bucket.ts", "lead: saved &&", "lead: undefined &&"),

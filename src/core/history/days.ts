@@ -80,7 +80,7 @@ export class Days {
   }
 
   charge(place: Place, cost: Cost): void {
-    for (const unit in cost) {
+    for (const unit of Object.keys(cost)) {
       if (cost[unit] === 0) continue;
       const total = this.#cell(place).cost;
       total[unit] = (total[unit] ?? 0) + (cost[unit] as number);

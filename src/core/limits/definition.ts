@@ -5,7 +5,7 @@ import type { LimitType, Per, Period, Rule } from "./rule.ts";
 export type Cost = Record<string, number>;
 
 export function addCost(total: Cost, cost: Cost): void {
-  for (const unit in cost) total[unit] = (total[unit] ?? 0) + (cost[unit] as number);
+  for (const unit of Object.keys(cost)) total[unit] = (total[unit] ?? 0) + (cost[unit] as number);
 }
 
 /** Another amount in each unit of `cost`. */

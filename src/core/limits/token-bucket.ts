@@ -17,9 +17,8 @@ export interface SavedBucket {
 type Lead = { level: bigint; until: number };
 
 const MAX_TROUGHS = 16;
-// A busy bucket saves a level above the true one, so that its next requests need no write. The difference is its
-// "lead". That saves writes only if the bucket is used repeatedly, and the lead is enough for several requests.
-const BUSY_TAKES = 2;
+// A large bucket saves a level above the true one, so that its next requests need no write. The difference is its
+// "lead". That saves writes only if the lead is enough for several requests.
 const LEAST_LEAD_TOKENS = 8n;
 /** The lead is at most this much refill. A crash loses it, since the saved level then counts as used. */
 const LEAD_MS = 1000n;
@@ -48,7 +47,8 @@ export class TokenBucket implements Counter {
   /** The lead that it was loaded with, whose requests it cannot know. The first `advance` counts it as used. */
   #unknown: Lead | undefined;
   #troughs: Trough[];
-  #takes = 0;
+  /** It has had a take that no response can refund. Any other is written anyway, so a lead would save nothing. */
+  #hasFinalTakes = false;
   /** While nothing is used: since when that has been so, under the present rule. */
   #emptySince: number;
 
@@ -149,18 +149,17 @@ export class TokenBucket implements Counter {
   coversTake(): boolean {
     // An unlimited bucket refills at once, so it has no take to store, and needs no lead.
     if (this.#burst === UNLIMITED) return true;
-    this.#takes++;
+    this.#hasFinalTakes = true;
     const lead = this.#lead;
     return (
       this.#level <= this.#storedLevel || (lead !== undefined && this.#now <= lead.until && this.#level <= lead.level)
     );
   }
 
-  /** The saved level includes a lead, if the bucket is busy enough for one. */
+  /** The saved level includes a lead, if one would save writes. */
   save(): SavedBucket {
     const lead = least(LEAD_MS * this.#rate, (BigInt(this.#burst) * this.#token) / 10n);
-    const isBusy = this.#takes >= BUSY_TAKES && this.#burst !== UNLIMITED;
-    const pays = isBusy && lead >= LEAST_LEAD_TOKENS * this.#token;
+    const pays = this.#hasFinalTakes && this.#burst !== UNLIMITED && lead >= LEAST_LEAD_TOKENS * this.#token;
     const ahead = pays && this.#level + lead <= LEAD_HORIZON_MS * this.#rate;
     this.#storedLevel = ahead ? this.#level + lead : this.#level;
     const until = Math.min(this.#now + LEAD_LASTS_MS, this.rule.until ?? NEVER);

@@ -1,6 +1,7 @@
 import type { Context, Env } from "hono";
 import { type AccountIdentity, callerOf, needsHash, withHashes } from "../../edge/arguments.ts";
 import { readNumbers } from "../../edge/own-numbers.ts";
+import { isId } from "../../identity/ids.ts";
 import type { Identity } from "../../identity/keys.ts";
 import type { Policy } from "../../policy/policy.ts";
 import type { Hooks, HttpRefusal, OwnResponse } from "./pipeline.ts";
@@ -28,7 +29,7 @@ export function appHooks(onRefusal: Hooks["onRefusal"]): Omit<Hooks, "identify">
 export function identifyBy(account: (c: Context) => Found | Promise<Found>): Hooks["identify"] {
   return (c, policy) => {
     const found = account(c);
-    if (typeof found === "string") return identityOf(found, policy);
+    if (isId(found)) return { outcome: "known", caller: { account: found } };
     return Promise.resolve(found).then((each) => identityOf(each, policy));
   };
 }

@@ -1,6 +1,5 @@
 import type { Context, Next } from "hono";
 import type { StatusCode } from "hono/utils/http-status";
-import { waitUntil } from "#runtime";
 import type { LimitStatus } from "../../core/limits/status.ts";
 import { connectionOf } from "../../edge/bindings.ts";
 import type { Refusal } from "../../edge/refusal.ts";
@@ -109,11 +108,8 @@ function begin(
   // An app's handler may still set a cost once the client has left. The gateway would cancel its call to the origin.
   if (!outlasts && (hooks.verbatim || !routes[0]?.route.followed)) return pass(c, next, state, match, hooks);
   // The runtime cancels a request whose client leaves. `waitUntil` lets it go on to release its slot, hold or body.
-  if (outlasts) c.req.raw.signal.addEventListener("abort", () => state.startDrain());
-  state.isKeptAlive = true;
-  const work = pass(c, next, state, match, hooks);
-  waitUntil(work.catch(() => {}));
-  return work;
+  if (outlasts) state.onLeave(() => state.startDrain());
+  return state.keepAlive(() => pass(c, next, state, match, hooks));
 }
 
 async function pass(c: Context, next: Next, state: RequestState, match: Match, hooks: Hooks): Promise<void> {

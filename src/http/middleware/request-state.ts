@@ -35,6 +35,7 @@ export class RequestState extends LimitedRequest implements EsclusaContext {
   readonly #request: Request;
   #address: string | undefined;
   #draining: Promise<void> | undefined;
+  readonly #leaveListeners: (() => void)[] = [];
 
   constructor(connection: Connection, policy: Policy, request: Request, verbatim: boolean) {
     super(connection, policy);
@@ -73,6 +74,18 @@ export class RequestState extends LimitedRequest implements EsclusaContext {
   /** Unlike `hasSlot`, this includes the capacity that a hold has taken. */
   get #takesRoom(): boolean {
     return this.isOpen && hasSlots(this.route as Route);
+  }
+
+  /** Calls `listener` if the client leaves while the request is kept alive. */
+  onLeave(listener: () => void): void {
+    this.#leaveListeners.push(listener);
+    this.signal.addEventListener("abort", listener);
+  }
+
+  /** A listener that stayed on the signal would keep the whole request in memory until a full garbage collection. */
+  protected override release(): void {
+    super.release();
+    for (const listener of this.#leaveListeners) this.signal.removeEventListener("abort", listener);
   }
 
   /** Notes that nobody waits for the response, if that is news, and returns what is left of the route's `drain`. */

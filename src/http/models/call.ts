@@ -106,7 +106,7 @@ export class ModelCall implements ModelWork {
       state.connection.waitUntil(state.report({ cost, use, estimated: state.noteGuess(cost, guessed) }));
     };
     const { clock } = state.connection;
-    state.signal.addEventListener("abort", () => state.answered || clock.after(state.startDrain(), billInput));
+    state.onLeave(() => state.answered || clock.after(state.startDrain(), billInput));
   }
 
   async conclude({ timedOut }: Pick<RequestState, "timedOut">, outcome: Outcome): Promise<Bill | undefined> {
