@@ -44,9 +44,7 @@ export async function compare(
 }
 
 export async function middleware({ only = "", ...options }) {
-  await using esclusa = await startWorker("bench/workers/esclusa.ts");
-  await using peer = await startWorker("bench/workers/peer.ts");
-  await using baselines = await startWorker("bench/workers/baselines.ts");
+  const [esclusa, peer, baselines] = ["esclusa", "peer", "baselines"].map((name) => `bench/workers/${name}.ts`);
   const peerOpen = ["Peer", peer, "/open"];
   const bucket = ["Esclusa, token bucket", esclusa, "/bucket"];
   const credits = ["Esclusa, sliding window and credits", esclusa, "/credits"];
@@ -55,6 +53,7 @@ export async function middleware({ only = "", ...options }) {
   const bare = ["Bare Hono", baselines, "/bare"];
   const headers = ["Only the headers", baselines, "/headers"];
   const batched = ["The headers, and a shared empty call", baselines, "/batched"];
+  const slot = ["The headers, two shared rows and the body", baselines, "/slot"];
   const row = ["The headers, a call and a row", baselines, "/row"];
   const paid = ["Esclusa, bucket, slot and money", esclusa, "/paid"];
   const shared = ["Esclusa, one finite platform limit", esclusa, "/shared"];
@@ -65,7 +64,7 @@ export async function middleware({ only = "", ...options }) {
   const loads = [
     [
       "One hot account, all admitted",
-      [peerOpen, bucket, leased, credits, paid, batched, headers, bare],
+      [peerOpen, bucket, leased, credits, paid, slot, batched, headers, bare],
       { keys: ["hot"] },
     ],
     ["A flood, nearly all refused", floods, { keys: ["flood"], flood: true }],
@@ -73,7 +72,13 @@ export async function middleware({ only = "", ...options }) {
     ["500 accounts evenly", [peerOpen, bucket, credits, shared, call, row], { keys: names("even", 500) }],
   ].filter(([title]) => title.toLowerCase().includes(only.toLowerCase()));
   if (loads.length === 0) throw new Error(`No load has "${only}" in its title`);
-  for (const [title, contenders, traffic] of loads) await compare(title, contenders, { ...options, ...traffic });
+  for (const [title, entries, traffic] of loads) {
+    // In a shared workerd, one contender would pay for the alarms and evictions of another's objects.
+    await using workers = new AsyncDisposableStack();
+    const contenders = [];
+    for (const [name, entry, path] of entries) contenders.push([name, workers.use(await startWorker(entry)), path]);
+    await compare(title, contenders, { ...options, ...traffic });
+  }
 }
 
 export async function startQuickOrigin() {
@@ -85,14 +90,16 @@ export async function startQuickOrigin() {
 export async function gateway(options) {
   await using server = await startQuickOrigin();
   const origin = server.url;
-  await using whole = await startWorker(GATEWAY, { origin });
+  await using bucket = await startWorker(GATEWAY, { origin });
+  await using credits = await startWorker(GATEWAY, { origin });
   await using baselines = await startWorker("bench/workers/baselines.ts", { origin });
   const keys = names("key", 10);
-  for (const key of keys) await whole.must("POST", "/accounts/hot/keys", { key });
+  for (const whole of [bucket, credits])
+    for (const key of keys) await whole.must("POST", "/accounts/hot/keys", { key });
   const contenders = [
     ["Bare proxy", baselines, "/proxy"],
-    ["Gateway, token bucket", whole, "/bucket"],
-    ["Gateway, sliding window and credits", whole, "/credits"],
+    ["Gateway, token bucket", bucket, "/bucket"],
+    ["Gateway, sliding window and credits", credits, "/credits"],
   ];
   await compare("The whole gateway: one hot account, ten keys, an HTTP origin", contenders, {
     ...options,

@@ -12,14 +12,14 @@ export class Limiter extends DurableObject {
 
 let batch;
 
-/** Waits for one empty call, which the requests that arrive together share. */
-function shareCall({ env, executionCtx }) {
+/** Waits for one call, which the requests that arrive together share. */
+function shareCall({ env, executionCtx }, method = "nothing") {
   const { promise, resolve } = Promise.withResolvers();
   const lead = async () => {
     await scheduler.wait(0);
     const waiting = batch;
     batch = undefined;
-    await env.LIMITER.getByName("shared").nothing();
+    await env.LIMITER.getByName("shared")[method]();
     for (const answer of waiting) answer();
   };
   // Without a timer, the runtime would take a request that waits for another as hung.
@@ -41,6 +41,19 @@ const hollow = (decide) => async (c, next) => {
   headers.set("Cache-Control", "private");
 };
 
+/** The least that a slot takes: a stored row before the handler, and another once the body is known to have ended. */
+async function hollowSlot(c, next) {
+  await shareCall(c, "write");
+  await next();
+  const reader = c.res.body.getReader();
+  const { value } = await reader.read();
+  await reader.read();
+  await shareCall(c, "write");
+  const response = new Response(value.slice(), c.res);
+  c.res = undefined;
+  c.res = response;
+}
+
 export default new Hono()
   .get("/bare", (c) => c.text("ok"))
   .get("/call", async (c) => {
@@ -49,6 +62,7 @@ export default new Hono()
   })
   .get("/headers", hollow(), (c) => c.text("ok"))
   .get("/batched", hollow(shareCall), (c) => c.text("ok"))
+  .get("/slot", hollow(), hollowSlot, (c) => c.text("ok"))
   .get(
     "/row",
     hollow((c) => c.env.LIMITER.getByName(c.req.header("x-api-key")).write()),
