@@ -181,6 +181,7 @@ export function buildRoute(
         ? JSON.stringify([byAddress.map(({ name }) => name), addressCosts, failsOpen])
         : undefined,
     moneyUnits,
+    costIsKnown,
     followed: Boolean(hold ?? release ?? usage ?? settings.respond) || definitions.some(canChange),
     outlastsClient:
       !costIsKnown ||

@@ -105,6 +105,8 @@ export interface Route {
    */
   addressTerms?: string;
   moneyUnits: string[];
+  /** Whether nothing but its status is read from a response. */
+  costIsKnown: boolean;
   /** Whether the response can change what a request is charged or holds. */
   followed: boolean;
   /** Whether the Worker has work left if the client leaves. Otherwise only a refund or a declared cost needs any. */

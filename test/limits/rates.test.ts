@@ -186,6 +186,15 @@ describe("timelines", () => {
     expect(drain(idle, START + 10_000)).toBe(1000);
   });
 
+  test("a large bucket writes once for its first few requests, also after an eviction", () => {
+    const account = ledgerOf({ rate: { type: "token-bucket", limit: 1000, window: "10s" } });
+    for (const [round, at] of [START, START + 20_000].entries()) {
+      for (let call = 0; call < 5; call++) account.admit(at + call * 100);
+      expect(account.rowsWritten).toBe(round + 1);
+      account.restart();
+    }
+  });
+
   test("a penalty blocks after a run of refusals, doubles while the hammering goes on, and then forgives", () => {
     const penalty = { after: 3, within: "10s", block: "1m", max_block: "3m" };
     const account = ledgerOf({ rate: { type: "sliding-window", limit: 1, window: "1s", penalty } });

@@ -36,6 +36,11 @@ export const paidBy = (grants: readonly Grant[]): number => sum(grants, "paid");
 
 export const endOf = ({ endsAt }: Grant, periodEnd: number): number => endsAt ?? periodEnd;
 
+/** The grants that an ended period keeps: those that paid something in it, or ended with it. */
+export function keptBy(grants: readonly Grant[], periodEnd: number): Grant[] {
+  return grants.filter((grant) => grant.paid > 0 || endOf(grant, periodEnd) === periodEnd);
+}
+
 /** What grants add to a period: all that they paid, and the rest of those that end with it. */
 export function includedBy(grants: readonly Grant[], periodEnd: number): number {
   return paidBy(grants) + leftOf(grants.filter((grant) => endOf(grant, periodEnd) === periodEnd));

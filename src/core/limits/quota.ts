@@ -6,6 +6,7 @@ import {
   endOf,
   type Grant,
   includedBy,
+  keptBy,
   leftOf,
   outliving,
   paidBy,
@@ -92,8 +93,7 @@ export class Quota implements Counter {
 
   get ended(): EndedPeriod {
     const period = this.period as PeriodUsage;
-    const hadPart = (grant: Grant): boolean => grant.paid > 0 || endOf(grant, period.end) === period.end;
-    const grants = this.grants.filter(hadPart).map((grant) => ({ ...grant }));
+    const grants = keptBy(this.grants, period.end).map((grant) => ({ ...grant }));
     return { ...period, held: this.#state.held || undefined, grants: grants.length > 0 ? grants : undefined };
   }
 
@@ -175,7 +175,7 @@ export class Quota implements Counter {
     for (const grant of open.values()) grant.left = (grants.get(grant.id) as Grant).left;
     this.#apportion();
     next.included = moved(allowance, includedBy(all, end));
-    next.grants = all.filter((grant) => grant.paid > 0 || endOf(grant, end) === end);
+    next.grants = keptBy(all, end);
     return next;
   }
 

@@ -36,9 +36,8 @@ export function priceByStatus(route: Route, { status, departed }: Ending): { cos
 
 /** The route's limits whose `count_on` leaves this status out. A request whose client has left stays counted by all. */
 export function uncountedLimits(route: Route, { status, departed }: Ending): string[] {
-  return departed
-    ? []
-    : route.limits.flatMap(({ definition }) => (countsOn(definition, status) ? [] : definition.name));
+  const uncounted = departed ? [] : route.limits.filter(({ definition }) => !countsOn(definition, status));
+  return uncounted.map(({ definition }) => definition.name);
 }
 
 /** The units that have an actual cost, and keep their estimate because the origin never gave its answer. */

@@ -176,6 +176,7 @@ export class ResponseTracker {
   async #conclude(end: BodyEnd, update: RequestUpdate): Promise<void> {
     const [state, ending, body] = [this.#state, this.#ending, this.#body];
     const { route, call } = this.#priced;
+    if (route.costIsKnown) return state.report({ ...update, cost: { ...update.cost, ...state.declared } });
     if (end === "whole") await body?.end();
     const outcome: Outcome = {
       ending,
