@@ -97,9 +97,8 @@ export class Batcher<Command, Result> {
     if (batch.entries.push(entry) === queue.batchSize) batch.wake?.(true);
     if (!joins) {
       batches.push(batch);
-      const leading = this.#lead(queue, batch, send);
-      // A leader whose client has left must still answer its followers. A batch that has left at once has none.
-      if (!(isKeptAlive && batch.sent)) this.#waitUntil(leading);
+      // A leader whose request has ended must still send its batch, and hear even a late answer.
+      this.#waitUntil(this.#lead(queue, batch, send));
       return promise;
     }
     // A request whose client has left must still act on its answer.

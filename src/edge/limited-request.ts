@@ -86,13 +86,11 @@ export class LimitedRequest {
   keepAlive<Value>(start: () => Promise<Value>, until: WaitUntil = waitUntil): Promise<Value> {
     this.isKeptAlive = true;
     const work = start();
-    const release = (): void => this.release();
+    const release = (): void => {
+      this.isKeptAlive = false;
+    };
     until(work.then(release, release));
     return work;
-  }
-
-  protected release(): void {
-    this.isKeptAlive = false;
   }
 
   /** Whether an actual cost is expected to replace the one that it is admitted at in this unit. */

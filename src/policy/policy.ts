@@ -209,8 +209,8 @@ export function responseValues(route: Route): Value[] {
 }
 
 /** Whether a request needs a response that is about it alone, and so cannot be part of a batch. */
-export function isFollowedAlone({ usage, hold, release, respond, prices, countsByValue }: Route): boolean {
-  return Boolean(usage ?? hold ?? release ?? respond) || countsByValue || prices.some(({ actual }) => actual);
+export function isFollowedAlone({ costIsKnown, countsByValue }: Route): boolean {
+  return !costIsKnown || countsByValue;
 }
 
 /** Whether `drop` accepts the loss of a limit or plan. It may give the old name, or the one in the new policy. */

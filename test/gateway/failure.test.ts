@@ -9,6 +9,7 @@ const policy = `
   limiter_timeout = "1s"
   routes = [
     { paths = ["/open"], limits = ["open"] },
+    { paths = ["/slot"], limits = ["open", "slots"] },
     { paths = ["/rate"], limits = ["closed"] },
     { paths = ["/closed"], limits = ["open", "closed", "credits"] },
     { paths = ["/paid"], limits = ["open", "balance"], cost = { money = 10 } },
@@ -16,6 +17,7 @@ const policy = `
   [limits]
   open = { type = "token-bucket", limit = 1000, window = "1h" }
   closed = { type = "sliding-window", limit = 1000, window = "1h", on_failure = "deny" }
+  slots = { type = "concurrency", limit = 10 }
   credits = { type = "quota", limit = 1000, period = "total" }
   balance = { type = "balance" }
 `;
@@ -83,6 +85,14 @@ test("allow does not hold on overload, nor for an account last seen suspended", 
   );
   await expectClosed("/open", busy.key);
   await expectClosed("/open", barred.key);
+});
+
+test.each(["/open", "/slot"])("allow lets one timeout on %s through, but none after a late answer", async (path) => {
+  const { key, object } = await gateway.account();
+  await gateway.faults({ object, op: "admit", kind: "late-reply", ms: 1200 });
+  expect((await gateway.call(path, { key })).status).toBe(200);
+  await new Promise((resolve) => setTimeout(resolve, 400));
+  await expectClosed(path, key);
 });
 
 test.each([{ kind: "throw" }, { kind: "late-call", ms: 1500 }])(

@@ -104,6 +104,21 @@ test("a settlement counts in a key's bucket of money, long after it emptied", ()
   expect([settle(49 * HOUR, 30), used(49 * HOUR)]).toEqual(["settled", 30]);
 });
 
+test("a key's pending limit counts a hold whose cost rises from 0, though its empty count was deleted", () => {
+  const account = ledgerOf({ open: { type: "pending", per: "key", unit: "credits", limit: 12 } });
+  const caller = { account: "a", key: "one" };
+  const admission = account.admission({ credits: 0 }, { caller, hold: { kind: "job", ttlMs: 48 * HOUR } });
+  const { at, mark } = account.run(0, admission);
+  account.forgettableAt(2 * HOUR);
+  expect(rowsOf(account)).not.toContain("usage/one");
+  const [before, after] = [0, 5].map((credits) => ({ cost: { credits }, uncounted: [], hold: { open: true } }));
+  account.run(3 * HOUR, { op: "update", admission, at, mark, step: 1, before, after });
+  expect(account.admit(3 * HOUR, { credits: 8 }, { caller })).toMatchObject({
+    outcome: "refused",
+    limits: [{ held: 5 }],
+  });
+});
+
 test("a late refund gives back nothing that a reset of its value wiped", () => {
   const { account, settle, used } = paidUnder(total, 40);
   account.run(1, { op: "reset", used: { spent: 0 }, values: ofValue.values });

@@ -35,12 +35,7 @@ export const BUGS = [
     "if (false)",
   ),
   bug("a bucket refunds what has refilled", "core/limits/token-bucket.ts", "later[0]?.[1] ?? amount", "amount"),
-  bug(
-    "a busy bucket's takes are not stored",
-    "core/limits/token-bucket.ts",
-    "this.#level <= this.#storedLevel",
-    "this.#lead !== undefined",
-  ),
+  bug("a bucket's takes are not stored", "core/limits/token-bucket.ts", "this.#level <= this.#storedLevel", "true"),
   bug("a key's usage is not stored", "core/counters/value-sets.ts", "rows.put(ROWS + value,", "void (ROWS + value,"),
   bug("a crash forgets a bucket's lead", "core/limits/token-bucket.ts", "lead: saved &&", "lead: undefined &&"),
   bug("a restart forgets when slots run out", "core/ledger/agenda.ts", "slots: [...this.#slots]", "slots: []"),

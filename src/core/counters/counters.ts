@@ -100,7 +100,8 @@ export class Counters {
     if (counter.isPast?.(posting.takenAt)) this.#options.periods?.correct(entry, posting);
     else counter.add(posting.takenAt, posting.used, posting.held, posting.isUnbilled);
     // A value's set can fall out of memory at any time, so it is always written.
-    if (!(posting.isFinal && set === this.#own && counter.coversTake?.())) set.changed = true;
+    const isSavedAhead = posting.isFinal && set === this.#own && counter.noteFinalTake?.();
+    if (!isSavedAhead) set.changed = true;
     this.#tell(entry, posting);
   }
 

@@ -2,7 +2,7 @@ import { RecentMap } from "../../runtime/recent-map.ts";
 import type { Surroundings } from "../ledger/surroundings.ts";
 import { DAY_MS, HOUR_MS } from "../limits/calendar.ts";
 import { followsCost } from "../limits/definition.ts";
-import { isBilled } from "../limits/kinds.ts";
+import { isBilled, KINDS } from "../limits/kinds.ts";
 import { NEVER, type Rule } from "../limits/rule.ts";
 import { under } from "../store/rows.ts";
 import { type Address, isByValue } from "./address.ts";
@@ -27,7 +27,7 @@ export interface SavedValueSets {
   /** While a sweep is under way: how far it has come, and when the first set that stays can go. */
   after?: string;
   nextAt?: number;
-  /** For each limit by value that follows costs, the rule of the last counter that was deleted. */
+  /** For each limit whose counters a late cost can make again, the rule of the last that was deleted. */
   rules?: Record<string, Rule>;
 }
 
@@ -73,10 +73,10 @@ export class ValueSets {
     return agenda.dueAt("usage") === NEVER ? NEVER : Math.max(1000, agenda.dueAt("usage") - now);
   }
 
-  /** Makes a value's counter again that a sweep has deleted, since a cost may come for as long as its request is on record. */
+  /** Makes a counter again that a sweep has deleted, since a cost may come for as long as its request is on record. */
   revive(set: CounterSet, address: Address): Entry | undefined {
     const rule = this.saved?.rules?.[nameOf(address.limit, address)];
-    return rule && isByValue(set.value) && !set.find(address, true)
+    return rule && canRevive(set, rule) && !set.find(address, true)
       ? set.create(address, rule, this.#around.now, false)
       : undefined;
   }
@@ -111,8 +111,9 @@ export class ValueSets {
       const set = this.#inUse.get(saved.after)?.set ?? new CounterSet(rows, saved.after, stored);
       if (goneAt(set) > now) this.#plan(goneAt(set));
       else {
-        for (const { limit, counter } of isByValue(set.value) ? set.entries : [])
-          if (followsCost(counter.rule)) saved.rules = { ...saved.rules, [nameOf(limit, counter.rule)]: counter.rule };
+        for (const { limit, counter } of set.entries)
+          if (canRevive(set, counter.rule))
+            saved.rules = { ...saved.rules, [nameOf(limit, counter.rule)]: counter.rule };
         set.clear();
         rows.delete(row);
         this.#cache?.delete(saved.after);
@@ -135,6 +136,11 @@ export class ValueSets {
 }
 
 const nameOf = (limit: string, { type, unit }: Pick<Rule, "type" | "unit">): string => `${type}:${limit}:${unit}`;
+
+/** A key's rate or quota needs that key's own numbers, whereas a count of holds needs none. */
+function canRevive({ value }: CounterSet, rule: Rule): boolean {
+  return followsCost(rule) && (isByValue(value) || KINDS[rule.type].countsHolds === true);
+}
 
 /** When deleting a set changes no answer, if nothing more is taken. */
 function goneAt(set: CounterSet): number {

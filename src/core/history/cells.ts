@@ -32,58 +32,61 @@ export function unpackCell([day, key, route, admitted, refused, cost, lastAt]: S
   return { day, key, route, admitted, refused, cost, lastAt };
 }
 
-type Entry = [name: Name, admitted: number, refused: number, cost: Cost];
-export type SavedDayTable = Entry[];
+type Entry = Figures & { name: Name };
+export type SavedDayTable = [name: Name, admitted: number, refused: number, cost: Cost][];
 
 /** One day's figures by key, or by route. */
 export class DayTable {
   readonly #by: Dimension;
-  readonly #entries: Map<Name, Entry>;
+  readonly #entries = new Map<Name, Entry>();
 
   constructor(by: Dimension, saved: SavedDayTable = []) {
     this.#by = by;
-    this.#entries = new Map(saved.map((entry) => [entry[0], entry]));
+    for (const [name, admitted, refused, cost] of saved) this.#entries.set(name, { name, admitted, refused, cost });
   }
 
   get size(): number {
     return this.#entries.size;
   }
 
-  add({ key, route, admitted, refused, cost }: Cell): void {
-    this.#add([this.#by === "key" ? key : route, admitted, refused, cost]);
+  add(cell: Cell): void {
+    this.#add(cell[this.#by], cell);
   }
 
   /** In the order of their names, with null first. */
   byName(): Omit<DayUsage, "day">[] {
-    const entries = [...this.#entries.values()].sort(([a], [b]) => ((a ?? "") < (b ?? "") ? -1 : 1));
-    return entries.map(([name, admitted, refused, cost]) => ({ name, admitted, refused, cost }));
+    return [...this.#entries.values()].sort((a, b) => ((a.name ?? "") < (b.name ?? "") ? -1 : 1));
   }
 
   /** One entry for the whole day, or none if it has no figures. */
   total(): Figures[] {
     const whole = new DayTable(this.#by);
-    for (const [, ...figures] of this.#entries.values()) whole.#add([null, ...figures]);
+    for (const entry of this.#entries.values()) whole.#add(null, entry);
     return whole.byName().map(({ name: _, ...figures }) => figures);
   }
 
   /** If they do not all fit in a row, the names that came last are counted under null, so the day's sum stays right. */
   save(): SavedDayTable {
-    while (this.size > 1 && JSON.stringify([...this.#entries.values()]).length > MAX_ROW_CHARS) {
-      const named = [...this.#entries.values()].filter(([name]) => name !== null);
-      for (const [name, ...figures] of named.slice(-Math.ceil(named.length / 20))) {
-        this.#entries.delete(name);
-        this.#add([null, ...figures]);
+    while (this.size > 1 && JSON.stringify(this.#packed).length > MAX_ROW_CHARS) {
+      const named = [...this.#entries.values()].filter(({ name }) => name !== null);
+      for (const entry of named.slice(-Math.ceil(named.length / 20))) {
+        this.#entries.delete(entry.name);
+        this.#add(null, entry);
       }
     }
-    return [...this.#entries.values()];
+    return this.#packed;
   }
 
-  #add([name, admitted, refused, cost]: Entry): void {
-    const entry = this.#entries.get(name) ?? [name, 0, 0, {}];
+  get #packed(): SavedDayTable {
+    return [...this.#entries.values()].map(({ name, admitted, refused, cost }) => [name, admitted, refused, cost]);
+  }
+
+  #add(name: Name, { admitted, refused, cost }: Figures): void {
+    const entry = this.#entries.get(name) ?? { name, admitted: 0, refused: 0, cost: {} };
     this.#entries.set(name, entry);
-    entry[1] += admitted;
-    entry[2] += refused;
-    addCost(entry[3], cost);
+    entry.admitted += admitted;
+    entry.refused += refused;
+    addCost(entry.cost, cost);
   }
 }
 

@@ -73,7 +73,7 @@ export interface Counter {
   /** Counts a refused request, under `count_rejected`. */
   addRefused?(amount: number): void;
   /** Call it after an `add` that no response can refund. True if the saved state includes it, so no write is needed. */
-  coversTake?(): boolean;
+  noteFinalTake?(): boolean;
 
   // Only quotas and balances have these.
 

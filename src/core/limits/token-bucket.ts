@@ -146,7 +146,7 @@ export class TokenBucket implements Counter {
     this.#emptySince = this.#now;
   }
 
-  coversTake(): boolean {
+  noteFinalTake(): boolean {
     // An unlimited bucket refills at once, so it has no take to store, and needs no lead.
     if (this.#burst === UNLIMITED) return true;
     this.#hasFinalTakes = true;

@@ -76,15 +76,13 @@ export class RequestState extends LimitedRequest implements EsclusaContext {
     return this.isOpen && hasSlots(this.route as Route);
   }
 
-  /** Calls `listener` if the client leaves while the request is kept alive. */
   onLeave(listener: () => void): void {
     this.#leaveListeners.push(listener);
     this.signal.addEventListener("abort", listener);
   }
 
-  /** A listener that stayed on the signal would keep the whole request in memory until a full garbage collection. */
-  protected override release(): void {
-    super.release();
+  /** For a response that is over. A listener keeps its request in memory until a full garbage collection. */
+  stopListening(): void {
     for (const listener of this.#leaveListeners) this.signal.removeEventListener("abort", listener);
   }
 

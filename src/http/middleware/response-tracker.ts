@@ -72,6 +72,7 @@ export class ResponseTracker {
     if (ahead instanceof Uint8Array) {
       if (reading) await this.#body?.feed(ahead);
       await this.#conclude("whole", { ...update, ended: true });
+      state.stopListening();
       return new Response(ahead, this.#response);
     }
 
