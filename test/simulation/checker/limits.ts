@@ -84,6 +84,8 @@ function checkMeter(run, counter, status, event, check, own) {
   let least = periods[0] === periods[1] ? counter.least(from, to, { ...options, only }) : 0;
   // A window that counts refusals remembers no more than its limit.
   if (limit.count_rejected) least = Math.min(least, counter.terms(0, to).limit.least);
+  // An unlimited bucket stores no take, since the next millisecond refills it.
+  if (limit.type === "token-bucket" && terms.size.least === UNLIMITED) least = 0;
   const most = counter.most(from, to, { periods });
   const shown = status.used + status.held;
   run.expect(
