@@ -169,7 +169,7 @@ export class Isolate {
   async #wait(request, question, about) {
     const { object } = question;
     const { waitMs } = request.route;
-    const wait = this.#world.record({ type: "wait", object, waitMs });
+    const wait = this.#world.record({ type: "wait", object, waitMs, version: about.version });
     let admissions;
     const attempt = async () => {
       if (this.#dead) return { outcome: "unavailable" };

@@ -115,13 +115,11 @@ export class Run {
     return closings.filter(({ from, to }) => from <= moment && to >= since).length;
   }
 
-  /** When a lease came back. An erasure forgets that, and a late copy of the request for it is then granted anew. */
+  /** When a lease came back. An erasure forgets that, and a request for it that comes late is then granted anew. */
   backAt(lease) {
     const isAfter = (erasure) =>
       erasure.to > lease.from &&
-      this.arrivalsOf(lease)
-        .slice(1)
-        .some(({ to }) => to > erasure.from);
+      this.arrivalsOf(lease).some(({ to }, index) => to > erasure.from && (index > 0 || to > lease.to));
     return this.erasures(lease.object).some(isAfter) ? Infinity : (lease.to ?? Infinity);
   }
 

@@ -12,9 +12,9 @@ function standing(writes, from, to) {
   return writes.filter((write) => write.from <= to && write.to >= replacedAt);
 }
 
-/** A team's change holds once its call returns. A copy that comes later may never reach the team's accounts. */
+/** A team's change holds once its call returns. Only the copy that answered the call surely reaches the accounts. */
 function untilReturned({ from, to, isSure, change }) {
-  return to < change.to ? { from, to: change.to, isSure } : { from, to: Infinity, isSure: false };
+  return to < change.to ? { from: change.from, to: change.to, isSure } : { from, to: Infinity, isSure: false };
 }
 
 export function writesOf(run, object, setting) {
@@ -64,7 +64,14 @@ function hearings(run, { limit, object, owner }) {
       .flatMap((change) => run.executionsOf(change).concat({ from: change.from, to: change.to }))
       // An announcement is lost on an account that has just been erased.
       .map((each) => ({ ...each, isSure: each.isSure && !(each.change.announces && run.erasures(object).length > 0) }));
-    const all = [...requests, ...changes];
+    // A call that waits looks for room before its first try, and that too tells a shared limit.
+    const waits = isShared(limit)
+      ? run
+          .all("wait")
+          .filter(isHere)
+          .map(({ from }) => ({ from }))
+      : [];
+    const all = [...requests, ...changes, ...waits];
     const sure = isShared(limit) ? [] : all.filter(({ isSure }) => isSure).sort((a, b) => a.to - b.to);
     return { first: Math.min(...all.map(({ from }) => from)), sure };
   });
