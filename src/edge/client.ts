@@ -144,38 +144,30 @@ export class LimiterClient {
   }
 
   /** Decides a request. If an admission may have happened unseen, it is cancelled. */
-  admit(object: string, command: Admit, timeoutMs: number, lifetime: Lifetime = {}): Promise<Decision> {
+  async admit(
+    object: string,
+    command: Admit,
+    timeoutMs: number,
+    { sinceLeftMs, isKeptAlive }: Lifetime = {},
+  ): Promise<Decision> {
     const sentAt = Date.now();
     const known = this.#refusals.find(object, command, sentAt);
     if (known) {
       // The object has noted the refusal that this repeats, so it needs only the count.
       const { caller, limits } = command;
       if (caller && !limits.waiting) this.#refusalCounts.add(object, caller.key, limits.route, timeoutMs);
-      return Promise.resolve(known);
+      return known;
     }
+    const deadline = sentAt + timeoutMs;
     const { generation } = this.#refusals;
-    return this.ask(object, command, timeoutMs, undefined, lifetime.isKeptAlive).then((first) => {
-      if (first.outcome === "unavailable") return this.#retry(object, command, first, sentAt, timeoutMs, lifetime);
-      if (first.outcome === "refused") this.#refusals.keep(object, command, first, sentAt, generation);
-      return this.#noteSuspension(object, first);
-    });
-  }
-
-  /** Tries a failed admission once more, if that may help, and cancels it unless that admits it. */
-  async #retry(
-    object: string,
-    command: Admit,
-    failure: SendFailure<Result>,
-    sentAt: number,
-    timeoutMs: number,
-    { sinceLeftMs }: Lifetime,
-  ): Promise<Decision> {
-    if (failure.unsent || failure.isOtherRelease || isSetUpWrong(failure)) return failure;
-    const leftMs = sentAt + timeoutMs - Date.now();
-    const again = failure.retryable && !failure.overloaded && leftMs > 0;
-    const decision = again ? await this.ask(object, command, leftMs) : failure;
+    const first = await this.ask(object, command, timeoutMs, undefined, isKeptAlive);
+    if (first.outcome === "refused") this.#refusals.keep(object, command, first, sentAt, generation);
+    if (first.outcome !== "unavailable") return this.#noteSuspension(object, first);
+    if ((first as SendFailure).unsent || first.isOtherRelease || isSetUpWrong(first)) return first;
+    const again = first.retryable && !first.overloaded && Date.now() < deadline;
+    const decision = again ? await this.ask(object, command, deadline - Date.now()) : first;
     if (decision.outcome !== "admitted")
-      this.#transport.waitUntil(this.#cancel(object, command.id, failure, triesFor(timeoutMs, sinceLeftMs)));
+      this.#transport.waitUntil(this.#cancel(object, command.id, first, triesFor(timeoutMs, sinceLeftMs)));
     return decision.outcome === "unavailable" ? decision : this.#noteSuspension(object, decision);
   }
 

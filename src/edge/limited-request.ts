@@ -132,11 +132,11 @@ export class LimitedRequest {
     return refusal ?? failure;
   }
 
-  #admitAt(
+  async #admitAt(
     { object, limits, cost, least, amounts, values, caller, model }: Question,
     isTentative = false,
   ): Promise<Decision> {
-    const { client } = this.connection;
+    const { client, clock } = this.connection;
     const timeoutMs = this.policy.limiterTimeoutMs;
     const hold = this.route?.hold;
     const command: Admit = { op: "admit", id: this.requestId, limits, cost, amounts, values, caller, model };
@@ -148,20 +148,16 @@ export class LimitedRequest {
       command.awaitsCost = true;
     const mayLease = this.route?.leased && caller && !this.cancellable;
     const decision =
-      (mayLease && client.admitOnLease(object, command, timeoutMs)) || client.admit(object, command, timeoutMs, this);
-    if (!(this.cancellable || command.hold || limits.definitions.some(canChange))) return Promise.resolve(decision);
-    return Promise.resolve(decision).then((decided) => this.#follow(object, command, decided));
-  }
-
-  #follow(object: string, command: Admit, decision: Decision): Decision {
-    if (decision.outcome !== "admitted") return decision;
-    const { client, clock } = this.connection;
-    const onStored = ({ retryOf, dropped }: Naming): void => {
-      if (retryOf) this.log({ event: "refunded_as_retry", retry_of: retryOf });
-      if (dropped) this.log({ event: "error", error: "a settlement that was waiting was dropped", cause: dropped });
-    };
-    const options = { clock, onStored, lifetime: this };
-    this.#open.push(new OpenRequest(client, object, command, decision, this.policy.limiterTimeoutMs, options));
+      (mayLease && client.admitOnLease(object, command, timeoutMs)) ||
+      (await client.admit(object, command, timeoutMs, this));
+    if (decision.outcome === "admitted" && (this.cancellable || command.hold || limits.definitions.some(canChange))) {
+      const onStored = ({ retryOf, dropped }: Naming): void => {
+        if (retryOf) this.log({ event: "refunded_as_retry", retry_of: retryOf });
+        if (dropped) this.log({ event: "error", error: "a settlement that was waiting was dropped", cause: dropped });
+      };
+      const options = { clock, onStored, lifetime: this };
+      this.#open.push(new OpenRequest(client, object, command, decision, timeoutMs, options));
+    }
     return decision;
   }
 

@@ -46,7 +46,7 @@ export class ResponseHolds {
   /** The values of the response that are still needed. */
   get values(): Value[] {
     const { hold, release } = this.#priced.route;
-    return this.isPending ? holdValues({ hold: this.#id && hold, release: this.#release && release }) : [];
+    return holdValues({ hold: this.#id && hold, release: this.#release && release });
   }
 
   /** Gives the update that ends the request's own hold, whatever the response says of it. */
